@@ -1,5 +1,7 @@
 // The harness's own kernels. They ship as harness.ptx: after a change, run `npm run build:ptx`.
 // The kl_harness_ prefix is how the sanitizer is told to leave them alone.
+#include <type_traits>
+
 #include "comparing.h"
 
 using namespace kl;
@@ -78,12 +80,14 @@ KL_KERNEL kl_harness_fill(FillArguments arguments) {
   KL_FOR_EACH(i, count) fill_scalar(arguments, i);
 }
 
-__device__ inline void add_warp_total(uint64_t* total, unsigned long long value) {
+template <class Number>
+__device__ inline void add_warp_total(Number* total, Number value) {
+  // atomicAdd knows uint64_t only by this other name.
+  using Atomic = std::conditional_t<std::is_integral_v<Number>, unsigned long long, Number>;
   for (int distance = 16; distance > 0; distance /= 2) {
     value += __shfl_down_sync(~0u, value, distance);
   }
-  if (threadIdx.x % 32 == 0 && value)
-    atomicAdd(reinterpret_cast<unsigned long long*>(total), value);
+  if (threadIdx.x % 32 == 0 && value != 0) atomicAdd(reinterpret_cast<Atomic*>(total), value);
 }
 
 KL_KERNEL kl_harness_survey(SurveyArguments arguments) {
@@ -94,13 +98,6 @@ KL_KERNEL kl_harness_survey(SurveyArguments arguments) {
   add_warp_total(&totals->digest, mine.digest);
   add_warp_total(&totals->nan_count, mine.nan_count);
   add_warp_total(&totals->poison_count, mine.poison_count);
-}
-
-__device__ inline void add_warp_total(double* total, double value) {
-  for (int distance = 16; distance > 0; distance /= 2) {
-    value += __shfl_down_sync(~0u, value, distance);
-  }
-  if (threadIdx.x % 32 == 0 && value != 0) atomicAdd(total, value);
 }
 
 __device__ inline void raise_to_warp_most(void* most, unsigned long long value) {

@@ -1,6 +1,10 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { diagnosticsOf } from '../../extension/core/result/result';
+import { findToolchain } from '../../extension/engine/toolchain';
 import { Bench, fixture } from '../support/bench';
+import { compareWithBinary } from '../support/sameOutput';
 
 const bench = new Bench();
 afterAll(() => bench.dispose());
@@ -22,4 +26,21 @@ test('an inferred launch that leaves its buffer has no time, and puts nothing on
     undefined,
     [],
   ]);
+});
+
+test("a slice writes exactly what nvcc's whole file does, and not what other flags give", async () => {
+  const { nvcc } = findToolchain({ toolkitPath: '', sanitizerPath: '' }, process.env);
+  const compile = (name: string, ...flags: string[]) => {
+    const cubin = join(bench.folder, name);
+    execFileSync(nvcc!, ['-cubin', '-arch=native', ...flags, '-o', cubin, fixture('program.cu')]);
+    return cubin;
+  };
+  const mismatches = async (kernel: string, cubin: string) =>
+    (await compareWithBinary(bench, fixture('program.cu'), { kernel }, cubin)).map(
+      ({ mismatchCount }) => mismatchCount,
+    );
+  const whole = compile('whole.cubin');
+  for (const kernel of ['softmax_rows', 'gather', 'blur'])
+    expect(await mismatches(kernel, whole)).toEqual([0]);
+  expect((await mismatches('blur', compile('unfused.cubin', '--fmad=false')))[0]).toBeGreaterThan(0);
 });

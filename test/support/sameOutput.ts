@@ -1,0 +1,39 @@
+import { isFloat, scalarBytes } from '../../extension/core/compile/scalars';
+import type { ReferencePlan } from '../../extension/core/launch/plan';
+import * as protocol from '../../extension/core/protocol/worker';
+import { buildLaunch } from '../../extension/engine/build';
+import { Cache, cacheFolder } from '../../extension/engine/cache';
+import { Compiler } from '../../extension/engine/compile/compiler';
+import { GpuWorker } from '../../extension/engine/gpuWorker';
+import { Workshop } from '../../extension/engine/workshop';
+import { DIST } from '../../scripts/project';
+import type { Bench, BenchOptions } from './bench';
+
+/** Runs a launch as Kernel Lens compiles it, and from another cubin, and compares what they write exactly. */
+export async function compareWithBinary(bench: Bench, file: string, options: BenchOptions, cubin: string) {
+  const host = { distFolder: DIST, environment: bench.environment, log: () => undefined };
+  const cache = new Cache(cacheFolder(host.environment));
+  const services = { host, cache, compiler: new Compiler(host, cache), worker: new GpuWorker(host) };
+  const request = bench.requestFor(file, options);
+  try {
+    const subject = await bench.engine.withLaunch(request.subject, request);
+    const { plan } = await buildLaunch(subject, subject.case.launch!, await Workshop.open(services, request));
+    const tolerance = { atol: 0, atolPerRms: 0, rtol: 0 };
+    const other: ReferencePlan = {
+      code: { ...plan, binaryPath: cubin },
+      parameters: plan.parameters,
+      allocations: plan.allocations.map((each, i) => ({ ...each, pairedWith: i, isShared: !each.symbol })),
+      outputs: plan.allocations.map(({ name, scalar: given, elementBytes }, allocation) => {
+        const scalar = given && isFloat(given) ? given : 'u8';
+        const lanes = elementBytes / scalarBytes(scalar);
+        return { allocation, isNamed: false, parts: [{ name, scalar, lanes, offsetBytes: 0, tolerance }] };
+      }),
+    };
+    const { child } = await services.worker.open(0);
+    await child.call(protocol.prepare, { plan, leaveEmptyUnwritten: false });
+    await child.call(protocol.reference, { plan: other });
+    return (await child.call(protocol.check, { survey: 'once' })).differences;
+  } finally {
+    await Promise.all([services.worker.discard(), services.compiler.dispose()]);
+  }
+}
