@@ -3,8 +3,9 @@
 
 BUILD := ../build/native
 ADDON := ../dist/kernel_lens.node
-SOURCES := $(wildcard core/*.cpp addon/*.cpp)
-OBJECTS := $(SOURCES:%.cpp=$(BUILD)/%.o)
+LIBRARY := ../dist/libkernel_lens.so
+CORE := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp))
+OBJECTS := $(CORE) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard addon/*.cpp))
 
 CXXFLAGS ?= -O2
 FLAGS := -std=c++17 -fPIC -fvisibility=hidden -pthread -Wall -Wextra -MMD -MP \
@@ -12,9 +13,16 @@ FLAGS := -std=c++17 -fPIC -fvisibility=hidden -pthread -Wall -Wextra -MMD -MP \
   -isystem ../node_modules/node-addon-api -isystem ../node_modules/node-api-headers/include \
   -idirafter "$(CUDA_INCLUDE)" $(if $(CUPTI_INCLUDE),-idirafter "$(CUPTI_INCLUDE)")
 
+all: $(ADDON) $(LIBRARY)
+
 $(ADDON): $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -o $@ $^ -ldl
+
+# For the Python runner, whose interpreter may have loaded an older C++ library.
+$(LIBRARY): $(CORE)
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -static-libstdc++ -Wl,--exclude-libs,ALL -o $@ $^ -ldl
 
 $(BUILD)/%.o: %.cpp Makefile
 	@mkdir -p $(@D)

@@ -1,4 +1,4 @@
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, cpSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
@@ -43,6 +43,11 @@ async function bundle(): Promise<void> {
     }),
   ]);
   for (const file of GRAMMAR) copyFileSync(join(ROOT, 'node_modules', file), join(DIST, basename(file)));
+  rmSync(join(DIST, 'runner'), { recursive: true, force: true });
+  cpSync(join(ROOT, 'extension/runner'), join(DIST, 'runner'), {
+    recursive: true,
+    filter: (path) => !path.endsWith('__pycache__'),
+  });
 }
 
 /** The folder of the CUPTI headers that go with a cuda.h: beside it, in a toolkit's extras, or pip's. */

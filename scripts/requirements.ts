@@ -1,4 +1,5 @@
 // What the tests need beyond Node. A test whose needs are missing is skipped.
+import { join } from 'node:path';
 import { findOnPath, findToolchain } from '../extension/engine/toolchain';
 import { findCuptiHeaders, missingForNative } from './building';
 import { CONDA_REMEDY, installedTool } from './tools';
@@ -7,6 +8,10 @@ import { CONDA_REMEDY, installedTool } from './tools';
 export const toolkitPath = installedTool('cuda') ?? '';
 export const toolchain = findToolchain({ toolkitPath, sanitizerPath: '' }, process.env);
 export const editorFolder = installedTool('editor');
+
+const pythonFolder = installedTool('python');
+/** With PyTorch for the CPU, and Triton. */
+export const python = pythonFolder === undefined ? '' : join(pythonFolder, 'bin/python');
 
 const BROWSERS = ['chromium', 'chromium-browser', 'google-chrome'];
 export const browser =
@@ -18,11 +23,13 @@ const compilers =
     ? undefined
     : `install a CUDA Toolkit with nvcc, NVRTC and CUPTI, or ${CONDA_REMEDY}`;
 const editor = editorFolder === undefined ? `get code-server: ${CONDA_REMEDY}` : undefined;
+const torch = python === '' ? `get PyTorch and Triton: ${CONDA_REMEDY}` : undefined;
 const chromium = browser === undefined ? 'install Chromium, or set CHROMIUM_PATH' : undefined;
 
 /** For each folder of test/, what to do before it can run. Empty when it can. */
 export const remedies = {
   native: [native, compilers].filter((remedy) => remedy !== undefined),
   engine: [native, compilers].filter((remedy) => remedy !== undefined),
-  editor: [native, compilers, editor, chromium].filter((remedy) => remedy !== undefined),
+  runner: [native, compilers, torch].filter((remedy) => remedy !== undefined),
+  editor: [native, compilers, torch, editor, chromium].filter((remedy) => remedy !== undefined),
 };

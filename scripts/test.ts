@@ -28,6 +28,7 @@ main(async () => {
   const forbidsSkips = process.argv.includes('--no-skips');
   setUpTool('cuda');
   setUpTool('editor');
+  setUpTool('python');
   // It looks at what has just been set up.
   const { remedies, toolchain } = await import('./requirements');
   await buildAll();

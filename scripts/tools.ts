@@ -15,6 +15,7 @@ const PACKAGES = {
   ],
   editor: ['code-server=4.114.0'],
   format: ['clang-format=22.1'],
+  python: ['python=3.13', 'pytorch-cpu=2.14', 'triton=3.6', 'numpy', 'pytest', 'ruff=0.16', 'mypy=1.20'],
 };
 type Tool = keyof typeof PACKAGES;
 

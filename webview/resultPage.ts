@@ -1,3 +1,4 @@
+import { callRows } from '../extension/core/call/wording';
 import type { PanelRequest, View } from '../extension/core/protocol/panel';
 import {
   environmentRows,
@@ -11,6 +12,7 @@ import {
 import { formatBytes } from '../extension/core/result/format';
 import { MODES, type Launch, type Result, type Timing } from '../extension/core/result/result';
 import { flawOf, wordResult } from '../extension/core/result/wording';
+import { callSections } from './callSections';
 import { histogramFigure, samplesFigure } from './charts';
 import { button, dropdown, link, tabs } from './controls';
 import { element, factList, prose, section, table, type Content } from './elements';
@@ -34,6 +36,9 @@ function actions(result: Result, { address }: View): Content {
   const rerun = address && [
     (suggestion ?? result.inference) !== undefined &&
       requestButton('Edit Launch', { kind: 'editLaunch' }, suggestion === undefined ? undefined : 'primary'),
+    (suggestion ?? result.inference) !== undefined &&
+      result.file.endsWith('.py') &&
+      requestButton('Capture…', { kind: 'capture' }),
     requestButton(
       'Run again',
       { kind: 'rerun', mode, tools: [], set },
@@ -54,7 +59,7 @@ function actions(result: Result, { address }: View): Content {
       requestButton('Check setup', { kind: 'checkSetup' }),
     [problem, memcheck.problem].some((any) => /\blog\b/.test(any?.remedy ?? '') || any?.kind === 'compile') &&
       requestButton('Show log', { kind: 'showLog' }),
-    result.resources && requestButton('Save…', { kind: 'save' }),
+    (result.resources ?? result.call) && requestButton('Save…', { kind: 'save' }),
   ];
   return rerun && element('div', { class: 'actions' }, rerun);
 }
@@ -125,6 +130,7 @@ export function resultPage(result: Result, view: View): Content {
   const origin = [...(timing ? [result.environment.gpu?.name ?? ''] : []), ...saved].map(
     (part) => ` · ${part}`,
   );
+  const site = result.call?.site;
   const resources = factList(resourceRows(result));
   return [
     element(
@@ -149,12 +155,14 @@ export function resultPage(result: Result, view: View): Content {
     traceSection(result),
     timing ? distribution(result, timing) : section('Resources', resources),
     referenceSection(result),
+    callSections(result),
     rooflineSection(result),
     launch &&
       section(
         timing ? 'The launch that ran' : 'Launch',
-        element('pre', {}, launchText(launch)),
-        factList(launchRows(result)),
+        element('pre', {}, launchText(result)),
+        site && element('p', { class: 'muted' }, 'Captured at ', sourceLink(site), '.'),
+        factList([...launchRows(result), ...callRows(result)]),
       ),
     tabs('Details', {
       Resources: timing && resources,

@@ -1,8 +1,14 @@
-import { readCases } from '../core/launch/annotation';
-import { strayAnnotations } from '../core/launch/checking';
 import { writeDocument } from '../core/result/document';
+import { Failure } from '../core/result/failure';
 import { TOOLS, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
+import {
+  isPythonSubject,
+  languageOf,
+  strayAnnotationsIn,
+  subjectsIn,
+  type AnySubject,
+} from '../engine/anySubject';
 import { lineOf } from '../engine/subject';
 import { INTERRUPTED, MACHINE_LACKS, statusOfResults } from './exitStatus';
 import { settingsOf } from './options';
@@ -23,13 +29,14 @@ export type Options = Selection & Readonly<Record<string, unknown>>;
 export function list(paths: readonly string[], { json }: Options): number {
   const kernels = readSources(paths).flatMap((source) =>
     source.kernels.map((kernel) => {
-      const cases = readCases(kernel);
+      const subjects = subjectsIn(source, kernel);
+      const cases = subjects.map((subject) => subject.case);
       return {
         name: kernel.name,
         qualifiedName: kernel.qualifiedName,
         file: source.file,
         line: lineOf({ source, kernel }),
-        language: 'cuda',
+        language: subjects.map(languageOf)[0],
         annotated: cases.some(({ launch, errors }) => launch ?? errors.length > 0),
         cases: cases.flatMap(({ name }) => name ?? []),
       };
@@ -46,13 +53,40 @@ export function list(paths: readonly string[], { json }: Options): number {
 
 /** Serves both `run` and `inspect`. */
 export async function run(paths: readonly string[], options: Options, inspectOnly: boolean): Promise<number> {
-  const settings = settingsOf(options);
   const sources = readSources(paths);
   for (const source of sources) {
-    for (const stray of strayAnnotations(source, source.file, source.lines))
+    for (const stray of strayAnnotationsIn(source))
       process.stderr.write(printable(`${printDiagnostic(stray)}\n`));
   }
-  const subjects = selectSubjects(sources, options);
+  return runEach(selectSubjects(sources, options), options, inspectOnly);
+}
+
+export async function capture(path: string, words: readonly string[], options: Options): Promise<number> {
+  const launch = Number(options.launch);
+  if (!Number.isInteger(launch) || launch < 1)
+    throw new Failure(
+      'input',
+      '--launch must be a whole number, counted from 1.',
+      'Correct it and run again.',
+    );
+  const subjects = selectSubjects(readSources([path]), { ...options, origin: 'captured' }).map((subject) => {
+    if (isPythonSubject(subject) && subject.kernel.language === 'triton')
+      return { ...subject, command: { words, folder: process.cwd(), launch } };
+    throw new Failure(
+      'input',
+      `${subject.kernel.name} is not a Triton kernel, and only those can be captured.`,
+      'Use `run`.',
+    );
+  });
+  return runEach(subjects, options, false);
+}
+
+async function runEach(
+  subjects: readonly AnySubject[],
+  options: Options,
+  inspectOnly: boolean,
+): Promise<number> {
+  const settings = settingsOf(options);
   const tools = TOOLS.filter((tool) => tool !== 'memcheck' && options[tool]);
   return withEngine(async (engine, signal) => {
     const results: Result[] = [];
@@ -74,7 +108,7 @@ export async function run(paths: readonly string[], options: Options, inspectOnl
       });
       showProgress('');
       results.push(result);
-      if (!options.json) print(printResult(result));
+      if (!options.json) print(printResult(result, typeof options.filter === 'string' ? options.filter : ''));
     }
     if (options.json) print(writeDocument({ results }));
     else if (results.length > 1) print(printSummary(results));

@@ -14,7 +14,9 @@ const commands = (): Promise<typeof import('./commands')> => import('./commands'
 
 function createProgram(report: (status: number) => void): Command {
   const program = new Command('kernel-lens')
-    .description('Times CUDA kernels, checks them for memory errors, and reads GPU traces.')
+    .description(
+      'Times CUDA and Triton kernels and PyTorch calls, checks them for memory errors, and reads GPU traces.',
+    )
     .version(version)
     .showHelpAfterError('Run with --help for the options.')
     .exitOverride();
@@ -26,7 +28,11 @@ function createProgram(report: (status: number) => void): Command {
       .option('--case <name>', 'only this case')
       .option('--set <name=value>', "replace one of the launch's variables (repeatable)", collect)
       .addOption(
-        new Option('--origin <origin>', 'where the launch comes from').choices(['annotation', 'inferred']),
+        new Option('--origin <origin>', 'where the launch comes from').choices([
+          'annotation',
+          'captured',
+          'inferred',
+        ]),
       );
 
   command('list <paths...>', 'list the kernels in files and folders').action(
@@ -48,6 +54,7 @@ function createProgram(report: (status: number) => void): Command {
     'machine',
   )
     .option('--trace', 'also record the launches as a Chrome trace')
+    .option('--filter <text>', "list only those of a call's kernels whose name has this")
     .option('--racecheck', 'also look for races in shared memory')
     .option('--initcheck', 'also look for reads of unwritten memory')
     .option('--synccheck', 'also look for misused barriers')
@@ -66,6 +73,18 @@ function createProgram(report: (status: number) => void): Command {
     .action(async (paths: string[], options: Options) => {
       report(await (await import('./sweep')).sweep(paths, options));
     });
+  addSettingOptions(
+    command(
+      'capture <file> [command...]',
+      'run the script, or a command after --, until a Triton kernel is launched, and time that launch',
+    )
+      .requiredOption('--kernel <name>', 'the kernel', collect)
+      .option('--launch <number>', 'which of its launches, from 1', '1'),
+    'timing',
+    'machine',
+  ).action(async (path: string, words: string[], options: Options) => {
+    report(await (await commands()).capture(path, words, options));
+  });
   command('trace <file>', "say where the GPU's time went in a Chrome trace")
     .addOption(new Option('--step <number>', 'only this profiler step').conflicts('range'))
     .option('--range <from:to>', "only this time, in microseconds from the trace's first event")

@@ -18,6 +18,9 @@ const OPTIONS = {
       toPath,
     ),
     sanitizerPath: new Option('--sanitizer <file>', 'use this compute-sanitizer').argParser(toPath),
+    pythonPath: new Option('--python <file>', 'use this Python interpreter').argParser((text: string) =>
+      text.includes('/') ? toPath(text) : text,
+    ),
     gpu: new Option('--gpu <number>', 'which of the visible GPUs to use, from 0').argParser(toNumber),
   },
   compiling: {

@@ -1,4 +1,5 @@
 import { relative } from 'node:path';
+import { callRows, kernelTable, operatorTable, scopeTable, type Table } from '../core/call/wording';
 import {
   environmentRows,
   intervalText,
@@ -47,18 +48,25 @@ export function printDiagnostic({ file, line, column, severity, source, message 
   return `${shortPath(file)}:${line}${column ? `:${column}` : ''}: ${severity}: ${message} [${source}]`;
 }
 
-export function printResult(result: Result): string {
-  const { timing, launch, suggestion, inference } = result;
+function printTable({ header, rows, note }: Table): string {
+  return table(rows.length > 0 ? [header, ...rows] : [], '  ') + (note && `  ${note}\n`);
+}
+
+/** `filter` picks among a call's kernels. */
+export function printResult(result: Result, filter = ''): string {
+  const { timing, launch, call, suggestion, inference } = result;
   const site = inference?.site ? ` from ${shortPath(inference.site.file)}:${inference.site.line}` : '';
   const { title, headline } = wordResult(result);
   const rows: Row[] = [
     ...(timing ? [['Median (95%)', intervalText(timing)] as const, ...timingRows(timing)] : []),
-    ...(launch ? [['Launch', launchText(launch)] as const] : []),
+    ...(launch ? [['Launch', launchText(result)] as const] : []),
     ...launchRows(result).filter(([label]) => label !== 'Grid' && label !== 'Block'),
+    ...(call?.site ? [['Captured at', `${shortPath(call.site.file)}:${call.site.line}`] as const] : []),
+    ...callRows(result).filter(([label]) => label !== 'Host time'),
     ...referenceRows(result),
     ...(result.roofline ? rooflineRows(result.roofline) : []),
     ...resourceRows(result),
-    ...(result.resources ? environmentRows(result) : []),
+    ...((result.resources ?? call) ? environmentRows(result) : []),
   ];
   const quantiles = timing && timing.belowUs === undefined ? quantileRows(timing) : [];
   const notes = [
@@ -78,6 +86,9 @@ export function printResult(result: Result): string {
           `trace: ${result.trace.path ?? ''}${result.trace.problem ? `${result.trace.problem.cause} ${result.trace.problem.remedy}` : ''}`,
         ]
       : []),
+    ...(call?.profileProblem
+      ? [`no kernel table: ${call.profileProblem.cause} ${call.profileProblem.remedy}`]
+      : []),
     ...result.warnings.map(({ message, remedy }) => `warning: ${message} ${remedy}`),
     ...(inference?.annotation ? [`Inferred${site}:`, ...inference.annotation.split('\n')] : []),
     ...(inference?.assumptions ?? []).map((assumption) => `assumed: ${assumption}`),
@@ -91,6 +102,9 @@ export function printResult(result: Result): string {
       ? table([quantiles.map(([label]) => label), quantiles.map(([, value]) => value)], '  ')
       : '',
     table(rows, '  '),
+    call?.kernels?.length ? printTable(kernelTable(call.kernels, filter)) : '',
+    call?.operators.length ? printTable(operatorTable(call)) : '',
+    call?.scopes.length ? printTable(scopeTable(call)) : '',
     notes.map((note) => `  ${note}\n`).join(''),
   ];
   return `${blocks.filter(Boolean).join('\n')}\n`;

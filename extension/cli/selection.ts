@@ -1,20 +1,29 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { acceptsOverride, parseOverride } from '../core/launch/annotation';
+import { mayHoldPythonKernels } from '../core/python/kernels';
 import { Failure, messageOf } from '../core/result/failure';
 import { fileKindOf, mayHoldKernels } from '../core/source/fileKinds';
+import {
+  overriddenName,
+  readAnySource,
+  subjectsOfOrigin,
+  takesOverride,
+  variableNamesOf,
+  wantsLaunch,
+  type AnySource,
+  type AnySubject,
+} from '../engine/anySubject';
 import { readText } from '../engine/files';
-import { wantsInference } from '../engine/inferredLaunch';
-import { readSource, subjectsOf, type Source, type Subject } from '../engine/subject';
 
-const FOREIGN_FOLDERS = /^(?:\.|(?:node_modules|site-packages|CMakeFiles)$)/;
+const FOREIGN_FOLDERS = /^(?:\.|(?:node_modules|site-packages|CMakeFiles|__pycache__)$)/;
 
-function isCudaFile(path: string): boolean {
+function holdsKernels(path: string): boolean {
   const kind = fileKindOf(path);
   try {
+    if (kind === 'python') return mayHoldPythonKernels(readText(path));
     return kind === 'cpp' ? mayHoldKernels(readText(path)) : kind === 'cuda';
   } catch {
-    // Nothing says that it is CUDA, so it must not stop the search.
+    // Nothing says that it has any, so it must not stop the search.
     return false;
   }
 }
@@ -24,12 +33,12 @@ function filesIn(folder: string): string[] {
   return entries.flatMap((entry) => {
     if (FOREIGN_FOLDERS.test(entry.name)) return [];
     const path = join(folder, entry.name);
-    return entry.isDirectory() ? filesIn(path) : isCudaFile(path) ? [path] : [];
+    return entry.isDirectory() ? filesIn(path) : holdsKernels(path) ? [path] : [];
   });
 }
 
-/** Reads the files, and under the folders the CUDA files and the C++ files that say `__global__`. */
-export function readSources(paths: readonly string[]): Source[] {
+/** Reads the files, and under the folders the CUDA files and the C++ and Python files that may hold kernels. */
+export function readSources(paths: readonly string[]): AnySource[] {
   const files = paths
     .map((path) => resolve(path))
     .flatMap((path) => {
@@ -40,14 +49,14 @@ export function readSources(paths: readonly string[]): Source[] {
         return [path];
       }
     });
-  return [...new Set(files)].map((file) => readSource(file));
+  return [...new Set(files)].map((file) => readAnySource(file));
 }
 
 export interface Selection {
   readonly kernel?: readonly string[];
   readonly case?: string;
   readonly set?: readonly string[];
-  readonly origin?: Subject['origin'];
+  readonly origin?: AnySubject['origin'];
 }
 
 function choices(names: readonly (string | undefined)[], none: string): string {
@@ -57,9 +66,9 @@ function choices(names: readonly (string | undefined)[], none: string): string {
     : `Choose from: ${distinct.slice(0, 30).join(', ')}${distinct.length > 30 ? ', …' : '.'}`;
 }
 
-function overriddenName(text: string): string {
+function nameIn(source: AnySource, text: string): string {
   try {
-    return parseOverride(text).name;
+    return overriddenName(source, text);
   } catch (error) {
     throw new Failure('input', `Cannot read --set ${text}.`, messageOf(error));
   }
@@ -67,10 +76,10 @@ function overriddenName(text: string): string {
 
 /** The kernels and cases that the options pick. Picking none is an error. */
 export function selectSubjects(
-  sources: readonly Source[],
+  sources: readonly AnySource[],
   { kernel: wanted = [], case: caseName, set = [], origin }: Selection,
-): Subject[] {
-  const names = set.map(overriddenName);
+): AnySubject[] {
+  const names = sources.flatMap((source) => set.map((text) => nameIn(source, text)));
   const all = sources.flatMap((source) => source.kernels.map((kernel) => ({ source, kernel })));
   const named = (name: string): typeof all =>
     all.filter(({ kernel }) => [kernel.name, kernel.qualifiedName].includes(name));
@@ -83,16 +92,12 @@ export function selectSubjects(
       cause,
       choices(
         all.map(({ kernel }) => kernel.name),
-        'Give a source file that defines a __global__ function.',
+        'Give a source file that defines a __global__ function, a Triton kernel or a function with a @bench comment.',
       ),
     );
   }
 
-  const cases = kernels
-    .flatMap(({ source, kernel }) =>
-      subjectsOf(source, origin === 'inferred' ? { ...kernel, comments: [] } : kernel, set),
-    )
-    .map((subject) => ({ ...subject, origin }));
+  const cases = kernels.flatMap(({ source, kernel }) => subjectsOfOrigin(source, kernel, origin, set));
   const subjects = cases.filter((subject) => caseName === undefined || subject.case.name === caseName);
   if (subjects.length === 0) {
     throw new Failure(
@@ -105,12 +110,11 @@ export function selectSubjects(
     );
   }
   const unknown = names.find(
-    (name) =>
-      !subjects.some((subject) => acceptsOverride(subject.case, name) || subject.case.errors.length > 0),
+    (name) => !subjects.some((subject) => takesOverride(subject, name) || subject.case.errors.length > 0),
   );
   // An inferred launch is asked for the variable once it is known.
-  if (unknown !== undefined && !subjects.every(wantsInference)) {
-    const variables = subjects.flatMap((subject) => [...subject.case.definitions.keys()]);
+  if (unknown !== undefined && !subjects.every(wantsLaunch)) {
+    const variables = subjects.flatMap(variableNamesOf);
     throw new Failure(
       'input',
       `No annotation here assigns ${unknown}.`,

@@ -3,10 +3,11 @@ import { dirname, resolve } from 'node:path';
 import { writeSweep } from '../core/result/document';
 import { Failure } from '../core/result/failure';
 import { notesOf } from '../core/sweep/notes';
-import { asAxis, hasAxes, suggestAxes } from '../core/sweep/suggestions';
+import { asAxis } from '../core/sweep/suggestions';
 import type { Sweep } from '../core/sweep/sweep';
 import { pointRows } from '../core/sweep/table';
 import { bestRows, wordSweep } from '../core/sweep/wording';
+import { hasAnyAxes, suggestAnyAxes } from '../engine/anySubject';
 import { reasonOf } from '../engine/files';
 import { renderSweep } from '../engine/report';
 import type { Options } from './commands';
@@ -54,10 +55,10 @@ export async function sweep(paths: readonly string[], options: Options): Promise
   const subjects = selectSubjects(readSources(paths), { ...options, set: options.set?.map(asAxis) ?? [] });
   if (
     !subjects.some(
-      ({ case: target, overrides }) => hasAxes(target) || overrides?.some((text) => text.includes('sweep(')),
+      (subject) => hasAnyAxes(subject) || subject.overrides?.some((text) => text.includes('sweep(')),
     )
   ) {
-    const [first] = subjects.flatMap((subject) => suggestAxes(subject.case));
+    const [first] = subjects.flatMap(suggestAnyAxes);
     const hint = first ? ` Add one with --set '${first.name}=${first.values}'.` : '';
     process.stderr.write(printable(`There is no axis, so each kernel has one point.${hint}\n`));
   }

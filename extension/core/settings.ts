@@ -15,6 +15,7 @@ function seconds(fallback: number, least: number): z.ZodMiniDefault<z.ZodMiniNum
 const settingsSchema = z.object({
   toolkitPath: path,
   sanitizerPath: path,
+  pythonPath: path,
   includePaths: texts,
   defines: texts,
   flags: texts,

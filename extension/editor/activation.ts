@@ -1,12 +1,12 @@
 import * as vscode from 'vscode';
-import { SOURCE_GLOB } from '../core/source/fileKinds';
+import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import { Engine } from '../engine/engine';
 import { registerAnnotationEditing } from './annotationEditing';
 import { Benchmarks } from './benchmarks';
 import { answerPanel, commandsOf, reporting, type Parts } from './commands';
 import { SECTION } from './configuration';
 import { Diagnostics } from './diagnostics';
-import { isCuda, SOURCE_DOCUMENTS } from './documents';
+import { hasKernels, isCuda, PYTHON_DOCUMENTS, SOURCE_DOCUMENTS } from './documents';
 import { Lenses } from './lenses';
 import { Panel, PANEL_TYPE } from './panel';
 import { Results } from './results';
@@ -17,10 +17,15 @@ const TYPING_PAUSE_MS = 250;
 
 let active: Parts | undefined;
 
-/** Tells the menus and the key binding whether the active file is CUDA, which a header's name does not. */
+/** Tells the menus and the key binding whether the active file has kernels, which its name may not. */
 function offerCommands(): void {
   const document = vscode.window.activeTextEditor?.document;
   void vscode.commands.executeCommand('setContext', `${SECTION}.isCuda`, !!document && isCuda(document));
+  void vscode.commands.executeCommand(
+    'setContext',
+    `${SECTION}.hasKernels`,
+    !!document && hasKernels(document),
+  );
 }
 
 /** Only connects the parts. No process starts before the first benchmark. */
@@ -54,12 +59,12 @@ export function activate(context: vscode.ExtensionContext): void {
 
   const { workspace } = vscode;
   // A header or a reference's file may change outside the editor, as in a git checkout.
-  const headers = workspace.createFileSystemWatcher(SOURCE_GLOB);
+  const watchers = [SOURCE_GLOB, PYTHON_GLOB].map((glob) => workspace.createFileSystemWatcher(glob));
   context.subscriptions.push(
-    headers,
-    ...[headers.onDidChange, headers.onDidCreate, headers.onDidDelete].map((event) =>
-      event(() => refreshAfterPause()),
-    ),
+    ...watchers,
+    ...watchers
+      .flatMap((each) => [each.onDidChange, each.onDidCreate, each.onDidDelete])
+      .map((event) => event(() => refreshAfterPause())),
     log,
     results,
     panel,
@@ -78,7 +83,10 @@ export function activate(context: vscode.ExtensionContext): void {
     workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration(SECTION)) refreshAfterPause();
     }),
-    vscode.languages.registerCodeLensProvider(SOURCE_DOCUMENTS, new Lenses(results, lensesChanged.event)),
+    vscode.languages.registerCodeLensProvider(
+      [...SOURCE_DOCUMENTS, ...PYTHON_DOCUMENTS],
+      new Lenses(results, lensesChanged.event),
+    ),
     registerAnnotationEditing(results),
     registerTraceEditor(dist),
     vscode.window.registerWebviewPanelSerializer(PANEL_TYPE, panel),

@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { completionsAt, type Completion } from '../core/editing/completion';
 import { hoverAt } from '../core/editing/hover';
+import { isPythonSource } from '../engine/anySubject';
 import type { Source } from '../engine/subject';
 import { addressOf, isCuda, SOURCE_DOCUMENTS, sourceOf } from './documents';
 import { fingerprinterOf, type Results } from './results';
@@ -43,8 +44,8 @@ function provideCompletionItems(
   document: vscode.TextDocument,
   position: vscode.Position,
 ): vscode.CompletionItem[] | undefined {
-  if (!isCuda(document)) return undefined;
-  const source = sourceOf(document);
+  const source = isCuda(document) && sourceOf(document);
+  if (!source || isPythonSource(source)) return undefined;
   return completionsAt(source, offsetIn(source, position)).map(toItem);
 }
 
@@ -53,8 +54,8 @@ function hoverOf(
   document: vscode.TextDocument,
   position: vscode.Position,
 ): vscode.Hover | undefined {
-  if (!isCuda(document)) return undefined;
-  const source = sourceOf(document);
+  const source = isCuda(document) && sourceOf(document);
+  if (!source || isPythonSource(source)) return undefined;
   const hover = hoverAt(source, offsetIn(source, position), (kernel, target) => {
     const entry = results.get(addressOf(document, { source, kernel, case: target }));
     return entry?.result && entry.fingerprint === fingerprinterOf(document)(kernel)

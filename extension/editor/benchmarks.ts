@@ -1,8 +1,10 @@
 import * as vscode from 'vscode';
 import type { Address, View } from '../core/protocol/panel';
 import type { Mode, Tool } from '../core/result/result';
+import { isPythonSubject } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
-import { settingsFor } from './configuration';
+import type { CaptureCommand } from '../engine/python/subject';
+import { settingsToRun } from './configuration';
 import { findSubject, folderOf, keyOf, sourceOf, subjectAt } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, type Entry, type Results } from './results';
@@ -25,15 +27,18 @@ export class Benchmarks {
       tools = [],
       set = [],
       recordTrace = false,
+      command,
     }: {
       mode?: Mode | undefined;
       tools?: readonly Tool[];
       set?: readonly string[];
       recordTrace?: boolean;
+      /** Capture its launch with this. */
+      command?: CaptureCommand;
     } = {},
   ): Promise<void> {
     const { document, subject } = await findSubject(address);
-    const settings = settingsFor(document.uri);
+    const settings = await settingsToRun(document.uri, isPythonSubject(subject));
     const signal = this.supersede();
     const entry = this.results.begin(address, fingerprinterOf(document)(subject.kernel));
     // The last result of this kernel stays in view, marked stale, until the new one is there.
@@ -48,7 +53,7 @@ export class Benchmarks {
     };
     this.panel.show(viewNow());
     await this.engine.run({
-      subject: { ...subject, overrides: set },
+      subject: { ...subject, overrides: set, ...(command && { command }) },
       settings: { ...settings, mode: mode ?? settings.mode },
       folder: folderOf(document.uri),
       tools,

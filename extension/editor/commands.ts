@@ -3,12 +3,13 @@ import { addressSchema, type Address, type PanelRequest } from '../core/protocol
 import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
+import { subjectsIn } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
 import { isFile } from '../engine/files';
-import { subjectsOf } from '../engine/subject';
 import type { Benchmarks } from './benchmarks';
-import { settingsFor } from './configuration';
-import { addressOf, kernelNear, reveal, sourceOf, uriOf } from './documents';
+import { askForCommand } from './captureCommand';
+import { settingsToRun } from './configuration';
+import { addressOf, folderOf, kernelNear, reveal, sourceOf, uriOf } from './documents';
 import { editLaunch, findLaunch } from './editLaunch';
 import type { Panel } from './panel';
 import type { Results } from './results';
@@ -63,9 +64,9 @@ async function addressAtCursor(): Promise<Address | undefined> {
     throw new Failure(
       'input',
       'There is no kernel here.',
-      'Put the cursor in a __global__ function of a CUDA file.',
+      'Put the cursor in a __global__ function, a Triton kernel or a function with a @bench comment.',
     );
-  const items = subjectsOf(source, kernel).map((subject) => ({ label: subject.case.name ?? '', subject }));
+  const items = subjectsIn(source, kernel).map((subject) => ({ label: subject.case.name ?? '', subject }));
   const picked =
     items.length === 1
       ? items[0]
@@ -75,11 +76,12 @@ async function addressAtCursor(): Promise<Address | undefined> {
 
 function checkSetup({ engine, panel, benchmarks }: Parts): Promise<void> {
   return ifTrusted(async () => {
-    const settings = settingsFor(vscode.window.activeTextEditor?.document.uri);
+    const uri = vscode.window.activeTextEditor?.document.uri;
+    const settings = await settingsToRun(uri, true);
     const waiting = { progress: 'Checking the setup' };
     benchmarks.cancel();
     panel.show(waiting);
-    const setup = await engine.examineSetup(settings);
+    const setup = await engine.examineSetup(settings, uri && folderOf(uri));
     if (panel.view === waiting) panel.update({ setup });
   });
 }
@@ -101,6 +103,12 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
         const entrants = address && (await chooseAxes(await findLaunch(engine, address)));
         if (entrants) await sweeps.run(entrants);
       }),
+    capture: (argument) =>
+      ifTrusted(async () => {
+        const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
+        const command = address && (await askForCommand(address));
+        if (address && command) await benchmarks.run(address, { command });
+      }),
     editLaunch: (argument) =>
       ifTrusted(async () => {
         const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
@@ -112,7 +120,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
         const document = vscode.window.activeTextEditor?.document;
         const entrants = document ? entrantsIn(document) : [];
         if (entrants.length > 0) return sweeps.run(entrants, true);
-        throw new Failure('input', 'There is no kernel here.', 'Open a CUDA file that defines one.');
+        throw new Failure('input', 'There is no kernel here.', 'Open a file that defines one.');
       }),
     exportSweep: () => saveSweep(panel.view.sweep, undefined, distFolder),
     showSweep: (address) => {
@@ -156,6 +164,8 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       return result && saveTrace(result);
     case 'editLaunch':
       return address && ifTrusted(() => editLaunch(engine, address, result));
+    case 'capture':
+      return void (await commandsOf(parts).capture?.(address));
     case 'reveal': {
       const uri = uriOf(request.file);
       if (uri.scheme === 'file' && !isFile(request.file)) {

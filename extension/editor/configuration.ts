@@ -19,7 +19,24 @@ export function settingsFor(uri: vscode.Uri | undefined): Settings {
     ...settings,
     toolkitPath: toPath(settings.toolkitPath),
     sanitizerPath: toPath(settings.sanitizerPath),
+    pythonPath: settings.pythonPath.includes('/') ? toPath(settings.pythonPath) : settings.pythonPath,
     includePaths: settings.includePaths.map(toPath),
     flags: settings.flags.map(expand),
   };
+}
+
+/** The part of the Python extension's interface that is used. */
+interface PythonExtension {
+  readonly environments?: { getActiveEnvironmentPath(resource?: vscode.Uri): { readonly path: string } };
+}
+
+/** The same, with the interpreter that the Python extension has chosen, unless a setting names one. */
+export async function settingsToRun(uri: vscode.Uri | undefined, usesPython: boolean): Promise<Settings> {
+  const settings = settingsFor(uri);
+  const extension = vscode.extensions.getExtension<PythonExtension | undefined>('ms-python.python');
+  if (!usesPython || settings.pythonPath !== '' || !extension) return settings;
+  const api = await Promise.resolve(extension.activate()).catch(() => undefined);
+  const path = api?.environments?.getActiveEnvironmentPath(uri).path ?? '';
+  // Before any choice it says `python`.
+  return { ...settings, pythonPath: path.includes('/') ? path : '' };
 }

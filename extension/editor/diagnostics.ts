@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
-import { checkAnnotations } from '../core/launch/checking';
 import { blamingChecksOf, type Diagnostic, type Finding } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
-import { isCuda, pathOf, sourceOf, uriOf } from './documents';
+import { checkAnyAnnotations } from '../engine/anySubject';
+import { hasKernels, pathOf, sourceOf, uriOf } from './documents';
 import type { Entry, Results } from './results';
 
 type Placed = Diagnostic & { related?: Finding['related'] };
@@ -75,7 +75,7 @@ export class Diagnostics implements vscode.Disposable {
     const compiled = entries.filter(({ result, stage }) => stage ?? result?.environment.compiler);
     const latest = new Map(compiled.map((entry) => [entry.address.uri, entry]));
     const all = [
-      ...vscode.workspace.textDocuments.filter(isCuda).flatMap((document) => this.check(document)),
+      ...vscode.workspace.textDocuments.filter(hasKernels).flatMap((document) => this.check(document)),
       ...entries.flatMap((entry) => reportedBy(entry, latest.get(entry.address.uri) === entry)),
     ];
     const distinct = new Map(
@@ -99,7 +99,7 @@ export class Diagnostics implements vscode.Disposable {
       const source = document.getText().includes('@bench') ? sourceOf(document) : undefined;
       known = {
         version: document.version,
-        found: source ? checkAnnotations(source, source.file, source.lines) : [],
+        found: source ? checkAnyAnnotations(source) : [],
       };
       this.checked.set(document, known);
     }

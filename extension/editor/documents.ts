@@ -2,11 +2,17 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
+import { mayHoldPythonKernels } from '../core/python/kernels';
 import { Failure } from '../core/result/failure';
-import { CUDA_GLOB, mayHoldKernels, SOURCE_GLOB } from '../core/source/fileKinds';
-import type { Kernel } from '../core/source/kernels';
+import { CUDA_GLOB, mayHoldKernels, PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
+import {
+  readAnySource,
+  subjectsIn,
+  type AnyKernel,
+  type AnySource,
+  type AnySubject,
+} from '../engine/anySubject';
 import type { Unsaved } from '../engine/files';
-import { readSource, subjectsOf, type Source, type Subject } from '../engine/subject';
 
 function documentsOf(languages: readonly string[], pattern: string): vscode.DocumentFilter[] {
   return ['file', 'untitled'].flatMap((scheme) => [
@@ -18,20 +24,27 @@ function documentsOf(languages: readonly string[], pattern: string): vscode.Docu
 const CUDA_DOCUMENTS = documentsOf(['cuda-cpp', 'cuda'], CUDA_GLOB);
 /** What the providers are registered for. Each asks `isCuda` first. */
 export const SOURCE_DOCUMENTS = documentsOf(['cuda-cpp', 'cuda', 'cpp', 'c'], SOURCE_GLOB);
+export const PYTHON_DOCUMENTS = documentsOf(['python'], PYTHON_GLOB);
 
 const searched = new WeakMap<vscode.TextDocument, { version: number; found: boolean }>();
 
-/** A CUDA file, or a C++ file that says `__global__`. */
-export function isCuda(document: vscode.TextDocument): boolean {
+const isPython = (document: vscode.TextDocument): boolean =>
+  vscode.languages.match(PYTHON_DOCUMENTS, document) > 0;
+
+/** A CUDA file, or a C++ or Python file with words that a kernel would have. */
+export function hasKernels(document: vscode.TextDocument): boolean {
   if (vscode.languages.match(CUDA_DOCUMENTS, document) > 0) return true;
-  if (vscode.languages.match(SOURCE_DOCUMENTS, document) === 0) return false;
+  if (vscode.languages.match(SOURCE_DOCUMENTS, document) === 0 && !isPython(document)) return false;
   let known = searched.get(document);
   if (known?.version !== document.version) {
-    known = { version: document.version, found: mayHoldKernels(document.getText()) };
+    const search = isPython(document) ? mayHoldPythonKernels : mayHoldKernels;
+    known = { version: document.version, found: search(document.getText()) };
     searched.set(document, known);
   }
   return known.found;
 }
+
+export const isCuda = (document: vscode.TextDocument): boolean => !isPython(document) && hasKernels(document);
 
 /** The workspace folder, or the file's own outside any. */
 export function folderOf(uri: vscode.Uri): string {
@@ -61,29 +74,35 @@ function unsavedBuffers(): Unsaved {
   return new Map(dirty.map((document) => [pathOf(document.uri), document.getText()]));
 }
 
-const scanned = new WeakMap<vscode.TextDocument, { version: number; source: Source }>();
+const scanned = new WeakMap<vscode.TextDocument, { version: number; source: AnySource }>();
 
 /** The document as it is now. It is scanned once for each version. */
-export function sourceOf(document: vscode.TextDocument): Source {
+export function sourceOf(document: vscode.TextDocument): AnySource {
   let known = scanned.get(document);
   if (known?.version !== document.version) {
     const file = pathOf(document.uri);
-    known = { version: document.version, source: readSource(file, new Map([[file, document.getText()]])) };
+    known = {
+      version: document.version,
+      source: readAnySource(file, new Map([[file, document.getText()]]), isPython(document)),
+    };
     scanned.set(document, known);
   }
   return known.source;
 }
 
 /** The same, with the other unsaved buffers, which it may include. */
-export function sourceWithBuffers(document: vscode.TextDocument): Source {
+export function sourceWithBuffers(document: vscode.TextDocument): AnySource {
   return { ...sourceOf(document), unsaved: unsavedBuffers() };
 }
 
-function overloadsOf(source: Source, qualifiedName: string): Kernel[] {
+function overloadsOf(source: AnySource, qualifiedName: string): AnyKernel[] {
   return source.kernels.filter((kernel) => kernel.qualifiedName === qualifiedName);
 }
 
-export function addressOf(document: vscode.TextDocument, { source, kernel, case: target }: Subject): Address {
+export function addressOf(
+  document: vscode.TextDocument,
+  { source, kernel, case: target }: AnySubject,
+): Address {
   const nth = overloadsOf(source, kernel.qualifiedName).indexOf(kernel);
   return { uri: document.uri.toString(), kernel: kernel.qualifiedName, nth, case: target.name };
 }
@@ -92,14 +111,14 @@ export function keyOf(address: Address): string {
   return JSON.stringify([address.uri, address.kernel, address.nth, address.case]);
 }
 
-export function subjectAt(source: Source, address: Address): Subject | undefined {
+export function subjectAt(source: AnySource, address: Address): AnySubject | undefined {
   const kernel = overloadsOf(source, address.kernel)[address.nth];
-  return kernel && subjectsOf(source, kernel).find((subject) => subject.case.name === address.case);
+  return kernel && subjectsIn(source, kernel).find((subject) => subject.case.name === address.case);
 }
 
 export async function findSubject(
   address: Address,
-): Promise<{ document: vscode.TextDocument; subject: Subject }> {
+): Promise<{ document: vscode.TextDocument; subject: AnySubject }> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(address.uri));
   const subject = subjectAt(sourceWithBuffers(document), address);
   if (subject) return { document, subject };
@@ -116,7 +135,7 @@ export function plainLabel(text: string): string {
 }
 
 /** The kernel that holds the line or is annotated on it, else the next one, else the last. */
-export function kernelNear({ kernels, lines }: Source, line: number): Kernel | undefined {
+export function kernelNear({ kernels, lines }: AnySource, line: number): AnyKernel | undefined {
   return kernels.find(({ end }) => lines.lineOf(end) >= line) ?? kernels.at(-1);
 }
 

@@ -2,26 +2,32 @@ import * as vscode from 'vscode';
 import { settingsIn } from '../core/launch/annotationText';
 import { annotationTemplate } from '../core/launch/template';
 import type { Address } from '../core/protocol/panel';
+import { caseOfText, settingsOf } from '../core/python/annotation';
+import { pythonTemplate } from '../core/python/suggesting';
 import type { Result } from '../core/result/result';
+import { isPythonSubject, type AnySubject } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
-import type { Subject } from '../engine/subject';
-import { settingsFor } from './configuration';
+import { settingsToRun } from './configuration';
 import { findSubject, folderOf, reveal, sourceOf, subjectAt } from './documents';
 
-/** The subject as it would be run: with an inferred launch, if it has no other. */
+/** The subject as it would be run: with a captured or inferred launch, if it has no other. */
 export async function findLaunch(
   engine: Engine,
   address: Address,
-): Promise<{ document: vscode.TextDocument; subject: Subject }> {
+  origin?: 'inferred',
+): Promise<{ document: vscode.TextDocument; subject: AnySubject }> {
   const { document, subject } = await findSubject(address);
-  const conditions = { settings: settingsFor(document.uri), folder: folderOf(document.uri) };
+  const settings = await settingsToRun(document.uri, isPythonSubject(subject));
+  const conditions = { settings, folder: folderOf(document.uri) };
   const progress = {
     location: vscode.ProgressLocation.Window,
     title: `Finding the launch of ${subject.kernel.name}`,
   };
   return {
     document,
-    subject: await vscode.window.withProgress(progress, () => engine.withLaunch(subject, conditions)),
+    subject: await vscode.window.withProgress(progress, () =>
+      engine.withLaunch({ ...subject, origin }, conditions),
+    ),
   };
 }
 
@@ -29,7 +35,7 @@ function snippetOf(annotation: string): vscode.SnippetString {
   const snippet = new vscode.SnippetString();
   const configuration = /(?<=<<<).*(?=>>>)/.exec(annotation);
   const stops = [
-    ...settingsIn(annotation),
+    ...(annotation.startsWith('#') ? settingsOf(caseOfText(annotation)) : settingsIn(annotation)),
     ...(configuration
       ? [{ start: configuration.index, end: configuration.index + configuration[0].length }]
       : []),
@@ -46,7 +52,7 @@ function snippetOf(annotation: string): vscode.SnippetString {
 export async function editLaunch(engine: Engine, address: Address, shown: Result | undefined): Promise<void> {
   const known = shown?.inference?.annotation ?? shown?.suggestion;
   const { document, subject: found } = await (known === undefined
-    ? findLaunch(engine, address)
+    ? findLaunch(engine, address, 'inferred')
     : findSubject(address));
   // The file may have changed meanwhile.
   const source = sourceOf(document);
@@ -59,6 +65,8 @@ export async function editLaunch(engine: Engine, address: Address, shown: Result
   const annotation =
     known ??
     found.inference?.annotation ??
-    annotationTemplate(subject.kernel, source.text, found.inference?.instance);
+    (isPythonSubject(subject)
+      ? pythonTemplate(subject.kernel)
+      : annotationTemplate(subject.kernel, source.text, found.inference?.instance));
   await editor.insertSnippet(snippetOf(annotation), start);
 }

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { indexPython, mayHoldPythonKernels } from '../core/python/kernels';
 import { mayHoldKernels } from '../core/source/fileKinds';
 import { indexSource } from '../core/source/kernels';
 import { LineIndex } from '../core/source/positions';
@@ -7,19 +8,13 @@ import { decodeText } from '../engine/files';
 const MAX_FILES = 5000;
 const MAX_FILE_BYTES = 4 << 20;
 const EXCLUDED = '**/{node_modules,site-packages,.git,.tools}/**';
-const TRITON_KERNEL = /^[ \t]*@(?:\w+\.)?jit\b[^]*?\bdef[ \t]+(\w+)/gm;
 
 export type KernelPlaces = ReadonlyMap<string, readonly { uri: vscode.Uri; line: number }[]>;
 
 function kernelsIn(text: string, isPython: boolean): { name: string; offset: number }[] {
-  if (isPython)
-    return Array.from(text.matchAll(TRITON_KERNEL), (match) => ({
-      name: match[1] ?? '',
-      offset: match.index + match[0].length,
-    }));
-  return mayHoldKernels(text)
-    ? indexSource(text).kernels.map(({ name, nameSpan }) => ({ name, offset: nameSpan.start }))
-    : [];
+  const mayHold = isPython ? mayHoldPythonKernels : mayHoldKernels;
+  const { kernels } = !mayHold(text) ? { kernels: [] } : isPython ? indexPython(text) : indexSource(text);
+  return kernels.map(({ name, nameSpan }) => ({ name, offset: nameSpan.start }));
 }
 
 /** Where the workspace defines its CUDA, HIP and Triton kernels, by name. It only reads. */

@@ -1,8 +1,7 @@
 import * as vscode from 'vscode';
 import { wordResult } from '../core/result/wording';
-import type { Kernel } from '../core/source/kernels';
-import { subjectsOf } from '../engine/subject';
-import { addressOf, isCuda, plainLabel, sourceOf } from './documents';
+import { hasLaunch, languageOf, subjectsIn, type AnyKernel } from '../engine/anySubject';
+import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
 import { fingerprinterOf, type Entry, type Kind, type Results } from './results';
 
 function stateCommands(entry: Entry, kind: Kind, isStale: boolean): vscode.Command[] {
@@ -33,12 +32,12 @@ export class Lenses implements vscode.CodeLensProvider {
   ) {}
 
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
-    if (!isCuda(document)) return [];
+    if (!hasKernels(document)) return [];
     const source = sourceOf(document);
-    let fingerprintOf: ((kernel: Kernel) => string) | undefined;
+    let fingerprintOf: ((kernel: AnyKernel) => string) | undefined;
     return source.kernels.flatMap((kernel) => {
       const line = source.lines.lineOf(kernel.start) - 1;
-      const commands = subjectsOf(source, kernel).flatMap((subject): vscode.Command[] => {
+      const commands = subjectsIn(source, kernel).flatMap((subject): vscode.Command[] => {
         const address = addressOf(document, subject);
         const title = address.case === undefined ? 'Benchmark' : `Benchmark [${plainLabel(address.case)}]`;
         const benchmark = {
@@ -71,8 +70,16 @@ export class Lenses implements vscode.CodeLensProvider {
           command: 'kernelLens.editLaunch',
           arguments: [address],
         };
-        const isEditable = !subject.case.launch && this.results.get(address)?.result !== undefined;
-        return [benchmark, sweep, trace, ...(isEditable ? [edit] : []), ...states];
+        const capture = {
+          title: 'Capture',
+          tooltip: 'Take its launch from a command or a test',
+          command: 'kernelLens.capture',
+          arguments: [address],
+        };
+        if ('isReport' in kernel && kernel.isReport && !subject.case.launch) return [sweep, ...states];
+        const isEditable = !hasLaunch(subject) && this.results.get(address)?.result !== undefined;
+        const changes = languageOf(subject) === 'triton' ? [edit, capture] : [edit];
+        return [benchmark, sweep, trace, ...(isEditable ? changes : []), ...states];
       });
       return commands.map((command) => new vscode.CodeLens(new vscode.Range(line, 0, line, 0), command));
     });

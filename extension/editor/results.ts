@@ -2,9 +2,10 @@ import * as vscode from 'vscode';
 import type { Address, View } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
-import type { Kernel } from '../core/source/kernels';
 import type { LineEdit } from '../core/source/lineEdits';
+import { isPythonSource, type AnyKernel } from '../engine/anySubject';
 import { fingerprinter } from '../engine/fingerprint';
+import { pythonFingerprinter } from '../engine/python/fingerprint';
 import { settingsFor } from './configuration';
 import { folderOf, keyOf, pathOf, sourceWithBuffers } from './documents';
 
@@ -24,9 +25,12 @@ export interface Entry {
   stage: string | undefined;
 }
 
-export function fingerprinterOf(document: vscode.TextDocument): (kernel: Kernel) => string {
+export function fingerprinterOf(document: vscode.TextDocument): (kernel: AnyKernel) => string {
   try {
-    return fingerprinter(sourceWithBuffers(document), settingsFor(document.uri), folderOf(document.uri));
+    const [source, settings] = [sourceWithBuffers(document), settingsFor(document.uri)];
+    if (isPythonSource(source)) return pythonFingerprinter(source, settings);
+    const ofCuda = fingerprinter(source, settings, folderOf(document.uri));
+    return (kernel) => ('language' in kernel ? '' : ofCuda(kernel));
   } catch {
     // With unusable settings nothing is current. Running says what is wrong with them.
     return () => '';

@@ -1,13 +1,24 @@
 // Asks what to sweep.
 import * as vscode from 'vscode';
-import { acceptsOverride, applyOverrides, parseOverride, type Case } from '../core/launch/annotation';
+import { settingsOf } from '../core/python/annotation';
 import { Failure, messageOf } from '../core/result/failure';
-import { SOURCE_GLOB } from '../core/source/fileKinds';
+import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import { spell } from '../core/source/tokens';
-import { asAxis, hasAxes, suggestAxes } from '../core/sweep/suggestions';
+import { asAxis } from '../core/sweep/suggestions';
+import {
+  hasAnyAxes,
+  hasLaunch,
+  isPythonSubject,
+  overriddenName,
+  subjectsIn,
+  suggestAnyAxes,
+  takesOverride,
+  variableNamesOf,
+  withOverrides,
+  type AnySubject,
+} from '../engine/anySubject';
 import { readText } from '../engine/files';
-import { subjectsOf } from '../engine/subject';
-import { isCuda, plainLabel, sourceWithBuffers } from './documents';
+import { hasKernels, plainLabel, sourceWithBuffers } from './documents';
 import type { Entrant } from './sweeps';
 
 const MAX_FILES = 2000;
@@ -16,7 +27,11 @@ const assignmentsIn = (text: string): string[] =>
   text.split(';').flatMap((part) => (part.trim() ? [asAxis(part.trim())] : []));
 
 /** Lets the user change the values. Undefined if they give up. */
-async function editAxes(title: string, text: string, cases: readonly Case[]): Promise<string[] | undefined> {
+async function editAxes(
+  title: string,
+  text: string,
+  subjects: readonly AnySubject[],
+): Promise<string[] | undefined> {
   const typed = await vscode.window.showInputBox({
     title,
     value: text,
@@ -25,8 +40,10 @@ async function editAxes(title: string, text: string, cases: readonly Case[]): Pr
       'Axes as name = values, separated by ";". Values may use pow2(10, 20) and steps(low, high, step).',
     validateInput: (value) => {
       try {
-        const names = assignmentsIn(value).map((assignment) => parseOverride(assignment).name);
-        const unknown = names.find((name) => !cases.some((target) => acceptsOverride(target, name)));
+        const names = subjects.flatMap(({ source }) =>
+          assignmentsIn(value).map((assignment) => overriddenName(source, assignment)),
+        );
+        const unknown = names.find((name) => !subjects.some((subject) => takesOverride(subject, name)));
         return unknown === undefined ? undefined : `No annotation here assigns ${unknown}.`;
       } catch (error) {
         return messageOf(error).replaceAll('](', '] (');
@@ -39,16 +56,17 @@ async function editAxes(title: string, text: string, cases: readonly Case[]): Pr
 function withAxes(entrants: readonly Entrant[], assignments: readonly string[]): Entrant[] {
   return entrants.map(({ document, subject }) => ({
     document,
-    subject: { ...subject, case: applyOverrides(subject.case, assignments) },
+    subject: withOverrides(subject, assignments),
   }));
 }
 
 /** A kernel with axes is swept over those. Without any, its variables are offered. */
 export async function chooseAxes(entrant: Entrant): Promise<Entrant[] | undefined> {
-  const { case: target, kernel } = entrant.subject;
-  if (hasAxes(target) || !target.launch || target.errors.length > 0) return [entrant];
+  const { subject } = entrant;
+  const { case: target, kernel } = subject;
+  if (hasAnyAxes(subject) || !hasLaunch(subject) || target.errors.length > 0) return [entrant];
   const title = `Sweep ${kernel.name}`;
-  const items = suggestAxes(target).map(({ name, values }) => ({ label: name, description: values }));
+  const items = suggestAnyAxes(subject).map(({ name, values }) => ({ label: name, description: values }));
   if (items.length === 0) {
     throw new Failure(
       'input',
@@ -63,23 +81,23 @@ export async function chooseAxes(entrant: Entrant): Promise<Entrant[] | undefine
   });
   if (!picked?.length) return undefined;
   const text = picked.map(({ label, description }) => `${label} = ${description}`).join('; ');
-  const assignments = await editAxes(title, text, [target]);
+  const assignments = await editAxes(title, text, [subject]);
   return assignments && withAxes([entrant], assignments);
 }
 
 export function entrantsIn(document: vscode.TextDocument): Entrant[] {
-  const source = sourceWithBuffers(document);
-  return source.kernels.flatMap((kernel) =>
-    subjectsOf(source, kernel).map((subject) => ({ document, subject })),
-  );
+  return subjectsIn(sourceWithBuffers(document)).map((subject) => ({ document, subject }));
 }
 
 /** The active file comes first. */
 async function annotatedDocuments(): Promise<vscode.TextDocument[]> {
   const { activeTextEditor } = vscode.window;
   const open = [...(activeTextEditor ? [activeTextEditor.document] : []), ...vscode.workspace.textDocuments];
-  const found = await vscode.workspace.findFiles(SOURCE_GLOB, undefined, MAX_FILES);
-  const annotated = found.filter(({ fsPath }) => {
+  const found = await Promise.all([
+    vscode.workspace.findFiles(SOURCE_GLOB, undefined, MAX_FILES),
+    vscode.workspace.findFiles(PYTHON_GLOB, '**/site-packages/**', MAX_FILES),
+  ]);
+  const annotated = found.flat().filter(({ fsPath }) => {
     try {
       return readText(fsPath).includes('@bench');
     } catch {
@@ -88,20 +106,27 @@ async function annotatedDocuments(): Promise<vscode.TextDocument[]> {
     }
   });
   const others = await Promise.all(annotated.map((uri) => vscode.workspace.openTextDocument(uri)));
-  return [...new Set([...open.filter(isCuda), ...others.sort((a, b) => (a.fileName < b.fileName ? -1 : 1))])];
+  return [
+    ...new Set([...open.filter(hasKernels), ...others.sort((a, b) => (a.fileName < b.fileName ? -1 : 1))]),
+  ];
+}
+
+function valueText(subject: AnySubject, name: string): string {
+  if (isPythonSubject(subject))
+    return settingsOf(subject.case).findLast((each) => each.name === name)?.text ?? '';
+  return spell(subject.case.definitions.get(name)?.value.tokens ?? []);
 }
 
 /** The variables that all of the kernels have, with the first values that any gives them. */
-function sharedAxesText(cases: readonly Case[]): string {
-  const names = [...(cases[0]?.definitions.keys() ?? [])].filter((name) =>
-    cases.every(({ definitions }) => definitions.has(name)),
-  );
+function sharedAxesText(subjects: readonly AnySubject[]): string {
+  const [own = [], ...others] = subjects.map(variableNamesOf);
+  const names = own.filter((name) => others.every((theirs) => theirs.includes(name)));
   const written = names.flatMap((name) => {
-    const texts = cases.map(({ definitions }) => spell(definitions.get(name)?.value.tokens ?? []));
+    const texts = subjects.map((subject) => valueText(subject, name));
     const axis = texts.find((text) => /^sweep\(.*\)$/.test(text));
     return axis === undefined ? [] : [`${name} = ${axis}`];
   });
-  const suggested = cases[0] ? suggestAxes(cases[0]).filter(({ name }) => names.includes(name)) : [];
+  const suggested = subjects[0] ? suggestAnyAxes(subjects[0]).filter(({ name }) => names.includes(name)) : [];
   return (
     written.length > 0 ? written : suggested.slice(0, 1).map(({ name, values }) => `${name} = ${values}`)
   ).join('; ');
@@ -134,7 +159,7 @@ export async function chooseKernels(): Promise<Entrant[] | undefined> {
   });
   if (!picked?.length) return undefined;
   const entrants = picked.map(({ entrant }) => entrant);
-  const cases = entrants.map(({ subject }) => subject.case);
-  const assignments = await editAxes(title, sharedAxesText(cases), cases);
+  const subjects = entrants.map(({ subject }) => subject);
+  const assignments = await editAxes(title, sharedAxesText(subjects), subjects);
   return assignments && withAxes(entrants, assignments);
 }

@@ -4,10 +4,11 @@ import type { Address, View } from '../core/protocol/panel';
 import { checksOf, type Result } from '../core/result/result';
 import type { Sweep } from '../core/sweep/sweep';
 import { wordSweep } from '../core/sweep/wording';
+import { isPythonSubject, type AnySubject } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
-import { lineOf, type Subject } from '../engine/subject';
+import { lineOf } from '../engine/subject';
 import type { Benchmarks } from './benchmarks';
-import { settingsFor } from './configuration';
+import { settingsToRun } from './configuration';
 import { addressOf, folderOf } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, type Entry, type Results } from './results';
@@ -16,7 +17,7 @@ const UPDATE_MS = 100;
 
 export interface Entrant {
   readonly document: vscode.TextDocument;
-  readonly subject: Subject;
+  readonly subject: AnySubject;
 }
 
 function isAbout({ subject }: Entrant, { file, line, case: name }: Result): boolean {
@@ -46,7 +47,10 @@ export class Sweeps {
     const [first] = entrants;
     if (!first) return;
     const { panel, results } = this;
-    const settings = settingsFor(first.document.uri);
+    const settings = await settingsToRun(
+      first.document.uri,
+      entrants.some(({ subject }) => isPythonSubject(subject)),
+    );
     const signal = this.benchmarks.supersede();
     const entries = entrants.map((entrant): [Entrant, Entry] => {
       const { document, subject } = entrant;

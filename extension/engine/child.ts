@@ -7,10 +7,11 @@ import {
   StreamMessageWriter,
   type MessageConnection,
 } from 'vscode-jsonrpc/node';
-import { EXIT, PROBLEM_CODE, type Method } from '../core/protocol/method';
-import { cancelled, Failure, problemSchema } from '../core/result/failure';
+import { EXIT, failureFrom, PROBLEM_CODE, reportedSchema, type Method } from '../core/protocol/method';
+import { cancelled, Failure } from '../core/result/failure';
 import { missingAddon, type Host } from './host';
 import { killGroup, spawnGroup } from './processes';
+import type { Environment } from './toolchain';
 
 export interface CallOptions {
   readonly signal?: AbortSignal | undefined;
@@ -18,12 +19,33 @@ export interface CallOptions {
   readonly limit?: { readonly ms: number; readonly failure: Failure };
 }
 
-/** A cancelled call may still finish within this, which keeps the child warm. */
-const CANCEL_GRACE_MS = 250;
+/** What serves the requests. */
+export interface Program {
+  readonly name: string;
+  readonly command: readonly [string, ...string[]];
+  /** Changes to the host's. */
+  readonly environment: Environment;
+  /** A cancelled call may still finish within this, which keeps the child warm. */
+  readonly cancelGraceMs: number;
+}
+
+/** One of those that load the addon. */
+export function workerProgram(host: Host, entry: 'measure' | 'compile'): Program {
+  const missing = missingAddon(host);
+  if (missing) throw missing;
+  return {
+    name: entry === 'measure' ? 'GPU worker' : 'compiler process',
+    command: [process.execPath, join(host.distFolder, `${entry}.js`)],
+    // Blocking launches would stall at the gate. The editor's own executable is Node only when told so.
+    environment: { CUDA_LAUNCH_BLOCKING: undefined, NODE_OPTIONS: undefined, ELECTRON_RUN_AS_NODE: '1' },
+    cancelGraceMs: 250,
+  };
+}
+
 const EXIT_GRACE_MS = 5000;
 const MAX_LOG_CHARACTERS = 16_384;
 
-/** A process that loads the addon and serves requests. It ends when its standard input closes. */
+/** A process that serves requests. It ends when its standard input closes. */
 export class Child {
   readonly exited: Promise<void>;
   private readonly process: ChildProcessWithoutNullStreams;
@@ -37,20 +59,11 @@ export class Child {
   /** `wrapper` is a command to run it under. */
   constructor(
     private readonly host: Host,
-    private readonly entry: 'measure' | 'compile',
+    private readonly program: Program,
     wrapper: readonly string[] = [],
   ) {
-    const missing = missingAddon(host);
-    if (missing) throw missing;
-    const [command, ...args] = [...wrapper, process.execPath, join(host.distFolder, `${entry}.js`)];
-    // Blocking launches would stall at the gate. The editor's own executable is Node only when told so.
-    const environment = {
-      ...host.environment,
-      CUDA_LAUNCH_BLOCKING: undefined,
-      NODE_OPTIONS: undefined,
-      ELECTRON_RUN_AS_NODE: '1',
-    };
-    this.process = spawnGroup(command, args, environment);
+    const [command = '', ...args] = [...wrapper, ...program.command];
+    this.process = spawnGroup(command, args, { ...host.environment, ...program.environment });
     this.process.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.log(text);
     });
@@ -104,7 +117,7 @@ export class Child {
     const killLater = (ms: number, failure: Failure): void =>
       void timers.push(setTimeout(() => void this.kill(failure), ms));
     const abort = (): void => {
-      killLater(CANCEL_GRACE_MS, cancelled());
+      killLater(this.program.cancelGraceMs, cancelled());
     };
     signal?.addEventListener('abort', abort);
     if (limit) killLater(limit.ms, limit.failure);
@@ -116,10 +129,8 @@ export class Child {
       });
       return method.reply.parse(reply);
     } catch (error) {
-      if (error instanceof ResponseError && error.code === PROBLEM_CODE) {
-        const { kind, cause, remedy } = problemSchema.parse(error.data);
-        throw new Failure(kind, cause, remedy);
-      }
+      if (error instanceof ResponseError && error.code === PROBLEM_CODE)
+        throw failureFrom(reportedSchema.parse(error.data));
       // The connection may close a moment before the process is seen to end.
       if (!(error instanceof Failure)) await this.stop();
       throw error instanceof Failure || !isConnectionError(error) ? error : this.explainedEnd();
@@ -166,10 +177,9 @@ export class Child {
         `The native worker cannot be loaded (${loadError}).`,
         'Build it on this machine with `npm run build`.',
       );
-    const name = this.entry === 'measure' ? 'GPU worker' : 'compiler process';
     return new Failure(
       'crash',
-      `The ${name} ended unexpectedly (${how}).`,
+      `The ${this.program.name} ended unexpectedly (${how}).`,
       'Run it again, which starts a new one. The log may say more.',
     );
   }

@@ -6,6 +6,7 @@ import type { SetupItem } from '../core/result/setup';
 import type { Settings } from '../core/settings';
 import { DRIVER_LIMIT } from './gpuWorker';
 import { addonPath, missingAddon } from './host';
+import { examinePython } from './python/interpreter';
 import { runTool } from './processes';
 import type { Services } from './workshop';
 import {
@@ -30,6 +31,7 @@ async function examine(name: string, look: () => Promise<string> | string): Prom
 export async function examineSetup(
   { host, cache, compiler, worker }: Services,
   settings: Settings,
+  folder: string,
 ): Promise<SetupItem[]> {
   const { environment } = host;
   const toolchain = findToolchain(settings, environment);
@@ -44,6 +46,7 @@ export async function examineSetup(
   const device = await examine('GPU', async () => {
     const opened = await worker.open(settings.gpu);
     gpu = opened.gpu;
+    opened.hasContext = true;
     await opened.child.call(protocol.start, {}, { limit: DRIVER_LIMIT });
     const { driverVersion = '' } = await opened.child.call(protocol.readHealth, {}, { limit: DRIVER_LIMIT });
     const visible =
@@ -118,6 +121,7 @@ export async function examineSetup(
       );
     return detail;
   });
+  const python = await examine('Python', () => examinePython(settings, folder, environment));
   return [
     native,
     device,
@@ -126,6 +130,7 @@ export async function examineSetup(
     ),
     sanitizer,
     cupti.status === 'missing' ? { ...cupti, status: 'optional' } : cupti,
+    python.status === 'missing' ? { ...python, status: 'optional' } : python,
     await examine('Cache', () => cache.withScratch(() => cache.folder)),
   ];
 }

@@ -2,14 +2,18 @@ import type { Result } from '../core/result/result';
 import type { SetupItem } from '../core/result/setup';
 import type { Settings } from '../core/settings';
 import type { Sweep } from '../core/sweep/sweep';
+import { isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
 import { Cache, cacheFolder } from './cache';
 import { Compiler } from './compile/compiler';
+import { CudaRun } from './cudaRun';
 import { examineSetup } from './doctor';
-import { GpuWorker } from './gpuWorker';
+import { GpuWorker, type Contexts } from './gpuWorker';
 import type { Host } from './host';
-import { wantsInference, withInferredLaunch } from './inferredLaunch';
-import { Run, type RunRequest } from './run';
-import type { Subject } from './subject';
+import { withInferredLaunch } from './inferredLaunch';
+import { withPythonLaunch } from './python/finding';
+import { PythonRun } from './python/run';
+import { Runners } from './python/runners';
+import type { RunRequest } from './run';
 import { SweepRun, type SweepRequest } from './sweep';
 import { Workshop, type Conditions, type Services } from './workshop';
 
@@ -23,14 +27,25 @@ export class Engine {
 
   constructor(host: Host) {
     const cache = new Cache(cacheFolder(host.environment));
-    this.services = { host, cache, compiler: new Compiler(host, cache), worker: new GpuWorker(host) };
+    const contexts: Contexts = new Set();
+    this.services = {
+      host,
+      cache,
+      compiler: new Compiler(host, cache),
+      worker: new GpuWorker(host, contexts),
+      runners: new Runners(host, contexts),
+    };
   }
 
   /** Cancels the sanitizer of any earlier run, since the two must not share the GPU. */
   run(request: RunRequest): Promise<Result> {
     this.checks.abort();
     const { signal } = (this.checks = new AbortController());
-    return this.enqueue(request.settings, () => new Run(this.services, request).execute(signal));
+    const { subject } = request;
+    const run = isPythonSubject(subject)
+      ? new PythonRun(this.services, { ...request, subject })
+      : new CudaRun(this.services, { ...request, subject });
+    return this.enqueue(request.settings, () => run.execute(signal));
   }
 
   sweep(request: SweepRequest): Promise<Sweep> {
@@ -38,25 +53,27 @@ export class Engine {
     return this.enqueue(request.settings, () => new SweepRun(this.services, request).execute());
   }
 
-  /** The subject with an inferred launch, if it needs one. */
-  async withLaunch(subject: Subject, conditions: Conditions): Promise<Subject> {
-    if (!wantsInference(subject)) return subject;
+  /** The subject with a captured or inferred launch, if it needs one. */
+  async withLaunch(subject: AnySubject, conditions: Conditions): Promise<AnySubject> {
+    if (!wantsLaunch(subject)) return subject;
     this.checks.abort();
     return this.enqueue(conditions.settings, async () => {
+      if (isPythonSubject(subject)) return withPythonLaunch(this.services, subject, conditions);
       const workshop = await Workshop.open(this.services, { ...conditions, inspectOnly: true });
       return withInferredLaunch(subject, workshop, this.services.host, conditions.signal);
     });
   }
 
-  examineSetup(settings: Settings): Promise<SetupItem[]> {
-    return this.enqueue(settings, () => examineSetup(this.services, settings));
+  examineSetup(settings: Settings, folder = process.cwd()): Promise<SetupItem[]> {
+    return this.enqueue(settings, () => examineSetup(this.services, settings, folder));
   }
 
   /** Ends the processes. A later run starts new ones. */
   async dispose(): Promise<void> {
     clearTimeout(this.idleTimer);
     this.checks.abort();
-    await Promise.all([this.services.worker.discard(), this.services.compiler.dispose()]);
+    const { worker, runners, compiler } = this.services;
+    await Promise.all([worker.discard(), runners.discard(), compiler.dispose()]);
   }
 
   private enqueue<Value>({ idleSeconds }: Settings, task: () => Promise<Value>): Promise<Value> {

@@ -4,7 +4,7 @@ import type { Plan } from '../core/launch/plan';
 import * as protocol from '../core/protocol/worker';
 import { cancelled, Failure } from '../core/result/failure';
 import { median } from '../core/statistics/quantiles';
-import { Child } from './child';
+import { Child, workerProgram } from './child';
 import type { Host } from './host';
 
 /** For every call that runs none of the user's code. */
@@ -22,9 +22,13 @@ const COPY_COUNT = 5;
 /** Large enough that L2 serves little of it. */
 const COPY_L2_MULTIPLE = 10;
 
+/** An engine's workers and runners. They take turns, so none is another process on the GPU to the rest. */
+export type Contexts = Set<OpenWorker>;
+
 /** A worker that has its GPU, and what is known of that GPU through it. */
 export class OpenWorker {
   ranCooperative = false;
+  hasContext = false;
   private health: { value: Health; readMs: number } | undefined;
   private copy: { gbps: number | undefined } | undefined;
 
@@ -32,11 +36,20 @@ export class OpenWorker {
     readonly child: Child,
     readonly gpu: Gpu,
     readonly ordinal: number,
-  ) {}
+    private readonly contexts: Contexts,
+  ) {
+    for (const worker of contexts) if (!worker.child.alive) contexts.delete(worker);
+    contexts.add(this);
+  }
 
   async readHealth(signal: AbortSignal | undefined, maxAgeMs: number): Promise<Health> {
     if (!this.health || performance.now() - this.health.readMs >= maxAgeMs) {
-      const value = await this.child.call(protocol.readHealth, {}, { signal, limit: DRIVER_LIMIT });
+      const read = await this.child.call(protocol.readHealth, {}, { signal, limit: DRIVER_LIMIT });
+      const idle = [...this.contexts].filter(
+        (other) =>
+          other !== this && other.hasContext && other.child.alive && other.gpu.uuid === this.gpu.uuid,
+      );
+      const value = { ...read, processCount: read.processCount && read.processCount - idle.length };
       this.health = { value, readMs: performance.now() };
     }
     return this.health.value;
@@ -59,10 +72,31 @@ export class OpenWorker {
     return this.copy?.gbps;
   }
 
-  /** Frees the launch and gives up the lock. */
-  async release(): Promise<void> {
-    await this.child.call(protocol.release, {}, { limit: DRIVER_LIMIT }).catch(() => this.child.kill());
+  release(): Promise<void> {
+    return releaseIn(this.child);
   }
+}
+
+/** Frees the launch and gives up the lock. */
+export async function releaseIn(child: Child): Promise<void> {
+  await child.call(protocol.release, {}, { limit: DRIVER_LIMIT }).catch(() => child.kill());
+}
+
+export async function openGpuIn(
+  child: Child,
+  ordinal: number,
+  contexts: Contexts,
+  signal?: AbortSignal,
+): Promise<OpenWorker> {
+  const gpu = await child.call(protocol.open, { ordinal }, { signal, limit: DRIVER_LIMIT });
+  if (gpu.major * 10 + gpu.minor < 75) {
+    throw new Failure(
+      'machine',
+      `${gpu.name} has compute capability ${gpu.major}.${gpu.minor}.`,
+      'Timing needs 7.5 or later.',
+    );
+  }
+  return new OpenWorker(child, gpu, ordinal, contexts);
 }
 
 /** Waits until no other worker on the machine is measuring on this GPU. */
@@ -87,23 +121,18 @@ export class GpuWorker {
   private current: OpenWorker | undefined;
   private leaving: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly host: Host) {}
+  constructor(
+    private readonly host: Host,
+    private readonly contexts: Contexts = new Set(),
+  ) {}
 
   async open(ordinal: number, signal?: AbortSignal): Promise<OpenWorker> {
     if (this.current?.child.alive && this.current.ordinal === ordinal) return this.current;
     // The last one must have let go of the GPU, or it would count as another process on it.
     await this.discard();
-    const child = new Child(this.host, 'measure');
+    const child = new Child(this.host, workerProgram(this.host, 'measure'));
     try {
-      const gpu = await child.call(protocol.open, { ordinal }, { signal, limit: DRIVER_LIMIT });
-      if (gpu.major * 10 + gpu.minor < 75) {
-        throw new Failure(
-          'machine',
-          `${gpu.name} has compute capability ${gpu.major}.${gpu.minor}.`,
-          'Timing needs 7.5 or later.',
-        );
-      }
-      this.current = new OpenWorker(child, gpu, ordinal);
+      this.current = await openGpuIn(child, ordinal, this.contexts, signal);
       return this.current;
     } catch (error) {
       await child.kill();
@@ -112,7 +141,9 @@ export class GpuWorker {
   }
 
   /** Has the context made and NVML loaded while the compiler runs. The run itself reports any error. */
-  warm({ child }: OpenWorker): void {
+  warm(worker: OpenWorker): void {
+    const { child } = worker;
+    worker.hasContext = true;
     child.call(protocol.start, {}).catch(() => undefined);
     child.call(protocol.readHealth, {}).catch(() => undefined);
   }
@@ -129,6 +160,7 @@ export class GpuWorker {
     if (this.current?.ranCooperative && !cooperative) await this.discard();
     const worker = await this.open(ordinal, signal);
     worker.ranCooperative = cooperative;
+    worker.hasContext = true;
     return worker;
   }
 

@@ -3,6 +3,7 @@ import { cancelled, Failure } from '../core/result/failure';
 import type { Environment } from './toolchain';
 
 const MAX_OUTPUT_CHARACTERS = 4 << 20;
+const POLL_MS = 50;
 
 /** In a process group of its own, so that its children can be ended with it. Never through a shell. */
 export function spawnGroup(
@@ -24,6 +25,15 @@ export function killGroup(child: ChildProcessWithoutNullStreams): void {
   }
 }
 
+/** Right at its exit, when the group's id is still its own or nobody's. */
+function killLeftovers({ pid }: ChildProcessWithoutNullStreams): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
+  } catch {
+    // It has left nothing.
+  }
+}
+
 /** Runs a tool to its end, and gives both of its output streams as one. */
 export function runTool(
   command: string,
@@ -33,7 +43,15 @@ export function runTool(
     folder,
     signal,
     timeoutMs,
-  }: { environment: Environment; folder?: string; signal?: AbortSignal | undefined; timeoutMs: number },
+    isDone,
+  }: {
+    environment: Environment;
+    folder?: string;
+    signal?: AbortSignal | undefined;
+    timeoutMs: number;
+    /** Asked now and then. Once it is true, the tool is ended. */
+    isDone?: () => boolean;
+  },
 ): Promise<{ succeeded: boolean; output: string }> {
   return new Promise((resolve, reject) => {
     if (signal?.aborted) throw cancelled();
@@ -52,6 +70,13 @@ export function runTool(
       timeoutMs,
       new Failure('timeout', `${command} did not finish in ${timeoutMs / 1000} s.`, 'Try it in a terminal.'),
     );
+    const poll =
+      isDone &&
+      setInterval(() => {
+        if (isDone()) killGroup(child);
+      }, POLL_MS);
+    // What it leaves running would hold its streams open.
+    if (isDone) child.on('exit', () => killLeftovers(child));
     signal?.addEventListener('abort', abort);
     child.stdin.destroy();
     for (const stream of [child.stdout, child.stderr]) {
@@ -70,6 +95,7 @@ export function runTool(
     });
     child.on('close', (code) => {
       clearTimeout(timer);
+      clearInterval(poll);
       signal?.removeEventListener('abort', abort);
       if (failure) reject(failure);
       else resolve({ succeeded: code === 0, output });

@@ -8,7 +8,7 @@ import { median } from '../core/statistics/quantiles';
 import { chromeTraceOf, flawOf, MIN_LAUNCHES, type Recording } from '../core/trace/recording';
 import type { Build } from './build';
 import { digestOf, type Cache } from './cache';
-import { Child } from './child';
+import { Child, workerProgram } from './child';
 import { acquireGpu, DRIVER_LIMIT } from './gpuWorker';
 import type { Host } from './host';
 
@@ -34,7 +34,7 @@ export interface RecordRequest {
  */
 export async function recordTrace(host: Host, cache: Cache, request: RecordRequest): Promise<string> {
   // What the kernel prints is in the log already, from its timing.
-  const child = new Child({ ...host, log: () => undefined }, 'measure');
+  const child = new Child({ ...host, log: () => undefined }, workerProgram(host, 'measure'));
   let recording: Recording;
   try {
     recording = await recordIn(child, request);
@@ -46,12 +46,15 @@ export async function recordTrace(host: Host, cache: Cache, request: RecordReque
   }
   const flaw = flawOf(recording);
   if (flaw) throw flaw;
+  return saveTrace(cache, request.kernel, chromeTraceOf(recording));
+}
 
-  // Each recording has its own entry, since an earlier one may be open.
+/** Each recording has its own entry, since an earlier one may be open. */
+export async function saveTrace(cache: Cache, kernel: string, trace: object): Promise<string> {
   const key = digestOf(randomUUID());
-  const name = `${request.kernel.replace(/[^\p{L}\p{N}_]+/gu, '_').slice(0, 60)}.trace.json`;
+  const name = `${kernel.replace(/[^\p{L}\p{N}_]+/gu, '_').slice(0, 60)}.trace.json`;
   await cache.withScratch((scratch) => {
-    writeFileSync(join(scratch, name), JSON.stringify(chromeTraceOf(recording)));
+    writeFileSync(join(scratch, name), JSON.stringify(trace));
     cache.publish(scratch, key, { trace: name });
   });
   return join(cache.entryFolder(key), name);

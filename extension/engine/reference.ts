@@ -110,7 +110,7 @@ async function buildKernel(
     code: kernel,
     parameters,
     allocations: paired,
-    call: launchText({ ...launch, arguments: args }),
+    call: launchText({ launch: { ...launch, arguments: args } }),
     mayUseDefaultStream: false,
     usesTf32: built.arithmetic.includes('tf32'),
   };

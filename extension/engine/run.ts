@@ -1,28 +1,18 @@
-import { annotationDiagnostic, usesCapture } from '../core/launch/checking';
+import { annotationDiagnostic } from '../core/launch/checking';
 import { AnnotationError } from '../core/launch/errors';
-import { Dropped } from '../core/launch/points';
-import { annotationTemplate } from '../core/launch/template';
-import type { Gpu } from '../core/gpu/gpu';
-import { cancelled, Failure, messageOf, problemOf, type Problem } from '../core/result/failure';
+import { Failure, problemOf, type Problem } from '../core/result/failure';
 import { blameGuess } from '../core/result/guess';
-import type { Check, Result, Tool } from '../core/result/result';
+import { withoutPending, type Check, type Result, type Timing, type Tool } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
-import { needsTemplateArguments } from '../core/source/kernels';
 import type { Series } from '../core/statistics/series';
-import { launchesToRecord } from '../core/trace/recording';
-import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
-import type { OnCompiled } from './compile/unit';
-import { acquireGpu, type OpenWorker } from './gpuWorker';
-import { wantsInference, withInferredLaunch } from './inferredLaunch';
-import { recordTrace } from './recorder';
-import { buildReference, type ReferenceBuild } from './reference';
-import { runCheck } from './sanitizer';
-import { lineOf, type Subject } from './subject';
-import { ReferenceFailure, timeBuild } from './timing';
-import { findCupti, missingCupti, missingSanitizer } from './toolchain';
-import { Workshop, type Conditions, type Services } from './workshop';
+import type { AnySubject } from './anySubject';
+import type { OpenWorker } from './gpuWorker';
+import { runCheck, type CheckRequest } from './sanitizer';
+import { lineOf } from './subject';
+import { findToolchain, missingSanitizer } from './toolchain';
+import type { Conditions, Services } from './workshop';
 
-export interface RunRequest extends Conditions {
+export interface RunRequest<Subject = AnySubject> extends Conditions {
   readonly subject: Subject;
   /** After timing, record the kernel's launches as a trace. */
   readonly recordTrace?: boolean;
@@ -40,27 +30,28 @@ export interface Pace {
   readonly onWait: (stage: string) => void;
 }
 
+export interface Checkable extends Pick<CheckRequest, 'checked' | 'gpu' | 'ownFile'> {
+  /** Ends the process that timed it. */
+  readonly discard: () => void;
+}
+
 const STATUS_OF: Partial<Record<Problem['kind'], Result['status']>> = {
   'needs-launch': 'needs-launch',
   machine: 'not-timed',
 };
 
 /** One subject on its way to a result: compile, time, record, check. No step throws. */
-export class Run {
+export abstract class Run<Subject extends AnySubject = AnySubject> {
   result: Result;
   /** Whether its point turned out to be one that `where` drops. */
   isDropped = false;
-  /** With its inferred launch, once that is known. */
-  private subject: Subject;
+  /** With the launch that was found for it, once that is known. */
+  protected subject: Subject;
   private readonly tools: Tool[];
-  /** Present once it is compiled and has a GPU to run on. */
-  private ready: { build: Build; gpu: Gpu; workshop: Workshop } | undefined;
-  private reference: ReferenceBuild | undefined;
 
   constructor(
-    private readonly services: Services,
-    private readonly request: RunRequest,
-    private readonly openWorkshop = (): Promise<Workshop> => Workshop.open(services, request),
+    protected readonly services: Services,
+    protected readonly request: RunRequest<Subject>,
   ) {
     const { subject, settings, tools = [] } = request;
     this.subject = subject;
@@ -83,223 +74,42 @@ export class Run {
     };
   }
 
-  /** `checksSignal` cancels only the sanitizer. */
+  /** `checksSignal` cancels only what follows the time. */
   async execute(checksSignal: AbortSignal): Promise<Result> {
-    const { signal, recordTrace: wantsTrace } = this.request;
+    const { signal } = this.request;
     await this.compile();
     await this.time();
     const { timing, problem } = this.result;
     const isWithdrawn = timing !== undefined && !blameGuess(this.result).timing;
     if ((timing && !isWithdrawn) || problem?.kind === 'fault') {
+      const later = signal ? AbortSignal.any([signal, checksSignal]) : checksSignal;
       for (const tool of this.tools) this.setCheck({ tool, verdict: 'pending', findings: [] });
-      if (timing && wantsTrace) await this.record(timing.medianUs);
-      await this.check(signal ? AbortSignal.any([signal, checksSignal]) : checksSignal);
+      if (timing) await this.follow(timing, later);
+      await this.check(later);
     }
     return this.publish();
   }
 
-  async compile(): Promise<void> {
-    try {
-      if (!this.result.problem) await this.build();
-    } catch (error) {
-      if (error instanceof Dropped) this.isDropped = true;
-      else this.fail(error);
-    }
-  }
+  abstract compile(): Promise<void>;
 
-  private async build(): Promise<void> {
-    const { inspectOnly, signal, onProgress } = this.request;
-    if (signal?.aborted) throw cancelled();
-    if (wantsInference(this.subject)) {
-      onProgress?.('Finding the launch');
-      this.subject = await withInferredLaunch(
-        this.subject,
-        await this.openWorkshop(),
-        this.services.host,
-        signal,
-      );
-    }
-    const { subject } = this;
-    const { inference } = subject;
-    this.update({ inference });
-    const [error] = subject.case.errors;
-    if (error) throw error;
-    const statement = usesCapture(subject.case) ? undefined : subject.case.launch;
-    if (!statement && (!inspectOnly || (needsTemplateArguments(subject.kernel) && !inference?.instance)))
-      throw this.needsLaunch();
+  abstract time(pace?: Pace): Promise<void>;
 
-    onProgress?.('Compiling');
-    const workshop = await this.openWorkshop();
-    const { gpu, target } = workshop;
-    this.update({
-      environment: { gpu: gpu instanceof Failure ? undefined : gpu, assumedGpu: target.standsFor },
-    });
-    const onCompiled: OnCompiled = ({ diagnostics, compiler }) => {
-      this.update({ diagnostics, environment: { compiler } });
-    };
-    if (!statement) return this.buildAlone(workshop, onCompiled);
-    let build: Build;
-    try {
-      build = await buildLaunch(subject, statement, workshop, onCompiled);
-      if (build.misfit && inference) throw build.misfit.failure;
-    } catch (failure) {
-      const isGuessWrong = failure instanceof AnnotationError || problemOf(failure).kind === 'launch';
-      if (!inspectOnly || !inference || !isGuessWrong || subject.overrides?.length) throw failure;
-      // The kernel's resources need no launch.
-      const reason = `The inferred launch cannot run. ${messageOf(failure)}`;
-      this.update({
-        inference: {
-          ...inference,
-          annotation: undefined,
-          site: undefined,
-          assumptions: [],
-          variables: [],
-          reason,
-        },
-      });
-      return this.buildAlone(workshop, onCompiled);
-    }
-    this.update({ ...build.report, roofline: rooflineOf(build, target.hardware) });
-    if (build.misfit) {
-      this.update({ diagnostics: [build.misfit.diagnostic, ...this.result.diagnostics] });
-      throw build.misfit.failure;
-    }
-    if (inspectOnly || !gpu) return;
-    if (gpu instanceof Failure) throw gpu;
-    await this.buildReference(build, workshop);
-    this.ready = { build, gpu, workshop };
-  }
+  /** What comes between the time and the checks. The next update carries it. */
+  protected abstract follow(timing: Timing, signal: AbortSignal): Promise<void>;
 
-  private async buildAlone(workshop: Workshop, onCompiled: OnCompiled): Promise<void> {
-    const { subject } = this;
-    try {
-      const resources = await buildKernelAlone(subject, workshop, onCompiled);
-      this.update({ resources, warnings: workshop.unitOf(subject.source, subject.kernel).warnings });
-    } catch (error) {
-      const isAssumed = subject.inference?.isInstanceAssumed && problemOf(error).kind === 'compile';
-      if (!isAssumed && !(error instanceof AnnotationError && subject.inference?.instance)) throw error;
-      this.update({ diagnostics: [] });
-      throw this.needsLaunch(`\`${subject.inference.instance ?? ''}\` was tried. ${messageOf(error)}`);
-    }
-  }
-
-  private async buildReference(build: Build, workshop: Workshop): Promise<void> {
-    const { subject } = this;
-    const { onProgress } = this.request;
-    const { reference } = build.lowered;
-    if (!reference) return;
-    onProgress?.('Compiling the reference');
-    try {
-      this.reference = await buildReference(reference, subject, build, workshop);
-      this.update({ reference: { name: reference.name, call: this.reference.call } });
-    } catch (error) {
-      if (problemOf(error).kind === 'cancelled') throw error;
-      this.dropReference(build, problemOf(error));
-    }
-  }
-
-  private dropReference({ lowered: { reference } }: Build, problem: Problem): void {
-    if (!reference) return;
-    const { file, lines } = this.request.subject.source;
-    const error = new AnnotationError(
-      `The reference did not run. ${problem.cause} ${problem.remedy}`,
-      reference.span,
-    );
-    const severity = problem.kind === 'machine' ? 'warning' : 'error';
-    this.reference = undefined;
-    this.update({
-      reference: { name: reference.name, call: this.result.reference?.call, problem },
-      diagnostics: [...this.result.diagnostics, { ...annotationDiagnostic(error, file, lines), severity }],
-    });
-  }
-
-  private needsLaunch(reason = this.subject.inference?.reason): Failure {
-    const { source, kernel, case: target, inference } = this.subject;
-    this.update({ suggestion: annotationTemplate(kernel, source.text, inference?.instance) });
-    const cause = usesCapture(target)
-      ? `\`${kernel.name}\` has no saved capture.`
-      : reason === undefined
-        ? `Nothing says how to launch \`${kernel.name}\`.`
-        : `No launch could be inferred for \`${kernel.name}\`. ${reason}`;
-    return new Failure('needs-launch', cause, 'Write its launch in a `@bench` comment above it.');
-  }
-
-  async time(pace?: Pace): Promise<void> {
-    if (!this.ready) return;
-    const { build } = this.ready;
-    const { settings, signal, onProgress } = this.request;
-    const { reference } = this;
-    try {
-      const cooperative = [build.plan, reference?.plan.code].some(
-        (code) => code?.kind === 'cuda' && code.cooperative,
-      );
-      const worker = await this.services.worker.openFor({ cooperative }, settings.gpu, signal);
-      await acquireGpu(worker.child, signal, () =>
-        (pace?.onWait ?? onProgress)?.('Waiting for another benchmark on this GPU'),
-      );
-      onProgress?.('Timing');
-      const request = {
-        build,
-        reference,
-        settings,
-        signal,
-        series: pace?.seriesOn(worker),
-        isBrief: pace?.isBrief,
-      };
-      const { reference: times, ...timed } = await timeBuild(worker, request);
-      const { name = '', call, problem } = this.result.reference ?? {};
-      this.update({
-        status: 'ok',
-        ...timed,
-        reference: this.result.reference && { name, call, problem, ...times },
-      });
-    } catch (error) {
-      if (error instanceof ReferenceFailure) {
-        this.dropReference(build, error.problem);
-        return this.time(pace);
-      }
-      // A point that fails when it is measured again keeps no time.
-      this.update({ timing: undefined, roofline: rooflineOf(build, this.ready.gpu) });
-      this.fail(error);
-    }
-  }
-
-  /** The next update, before a check or at the end, carries the trace. A failure leaves the time as it is. */
-  private async record(medianUs: number): Promise<void> {
-    if (!this.ready) return;
-    const { build, gpu } = this.ready;
-    const { settings, signal, onProgress } = this.request;
-    const { host, cache } = this.services;
-    this.publish();
-    onProgress?.('Recording');
-    try {
-      const cupti = findCupti(settings, host.environment, gpu.driverCudaVersion)?.library;
-      if (cupti === undefined) throw missingCupti(settings);
-      const launches = launchesToRecord(medianUs);
-      const { kernel } = this.result;
-      const path = await recordTrace(host, cache, {
-        kernel,
-        cupti,
-        build,
-        launches,
-        settings,
-        signal,
-        onProgress,
-      });
-      this.update({ trace: { path, launches } });
-    } catch (error) {
-      this.update({ trace: { problem: problemOf(error) } });
-    }
-  }
+  protected abstract checkable(): Checkable | undefined;
 
   async check(signal: AbortSignal | undefined, onStart?: () => void): Promise<void> {
-    if (!this.ready || (!this.result.timing && this.result.problem?.kind !== 'fault')) return;
-    const { build, gpu, workshop } = this.ready;
-    const { subject, settings, onProgress } = this.request;
-    const { host, cache, worker } = this.services;
+    const isWanted = this.result.timing !== undefined || this.result.problem?.kind === 'fault';
+    const checkable = isWanted ? this.checkable() : undefined;
+    if (!checkable) {
+      this.result = withoutPending(this.result);
+      return;
+    }
+    const { settings, onProgress } = this.request;
+    const { host, cache } = this.services;
     const { file, line } = this.result;
-    const { sanitizer } = workshop.toolchain;
-    const unit = workshop.unitOf(subject.source, subject.kernel);
+    const { sanitizer } = findToolchain(settings, host.environment);
     for (const tool of this.tools) {
       this.setCheck({ tool, verdict: 'pending', findings: [] });
       this.publish();
@@ -307,19 +117,17 @@ export class Run {
       onProgress?.(`Running ${tool}`);
       try {
         if (sanitizer === undefined) throw missingSanitizer(settings);
-        const context = { ownFile: (path: string) => unit.ownFile(path), kernel: { file, line } };
         const check = await runCheck(host, cache, {
+          ...checkable,
           tool,
           sanitizer,
-          build,
-          gpu,
           settings,
           signal,
-          ...context,
+          kernel: { file, line },
         });
         this.setCheck(check);
         // A stray write may have hit the harness's own memory.
-        if (check.verdict === 'errors' && tool === 'memcheck') void worker.discard();
+        if (check.verdict === 'errors' && tool === 'memcheck') checkable.discard();
       } catch (error) {
         const problem = problemOf(error);
         const cause =

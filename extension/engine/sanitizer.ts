@@ -9,7 +9,7 @@ import { checkSchema, type Check, type Tool } from '../core/result/result';
 import type { Settings } from '../core/settings';
 import type { Build } from './build';
 import { digestOf, type Cache } from './cache';
-import { Child } from './child';
+import { Child, workerProgram, type CallOptions, type Program } from './child';
 import { isFile } from './files';
 import { acquireGpu, DRIVER_LIMIT } from './gpuWorker';
 import type { Host } from './host';
@@ -17,10 +17,36 @@ import type { Host } from './host';
 /** Without padding, a write just past one buffer lands in the next and passes. */
 const PADDING_BYTES = 65_536;
 
+/** What is run under the tool. */
+export interface Checked {
+  /** Whatever the verdict depends on. Without it, the verdict is not cached. */
+  readonly identity: unknown;
+  readonly program: Program;
+  /** What needs no lock on the GPU. */
+  readonly load?: (child: Child, signal: AbortSignal | undefined) => Promise<void>;
+  /** Adds to `buffers` even if it then fails. */
+  readonly launch: (child: Child, options: CallOptions, buffers: PlacedBuffer[], tool: Tool) => Promise<void>;
+}
+
+export function checkedBuild(host: Host, { plan, binaryDigest }: Build): Checked {
+  return {
+    identity: { ...plan, binaryPath: binaryDigest },
+    program: workerProgram(host, 'measure'),
+    launch: async (child, options, buffers, tool) => {
+      const request = { plan, leaveEmptyUnwritten: tool === 'initcheck' };
+      const { addresses } = await child.call(protocol.prepare, request, { ...options, limit: DRIVER_LIMIT });
+      buffers.push(
+        ...plan.allocations.map((allocation, i) => ({ ...allocation, address: BigInt(addresses[i] ?? 0) })),
+      );
+      await child.call(protocol.check, { survey: 'none' }, options);
+    },
+  };
+}
+
 export interface CheckRequest extends Omit<FindingContext, 'buffers'> {
   readonly tool: Tool;
   readonly sanitizer: string;
-  readonly build: Build;
+  readonly checked: Checked;
   readonly gpu: Gpu;
   readonly settings: Settings;
   readonly signal: AbortSignal | undefined;
@@ -38,24 +64,24 @@ function toolArguments(tool: Tool, scratch: string): string[] {
   ];
 }
 
-/** Runs a build once under compute-sanitizer, in a worker of its own. Verdicts are cached. */
+/** Runs a launch once under compute-sanitizer, in a worker of its own. Verdicts are cached. */
 export async function runCheck(host: Host, cache: Cache, request: CheckRequest): Promise<Check> {
-  const { tool, sanitizer, build, gpu, kernel } = request;
-  const plan = { ...build.plan, binaryPath: build.binaryDigest };
+  const { tool, sanitizer, checked, gpu, kernel } = request;
   const key = digestOf([
     toolArguments(tool, ''),
-    plan,
+    checked.identity,
     kernel,
     gpu.name,
     gpu.driverCudaVersion,
     sanitizer,
     statSync(sanitizer).mtimeMs,
   ]);
-  const cached = cache.read(key, checkSchema);
+  const isCacheable = checked.identity !== undefined;
+  const cached = isCacheable && cache.read(key, checkSchema);
   if (cached) return cached.record;
 
   return cache.withScratch(async (scratch) => {
-    const child = new Child({ ...host, log: () => undefined }, 'measure', [
+    const child = new Child({ ...host, log: () => undefined }, checked.program, [
       sanitizer,
       ...toolArguments(tool, scratch),
     ]);
@@ -72,36 +98,27 @@ export async function runCheck(host: Host, cache: Cache, request: CheckRequest):
       { ...request, buffers },
     );
     if (check.verdict === 'inconclusive') host.log(`${log.slice(0, 8192).trimEnd()}\n`);
-    else await cache.withScratch((entry) => cache.publish(entry, key, check));
+    else if (isCacheable) await cache.withScratch((entry) => cache.publish(entry, key, check));
     return check;
   });
 }
 
 async function launchOnce(
   child: Child,
-  { tool, build, settings, signal }: CheckRequest,
+  { tool, checked, settings, signal }: CheckRequest,
 ): Promise<{ buffers: PlacedBuffer[]; problem?: Problem }> {
-  const { plan } = build;
   const seconds = settings.sanitizerTimeoutSeconds;
   const failure = new Failure(
     'timeout',
     `The launch did not finish within ${seconds} s under ${tool}.`,
     "Check a smaller problem, or raise the sanitizer's time limit.",
   );
-  let buffers: PlacedBuffer[] = [];
+  const buffers: PlacedBuffer[] = [];
   try {
     await child.call(protocol.open, { ordinal: settings.gpu }, { signal, limit: DRIVER_LIMIT });
+    await checked.load?.(child, signal);
     await acquireGpu(child, signal, () => undefined);
-    const { addresses } = await child.call(
-      protocol.prepare,
-      { plan, leaveEmptyUnwritten: tool === 'initcheck' },
-      { signal, limit: DRIVER_LIMIT },
-    );
-    buffers = plan.allocations.map((allocation, i) => ({
-      ...allocation,
-      address: BigInt(addresses[i] ?? 0),
-    }));
-    await child.call(protocol.check, { survey: 'none' }, { signal, limit: { ms: seconds * 1000, failure } });
+    await checked.launch(child, { signal, limit: { ms: seconds * 1000, failure } }, buffers, tool);
     return { buffers };
   } catch (error) {
     return { buffers, problem: problemOf(error) };

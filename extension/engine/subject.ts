@@ -1,6 +1,6 @@
 import { applyOverrides, readCases, type Case } from '../core/launch/annotation';
 import type { Point } from '../core/launch/evaluator';
-import type { Inference } from '../core/result/result';
+import type { Inference, Launch } from '../core/result/result';
 import { indexSource, type Kernel, type SourceIndex } from '../core/source/kernels';
 import { LineIndex } from '../core/source/positions';
 import { readText, type Unsaved } from './files';
@@ -23,7 +23,7 @@ export interface Subject {
   /** As `name=value`. The case has them already, and an inferred launch takes them too. */
   readonly overrides?: readonly string[];
   /** Where the launch must come from. */
-  readonly origin?: 'annotation' | 'inferred' | undefined;
+  readonly origin?: Launch['origin'] | undefined;
   /** Present once a launch has been looked for. */
   readonly inference?: Inference;
 }
@@ -43,6 +43,12 @@ export function subjectsOf(source: Source, kernel: Kernel, overrides: readonly s
   }));
 }
 
-export function lineOf({ source, kernel }: Pick<Subject, 'source' | 'kernel'>): number {
+export function lineOf({
+  source,
+  kernel,
+}: {
+  source: Pick<Source, 'lines'>;
+  kernel: Pick<Kernel, 'nameSpan'>;
+}): number {
   return source.lines.lineOf(kernel.nameSpan.start);
 }

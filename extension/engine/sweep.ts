@@ -7,13 +7,18 @@ import { axesOf, nameAxes, placeOf } from '../core/sweep/axes';
 import { Progress } from '../core/sweep/progress';
 import { contendersOf, groupByProblem, isTie } from '../core/sweep/ranking';
 import { MAX_POINTS, type Axis, type Sweep, type SweepHead } from '../core/sweep/sweep';
+import { hasLaunch, isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
+import { CudaRun } from './cudaRun';
 import { wantsInference, withInferredLaunch } from './inferredLaunch';
-import { Run } from './run';
+import { listPythonPoints } from './python/points';
+import { PythonRun } from './python/run';
+import type { PythonSubject } from './python/subject';
+import type { Run } from './run';
 import type { Subject } from './subject';
 import { Workshop, type Conditions, type Services } from './workshop';
 
 export interface SweepRequest extends Conditions {
-  readonly subjects: readonly Subject[];
+  readonly subjects: readonly AnySubject[];
   /** Only the point that Benchmark would run, for each subject. */
   readonly firstPointsOnly?: boolean;
   /** `changed` are indices into the results. */
@@ -67,13 +72,13 @@ export class SweepRun {
     const { subjects, firstPointsOnly, signal } = this.request;
     for (const subject of subjects) {
       if (signal?.aborted) return;
-      if (
-        firstPointsOnly ||
-        !(subject.case.launch ?? wantsInference(subject)) ||
-        subject.case.errors.length > 0
-      )
+      if (firstPointsOnly || !(hasLaunch(subject) || wantsLaunch(subject)) || subject.case.errors.length > 0)
         this.runs.push(this.runOf(subject, {}));
-      else this.runs = [...this.runs, ...(await this.runsOf(subject))];
+      else
+        this.runs = [
+          ...this.runs,
+          ...(await (isPythonSubject(subject) ? this.pythonRunsOf(subject) : this.runsOf(subject))),
+        ];
       if (this.runs.length > MAX_POINTS)
         throw new Failure(
           'input',
@@ -105,16 +110,32 @@ export class SweepRun {
       }
       return [...runs.values()];
     } catch (error) {
-      const run = this.runOf(subject, {});
-      run.update({ inference: subject.inference });
-      run.fail(error);
-      return [run];
+      return [this.failedRun(subject, error)];
     }
   }
 
-  private runOf(subject: Subject, at: NonNullable<Result['point']>['at']): Run {
+  private async pythonRunsOf(subject: PythonSubject): Promise<Run[]> {
+    try {
+      const onProgress = (stage: string): void => void this.publish([], stage);
+      const points = await listPythonPoints(this.services, subject, { ...this.request, onProgress });
+      return points.map((point) => this.runOf(point.subject, point.at));
+    } catch (error) {
+      return [this.failedRun(subject, error)];
+    }
+  }
+
+  private failedRun(subject: AnySubject, error: unknown): Run {
+    const run = this.runOf(subject, {});
+    run.update({ inference: subject.inference });
+    run.fail(error);
+    return run;
+  }
+
+  private runOf(subject: AnySubject, at: NonNullable<Result['point']>['at']): Run {
     const { settings, folder, signal } = this.request;
-    const run = new Run(this.services, { subject, settings, folder, signal }, () => this.openWorkshop());
+    const run = isPythonSubject(subject)
+      ? new PythonRun(this.services, { subject, settings, folder, signal }, false)
+      : new CudaRun(this.services, { subject, settings, folder, signal }, () => this.openWorkshop());
     run.update({ point: { at } });
     return run;
   }
@@ -155,7 +176,9 @@ export class SweepRun {
     this.axes = axesOf(this.runs.filter(({ isDropped }) => !isDropped).map(({ result }) => result));
   }
 
-  private time(run: Run, { isBrief }: { isBrief: boolean }): Promise<void> {
+  private async time(run: Run, { isBrief }: { isBrief: boolean }): Promise<void> {
+    // The worker keeps the GPU's lock between points.
+    if (run instanceof PythonRun) await this.services.worker.release();
     return run.time({
       isBrief,
       // Another process has another floor.

@@ -28,19 +28,38 @@ export interface TimingRequest {
 
 /** A library such as cuBLAS loads its kernels at its first call. */
 const LIBRARY_LOAD_MS = 60_000;
-const HEALTH_AGE_IN_SWEEP_MS = 500;
+export const HEALTH_AGE_IN_SWEEP_MS = 500;
 
 /** What went wrong was the reference's doing, and the kernel may still be timed alone. */
 export class ReferenceFailure extends Error {
-  constructor(readonly problem: Problem) {
-    super(problem.cause);
+  constructor(
+    readonly problem: Problem,
+    cause: unknown,
+  ) {
+    super(problem.cause, { cause });
   }
 }
 
-function blameReference(error: unknown): never {
+/** Gives the options for a call that runs so many launches. */
+export function launchLimits(
+  { timeoutSeconds }: Settings,
+  signal: AbortSignal | undefined,
+): (count: number, moreMs?: number) => CallOptions {
+  const failure = new Failure(
+    'timeout',
+    `The kernel did not finish within the time limit of ${timeoutSeconds} s, and was stopped.`,
+    'Look for a loop or a wait that never ends, or raise the time limit.',
+  );
+  return (count, moreMs = 0) => ({
+    signal,
+    limit: { ms: count * timeoutSeconds * 1000 + moreMs, failure },
+  });
+}
+
+export function blameReference(error: unknown): never {
   const problem = problemOf(error);
   if (problem.kind === 'cancelled') throw error;
-  throw new ReferenceFailure({ ...problem, cause: problem.cause.replace(/^The kernel\b/, 'It') });
+  throw new ReferenceFailure({ ...problem, cause: problem.cause.replace(/^The kernel\b/, 'It') }, error);
 }
 
 /** Runs a build on a worker that holds the GPU's lock, and releases both. */
@@ -64,16 +83,8 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
   const { child, gpu } = worker;
   const { build, reference, settings, signal, series, isBrief } = request;
   const { plan, report } = build;
-  const { mode, timeoutSeconds } = settings;
-  const failure = new Failure(
-    'timeout',
-    `The kernel did not finish within the time limit of ${timeoutSeconds} s, and was stopped.`,
-    'Look for a loop or a wait that never ends, or raise the time limit.',
-  );
-  const forLaunches = (count: number, moreMs = 0): CallOptions => ({
-    signal,
-    limit: { ms: count * timeoutSeconds * 1000 + moreMs, failure },
-  });
+  const { mode } = settings;
+  const forLaunches = launchLimits(settings, signal);
   const forDriver = { signal, limit: DRIVER_LIMIT };
 
   const prepareStartMs = performance.now();

@@ -16,6 +16,7 @@ import { flagsOf, Programs } from './compile/programs';
 import { Unit, type CompileContext } from './compile/unit';
 import type { GpuWorker } from './gpuWorker';
 import { missingAddon, type Host } from './host';
+import type { Runners } from './python/runners';
 import { readSource, type Source } from './subject';
 import { findToolchain, missingCompiler, type Toolchain } from './toolchain';
 
@@ -25,6 +26,7 @@ export interface Services {
   readonly cache: Cache;
   readonly compiler: Compiler;
   readonly worker: GpuWorker;
+  readonly runners: Runners;
 }
 
 export interface Conditions {
@@ -56,7 +58,7 @@ export class Workshop {
   }
 
   /** Starts the compiler and the GPU side by side. A machine without a GPU still gets its report. */
-  static async open(services: Services, conditions: Conditions): Promise<Workshop> {
+  static async open(services: Omit<Services, 'runners'>, conditions: Conditions): Promise<Workshop> {
     const { compiler, host } = services;
     const { settings, folder, inspectOnly, signal } = conditions;
     const toolchain = findToolchain(settings, host.environment);
@@ -101,7 +103,7 @@ export class Workshop {
 }
 
 async function openGpu(
-  { worker }: Services,
+  { worker }: Pick<Services, 'worker'>,
   { settings, signal, inspectOnly }: Conditions,
 ): Promise<Gpu | Failure> {
   try {

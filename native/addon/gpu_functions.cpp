@@ -154,7 +154,9 @@ Napi::Value sample(Call call) {
                              uint32_t(field(given, "sampleCount")),
                              uint32_t(field(given, "launchesPerSample")),
                              uint32_t(field(given, "samplesPerFloor")),
-                             given.Get("gated").As<Napi::Boolean>().Value()};
+                             given.Get("gated").As<Napi::Boolean>().Value(),
+                             false,
+                             false};
   std::vector<kl_sample> samples(sampling.sample_count);
   uint32_t kept;
   check(call.Env(),

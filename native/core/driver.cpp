@@ -11,6 +11,8 @@ const Driver& driver() {
 #define KL_BIND(name, symbol) library.bind(functions.name, #symbol);
     KL_DRIVER_FUNCTIONS(KL_BIND)
 #undef KL_BIND
+    library.try_bind(functions.cuCtxRecordEvent, "cuCtxRecordEvent");
+    library.try_bind(functions.cuCtxWaitEvent, "cuCtxWaitEvent");
     return functions;
   }();
   return loaded;

@@ -22,11 +22,13 @@ namespace kl {
   X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain)       \
   X(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2)  \
   X(cuCtxSetCurrent, cuCtxSetCurrent)                         \
+  X(cuCtxGetCurrent, cuCtxGetCurrent)                         \
   X(cuCtxSynchronize, cuCtxSynchronize)                       \
   X(cuCtxResetPersistingL2Cache, cuCtxResetPersistingL2Cache) \
   X(cuStreamCreate, cuStreamCreate)                           \
   X(cuStreamDestroy, cuStreamDestroy_v2)                      \
   X(cuStreamSynchronize, cuStreamSynchronize)                 \
+  X(cuStreamWaitEvent, cuStreamWaitEvent)                     \
   X(cuStreamBeginCapture, cuStreamBeginCapture_v2)            \
   X(cuStreamEndCapture, cuStreamEndCapture)                   \
   X(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags) \
@@ -59,6 +61,9 @@ struct Driver {
 #define KL_DECLARE(name, symbol) decltype(&::name) name;
   KL_DRIVER_FUNCTIONS(KL_DECLARE)
 #undef KL_DECLARE
+  // Null before CUDA 12.5.
+  CUresult (*cuCtxRecordEvent)(CUcontext, CUevent);
+  CUresult (*cuCtxWaitEvent)(CUcontext, CUevent);
 };
 
 // Loads libcuda on first use.

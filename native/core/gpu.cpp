@@ -62,11 +62,10 @@ kl_gpu::~kl_gpu() {
 }
 
 void kl_gpu::start() {
-  if (harness_) return;
   // The primary context is the one that the CUDA runtime and PyTorch use too.
   if (!context_) KL_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
   KL_CALL(cuCtxSetCurrent, context_);
-  harness_ = std::make_unique<kl::Harness>(info_);
+  if (!harness_) harness_ = std::make_unique<kl::Harness>(info_);
 }
 
 kl::Harness& kl_gpu::harness() const {

@@ -25,12 +25,14 @@ Harness::Harness(const kl_gpu_info& gpu) : gpu_(gpu) {
   // A blocking stream, so that what a host call queues on the default stream falls between the
   // events.
   KL_CALL(cuStreamCreate, stream_.out(), CU_STREAM_DEFAULT);
+  active_stream_ = stream_.get();
   KL_CALL(cuMemHostAlloc, mailbox_.out(), sizeof(Mailbox), CU_MEMHOSTALLOC_DEVICEMAP);
   *static_cast<Mailbox*>(mailbox_.get()) = {};
   KL_CALL(cuMemHostGetDevicePointer, &mailbox_address_, mailbox_.get(), 0);
   KL_CALL(cuModuleLoadData, module_.out(), kl_harness_ptx);
   // Finding a function loads it. Loading one lazily behind a closed gate would deadlock.
   empty_ = find("kl_harness_empty");
+  mark_ = find("kl_harness_mark");
   gate_ = find("kl_harness_gate");
   clock_ = find("kl_harness_clock");
   read_ = find("kl_harness_read");
@@ -63,6 +65,8 @@ void Harness::launch_over(CUfunction function, uint64_t items, const void* argum
 void Harness::synchronize() const { KL_CALL(cuStreamSynchronize, stream()); }
 
 void Harness::empty() const { launch(empty_, 1, 1, nullptr); }
+
+void Harness::mark() const { launch(mark_, 1, 1, nullptr); }
 
 void Harness::read(kl_region region) const { launch_over(read_, region.size_bytes / 16, &region); }
 

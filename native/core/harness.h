@@ -15,10 +15,26 @@ class Harness {
  public:
   explicit Harness(const kl_gpu_info& gpu);
 
-  CUstream stream() const { return stream_.get(); }
+  CUstream stream() const { return active_stream_; }
+  // For the object's life, work goes to another stream.
+  class Detour {
+   public:
+    Detour(Harness& harness, CUstream stream)
+        : harness_(harness), usual_(std::exchange(harness.active_stream_, stream)) {}
+    Detour(const Detour&) = delete;
+    ~Detour() { harness_.active_stream_ = usual_; }
+
+   private:
+    Harness& harness_;
+    CUstream usual_;
+  };
+  void use_default_stream() { active_stream_ = CU_STREAM_LEGACY; }
+  // Unlike the default stream, it can capture a graph.
+  CUstream own_stream() const { return stream_.get(); }
   void synchronize() const;
 
   void empty() const;
+  void mark() const;
   void read(kl_region region) const;
   void copy(kl_region from, kl_region to) const;
   void fill(kl_region region, const kl_fill& fill) const;
@@ -47,12 +63,13 @@ class Harness {
 
   kl_gpu_info gpu_;
   Owned<CUstream> stream_{driver().cuStreamDestroy};
+  CUstream active_stream_{};
   Owned<CUmodule> module_{driver().cuModuleUnload};
   Owned<void*> mailbox_{driver().cuMemFreeHost};
   CUdeviceptr mailbox_address_{};
   DeviceMemory totals_{std::max(sizeof(kl_survey), sizeof(kl_differences))};
   std::optional<DeviceMemory> eviction_buffer_;
-  CUfunction empty_, gate_, clock_, read_, copy_, fill_, survey_, compare_;
+  CUfunction empty_, mark_, gate_, clock_, read_, copy_, fill_, survey_, compare_;
   uint32_t ticket_ = 0;
 };
 

@@ -28,6 +28,16 @@ kl_status guarded(Body body) noexcept {
   return 1;
 }
 
+template <class Body>
+kl_status guarded_on(kl_gpu* gpu, void* stream, Body body) noexcept {
+  return guarded([&] {
+    // This thread may have no context yet.
+    gpu->start();
+    const kl::Harness::Detour detour(gpu->harness(), static_cast<CUstream>(stream));
+    body();
+  });
+}
+
 kl_timer::Work bind_work(kl_gpu* gpu, kl_work work) {
   return [=, stream = gpu->harness().stream()] {
     // A callback that fails inside this library replaces this error with its own.
@@ -58,6 +68,10 @@ kl_status kl_gpu_open(int ordinal, kl_gpu** gpu) {
 
 kl_status kl_gpu_start(kl_gpu* gpu) {
   return guarded([&] { gpu->start(); });
+}
+
+kl_status kl_gpu_use_default_stream(kl_gpu* gpu) {
+  return guarded([&] { gpu->harness().use_default_stream(); });
 }
 
 kl_status kl_gpu_describe(kl_gpu* gpu, kl_gpu_info* info) {
@@ -126,6 +140,14 @@ kl_status kl_run_once(kl_gpu* gpu, kl_work work) {
     bind_work(gpu, work)();
     KL_CALL(cuCtxSynchronize);
   });
+}
+
+kl_status kl_enqueue_copy(kl_gpu* gpu, kl_region from, uint64_t to, void* stream) {
+  return guarded_on(gpu, stream, [&] { gpu->harness().copy(from, {to, from.size_bytes}); });
+}
+
+kl_status kl_enqueue_mark(kl_gpu* gpu, void* stream) {
+  return guarded_on(gpu, stream, [&] { gpu->harness().mark(); });
 }
 
 kl_status kl_kernel_load(kl_gpu*, const void* cubin, const char* symbol, kl_kernel** kernel) {

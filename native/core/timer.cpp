@@ -22,6 +22,8 @@ class ClosedGate {
   kl::Harness* harness_;
 };
 
+bool can_join_on_gpu() { return kl::driver().cuCtxRecordEvent && kl::driver().cuCtxWaitEvent; }
+
 }  // namespace
 
 kl_timer::kl_timer(kl::Harness& harness, const std::vector<Work>& works,
@@ -32,6 +34,8 @@ kl_timer::kl_timer(kl::Harness& harness, const std::vector<Work>& works,
   }
   KL_CALL(cuEventCreate, start_.out(), CU_EVENT_DEFAULT);
   KL_CALL(cuEventCreate, stop_.out(), CU_EVENT_DEFAULT);
+  KL_CALL(cuEventCreate, joined_.out(), CU_EVENT_DISABLE_TIMING);
+  KL_CALL(cuCtxGetCurrent, &context_);
   for (const kl_buffer& buffer : buffers) {
     regions_.push_back(buffer.region);
     if (!buffer.restore) continue;
@@ -43,8 +47,9 @@ kl_timer::kl_timer(kl::Harness& harness, const std::vector<Work>& works,
 
 std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
   auto& [measured, empty] = subjects_.at(sampling.work);
+  if (sampling.joins_streams && sampling.gated && !can_join_on_gpu()) return {};
   if (sampling.mode == KL_GRAPH) {
-    record_graph(measured, sampling.launches_per_sample);
+    if (!sampling.work_is_graph) record_graph(measured, sampling.launches_per_sample);
     record_graph(empty, sampling.launches_per_sample);
   }
   std::vector<kl_sample> samples;
@@ -79,15 +84,17 @@ std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject,
     const ClosedGate gate(harness_, sampling.gated);
     // In every mode a kernel stands between the gate and the first event.
     sampling.mode == KL_COLD ? harness_.evict_l2() : harness_.empty();
-    KL_CALL(cuEventRecord, start_.get(), harness_.stream());
+    record_start(sampling);
     const auto host_start = std::chrono::steady_clock::now();
-    if (sampling.mode == KL_GRAPH) {
+    if (sampling.mode == KL_GRAPH && subject.graph.get()) {
       KL_CALL(cuGraphLaunch, subject.graph.get(), harness_.stream());
+    } else if (sampling.mode == KL_GRAPH) {
+      subject.work();
     } else {
       for (uint32_t i = 0; i < sampling.launches_per_sample; i++) subject.work();
     }
     host_time = std::chrono::steady_clock::now() - host_start;
-    KL_CALL(cuEventRecord, stop_.get(), harness_.stream());
+    record_stop(sampling);
   }
   harness_.synchronize();
   if (sampling.gated && harness_.gate_gave_up()) return std::nullopt;
@@ -96,17 +103,36 @@ std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject,
   return Reading{elapsed_ms * 1000.0, host_time.count()};
 }
 
+void kl_timer::record_start(const kl_sampling& sampling) const {
+  if (sampling.joins_streams && !can_join_on_gpu()) KL_CALL(cuCtxSynchronize);
+  KL_CALL(cuEventRecord, start_.get(), harness_.stream());
+  if (sampling.joins_streams && can_join_on_gpu()) KL_CALL(cuCtxWaitEvent, context_, start_.get());
+}
+
+void kl_timer::record_stop(const kl_sampling& sampling) const {
+  if (sampling.joins_streams && can_join_on_gpu()) {
+    KL_CALL(cuCtxRecordEvent, context_, joined_.get());
+    KL_CALL(cuStreamWaitEvent, harness_.stream(), joined_.get(), 0);
+  } else if (sampling.joins_streams) {
+    KL_CALL(cuCtxSynchronize);
+  }
+  KL_CALL(cuEventRecord, stop_.get(), harness_.stream());
+}
+
 void kl_timer::record_graph(Subject& subject, uint32_t launches) {
   if (subject.graph_launches == launches) return;
   kl::Owned<CUgraph> graph{kl::driver().cuGraphDestroy};
-  KL_CALL(cuStreamBeginCapture, harness_.stream(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-  try {
-    for (uint32_t i = 0; i < launches; i++) subject.work();
-  } catch (...) {
-    kl::driver().cuStreamEndCapture(harness_.stream(), graph.out());
-    throw;
+  {
+    const kl::Harness::Detour detour(harness_, harness_.own_stream());
+    KL_CALL(cuStreamBeginCapture, harness_.stream(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    try {
+      for (uint32_t i = 0; i < launches; i++) subject.work();
+    } catch (...) {
+      kl::driver().cuStreamEndCapture(harness_.stream(), graph.out());
+      throw;
+    }
+    KL_CALL(cuStreamEndCapture, harness_.stream(), graph.out());
   }
-  KL_CALL(cuStreamEndCapture, harness_.stream(), graph.out());
   KL_CALL(cuGraphInstantiateWithFlags, subject.graph.out(), graph.get(), 0);
   subject.graph_launches = launches;
   // A graph's first launch uploads it, which must not happen behind a gate.

@@ -35,6 +35,8 @@ struct kl_timer {
 
   // Empty when the gate gave up.
   std::optional<Reading> time(const Subject& subject, const kl_sampling& sampling);
+  void record_start(const kl_sampling& sampling) const;
+  void record_stop(const kl_sampling& sampling) const;
   void record_graph(Subject& subject, uint32_t launches);
   void restore() const;
 
@@ -43,6 +45,8 @@ struct kl_timer {
   std::vector<std::pair<Subject, Subject>> subjects_;
   kl::Owned<CUevent> start_{kl::driver().cuEventDestroy};
   kl::Owned<CUevent> stop_{kl::driver().cuEventDestroy};
+  kl::Owned<CUevent> joined_{kl::driver().cuEventDestroy};
+  CUcontext context_{};
   std::vector<kl_region> regions_;
   std::vector<Snapshot> snapshots_;
 };

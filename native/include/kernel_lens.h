@@ -9,6 +9,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 // Every call that returns a kl_status gives 0 on success. After a failure, the two calls below
 // describe it until the same thread fails again.
@@ -39,6 +40,8 @@ typedef struct {
 
 kl_status kl_gpu_open(int ordinal, kl_gpu** gpu);  // Makes no context, so it returns early.
 kl_status kl_gpu_start(kl_gpu* gpu);               // Needed once, before any memory or kernel call.
+// Makes the legacy default stream the one that work is timed on, as PyTorch's is by default.
+kl_status kl_gpu_use_default_stream(kl_gpu* gpu);
 kl_status kl_gpu_describe(kl_gpu* gpu, kl_gpu_info* info);
 kl_status kl_gpu_read_health(kl_gpu* gpu, kl_gpu_health* health);
 void kl_gpu_close(kl_gpu* gpu);
@@ -121,6 +124,12 @@ typedef struct {
 // Waits for every stream.
 kl_status kl_run_once(kl_gpu* gpu, kl_work work);
 
+// These two only queue a kernel on `stream`, which may be capturing a graph. Any thread may call
+// them.
+kl_status kl_enqueue_copy(kl_gpu* gpu, kl_region from, uint64_t to, void* stream);
+// An empty kernel, kl_harness_mark, which shows a place in a profiler's records.
+kl_status kl_enqueue_mark(kl_gpu* gpu, void* stream);
+
 // The bytes are copied.
 typedef struct {
   const void* const* values;
@@ -171,6 +180,10 @@ typedef struct {
   uint32_t sample_count, launches_per_sample;
   uint32_t samples_per_floor;  // The floor is read with the first sample, and then this often.
   int gated;
+  // Every stream waits for the start event, and the stop event for every stream. A driver before
+  // CUDA 12.5 can do that only on the host, so it gives no gated sample.
+  int joins_streams;
+  int work_is_graph;  // For KL_GRAPH: one call of the work replays a graph of all the launches.
 } kl_sampling;
 
 // Times cover all of a sample's launches. The floor is the same sample around an empty kernel,
@@ -229,6 +242,7 @@ kl_status kl_nvrtc_version(const char* library, int* major, int* minor);
 kl_status kl_nvrtc_compile(const char* library, const char* source, const char* file_name,
                            const char* const* options, int option_count, kl_compiled* compiled);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

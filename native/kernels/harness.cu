@@ -27,6 +27,8 @@ __device__ inline uint64_t tick_after(uint64_t time) {
 
 KL_KERNEL kl_harness_empty() {}
 
+KL_KERNEL kl_harness_mark() {}
+
 // Holds the stream until the host has queued everything behind it. It must give up by itself:
 // a host call that waits for the GPU would otherwise deadlock.
 KL_KERNEL kl_harness_gate(GateArguments arguments) {

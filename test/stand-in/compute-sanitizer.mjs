@@ -17,6 +17,12 @@ const option = (name) => args[args.indexOf(name) + 1].replaceAll('%%', '%');
 const recorded = (name) => readFileSync(new URL(`../fixtures/sanitizer/${name}`, import.meta.url), 'utf8');
 appendFileSync(join(process.env.KERNEL_LENS_HOME, 'sanitizer-runs.txt'), `${args.join(' ')}\n`);
 
+const placed = (xml, path, line, address) =>
+  xml
+    .replace(/<path>.*/, `<path>${path}</path>`)
+    .replace(/<line>.*/, `<line>${line}</line>`)
+    .replace(/<address>.*/, `<address>0x${address.toString(16)}</address>`);
+
 const worker = spawn(args.at(-2), args.slice(-1), { stdio: ['pipe', 'pipe', 'inherit'] });
 let requests = '';
 let replies = '';
@@ -31,9 +37,19 @@ worker.on('close', () => {
   const { plan } = JSON.parse(
     /"params":(\{"plan":.*"leaveEmptyUnwritten":\w+\})/.exec(requests)?.[1] ?? '{}',
   );
-  const isFaulty = /past_end|faults/.test(plan?.symbol) && option('--tool') === 'memcheck';
+  // A Python call's tensors are placed after it has run, and its fault is at its first store.
+  const { source, kernel } = JSON.parse(
+    /"method":"runOnce","params":\{"plan":(.*?)\}\}Content/s.exec(requests)?.[1] ?? '{}',
+  );
+  const isFaulty = /past_end|faults/.test(plan?.symbol ?? kernel?.name) && option('--tool') === 'memcheck';
   let xml = recorded(isFaulty ? 'memcheck-write.xml' : 'memcheck-clean.xml');
-  if (isFaulty) {
+  if (isFaulty && kernel) {
+    const { address, sizeBytes } = JSON.parse(/\{"name": "\w+", "address".*?\}/.exec(replies)[0]);
+    const line = source.text
+      .split('\n')
+      .findIndex((text, i) => i >= kernel.line && text.includes('tl.store'));
+    xml = placed(xml, source.file, line + 1, BigInt(address) + BigInt(sizeBytes));
+  } else if (isFaulty) {
     const { ptx } = JSON.parse(readFileSync(join(dirname(plan.binaryPath), 'record.json'), 'utf8'));
     const code = ptx.slice(ptx.lastIndexOf(`.entry ${plan.symbol}(`)).split('\n}')[0];
     const [, file, line] = [
@@ -42,10 +58,7 @@ worker.on('close', () => {
     const end =
       BigInt(JSON.parse(/"addresses":(\[.*?\])/.exec(replies)[1]).at(-1)) +
       BigInt(plan.allocations.at(-1).sizeBytes);
-    xml = xml
-      .replace(/<path>.*/, `<path>${new RegExp(`\\.file\\s+${file} "(.*?)"`).exec(ptx)[1]}</path>`)
-      .replace(/<line>.*/, `<line>${line}</line>`)
-      .replace(/<address>.*/, `<address>0x${end.toString(16)}</address>`);
+    xml = placed(xml, new RegExp(`\\.file\\s+${file} "(.*?)"`).exec(ptx)[1], line, end);
   }
   writeFileSync(option('--save'), xml);
   const log = /no_summary/.test(plan?.symbol)

@@ -103,6 +103,9 @@ void run_user_kernel(const std::string& name, CUdeviceptr buffer, unsigned threa
 
 void stand_in_observe(void (*given)(const StandInCall&)) { observer = given; }
 
+// For work that runs outside it, as in the Python stand-in.
+extern "C" void stand_in_spend(double us) { now_us += kLaunchUs + us; }
+
 #define SUCCEEDS(name, ...) \
   CUresult name(__VA_ARGS__) { return CUDA_SUCCESS; }
 
@@ -161,6 +164,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 SUCCEEDS(cuDevicePrimaryCtxRetain, CUcontext*, CUdevice)
 SUCCEEDS(cuDevicePrimaryCtxRelease, CUdevice)
 SUCCEEDS(cuCtxSetCurrent, CUcontext)
+SUCCEEDS(cuCtxGetCurrent, CUcontext*)
+SUCCEEDS(cuCtxRecordEvent, CUcontext, CUevent)
+SUCCEEDS(cuCtxWaitEvent, CUcontext, CUevent)
+SUCCEEDS(cuStreamWaitEvent, CUstream, CUevent, unsigned)
 SUCCEEDS(cuCtxResetPersistingL2Cache)
 SUCCEEDS(cuStreamCreate, CUstream*, unsigned)
 SUCCEEDS(cuStreamDestroy, CUstream)

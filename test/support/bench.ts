@@ -3,9 +3,15 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import type { Result } from '../../extension/core/result/result';
 import { parseSettings, type Settings } from '../../extension/core/settings';
+import {
+  readAnySource,
+  subjectsIn,
+  subjectsOfOrigin,
+  type AnySubject,
+} from '../../extension/engine/anySubject';
 import { Engine } from '../../extension/engine/engine';
 import type { RunRequest } from '../../extension/engine/run';
-import { readSource, subjectsOf } from '../../extension/engine/subject';
+import type { CaptureCommand } from '../../extension/engine/python/subject';
 import type { SweepRequest } from '../../extension/engine/sweep';
 import { DIST, ROOT } from '../../scripts/project';
 
@@ -16,6 +22,8 @@ export interface BenchOptions extends Partial<Omit<RunRequest, 'settings' | 'sub
   /** Which of the matching kernels and cases, in file order. */
   nth?: number;
   set?: string[];
+  origin?: AnySubject['origin'];
+  command?: CaptureCommand;
   settings?: Partial<Settings>;
   unsaved?: Record<string, string>;
 }
@@ -48,15 +56,15 @@ export class Bench {
 
   requestFor(
     file: string,
-    { kernel, nth = 0, set, settings, unsaved = {}, ...request }: BenchOptions = {},
+    { kernel, nth = 0, set = [], origin, command, settings, unsaved = {}, ...request }: BenchOptions = {},
   ): RunRequest {
-    const source = readSource(file, new Map(Object.entries(unsaved)));
+    const source = readAnySource(file, new Map(Object.entries(unsaved)));
     const subject = source.kernels
       .filter(({ name }) => kernel === undefined || name === kernel)
-      .flatMap((found) => subjectsOf(source, found, set))[nth];
+      .flatMap((found) => subjectsOfOrigin(source, found, origin, set))[nth];
     if (!subject) throw new Error(`No such kernel in ${file}`);
     return {
-      subject,
+      subject: { ...subject, ...(command && { command }) },
       settings: parseSettings({ ...this.settings, ...settings }),
       folder: this.folder,
       ...request,
@@ -77,10 +85,10 @@ export class Bench {
       ...request
     }: Pick<BenchOptions, 'kernel' | 'set' | 'settings'> & Partial<Omit<SweepRequest, 'settings'>> = {},
   ) {
-    const source = readSource(file);
+    const source = readAnySource(file);
     const subjects = source.kernels
       .filter(({ name }) => kernel === undefined || name === kernel)
-      .flatMap((found) => subjectsOf(source, found, set))
+      .flatMap((found) => subjectsIn(source, found, set))
       .filter((subject) => subject.case.launch ?? kernel !== undefined);
     return this.engine.sweep({
       subjects,
@@ -93,6 +101,11 @@ export class Bench {
   /** Runs text as an unsaved buffer. */
   runText(text: string, options: BenchOptions = {}): Promise<Result> {
     const file = join(this.folder, 'kernel.cu');
+    return this.run(file, { ...options, unsaved: { ...options.unsaved, [file]: text } });
+  }
+
+  runPython(text: string, options: BenchOptions = {}): Promise<Result> {
+    const file = join(this.folder, 'kernel.py');
     return this.run(file, { ...options, unsaved: { ...options.unsaved, [file]: text } });
   }
 

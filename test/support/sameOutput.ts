@@ -5,6 +5,7 @@ import { buildLaunch } from '../../extension/engine/build';
 import { Cache, cacheFolder } from '../../extension/engine/cache';
 import { Compiler } from '../../extension/engine/compile/compiler';
 import { GpuWorker } from '../../extension/engine/gpuWorker';
+import type { Subject } from '../../extension/engine/subject';
 import { Workshop } from '../../extension/engine/workshop';
 import { DIST } from '../../scripts/project';
 import type { Bench, BenchOptions } from './bench';
@@ -16,7 +17,7 @@ export async function compareWithBinary(bench: Bench, file: string, options: Ben
   const services = { host, cache, compiler: new Compiler(host, cache), worker: new GpuWorker(host) };
   const request = bench.requestFor(file, options);
   try {
-    const subject = await bench.engine.withLaunch(request.subject, request);
+    const subject = (await bench.engine.withLaunch(request.subject, request)) as Subject;
     const { plan } = await buildLaunch(subject, subject.case.launch!, await Workshop.open(services, request));
     const tolerance = { atol: 0, atolPerRms: 0, rtol: 0 };
     const other: ReferencePlan = {

@@ -1,16 +1,18 @@
 import { join } from 'node:path';
 import type { Settings } from '../../extension/core/settings';
 import { ROOT } from '../../scripts/project';
-import { toolkitPath } from '../../scripts/requirements';
+import { python, toolkitPath } from '../../scripts/requirements';
 import { Bench } from './bench';
 
 /** With these, the real worker and addon run over test/stand-in. */
 export const STAND_IN_ENVIRONMENT = {
   LD_LIBRARY_PATH: join(ROOT, 'build/stand-in'),
+  PYTHONPATH: join(ROOT, 'test/stand-in/python'),
   CUDA_VISIBLE_DEVICES: undefined,
 };
 export const STAND_IN_SETTINGS = {
   toolkitPath,
+  pythonPath: python,
   sanitizerPath: join(ROOT, 'test/stand-in/compute-sanitizer.mjs'),
 };
 export const STAND_IN_EDITOR_SETTINGS = Object.fromEntries(

@@ -1,4 +1,6 @@
-import type * as z from 'zod/mini';
+import * as z from 'zod/mini';
+import { explainNativeError } from '../gpu/driverErrors';
+import { PlacedFailure, problemSchema, type Failure } from '../result/failure';
 
 /** A JSON-RPC request that a child process serves. */
 export interface Method<Params, Reply> {
@@ -15,8 +17,23 @@ export function method<Params, Reply>(
   return { name, params, reply };
 }
 
-/** The code of a JSON-RPC error whose data is a `Problem`. */
+/** The code of a JSON-RPC error whose data is a reported problem. */
 export const PROBLEM_CODE = 1;
+
+/** The Python runner leaves the wording of the core's errors to its reader, and gives their code. */
+export const reportedSchema = z.extend(problemSchema, {
+  nativeCode: z.optional(z.string()),
+  places: z._default(
+    z.array(z.object({ file: z.string(), line: z.number(), column: z.optional(z.number()) })),
+    [],
+  ),
+});
+
+export function failureFrom({ nativeCode, places, ...problem }: z.infer<typeof reportedSchema>): Failure {
+  return nativeCode === undefined
+    ? new PlacedFailure(problem, places)
+    : explainNativeError(nativeCode, problem.cause);
+}
 
 /** A notification that asks the child to end, in an orderly way. */
 export const EXIT = 'exit';

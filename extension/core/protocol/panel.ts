@@ -42,7 +42,7 @@ export interface SweepChanges {
 
 export const requestSchema = z.discriminatedUnion('kind', [
   z.object({
-    kind: z.enum(['ready', 'cancel', 'save', 'saveTrace', 'showLog', 'checkSetup', 'editLaunch']),
+    kind: z.enum(['ready', 'cancel', 'save', 'saveTrace', 'showLog', 'checkSetup', 'editLaunch', 'capture']),
   }),
   z.object({ kind: z.literal('export'), format: z.enum(EXPORT_FORMATS) }),
   z.object({

@@ -10,7 +10,7 @@ import {
   listWords,
   plural,
 } from './format';
-import type { Launch, Mode, Result, Timing } from './result';
+import type { Mode, Result, Timing } from './result';
 import { flawOf, ratioText, timeText } from './wording';
 
 /** A label and its value, for a table in the panel or the terminal. */
@@ -71,11 +71,23 @@ export function referenceRows(result: Result): Row[] {
   });
 }
 
-export function launchText({ instance, grid, block, sharedBytes, arguments: args }: Launch): string {
-  const sizes = [grid, block].map((size) =>
-    size[1] * size[2] === 1 ? size[0] : `dim3(${size.slice(0, size[2] > 1 ? 3 : 2).join(', ')})`,
-  );
-  return `${instance}<<<${[...sizes, ...(sharedBytes > 0 ? [sharedBytes] : [])].join(', ')}>>>(${args.map(({ value }) => value).join(', ')})`;
+export function launchText({ launch, call }: Pick<Result, 'launch' | 'call'>): string {
+  if (!launch) return '';
+  const { instance, grid = [], block = [], sharedBytes, arguments: args } = launch;
+  const values = args.map(({ value }) => value).join(', ');
+  const used = (size: readonly number[]): number[] =>
+    size.slice(
+      0,
+      Math.max(
+        size.findLastIndex((each) => each > 1),
+        0,
+      ) + 1,
+    );
+  if (call) return call.isLaunch ? `${instance}[${used(grid).join(', ')}](${values})` : instance;
+  const sizes = [grid, block]
+    .map(used)
+    .map((size) => (size.length === 1 ? size[0] : `dim3(${size.join(', ')})`));
+  return `${instance}<<<${[...sizes, ...(sharedBytes > 0 ? [sharedBytes] : [])].join(', ')}>>>(${values})`;
 }
 
 export function launchRows({ launch, variables }: Result): Row[] {
@@ -85,8 +97,10 @@ export function launchRows({ launch, variables }: Result): Row[] {
     Variables: Object.entries(variables)
       .map(([name, value]) => `${name} = ${String(value)}`)
       .join(', '),
-    Grid: `${formatDim3(launch.grid)} block${volume(launch.grid) === 1 ? '' : 's'}${launch.cooperative ? ', cooperative' : ''}`,
-    Block: `${formatDim3(launch.block)} thread${volume(launch.block) === 1 ? '' : 's'}`,
+    Grid:
+      launch.grid &&
+      `${formatDim3(launch.grid)} block${volume(launch.grid) === 1 ? '' : 's'}${launch.cooperative ? ', cooperative' : ''}`,
+    Block: launch.block && `${formatDim3(launch.block)} thread${volume(launch.block) === 1 ? '' : 's'}`,
     Cluster: launch.cluster && `${formatDim3(launch.cluster)} blocks`,
   });
 }
@@ -113,7 +127,7 @@ export function resourceRows({ resources, launch }: Result): Row[] {
 }
 
 export function environmentRows({ environment }: Result): Row[] {
-  const { gpu, assumedGpu, driverVersion, compiler, smClockMhz, memoryClockMhz } = environment;
+  const { gpu, assumedGpu, driverVersion, compiler, python, smClockMhz, memoryClockMhz } = environment;
   const memoryClock = memoryClockMhz === undefined ? '' : `, memory ${formatCount(memoryClockMhz)} MHz`;
   return rows({
     GPU: gpu
@@ -122,6 +136,7 @@ export function environmentRows({ environment }: Result): Row[] {
     Driver: gpu && `${driverVersion ? `${driverVersion}, ` : ''}for CUDA ${driverCudaText(gpu)}`,
     Clocks: smClockMhz !== undefined && `SM ${formatCount(Math.round(smClockMhz))} MHz${memoryClock}`,
     Compiler: compiler && `${compiler.name} ${compiler.version} for ${compiler.arch}`,
+    Python: python && `${python.version} at ${python.executable}, with PyTorch ${python.torch}`,
     Flags: compiler?.flags.join(' '),
   });
 }

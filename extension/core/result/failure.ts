@@ -31,6 +31,22 @@ export class Failure extends Error {
   }
 }
 
+export interface Place {
+  readonly file: string;
+  readonly line: number;
+  readonly column?: number | undefined;
+}
+
+/** One that is known to arise in the user's code. Its places are innermost first. */
+export class PlacedFailure extends Failure {
+  constructor(
+    { kind, cause, remedy }: Problem,
+    readonly places: readonly Place[],
+  ) {
+    super(kind, cause, remedy);
+  }
+}
+
 export function cancelled(): Failure {
   return new Failure('cancelled', 'The benchmark was cancelled.', 'Run it again when you are ready.');
 }

@@ -27,6 +27,7 @@ export function blameGuess(result: Result): Result {
     suggestion: annotation,
     timing: undefined,
     roofline: undefined,
+    call: undefined,
     reference: undefined,
     output: { verdict: 'unchecked' },
     diagnostics: result.diagnostics.filter(({ severity }) => severity !== 'error'),

@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import { array, boolean, number, object, optional, string } from 'zod/mini';
+import { callSchema } from '../call/call';
 import { SCALARS } from '../compile/scalars';
 import { gpuSchema } from '../gpu/gpu';
-import { geometrySchema } from '../launch/plan';
+import { dim3Schema, geometrySchema } from '../launch/plan';
 import { rooflineSchema } from '../roofline/roofline';
 import { problemSchema } from './failure';
 
@@ -20,18 +21,26 @@ const diagnosticSchema = object({
   endLine: optional(number()),
   endColumn: optional(number()),
   severity: z.enum(['error', 'warning']),
-  source: z.enum(['annotation', 'compiler', ...TOOLS]),
+  source: z.enum(['annotation', 'compiler', 'python', ...TOOLS]),
   message: string(),
 });
 export type Diagnostic = z.infer<typeof diagnosticSchema>;
 
+export const argumentSchema = object({
+  name: string(),
+  type: string(),
+  value: string(),
+  sizeBytes: optional(number()),
+});
+
 const launchSchema = z.extend(geometrySchema, {
   origin: z.enum(['annotation', 'captured', 'inferred']),
-  /** The kernel with its namespaces and template arguments. */
+  /** The kernel with its namespaces and template arguments, or the Python call. */
   instance: string(),
-  arguments: array(
-    object({ name: string(), type: string(), value: string(), sizeBytes: optional(number()) }),
-  ),
+  /** Absent for a Python call that has no one Triton kernel. */
+  grid: optional(dim3Schema),
+  block: optional(dim3Schema),
+  arguments: array(argumentSchema),
 });
 export type Launch = z.infer<typeof launchSchema>;
 
@@ -147,6 +156,13 @@ const warningSchema = object({
     'build-settings',
     'output-unchecked',
     'reference-in-doubt',
+    'cached-result',
+    'side-stream',
+    'synchronises',
+    'kernel-not-launched',
+    'fixed-grid',
+    'metrics-overflow',
+    'capture-outdated',
     // Found in saved results only.
     'reference-not-run',
   ]),
@@ -212,14 +228,23 @@ const pointSchema = object({
 });
 
 const compilerSchema = object({
-  name: z.enum(['NVRTC', 'nvcc']),
+  name: z.enum(['NVRTC', 'nvcc', 'Triton']),
   version: string(),
   arch: string(),
   flags: array(string()),
 });
 export type CompilerRecord = z.infer<typeof compilerSchema>;
 
+export const pythonSchema = object({
+  executable: string(),
+  version: string(),
+  torch: string(),
+  triton: optional(string()),
+});
+export type PythonVersions = z.infer<typeof pythonSchema>;
+
 const environmentSchema = object({
+  python: optional(pythonSchema),
   compiler: optional(compilerSchema),
   gpu: optional(gpuSchema),
   /** Without a GPU: the one whose sizes were assumed. */
@@ -253,6 +278,8 @@ export const resultSchema = object({
   variables: z.record(string(), variableSchema),
   point: optional(pointSchema),
   launch: optional(launchSchema),
+  /** Present for Python. */
+  call: optional(callSchema),
   inference: optional(inferenceSchema),
   resources: optional(resourcesSchema),
   timing: optional(timingSchema),

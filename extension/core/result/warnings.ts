@@ -12,7 +12,7 @@ const JITTER_US = 0.5;
 const IMPRECISE_SHARE = 0.02;
 
 /** Collects the warnings whose conditions hold. */
-function warnings(
+export function warnings(
   ...candidates: [applies: unknown, kind: Warning['kind'], message: string, remedy: string][]
 ): Warning[] {
   return candidates
@@ -20,10 +20,10 @@ function warnings(
     .map(([, kind, message, remedy]) => ({ kind, message, remedy }));
 }
 
-const quoted = (names: readonly string[]): string => listWords(names.map((name) => `\`${name}\``));
+export const quoted = (names: readonly string[]): string => listWords(names.map((name) => `\`${name}\``));
 
 export function launchWarnings(facts: {
-  geometry: Geometry;
+  geometry: Pick<Geometry, 'grid'>;
   limits: Limits | undefined;
   unsetConstants: readonly string[];
   unusedMacros: readonly string[];

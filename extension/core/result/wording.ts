@@ -39,6 +39,11 @@ const MODE_PHRASES: Record<Mode, string> = {
 
 /** Warnings that put the time itself in doubt, as opposed to advice about the kernel. */
 const DOUBTS: Partial<Record<Warning['kind'], string>> = {
+  'cached-result': 'the result comes from a cache',
+  synchronises: 'the call waits for the GPU',
+  'kernel-not-launched': 'the kernel was not launched',
+  'fixed-grid': 'the grid does not follow `meta`',
+  'capture-outdated': 'the arguments are those of the saved file',
   'wrote-nothing': 'the kernel wrote nothing',
   'nan-output': 'the output has NaN',
   'batch-changes-result': 'later launches of a batch see changed inputs',
@@ -77,6 +82,7 @@ function verdictSentence(check: Check): string {
 /** Why a time must not look like a win, if it must not. */
 export function flawOf(result: Result): string | undefined {
   if (result.output.verdict === 'mismatch') return 'wrong output';
+  if (result.warnings.some(({ kind }) => kind === 'cached-result')) return 'cached result';
   return checksOf(result).some(({ verdict }) => verdict === 'errors') ? 'faulty launch' : undefined;
 }
 
@@ -142,9 +148,15 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const bound = roofline && isNearLimit(roofline) ? `, and is ${roofline.bound}-bound` : '';
   const briefRate = roofline && briefRateText(roofline);
   const time = timeText(timing);
+  // Python takes longer to launch any small kernel than the GPU to run it, which is no news.
+  const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
   const headline = [
     `${title} takes ${time} ${MODE_PHRASES[timing.mode]}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
     ...(result.inference ? ['The launch is inferred.'] : []),
+    ...(hostUs === undefined ? [] : [`It is CPU-bound: the host takes ${formatTime(hostUs)} to queue it.`]),
+    ...(result.call?.sideStreams === 'left'
+      ? ['The time includes work that it leaves on a side stream.']
+      : []),
     ...referenceSentences(result),
     ...checks.map(verdictSentence),
     ...(faulty.length > 0 ? ['This is the time of a faulty launch.'] : []),
@@ -153,6 +165,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const brief = [
     time + (timing.mode === 'cold' ? '' : ` ${timing.mode}`) + (flaw ? ` (${flaw})` : ''),
     ...(result.inference ? ['inferred launch'] : []),
+    ...(hostUs === undefined ? [] : ['CPU-bound']),
     ...(briefRate === undefined ? [] : [briefRate]),
     ...(flaw ? [] : referenceBriefs(result)),
     ...checks.map(verdictText),
@@ -179,7 +192,7 @@ function wordUntimed(result: Result, title: string): Omit<Wording, 'title'> {
       compile: 'compile error',
       fault: 'faulted',
       timeout: 'timed out',
-      launch: 'cannot launch',
+      launch: result.diagnostics[0]?.source === 'python' ? 'exception' : 'cannot launch',
     };
     const label =
       labels[problem?.kind ?? ''] ??
@@ -202,13 +215,13 @@ function wordUntimed(result: Result, title: string): Omit<Wording, 'title'> {
     headline: [
       ...compiled,
       ...(limit === undefined ? [] : [limit]),
-      resources ? 'It was not timed.' : `${title} was not compiled.`,
+      resources ? 'It was not timed.' : `${title} was not ${result.call ? 'timed' : 'compiled'}.`,
       ...(result.inference?.reason === undefined
         ? []
         : ['No launch could be inferred.', result.inference.reason]),
       ...explanation,
     ].join(' '),
-    brief: [resources ? 'not timed' : 'not compiled', ...facts].join(' · '),
+    brief: [(resources ?? result.call) ? 'not timed' : 'not compiled', ...facts].join(' · '),
     tone: 'neutral',
   };
 }

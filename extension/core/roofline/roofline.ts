@@ -15,7 +15,9 @@ export type Work = z.infer<typeof workSchema>;
 /** A launch against the hardware's limit. What is not known is absent, never 0. */
 export const rooflineSchema = z.object({
   work: workSchema,
-  /** Present with `work.bytes`. Operations are always declared. */
+  /** For Python. A CUDA kernel's operations are always declared. */
+  flopsFrom: z.optional(z.enum(['declared', 'estimated'])),
+  /** Present with `work.bytes`. */
   bytesFrom: z.optional(z.enum(['declared', 'estimated'])),
   /** The rates need a time above the timer's resolution. */
   gbps: amount,

@@ -20,7 +20,8 @@ function limitingSide({ limitUs, memoryUs }: Roofline): Side | undefined {
 }
 
 /** A limit is computed, so it may be far below what a timer could show. */
-const formatLimit = (us: number): string => (us < 0.1 ? `${formatNumber(us * 1000)} ns` : formatTime(us));
+export const formatLimit = (us: number): string =>
+  us < 0.1 ? `${formatNumber(us * 1000)} ns` : formatTime(us);
 const isEstimated = ({ bytesFrom }: Roofline): boolean => bytesFrom === 'estimated';
 const peakWords = ({ peaks }: Roofline): string => listWords(peaks ?? []);
 
@@ -28,7 +29,7 @@ function rateText(roofline: Roofline, side: Side): string | undefined {
   const { gbps, tflops, share, bound } = roofline;
   const rate = side === 'memory' ? gbps && formatBandwidth(gbps) : tflops && formatFlopRate(tflops);
   if (!rate) return undefined;
-  const estimated = side === 'memory' && isEstimated(roofline);
+  const estimated = side === 'memory' ? isEstimated(roofline) : roofline.flopsFrom === 'estimated';
   const notes = estimated ? ['est.'] : [];
   if (share !== undefined && limitingSide(roofline) === side) {
     notes.push(`${formatPercent(share)} of ${bound === 'unknown' ? `${side} ` : ''}peak`);
@@ -84,7 +85,7 @@ export function limitSentence(roofline: Roofline): string | undefined {
   return `${side}${share === undefined || isNearLimit(roofline) ? '-bound' : ' sets its limit'}: it ${claim}`;
 }
 
-function formatOperations(flops: number): string {
+export function formatOperations(flops: number): string {
   const units = ['FLOP', 'kFLOP', 'MFLOP', 'GFLOP', 'TFLOP', 'PFLOP'];
   const power = Math.min(Math.floor(Math.log10(Math.max(flops, 1)) / 3), units.length - 1);
   return `${Number(formatNumber(flops / 1000 ** power))} ${units[power] ?? ''}`;
@@ -93,7 +94,12 @@ function formatOperations(flops: number): string {
 function computePeakText(roofline: Roofline): string | undefined {
   const { peaks, peaksFrom, peakTflops } = roofline;
   if (!peaks) return undefined;
-  const source = peaksFrom === 'declared' ? 'as declared' : 'read from the instructions';
+  const source =
+    peaksFrom === 'declared'
+      ? 'as declared'
+      : roofline.flopsFrom === 'estimated'
+        ? "by the operands' types"
+        : 'read from the instructions';
   return `${peakTflops ? formatFlopRate(peakTflops) : 'unknown'} for ${peakWords(roofline)}, ${source}`;
 }
 
@@ -115,13 +121,18 @@ export function rooflineRows(roofline: Roofline): Row[] {
   const { work, gpu, peakGbps, copyGbps, outputFitsL2 } = roofline;
   const flops = totalFlops(work);
   const source = isEstimated(roofline) ? 'estimated: each buffer once per direction' : 'declared';
+  const counted =
+    roofline.flopsFrom === 'estimated' ? "estimated: those that PyTorch's counter knows" : 'declared';
   const copy = copyGbps ? `; a copy measures ${formatBandwidth(copyGbps)}` : '';
   const candidates: [string, string | false | undefined][] = [
     [
       'Bytes',
       work.bytes === undefined ? 'unknown; declare `bytes`' : `${formatBytes(work.bytes)}, ${source}`,
     ],
-    ['Operations', flops === undefined ? 'unknown; declare `flops`' : `${formatOperations(flops)}, declared`],
+    [
+      'Operations',
+      flops === undefined ? 'unknown; declare `flops`' : `${formatOperations(flops)}, ${counted}`,
+    ],
     ['Intensity', intensityText(roofline)],
     ['Peaks of', gpu],
     ['Memory peak', `${peakGbps ? formatBandwidth(peakGbps) : 'unknown'}${copy}`],

@@ -11,7 +11,6 @@ const MAX_GATE_FAILURES = 3;
 export class Rounds {
   launchesPerSample = 1;
   samplesPerFloor = 1;
-  gated = true;
   discardedSamples = 0;
   private failures = 0;
   private sampleMs = Infinity;
@@ -20,6 +19,7 @@ export class Rounds {
     private readonly takeSamples: Take,
     private readonly nowMs: () => number,
     private readonly mode: Mode,
+    public gated = true,
   ) {}
 
   async take(durationMs: number): Promise<Sample[]> {

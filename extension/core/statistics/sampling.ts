@@ -22,6 +22,8 @@ export interface Sampler {
   /** Its rounds alternate with those of `take`, so that drift reaches both alike. */
   readonly takeReference?: Take | undefined;
   readonly nowMs: () => number;
+  /** Which of them are known to wait for the GPU, which no gate can hold. */
+  readonly waits?: { readonly kernel: boolean; readonly reference: boolean };
 }
 
 export type Measured = Omit<Timing, 'restored'>;
@@ -104,17 +106,17 @@ async function warmUp(
 
 /** Warms up until time and clock are steady, then samples until each median is precise. */
 export async function measure(
-  { take, takeReference, nowMs }: Sampler,
+  { take, takeReference, nowMs, waits }: Sampler,
   options: SamplingOptions,
 ): Promise<Measurement> {
   const { mode, budgetMs, minimumMs, series, isBrief } = options;
   const { enoughMs, patientSamples } = EFFORTS[isBrief ? 'brief' : 'full'];
-  const subjectOf = (source: Take): { rounds: Rounds; samples: Sample[] } => ({
-    rounds: new Rounds(source, nowMs, mode),
+  const subjectOf = (source: Take, isWaiting = false): { rounds: Rounds; samples: Sample[] } => ({
+    rounds: new Rounds(source, nowMs, mode, !isWaiting),
     samples: [],
   });
-  const own = subjectOf(take);
-  const other = takeReference && subjectOf(takeReference);
+  const own = subjectOf(take, waits?.kernel);
+  const other = takeReference && subjectOf(takeReference, waits?.reference);
   const subjects = other ? [own, other] : [own];
   const warmth = await warmUp(
     subjects.map(({ rounds }) => rounds),

@@ -19,7 +19,7 @@ export interface Task {
 }
 
 const sizesOf = ({ grid, block, sharedBytes }: Launch): string[] =>
-  [...grid, ...block, sharedBytes].map(String);
+  [...(grid ?? []), ...(block ?? []), sharedBytes].map(String);
 
 /** The arguments that only repeat a size of the launch, at every point of one kernel. */
 function echoesIn(launches: readonly Launch[]): boolean[] {

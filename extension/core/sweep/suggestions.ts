@@ -80,9 +80,14 @@ function valuesFor(name: string, value: Content, { launch }: Case): string | und
     name !== bare ||
     mentions(launch?.block, bare) ||
     launch?.templateArguments?.some((node) => mentions(node, bare));
-  if (isTuning || value.value < LEAST_SIZE) return listText(scaled(value.value, 2, value.value < 4n ? 3 : 1));
+  return scaledValues(value.value, isTuning ?? false);
+}
+
+/** Values around a variable's own. */
+export function scaledValues(value: bigint, isTuning: boolean): string {
+  if (isTuning || value < LEAST_SIZE) return listText(scaled(value, 2, value < 4n ? 3 : 1));
   // A small size is likely one side of a matrix, which a doubling makes four times as large.
-  return listText(value.value >= 1n << 16n ? scaled(value.value, 8, 2) : scaled(value.value, 3, 1));
+  return listText(value >= 1n << 16n ? scaled(value, 8, 2) : scaled(value, 3, 1));
 }
 
 /** The variables that follow from no other, each with values around its own. */

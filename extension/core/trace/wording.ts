@@ -38,7 +38,8 @@ export function deviceHeadline(device: DeviceSummary): string {
     `${name} was busy for ${formatTime(busyUs)}, ${formatPercent(device.utilization)} of the ${formatTime(endUs - startUs)} ${denominator}.`,
     unprofiled &&
       `That is ${formatPercent(unprofiled.utilization)} of the ${formatTime(unprofiled.wallUs)} that the launches take without a profiler${unprofiled.utilization > 1.005 ? ', because profiling slows kernels' : ''}.`,
-    matmulConvUs > 0 && `Matmul/conv is ${shareOf(matmulConvUs, busyUs)} of the busy time.`,
+    matmulConvUs > 0 &&
+      `Matmul/conv is ${shareOf(matmulConvUs, busyUs)} of the busy time${unprofiled ? `, and ${shareOf(matmulConvUs, unprofiled.wallUs)} of the time without a profiler` : ''}.`,
     hasCommunication && `${formatTime(exposedCommunicationUs)} of communication is not hidden by compute.`,
     main && main.cause !== 'unknown' && `Of the idle time, ${shareOf(main.us, idleUs)} is ${main.cause}.`,
   ]

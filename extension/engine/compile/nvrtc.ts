@@ -4,7 +4,7 @@ import * as protocol from '../../core/protocol/compiler';
 import { Failure } from '../../core/result/failure';
 import { HEADER_STOP } from '../../core/slice/libraries';
 import type { Cache } from '../cache';
-import { Child } from '../child';
+import { Child, workerProgram } from '../child';
 import type { Host } from '../host';
 import type { Toolchain } from '../toolchain';
 import { COMPILE_TIMEOUT_MS, type Backend } from './backend';
@@ -44,7 +44,7 @@ export class NvrtcProcesses {
     const known = this.running.get(slot);
     if (known?.child.alive && known.library === library) return known;
     if (known) void end(known);
-    const child = new Child(this.host, 'compile');
+    const child = new Child(this.host, workerProgram(this.host, 'compile'));
     const version = child.call(protocol.version, { library }, { limit: LIMIT });
     // Whoever needs the version sees the error.
     version.catch(() => undefined);

@@ -1,0 +1,120 @@
+// The parts of a result that follow from what the runner saw of a call.
+import { readResources } from '../compile/log';
+import type { Target } from '../gpu/architectures';
+import { computeOccupancy } from '../gpu/occupancy';
+import type { Observation, Prepared, Region, TritonKernel } from '../protocol/runner';
+import { Failure } from '../result/failure';
+import type { Launch, Resources, Result, Timing } from '../result/result';
+import { readArithmetic } from '../roofline/instructions';
+import { computeRoofline } from '../roofline/limit';
+import { PEAK_NAMES, type PeakName } from '../roofline/peaks';
+import type { Roofline } from '../roofline/roofline';
+import type { Call } from './call';
+import { amountOf, operatorsOf, scopesOf, type RegionTimes } from './regions';
+
+export interface CallFacts {
+  readonly prepared: Prepared;
+  readonly observation: Observation;
+  readonly target: Target;
+  readonly origin: Launch['origin'];
+  readonly timing?: Timing;
+  readonly copyGbps?: number | undefined;
+  /** From the profiler's process, whose regions also have those of the graphs that the call replays. */
+  readonly profiled?: { regions: readonly Region[]; times: RegionTimes; hasOtherKernels: boolean };
+}
+
+function resourcesOf(kernel: TritonKernel, { limits }: Target): Resources | undefined {
+  const { registers, assemblerLog = '', symbol, localBytes } = kernel;
+  // Triton's shared memory is all dynamic, and without local memory nothing is spilled.
+  const plain = {
+    barriers: 1,
+    staticSharedBytes: 0,
+    stackBytes: localBytes,
+    spillStoreBytes: localBytes,
+    spillLoadBytes: localBytes,
+  };
+  const resources =
+    readResources(assemblerLog, symbol) ?? (registers === undefined ? undefined : { ...plain, registers });
+  return (
+    resources && {
+      ...resources,
+      occupancy: limits && computeOccupancy(limits, resources, kernel.threads, kernel.sharedBytes),
+    }
+  );
+}
+
+function declaredPeak({ peak }: Prepared): PeakName | undefined {
+  const known = PEAK_NAMES.find((name) => name === peak?.toLowerCase());
+  if (peak !== undefined && !known)
+    throw new Failure('input', `\`peak\` cannot be \`${peak}\`.`, `It is one of ${PEAK_NAMES.join(', ')}.`);
+  return known;
+}
+
+/** The kinds of arithmetic, by how much there is of each. Undefined where nothing tells. */
+export function arithmeticOf({ kernel, regions }: Observation): PeakName[] | undefined {
+  const operators = regions.filter(({ kind, isFree }) => kind === 'operator' && !isFree);
+  const counted = operators
+    .toSorted((a, b) => (b.flops ?? 0) - (a.flops ?? 0))
+    .flatMap(({ peak }) => peak ?? []);
+  const compiled = kernel ? readArithmetic(kernel.ptx, kernel.symbol) : [];
+  const names = [...new Set([...counted, ...compiled])];
+  return names.length > 0 || (kernel && operators.length === 1) ? names : undefined;
+}
+
+function rooflineOf(facts: CallFacts): Roofline | undefined {
+  const { prepared, observation, target, timing, copyGbps, profiled } = facts;
+  const { regions } = profiled ?? observation;
+  const hasOtherKernels = profiled?.hasOtherKernels ?? observation.replays > 0;
+  const [flops, bytes] = (['flops', 'bytes'] as const).map((side) =>
+    amountOf(regions, side, hasOtherKernels),
+  );
+  const isEstimated = bytes?.from === 'estimated';
+  const roofline = computeRoofline({
+    work: { ...flops?.work, ...(isEstimated ? {} : bytes?.work) },
+    traffic: {
+      bytes: isEstimated ? bytes.work.bytes : undefined,
+      writtenBytes: regions
+        .filter(({ kind }) => kind === 'operator')
+        .reduce((sum, { writtenBytes = 0 }) => sum + writtenBytes, 0),
+    },
+    peak: declaredPeak(prepared),
+    arithmetic: arithmeticOf(observation),
+    hardware: target.hardware,
+    timing,
+    copyGbps,
+  });
+  return roofline && { ...roofline, flopsFrom: flops?.from };
+}
+
+export function reportCall(
+  facts: CallFacts,
+): Pick<Result, 'launch' | 'resources' | 'variables' | 'roofline'> & { call: Call } {
+  const { prepared, observation, target, origin, timing, profiled } = facts;
+  const { kernel } = observation;
+  const { isLaunch } = prepared;
+  const { regions } = profiled ?? observation;
+  const wholeUs = timing?.belowUs === undefined ? timing?.medianUs : undefined;
+  return {
+    launch: {
+      origin,
+      instance: prepared.text,
+      grid: kernel?.grid,
+      block: kernel && [kernel.threads, 1, 1],
+      sharedBytes: kernel?.sharedBytes ?? 0,
+      cooperative: false,
+      arguments: isLaunch && kernel ? kernel.arguments : observation.arguments,
+    },
+    variables: prepared.variables,
+    resources: kernel && resourcesOf(kernel, target),
+    roofline: rooflineOf(facts),
+    call: {
+      isLaunch,
+      kernel: kernel?.symbol,
+      configuration: kernel?.configuration,
+      tunedAmong: kernel?.tunedAmong,
+      operators: isLaunch ? [] : operatorsOf(regions, target.hardware, profiled?.times),
+      hasOtherKernels: profiled?.hasOtherKernels,
+      scopes: scopesOf(regions, profiled?.times, wholeUs, isLaunch),
+    },
+  };
+}

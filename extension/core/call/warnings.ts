@@ -1,0 +1,85 @@
+import type { CallOutcome } from '../protocol/runner';
+import { listWords, plural } from '../result/format';
+import type { Output, Warning } from '../result/result';
+import { quoted, warnings } from '../result/warnings';
+import type { Scope } from './call';
+
+export const SIDE_STREAM: Warning = {
+  kind: 'side-stream',
+  message: 'The call returns while work is still running on another stream. The time includes that work.',
+  remedy: 'Join the stream, with `torch.cuda.current_stream().wait_stream(side)`.',
+};
+
+/** `kernel` is the Triton kernel that the annotation stands above, if it does. */
+export function callWarnings(outcome: CallOutcome, output: Output, kernel: string | undefined): Warning[] {
+  const { waits, fixedGrid, launchesTarget, replays } = outcome.observation;
+  const [wait] = waits;
+  const place = wait?.file === undefined ? '' : `, at ${wait.file.split('/').at(-1) ?? ''}:${wait.line ?? 0}`;
+  const counted = (key: 'newNanCount' | 'poisonCount'): string =>
+    listWords(
+      outcome.outputs
+        .filter((each) => each[key] > 0)
+        .map((each) => `${plural(each[key], 'value')} of \`${each.name}\``),
+    );
+  return warnings(
+    [
+      outcome.isCached,
+      'cached-result',
+      'Repeated, the call takes its result from an earlier one. This is the time of that shortcut.',
+      'Benchmark the function behind the cache.',
+    ],
+    [outcome.streams === 'left', SIDE_STREAM.kind, SIDE_STREAM.message, SIDE_STREAM.remedy],
+    [
+      wait,
+      'synchronises',
+      `The call waits for the GPU${place}, so its time includes the host's part.`,
+      'Keep values on the GPU, or move the wait into the set-up.',
+    ],
+    [
+      kernel !== undefined && !launchesTarget && replays === 0 && !outcome.isCached,
+      'kernel-not-launched',
+      `The call was not seen to launch \`${kernel ?? ''}\`, so the time may be of other work.`,
+      'Check which path its arguments take.',
+    ],
+    [
+      fixedGrid.length > 0 && output.verdict !== 'match',
+      'fixed-grid',
+      `\`meta\` changes ${quoted(fixedGrid)}, but the grid is a fixed tuple, so the launch may do more or less work.`,
+      'Make the grid a function of `meta`, or give a `reference`.',
+    ],
+    [
+      outcome.wroteNothing,
+      'wrote-nothing',
+      'The call changed none of its tensors.',
+      'Check the sizes and masks.',
+    ],
+    [
+      counted('newNanCount'),
+      'nan-output',
+      `The call wrote NaN to ${counted('newNanCount')}.`,
+      'Check the range of the inputs, and use `zeros` for a tensor that it adds to.',
+    ],
+    [
+      counted('poisonCount'),
+      'partly-written',
+      `The call left ${counted('poisonCount')} unwritten.`,
+      'Check that the grid covers the output.',
+    ],
+    [
+      outcome.repeatChanges,
+      'batch-changes-result',
+      'A second call changes the inputs again, and a batch restores them only once.',
+      'Use the cold or hot mode if the time depends on the data.',
+    ],
+  );
+}
+
+export function metricWarnings(scopes: readonly Scope[]): Warning[] {
+  const lost = scopes.flatMap(({ metrics }) => metrics.filter((metric) => metric.lost === 'overflow'));
+  return warnings([
+    lost.length,
+    'metrics-overflow',
+    `The metrics of one call need over 1 MiB, so ${quoted([...new Set(lost.map(({ name }) => name))])} could not be kept.`,
+    'Attach sums, or shorter vectors.',
+  ]);
+}

@@ -1,0 +1,226 @@
+// What the Python runner serves, besides the worker's open, acquire, health, copies, burst and release.
+// A run is begin, prepare, perhaps reference, warm, check, any number of compare and sample, release.
+import * as z from 'zod/mini';
+import { array, boolean, number, object, optional, string } from 'zod/mini';
+import { lostSchema } from '../call/call';
+import { SCALARS } from '../compile/scalars';
+import { limitsSchema } from '../gpu/gpu';
+import { dim3Schema } from '../launch/plan';
+import { argumentSchema, pythonSchema, variableSchema } from '../result/result';
+import { PEAK_NAMES } from '../roofline/peaks';
+import { method } from './method';
+import { sample as workerSample } from './worker';
+
+const nothing = object({});
+const amount = optional(number());
+const variables = z.record(string(), variableSchema);
+export const siteSchema = object({ file: string(), line: number() });
+
+/** A statement of a later rank replaces an earlier one's assignment to the same name. */
+const statementSchema = object({
+  text: string(),
+  line: number(),
+  column: number(),
+  rank: z.enum(['inferred', 'shared', 'case', 'override']),
+});
+
+/** The plan's second variant: a call, as the text that makes it. */
+const planSchema = object({
+  source: object({ file: string(), text: string(), folder: string(), unsaved: z.record(string(), string()) }),
+  kernel: object({
+    name: string(),
+    qualifiedName: string(),
+    language: z.enum(['triton', 'python']),
+    isReport: boolean(),
+    /** Of its first decorator, and of its `def`. */
+    firstLine: number(),
+    line: number(),
+  }),
+  statements: array(statementSchema),
+  /** The folder of a saved launch, for statements that have none. */
+  capture: optional(string()),
+  /** An index for each axis. Without it, the first point that `where` keeps. */
+  point: optional(array(number())),
+  /** By kernel, the configuration that its autotuner must take. */
+  choices: optional(z.record(string(), string())),
+});
+export type CallPlan = z.infer<typeof planSchema>;
+const withPlan = object({ plan: planSchema });
+
+export const ROLES = ['time', 'profile', 'check', 'offline'] as const;
+
+/** Imports PyTorch. An `offline` runner uses no GPU, and takes `limits` for those of one. */
+export const begin = method('begin', object({ limits: limitsSchema, role: z.enum(ROLES) }), pythonSchema);
+
+/** Whether running the file could launch the kernel. It needs no `begin`. */
+export const isScript = method('isScript', withPlan, boolean());
+
+export const infer = method(
+  'infer',
+  withPlan,
+  object({
+    annotation: optional(string()),
+    reason: optional(string()),
+    site: optional(siteSchema),
+    assumptions: optional(array(string())),
+  }),
+);
+
+export const points = method('points', withPlan, array(object({ point: array(number()), at: variables })));
+
+const preparedSchema = object({
+  text: string(),
+  variables,
+  isLaunch: boolean(),
+  /** Of the user's modules that are loaded. */
+  digest: string(),
+  reference: optional(string()),
+  atol: amount,
+  rtol: amount,
+  peak: optional(string()),
+});
+export type Prepared = z.infer<typeof preparedSchema>;
+
+/** Loads the module and runs the set-up. */
+export const prepare = method('prepare', z.extend(withPlan, { forGraph: boolean() }), preparedSchema);
+
+/** Runs the reference on the fresh inputs, and keeps its outputs. */
+export const reference = method(
+  'reference',
+  nothing,
+  object({ waits: boolean(), joins: boolean(), hasOutput: boolean() }),
+);
+
+/** The first call, which compiles and tunes. It does not wait for the GPU. */
+export const warm = method('warm', nothing, nothing);
+
+export const wait = method('wait', nothing, nothing);
+
+/** An `inner` region is a launch inside a custom operator, and an `own` one is the observer's doing. */
+const regionSchema = object({
+  kind: z.enum(['benchmark', 'scope', 'operator', 'inner', 'own']),
+  name: string(),
+  parent: amount,
+  metrics: array(object({ name: string(), values: optional(array(number())), lost: optional(lostSchema) })),
+  shapes: optional(string()),
+  isTriton: optional(boolean()),
+  isFree: optional(boolean()),
+  flops: amount,
+  peak: optional(z.enum(PEAK_NAMES)),
+  readBytes: amount,
+  writtenBytes: amount,
+});
+export type Region = z.infer<typeof regionSchema>;
+
+/** `marks` has a region's index for each kl_harness_mark that was launched: at its start, and at its end. */
+const markedSchema = object({ regions: array(regionSchema), marks: array(number()) });
+export type Marked = z.infer<typeof markedSchema>;
+
+const tritonKernelSchema = object({
+  symbol: string(),
+  hash: string(),
+  grid: dim3Schema,
+  threads: number(),
+  sharedBytes: number(),
+  arguments: array(argumentSchema),
+  configuration: variables,
+  tunedAmong: amount,
+  registers: amount,
+  localBytes: number(),
+  /** What ptxas says, where the driver does not say enough. */
+  assemblerLog: optional(string()),
+  ptx: string(),
+});
+export type TritonKernel = z.infer<typeof tritonKernelSchema>;
+
+const observationSchema = object({
+  regions: array(regionSchema),
+  /** The kernel that is benchmarked, or else the only one that the call launches. */
+  kernel: optional(tritonKernelSchema),
+  launchesTarget: boolean(),
+  arguments: array(argumentSchema),
+  choices: z.record(string(), string()),
+  /** The first place where it waits for the GPU, if that is in the user's code. */
+  waits: array(z.partial(siteSchema)),
+  replays: number(),
+  /** The constexprs that `meta` changed under a grid which cannot follow them. */
+  fixedGrid: array(string()),
+});
+export type Observation = z.infer<typeof observationSchema>;
+
+/** For an offline runner, in place of all that follows. */
+export const inspect = method('inspect', nothing, observationSchema);
+
+const pairSchema = object({
+  name: string(),
+  scalar: z.enum(SCALARS),
+  referenceScalar: z.enum(SCALARS),
+  count: number(),
+  /** The output's and the reference's, if they cannot be compared. */
+  otherShapes: optional(z.tuple([string(), string()])),
+});
+export type Pair = z.infer<typeof pairSchema>;
+
+const outcomeSchema = object({
+  observation: observationSchema,
+  peakBytes: number(),
+  wroteNothing: boolean(),
+  outputs: array(object({ name: string(), newNanCount: number(), poisonCount: number() })),
+  pairs: array(pairSchema),
+  repeatChanges: boolean(),
+  restored: array(string()),
+  isCached: boolean(),
+  streams: optional(z.enum(['joined', 'left'])),
+});
+export type CallOutcome = z.infer<typeof outcomeSchema>;
+
+/** With `twice`, also whether a second call changes the inputs again. */
+export const check = method('check', object({ twice: boolean() }), outcomeSchema);
+
+const differencesSchema = object({
+  mismatchCount: number(),
+  nonFiniteCount: number(),
+  worstError: number(),
+  ordinaryCount: number(),
+  ordinarySquares: number(),
+  largeCount: number(),
+  largeSquares: number(),
+  first: optional(object({ index: number(), actual: string(), expected: string() })),
+});
+export type Differences = z.infer<typeof differencesSchema>;
+
+/** `index` is among the pairs. */
+export const compare = method(
+  'compare',
+  object({ index: number(), limits: object({ atol: number(), rtol: number(), largeFrom: number() }) }),
+  differencesSchema,
+);
+
+/** From here on, samples wait for every stream. */
+export const join = method('join', nothing, nothing);
+
+export const sample = method('sample', object({ request: workerSample.params }), workerSample.reply);
+
+// These write a Chrome trace to `path`. The runner is unfit for timing ever after.
+const path = string();
+export const recordRegions = method('recordRegions', object({ path }), markedSchema);
+export const recordSamples = method('recordSamples', object({ path, request: workerSample.params }), nothing);
+export const recordTrace = method('recordTrace', object({ path, calls: number() }), markedSchema);
+
+/** The set-up and one call, for the sanitizer. */
+export const runOnce = method('runOnce', withPlan, nothing);
+
+/** Where that call's tensors lay, also after a fault. Addresses are decimal text. */
+export const buffers = method(
+  'buffers',
+  nothing,
+  array(
+    object({
+      name: string(),
+      address: string(),
+      sizeBytes: number(),
+      elementBytes: number(),
+      scalar: string(),
+    }),
+  ),
+);

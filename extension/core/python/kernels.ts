@@ -1,0 +1,151 @@
+// Finds what can be benchmarked in a Python file.
+import type { Span } from '../source/tokens';
+import { hasMarker } from './annotation';
+import { readLines, type Line, type Piece } from './lines';
+
+/** A Triton kernel, an annotated function or a `perf_report`, from its first decorator to its last line. */
+export interface PythonKernel extends Span {
+  readonly name: string;
+  /** With the classes and functions around it. */
+  readonly qualifiedName: string;
+  readonly nameSpan: Span;
+  readonly language: 'triton' | 'python';
+  readonly isReport: boolean;
+  readonly parameters: readonly { readonly name: string; readonly isConstexpr: boolean }[];
+  readonly comments: readonly Piece[];
+}
+
+export interface PythonIndex {
+  readonly kernels: readonly PythonKernel[];
+  readonly comments: readonly Piece[];
+  readonly lines: readonly Line[];
+  /** The code that decides a launch's arguments: all but the Triton functions' bodies and decorators. */
+  readonly hostCode: string;
+}
+
+interface Definition {
+  readonly name: Piece;
+  readonly qualifiedName: string;
+  readonly decorators: Line[];
+  readonly head: Line;
+  readonly body: Line[];
+}
+
+/** Spares ordinary Python the scan. */
+export function mayHoldPythonKernels(text: string): boolean {
+  return text.includes('@bench') || (text.includes('triton') && /\bjit\b|perf_report/.test(text));
+}
+
+function definitionsIn(lines: readonly Line[]): Definition[] {
+  const found: Definition[] = [];
+  const open: Definition[] = [];
+  let decorators: Line[] = [];
+  for (const line of lines) {
+    while (line.indent <= (open.at(-1)?.head.indent ?? -1)) open.pop();
+    for (const { body } of open) body.push(line);
+    const keyword = /^(?:def|async def|class) [\p{L}_]/u.test(line.code);
+    const name = keyword ? line.tokens[line.code.startsWith('async') ? 2 : 1] : undefined;
+    if (name) {
+      const qualifiedName = [...open.map((outer) => outer.name.text), name.text].join('.');
+      const definition = { name, qualifiedName, decorators, head: line, body: [] };
+      open.push(definition);
+      if (line.code.startsWith('def')) found.push(definition);
+    }
+    decorators = line.code.startsWith('@') ? [...decorators, line] : [];
+  }
+  return found;
+}
+
+/** Gives the full name of what a decorator calls, through the file's imports and aliases. */
+function resolverFor(lines: readonly Line[]): (decorator: Line) => string {
+  const aliases = new Map<string, string>();
+  const resolve = (dotted: string): string => {
+    const [first = '', ...rest] = dotted.split('.');
+    return [aliases.get(first) ?? first, ...rest].join('.');
+  };
+  for (const { code } of lines) {
+    const compact = code.replaceAll(/ ?\. ?/g, '.');
+    const [, from, names] = /^(?:from ?(\S*?) ?)?import (.*)/.exec(compact) ?? [];
+    for (const [, name = '', alias] of names?.matchAll(/([\w.]+)(?: as (\w+))?/g) ?? []) {
+      if (from !== undefined) aliases.set(alias ?? name, `${from}.${name}`);
+      else if (alias) aliases.set(alias, name);
+    }
+    const [, alias, value] = /^(\w+) = ([\w.]+)$/.exec(compact) ?? [];
+    if (alias && value) aliases.set(alias, resolve(value));
+  }
+  return ({ code }) => resolve(/^@([\w.]*)/.exec(code.replaceAll(' ', ''))?.[1] ?? '');
+}
+
+function parametersOf({ code }: Line): PythonKernel['parameters'] {
+  const parameters: { name: string; isConstexpr: boolean }[] = [];
+  let depth = 0;
+  const words = code.split(' ');
+  for (const [i, word] of words.entries()) {
+    if (depth === 1 && /^[(,]$/.test(words[i - 1] ?? '') && /^[\p{L}_]/u.test(word))
+      parameters.push({ name: word, isConstexpr: false });
+    const last = parameters.at(-1);
+    if (last && word === 'constexpr') last.isConstexpr = true;
+    depth += /^[([{]$/.test(word) ? 1 : /^[)\]}]$/.test(word) ? -1 : 0;
+  }
+  return parameters;
+}
+
+export function indexPython(text: string): PythonIndex {
+  const { lines, comments } = readLines(text);
+  const nameOf = resolverFor(lines);
+  const decorated = ({ decorators }: Definition, pattern: RegExp): boolean =>
+    decorators.some((decorator) => pattern.test(nameOf(decorator)));
+  const definitions = definitionsIn(lines);
+  // Projects wrap the import, as in `from .compat import triton`.
+  const jitPattern = lines.some(({ code }) => /^from triton import \*/.test(code))
+    ? /(?:^|(?:^|\.)triton\.(?:\w+\.)*)jit$/
+    : /(?:^|\.)triton\.(?:\w+\.)*jit$/;
+  const jitted = new Set(definitions.filter((definition) => decorated(definition, jitPattern)));
+
+  const deviceLines = new Set([...jitted].flatMap(({ body }) => body));
+  const usedOnDevice = new Set([...deviceLines].flatMap(({ code }) => code.split(' ')));
+  const launched = new Set(
+    lines.flatMap((line) =>
+      deviceLines.has(line)
+        ? []
+        : Array.from(line.code.matchAll(/(\S+) (?:\[|\. run \()/g), ([, name]) => name),
+    ),
+  );
+  const isKernel = (definition: Definition): boolean => {
+    const { name, body } = definition;
+    if (launched.has(name.text) || decorated(definition, /\b(?:autotune|heuristics)$/)) return true;
+    if (usedOnDevice.has(name.text) || body.some(({ code }) => /(?:^|: )return (?!None$)/.test(code)))
+      return false;
+    return body.some(({ code }) => /\b(?:program_id|store|atomic_\w+) \(/.test(code));
+  };
+
+  const kernels = definitions.flatMap((definition): PythonKernel[] => {
+    const { name, qualifiedName, decorators, head, body } = definition;
+    const own = [...decorators, head].flatMap((line) => line.comments);
+    const isTriton = jitted.has(definition);
+    const isReport = decorated(definition, /\bperf_report$/);
+    if (!isReport && !own.some(hasMarker) && !(isTriton && isKernel(definition))) return [];
+    return [
+      {
+        name: name.text,
+        qualifiedName,
+        nameSpan: name,
+        start: (decorators[0] ?? head).start,
+        end: (body.at(-1) ?? head).end,
+        language: isTriton ? 'triton' : 'python',
+        isReport,
+        parameters: parametersOf(head),
+        comments: own,
+      },
+    ];
+  });
+  const skipped = new Set([...deviceLines, ...[...jitted].flatMap(({ decorators }) => decorators)]);
+  return { kernels, comments, lines, hostCode: spellLines(lines.filter((line) => !skipped.has(line))) };
+}
+
+/** Without comments and spacing. */
+export function spellLines(lines: readonly Line[]): string {
+  return lines
+    .map(({ indent, tokens }) => `${indent} ${tokens.map(({ text }) => text).join(' ')}`)
+    .join('\n');
+}

@@ -1,0 +1,242 @@
+import { annotationDiagnostic, usesCapture } from '../core/launch/checking';
+import { AnnotationError } from '../core/launch/errors';
+import { Dropped } from '../core/launch/points';
+import { annotationTemplate } from '../core/launch/template';
+import type { Gpu } from '../core/gpu/gpu';
+import { cancelled, Failure, messageOf, problemOf, type Problem } from '../core/result/failure';
+import type { Timing } from '../core/result/result';
+import { needsTemplateArguments } from '../core/source/kernels';
+import { launchesToRecord } from '../core/trace/recording';
+import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
+import type { OnCompiled } from './compile/unit';
+import { acquireGpu } from './gpuWorker';
+import { wantsInference, withInferredLaunch } from './inferredLaunch';
+import { recordTrace } from './recorder';
+import { buildReference, type ReferenceBuild } from './reference';
+import { Run, type Checkable, type Pace, type RunRequest } from './run';
+import { checkedBuild } from './sanitizer';
+import type { Subject } from './subject';
+import { ReferenceFailure, timeBuild } from './timing';
+import { findCupti, missingCupti } from './toolchain';
+import { Workshop, type Services } from './workshop';
+
+export class CudaRun extends Run<Subject> {
+  /** Present once it is compiled and has a GPU to run on. */
+  private ready: { build: Build; gpu: Gpu; workshop: Workshop } | undefined;
+  private reference: ReferenceBuild | undefined;
+
+  constructor(
+    services: Services,
+    request: RunRequest<Subject>,
+    private readonly openWorkshop = (): Promise<Workshop> => Workshop.open(services, request),
+  ) {
+    super(services, request);
+  }
+
+  async compile(): Promise<void> {
+    try {
+      if (!this.result.problem) await this.build();
+    } catch (error) {
+      if (error instanceof Dropped) this.isDropped = true;
+      else this.fail(error);
+    }
+  }
+
+  private async build(): Promise<void> {
+    const { inspectOnly, signal, onProgress } = this.request;
+    if (signal?.aborted) throw cancelled();
+    if (wantsInference(this.subject)) {
+      onProgress?.('Finding the launch');
+      this.subject = await withInferredLaunch(
+        this.subject,
+        await this.openWorkshop(),
+        this.services.host,
+        signal,
+      );
+    }
+    const { subject } = this;
+    const { inference } = subject;
+    this.update({ inference });
+    const [error] = subject.case.errors;
+    if (error) throw error;
+    const statement = usesCapture(subject.case) ? undefined : subject.case.launch;
+    if (!statement && (!inspectOnly || (needsTemplateArguments(subject.kernel) && !inference?.instance)))
+      throw this.needsLaunch();
+
+    onProgress?.('Compiling');
+    const workshop = await this.openWorkshop();
+    const { gpu, target } = workshop;
+    this.update({
+      environment: { gpu: gpu instanceof Failure ? undefined : gpu, assumedGpu: target.standsFor },
+    });
+    const onCompiled: OnCompiled = ({ diagnostics, compiler }) => {
+      this.update({ diagnostics, environment: { compiler } });
+    };
+    if (!statement) return this.buildAlone(workshop, onCompiled);
+    let build: Build;
+    try {
+      build = await buildLaunch(subject, statement, workshop, onCompiled);
+      if (build.misfit && inference) throw build.misfit.failure;
+    } catch (failure) {
+      const isGuessWrong = failure instanceof AnnotationError || problemOf(failure).kind === 'launch';
+      if (!inspectOnly || !inference || !isGuessWrong || subject.overrides?.length) throw failure;
+      // The kernel's resources need no launch.
+      const reason = `The inferred launch cannot run. ${messageOf(failure)}`;
+      this.update({
+        inference: {
+          ...inference,
+          annotation: undefined,
+          site: undefined,
+          assumptions: [],
+          variables: [],
+          reason,
+        },
+      });
+      return this.buildAlone(workshop, onCompiled);
+    }
+    this.update({ ...build.report, roofline: rooflineOf(build, target.hardware) });
+    if (build.misfit) {
+      this.update({ diagnostics: [build.misfit.diagnostic, ...this.result.diagnostics] });
+      throw build.misfit.failure;
+    }
+    if (inspectOnly || !gpu) return;
+    if (gpu instanceof Failure) throw gpu;
+    await this.buildReference(build, workshop);
+    this.ready = { build, gpu, workshop };
+  }
+
+  private async buildAlone(workshop: Workshop, onCompiled: OnCompiled): Promise<void> {
+    const { subject } = this;
+    try {
+      const resources = await buildKernelAlone(subject, workshop, onCompiled);
+      this.update({ resources, warnings: workshop.unitOf(subject.source, subject.kernel).warnings });
+    } catch (error) {
+      const isAssumed = subject.inference?.isInstanceAssumed && problemOf(error).kind === 'compile';
+      if (!isAssumed && !(error instanceof AnnotationError && subject.inference?.instance)) throw error;
+      this.update({ diagnostics: [] });
+      throw this.needsLaunch(`\`${subject.inference.instance ?? ''}\` was tried. ${messageOf(error)}`);
+    }
+  }
+
+  private async buildReference(build: Build, workshop: Workshop): Promise<void> {
+    const { subject } = this;
+    const { onProgress } = this.request;
+    const { reference } = build.lowered;
+    if (!reference) return;
+    onProgress?.('Compiling the reference');
+    try {
+      this.reference = await buildReference(reference, subject, build, workshop);
+      this.update({ reference: { name: reference.name, call: this.reference.call } });
+    } catch (error) {
+      if (problemOf(error).kind === 'cancelled') throw error;
+      this.dropReference(build, problemOf(error));
+    }
+  }
+
+  private dropReference({ lowered: { reference } }: Build, problem: Problem): void {
+    if (!reference) return;
+    const { file, lines } = this.request.subject.source;
+    const error = new AnnotationError(
+      `The reference did not run. ${problem.cause} ${problem.remedy}`,
+      reference.span,
+    );
+    const severity = problem.kind === 'machine' ? 'warning' : 'error';
+    this.reference = undefined;
+    this.update({
+      reference: { name: reference.name, call: this.result.reference?.call, problem },
+      diagnostics: [...this.result.diagnostics, { ...annotationDiagnostic(error, file, lines), severity }],
+    });
+  }
+
+  private needsLaunch(reason = this.subject.inference?.reason): Failure {
+    const { source, kernel, case: target, inference } = this.subject;
+    this.update({ suggestion: annotationTemplate(kernel, source.text, inference?.instance) });
+    const cause = usesCapture(target)
+      ? `\`${kernel.name}\` has no saved capture.`
+      : reason === undefined
+        ? `Nothing says how to launch \`${kernel.name}\`.`
+        : `No launch could be inferred for \`${kernel.name}\`. ${reason}`;
+    return new Failure('needs-launch', cause, 'Write its launch in a `@bench` comment above it.');
+  }
+
+  async time(pace?: Pace): Promise<void> {
+    if (!this.ready) return;
+    const { build } = this.ready;
+    const { settings, signal, onProgress } = this.request;
+    const { reference } = this;
+    try {
+      const cooperative = [build.plan, reference?.plan.code].some(
+        (code) => code?.kind === 'cuda' && code.cooperative,
+      );
+      const worker = await this.services.worker.openFor({ cooperative }, settings.gpu, signal);
+      await acquireGpu(worker.child, signal, () =>
+        (pace?.onWait ?? onProgress)?.('Waiting for another benchmark on this GPU'),
+      );
+      onProgress?.('Timing');
+      const request = {
+        build,
+        reference,
+        settings,
+        signal,
+        series: pace?.seriesOn(worker),
+        isBrief: pace?.isBrief,
+      };
+      const { reference: times, ...timed } = await timeBuild(worker, request);
+      const { name = '', call, problem } = this.result.reference ?? {};
+      this.update({
+        status: 'ok',
+        ...timed,
+        reference: this.result.reference && { name, call, problem, ...times },
+      });
+    } catch (error) {
+      if (error instanceof ReferenceFailure) {
+        this.dropReference(build, error.problem);
+        return this.time(pace);
+      }
+      // A point that fails when it is measured again keeps no time.
+      this.update({ timing: undefined, roofline: rooflineOf(build, this.ready.gpu) });
+      this.fail(error);
+    }
+  }
+
+  /** The trace. A failure leaves the time as it is. */
+  protected async follow({ medianUs }: Timing): Promise<void> {
+    if (!this.ready || !this.request.recordTrace) return;
+    const { build, gpu } = this.ready;
+    const { settings, signal, onProgress } = this.request;
+    const { host, cache } = this.services;
+    this.publish();
+    onProgress?.('Recording');
+    try {
+      const cupti = findCupti(settings, host.environment, gpu.driverCudaVersion)?.library;
+      if (cupti === undefined) throw missingCupti(settings);
+      const launches = launchesToRecord(medianUs);
+      const { kernel } = this.result;
+      const path = await recordTrace(host, cache, {
+        kernel,
+        cupti,
+        build,
+        launches,
+        settings,
+        signal,
+        onProgress,
+      });
+      this.update({ trace: { path, launches } });
+    } catch (error) {
+      this.update({ trace: { problem: problemOf(error) } });
+    }
+  }
+
+  protected checkable(): Checkable | undefined {
+    if (!this.ready) return undefined;
+    const { build, gpu, workshop } = this.ready;
+    const { source, kernel } = this.request.subject;
+    const unit = workshop.unitOf(source, kernel);
+    return {
+      gpu,
+      checked: checkedBuild(this.services.host, build),
+      ownFile: (path) => unit.ownFile(path),
+      discard: () => void this.services.worker.discard(),
+    };
+  }
+}

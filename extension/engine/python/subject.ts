@@ -1,0 +1,129 @@
+import type { CallPlan } from '../../core/protocol/runner';
+import {
+  caseOfText,
+  isReservedName,
+  parsePythonOverride,
+  readPythonCases,
+  variablesOf,
+  type PythonCase,
+} from '../../core/python/annotation';
+import { indexPython, type PythonIndex, type PythonKernel } from '../../core/python/kernels';
+import type { Call } from '../../core/call/call';
+import type { Inference, Launch } from '../../core/result/result';
+import { LineIndex } from '../../core/source/positions';
+import { normaliseText, readText, type Unsaved } from '../files';
+
+export interface PythonSource {
+  readonly file: string;
+  readonly text: string;
+  readonly lines: LineIndex;
+  readonly unsaved: Unsaved;
+  readonly kernels: readonly PythonKernel[];
+  readonly index: PythonIndex;
+}
+
+/** A command that launches a kernel, and which of its launches to take. Without words, the file as a script. */
+export interface CaptureCommand {
+  readonly words: readonly string[];
+  readonly folder: string;
+  readonly launch: number;
+}
+
+export interface Capture extends Pick<Call, 'site' | 'command'> {
+  readonly folder: string;
+  /** Whether the buffer has unsaved changes that the command, which reads the disk, has not seen. */
+  readonly isBehind: boolean;
+}
+
+export interface PythonSubject {
+  readonly source: PythonSource;
+  readonly kernel: PythonKernel;
+  readonly case: PythonCase;
+  /** As `name=value`. */
+  readonly overrides?: readonly string[];
+  readonly origin?: Launch['origin'] | undefined;
+  /** In a sweep. */
+  readonly point?: readonly number[];
+  /** Capture anew with this, and remember it. */
+  readonly command?: CaptureCommand;
+  /** One of these is present once a launch has been looked for. */
+  readonly capture?: Capture;
+  readonly inference?: Inference;
+}
+
+export function readPythonSource(file: string, unsaved: Unsaved = new Map()): PythonSource {
+  const text = readText(file, unsaved);
+  const index = indexPython(text);
+  return { file, text, lines: new LineIndex(text), unsaved, kernels: index.kernels, index };
+}
+
+export function pythonSubjectsOf(
+  source: PythonSource,
+  kernel: PythonKernel,
+  overrides: readonly string[] = [],
+): PythonSubject[] {
+  return readPythonCases(kernel.comments).map((target) => ({ source, kernel, case: target, overrides }));
+}
+
+export function hasOwnLaunch({ kernel, case: target }: PythonSubject): boolean {
+  return target.launch !== undefined || kernel.isReport;
+}
+
+/** Its annotation's, and those of an inferred launch. */
+export function pythonVariablesOf({ case: target, inference }: PythonSubject): string[] {
+  return variablesOf({
+    statements: [...caseOfText(inference?.annotation ?? '').statements, ...target.statements],
+  });
+}
+
+export function acceptsPythonOverride(subject: PythonSubject, name: string): boolean {
+  return isReservedName(name) || pythonVariablesOf(subject).includes(name);
+}
+
+export function planOf(subject: PythonSubject, folder: string): CallPlan {
+  const { source, kernel, case: target, overrides = [], inference, capture, point } = subject;
+  const { file, text, lines } = source;
+  const { name, qualifiedName, language, isReport } = kernel;
+  // What stands in no file is placed at the kernel.
+  const here = { line: lines.lineOf(kernel.nameSpan.start), column: 1 };
+  const unsaved = [...source.unsaved].filter(([path]) => path.endsWith('.py') && path !== file);
+  return {
+    source: {
+      file,
+      text,
+      folder,
+      unsaved: Object.fromEntries(unsaved.map(([path, buffer]) => [path, normaliseText(buffer)])),
+    },
+    kernel: {
+      name,
+      qualifiedName,
+      language,
+      isReport,
+      firstLine: lines.lineOf(kernel.start),
+      line: here.line,
+    },
+    statements: [
+      ...caseOfText(inference?.annotation ?? '').statements.map((each) => ({
+        text: each.text,
+        ...here,
+        rank: 'inferred' as const,
+      })),
+      ...target.statements.map((each) => {
+        const { line, column } = lines.rangeOf(each);
+        return {
+          text: each.text,
+          line,
+          column,
+          rank: each.caseName === undefined ? ('shared' as const) : ('case' as const),
+        };
+      }),
+      ...overrides
+        .map(parsePythonOverride)
+        // An inferred launch has the new values in its text.
+        .filter((each) => isReservedName(each.name) || variablesOf(target).includes(each.name))
+        .map((each) => ({ text: `${each.name} = ${each.value}`, ...here, rank: 'override' as const })),
+    ],
+    capture: capture?.folder,
+    point: point && [...point],
+  };
+}

@@ -1,0 +1,176 @@
+import { arithmeticOf, reportCall, type CallFacts } from '../../core/call/report';
+import { callWarnings, metricWarnings } from '../../core/call/warnings';
+import * as protocol from '../../core/protocol/runner';
+import type { SampleRequest } from '../../core/protocol/worker';
+import { compareTimes, referenceWarnings } from '../../core/reference/verdict';
+import { Failure, problemOf } from '../../core/result/failure';
+import type { Launch, Result, Warning } from '../../core/result/result';
+import { gpuWarnings, launchWarnings, timingWarnings } from '../../core/result/warnings';
+import { rooflineWarnings } from '../../core/roofline/wording';
+import type { Settings } from '../../core/settings';
+import type { Take } from '../../core/statistics/rounds';
+import { measure } from '../../core/statistics/sampling';
+import type { Series } from '../../core/statistics/series';
+import type { OpenWorker } from '../gpuWorker';
+import { blameReference, HEALTH_AGE_IN_SWEEP_MS, launchLimits } from '../timing';
+import { compareOutputs } from './comparing';
+import { whileLoading, type Runner } from './runners';
+
+export interface CallRequest {
+  readonly plan: protocol.CallPlan;
+  readonly origin: Launch['origin'];
+  readonly settings: Settings;
+  readonly signal: AbortSignal | undefined;
+  readonly skipsReference: boolean;
+  /** Wait for every stream, although the call was not seen to use another. */
+  readonly joinsStreams: boolean;
+  readonly series?: Series | undefined;
+  readonly isBrief?: boolean | undefined;
+  readonly onProgress: ((stage: string) => void) | undefined;
+  readonly onPrepared: (prepared: protocol.Prepared) => void;
+}
+
+/** How many times `check` may run the call. */
+const CHECK_CALLS = 8;
+/** For the copies and comparisons between them. */
+const CHECK_MS = 5000;
+
+export const NO_GPU_WORK = new Failure(
+  'input',
+  'The call does no work on the GPU.',
+  'Give it tensors with `device="cuda"`.',
+);
+
+const QUEUE_FULL: Warning = {
+  kind: 'ungated',
+  message: "The call could not be queued ahead, so the host's delays are in the samples.",
+  remedy:
+    'It waits for the GPU, allocates, or has over about 1,000 launches. The graph mode gives the time of the GPU alone.',
+};
+
+/** The warnings that follow from the report, which a profile may revise. */
+export function reportWarnings(
+  { roofline, call }: Pick<Result, 'roofline' | 'call'>,
+  l2Bytes: number,
+): Warning[] {
+  return [...(roofline ? rooflineWarnings(roofline, l2Bytes) : []), ...metricWarnings(call?.scopes ?? [])];
+}
+
+/** Times a plan on a runner that holds the GPU's lock. */
+export async function timeCall(
+  runner: Runner,
+  worker: OpenWorker,
+  request: CallRequest,
+): Promise<{ changes: Partial<Result>; facts: CallFacts }> {
+  const { child, target } = runner;
+  const { plan, origin, settings, signal, series, isBrief, onProgress } = request;
+  const { mode } = settings;
+  const isBatched = mode === 'batch' || mode === 'graph';
+  const forLaunches = launchLimits(settings, signal);
+
+  onProgress?.('Setting up');
+  const prepared = await child.call(
+    protocol.prepare,
+    { plan, forGraph: mode === 'graph' },
+    whileLoading(signal),
+  );
+  request.onPrepared(prepared);
+  const name = request.skipsReference ? undefined : prepared.reference;
+  const ran =
+    name === undefined
+      ? undefined
+      : await child.call(protocol.reference, {}, whileLoading(signal)).catch(blameReference);
+  onProgress?.('Compiling and tuning');
+  await child.call(protocol.warm, {}, whileLoading(signal));
+  onProgress?.('Timing');
+  // Only a kernel that never ends keeps this waiting.
+  await child.call(protocol.wait, {}, forLaunches(1));
+  const outcome = await child.call(protocol.check, { twice: isBatched }, forLaunches(CHECK_CALLS, CHECK_MS));
+  const { observation } = outcome;
+  const isSeen = observation.replays > 0 || observation.regions.some(({ kind }) => kind === 'operator');
+  if (
+    !isSeen &&
+    !outcome.isCached &&
+    outcome.outputs.length === 0 &&
+    !observation.arguments.some(({ sizeBytes }) => sizeBytes) &&
+    !plan.kernel.isReport &&
+    outcome.peakBytes === 0
+  )
+    throw NO_GPU_WORK;
+  const usesTf32 = arithmeticOf(observation)?.includes('tf32') ?? false;
+  const compared =
+    ran &&
+    (await compareOutputs(child, {
+      pairs: outcome.pairs,
+      given: prepared,
+      usesTf32,
+      options: forLaunches(1),
+    }));
+  if (request.joinsStreams) await child.call(protocol.join, {}, forLaunches(1));
+
+  const synchronises = observation.waits.length > 0;
+  const takeOf =
+    (of: SampleRequest['of']): Take =>
+    (round) =>
+      child.call(protocol.sample, { request: { ...round, of } }, forLaunches(isBatched ? 5 : 2));
+  const measured = await measure(
+    {
+      take: takeOf('kernel'),
+      takeReference: ran && ((round) => takeOf('reference')(round).catch(blameReference)),
+      nowMs: () => performance.now(),
+      waits: { kernel: synchronises, reference: ran?.waits ?? false },
+    },
+    {
+      mode,
+      budgetMs: settings.budgetSeconds * 1000,
+      minimumMs: settings.minimumSeconds * 1000,
+      // Joining the streams has a floor of its own.
+      series: outcome.streams || ran?.joins ? undefined : series,
+      isBrief,
+    },
+  );
+  const health = await worker.readHealth(signal, isBrief ? HEALTH_AGE_IN_SWEEP_MS : 0);
+
+  const timing = { ...measured.timing, restored: outcome.restored };
+  const baseline = measured.reference && { ...measured.reference, restored: [] };
+  const facts = { prepared, observation, target, origin, timing, copyGbps: await worker.copyGbps(signal) };
+  const report = reportCall(facts);
+  const output = compared?.output ?? { verdict: 'unchecked' };
+  const { smClockMhz } = measured;
+  const { kernel } = observation;
+  const geometry = prepared.isLaunch && kernel && { grid: kernel.grid };
+  const changes: Partial<Result> = {
+    ...report,
+    call: {
+      ...report.call,
+      peakBytes: outcome.peakBytes,
+      synchronises,
+      isHostBound: timing.gated && timing.hostUs > timing.medianUs,
+      sideStreams: outcome.streams,
+    },
+    timing,
+    output,
+    ...(name !== undefined &&
+      baseline && { reference: { name, ...compareTimes(timing, baseline, ran?.hasOutput ?? false) } }),
+    warnings: [
+      ...callWarnings(outcome, output, plan.kernel.language === 'triton' ? plan.kernel.name : undefined),
+      ...(compared?.warnings ?? []),
+      ...gpuWarnings(worker.gpu, health, smClockMhz),
+      ...reportWarnings(report, worker.gpu.l2Bytes),
+      ...timingWarnings(timing).flatMap((warning) =>
+        warning.kind !== 'ungated' ? [warning] : synchronises ? [] : [QUEUE_FULL],
+      ),
+      ...(baseline ? referenceWarnings(baseline, false) : []),
+      ...(geometry
+        ? launchWarnings({ geometry, limits: target.limits, unsetConstants: [], unusedMacros: [] })
+        : []),
+    ],
+    environment: { driverVersion: health.driverVersion, smClockMhz, memoryClockMhz: health.memoryClockMhz },
+  };
+  return { changes, facts };
+}
+
+/** Whether the runner cannot be trusted after an error. A fault poisons its context for good. */
+export function spoilsRunner(error: unknown): boolean {
+  return ['fault', 'timeout', 'crash'].includes(problemOf(error).kind);
+}

@@ -1,0 +1,224 @@
+"""Turns a plan into a call that can be repeated: it loads the module and runs the set-up."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from .finding.reports import Report
+from .finding.saving import load_launch
+from .launches import Found, Launch, Meta, Target, hooks
+from .loading.annotation import WORK_NAMES, Annotation, Statement
+from .loading.points import Points, cdiv, pow2, shown, steps
+from .loading.slicing import calls_operator
+from .loading.workspace import Workspace
+from .problems import Problem
+from .tensors import pointees
+from .wire import Json
+
+_MODULES = {"torch": "torch", "triton": "triton", "tl": "triton.language"}
+
+
+@dataclass
+class Call:
+    run: Callable[[], object]
+    text: str
+    # The values that it is given, by name.
+    inputs: dict[str, Any]
+    variables: Json = field(default_factory=dict)
+    # Present when the call is one launch and nothing else. Its owner keeps the launch's memory alive.
+    launch: Launch | None = None
+    owner: object = None
+    reference: Callable[[], object] | None = None
+    # These are given the call's result.
+    output: Callable[[object], object] | None = None
+    metrics: Callable[[object], dict[str, object]] = lambda _: {}
+    options: Json = field(default_factory=dict)
+
+
+def target_of(plan: Json) -> Target:
+    kernel = plan["kernel"]
+    return Target(plan["source"]["file"], kernel["name"], kernel["firstLine"], kernel["line"])
+
+
+def _allocate_scratch(size: int, _alignment: int, _stream: object) -> torch.Tensor:
+    return torch.empty(size, dtype=torch.int8, device="cuda")
+
+
+def _call_of_launch(launch: Launch, owner: object = None) -> Call:
+    import triton
+
+    # The code that would have set one does not run again.
+    if hasattr(triton, "set_allocator"):
+        triton.set_allocator(_allocate_scratch)
+    arguments = launch.arguments
+    return Call(launch.run, launch.name, {**arguments, **pointees(arguments)}, launch=launch, owner=owner)
+
+
+def _is_uninitialised(statement: Statement) -> bool:
+    called = statement.value.func if statement.name and isinstance(statement.value, ast.Call) else None
+    return isinstance(called, ast.Attribute) and "empty" in called.attr.split("_")
+
+
+class Case:
+    """A plan's module and annotation, before any of its set-up has run."""
+
+    def __init__(self, workspace: Workspace, plan: Json, limits: Json) -> None:
+        self._plan, self._workspace = plan, workspace
+        self.target = target_of(plan)
+        self.annotation = annotation = Annotation(plan["statements"], self.target.file)
+        names = annotation.global_names()
+        uses_operators = any(calls_operator(each.node) for each in annotation.statements)
+        owner = plan["kernel"]["qualifiedName"].split(".")[0]
+        is_nested = owner != self.target.name
+        self._slice = workspace.load(plan["source"], names if is_nested else {*names, owner}, uses_operators)
+        if os.environ.get("TRITON_INTERPRET", "0") not in ("0", ""):
+            cause = "The code sets TRITON_INTERPRET, so its kernels would not run on the GPU."
+            raise Problem("input", cause, "Remove that line.")
+
+        self.namespace: dict[str, Any] = self._slice.module.__dict__
+        given = {
+            "pow2": pow2,
+            "steps": steps,
+            "cdiv": cdiv,
+            "SM_COUNT": limits["smCount"],
+            "L2_BYTES": limits["l2Bytes"],
+        }
+        given["MAX_THREADS_PER_SM"] = limits["maxThreadsPerSm"]
+        given |= {name: importlib.import_module(_MODULES[name]) for name in names & _MODULES.keys()}
+        self._added = [name for name in (*given, "sweep") if name not in self.namespace]
+        self._added += [
+            name for each in annotation.setup for name in each.binds if name not in self.namespace
+        ]
+        for name, value in given.items():
+            self.namespace.setdefault(name, value)
+        is_report = plan["kernel"]["isReport"] and not annotation.launch
+        self._report = Report(self._slice.definition_at(self.target.line)) if is_report else None
+
+    def release(self) -> None:
+        for name in self._added:
+            self.namespace.pop(name, None)
+        hooks.meta = None
+
+    def points(self) -> list[Json]:
+        own = Points(self.annotation, self.namespace).all()
+        if not self._report:
+            return own
+        return [
+            {"point": [*outer["point"], *inner["point"]], "at": {**outer["at"], **inner["at"]}}
+            for outer in self._report.points()
+            for inner in own
+        ]
+
+    def _evaluator(self, statement: Statement) -> Callable[[], Any]:
+        code, namespace = self.annotation.compiled(statement.value), self.namespace
+        return lambda: eval(code, namespace)
+
+    def _with_result(self, statement: Statement, result: object) -> Any:
+        return eval(self.annotation.compiled(statement.value), {"result": result, **self.namespace})
+
+    def _share(self, values: dict[str, Any]) -> None:
+        """Lets the annotation name a launch's arguments."""
+        own = {name for each in self.annotation.setup for name in each.binds}
+        for name, value in values.items():
+            if name.isidentifier() and name not in own and name not in self.namespace:
+                self.namespace[name] = value
+                self._added.append(name)
+
+    def _set_up(self, statements: Iterable[Statement], poison: Callable[[object], None]) -> None:
+        for statement in statements:
+            self.annotation.run(statement, self.namespace)
+            if _is_uninitialised(statement):
+                poison(self.namespace.get(statement.name or ""))
+
+    def _written_call(self, launch: Statement) -> Call:
+        run, reserved = self._evaluator(launch), self.annotation.reserved
+        called = launch.value.func if isinstance(launch.value, ast.Call) else None
+        is_direct = (
+            isinstance(called, ast.Subscript) and ast.unparse(called.value).split(".")[-1] == self.target.name
+        )
+        if not is_direct and not ("isolate" in reserved and self._evaluator(reserved["isolate"])()):
+            inputs = {name: self.namespace[name] for name in sorted(launch.reads) if name in self.namespace}
+            return Call(run, launch.text, {name: value for name, value in inputs.items() if name != "sweep"})
+        try:
+            with hooks.stopping_at(self.target):
+                run()
+        except Found as found:
+            return _call_of_launch(found.launch, found)
+        raise launch.error(f"`{launch.text}` does not launch `{self.target.name}`.", "Check its arguments.")
+
+    def _found_call(self, point: list[int] | None) -> Call:
+        if self._report:
+            run, inputs, work = self._report.call_at(point[:3] if point else [0, 0, 0])
+            variables = {name: shown(value) for name, value in inputs.items()}
+            text = (
+                f"{self.target.name}({', '.join(f'{name}={value!r}' for name, value in variables.items())})"
+            )
+            return Call(
+                run, text, {"call": run}, variables, metrics=lambda _: dict(work), options={"isReport": True}
+            )
+        kernel = self._slice.definition_at(self.target.line)
+        launch, owner = load_launch(self._plan["capture"], kernel, self._slice.module)
+        return _call_of_launch(launch, owner)
+
+    def call(self, poison: Callable[[object], None]) -> Call:
+        """`poison` is given what the set-up makes with `empty`, so that it is seen to be written."""
+        annotation, namespace, point = self.annotation, self.namespace, self._plan.get("point")
+        own_point = point[3:] if point and self._report else point
+        namespace["sweep"] = Points(annotation, namespace).values_at(own_point).__getitem__
+        torch.manual_seed(0)
+        with self._workspace.importer.noting_imports():
+            call = None if annotation.launch else self._found_call(point)
+            self._share(call.inputs if call and call.launch else {})
+            self._set_up(annotation.setup, poison)
+            meta = {
+                name[5:]: self._evaluator(each)()
+                for name, each in annotation.reserved.items()
+                if name.startswith("meta.")
+            }
+            is_kernel = self._plan["kernel"]["language"] == "triton"
+            hooks.meta = Meta(meta, self.target if is_kernel else None) if meta else None
+            if annotation.launch:
+                call = self._written_call(annotation.launch)
+                self._share(call.inputs if call.launch else {})
+        assert call
+        assigned = {name: namespace.get(name) for each in annotation.setup for name in sorted(each.binds)}
+        plain = {
+            name: value
+            for name, value in assigned.items()
+            if isinstance(value, (int, float, str, torch.dtype))
+        }
+        call.variables |= {name: shown(value) for name, value in plain.items() if name != "_"}
+        call.variables |= {f"meta.{name}": shown(value) for name, value in meta.items()}
+        return self._with_reserved(call)
+
+    def _with_reserved(self, call: Call) -> Call:
+        reserved = self.annotation.reserved
+        if "reference" in reserved:
+            call.reference = self._evaluator(reserved["reference"])
+            call.options["reference"] = reserved["reference"].text
+        if "output" in reserved:
+            call.output = lambda result: self._with_result(reserved["output"], result)
+        for name in reserved.keys() & {"atol", "rtol"}:
+            value = self._evaluator(reserved[name])()
+            if not isinstance(value, (int, float)) or not 0 <= value < float("inf"):
+                raise reserved[name].error(f"`{name}` must be a number that is not negative.", "Correct it.")
+            call.options[name] = value
+        if "peak" in reserved:
+            call.options["peak"] = reserved["peak"].text.strip("'\"")
+        given = call.metrics
+        metrics = {
+            name.removeprefix("metric."): each
+            for name, each in reserved.items()
+            if name in WORK_NAMES or name.startswith("metric.")
+        }
+        call.metrics = lambda result: (
+            given(result) | {name: self._with_result(each, result) for name, each in metrics.items()}
+        )
+        return call

@@ -1,0 +1,1 @@
+"""Launches for kernels that have no annotation."""

@@ -1,0 +1,154 @@
+"""Inside a user's script or command: saves one launch of a kernel, and ends the process.
+
+The engine names a folder in KERNEL_LENS_CAPTURE, which has its request and gets the outcome.
+Nothing heavy is imported here, since every Python process of a command loads it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+from ..launches import Launch, Target, code_of, hooks
+from ..patching import wrap
+from ..problems import explain, is_own, own_places
+from ..wire import Json, present
+
+
+def _path(name: str) -> str:
+    return os.path.join(os.environ["KERNEL_LENS_CAPTURE"], name)
+
+
+def _request() -> Json:
+    with open(_path("request.json"), encoding="utf-8") as file:
+        request: Json = json.load(file)
+    return request
+
+
+def _finish(outcome: Json) -> None:
+    with open(_path("outcome.part"), "w", encoding="utf-8") as file:
+        json.dump(outcome, file)
+    os.replace(_path("outcome.part"), _path("outcome.json"))
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(0)
+
+
+def _own_files() -> list[str]:
+    paths = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+    return sorted(path for path in paths if isinstance(path, str) and is_own(path))
+
+
+def _save(launch: Launch, target: Target) -> None:
+    from .saving import save_launch
+
+    try:
+        os.close(os.open(_path("claimed"), os.O_CREAT | os.O_EXCL))
+    except FileExistsError:
+        # Another process of the command was first.
+        return
+    try:
+        save_launch(_path(""), launch)
+    except Exception as error:
+        _finish({"problem": explain(error, target.file)})
+    places = own_places(traceback.extract_stack(), target.file)
+    _finish(
+        present(
+            site=places[0] if places else None, files=_own_files(), python="{}.{}".format(*sys.version_info)
+        )
+    )
+
+
+def _watch(request: Json) -> None:
+    kernel = request["kernel"]
+    target = Target(request["source"]["file"], kernel["name"], kernel["firstLine"], kernel["line"])
+    # A command reads the file from disk, where the lines may be others.
+    is_target = target.matches if request["isScript"] else target.is_named_like
+    seen: set[str] = set()
+    remaining = request["launch"]
+
+    def handle(launch: Launch, proceed: Callable[[], Any]) -> Any:
+        nonlocal remaining
+        if is_target(launch.kernel) and (remaining := remaining - 1) == 0:
+            _save(launch, target)
+        if launch.name not in seen:
+            seen.add(launch.name)
+            with open(_path("launched.txt"), "a", encoding="utf-8") as file:
+                file.write(f"{launch.name}\t{code_of(launch.kernel).co_filename}\n")
+        return None if hooks.compiles_only else proceed()
+
+    if "offline" in request:
+        from ..offline import pretend
+
+        pretend(request["offline"])
+    hooks.install()
+    hooks.handler, hooks.is_hasty, hooks.compiles_only = handle, True, "offline" in request
+
+
+class _AfterImport(importlib.abc.MetaPathFinder):
+    def __init__(self, name: str, action: Callable[[], None]) -> None:
+        self._name, self._action = name, action
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name != self._name:
+            return None
+        sys.meta_path.remove(self)
+        spec = importlib.util.find_spec(name)
+
+        def run(original: Callable[[ModuleType], None], module: ModuleType) -> None:
+            original(module)
+            self._action()
+
+        if spec and spec.loader:
+            wrap(spec.loader, "exec_module", run)
+        return spec
+
+
+def watch_once_imported() -> None:
+    # A process may outlive the capture that started it.
+    with contextlib.suppress(KeyError, OSError):
+        request = _request()
+        if "triton" in sys.modules:
+            _watch(request)
+        else:
+            sys.meta_path.insert(0, _AfterImport("triton", lambda: _watch(request)))
+
+
+def run_script() -> None:
+    """As `python file.py` would, or `python -m` in a package, but from the editor's buffers."""
+    import ast
+
+    from ..loading.importing import Importer, show_as_source
+    from ..loading.packages import locate
+
+    request = _request()
+    source = request["source"]
+    file, text = source["file"], source["text"]
+    try:
+        if "offline" in request:
+            _watch(request)
+        else:
+            watch_once_imported()
+        Importer().unsaved = {**source["unsaved"], file: text}
+        show_as_source(file, text)
+        tree = ast.parse(text, file)
+        root, name = locate(file, tree)
+        sys.path[:] = [root, *sys.path, os.path.dirname(file), source["folder"]]
+        sys.argv[:] = [file]
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        main.__file__, main.__package__ = file, name.rpartition(".")[0] or None
+        exec(compile(tree, file, "exec", dont_inherit=True), main.__dict__)
+    except Exception as error:
+        _finish({"problem": explain(error, file)})

@@ -1,0 +1,1 @@
+"""From the editor's text to a loaded module and an evaluated annotation."""

@@ -1,0 +1,134 @@
+"""Loads as much of a file as a launch needs, as the module that it is in its package."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import importlib
+import os
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+from ..problems import Problem
+from ..wire import Json
+from .importing import Importer
+from .names import bound_by, find_definition, read_by
+from .packages import is_taken, locate
+from .slicing import Outline, outline_of
+from .state import ProcessState
+
+
+class Slice:
+    """A module of which only some statements have run. Asking it for another name runs more."""
+
+    def __init__(self, outline: Outline, module: ModuleType) -> None:
+        self.outline, self.module = outline, module
+        self._done: set[ast.stmt] = set()
+        futures = [
+            node
+            for node in outline.statements
+            if isinstance(node, ast.ImportFrom) and node.module == "__future__"
+        ]
+        self._flags = sum(
+            getattr(__future__, name.name).compiler_flag for node in futures for name in node.names
+        )
+        module.__dict__["__getattr__"] = self._on_demand
+
+    def run(self, statements: Iterable[ast.stmt]) -> None:
+        for statement in statements:
+            if statement not in self._done:
+                self._done.add(statement)
+                tree = ast.Module([statement], [])
+                exec(compile(tree, self.outline.file, "exec", self._flags, True), self.module.__dict__)
+
+    def _on_demand(self, name: str) -> object:
+        if name == "__all__" and not self.outline.provides(name):
+            public = {each for statement in self.outline.statements for each in bound_by(statement)}
+            self.run(self.outline.needed_for(each for each in public if not each.startswith("_")))
+        elif self.outline.provides(name):
+            self.run(self.outline.needed_for([name]))
+        if name not in self.module.__dict__:
+            raise AttributeError(f"module '{self.module.__name__}' has no attribute '{name}'")
+        return self.module.__dict__[name]
+
+    def definition_at(self, line: int) -> Any:
+        """What a `def` makes, with its decorators. One inside a function is defined without that function."""
+        found = find_definition(self.outline.tree, line)
+        if not found:
+            raise Problem("input", f"No function is defined on line {line}.", "Correct the file.")
+        holder, node = found
+        if isinstance(holder, ast.ClassDef) and node in holder.body:
+            return getattr(getattr(self.module, holder.name), node.name)
+        if holder is node and self.module.__dict__.get(node.name) is not None and self._is_last(node):
+            return self.module.__dict__[node.name]
+        self.run([*self.outline.needed_for(read_by(node, self.outline.file) - {node.name})])
+        self._done.discard(node)
+        self.run([node])
+        return self.module.__dict__[node.name]
+
+    def _is_last(self, node: ast.FunctionDef) -> bool:
+        definitions = [each for each in self.outline.statements if getattr(each, "name", None) == node.name]
+        return definitions[-1:] == [node]
+
+
+class Workspace:
+    """Keeps what is loaded while its text stays the same, and with it what Triton has tuned."""
+
+    def __init__(self) -> None:
+        self.importer = Importer()
+        self._pristine = ProcessState()
+        self._folders: list[str] = []
+        self._slice: Slice | None = None
+        self._wanted: list[ast.stmt] = []
+        self._after_loading: tuple[ProcessState, dict[str, Any]] | None = None
+
+    def load(self, source: Json, names: Iterable[str], uses_operators: bool = False) -> Slice:
+        file, text = source["file"], source["text"]
+        outline = outline_of(text, file)
+        wanted = outline.needed_for(set(names), uses_operators)
+        importer = self.importer
+        importer.unsaved = {**source["unsaved"], file: text}
+        changed = importer.changed()
+        if (
+            self._slice
+            and self._after_loading
+            and not changed
+            and wanted == self._wanted
+            and outline is self._slice.outline
+        ):
+            state, variables = self._after_loading
+            state.restore()
+            # What was loaded on demand since then stays.
+            self._slice.module.__dict__.update(variables)
+            return self._slice
+
+        self._slice = self._after_loading = None
+        self._pristine.restore()
+        root, name = locate(file, outline.tree)
+        folders = list(dict.fromkeys([root, os.path.dirname(file), source["folder"]]))
+        previous = [importer.subject[0]] if importer.subject else []
+        importer.forget([*changed, *previous, name] if folders == self._folders else importer.loaded)
+        importer.subject = None
+        importlib.invalidate_caches()
+        if "." not in name and is_taken(name):
+            name += "_benchmarked"
+        # A package's own folder comes last, where its modules hide none of the same name.
+        sys.path[:] = [root, *sys.path, *folders[1:]]
+        self._folders, self._wanted = folders, wanted
+        if os.path.isdir(source["folder"]):
+            os.chdir(source["folder"])
+
+        def run(module: ModuleType) -> None:
+            self._slice = Slice(outline, module)
+            self._slice.run(wanted)
+
+        importer.subject = (name, file, run)
+        sys.modules.pop(name, None)
+        sys.argv[:] = [file]
+        with importer.noting_imports():
+            module = importlib.import_module(name)
+        assert self._slice
+        self._after_loading = (ProcessState(), dict(module.__dict__))
+        return self._slice

@@ -1,0 +1,1 @@
+"""A call on the GPU: its inputs, outputs, samples and profile."""

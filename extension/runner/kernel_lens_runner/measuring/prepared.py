@@ -1,0 +1,223 @@
+"""A call on the GPU, from its first run to its samples."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from ..calls import Call
+from ..launches import Target
+from ..native import MODES, Gpu, Sampling, Timer
+from ..observing.report import report_of
+from ..observing.watch import Watch
+from ..problems import Problem
+from ..wire import Json, present
+from .inputs import Inputs
+from .outputs import Outputs, Pair, copies_of, outputs_in, pair_up, survey
+from .poison import poison_free_memory
+from .suspicions import is_cached, leaves_work_behind
+
+
+class Prepared:
+    def __init__(
+        self,
+        gpu: Gpu,
+        target: Target,
+        call: Call,
+        known: Mapping[str, Any],
+        graph_stream: torch.cuda.Stream | None,
+    ) -> None:
+        self.gpu, self.target, self.call = gpu, target, call
+        self._graph_stream = graph_stream
+        gpu.synchronize()
+        self.inputs = Inputs(gpu, call.inputs, known)
+        self.sees_operators = call.launch is None
+        self.pairs: list[Pair] = []
+        self._expected: Outputs | None = None
+        self._joins = [False, False]
+        self._graphs: dict[int, tuple[int, torch.cuda.CUDAGraph]] = {}
+        self._timer: Timer | None = None
+        self._held: object = None
+
+    def repeatable(self, run: Callable[[], object]) -> Callable[[], object]:
+        if not self.inputs.has_gradients:
+            return run
+
+        def with_cleared_gradients() -> object:
+            self.inputs.clear_gradients()
+            return run()
+
+        return with_cleared_gradients
+
+    def _first_run(self, run: Callable[[], object], sees_operators: bool) -> bool:
+        """Compiles and tunes, and finds the memory that it uses. Says whether its operators can be watched."""
+        try:
+            Watch(self.gpu, self.target, self.inputs.keep).run(run, sees_operators)
+            return sees_operators
+        except Problem:
+            raise
+        except Exception:
+            if not sees_operators:
+                raise
+        # Some code does not run under a dispatch mode. An error of its own comes again.
+        self.inputs.restore()
+        return self._first_run(run, False)
+
+    def _outputs_of(self, result: object, is_reference: bool = False) -> Outputs:
+        returned = outputs_in("result", result)
+        if self.call.output and not (is_reference and returned):
+            return outputs_in("output", self.call.output(result))
+        if returned:
+            return returned
+        changed = {storage.data_ptr() for storage in self.inputs.changed()}
+        written = {
+            name: each
+            for name, each in self.inputs.named.items()
+            if each.untyped_storage().data_ptr() in changed
+        }
+        return self.inputs.gradients() or written
+
+    def run_reference(self) -> Json:
+        """First, and on fresh inputs."""
+        assert self.call.reference
+        try:
+            sees_operators = self._first_run(self.call.reference, True)
+            self.inputs.restore()
+            watch = Watch(self.gpu, self.target)
+            result = watch.run(self.call.reference, sees_operators, notes_waits=True)
+            self.gpu.synchronize()
+            self._expected = copies_of(self._outputs_of(result, is_reference=True))
+            self._joins[1] = bool(watch.side_streams)
+            return {"waits": bool(watch.waits), "joins": self._joins[1], "hasOutput": bool(self._expected)}
+        finally:
+            self.inputs.restore()
+
+    def warm(self) -> None:
+        """It does not wait for the GPU, so that a kernel which never ends is not taken for a slow compiler."""
+        self.sees_operators = self._first_run(self.call.run, self.sees_operators)
+
+    def _checked_run(self) -> tuple[Json, float]:
+        """As it will be timed, and into memory that holds no earlier answer."""
+        gpu, inputs = self.gpu, self.inputs
+        inputs.restore()
+        floats = {id(each): each for each in inputs.named.values() if each.is_floating_point()}
+        earlier_nans = {key: survey(gpu, each).nan_count for key, each in floats.items()}
+        poison_free_memory(gpu)
+        torch.cuda.reset_peak_memory_stats()
+        allocated_bytes, start = torch.cuda.memory_allocated(), time.perf_counter()
+        result = self.call.run()
+        gpu.synchronize()
+        seconds, peak_bytes = time.perf_counter() - start, torch.cuda.max_memory_allocated() - allocated_bytes
+        outputs = self._outputs_of(result)
+        surveys = {name: (survey(gpu, each), earlier_nans.get(id(each), 0)) for name, each in outputs.items()}
+        self.pairs = pair_up(copies_of(outputs), self._expected) if self._expected else []
+        return {
+            "peakBytes": peak_bytes,
+            "wroteNothing": not outputs
+            and not inputs.changed()
+            and bool(inputs.named)
+            and (result is None or self.call.launch is not None),
+            "outputs": [
+                {
+                    "name": name,
+                    "newNanCount": max(found.nan_count - earlier, 0),
+                    "poisonCount": found.poison_count,
+                }
+                for name, (found, earlier) in surveys.items()
+            ],
+            "pairs": [pair.describe() for pair in self.pairs],
+        }, seconds
+
+    def check(self, twice: bool) -> Json:
+        gpu, inputs = self.gpu, self.inputs
+        outcome, seconds = self._checked_run()
+        repeat_changes = False
+        if twice and inputs.changed():
+            once = inputs.digests()
+            self.repeatable(self.call.run)()
+            repeat_changes = inputs.digests() != once
+        inputs.restore()
+        watch = Watch(gpu, self.target)
+        report = report_of(watch, self.call, watch.run(self.call.run, self.sees_operators, notes_waits=True))
+        self._joins[0] = bool(watch.side_streams)
+        is_left = cached = False
+        if self.sees_operators:
+            inputs.restore()
+            is_left = self._joins[0] and leaves_work_behind(gpu, self.target, self.call.run, seconds)
+            inputs.restore()
+            with inputs.experimenting():
+                cached = is_cached(gpu, self.target, self.call.run, inputs, self._outputs_of)
+            # A cache may now hold the result of other inputs.
+            self.call.run()
+        inputs.restore()
+        inputs.settle()
+        return present(
+            **outcome,
+            observation=report,
+            repeatChanges=repeat_changes,
+            restored=inputs.restored_names(),
+            isCached=cached,
+            streams="left" if is_left else "joined" if self._joins[0] else None,
+        )
+
+    def _record_graph(self, work: int, launches: int) -> None:
+        """With PyTorch's capture, which gives the call's tensors a pool and its random numbers a state."""
+        run = self.repeatable([self.call.run, self.call.reference or self.call.run][work])
+        self._graphs.pop(work, None)
+        graph, stream = torch.cuda.CUDAGraph(), self._graph_stream
+        try:
+            with torch.cuda.stream(stream):
+                run()
+            self.gpu.synchronize()
+            with torch.cuda.graph(graph, stream=stream):
+                for _ in range(launches):
+                    run()
+        except RuntimeError as error:
+            torch.cuda.set_stream(torch.cuda.default_stream())
+            cause = f"The call cannot be captured in a CUDA graph ({str(error).splitlines()[0]})."
+            raise Problem("crash", cause, "Use another mode.") from error
+        self._graphs[work] = (launches, graph)
+        # A graph's first launch uploads it, which must not happen behind a gate.
+        graph.replay()
+        self.gpu.synchronize()
+
+    def _make_timer(self) -> Timer:
+        self.pairs, self._expected = [], None
+        runs = [self.repeatable(run) for run in (self.call.run, self.call.reference) if run]
+        if self._graph_stream:
+            runs = [lambda: self._graphs[0][1].replay(), lambda: self._graphs[1][1].replay()]
+        buffers, self._held = self.inputs.buffers()
+        return Timer(self.gpu, runs, buffers)
+
+    def join_streams(self) -> None:
+        self._joins[0] = True
+
+    def sample(self, request: Json) -> list[Json]:
+        work, launches = int(request["of"] == "reference"), request["launchesPerSample"]
+        self._timer = self._timer or self._make_timer()
+        is_graph = request["mode"] == "graph"
+        if is_graph and self._graphs.get(work, (0,))[0] != launches:
+            self._record_graph(work, launches)
+        counts = (request["sampleCount"], launches, request["samplesPerFloor"])
+        joins = self._joins[work] and not is_graph
+        return self._timer.sample(
+            Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], joins, is_graph)
+        )
+
+    def burst(self, launches: int) -> float:
+        """The host's time for calls back to back and the wait for them."""
+        self.inputs.restore()
+        run, start = self.repeatable(self.call.run), time.perf_counter()
+        for _ in range(launches):
+            run()
+        self.gpu.synchronize()
+        return 1e6 * (time.perf_counter() - start)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.close()
+        # The module stays loaded, and its tensors with it.
+        self.inputs.restore()

@@ -1,0 +1,84 @@
+"""Experiments for two ways in which a call looks faster than it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+
+from ..launches import Target
+from ..native import Gpu
+from ..observing.watch import Watch
+from .inputs import Inputs
+from .outputs import Outputs, survey
+
+_CYCLES_PER_SECOND = 2e9
+_LEAST_DELAY_SECONDS = 0.005
+
+
+def leaves_work_behind(gpu: Gpu, target: Target, run: Callable[[], object], call_seconds: float) -> bool:
+    """Holds each side stream up. A call that joins them is held up too."""
+    cycles = int(_CYCLES_PER_SECOND * (_LEAST_DELAY_SECONDS + 2 * min(call_seconds, 1)))
+    watch = Watch(gpu, target, on_side_stream=lambda: torch.cuda._sleep(cycles))
+    main = torch.cuda.current_stream()
+    result = watch.run(run)
+    main.synchronize()
+    is_left = not all(stream.query() for stream in watch.side_streams)
+    gpu.synchronize()
+    del result
+    return is_left
+
+
+def _disturb(inputs: Inputs) -> bool:
+    """Keeps signs and ranges, and tells no tensor that it has changed."""
+    tensors = {
+        each.untyped_storage().data_ptr(): each for each in inputs.named.values() if each.is_floating_point()
+    }
+    for tensor in tensors.values():
+        flat = tensor.new_empty(0).set_(tensor.untyped_storage())
+        flat.copy_(0.75 * flat.to(torch.float64 if flat.element_size() == 8 else torch.float32).roll(1))
+    return bool(inputs.changed())
+
+
+def is_cached(
+    gpu: Gpu,
+    target: Target,
+    run: Callable[[], object],
+    inputs: Inputs,
+    outputs_of: Callable[[object], Outputs],
+) -> bool:
+    """Whether a repeated call takes its result from an earlier one. It leaves the inputs changed."""
+
+    def attempt() -> tuple[Watch, Outputs, list[int]]:
+        watch = Watch(gpu, target)
+        outputs = outputs_of(watch.run(run))
+        gpu.synchronize()
+        return watch, outputs, [survey(gpu, each).digest for each in outputs.values()]
+
+    steady, outputs, digests = attempt()
+    given = {each.untyped_storage().data_ptr() for each in inputs.named.values()}
+    kept = [
+        each
+        for each in outputs.values()
+        if not steady.made(each) and each.untyped_storage().data_ptr() not in given
+    ]
+    uses_other_memory = any(each.data_ptr() not in given for each in steady.used)
+    if not outputs or not (kept or uses_other_memory):
+        return False
+    inputs.restore()
+    if not _disturb(inputs):
+        return False
+    try:
+        disturbed, _, other_digests = attempt()
+    except (RuntimeError, ValueError, AssertionError):
+        # It refuses such inputs, so it looks at them.
+        gpu.synchronize()
+        return False
+    reads_inputs = any(each.data_ptr() in given for each in steady.used)
+    is_miss = disturbed.work_count > steady.work_count
+    return is_miss or (
+        other_digests == digests
+        and not reads_inputs
+        and (bool(kept) or steady.work_count > 0)
+        and not steady.replays
+    )

@@ -1,0 +1,1 @@
+"""What a call does: its operators, launches, scopes and metrics."""

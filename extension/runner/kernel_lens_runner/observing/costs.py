@@ -1,0 +1,97 @@
+"""The operations and bytes of one PyTorch operator. The engine turns them into times."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import flop_registry
+
+from ..tensors import distinct_bytes, shape_text, tensors_in, type_name
+from ..wire import Json, present
+
+# They queue no work. Most views say so in their schema.
+_BOOKKEEPING = set(
+    "_unsafe_view _reshape_alias lift_fresh set_ resize_ resize_as_ record_stream is_pinned is_same_size empty "
+    "empty_like empty_strided empty_permuted new_empty new_empty_strided".split()
+)
+_CREATING = set(
+    "arange linspace eye scalar_tensor zeros ones full rand randn randint randperm zeros_like ones_like full_like "
+    "rand_like randn_like randint_like new_zeros new_ones new_full".split()
+)
+# They write their first argument without reading it.
+_OVERWRITING = set("copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_ exponential_".split())
+# They read only as much of their first argument as they return.
+_GATHERING = {"embedding", "index_select", "index", "gather", "take"}
+_PEAKS = {"float16": "fp16", "bfloat16": "bf16", "float64": "fp64_tensor", "int8": "int8"}
+
+
+def name_of(operator: Any) -> str:
+    return str(getattr(operator, "overloadpacket", operator)).removeprefix("aten.")
+
+
+def queues_work(operator: Any) -> bool:
+    is_view = getattr(operator, "is_view", False) or torch.Tag.inplace_view in getattr(operator, "tags", ())
+    return not is_view and name_of(operator) not in _BOOKKEEPING
+
+
+def has_formula(operator: Any) -> bool:
+    return getattr(operator, "overloadpacket", operator) in flop_registry
+
+
+def _total(tensors: Sequence[torch.Tensor]) -> int:
+    """A tensor that is passed twice counts once."""
+    return sum(
+        {(each.data_ptr(), each.shape, each.stride()): distinct_bytes(each) for each in tensors}.values()
+    )
+
+
+def _uses_tf32(name: str) -> bool:
+    backend: Any = torch.backends.cudnn if "conv" in name else torch.backends.cuda.matmul
+    try:
+        return bool(backend.allow_tf32)
+    except RuntimeError:
+        return bool(getattr(backend, "conv", backend).fp32_precision == "tf32")
+
+
+def _peak_for(name: str, operands: Sequence[torch.Tensor]) -> str | None:
+    """By the narrowest operand, since a bias or a scale may be wider."""
+    kind = type_name(min(operands, key=torch.Tensor.element_size))
+    if kind == "float32":
+        return "tf32" if _uses_tf32(name) else "fp32"
+    return "fp8" if kind.startswith("float8") else _PEAKS.get(kind)
+
+
+def _flops(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: object) -> float | None:
+    if not has_formula(operator):
+        return None
+    try:
+        return float(
+            flop_registry[getattr(operator, "overloadpacket", operator)](*args, **kwargs, out_val=result)
+        )
+    except (AssertionError, TypeError, ValueError):
+        # The formula does not cover these arguments.
+        return None
+
+
+def cost_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: object) -> Json:
+    name = name_of(operator)
+    parameters = getattr(getattr(operator, "_schema", None), "arguments", [])
+    given = {**{parameter.name: arg for parameter, arg in zip(parameters, args)}, **kwargs}
+    changed = [given.get(each.name) for each in parameters if each.alias_info and each.alias_info.is_write]
+    outputs = {each.name for each in parameters if each.is_out}
+    read_kwargs = {key: value for key, value in kwargs.items() if key not in outputs}
+    read = list(tensors_in((args[1:] if name in _OVERWRITING else args, read_kwargs)))
+    written = list(tensors_in((result, changed)))
+    head = {"name": name, "shapes": ", ".join(map(shape_text, (read or written)[:6]))}
+    if name in _CREATING:
+        return {**head, "flops": 0, "readBytes": 0, "writtenBytes": 0, "isFree": True}
+
+    read_bytes, written_bytes = _total(read), _total(written)
+    if name in _GATHERING and read:
+        read_bytes = _total(read[1:]) + min(_total(read[:1]), written_bytes)
+    flops = _flops(operator, args, kwargs, result)
+    operands = [each for each in read if each.dim() > 1 and each.dtype != torch.bool]
+    peak = _peak_for(name, operands) if flops and operands else None
+    return present(**head, flops=flops, peak=peak, readBytes=read_bytes, writtenBytes=written_bytes)

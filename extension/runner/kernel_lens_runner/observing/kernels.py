@@ -1,0 +1,122 @@
+"""What one Triton launch was: its shape, configuration, resources and traffic."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from ..launches import Launch
+from ..loading.points import shown
+from ..tensors import distinct_bytes, is_on_gpu, shape_text, tensors_in
+from ..wire import Json, present
+from .traffic import accesses_in
+
+
+def bound_arguments(launch: Launch) -> dict[str, Any]:
+    """Of a launch that has reached the compiled function: in the parameters' order, with defaults."""
+    given = launch.arguments
+    return {name: given.get(name, each.default) for name, each in launch.kernel.signature.parameters.items()}
+
+
+def grid_of(launch: Launch) -> tuple[int, ...]:
+    return tuple(launch.grid(bound_arguments(launch)) if callable(launch.grid) else launch.grid)
+
+
+def _tensor_behind(value: object) -> object:
+    """A tensor descriptor, or a tensor that is taken for another type, has a `base`."""
+    return value if isinstance(value, torch.Tensor) else getattr(value, "base", value)
+
+
+def describe_argument(name: str, value: Any) -> Json:
+    tensor = _tensor_behind(value)
+    if not isinstance(tensor, torch.Tensor):
+        return {"name": name, "type": type(value).__name__, "value": str(shown(value))}
+    size_bytes = distinct_bytes(tensor) if is_on_gpu(tensor) else 0
+    return {"name": name, "type": str(tensor.dtype), "value": shape_text(tensor), "sizeBytes": size_bytes}
+
+
+def _flattened(value: object) -> list[object]:
+    return (
+        [leaf for part in value for leaf in _flattened(part)]
+        if isinstance(value, tuple)
+        else [_tensor_behind(value)]
+    )
+
+
+def traffic_of(launch: Launch, compiled: Any) -> Json:
+    """Each tensor once for each direction in which the kernel uses it."""
+    tensors = [
+        each for each in _flattened(tuple(bound_arguments(launch).values())) if isinstance(each, torch.Tensor)
+    ]
+    accesses = accesses_in(compiled.asm.get("ttir", ""))
+    if accesses is None or len(accesses) != len(tensors):
+        return {}
+    totals = [
+        {each.data_ptr(): distinct_bytes(each) for each, access in zip(tensors, accesses) if access[side]}
+        for side in (0, 1)
+    ]
+    return {"readBytes": sum(totals[0].values()), "writtenBytes": sum(totals[1].values())}
+
+
+def _find_ptxas() -> str | None:
+    import triton
+
+    try:
+        return str(triton.knobs.nvidia.ptxas.path)
+    except (AttributeError, RuntimeError):
+        bundled = os.path.join(os.path.dirname(triton.__file__), "backends/nvidia/bin")
+        return shutil.which("ptxas", path=bundled) or shutil.which("ptxas")
+
+
+@lru_cache(maxsize=64)
+def _assembler_log(ptx: str) -> str | None:
+    """Triton keeps only the size of local memory, and that only on a GPU."""
+    ptxas = _find_ptxas()
+    target = next(
+        (line.split()[1].rstrip(",") for line in ptx.splitlines() if line.startswith(".target")), None
+    )
+    if not ptxas or not target:
+        return None
+    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
+        file.write(ptx)
+        file.flush()
+        command = [ptxas, "-v", "-lineinfo", f"--gpu-name={target}", file.name, "-o", os.devnull]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+
+def describe_launch(launch: Launch, compiled: Any, tuned: tuple[str, int] | None) -> Json:
+    arguments = bound_arguments(launch)
+    constexprs = {each.name for each in launch.kernel.params if each.is_constexpr}
+    metadata = compiled.metadata
+    options = {name: getattr(metadata, name, None) for name in ("num_warps", "num_stages", "maxnreg")}
+    options["num_ctas"] = metadata.num_ctas if metadata.num_ctas > 1 else None
+    registers, local_bytes = getattr(compiled, "n_regs", None), 4 * getattr(compiled, "n_spills", 0)
+    return present(
+        symbol=metadata.name,
+        hash=compiled.hash,
+        grid=[*map(int, grid_of(launch)), 1, 1][:3],
+        threads=32 * metadata.num_warps,
+        sharedBytes=metadata.shared,
+        arguments=[
+            describe_argument(name, value) for name, value in arguments.items() if name not in constexprs
+        ],
+        configuration={
+            **{name: shown(arguments[name]) for name in arguments if name in constexprs},
+            **present(**options),
+        },
+        tunedAmong=tuned[1] if tuned else None,
+        registers=registers,
+        localBytes=local_bytes,
+        assemblerLog=_assembler_log(compiled.asm["ptx"]) if registers is None or local_bytes else None,
+        ptx=compiled.asm["ptx"],
+    )
+
+
+def shapes_of(launch: Launch) -> str:
+    return ", ".join(map(shape_text, list(tensors_in(_flattened(tuple(launch.arguments.values()))))[:6]))

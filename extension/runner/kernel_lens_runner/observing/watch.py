@@ -1,0 +1,222 @@
+"""Watches one call: what it runs, which memory it uses, on which streams, and where it waits."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from ..collectives import refuse_operator
+from ..launches import Launch, Target, hooks
+from ..native import Gpu
+from ..patching import wrapping
+from ..problems import own_places
+from ..tensors import named_tensors, tensors_in
+from ..wire import Json
+from . import costs
+from .kernels import describe_launch, shapes_of, traffic_of
+from .regions import Regions
+from .scopes import scopes
+
+_Value = TypeVar("_Value")
+
+
+class _Dispatch(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(self, watch: Watch) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._watch = watch
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Otherwise `torch.compile` would fall back to eager operators."""
+        return True
+
+    def __torch_dispatch__(
+        self,
+        func: Any,
+        types: Sequence[type],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        refuse_operator(func)
+        # A tensor subclass first turns the operator into ones on plain tensors.
+        if any(each is not torch.Tensor for each in types):
+            return NotImplemented
+        # Without autograd, `linear` and `matmul` arrive whole.
+        if torch.is_inference_mode_enabled() and hasattr(func, "decompose") and not costs.has_formula(func):
+            with self:
+                result = func.decompose(*args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        return self._watch.run_operator(func, args, kwargs)
+
+
+def _without_computing(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """A large product would take the host minutes, and only its shape matters."""
+    try:
+        shapes = tree_map_only(torch.Tensor, lambda each: each.to("meta"), (args, kwargs))
+        result = func(*shapes[0], **shapes[1])
+    except (NotImplementedError, RuntimeError):
+        return func(*args, **kwargs)
+    return tree_map_only(torch.Tensor, lambda each: torch.zeros_like(each, device="cpu"), result)
+
+
+class Watch:
+    def __init__(
+        self,
+        gpu: Gpu | None,
+        target: Target,
+        on_input: Callable[[str, torch.Tensor], None] | None = None,
+        on_side_stream: Callable[[], None] | None = None,
+        is_marked: bool = False,
+    ) -> None:
+        self._gpu, self._target = gpu, target
+        self._on_input, self._on_side_stream = on_input, on_side_stream
+        self._main_stream = torch.cuda.current_stream() if gpu else None
+        self._born: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        self._depth = 0
+        self.regions = Regions(gpu, is_marked)
+        # The memory that it used and did not make.
+        self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        # The first launch of the target, and of each other kernel.
+        self.launches: dict[str, Json] = {}
+        self.target_launch: Json | None = None
+        self.choices: dict[str, str] = {}
+        self.side_streams: list[torch.cuda.Stream] = []
+        self.waits: list[Json] = []
+        self.replays = 0
+
+    def _note_work(self, tensors: Iterable[tuple[str, torch.Tensor]] = ()) -> None:
+        if self._gpu and (stream := torch.cuda.current_stream()) not in (
+            self._main_stream,
+            *self.side_streams,
+        ):
+            self.side_streams.append(stream)
+            if self._on_side_stream:
+                self._on_side_stream()
+        for name, tensor in tensors:
+            if tensor.untyped_storage() not in self._born:
+                self.used.add(tensor.untyped_storage())
+                if self._on_input:
+                    self._on_input(name, tensor)
+
+    def _note_replay(self) -> None:
+        self.replays += 1
+        self._note_work()
+
+    def _note_wait(self, *_: object) -> None:
+        if hooks.depth == 0:
+            self.waits += own_places(traceback.extract_stack(), self._target.file)[:1] or [{}]
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        """What runs inside an operator or a launch, such as autotuning, is no part of the call."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def run_operator(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if self._depth > 0:
+            return func(*args, **kwargs)
+        inputs = list(tensors_in((args, kwargs)))
+        is_on_gpu = bool(inputs) or getattr(kwargs.get("device"), "type", None) == (
+            "cuda" if self._gpu else "cpu"
+        )
+        with self._nested():
+            if is_on_gpu and costs.queues_work(func):
+                self._note_work((f"an input of {costs.name_of(func)}", each) for each in inputs)
+                with self.regions.inside("operator", {"name": costs.name_of(func)}) as part:
+                    is_skipped = self._gpu is None and costs.has_formula(func) and not kwargs.get("out")
+                    result = _without_computing(func, args, kwargs) if is_skipped else func(*args, **kwargs)
+                part.facts.update(costs.cost_of(func, args, kwargs, result))
+            else:
+                result = func(*args, **kwargs)
+        given = [each.untyped_storage() for each in inputs]
+        for storage in (each.untyped_storage() for each in tensors_in(result)):
+            if not any(storage is each for each in given):
+                self._born.add(storage)
+        return result
+
+    def _run_launch(self, launch: Launch, proceed: Callable[[], Any]) -> Any:
+        # Inside a custom operator, that operator stands for it.
+        kind = "operator" if self._depth == 0 else "inner"
+
+        def as_operator() -> Any:
+            with self.regions.inside(
+                kind, {"name": launch.name, "shapes": shapes_of(launch), "isTriton": True}
+            ) as part:
+                compiled = proceed()
+            if hooks.innermost and compiled is not None:
+                part.facts.update(traffic_of(hooks.innermost, compiled))
+                self._note_launch(launch, hooks.innermost, compiled)
+            return compiled
+
+        with self._nested():
+            self._note_work(named_tensors(launch.arguments).items())
+            return scopes.around_launch(launch, as_operator)
+
+    def _note_launch(self, launch: Launch, innermost: Launch, compiled: Any) -> None:
+        is_target = self.target_launch is None and self._target.matches(launch.kernel)
+        if is_target or launch.name not in self.launches:
+            self.launches[launch.name] = describe_launch(innermost, compiled, hooks.tuned)
+        if is_target:
+            self.target_launch = self.launches[launch.name]
+        if hooks.tuned:
+            self.choices.setdefault(launch.name, hooks.tuned[0])
+
+    @contextmanager
+    def _noting_waits(self) -> Iterator[None]:
+        def wait(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+            self._note_wait()
+            return original(*args, **kwargs)
+
+        def show(message: Warning | str, *_: object) -> None:
+            if "called a synchronizing" in str(message):
+                self._note_wait()
+
+        with ExitStack() as stack:
+            for owner in (torch.cuda, torch.cuda.Stream, torch.cuda.Event):
+                stack.enter_context(wrapping(owner, "synchronize", wait))
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("always")
+            warnings.showwarning = show  # type: ignore[assignment]
+            torch.cuda.set_sync_debug_mode("warn")
+            stack.callback(torch.cuda.set_sync_debug_mode, "default")
+            yield
+
+    def run(
+        self, call: Callable[[], _Value], sees_operators: bool = True, notes_waits: bool = False
+    ) -> _Value:
+        with ExitStack() as stack:
+            if notes_waits and self._gpu:
+                stack.enter_context(self._noting_waits())
+            stack.enter_context(hooks.handling(self._run_launch))
+            stack.enter_context(scopes.into(self.regions))
+            scopes.on_replay = self._note_replay
+            stack.callback(setattr, scopes, "on_replay", None)
+            if sees_operators:
+                stack.enter_context(_Dispatch(self))
+            return call()
+
+    def wait(self) -> None:
+        if self._gpu:
+            self._gpu.synchronize()
+
+    def made(self, tensor: torch.Tensor) -> bool:
+        return tensor.untyped_storage() in self._born
+
+    @property
+    def work_count(self) -> int:
+        return self.replays + sum(part.kind == "operator" for part in self.regions.parts)

@@ -1,0 +1,117 @@
+"""Failures, with a cause, a remedy and their places in the user's code."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import site
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from functools import cache
+
+from .wire import Json, present
+
+RUNNER_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_MAX_MESSAGE_CHARACTERS = 600
+
+
+class Problem(Exception):
+    def __init__(self, kind: str, cause: str, remedy: str, place: Json | None = None) -> None:
+        super().__init__(f"{cause} {remedy}")
+        self.kind, self.cause, self.remedy, self.place = kind, cause, remedy, place
+
+
+class NativeError(Exception):
+    """An error of the native core, which the engine words."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Stop(BaseException):
+    """Leaves the user's code once it has shown what was looked for. `except Exception` lets it by."""
+
+
+@cache
+def is_own(path: str) -> bool:
+    """Whether a file is the user's, and not Python's, an installed package's or the runner's."""
+    real = os.path.realpath(path)
+    foreign = [RUNNER_FOLDER, sysconfig.get_path("stdlib"), site.getusersitepackages()]
+    if not os.path.isabs(path) or any(
+        real.startswith(os.path.realpath(folder) + os.sep) for folder in foreign
+    ):
+        return False
+    return not {"site-packages", "dist-packages"} & set(path.split(os.sep))
+
+
+def own_places(frames: Iterable[traceback.FrameSummary], subject: str = "") -> list[Json]:
+    """Innermost first."""
+    return [
+        {"file": frame.filename, "line": frame.lineno or 1}
+        for frame in reversed(list(frames))
+        if is_own(frame.filename) or frame.filename == subject
+    ]
+
+
+def _place_in_kernel(error: BaseException) -> Json | None:
+    """Triton counts lines from a kernel's `def`, and names no file."""
+    source, node = getattr(error, "src", None), getattr(error, "node", None)
+    if not isinstance(source, str) or not hasattr(node, "lineno"):
+        return None
+    wanted = [line.strip() for line in source.splitlines()]
+    for path in filter(is_own, list(linecache.cache)):
+        lines = [line.strip() for line in linecache.getlines(path)]
+        for start, line in enumerate(lines):
+            if line == wanted[0] and lines[start : start + len(wanted)] == wanted:
+                return {"file": path, "line": start + getattr(node, "lineno", 1)}
+    return None
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    return [error, *(_causes(error.__cause__) if error.__cause__ else [])]
+
+
+def _sentence(error: BaseException) -> str:
+    text = getattr(error, "error_message", None) or getattr(error, "msg", None) or str(error)
+    first = " ".join(str(text).strip().split("\n\n")[0].split())[:_MAX_MESSAGE_CHARACTERS]
+    name = type(error).__name__
+    said = first if hasattr(error, "error_message") else f"{name}: {first}" if first else name
+    return said.rstrip(".") + "."
+
+
+def _classify(error: BaseException) -> tuple[str, str]:
+    name = type(error).__name__
+    if isinstance(error, ImportError):
+        return "machine", "Choose the Python interpreter that has it, or install it there."
+    if isinstance(error, SyntaxError) or name in ("CompilationError", "PTXASError"):
+        return "compile", "Correct it and run again."
+    if name == "OutOfMemoryError":
+        return "launch", "Use smaller tensors. Copies of the inputs are kept, to restore them."
+    if "backward through the graph a second time" in str(error):
+        return "launch", "Pass `retain_graph=True`, since the call is repeated."
+    return "launch", "The log has the traceback."
+
+
+def explain(error: BaseException, subject: str) -> Json:
+    """The data of a JSON-RPC error. `subject` is the file that is being benchmarked."""
+    places = own_places(traceback.extract_tb(error.__traceback__), subject)
+    if isinstance(error, NativeError):
+        return {"kind": "launch", "cause": str(error), "remedy": "", "nativeCode": error.code}
+    if isinstance(error, Problem):
+        places = [error.place] if error.place else places
+        return {"kind": error.kind, "cause": error.cause, "remedy": error.remedy, "places": places}
+
+    traceback.print_exception(type(error), error, error.__traceback__)
+    chain = _causes(error)
+    in_kernels = [place for place in map(_place_in_kernel, reversed(chain)) if place]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places.insert(0, present(file=error.filename, line=error.lineno, column=error.offset or None))
+    kind, remedy = _classify(error)
+    return {
+        "kind": "compile" if in_kernels else kind,
+        "cause": _sentence(chain[-1] if in_kernels else error),
+        "remedy": "Correct it and run again." if in_kernels else remedy,
+        "places": in_kernels + places,
+    }

@@ -1,0 +1,69 @@
+"""JSON-RPC over the standard streams."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import select
+import signal
+import sys
+import threading
+from typing import IO, Protocol
+
+from .wire import Json
+
+PROBLEM_CODE = 1
+
+
+class Service(Protocol):
+    def answer(self, method: str, params: Json) -> object: ...
+    def explain(self, error: BaseException) -> Json: ...
+
+
+def _take_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Leaves the user's code an empty input, and the log as its output."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def _end_with(descriptor: int) -> None:
+    """In a thread, because the main one may be waiting on a kernel that never ends."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLRDHUP)
+    poller.poll()
+    if os.getpgid(0) == os.getpid():
+        os.killpg(0, signal.SIGKILL)
+    os._exit(0)
+
+
+def _read(requests: IO[bytes]) -> Json | None:
+    length = 0
+    while header := requests.readline().strip():
+        name, _, value = header.partition(b":")
+        if name.lower() == b"content-length":
+            length = int(value)
+    return json.loads(requests.read(length)) if length else None
+
+
+def serve(service: Service) -> None:
+    requests, replies = _take_streams()
+    threading.Thread(target=_end_with, args=(requests.fileno(),), daemon=True).start()
+    libc = ctypes.CDLL(None)
+    while (request := _read(requests)) and request["method"] != "exit":
+        head = {"jsonrpc": "2.0", "id": request["id"]}
+        try:
+            result = service.answer(request["method"], request["params"])
+            body = json.dumps({**head, "result": result}, allow_nan=False)
+        except BaseException as error:
+            data = service.explain(error)
+            failure = {"code": PROBLEM_CODE, "message": data["cause"], "data": data}
+            body = json.dumps({**head, "error": failure})
+        sys.stdout.flush()
+        libc.fflush(None)
+        replies.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        replies.flush()
+    # The user's threads and exit handlers must not hold it up.
+    os._exit(0)

@@ -1,0 +1,10 @@
+"""What crosses the protocol. extension/core/protocol/runner.ts has the schemas."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def present(**fields: object) -> Json:
+    """The schemas take an absent field, and no null."""
+    return {name: value for name, value in fields.items() if value is not None}

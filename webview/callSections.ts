@@ -1,0 +1,58 @@
+import type { ProfiledKernel } from '../extension/core/call/call';
+import {
+  filterKernels,
+  kernelTable,
+  operatorTable,
+  scopeTable,
+  type Table,
+} from '../extension/core/call/wording';
+import type { Result } from '../extension/core/result/result';
+import { textField } from './controls';
+import { element, prose, section, setContent, table, type Content } from './elements';
+
+/** It lasts from one result to the next. */
+let filter = '';
+
+function tableOf({ header, rows, note }: Table, titles: readonly string[] = []): Content {
+  const cells = rows.map(([name = '', ...rest], i) => [
+    element('span', { class: 'code', title: titles[i] ?? name }, name),
+    ...rest,
+  ]);
+  return [
+    rows.length > 0 && element('div', { class: 'call-table', tabindex: '0' }, table(header, cells)),
+    note !== '' && element('p', { class: 'muted' }, note),
+  ];
+}
+
+function kernelList(kernels: readonly ProfiledKernel[]): Content {
+  const holder = element('div', { 'aria-live': 'polite' });
+  const draw = (text: string): void => {
+    filter = text;
+    const applied = kernels.length > 1 ? text : '';
+    setContent(
+      holder,
+      tableOf(
+        kernelTable(kernels, applied),
+        filterKernels(kernels, applied).map(({ fullName }) => fullName),
+      ),
+    );
+  };
+  draw(filter);
+  const field = textField('kernel-filter', 'Filter by name', filter, draw, () => undefined);
+  return [kernels.length > 1 && element('div', { class: 'actions variables' }, field), holder];
+}
+
+export function callSections({ call }: Result): Content {
+  if (!call) return false;
+  const { kernels = [], profileProblem, operators, scopes } = call;
+  return [
+    section(
+      'Kernels',
+      kernels.length > 0 && kernelList(kernels),
+      profileProblem &&
+        element('p', { class: 'notice warning' }, prose(`${profileProblem.cause} ${profileProblem.remedy}`)),
+    ),
+    section('Operators', operators.length > 0 && tableOf(operatorTable(call))),
+    section('Scopes and metrics', scopes.length > 0 && tableOf(scopeTable(call))),
+  ];
+}
