@@ -165,7 +165,8 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
     case 'editLaunch':
       return address && ifTrusted(() => editLaunch(engine, address, result));
     case 'capture':
-      return void (await commandsOf(parts).capture?.(address));
+      await commandsOf(parts).capture?.(address);
+      return;
     case 'reveal': {
       const uri = uriOf(request.file);
       if (uri.scheme === 'file' && !isFile(request.file)) {

@@ -99,8 +99,7 @@ export function variableNamesOf(subject: AnySubject): string[] {
 export function withOverrides(subject: AnySubject, overrides: readonly string[]): AnySubject {
   if (!isPythonSubject(subject)) return { ...subject, case: applyOverrides(subject.case, overrides) };
   // An inferred launch takes them as it is found.
-  const { inference: _, ...unfound } = subject;
-  return { ...unfound, overrides: [...(subject.overrides ?? []), ...overrides] };
+  return { ...subject, inference: undefined, overrides: [...(subject.overrides ?? []), ...overrides] };
 }
 
 export function hasAnyAxes(subject: AnySubject): boolean {

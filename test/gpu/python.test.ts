@@ -3,7 +3,8 @@ import { afterAll, expect, test } from 'vitest';
 import type { Result } from '../../extension/core/result/result';
 import { wordResult } from '../../extension/core/result/wording';
 import { Bench, fixture, warningKinds, type BenchOptions } from '../support/bench';
-import { addFile, POINTER_TABLE, twoVectors } from '../support/python';
+import { addFile, POINTER_TABLE, PYTEST, REPORT, twoVectors, WITH_METADATA } from '../support/python';
+import { PYTHON_SNIPPETS } from '../support/snippets';
 
 const bench = new Bench({ memcheck: false });
 afterAll(() => bench.dispose());
@@ -202,6 +203,45 @@ test('autotuning stays out of the time, and meta narrows it', async () => {
   expect(forced.call, forced.message).toMatchObject({ configuration: { BLOCK: 32 }, tunedAmong: 2 });
   expect(tuned.roofline!.work.bytes).toBe(12 << 24);
   expect(tuned.roofline!.share).toBeGreaterThan(0.6);
+});
+
+test("a kernel's launch_metadata is read on the device, and given rates", async () => {
+  const { call, timing, message } = await bench.runPython(WITH_METADATA);
+  expect(call?.scopes, message).toMatchObject([
+    { path: ['add 1000'], metrics: [{ total: 1000 }, { name: 'positive', total: 1000 }] },
+  ]);
+  expect([call!.kernels?.length, timing!.gated]).toEqual([1, true]);
+  expect(call!.scopes[0]!.metrics[0]!.perSecond).toBeGreaterThan(1000 / 10e-6);
+});
+
+test('a perf_report is swept over its axis and providers', async () => {
+  const text = REPORT.replace('[256, 1024]', '[1 << 20, 1 << 24]');
+  const { results } = await bench.sweep(bench.write('report.py', text), { kernel: 'report' });
+  expect(results.map(({ roofline, message }) => roofline?.work.bytes ?? message)).toEqual([
+    12 << 20,
+    12 << 20,
+    12 << 24,
+    12 << 24,
+  ]);
+  expect(results[3]!.roofline!.share).toBeGreaterThan(0.6);
+});
+
+test.each(PYTHON_SNIPPETS)('the snippet $prefix runs, under no suspicion', async ({ text }) => {
+  const result = await bench.runPython(text);
+  expect([result.status, suspicions(result)], result.message).toEqual(['ok', []]);
+  expect(result.output.verdict).not.toBe('mismatch');
+});
+
+test("a command's second launch is captured, after its first has compiled and run", async () => {
+  bench.write('test_library.py', PYTEST);
+  const words = ['python3', '-c', 'import test_library; test_library.test_add()'];
+  const { launch, output, message } = await bench.run(
+    bench.write('library.py', addFile(['reference = x + y'])),
+    {
+      command: { words, folder: bench.folder, launch: 2 },
+    },
+  );
+  expect([launch?.origin, launch?.grid, output.verdict], message).toEqual(['captured', [6, 1, 1], 'match']);
 });
 
 test('a table of pointers is captured with what it points to', async () => {

@@ -38,3 +38,36 @@ def main():
 
 main()
 `;
+
+/** Two providers at two sizes. Its rate stands for 12 bytes an element. */
+export const REPORT = `${addFile([])}
+@triton.testing.perf_report(triton.testing.Benchmark(
+    x_names=["size"], x_vals=[256, 1024], line_arg="provider", line_vals=["triton", "torch"],
+    line_names=["Triton", "Torch"], ylabel="GB/s", plot_name="add", args={}))
+def report(size, provider):
+    x, y = torch.rand(size, device="cuda"), torch.rand(size, device="cuda")
+    ms, _, _ = triton.testing.do_bench(lambda: add(x, y) if provider == "triton" else x + y, quantiles=[0.5, 0.2, 0.8])
+    return 12 * size / ms * 1e-6
+
+report.run(print_data=True)
+`;
+
+/** Its kernel says that it does one operation an element, and counts the positive ones on the device. */
+export const WITH_METADATA = addFile([twoVectors(1000), 'add(x, y)'])
+  .replace(
+    IMPORTS,
+    `${IMPORTS}def metadata(grid, kernel, args):
+    return {"name": f"add {args['n']}", "flops": args["n"], "positive": (args["x"] >= 0).sum()}
+`,
+  )
+  .replace('@triton.jit', '@triton.jit(launch_metadata=metadata)');
+
+/** A test for the file `library.py`, which launches its kernel on 300 elements and then on 700. */
+export const PYTEST = `import torch
+from library import add
+
+def test_add():
+    for n in (300, 700):
+        add(torch.rand(n, device="cuda"), torch.rand(n, device="cuda"))
+    raise AssertionError("It goes on after the launch.")
+`;

@@ -8,6 +8,7 @@ import { Bench } from './bench';
 export const STAND_IN_ENVIRONMENT = {
   LD_LIBRARY_PATH: join(ROOT, 'build/stand-in'),
   PYTHONPATH: join(ROOT, 'test/stand-in/python'),
+  TRITON_CACHE_DIR: join(ROOT, 'build/triton'),
   CUDA_VISIBLE_DEVICES: undefined,
 };
 export const STAND_IN_SETTINGS = {

@@ -145,11 +145,12 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const flaw = flawOf(result);
   const roofline = flaw ? undefined : result.roofline;
   const rates = roofline ? rateTexts(roofline) : [];
-  const bound = roofline && isNearLimit(roofline) ? `, and is ${roofline.bound}-bound` : '';
   const briefRate = roofline && briefRateText(roofline);
   const time = timeText(timing);
   // Python takes longer to launch any small kernel than the GPU to run it, which is no news.
   const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
+  const bound =
+    roofline && isNearLimit(roofline) && hostUs === undefined ? `, and is ${roofline.bound}-bound` : '';
   const headline = [
     `${title} takes ${time} ${MODE_PHRASES[timing.mode]}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
     ...(result.inference ? ['The launch is inferred.'] : []),

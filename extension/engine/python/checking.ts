@@ -26,8 +26,9 @@ export function checkedCall(host: Host, { python, plan, limits, identity }: Chec
   return {
     identity,
     program: { ...runnerProgram(host, python, UNCACHED), cancelGraceMs: 0 },
-    load: async (child, signal) =>
-      void (await child.call(protocol.begin, { limits, role: 'check' }, whileLoading(signal))),
+    load: async (child, signal) => {
+      await child.call(protocol.begin, { limits, role: 'check' }, whileLoading(signal));
+    },
     launch: async (child, options, buffers) => {
       try {
         await child.call(protocol.runOnce, { plan }, options);

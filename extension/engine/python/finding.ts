@@ -103,7 +103,8 @@ async function infer(
     protocol.infer.reply.safeParse(runners.memory.get(key)).data ??
     (await child.call(protocol.infer, { plan: planOf(subject, search.folder) }, whileLoading(search.signal)));
   if (found.annotation === undefined) return { reason: found.reason, assumptions: [], variables: [] };
-  runners.memory.set(key, found);
+  // Without a site it follows from the kernel's body, which the key leaves out.
+  if (found.site) runners.memory.set(key, found);
   return {
     site: found.site,
     assumptions: found.assumptions ?? [],

@@ -29,6 +29,9 @@ const UNSAVED: Warning = {
   remedy: 'Save it, and the command runs again.',
 };
 
+const GUESSED_TYPES =
+  'Its launch is inferred, so the guessed types and constants may be the cause. Correct the kernel, or write the launch above it.';
+
 function diagnosticsOf(error: unknown): Diagnostic[] {
   if (!(error instanceof PlacedFailure)) return [];
   const { kind, cause } = error.problem;
@@ -294,5 +297,9 @@ export class PythonRun extends Run<PythonSubject> {
   override fail(error: unknown): void {
     this.update({ diagnostics: [...diagnosticsOf(error), ...this.result.diagnostics] });
     super.fail(error);
+    const { problem, inference } = this.result;
+    // Whether a Triton kernel compiles depends on its arguments' types and its constexprs.
+    if (problem?.kind === 'compile' && inference?.annotation !== undefined)
+      this.update({ problem: { ...problem, remedy: GUESSED_TYPES }, suggestion: inference.annotation });
   }
 }

@@ -48,7 +48,7 @@ export interface PythonSubject {
   readonly command?: CaptureCommand;
   /** One of these is present once a launch has been looked for. */
   readonly capture?: Capture;
-  readonly inference?: Inference;
+  readonly inference?: Inference | undefined;
 }
 
 export function readPythonSource(file: string, unsaved: Unsaved = new Map()): PythonSource {

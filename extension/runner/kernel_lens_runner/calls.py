@@ -15,8 +15,9 @@ from .finding.reports import Report
 from .finding.saving import load_launch
 from .launches import Found, Launch, Meta, Target, hooks
 from .loading.annotation import WORK_NAMES, Annotation, Statement
+from .loading.names import find_definition
 from .loading.points import Points, cdiv, pow2, shown, steps
-from .loading.slicing import calls_operator
+from .loading.slicing import calls_operator, outline_of
 from .loading.workspace import Workspace
 from .problems import Problem
 from .tensors import pointees
@@ -47,6 +48,12 @@ def target_of(plan: Json) -> Target:
     return Target(plan["source"]["file"], kernel["name"], kernel["firstLine"], kernel["line"])
 
 
+def _parameters_of(plan: Json) -> set[str]:
+    tree = outline_of(plan["source"]["text"], plan["source"]["file"]).tree
+    found = find_definition(tree, plan["kernel"]["line"])
+    return {each.arg for each in found[1].args.args} if found else set()
+
+
 def _allocate_scratch(size: int, _alignment: int, _stream: object) -> torch.Tensor:
     return torch.empty(size, dtype=torch.int8, device="cuda")
 
@@ -74,6 +81,8 @@ class Case:
         self.target = target_of(plan)
         self.annotation = annotation = Annotation(plan["statements"], self.target.file)
         names = annotation.global_names()
+        if "capture" in plan:
+            names -= _parameters_of(plan) - annotation.names_for_points()
         uses_operators = any(calls_operator(each.node) for each in annotation.statements)
         owner = plan["kernel"]["qualifiedName"].split(".")[0]
         is_nested = owner != self.target.name
@@ -103,7 +112,7 @@ class Case:
 
     def release(self) -> None:
         for name in self._added:
-            self.namespace.pop(name, None)
+            self._slice.module.__dict__.pop(name, None)
         hooks.meta = None
 
     def points(self) -> list[Json]:
@@ -123,17 +132,17 @@ class Case:
     def _with_result(self, statement: Statement, result: object) -> Any:
         return eval(self.annotation.compiled(statement.value), {"result": result, **self.namespace})
 
-    def _share(self, values: dict[str, Any]) -> None:
-        """Lets the annotation name a launch's arguments."""
-        own = {name for each in self.annotation.setup for name in each.binds}
-        for name, value in values.items():
-            if name.isidentifier() and name not in own and name not in self.namespace:
-                self.namespace[name] = value
-                self._added.append(name)
+    def _share(self, arguments: dict[str, Any]) -> None:
+        """Lets the annotation name a launch's arguments. They hide the module's names from it alone."""
+        launch = self.annotation.launch
+        own = launch.reads.union(*(each.binds for each in self.annotation.setup)) if launch else set()
+        self.namespace = self.namespace | {name: arguments[name] for name in arguments.keys() - own}
 
     def _set_up(self, statements: Iterable[Statement], poison: Callable[[object], None]) -> None:
         for statement in statements:
             self.annotation.run(statement, self.namespace)
+            assigned = statement.binds & self.namespace.keys()
+            self._slice.module.__dict__.update({name: self.namespace[name] for name in assigned})
             if _is_uninitialised(statement):
                 poison(self.namespace.get(statement.name or ""))
 
@@ -169,13 +178,14 @@ class Case:
 
     def call(self, poison: Callable[[object], None]) -> Call:
         """`poison` is given what the set-up makes with `empty`, so that it is seen to be written."""
-        annotation, namespace, point = self.annotation, self.namespace, self._plan.get("point")
+        annotation, point = self.annotation, self._plan.get("point")
         own_point = point[3:] if point and self._report else point
-        namespace["sweep"] = Points(annotation, namespace).values_at(own_point).__getitem__
+        self.namespace["sweep"] = Points(annotation, self.namespace).values_at(own_point).__getitem__
         torch.manual_seed(0)
         with self._workspace.importer.noting_imports():
             call = None if annotation.launch else self._found_call(point)
-            self._share(call.inputs if call and call.launch else {})
+            if call and call.launch:
+                self._share(call.inputs)
             self._set_up(annotation.setup, poison)
             meta = {
                 name[5:]: self._evaluator(each)()
@@ -186,9 +196,12 @@ class Case:
             hooks.meta = Meta(meta, self.target if is_kernel else None) if meta else None
             if annotation.launch:
                 call = self._written_call(annotation.launch)
-                self._share(call.inputs if call.launch else {})
+                if call.launch:
+                    self._share(call.inputs)
         assert call
-        assigned = {name: namespace.get(name) for each in annotation.setup for name in sorted(each.binds)}
+        assigned = {
+            name: self.namespace.get(name) for each in annotation.setup for name in sorted(each.binds)
+        }
         plain = {
             name: value
             for name, value in assigned.items()

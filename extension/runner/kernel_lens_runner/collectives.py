@@ -15,7 +15,8 @@ from .problems import Problem
 _NAMESPACES = ("c10d", "_c10d_functional", "c10d_functional", "symm_mem")
 _FUNCTIONS = (
     "all_gather all_gather_into_tensor all_gather_object all_reduce all_to_all all_to_all_single barrier "
-    "batch_isend_irecv broadcast gather irecv isend recv reduce reduce_scatter reduce_scatter_tensor scatter send"
+    "batch_isend_irecv broadcast gather irecv isend recv reduce reduce_scatter "
+    "reduce_scatter_tensor scatter send"
 )
 
 

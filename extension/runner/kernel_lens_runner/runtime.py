@@ -29,7 +29,7 @@ _KEPT_BYTES = 1 << 30
 
 
 class Runtime:
-    """Each public method serves the request of its name. `role` is `time`, `profile`, `check` or `offline`."""
+    """A public method serves the request of its name. `role` is `time`, `profile`, `check` or `offline`."""
 
     def __init__(self, gpu: Gpu | None, limits: Json, role: str) -> None:
         self._gpu, self._limits = gpu, limits

@@ -21,7 +21,7 @@ class _Inliner(ast.NodeTransformer):
 
 
 def _accesses(kernel: ast.FunctionDef) -> list[tuple[str, str, str]] | None:
-    """Each load's and store's kind, address and mask, in terms of the parameters. None if there are branches."""
+    """Each load's and store's kind, address and mask, in terms of the parameters. None with branches."""
     values: dict[str, ast.expr] = {}
     found = []
 
@@ -61,7 +61,7 @@ def _accesses(kernel: ast.FunctionDef) -> list[tuple[str, str, str]] | None:
 
 
 def infer_from_signature(kernel: ast.FunctionDef) -> Json | None:
-    """Every access must be `pointer + offsets` under `offsets < size`, with one block of offsets to a program."""
+    """Every access must be `pointer + offsets` under `offsets < size`, with one block to a program."""
     accesses = _accesses(kernel) or []
     masks = {mask for _, _, mask in accesses}
     guard = re.fullmatch(r"(.*) < (\w+)", masks.pop()) if len(masks) == 1 else None

@@ -45,8 +45,9 @@ def _finish(outcome: Json) -> None:
 
 
 def _own_files() -> list[str]:
+    """Sources alone: Triton's launchers are modules too, and lie in its cache."""
     paths = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
-    return sorted(path for path in paths if isinstance(path, str) and is_own(path))
+    return sorted(path for path in paths if isinstance(path, str) and path.endswith(".py") and is_own(path))
 
 
 def _save(launch: Launch, target: Target) -> None:

@@ -101,6 +101,17 @@ def _axes_in(node: ast.AST) -> Iterator[ast.Call]:
 
 
 @dataclass
+class _MetaReader(ast.NodeTransformer):
+    """Puts the value of a `meta.NAME` where it is read."""
+
+    statements: dict[str, Statement]
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        statement = self.statements.get(ast.unparse(node))
+        return statement.value if statement else self.generic_visit(node)
+
+
+@dataclass
 class Axis:
     name: str
     # A tuple of its arguments.
@@ -117,7 +128,7 @@ class Annotation:
             if earlier.rank == later.rank:
                 raise later.error(
                     "A case has one launch.",
-                    "Name the cases, as in `@bench[large]`, or make a call part of the set-up with `_ = ...`.",
+                    "Name the cases, as in `@bench[large]`, or move a call to the set-up with `_ = ...`.",
                 )
         self.launch = launches[-1] if launches else None
         assignments = _in_order(_without_replaced([each for each in parsed if each not in launches]))
@@ -130,6 +141,10 @@ class Annotation:
         self.axes: list[Axis] = []
         for statement in self.statements:
             self._take_axes(statement)
+        reader = _MetaReader({name: each for name, each in self.reserved.items() if name.startswith("meta.")})
+        for statement in self.statements:
+            if "meta" in statement.reads and statement not in reader.statements.values():
+                statement.reads = read_by(reader.visit(statement.node), file)
 
     def _take_axes(self, statement: Statement) -> None:
         """Turns each `sweep(a, b)` into `sweep(number of the axis)`, which gives the point's value."""
@@ -150,6 +165,12 @@ class Annotation:
             needed |= statement.reads - assigned
             assigned |= statement.binds
         return needed
+
+    def names_for_points(self) -> set[str]:
+        """Those that the axes and conditions use, before there is a launch."""
+        users = [*self.conditions, *(axis.statement for axis in self.axes)]
+        setup = [each for user in users for each in self.setup_for(user.reads, user)]
+        return {name for each in (*users, *setup) for name in each.reads}
 
     def setup_for(self, names: set[str], before: Statement) -> list[Statement]:
         """The part of the set-up that some names of a statement depend on."""

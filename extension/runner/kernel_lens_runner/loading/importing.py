@@ -97,7 +97,14 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return wrapping(builtins, "__import__", note)
 
     def changed(self) -> list[str]:
-        return [name for name, (path, text) in self.loaded.items() if self.text_of(path) != text]
+        def differs(path: str, text: str) -> bool:
+            try:
+                return self.text_of(path) != text
+            except (SyntaxError, UnicodeError):
+                # That is an error only for code that still imports it.
+                return True
+
+        return [name for name, loaded in self.loaded.items() if differs(*loaded)]
 
     def forget(self, names: Iterable[str]) -> None:
         """With every module that imports one of them, since it holds the old definitions."""

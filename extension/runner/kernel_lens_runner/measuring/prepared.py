@@ -53,7 +53,7 @@ class Prepared:
         return with_cleared_gradients
 
     def _first_run(self, run: Callable[[], object], sees_operators: bool) -> bool:
-        """Compiles and tunes, and finds the memory that it uses. Says whether its operators can be watched."""
+        """Compiles, tunes and finds the memory that it uses. Says whether its operators can be watched."""
         try:
             Watch(self.gpu, self.target, self.inputs.keep).run(run, sees_operators)
             return sees_operators
@@ -96,7 +96,7 @@ class Prepared:
             self.inputs.restore()
 
     def warm(self) -> None:
-        """It does not wait for the GPU, so that a kernel which never ends is not taken for a slow compiler."""
+        """It does not wait for the GPU, so that an endless kernel is not taken for a slow compiler."""
         self.sees_operators = self._first_run(self.call.run, self.sees_operators)
 
     def _checked_run(self) -> tuple[Json, float]:

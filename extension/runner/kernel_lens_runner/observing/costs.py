@@ -13,12 +13,12 @@ from ..wire import Json, present
 
 # They queue no work. Most views say so in their schema.
 _BOOKKEEPING = set(
-    "_unsafe_view _reshape_alias lift_fresh set_ resize_ resize_as_ record_stream is_pinned is_same_size empty "
-    "empty_like empty_strided empty_permuted new_empty new_empty_strided".split()
+    "_unsafe_view _reshape_alias lift_fresh set_ resize_ resize_as_ record_stream is_pinned is_same_size "
+    "empty empty_like empty_strided empty_permuted new_empty new_empty_strided".split()
 )
 _CREATING = set(
-    "arange linspace eye scalar_tensor zeros ones full rand randn randint randperm zeros_like ones_like full_like "
-    "rand_like randn_like randint_like new_zeros new_ones new_full".split()
+    "arange linspace eye scalar_tensor zeros ones full rand randn randint randperm zeros_like ones_like "
+    "full_like rand_like randn_like randint_like new_zeros new_ones new_full".split()
 )
 # They write their first argument without reading it.
 _OVERWRITING = set("copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_ exponential_".split())

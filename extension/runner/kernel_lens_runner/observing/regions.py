@@ -7,7 +7,6 @@ import numbers
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-
 from typing import Any
 
 import torch
@@ -52,7 +51,7 @@ def _numbers(name: str, value: object) -> list[float]:
 
 
 class Regions:
-    """A tensor's value is copied where it stands in its stream, so nothing waits and later writes do not matter.
+    """A tensor's value is copied where it stands in its stream, so nothing waits and later writes miss it.
 
     With `is_marked`, an empty kernel at each start and end shows the regions in a profiler's records.
     """

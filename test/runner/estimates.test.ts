@@ -1,0 +1,92 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { ROOT } from '../../scripts/project';
+import { annotation, IMPORTS } from '../support/python';
+import { PYTHON_SNIPPETS } from '../support/snippets';
+import { standInBench } from '../support/standIn';
+
+const bench = standInBench({ assumedGpu: 'A100 SXM 80GB' }, { PYTHONPATH: undefined });
+afterAll(() => bench.dispose());
+
+async function inspect(text: string) {
+  const result = await bench.runPython(text, { inspectOnly: true });
+  expect(result.problem, bench.log).toBeUndefined();
+  return { ...result, call: result.call! };
+}
+
+const tensor = (shape: string, more = '') => `torch.ones(${shape}, device="cuda"${more})`;
+const HALF = ', dtype=torch.float16';
+const callOf = (setup: string, body: string) =>
+  inspect(`${IMPORTS}${annotation(setup, 'f(a, b)')}def f(a, b):\n    ${body}\n`);
+
+test("a product's estimate is its operations at 75% of the datasheet's peak", async () => {
+  const { call, roofline } = await callOf(
+    `a = ${tensor('4096, 2048', HALF)}; b = ${tensor('2048, 8192', HALF)}`,
+    'return a @ b',
+  );
+  const flops = 2 * 4096 * 2048 * 8192;
+  const [readBytes, writtenBytes] = [2 * 2048 * (4096 + 8192), 2 * 4096 * 8192];
+  expect(call.operators).toMatchObject([{ name: 'mm', flops, readBytes, writtenBytes }]);
+  const { computeUs, transferUs, estimateUs } = call.operators[0]!;
+  expect(computeUs! / (flops / (0.75 * 312e6))).toBeCloseTo(1, 2);
+  expect(transferUs! / ((readBytes + writtenBytes) / 2.039e6)).toBeCloseTo(1, 2);
+  expect(estimateUs).toBe(computeUs);
+  expect(roofline).toMatchObject({
+    work: { flops, bytes: readBytes + writtenBytes },
+    flopsFrom: 'estimated',
+  });
+});
+
+test('a broadcast is read once, views and creation are free, and no formula means unknown', async () => {
+  const { call, roofline } = await callOf(
+    `a = ${tensor('64, 32')}; b = ${tensor('32')}`,
+    'torch.zeros(99, device="cuda"); return a.t().t().view(64, 32) + b.expand(64, 32)',
+  );
+  expect(call.operators).toMatchObject([
+    { name: 'zeros', estimateUs: 0 },
+    { name: 'add', readBytes: 4 * (64 * 32 + 32), writtenBytes: 4 * 64 * 32 },
+  ]);
+  const { flops, computeUs, transferUs, estimateUs } = call.operators[1]!;
+  expect([flops, computeUs, estimateUs, roofline?.work.flops]).toEqual([
+    undefined,
+    undefined,
+    transferUs,
+    undefined,
+  ]);
+});
+
+test('a gather reads what it returns, and a copy does not read its target', async () => {
+  const { call } = await callOf(
+    `a = ${tensor('1000, 16')}; b = ${tensor('10', ', dtype=torch.int64')}`,
+    'a[:10].copy_(torch.nn.functional.embedding(b, a))',
+  );
+  expect(call.operators).toMatchObject([
+    { name: 'embedding', readBytes: 80 + 640, writtenBytes: 640 },
+    { name: 'copy_', readBytes: 640, writtenBytes: 640 },
+  ]);
+});
+
+test('a backward pass has both of its products, and the forward one is set-up', async () => {
+  const lines = [
+    `a = ${tensor('8, 16', ', requires_grad=True')}; b = ${tensor('16, 32', ', requires_grad=True')}`,
+    'y = f(a, b); dy = torch.ones_like(y)',
+    'y.backward(dy, retain_graph=True)',
+  ];
+  const { roofline } = await inspect(`${IMPORTS}${annotation(...lines)}def f(a, b):\n    return a @ b\n`);
+  expect(roofline?.work.flops).toBe(2 * 2 * 8 * 16 * 32);
+});
+
+const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');
+const documented = Array.from(read('docs/python.md').matchAll(/```python\n([^`]*)```/g), ([, text], i) => ({
+  prefix: `of the manual, ${i + 1}`,
+  text: IMPORTS + text!,
+}));
+
+test.each([...PYTHON_SNIPPETS, ...documented, { prefix: 'softmax.py', text: read('examples/softmax.py') }])(
+  'the example $prefix has a launch',
+  async ({ text }) => {
+    const { launch, diagnostics } = await inspect(text);
+    expect([launch?.origin, diagnostics]).toEqual(['annotation', []]);
+  },
+);
