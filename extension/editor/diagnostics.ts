@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { blamingChecksOf, type Diagnostic, type Finding } from '../core/result/result';
+import { blamingChecksOf, type Diagnostic, type Finding, type Result } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
 import { checkAnyAnnotations } from '../engine/anySubject';
 import { hasKernels, pathOf, sourceOf, uriOf } from './documents';
@@ -44,6 +44,10 @@ function toEditorDiagnostic(placed: Placed): vscode.Diagnostic {
   return diagnostic;
 }
 
+function reachedCompiler({ environment, problem }: Result): boolean {
+  return (environment.compiler ?? environment.python) !== undefined || problem?.kind === 'compile';
+}
+
 /** Moves what a run reported along with later edits. What was on an edited line is dropped. */
 function reportedBy({ result, edits }: Entry, isLatestOfFile: boolean): Placed[] {
   if (!result) return [];
@@ -72,7 +76,7 @@ export class Diagnostics implements vscode.Disposable {
 
   refresh(): void {
     const entries = this.results.all();
-    const compiled = entries.filter(({ result, stage }) => stage ?? result?.environment.compiler);
+    const compiled = entries.filter(({ result, stage }) => stage ?? (result && reachedCompiler(result)));
     const latest = new Map(compiled.map((entry) => [entry.address.uri, entry]));
     const all = [
       ...vscode.workspace.textDocuments.filter(hasKernels).flatMap((document) => this.check(document)),

@@ -93,7 +93,7 @@ describe('an error becomes a diagnostic at its line', () => {
       'python',
       'ZeroDivisionError',
     ],
-    ['in a kernel', addFile(CHECKED, 'a + oops'), 'oops', 'compiler', 'oops'],
+    ['in a kernel', addFile(CHECKED, 'a + oops'), 'oops', 'compiler', 'NameError: oops is not defined.'],
     ['of syntax', `${file}def broken(:\n`, 'broken', 'compiler', 'SyntaxError'],
     ['in the set-up', addFile([twoVectors(8), 'z = oops', 'add(x, y)']), 'oops', 'python', 'NameError'],
     ['in the annotation', addFile(['n = 1 +', 'add(n, n)']), '1 +', 'annotation', 'cannot be read'],

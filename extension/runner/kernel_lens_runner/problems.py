@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 import site
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable
@@ -78,7 +80,8 @@ def _sentence(error: BaseException) -> str:
     first = " ".join(str(text).strip().split("\n\n")[0].split())[:_MAX_MESSAGE_CHARACTERS]
     name = type(error).__name__
     said = first if hasattr(error, "error_message") else f"{name}: {first}" if first else name
-    return said.rstrip(".") + "."
+    # Triton quotes the error that it met as its repr.
+    return re.sub(r"""^(\w+)\((['"])(.*)\2\)$""", r"\1: \3", said).rstrip(".") + "."
 
 
 def _classify(error: BaseException) -> tuple[str, str]:
@@ -94,6 +97,15 @@ def _classify(error: BaseException) -> tuple[str, str]:
     return "launch", "The log has the traceback."
 
 
+def _log(error: BaseException) -> None:
+    """The runner's own frames are left out, unless the error arose in one."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:-1] = [
+        frame for frame in report.stack[:-1] if RUNNER_FOLDER not in os.path.abspath(frame.filename)
+    ]
+    sys.stderr.write("".join(report.format()))
+
+
 def explain(error: BaseException, subject: str) -> Json:
     """The data of a JSON-RPC error. `subject` is the file that is being benchmarked."""
     places = own_places(traceback.extract_tb(error.__traceback__), subject)
@@ -103,7 +115,7 @@ def explain(error: BaseException, subject: str) -> Json:
         places = [error.place] if error.place else places
         return {"kind": error.kind, "cause": error.cause, "remedy": error.remedy, "places": places}
 
-    traceback.print_exception(type(error), error, error.__traceback__)
+    _log(error)
     chain = _causes(error)
     in_kernels = [place for place in map(_place_in_kernel, reversed(chain)) if place]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
