@@ -244,6 +244,34 @@ test("a command's second launch is captured, after its first has compiled and ru
   expect([launch?.origin, launch?.grid, output.verdict], message).toEqual(['captured', [6, 1, 1], 'match']);
 });
 
+test('an exact convolution matches a reference that uses tf32', async () => {
+  const { output, message } = await bench.runPython(`import torch
+import torch.nn.functional as F
+# @bench x = torch.randn(8, 64, 32, 32, device="cuda"); w = torch.randn(64, 64, 3, 3, device="cuda")
+# @bench exact(x, w)
+# @bench reference = F.conv2d(x, w)
+def exact(x, w):
+    return F.conv2d(x.double(), w.double()).float()
+`);
+  expect(output.verdict, message).toBe('match');
+});
+
+test('each point of a sweep has a compile of its own', async () => {
+  const text = `import torch
+shapes = []
+def backend(graph, inputs):
+    shapes.append(any(isinstance(each, torch.SymInt) for each in inputs))
+    return graph.forward
+# @bench x = torch.randn(sweep(8, 16), device="cuda"); _ = f(x); dynamic = shapes[-1]
+# @bench f(x)
+@torch.compile(backend=backend)
+def f(x):
+    return x.sin()
+`;
+  const { results } = await bench.sweep(bench.write('compiled.py', text));
+  expect(results.map(({ variables, message }) => variables.dynamic ?? message)).toEqual([false, false]);
+});
+
 test('a table of pointers is captured with what it points to', async () => {
   const { output, timing, message, memcheck } = await bench.runPython(POINTER_TABLE, {
     settings: { memcheck: true },

@@ -67,6 +67,31 @@ test('a gather reads what it returns, and a copy does not read its target', asyn
   ]);
 });
 
+test('a scatter counts the rows that it touches, and under a mask is unknown', async () => {
+  const { call, roofline } = await callOf(
+    `a = ${tensor('1000, 16')}; b = torch.tensor([3, 5], device="cuda")`,
+    'a[b] = a[0].clone(); a.index_add_(0, b, a[:2].clone()); a[a[:, 0] > 5] = a[0].clone()',
+  );
+  expect(
+    call.operators
+      .filter(({ name }) => name.startsWith('index'))
+      .map((each) => [each.readBytes, each.writtenBytes]),
+  ).toEqual([
+    [16 + 64, 128],
+    [16 + 128 + 128, 128],
+    [undefined, undefined],
+  ]);
+  expect(roofline?.work.bytes).toBeUndefined();
+});
+
+test("a custom operator leaves the call's operations unknown", async () => {
+  const { roofline } = await inspect(`${IMPORTS}@torch.library.custom_op("mine::square", mutates_args=())
+def square(a: torch.Tensor) -> torch.Tensor:
+    return a @ a
+${annotation(`a = ${tensor('8, 8')}`, 'f(a)')}def f(a):\n    return square(a) @ a\n`);
+  expect(roofline?.work).toEqual({ bytes: 5 * 256 });
+});
+
 test('a backward pass has both of its products, and the forward one is set-up', async () => {
   const lines = [
     `a = ${tensor('8, 16', ', requires_grad=True')}; b = ${tensor('16, 32', ', requires_grad=True')}`,

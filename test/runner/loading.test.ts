@@ -71,6 +71,46 @@ test("one file's settings do not reach the next", async () => {
   expect(await typeIn(text)).toBe('torch.float32');
 });
 
+const reading = (code: string, ...lines: string[]) =>
+  `${IMPORTS}${code}\n${annotation('x = torch.ones(4, device="cuda")', ...lines, 'f(x)')}def f(x):\n    return x + 1\n`;
+const MODEL = 'model = torch.nn.Linear(4, 4)\n';
+
+test.each([
+  ['def setup():\n    torch.set_default_dtype(torch.float64)\nsetup()', 'x.dtype == torch.float64'],
+  [`${MODEL}for p in model.parameters():\n    p.requires_grad_(False)`, 'not model.bias.requires_grad'],
+  [`${MODEL}def init(m):\n    torch.nn.init.ones_(m.bias)\ninit(model)`, 'model.bias.tolist() == [1] * 4'],
+  [
+    'def main():\n    torch.set_default_dtype(torch.float64)\n    f(1 / 0)\nmain()',
+    'x.dtype == torch.float32',
+  ],
+])('set-up is told from work in %j', async (code, claim) => {
+  const { variables, message } = await bench.runPython(reading(code, `holds = ${claim}`));
+  expect(variables.holds, message).toBe(true);
+});
+
+test("what one case does to the module's objects does not reach the next", async () => {
+  const cases = { half: '_ = model.half()', eval: 'model.training = False', plain: '_ = 0' };
+  const lines = Object.entries(cases).map(
+    ([name, change]) =>
+      `# @bench[${name}] ${change}; size = model.bias.element_size(); mode = model.training`,
+  );
+  const text = reading(MODEL + lines.join('\n'));
+  const seen = [];
+  for (const nth of [0, 1, 2]) seen.push((await bench.runPython(text, { nth })).variables);
+  expect(seen).toEqual([
+    { size: 2, mode: true },
+    { size: 4, mode: false },
+    { size: 4, mode: true },
+  ]);
+});
+
+test("deleting an assignment to another module's attribute undoes it", async () => {
+  bench.write('options.py', 'FAST = False\n');
+  const fastWith = async (code: string) =>
+    (await bench.runPython(reading(`import options\n${code}`, 'fast = options.FAST'))).variables.fast;
+  expect([await fastWith('options.FAST = True'), await fastWith('')]).toEqual([true, false]);
+});
+
 test.each([
   ['CRLF and a byte order mark', (text: string) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
   ['tabs', (text: string) => text.replaceAll('    ', '\t')],

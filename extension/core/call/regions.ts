@@ -123,12 +123,12 @@ function declaredIn({ metrics }: Region, side: 'flops' | 'bytes'): Work | 'lost'
     : undefined;
 }
 
-/** An operator without a formula adds no operations, but a Triton kernel may hold most of them. */
+/** An operator without a formula adds no operations, but an opaque one may hold most of them. */
 function estimatedIn(operator: Region, side: 'flops' | 'bytes'): Work | 'lost' | undefined {
-  const { flops, peak, readBytes, writtenBytes, isTriton } = operator;
+  const { flops, peak, readBytes, writtenBytes, isOpaque } = operator;
   const bytes = totalOf([readBytes, writtenBytes]);
   if (side === 'bytes') return bytes === undefined ? 'lost' : bytes > 0 ? { bytes } : undefined;
-  return isTriton ? 'lost' : flops ? { [(peak && WIDTH_OF[peak]) ?? 'flops']: flops } : undefined;
+  return isOpaque ? 'lost' : flops ? { [(peak && WIDTH_OF[peak]) ?? 'flops']: flops } : undefined;
 }
 
 /**

@@ -44,7 +44,7 @@ export function callWarnings(outcome: CallOutcome, output: Output, kernel: strin
     [
       fixedGrid.length > 0 && output.verdict !== 'match',
       'fixed-grid',
-      `\`meta\` changes ${quoted(fixedGrid)}, but the grid is a fixed tuple, so the launch may do more or less work.`,
+      `\`meta\` changes ${quoted(fixedGrid)}, but the grid is fixed, so the launch may do more or less work.`,
       'Make the grid a function of `meta`, or give a `reference`.',
     ],
     [

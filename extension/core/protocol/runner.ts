@@ -88,7 +88,7 @@ export const prepare = method('prepare', z.extend(withPlan, { forGraph: boolean(
 export const reference = method(
   'reference',
   nothing,
-  object({ waits: boolean(), joins: boolean(), hasOutput: boolean() }),
+  object({ waits: boolean(), joins: boolean(), hasOutput: boolean(), usesTf32: boolean() }),
 );
 
 /** The first call, which compiles and tunes. It does not wait for the GPU. */
@@ -103,7 +103,8 @@ const regionSchema = object({
   parent: amount,
   metrics: array(object({ name: string(), values: optional(array(number())), lost: optional(lostSchema) })),
   shapes: optional(string()),
-  isTriton: optional(boolean()),
+  /** A Triton kernel or a custom operator, which may hold any number of operations. */
+  isOpaque: optional(boolean()),
   isFree: optional(boolean()),
   flops: amount,
   peak: optional(z.enum(PEAK_NAMES)),
@@ -167,6 +168,10 @@ const outcomeSchema = object({
   wroteNothing: boolean(),
   outputs: array(object({ name: string(), newNanCount: number(), poisonCount: number() })),
   pairs: array(pairSchema),
+  /** The outputs for which the other side has no certain counterpart. */
+  unpaired: array(string()),
+  /** Whether it changes what its first run made, as an optimizer does its momentum. */
+  hasState: boolean(),
   repeatChanges: boolean(),
   restored: array(string()),
   isCached: boolean(),

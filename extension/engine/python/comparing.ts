@@ -3,10 +3,15 @@ import { scalarBytes } from '../../core/compile/scalars';
 import * as protocol from '../../core/protocol/runner';
 import { absoluteTolerance, largeFrom, toleranceOf } from '../../core/reference/tolerance';
 import type { Compared, Output, Warning } from '../../core/result/result';
+import { quoted, warnings } from '../../core/result/warnings';
 import type { CallOptions, Child } from '../child';
 
+const MAX_NAMED = 6;
+const NAME_OUTPUTS =
+  'Say which to compare, in the order of the reference: `output = y`, or `output = (x.grad, w.grad)`.';
+
 export interface ComparisonRequest {
-  readonly pairs: readonly protocol.Pair[];
+  readonly outcome: Pick<protocol.CallOutcome, 'pairs' | 'unpaired' | 'hasState'>;
   readonly given: Pick<protocol.Prepared, 'atol' | 'rtol'>;
   readonly usesTf32: boolean;
   readonly options: CallOptions;
@@ -71,25 +76,31 @@ export async function compareOutputs(
     output: { verdict: 'unchecked' },
     warnings: [{ kind: 'output-unchecked', message, remedy }],
   });
-  if (request.pairs.length === 0)
-    return unchecked(
-      "None of the call's outputs can be paired with the reference's.",
-      'Say which to compare, as in `output = result[0]` or `output = y`.',
-    );
+  const { pairs, unpaired, hasState } = request.outcome;
+  if (pairs.length === 0)
+    return unchecked("None of the call's outputs can be paired with the reference's.", NAME_OUTPUTS);
   const compared: Compared[] = [];
   let finiteCount = 0;
-  for (const [index, pair] of request.pairs.entries()) {
+  for (const [index, pair] of pairs.entries()) {
     const { finiteCount: own, ...found } = await comparePair(child, index, pair, request);
     finiteCount += own;
     compared.push(found);
   }
   if (finiteCount === 0)
     return unchecked("The reference's output is all NaN or infinite.", 'Check the range of the inputs.');
+  const differs = compared.some(({ mismatchCount }) => mismatchCount > 0);
+  if (differs && hasState)
+    return unchecked(
+      "The output differs from the reference's, but it is that of a second call, which changes what the first one made.",
+      'Make the first call in the set-up, with `_ = ...`, and give a reference for the next.',
+    );
   return {
-    output: {
-      verdict: compared.some(({ mismatchCount }) => mismatchCount > 0) ? 'mismatch' : 'match',
-      compared,
-    },
-    warnings: [],
+    output: { verdict: differs ? 'mismatch' : 'match', compared },
+    warnings: warnings([
+      unpaired.length,
+      'output-unchecked',
+      `Nothing was compared with ${quoted(unpaired.slice(0, MAX_NAMED))}${unpaired.length > MAX_NAMED ? ', and more' : ''}.`,
+      NAME_OUTPUTS,
+    ]),
   };
 }

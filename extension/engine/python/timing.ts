@@ -31,7 +31,7 @@ export interface CallRequest {
 }
 
 /** How many times `check` may run the call. */
-const CHECK_CALLS = 8;
+const CHECK_CALLS = 10;
 /** For the copies and comparisons between them. */
 const CHECK_MS = 5000;
 
@@ -97,11 +97,11 @@ export async function timeCall(
     outcome.peakBytes === 0
   )
     throw NO_GPU_WORK;
-  const usesTf32 = arithmeticOf(observation)?.includes('tf32') ?? false;
+  const usesTf32 = ran?.usesTf32 === true || (arithmeticOf(observation)?.includes('tf32') ?? false);
   const compared =
     ran &&
     (await compareOutputs(child, {
-      pairs: outcome.pairs,
+      outcome,
       given: prepared,
       usesTf32,
       options: forLaunches(1),

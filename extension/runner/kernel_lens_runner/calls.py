@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import importlib
 import os
 from collections.abc import Callable, Iterable
@@ -15,9 +16,10 @@ from .finding.reports import Report
 from .finding.saving import load_launch
 from .launches import Found, Launch, Meta, Target, hooks
 from .loading.annotation import WORK_NAMES, Annotation, Statement
-from .loading.names import find_definition
+from .loading.names import changes_by_method, find_definition
 from .loading.points import Points, cdiv, pow2, shown, steps
 from .loading.slicing import calls_operator, outline_of
+from .loading.state import Stores
 from .loading.workspace import Workspace
 from .problems import Problem
 from .tensors import pointees
@@ -37,6 +39,7 @@ class Call:
     launch: Launch | None = None
     owner: object = None
     reference: Callable[[], object] | None = None
+    reference_inputs: dict[str, Any] = field(default_factory=dict)
     # These are given the call's result.
     output: Callable[[object], object] | None = None
     metrics: Callable[[object], dict[str, object]] = lambda _: {}
@@ -78,6 +81,7 @@ class Case:
 
     def __init__(self, workspace: Workspace, plan: Json, limits: Json) -> None:
         self._plan, self._workspace = plan, workspace
+        self._stores = Stores()
         self.target = target_of(plan)
         self.annotation = annotation = Annotation(plan["statements"], self.target.file)
         names = annotation.global_names()
@@ -111,6 +115,7 @@ class Case:
         self._report = Report(self._slice.definition_at(self.target.line)) if is_report else None
 
     def release(self) -> None:
+        self._stores.undo()
         for name in self._added:
             self._slice.module.__dict__.pop(name, None)
         hooks.meta = None
@@ -140,11 +145,18 @@ class Case:
 
     def _set_up(self, statements: Iterable[Statement], poison: Callable[[object], None]) -> None:
         for statement in statements:
+            self._stores.note(statement.node, self.namespace)
+            if changes_by_method(statement.node) & self._slice.outline.variables:
+                self._workspace.spoil()
             self.annotation.run(statement, self.namespace)
             assigned = statement.binds & self.namespace.keys()
             self._slice.module.__dict__.update({name: self.namespace[name] for name in assigned})
             if _is_uninitialised(statement):
                 poison(self.namespace.get(statement.name or ""))
+
+    def _inputs_of(self, statement: Statement) -> dict[str, Any]:
+        names = sorted(statement.reads & self.namespace.keys() - {"sweep"})
+        return {name: self.namespace[name] for name in names}
 
     def _written_call(self, launch: Statement) -> Call:
         run, reserved = self._evaluator(launch), self.annotation.reserved
@@ -153,8 +165,7 @@ class Case:
             isinstance(called, ast.Subscript) and ast.unparse(called.value).split(".")[-1] == self.target.name
         )
         if not is_direct and not ("isolate" in reserved and self._evaluator(reserved["isolate"])()):
-            inputs = {name: self.namespace[name] for name in sorted(launch.reads) if name in self.namespace}
-            return Call(run, launch.text, {name: value for name, value in inputs.items() if name != "sweep"})
+            return Call(run, launch.text, self._inputs_of(launch))
         try:
             with hooks.stopping_at(self.target):
                 run()
@@ -214,7 +225,8 @@ class Case:
     def _with_reserved(self, call: Call) -> Call:
         reserved = self.annotation.reserved
         if "reference" in reserved:
-            call.reference = self._evaluator(reserved["reference"])
+            call.reference = functools.partial(hooks.run_without_meta, self._evaluator(reserved["reference"]))
+            call.reference_inputs = self._inputs_of(reserved["reference"])
             call.options["reference"] = reserved["reference"].text
         if "output" in reserved:
             call.output = lambda result: self._with_result(reserved["output"], result)

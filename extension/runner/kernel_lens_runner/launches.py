@@ -75,6 +75,16 @@ class Found(Stop):
         self.launch = launch
 
 
+def _follows_meta(grid: Any) -> bool:
+    """A function that looks at its argument fails on an empty one."""
+    try:
+        if callable(grid):
+            grid({})
+    except Exception:
+        return True
+    return False
+
+
 @dataclass
 class Meta:
     """Launch options and constexprs to override, in the target or else in every kernel that has them."""
@@ -82,7 +92,7 @@ class Meta:
     values: Mapping[str, object]
     target: Target | None
     used: set[str] = field(default_factory=set)
-    # Changed although the grid is a fixed tuple.
+    # Changed although the grid is fixed.
     ignored_by_grid: set[str] = field(default_factory=set)
     _tuned: dict[int, tuple[Any, Any]] = field(default_factory=dict)
 
@@ -102,12 +112,13 @@ class Meta:
             name: value for name, value in self.of(launch.kernel).items() if is_innermost or name in given
         }
         self.used |= values.keys()
-        if not callable(launch.grid):
-            self.ignored_by_grid |= {
-                name
-                for name, value in values.items()
-                if name not in LAUNCH_OPTIONS and given.get(name, value) != value
-            }
+        changed = {
+            name
+            for name, value in values.items()
+            if name not in LAUNCH_OPTIONS and given.get(name, value) != value
+        }
+        if changed and not _follows_meta(launch.grid):
+            self.ignored_by_grid |= changed
         args = tuple(values.get(name, arg) for name, arg in zip(launch.kernel.arg_names, launch.args))
         positional = launch.kernel.arg_names[: len(args)]
         kwargs = {
@@ -218,6 +229,13 @@ class Hooks:
             return original(tuner, *args, config=config, **meta)
         finally:
             del tuner.do_bench
+
+    def run_without_meta(self, run: Callable[[], object]) -> object:
+        earlier, self.meta = self.meta, None
+        try:
+            return run()
+        finally:
+            self.meta = earlier
 
     @contextmanager
     def handling(self, handler: Handler) -> Iterator[None]:

@@ -66,6 +66,9 @@ class Runtime:
 
     def _open_case(self, plan: Json) -> Case:
         self.release()
+        # It would remember the earlier shapes, and compile for any shape from the second on.
+        if "torch._dynamo" in sys.modules:
+            torch.compiler.reset()
         hooks.choices = plan.get("choices", {})
         self._case = Case(self._workspace, plan, self._limits)
         return self._case

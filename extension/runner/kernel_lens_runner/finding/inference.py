@@ -186,7 +186,7 @@ def infer(workspace: Workspace, source: Json, target: Target) -> Json:
     unaided = infer_from_signature(kernel) if kernel else None
     if not wrappers:
         return unaided or {
-            "reason": "No function of its file launches it, and its indices and masks do not settle its shape."
+            "reason": "Nothing in its file launches it, and its indices and masks do not settle its shape."
         }
     module = workspace.load(source, {each.callee.split(".")[0] for each in wrappers}).module
     reserved = {

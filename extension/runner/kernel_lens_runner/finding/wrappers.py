@@ -6,6 +6,8 @@ import ast
 import re
 from dataclasses import dataclass
 
+from ..loading.names import names_in
+
 
 @dataclass
 class Wrapper:
@@ -16,10 +18,6 @@ class Wrapper:
     path: list[ast.FunctionDef]
     is_autograd: bool = False
     needs_backward: bool = False
-
-
-def _names_in(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _is_decorated(function: ast.FunctionDef, pattern: str) -> bool:
@@ -36,20 +34,20 @@ def wrappers_of(tree: ast.Module, kernel: str) -> list[Wrapper]:
 
     def reached_from(function: ast.FunctionDef, seen: list[ast.FunctionDef]) -> list[ast.FunctionDef]:
         seen.append(function)
-        for name in sorted(_names_in(function) & functions.keys()):
+        for name in sorted(names_in(function) & functions.keys()):
             if functions[name] not in seen:
                 reached_from(functions[name], seen)
         return seen
 
     def launches(path: list[ast.FunctionDef]) -> bool:
-        return any(kernel in _names_in(each) for each in path)
+        return any(kernel in names_in(each) for each in path)
 
     plain = [
         Wrapper(name, node, path)
         for name, node in functions.items()
         if launches(path := reached_from(node, []))
     ]
-    plain.sort(key=lambda wrapper: (kernel not in _names_in(wrapper.function), len(wrapper.path)))
+    plain.sort(key=lambda wrapper: (kernel not in names_in(wrapper.function), len(wrapper.path)))
     passes = []
     for node in tree.body:
         methods = {each.name: each for each in getattr(node, "body", []) if isinstance(each, ast.FunctionDef)}

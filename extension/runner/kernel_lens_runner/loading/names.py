@@ -34,6 +34,10 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
             yield from own_nodes(child)
 
 
+def names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
 def root_of(node: ast.AST) -> str | None:
     """`a` of `a.b[0].c()`."""
     while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
@@ -65,6 +69,17 @@ def stored_into(nodes: Iterator[ast.AST]) -> set[str]:
         if isinstance(node, (ast.Attribute, ast.Subscript)) and isinstance(node.ctx, ast.Store)
     )
     return {root for root in map(root_of, targets) if root}
+
+
+def changes_by_method(statement: ast.stmt) -> set[str]:
+    """The names that it may change by calling a method, or by assigning an item."""
+    owners = (
+        node.func if isinstance(node, ast.Call) else node
+        for node in ast.walk(statement)
+        if (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute))
+        or (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store))
+    )
+    return {root for root in map(root_of, owners) if root}
 
 
 def find_definition(tree: ast.Module, line: int) -> tuple[ast.stmt, ast.FunctionDef] | None:

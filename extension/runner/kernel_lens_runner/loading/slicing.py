@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
-from .names import DEFINITIONS, bound_by, imported_by, own_nodes, read_by, root_of, stored_into
+from .names import DEFINITIONS, bound_by, imported_by, names_in, own_nodes, read_by, root_of, stored_into
 
 # A call such as `torch.manual_seed(0)` or `sys.path.insert(...)`, as opposed to one that does work.
 _CONFIGURING = re.compile(
@@ -43,6 +43,8 @@ class Outline:
         ]
         self._imported = {name for statement in self.statements for name in imported_by(statement)}
         self._definitions = {node.name: node for node in self.statements if isinstance(node, DEFINITIONS)}
+        bound = {name for statement in self.statements for name in bound_by(statement)}
+        self.variables = bound - self._imported - self._definitions.keys()
         self._always: set[int] = set()
         self._providers: dict[str, set[int]] = defaultdict(set)
         self._reads = cache(lambda statement: read_by(statement, file))
@@ -63,15 +65,41 @@ class Outline:
             }
             return {root for root in roots if root and root not in self._imported}
         nodes = list(own_nodes(statement))
-        names = stored_into(iter(nodes))
+        names = self._changed_in(nodes)
         for call in _bare_calls(nodes):
-            names |= self._changed_by_call(call)
+            names |= self._changed_by_helper(call)
         for node in nodes:
             called = node.func if isinstance(node, ast.Call) else None
             if isinstance(called, ast.Name) and called.id in self._definitions:
                 inner = ast.walk(self._definitions[called.id])
                 names |= {name for each in inner if isinstance(each, ast.Global) for name in each.names}
         return names
+
+    def _changed_in(self, nodes: list[ast.AST]) -> set[str]:
+        names = stored_into(iter(nodes))
+        for call in _bare_calls(nodes):
+            names |= self._changed_by_call(call)
+        # A loop's variable stands for what it runs over. Inner loops come first.
+        for loop in reversed([node for node in nodes if isinstance(node, ast.For)]):
+            if names & names_in(loop.target):
+                names |= names_in(loop.iter) - self._imported
+        return names
+
+    def _changed_by_helper(self, call: ast.Call) -> set[str]:
+        """Such as `setup()` or `init_weights(model)`. One that uses the file's other functions does work."""
+        helper = self._definitions.get(getattr(call.func, "id", ""))
+        if not isinstance(helper, ast.FunctionDef):
+            return set()
+        used = self._reads(helper)
+        if any(
+            not isinstance(self._definitions[name], ast.ClassDef) for name in used & self._definitions.keys()
+        ):
+            return set()
+        changed = self._changed_in([node for each in helper.body for node in own_nodes(each)])
+        given = dict(zip((each.arg for each in helper.args.args), call.args))
+        given |= {each.arg: each.value for each in call.keywords if each.arg}
+        roots = (root_of(given[name]) for name in changed & given.keys())
+        return changed & used | {root for root in roots if root and root not in self._imported}
 
     def _changed_by_call(self, call: ast.Call) -> set[str]:
         called, root = call.func, root_of(call.func)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
+
+from .names import own_nodes
 
 _Setting = tuple[Callable[[], Any], Callable[[Any], object]]
 
@@ -78,3 +83,25 @@ class ProcessState:
         for (get, put), value in zip(_SETTINGS, self._values):
             if value is not _UNKNOWN and _read(get) != value:
                 put(value)
+
+
+class Stores:
+    """Undoes assignments to attributes, such as `config.fast = True`, whose owners outlive a benchmark."""
+
+    def __init__(self) -> None:
+        self._earlier: list[tuple[object, str, object]] = []
+
+    def note(self, statement: ast.stmt, namespace: dict[str, Any]) -> None:
+        """Before the statement runs."""
+        for node in own_nodes(statement):
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                root, *path = ast.unparse(node.value).split(".")
+                with contextlib.suppress(KeyError, AttributeError, RuntimeError):
+                    owner = functools.reduce(getattr, path, namespace[root])
+                    self._earlier.append((owner, node.attr, getattr(owner, node.attr, _UNKNOWN)))
+
+    def undo(self) -> None:
+        while self._earlier:
+            owner, name, value = self._earlier.pop()
+            with contextlib.suppress(AttributeError, RuntimeError, TypeError):
+                delattr(owner, name) if value is _UNKNOWN else setattr(owner, name, value)

@@ -17,14 +17,14 @@ from .importing import Importer
 from .names import bound_by, find_definition, read_by
 from .packages import is_taken, locate
 from .slicing import Outline, outline_of
-from .state import ProcessState
+from .state import ProcessState, Stores
 
 
 class Slice:
     """A module of which only some statements have run. Asking it for another name runs more."""
 
-    def __init__(self, outline: Outline, module: ModuleType) -> None:
-        self.outline, self.module = outline, module
+    def __init__(self, outline: Outline, module: ModuleType, stores: Stores) -> None:
+        self.outline, self.module, self._stores = outline, module, stores
         self._done: set[ast.stmt] = set()
         futures = [
             node
@@ -40,6 +40,7 @@ class Slice:
         for statement in statements:
             if statement not in self._done:
                 self._done.add(statement)
+                self._stores.note(statement, self.module.__dict__)
                 tree = ast.Module([statement], [])
                 exec(compile(tree, self.outline.file, "exec", self._flags, True), self.module.__dict__)
 
@@ -79,10 +80,15 @@ class Workspace:
     def __init__(self) -> None:
         self.importer = Importer()
         self._pristine = ProcessState()
+        self._stores = Stores()
         self._folders: list[str] = []
         self._slice: Slice | None = None
         self._wanted: list[ast.stmt] = []
         self._after_loading: tuple[ProcessState, dict[str, Any]] | None = None
+
+    def spoil(self) -> None:
+        """The module's objects may have been changed, so the next benchmark makes them anew."""
+        self._after_loading = None
 
     def load(self, source: Json, names: Iterable[str], uses_operators: bool = False) -> Slice:
         file, text = source["file"], source["text"]
@@ -105,6 +111,7 @@ class Workspace:
             return self._slice
 
         self._slice = self._after_loading = None
+        self._stores.undo()
         self._pristine.restore()
         root, name = locate(file, outline.tree)
         folders = list(dict.fromkeys([root, os.path.dirname(file), source["folder"]]))
@@ -121,7 +128,7 @@ class Workspace:
             os.chdir(source["folder"])
 
         def run(module: ModuleType) -> None:
-            self._slice = Slice(outline, module)
+            self._slice = Slice(outline, module, self._stores)
             self._slice.run(wanted)
 
         importer.subject = (name, file, run)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ..calls import Call
 from ..native import Buffer, Gpu
 from ..tensors import bytes_of, named_tensors, region_of
 
@@ -42,29 +43,33 @@ def _leaves_behind(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
 
 
 class Inputs:
-    def __init__(self, gpu: Gpu, values: Mapping[str, object], known: Mapping[str, object]) -> None:
-        """`values` are the call's arguments. `known` gives names to other tensors that it may use."""
+    def __init__(self, gpu: Gpu, call: Call, known: Mapping[str, object]) -> None:
+        """`known` gives names to the tensors that the call uses without being given them."""
         self._gpu = gpu
         self._kept: weakref.WeakKeyDictionary[torch.UntypedStorage, _Kept] = weakref.WeakKeyDictionary()
         self._names = {id(value): name for name, value in known.items() if isinstance(value, torch.Tensor)}
         self._leaves: dict[int, tuple[str, torch.Tensor, torch.Tensor | None]] = {}
-        self.named = named_tensors(values)
-        for name, tensor in self.named.items():
-            self._names[id(tensor)] = name
+        self.named = named_tensors(call.inputs)
+        given = [*self.named.items(), *named_tensors(call.reference_inputs).items()]
+        self._names |= {id(tensor): name for name, tensor in reversed(given)}
+        for name, tensor in given:
             self.keep(name, tensor)
 
     def keep(self, name: str, tensor: torch.Tensor) -> None:
         """Before anything changes it."""
         name, storage = self._names.get(id(tensor), name), tensor.untyped_storage()
-        if storage in self._kept:
-            return
-        self._kept[storage] = _Kept(name, bytes_of(storage).clone())
+        if storage not in self._kept:
+            self._kept[storage] = _Kept(name, bytes_of(storage).clone())
+        # Tensors that share their memory may each have a gradient.
         for leaf in _leaves_behind([tensor]):
             if id(leaf) not in self._leaves:
                 leaf_name = self._names.get(id(leaf), f"parameter {len(self._leaves) + 1}")
                 self._leaves[id(leaf)] = (leaf_name, leaf, leaf.grad)
                 if leaf.grad is not None:
                     self.keep(f"{leaf_name}.grad", leaf.grad)
+
+    def storages(self) -> weakref.WeakSet[torch.UntypedStorage]:
+        return weakref.WeakSet(self._kept)
 
     def clear_gradients(self) -> None:
         """Back to those of the set-up, which an optimizer's step needs."""

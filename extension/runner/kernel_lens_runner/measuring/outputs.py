@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 
 import torch
 
 from ..native import Comparison, Gpu, Region, Survey
-from ..tensors import scalar_of, shape_text, tensors_in
+from ..tensors import named_tensors, scalar_of, shape_text
 from ..wire import Json, present
 
 Outputs = dict[str, torch.Tensor]
 
 
 def outputs_in(name: str, value: object) -> Outputs:
-    tensors = list(tensors_in(value))
-    return {name if len(tensors) == 1 else f"{name}[{index}]": each for index, each in enumerate(tensors)}
+    """Each is named by its key, field or place, unless it is the only one."""
+    is_data = isinstance(value, (torch.Tensor, Mapping, list, tuple)) or is_dataclass(value)
+    found = named_tensors({name: value}) if is_data else {}
+    return found if len(found) != 1 else dict.fromkeys([name], *found.values())
 
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:
@@ -99,20 +101,3 @@ def _text(flat: torch.Tensor, index: int) -> str:
     if not flat.is_floating_point():
         return str(element.item())
     return "unwritten (NaN)" if bool((element.view(torch.uint8) == 0xFF).all()) else f"{element.item():.8g}"
-
-
-def pair_up(actual: Outputs, expected: Outputs) -> list[Pair]:
-    """By name, else in order, else by the one that has the same number of elements."""
-    if (
-        len(actual) == len(expected)
-        and actual.keys() != expected.keys()
-        and not any(name in expected for name in actual)
-    ):
-        expected = dict(zip(actual, expected.values()))
-    pairs = [Pair(name, actual[name], expected[name]) for name in actual if name in expected]
-    if pairs:
-        return pairs
-    for wanted in expected.values():
-        alike = [name for name, each in actual.items() if each.numel() == wanted.numel()]
-        pairs += [Pair(name, actual[name], wanted) for name in alike if len(alike) == 1]
-    return pairs

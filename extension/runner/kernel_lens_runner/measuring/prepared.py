@@ -16,7 +16,8 @@ from ..observing.watch import Watch
 from ..problems import Problem
 from ..wire import Json, present
 from .inputs import Inputs
-from .outputs import Outputs, Pair, copies_of, outputs_in, pair_up, survey
+from .outputs import Outputs, Pair, copies_of, outputs_in, survey
+from .pairing import pair_up
 from .poison import poison_free_memory
 from .suspicions import is_cached, leaves_work_behind
 
@@ -33,7 +34,7 @@ class Prepared:
         self.gpu, self.target, self.call = gpu, target, call
         self._graph_stream = graph_stream
         gpu.synchronize()
-        self.inputs = Inputs(gpu, call.inputs, known)
+        self.inputs = Inputs(gpu, call, known)
         self.sees_operators = call.launch is None
         self.pairs: list[Pair] = []
         self._expected: Outputs | None = None
@@ -86,12 +87,17 @@ class Prepared:
         try:
             sees_operators = self._first_run(self.call.reference, True)
             self.inputs.restore()
-            watch = Watch(self.gpu, self.target)
+            watch = Watch(self.gpu, self.target, self.inputs.keep)
             result = watch.run(self.call.reference, sees_operators, notes_waits=True)
             self.gpu.synchronize()
             self._expected = copies_of(self._outputs_of(result, is_reference=True))
             self._joins[1] = bool(watch.side_streams)
-            return {"waits": bool(watch.waits), "joins": self._joins[1], "hasOutput": bool(self._expected)}
+            return {
+                "waits": bool(watch.waits),
+                "joins": self._joins[1],
+                "hasOutput": bool(self._expected),
+                "usesTf32": watch.uses_tf32,
+            }
         finally:
             self.inputs.restore()
 
@@ -113,7 +119,7 @@ class Prepared:
         seconds, peak_bytes = time.perf_counter() - start, torch.cuda.max_memory_allocated() - allocated_bytes
         outputs = self._outputs_of(result)
         surveys = {name: (survey(gpu, each), earlier_nans.get(id(each), 0)) for name, each in outputs.items()}
-        self.pairs = pair_up(copies_of(outputs), self._expected) if self._expected else []
+        self.pairs, unpaired = pair_up(copies_of(outputs), self._expected) if self._expected else ([], [])
         return {
             "peakBytes": peak_bytes,
             "wroteNothing": not outputs
@@ -128,11 +134,20 @@ class Prepared:
                 }
                 for name, (found, earlier) in surveys.items()
             ],
+            "unpaired": unpaired,
             "pairs": [pair.describe() for pair in self.pairs],
         }, seconds
 
+    def _keep_state(self) -> bool:
+        """Keeps what the first run made for later ones, such as momentum. Says whether they change it."""
+        self.inputs.restore()
+        known = self.inputs.storages()
+        Watch(self.gpu, self.target, self.inputs.keep).run(self.call.run)
+        return any(each not in known for each in self.inputs.changed())
+
     def check(self, twice: bool) -> Json:
         gpu, inputs = self.gpu, self.inputs
+        has_state = self.sees_operators and self._keep_state()
         outcome, seconds = self._checked_run()
         repeat_changes = False
         if twice and inputs.changed():
@@ -160,6 +175,7 @@ class Prepared:
             repeatChanges=repeat_changes,
             restored=inputs.restored_names(),
             isCached=cached,
+            hasState=has_state,
             streams="left" if is_left else "joined" if self._joins[0] else None,
         )
 

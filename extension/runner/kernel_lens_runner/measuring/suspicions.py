@@ -70,12 +70,16 @@ def is_cached(
         return False
     try:
         disturbed, _, other_digests = attempt()
+        # Other inputs may simply be more work, but then they stay so.
+        inputs.restore()
+        _disturb(inputs)
+        repeated, _, _ = attempt()
     except (RuntimeError, ValueError, AssertionError):
         # It refuses such inputs, so it looks at them.
         gpu.synchronize()
         return False
     reads_inputs = any(each.data_ptr() in given for each in steady.used)
-    is_miss = disturbed.work_count > steady.work_count
+    is_miss = disturbed.work_count > max(steady.work_count, repeated.work_count)
     return is_miss or (
         other_digests == digests
         and not reads_inputs

@@ -24,6 +24,12 @@ _CREATING = set(
 _OVERWRITING = set("copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_ exponential_".split())
 # They read only as much of their first argument as they return.
 _GATHERING = {"embedding", "index_select", "index", "gather", "take"}
+# They change only part of their first argument: as many elements as the named one has.
+_SCATTERING = {
+    **dict.fromkeys(["index_copy_", "index_add_", "index_reduce_"], "source"),
+    **dict.fromkeys(["scatter_", "scatter_add_", "scatter_reduce_"], "index"),
+    **dict.fromkeys(["index_put_", "_index_put_impl_"], "indices"),
+}
 _PEAKS = {"float16": "fp16", "bfloat16": "bf16", "float64": "fp64_tensor", "int8": "int8"}
 
 
@@ -75,6 +81,16 @@ def _flops(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result
         return None
 
 
+def _scattered_count(target: torch.Tensor, given: Any) -> int | None:
+    """Unknown under a mask, where it depends on the data."""
+    if isinstance(given, torch.Tensor):
+        return given.numel()
+    if any(each is not None and each.dtype in (torch.bool, torch.uint8) for each in given):
+        return None
+    index = tuple(slice(None) if each is None else each.to("meta") for each in given)
+    return target.to("meta")[index].numel()
+
+
 def cost_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: object) -> Json:
     name = name_of(operator)
     parameters = getattr(getattr(operator, "_schema", None), "arguments", [])
@@ -91,7 +107,18 @@ def cost_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], resul
     read_bytes, written_bytes = _total(read), _total(written)
     if name in _GATHERING and read:
         read_bytes = _total(read[1:]) + min(_total(read[:1]), written_bytes)
+    if name in _SCATTERING:
+        count = _scattered_count(args[0], given[_SCATTERING[name]])
+        if count is None:
+            return head
+        written_bytes = count * args[0].element_size()
+        adds = "add" in name or "reduce" in name or bool(given.get("accumulate"))
+        read_bytes = _total(read[1:]) + adds * written_bytes
     flops = _flops(operator, args, kwargs, result)
     operands = [each for each in read if each.dim() > 1 and each.dtype != torch.bool]
     peak = _peak_for(name, operands) if flops and operands else None
-    return present(**head, flops=flops, peak=peak, readBytes=read_bytes, writtenBytes=written_bytes)
+    # Another library's operator may well be a product.
+    is_opaque = flops is None and getattr(operator, "namespace", None) not in ("aten", "prims")
+    return present(
+        **head, flops=flops, peak=peak, isOpaque=is_opaque, readBytes=read_bytes, writtenBytes=written_bytes
+    )

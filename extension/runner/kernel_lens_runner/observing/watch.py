@@ -155,7 +155,7 @@ class Watch:
 
         def as_operator() -> Any:
             with self.regions.inside(
-                kind, {"name": launch.name, "shapes": shapes_of(launch), "isTriton": True}
+                kind, {"name": launch.name, "shapes": shapes_of(launch), "isOpaque": True}
             ) as part:
                 compiled = proceed()
             if hooks.innermost and compiled is not None:
@@ -216,6 +216,11 @@ class Watch:
 
     def made(self, tensor: torch.Tensor) -> bool:
         return tensor.untyped_storage() in self._born
+
+    @property
+    def uses_tf32(self) -> bool:
+        in_kernels = any(".tf32" in each["ptx"] for each in self.launches.values())
+        return in_kernels or any(part.facts.get("peak") == "tf32" for part in self.regions.parts)
 
     @property
     def work_count(self) -> int:

@@ -1,0 +1,116 @@
+import { afterAll, expect, test } from 'vitest';
+import { warningKinds } from '../support/bench';
+import { addKernel, annotation, IMPORTS } from '../support/python';
+import { standInBench } from '../support/standIn';
+
+const bench = standInBench();
+afterAll(() => bench.dispose());
+
+const DEFINITIONS = `import dataclasses
+def leaf(*shape):
+    return torch.randn(*shape, device="cuda", requires_grad=True)
+def twin(tensor):
+    return tensor.detach().requires_grad_()
+@dataclasses.dataclass
+class Held:
+    value: torch.Tensor
+class Scale(torch.nn.Module):
+    def __init__(self, error):
+        super().__init__()
+        self.w = torch.nn.Parameter(torch.ones(8, device="cuda"))
+        self.w.register_hook(lambda grad: error * grad)
+    def forward(self, x):
+        return x * self.w
+def optimizer(p):
+    p.grad = torch.ones_like(p)
+    return torch.optim.SGD([p], lr=0.1, momentum=0.9)
+${addKernel()}
+def add(x):
+    out = torch.zeros_like(x)
+    add_kernel[lambda _: (2,)](x, x, out, 32, BLOCK=16)
+    return out
+`;
+
+const run = (...lines: string[]) =>
+  bench.runPython(
+    `${IMPORTS}${DEFINITIONS}${annotation('x = leaf(4, 8); w = leaf(4, 8)', ...lines)}def f(): ...\n`,
+    { kernel: 'f' },
+  );
+
+const PRODUCT = '(x * w * w).sum()';
+const TWINS = 'x2 = twin(x); w_ref = twin(w)';
+
+test.each([
+  ['keys in another order', 'match', ['{"a": x + 1, "b": x + 2}', 'reference = {"b": x + 2, "a": x + 1}']],
+  ['a tuple in another order', 'mismatch', ['(x + 1, x + 2)', 'reference = (x + 2, x + 1)']],
+  ['values without their indices', 'match', ['x.amax(1)', 'reference = torch.max(x, 1)']],
+  ['a wrong field', 'mismatch', ['Held(x + 1)', 'reference = Held(x + 2)']],
+  [
+    "twins' gradients",
+    'match',
+    [TWINS, `${PRODUCT}.backward()`, 'reference = (x2 * w_ref * w_ref).sum().backward()'],
+  ],
+  [
+    "a module's wrong gradient",
+    'mismatch',
+    [
+      'mine = Scale(100); theirs = Scale(1)',
+      'mine(x).sum().backward()',
+      'reference = theirs(x).sum().backward()',
+    ],
+  ],
+  [
+    'a wrong gradient that no operator of the reference touches',
+    'mismatch',
+    [
+      TWINS,
+      'y = (x + 2 * w).sum(); y2 = (x2 + w_ref).sum()',
+      'y.backward(retain_graph=True)',
+      'reference = y2.backward(retain_graph=True)',
+    ],
+  ],
+  [
+    'gradients against a tuple',
+    'unchecked',
+    [`${PRODUCT}.backward()`, `reference = torch.autograd.grad(${PRODUCT}, (x, w))`],
+  ],
+  [
+    'gradients put in order',
+    'match',
+    [
+      `${PRODUCT}.backward()`,
+      `reference = torch.autograd.grad(${PRODUCT}, (x, w)); output = (x.grad, w.grad)`,
+    ],
+  ],
+  ['a second step against a first', 'unchecked', ['opt = optimizer(x)', 'opt.step()', 'reference = x - 0.1']],
+  ['a kernel that meta breaks, against itself', 'mismatch', ['add(x)', 'reference = add(x); meta.BLOCK = 4']],
+])('%s: %s', async (_, verdict, lines) => {
+  const { output, message } = await run(...lines);
+  expect(output.verdict, message).toBe(verdict);
+  expect(message.includes('not all of the output')).toBe(verdict === 'unchecked');
+});
+
+test('an output that the reference lacks is named', async () => {
+  const { output, warnings } = await run('(x + 1, x.sum(0))', 'reference = x + 1');
+  expect([output.verdict, warnings[0]?.message]).toEqual(['match', 'Nothing was compared with `result[1]`.']);
+});
+
+test('a grid function that ignores meta is pointed out', async () => {
+  expect(warningKinds(await run('add(x)', 'meta.BLOCK = 4'))).toContain('fixed-grid');
+});
+
+test("an optimizer's state is restored like its parameters", async () => {
+  expect((await run('opt = optimizer(x)', 'opt.step()')).timing?.restored).toHaveLength(2);
+});
+
+test('work that depends on the data is no cache, and a cache by content is one', async () => {
+  const calling = async (body: string) => {
+    const setup = 'x = torch.tensor([4.0, 1.0], device="cuda")';
+    const text = `${IMPORTS}W = torch.ones(2, device="cuda")\nseen = {}\n${annotation(setup, 'f(x)')}def f(x):\n    ${body}\n`;
+    return warningKinds(await bench.runPython(text)).includes('cached-result');
+  };
+  expect(await calling('return [x * W for _ in range(1 + int(x.tolist()[1]))][-1]')).toBe(false);
+  expect(
+    await calling('if (key := x.tolist()[0]) not in seen: seen[key] = x * W\n    return seen[key].clone()'),
+  ).toBe(true);
+});
