@@ -1,6 +1,6 @@
 import { accessSync, constants, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { writeSweep } from '../core/result/document';
+import { sweepPieces } from '../core/result/document';
 import { Failure } from '../core/result/failure';
 import { notesOf } from '../core/sweep/notes';
 import { asAxis } from '../core/sweep/suggestions';
@@ -15,7 +15,7 @@ import { BAD_INPUT, INTERRUPTED, statusOfResults } from './exitStatus';
 import { settingsOf } from './options';
 import { printable, printDiagnostic, table } from './printing';
 import { readSources, selectSubjects } from './selection';
-import { print, showProgress, withEngine } from './terminal';
+import { printInTurn, showProgress, withEngine } from './terminal';
 
 const FILE_FORMATS = ['csv', 'markdown', 'html'] as const;
 
@@ -71,7 +71,7 @@ export async function sweep(paths: readonly string[], options: Options): Promise
       folder: process.cwd(),
       onUpdate: (_sweep, _changed, progress) => showProgress(progress),
     });
-    print(options.json ? writeSweep(done) : printSweep(done));
+    for (const piece of options.json ? sweepPieces(done) : [printSweep(done)]) await printInTurn(piece);
     const statuses = [statusOfResults(done.results), signal.aborted ? INTERRUPTED : 0];
     for (const { format, path } of files) {
       try {

@@ -5,6 +5,11 @@ export function print(text: string): void {
   process.stdout.write(printable(text));
 }
 
+/** Waits until it is written, so that a slow reader does not make the rest pile up. */
+export function printInTurn(text: string): Promise<void> {
+  return new Promise((done) => process.stdout.write(printable(text), () => done()));
+}
+
 /** One line that is overwritten. A log gets only what explains a long wait. */
 export function showProgress(text: string): void {
   if (process.stderr.isTTY)

@@ -46,6 +46,8 @@ class Harness {
   // Allocates and calls the driver in ways that wait for the GPU: never behind a closed gate.
   void prepare_eviction();
   void evict_l2() const;
+  // Frees what prepare_eviction allocated, until it is called again.
+  void release_eviction() { eviction_buffer_.reset(); }
 
   void close_gate();
   void open_gate() const;

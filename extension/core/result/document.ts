@@ -10,8 +10,16 @@ export function writeDocument(content: object): string {
   return `${JSON.stringify({ version: DOCUMENT_VERSION, ...content }, undefined, 2)}\n`;
 }
 
-export function writeSweep({ results, ...sweep }: Sweep): string {
-  return writeDocument({ sweep, results });
+/** A result at a time, since the text of a large sweep takes several times the memory of its results. */
+export function* sweepPieces({ results, ...sweep }: Sweep): Generator<string> {
+  yield writeDocument({ sweep, results: [] }).replace(/\]\n\}\n$/, '');
+  for (const [i, result] of results.entries())
+    yield `${i > 0 ? ',' : ''}${`\n${JSON.stringify(result, undefined, 2)}`.replaceAll('\n', '\n    ')}`;
+  yield '\n  ]\n}\n';
+}
+
+export function writeSweep(sweep: Sweep): string {
+  return [...sweepPieces(sweep)].join('');
 }
 
 export function readResults(text: string, name: string): Result[] {

@@ -41,6 +41,9 @@ export const NO_GPU_WORK = new Failure(
   'Give it tensors with `device="cuda"`.',
 );
 
+const LATER_LAUNCH =
+  "A program's first launch is often a small check. Take a later one with `kernel-lens capture --launch N`, or write one in a `@bench` comment.";
+
 const QUEUE_FULL: Warning = {
   kind: 'ungated',
   message: "The call could not be queued ahead, so the host's delays are in the samples.",
@@ -162,7 +165,9 @@ export async function timeCall(
       ),
       ...(baseline ? referenceWarnings(baseline, false) : []),
       ...(geometry
-        ? launchWarnings({ geometry, limits: target.limits, unsetConstants: [], unusedMacros: [] })
+        ? launchWarnings({ geometry, limits: target.limits, unsetConstants: [], unusedMacros: [] }).map(
+            (warning) => (origin === 'captured' ? { ...warning, remedy: LATER_LAUNCH } : warning),
+          )
         : []),
     ],
     environment: { driverVersion: health.driverVersion, smClockMhz, memoryClockMhz: health.memoryClockMhz },
