@@ -17,6 +17,7 @@ const SAXPY = join(ROOT, 'examples/saxpy.cu');
 const SGEMM = join(ROOT, 'examples/sgemm.cu');
 const SIZES = 'n=pow2(17, 26)';
 const RUNS = 3;
+const SINGLE_RUNS = 5;
 const folder = mkdtempSync(join(tmpdir(), 'kernel-lens-benchmark-'));
 
 /** Dense TFLOP/s and GB/s, from NVIDIA's datasheets of the SXM cards. */
@@ -123,18 +124,22 @@ async function speed() {
 }
 
 async function agreement() {
-  const { results } = (await hundredPoints())[0]!;
+  const sweeps = (await hundredPoints()).map(({ results }) => results);
   // One of each size, and of each block. A point that was measured again gives way to its neighbour.
   const rows = Array.from({ length: 10 }, (_, i) => {
-    const ofSize = results.slice(10 * i, 10 * i + 10);
-    const point = [...ofSize.slice(i), ...ofSize].find((result) => result.point?.rank !== 'fastest')!;
-    const set = Object.entries(point.point!.at).map(([name, value]) => `${name}=${value}`);
-    const alone = timeOf(runCli(folder, SAXPY, ...set.flatMap((text) => ['--set', text]))[0]!);
-    const [swept, allowed] = [timeOf(point), Math.max(0.1, 0.02 * alone)];
+    const index = Array.from({ length: 10 }, (_, j) => 10 * i + ((i + j) % 10)).find((each) =>
+      sweeps.every((results) => results[each]!.point?.rank !== 'fastest'),
+    )!;
+    const set = Object.entries(sweeps[0]![index]!.point!.at).map(([name, value]) => `${name}=${value}`);
+    const run = () => timeOf(runCli(folder, SAXPY, ...set.flatMap((text) => ['--set', text]))[0]!);
+    // Two processes can read 0.1 µs apart whatever they run, so each side is a median.
+    const alone = median(Array.from({ length: SINGLE_RUNS }, run));
+    const swept = median(sweeps.map((results) => timeOf(results[index]!)));
+    const allowed = Math.max(0.1, 0.02 * alone);
     return [set.join(' '), swept, alone, swept - alone, allowed, verdict(Math.abs(swept - alone) <= allowed)];
   });
   printTable(
-    'Points against `run`, in µs',
+    `Points against \`run\`, in µs, as medians of ${RUNS} and ${SINGLE_RUNS} processes`,
     ['Point', 'Sweep', 'Run', 'Difference', 'Allowed', 'Target'],
     rows,
   );

@@ -112,16 +112,16 @@ export function operatorTable({ operators, hasOtherKernels }: Call): Table {
     estimates.length > 0 ? `The estimates add up to ${formatLimit(estimates.reduce((a, b) => a + b))}. ` : '';
   const others = hasOtherKernels ? ' The call also runs kernels that belong to no operator.' : '';
   return {
-    header: ['Operator', 'Count', 'FLOPs', 'Read', 'Written', 'Compute', 'Transfer', 'Estimate', 'Measured'],
+    header: ['Operator', 'Count', 'Measured', 'Estimate', 'Compute', 'Transfer', 'FLOPs', 'Read', 'Written'],
     rows: operators.map((each) => [
       `${each.name}(${each.shapes})`,
       formatCount(each.count),
-      orUnknown(each.flops, formatOperations),
-      ...[each.readBytes, each.writtenBytes].map((bytes) => orUnknown(bytes, formatBytes)),
-      ...[each.computeUs, each.transferUs, each.estimateUs].map((us) =>
+      each.measuredUs === undefined ? '' : formatTime(each.measuredUs),
+      ...[each.estimateUs, each.computeUs, each.transferUs].map((us) =>
         orUnknown(us, (known) => (known === 0 ? '0' : formatLimit(known))),
       ),
-      each.measuredUs === undefined ? '' : formatTime(each.measuredUs),
+      orUnknown(each.flops, formatOperations),
+      ...[each.readBytes, each.writtenBytes].map((bytes) => orUnknown(bytes, formatBytes)),
     ]),
     note: `${total}Each is the larger of compute, at 75% of peak, and transfer. Measured times are the profiler's, with a warm cache.${others}`,
   };

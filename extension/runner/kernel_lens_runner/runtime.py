@@ -67,7 +67,8 @@ class Runtime:
     def _open_case(self, plan: Json) -> Case:
         self.release()
         # It would remember the earlier shapes, and compile for any shape from the second on.
-        if "torch._dynamo" in sys.modules:
+        # Resetting imports Inductor, which takes seconds, so it waits until something was compiled.
+        if getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("stats"):
             torch.compiler.reset()
         hooks.choices = plan.get("choices", {})
         self._case = Case(self._workspace, plan, self._limits)
