@@ -1,11 +1,13 @@
 # Run by scripts/build.ts, which finds the folder that holds cuda.h and passes it as CUDA_INCLUDE.
-# CUPTI_INCLUDE is the folder of CUPTI's headers. Without them, the addon cannot record traces.
+# CUPTI_INCLUDE is the folder of CUPTI's headers. Without them, nothing can be recorded or captured.
 
 BUILD := ../build/native
 ADDON := ../dist/kernel_lens.node
 LIBRARY := ../dist/libkernel_lens.so
+INJECTED := ../dist/libkernel_lens_inject.so
 CORE := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp))
 OBJECTS := $(CORE) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard addon/*.cpp))
+INJECT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard inject/*.cpp)) $(BUILD)/core/driver.o
 
 CXXFLAGS ?= -O2
 FLAGS := -std=c++17 -fPIC -fvisibility=hidden -pthread -Wall -Wextra -MMD -MP \
@@ -13,16 +15,21 @@ FLAGS := -std=c++17 -fPIC -fvisibility=hidden -pthread -Wall -Wextra -MMD -MP \
   -isystem ../node_modules/node-addon-api -isystem ../node_modules/node-api-headers/include \
   -idirafter "$(CUDA_INCLUDE)" $(if $(CUPTI_INCLUDE),-idirafter "$(CUPTI_INCLUDE)")
 
-all: $(ADDON) $(LIBRARY)
+# CUPTI's headers include the runtime's, which some installations lack.
+CAN_INJECT := $(shell $(CXX) $(filter-out -M%,$(FLAGS)) -E -include cupti.h -xc++ /dev/null >/dev/null 2>&1 && echo yes)
+
+all: $(ADDON) $(LIBRARY) $(if $(CAN_INJECT),$(INJECTED))
 
 $(ADDON): $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -o $@ $^ -ldl
 
-# For the Python runner, whose interpreter may have loaded an older C++ library.
+# For the Python runner and users' programs, which may have loaded an older C++ library.
 $(LIBRARY): $(CORE)
+$(INJECTED): $(INJECT)
+$(LIBRARY) $(INJECTED):
 	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -static-libstdc++ -Wl,--exclude-libs,ALL -o $@ $^ -ldl
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -static-libstdc++ -Wl,--exclude-libs,ALL,-z,nodelete -o $@ $^ -ldl
 
 $(BUILD)/%.o: %.cpp Makefile
 	@mkdir -p $(@D)
@@ -37,4 +44,4 @@ $(BUILD)/cupti-include.txt: FORCE
 	@echo "$(CUPTI_INCLUDE)" | cmp -s - $@ || echo "$(CUPTI_INCLUDE)" > $@
 FORCE:
 
--include $(OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(INJECT:.o=.d)

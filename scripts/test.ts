@@ -14,12 +14,23 @@ function buildStandIns(headers: string): void {
   const includes = [headers, findCuptiHeaders(headers) ?? headers].flatMap((path) => ['-idirafter', path]);
   const build = (name: string, version: number, ...more: string[]): void => {
     const files = [`test/stand-in/${name}.cpp`, '-o', join(folder, `${name}.so.${version}`)];
-    const args = ['-std=c++17', '-O2', '-shared', '-fPIC', ...includes, ...files, ...more];
+    const args = [
+      '-std=c++17',
+      '-O2',
+      '-shared',
+      '-fPIC',
+      `-Wl,-soname,${name}.so.${version}`,
+      ...includes,
+      ...files,
+      ...more,
+    ];
     if (run(process.env.CXX ?? 'g++', args) !== 0) throw new Error(`The stand-in ${name} failed to build.`);
   };
   build('libcuda', 1);
   build('libcupti', 13, `-L${folder}`, '-l:libcuda.so.1');
   build('libcublas', 13, `-L${folder}`, '-l:libcuda.so.1');
+  // For the linker, which builds the tests' programs.
+  copyFileSync(join(folder, 'libcuda.so.1'), join(folder, 'libcuda.so'));
   // Whichever CUDA the stand-in driver claims, no real CUPTI may be a better match.
   copyFileSync(join(folder, 'libcupti.so.13'), join(folder, 'libcupti.so.12'));
 }

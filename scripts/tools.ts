@@ -12,6 +12,7 @@ const PACKAGES = {
     'cuda-cudart-dev',
     'cuda-nvcc-impl',
     'cuda-cupti-dev',
+    'cuda-nvtx-dev',
   ],
   editor: ['code-server=4.114.0'],
   format: ['clang-format=22.1'],

@@ -17,7 +17,7 @@ import { histogramFigure, samplesFigure } from './charts';
 import { button, dropdown, link, tabs } from './controls';
 import { element, factList, prose, section, table, type Content } from './elements';
 import { send } from './host';
-import { changesOf, inferenceSection } from './inferenceSection';
+import { captureSection, changesOf, inferenceSection } from './foundLaunch';
 import { errorSections, sourceLink, warningSection } from './notices';
 import { referenceSection } from './referenceSection';
 import { rooflineSection } from './rooflineSection';
@@ -34,11 +34,18 @@ function actions(result: Result, { address }: View): Content {
   const mode = timing?.mode;
   const set = changesOf(result);
   const rerun = address && [
-    (suggestion ?? result.inference) !== undefined &&
+    (suggestion ?? result.inference ?? result.capture?.annotation) !== undefined &&
       requestButton('Edit Launch', { kind: 'editLaunch' }, suggestion === undefined ? undefined : 'primary'),
-    (suggestion ?? result.inference) !== undefined &&
-      result.file.endsWith('.py') &&
-      requestButton('Capture…', { kind: 'capture' }),
+    (suggestion ?? result.inference ?? result.capture) !== undefined &&
+      requestButton(result.capture ? 'Capture again' : 'Capture from Program', { kind: 'capture' }),
+    // What is left after a capture that failed, or took the wrong launch.
+    (result.launch?.origin === 'captured' ||
+      (problem &&
+        !result.launch &&
+        !result.inference &&
+        result.diagnostics.length === 0 &&
+        ['needs-launch', 'compile'].includes(problem.kind))) &&
+      requestButton('Capture another…', { kind: 'captureOther' }),
     requestButton(
       'Run again',
       { kind: 'rerun', mode, tools: [], set },
@@ -150,6 +157,7 @@ export function resultPage(result: Result, view: View): Content {
       ],
     actions(result, view),
     inferenceSection(result, view),
+    captureSection(result, view),
     errorSections(result),
     warningSection(result),
     traceSection(result),

@@ -69,14 +69,17 @@ export async function capture(path: string, words: readonly string[], options: O
       '--launch must be a whole number, counted from 1.',
       'Correct it and run again.',
     );
+  const args = Array.isArray(options.arg) ? options.arg.map(String) : [];
   const subjects = selectSubjects(readSources([path]), { ...options, origin: 'captured' }).map((subject) => {
-    if (isPythonSubject(subject) && subject.kernel.language === 'triton')
-      return { ...subject, command: { words, folder: process.cwd(), launch } };
-    throw new Failure(
-      'input',
-      `${subject.kernel.name} is not a Triton kernel, and only those can be captured.`,
-      'Use `run`.',
-    );
+    if (languageOf(subject) === 'python')
+      throw new Failure(
+        'input',
+        `${subject.kernel.name} is no kernel, so it has no launch to capture.`,
+        'Use `run`.',
+      );
+    if (args.length > 0 && (isPythonSubject(subject) || words.length > 0))
+      throw new Failure('input', "--arg is for a CUDA file's own main.", 'Give the whole command after --.');
+    return { ...subject, command: { words, args, folder: process.cwd(), launch } };
   });
   return runEach(subjects, options, false);
 }

@@ -3,11 +3,13 @@ import { Command, CommanderError, Option } from 'commander';
 import { version } from '../../package.json';
 import { writeDocument } from '../core/result/document';
 import { problemOf } from '../core/result/failure';
+import type { CapturesOptions } from './captures';
 import type { Options } from './commands';
 import { BAD_INPUT, statusOfProblem } from './exitStatus';
 import { addSettingOptions, collect } from './options';
 import { printable } from './printing';
-import { summariseTrace, type TraceOptions } from './trace';
+import type { RecordOptions } from './record';
+import { summariseTrace } from './trace';
 
 /** Loaded on demand, which spares `trace` the start-up of the engine. */
 const commands = (): Promise<typeof import('./commands')> => import('./commands');
@@ -76,22 +78,48 @@ function createProgram(report: (status: number) => void): Command {
   addSettingOptions(
     command(
       'capture <file> [command...]',
-      'run the script, or a command after --, until a Triton kernel is launched, and time that launch',
+      'run the file, or a command after --, until the kernel is launched, and keep and time that launch',
     )
       .requiredOption('--kernel <name>', 'the kernel', collect)
-      .option('--launch <number>', 'which of its launches, from 1', '1'),
+      .option('--launch <number>', 'which of its launches, from 1', '1')
+      .option('--arg <word>', "pass this to the file's own main (repeatable)", collect),
     'timing',
+    'compiling',
+    'capturing',
     'machine',
   ).action(async (path: string, words: string[], options: Options) => {
     report(await (await commands()).capture(path, words, options));
   });
-  command('trace <file>', "say where the GPU's time went in a Chrome trace")
+  command('captures [paths...]', "list the CUDA kernels' captures, or delete them")
+    .option('--kernel <name>', 'only this kernel (repeatable)', collect)
+    .option('--delete', 'delete them')
+    .option('--all', 'with --delete: every one')
+    .action(async (paths: string[], options: CapturesOptions) => {
+      report((await import('./captures')).manageCaptures(paths, options));
+    });
+  const recording = (flags: string, description: string): Option =>
+    new Option(flags, `with --record: ${description}`);
+  const RECORDING = [
+    recording('--delay <seconds>', 'start this long after it first uses CUDA'),
+    recording('--duration <seconds>', 'record this long, and end the program'),
+    recording('--scope <name>', 'record one NVTX range or record_function, and end the program'),
+    recording('--skip <count>', 'pass over this many of those first'),
+    recording('--unprofiled', 'also run it without a profiler, for its utilization'),
+    recording('--output <folder>', 'where the traces go (default: here)'),
+  ];
+  const trace = command('trace <file...>', "say where the GPU's time went in a Chrome trace, or in a program")
     .addOption(new Option('--step <number>', 'only this profiler step').conflicts('range'))
     .option('--range <from:to>', "only this time, in microseconds from the trace's first event")
     .option('--top <count>', 'how many rows of each list to print', '15')
-    .action(async (path: string, options: TraceOptions) => {
-      report(await summariseTrace(path, options));
-    });
+    .option('--record', 'record the command after --, one trace for each process');
+  for (const option of RECORDING) trace.addOption(option);
+  addSettingOptions(trace, 'machine').action(async (words: string[], options: RecordOptions) => {
+    const stray = RECORDING.find((option) => options[option.attributeName()] !== undefined);
+    if (options.record) report(await (await import('./record')).record(words, options));
+    else if (stray) trace.error(`error: ${stray.long ?? ''} needs --record`);
+    else if (words.length > 1) trace.error('error: give one file, or --record and a command');
+    else report(await summariseTrace(words[0] ?? '', options));
+  });
   addSettingOptions(command('doctor', 'say what was found and what is missing'), 'machine').action(
     async (options: Options) => {
       report(await (await commands()).doctor(options));

@@ -39,6 +39,12 @@ const OPTIONS = {
       'pass a flag to the compiler, as written for nvcc (repeatable)',
     ).argParser(collect),
   },
+  capturing: {
+    captureLimitGib: new Option(
+      '--capture-limit <GiB>',
+      `the most that all captures may take (default: ${defaults.captureLimitGib})`,
+    ).argParser(toNumber),
+  },
   timing: {
     mode: new Option('--mode <mode>', `how to time (default: ${defaults.mode})`).choices(MODES),
     memcheck: new Option('--no-memcheck', 'skip memcheck'),
@@ -64,6 +70,7 @@ const OPTIONS = {
 const BY_SETTING: Partial<Record<string, Option>> = {
   ...OPTIONS.machine,
   ...OPTIONS.compiling,
+  ...OPTIONS.capturing,
   ...OPTIONS.timing,
 };
 

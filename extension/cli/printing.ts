@@ -91,6 +91,7 @@ export function printResult(result: Result, filter = ''): string {
       : []),
     ...result.warnings.map(({ message, remedy }) => `warning: ${message} ${remedy}`),
     ...(inference?.annotation ? [`Inferred${site}:`, ...inference.annotation.split('\n')] : []),
+    ...(result.capture?.annotation ? ['Captured:', ...result.capture.annotation.split('\n')] : []),
     ...(inference?.assumptions ?? []).map((assumption) => `assumed: ${assumption}`),
     ...(suggestion && !inference?.annotation
       ? ['Start from this, and correct the sizes:', ...suggestion.split('\n')]

@@ -85,13 +85,18 @@ function printDevice(device: DeviceSummary, top: number): string {
 }
 
 /** The trace's times are exact to a nanosecond, and their sums are printed no finer. */
-function rounded(value: unknown): unknown {
+function rounded<Value>(value: Value): Value {
   return JSON.parse(
     JSON.stringify(value, (_, item: unknown) => (typeof item === 'number' ? Number(item.toFixed(4)) : item)),
-  );
+  ) as Value;
 }
 
-export async function summariseTrace(path: string, options: TraceOptions): Promise<number> {
+export interface Summary {
+  readonly content: Pick<Trace, 'events' | 'warnings' | 'steps'> & { readonly devices: DeviceSummary[] };
+  readonly text: () => string;
+}
+
+export async function readSummary(path: string, options: TraceOptions): Promise<Summary> {
   const top = Number(options.top);
   if (!Number.isInteger(top) || top < 1)
     throw new Failure('input', '--top must be a whole number above 0.', 'Correct it and run again.');
@@ -109,12 +114,11 @@ export async function summariseTrace(path: string, options: TraceOptions): Promi
       `${path}: ${plural(events, 'event')} over ${formatTime(trace.endUs)}${steps.length > 0 ? `, ${plural(steps.length, 'step')}` : ''}\n${warnings.map((warning) => `warning: ${warning}\n`).join('')}`,
       ...(devices.length > 0 ? devices.map((device) => printDevice(device, top)) : [`${NO_GPU_WORK}\n`]),
     ].join('\n');
-  process.stdout.write(
-    printable(
-      options.json
-        ? writeDocument({ events, warnings, steps: rounded(steps), devices: rounded(devices) })
-        : text(),
-    ),
-  );
+  return { content: { events, warnings, steps: rounded(steps), devices: rounded(devices) }, text };
+}
+
+export async function summariseTrace(path: string, options: TraceOptions): Promise<number> {
+  const { content, text } = await readSummary(path, options);
+  process.stdout.write(printable(options.json ? writeDocument(content) : text()));
   return 0;
 }

@@ -36,6 +36,7 @@ const settingsSchema = z.object({
   timeoutSeconds: seconds(10, 0.1),
   sanitizerTimeoutSeconds: seconds(120, 0.1),
   idleSeconds: seconds(120, 0),
+  captureLimitGib: z._default(z.number('must be a number').check(z.positive('must be above 0')), 16),
 });
 export type Settings = z.infer<typeof settingsSchema>;
 

@@ -1,41 +1,98 @@
+// Asks what to capture a kernel's launch from, and lets the user delete captures.
+import { basename } from 'node:path';
 import * as vscode from 'vscode';
+import { captureText, commandText } from '../core/capture/wording';
+import { usesCapture } from '../core/launch/checking';
 import type { Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
+import { hasMain } from '../core/source/entryPoint';
 import { isPythonSubject } from '../engine/anySubject';
-import { recallCommand } from '../engine/python/commands';
-import type { CaptureCommand } from '../engine/python/subject';
-import { findSubject, folderOf } from './documents';
+import type { CaptureCommand } from '../engine/capture/commands';
+import { Captures } from '../engine/capture/store';
+import type { PythonSubject } from '../engine/python/subject';
+import { findSubject, folderOf, plainLabel } from './documents';
+import { chooseProgram, lastCommand, SHELL } from './programs';
 
-const SHELL = ['/bin/sh', '-c'];
-
-/** Asks for the command that launches a Triton kernel. Undefined if the user gives up. */
-export async function askForCommand(address: Address): Promise<CaptureCommand | undefined> {
-  const { document, subject } = await findSubject(address);
-  const { name } = subject.kernel;
-  if (!isPythonSubject(subject) || subject.kernel.language !== 'triton')
-    throw new Failure(
-      'input',
-      `${name} is not a Triton kernel, and only those can be captured.`,
-      'Use Benchmark.',
-    );
-  if (subject.case.launch)
-    throw new Failure(
-      'input',
-      `${name} has a launch in its annotation, which comes first.`,
-      'Remove that line to capture one.',
-    );
-  let earlier: CaptureCommand | undefined;
-  try {
-    earlier = recallCommand(subject, process.env);
-  } catch {
-    // The new one replaces it.
-  }
+async function askForPython(
+  subject: PythonSubject,
+  folder: string,
+): Promise<Omit<CaptureCommand, 'launch'> | undefined> {
+  const { name, language } = subject.kernel;
+  if (language !== 'triton')
+    throw new Failure('input', `${name} is no kernel, so it has no launch to capture.`, 'Use Benchmark.');
+  const earlier = lastCommand(subject)?.words ?? [];
   const typed = await vscode.window.showInputBox({
     title: `Capture a launch of ${name}`,
-    value: earlier?.words[0] === SHELL[0] ? earlier?.words.at(-1) : '',
+    value: earlier.length > 0 ? commandText(earlier) : '',
     placeHolder: 'pytest tests/test_ops.py -k large',
     prompt: 'A shell command that launches it, run in the workspace folder. Leave it empty to run this file.',
   });
-  if (typed === undefined) return undefined;
-  return { words: typed.trim() === '' ? [] : [...SHELL, typed], folder: folderOf(document.uri), launch: 1 };
+  return typed === undefined ? undefined : { words: typed.trim() === '' ? [] : [...SHELL, typed], folder };
+}
+
+async function askForNumber(name: string): Promise<number | undefined> {
+  const typed = await vscode.window.showInputBox({
+    value: '1',
+    prompt: `Which launch of ${name}, counted from 1?`,
+    validateInput: (text) => (/^\s*[1-9]\d{0,14}\s*$/.test(text) ? undefined : 'Give a whole number from 1.'),
+  });
+  return typed === undefined ? undefined : Number(typed);
+}
+
+/**
+ * Undefined if the user gives up. Unless it `asksAll`, a CUDA kernel is captured as it last was, or else
+ * at its first launch by the file's own `main` or the command that was last given.
+ */
+export async function askForCommand(address: Address, asksAll: boolean): Promise<CaptureCommand | undefined> {
+  const { document, subject } = await findSubject(address);
+  const { name, qualifiedName } = subject.kernel;
+  const folder = folderOf(document.uri);
+  const isPython = isPythonSubject(subject);
+  if (subject.case.launch && (isPython || !usesCapture(subject.case)))
+    throw new Failure(
+      'input',
+      `${name} has a launch in its annotation, which comes first.`,
+      `Remove that line${isPython ? '' : ', or give it `(captured)` as its arguments'}.`,
+    );
+  const earlier = new Captures(process.env)
+    .list()
+    .find(
+      ({ capture }) => capture?.file === subject.source.file && capture.kernel === qualifiedName,
+    )?.capture;
+  if (earlier && !asksAll)
+    return {
+      words: earlier.command,
+      args: earlier.args,
+      folder: earlier.workingFolder,
+      launch: earlier.number,
+    };
+  const canBuild = !isPython && hasMain(subject.source.text);
+  const program = isPython
+    ? await askForPython(subject, folder)
+    : !asksAll && (canBuild || lastCommand({ folder }))
+      ? { words: [], folder }
+      : await chooseProgram(`Capture a launch of ${name} from`, document.uri, canBuild);
+  const launch = program && (asksAll ? await askForNumber(name) : 1);
+  return program && launch ? { ...program, launch } : undefined;
+}
+
+export async function deleteCaptures(): Promise<void> {
+  const store = new Captures(process.env);
+  const items = store.list().map((stored) => {
+    const { capture, folder, isNewer } = stored;
+    const label = capture?.kernel ?? (isNewer ? 'Of a newer release' : 'Damaged');
+    const detail = plainLabel(capture ? captureText(capture) : folder);
+    return {
+      label: plainLabel(label),
+      description: plainLabel(basename(capture?.file ?? '')),
+      detail,
+      stored,
+    };
+  });
+  if (items.length === 0) return void vscode.window.showInformationMessage('There are no captures.');
+  const picked = await vscode.window.showQuickPick(items, {
+    title: 'Captures: tick those to delete',
+    canPickMany: true,
+  });
+  for (const { stored } of picked ?? []) store.delete(stored);
 }

@@ -7,7 +7,7 @@ import { subjectsIn } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
 import { isFile } from '../engine/files';
 import type { Benchmarks } from './benchmarks';
-import { askForCommand } from './captureCommand';
+import { askForCommand, deleteCaptures } from './captureCommand';
 import { settingsToRun } from './configuration';
 import { addressOf, folderOf, kernelNear, reveal, sourceOf, uriOf } from './documents';
 import { editLaunch, findLaunch } from './editLaunch';
@@ -17,6 +17,7 @@ import { pickSavedResult, saveResult, saveSweep, saveTrace } from './savedResult
 import { chooseAxes, chooseKernels, entrantsIn } from './sweepChoices';
 import type { Sweeps } from './sweeps';
 import { openAsTrace } from './traceEditor';
+import { traceProgram } from './traceProgram';
 
 export interface Parts {
   readonly engine: Engine;
@@ -94,6 +95,12 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
       const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
       if (address) await benchmarks.run(address, { recordTrace });
     });
+  const capture = (asksAll: boolean) => (argument: unknown) =>
+    ifTrusted(async () => {
+      const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
+      const command = address && (await askForCommand(address, asksAll));
+      if (address && command) await benchmarks.run(address, { command });
+    });
   return {
     benchmark: run(false),
     trace: run(true),
@@ -103,12 +110,10 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
         const entrants = address && (await chooseAxes(await findLaunch(engine, address)));
         if (entrants) await sweeps.run(entrants);
       }),
-    capture: (argument) =>
-      ifTrusted(async () => {
-        const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
-        const command = address && (await askForCommand(address));
-        if (address && command) await benchmarks.run(address, { command });
-      }),
+    capture: capture(false),
+    captureOther: capture(true),
+    deleteCaptures,
+    traceProgram: () => ifTrusted(() => traceProgram(engine)),
     editLaunch: (argument) =>
       ifTrusted(async () => {
         const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
@@ -165,7 +170,8 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
     case 'editLaunch':
       return address && ifTrusted(() => editLaunch(engine, address, result));
     case 'capture':
-      await commandsOf(parts).capture?.(address);
+    case 'captureOther':
+      await commandsOf(parts)[request.kind]?.(address);
       return;
     case 'reveal': {
       const uri = uriOf(request.file);

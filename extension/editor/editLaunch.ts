@@ -50,7 +50,7 @@ function snippetOf(annotation: string): vscode.SnippetString {
 
 /** Writes the launch of `shown`, or else a fresh one, above the kernel. One that is there already is only revealed. */
 export async function editLaunch(engine: Engine, address: Address, shown: Result | undefined): Promise<void> {
-  const known = shown?.inference?.annotation ?? shown?.suggestion;
+  const known = shown?.inference?.annotation ?? shown?.capture?.annotation ?? shown?.suggestion;
   const { document, subject: found } = await (known === undefined
     ? findLaunch(engine, address, 'inferred')
     : findSubject(address));

@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
+import { usesCapture } from '../core/launch/checking';
 import { wordResult } from '../core/result/wording';
-import { hasLaunch, languageOf, subjectsIn, type AnyKernel } from '../engine/anySubject';
+import { hasLaunch, isPythonSubject, languageOf, subjectsIn, type AnyKernel } from '../engine/anySubject';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
 import { fingerprinterOf, type Entry, type Kind, type Results } from './results';
 
@@ -72,14 +73,23 @@ export class Lenses implements vscode.CodeLensProvider {
         };
         const capture = {
           title: 'Capture',
-          tooltip: 'Take its launch from a command or a test',
+          tooltip: 'Take its launch from a program that makes it',
           command: 'kernelLens.capture',
           arguments: [address],
         };
         if ('isReport' in kernel && kernel.isReport && !subject.case.launch) return [sweep, ...states];
         const isEditable = !hasLaunch(subject) && this.results.get(address)?.result !== undefined;
-        const changes = languageOf(subject) === 'triton' ? [edit, capture] : [edit];
-        return [benchmark, sweep, trace, ...(isEditable ? changes : []), ...states];
+        const isCapturable = isPythonSubject(subject)
+          ? isEditable && languageOf(subject) === 'triton'
+          : !subject.case.launch || usesCapture(subject.case);
+        return [
+          benchmark,
+          sweep,
+          trace,
+          ...(isEditable ? [edit] : []),
+          ...(isCapturable ? [capture] : []),
+          ...states,
+        ];
       });
       return commands.map((command) => new vscode.CodeLens(new vscode.Range(line, 0, line, 0), command));
     });

@@ -7,8 +7,8 @@ import { hasPythonAxes, suggestPythonAxes } from '../core/python/suggesting';
 import type { Diagnostic, Launch } from '../core/result/result';
 import { fileKindOf } from '../core/source/fileKinds';
 import { hasAxes, suggestAxes, type Suggestion } from '../core/sweep/suggestions';
+import { wantsCudaLaunch } from './cudaLaunch';
 import type { Unsaved } from './files';
-import { wantsInference } from './inferredLaunch';
 import { wantsPythonLaunch } from './python/finding';
 import {
   acceptsPythonOverride,
@@ -74,7 +74,7 @@ export const languageOf = (subject: AnySubject): 'cuda' | 'triton' | 'python' =>
   isPythonSubject(subject) ? subject.kernel.language : 'cuda';
 
 export const wantsLaunch = (subject: AnySubject): boolean =>
-  isPythonSubject(subject) ? wantsPythonLaunch(subject) : wantsInference(subject);
+  isPythonSubject(subject) ? wantsPythonLaunch(subject) : wantsCudaLaunch(subject);
 
 export function hasLaunch(subject: AnySubject): boolean {
   if (!isPythonSubject(subject)) return subject.case.launch !== undefined;

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { planReplay, type Replay } from '../core/capture/replay';
 import { readResources } from '../core/compile/log';
 import {
   readEntry,
@@ -31,6 +32,7 @@ export interface Build {
   readonly plan: Plan;
   readonly binaryDigest: string;
   readonly lowered: Lowered;
+  readonly replay: Replay | undefined;
   readonly macros: ReadonlyMap<string, string>;
   readonly arithmetic: readonly PeakName[];
   readonly accesses: readonly Access[];
@@ -96,9 +98,20 @@ export async function buildLaunch(
   const { source, kernel, case: target } = subject;
   const { limits } = workshop.target;
   const { lowered, binary, macros } = await lowerAndCompile(subject, statement, workshop, onCompiled);
-  const { symbol, geometry, parameters } = lowered;
+  const { symbol, geometry } = lowered;
 
   const { resources, entry, variables } = codeOf(binary, symbol);
+  const arithmetic = readArithmetic(binary.ptx, symbol);
+  // ptxas may have dropped one that only dead code names.
+  const isPresent = ({ symbol: own }: PtxVariable): boolean => readFileSync(binary.path).includes(`${own}\0`);
+  const replay =
+    lowered.captured &&
+    planReplay(lowered.captured, {
+      ptx: binary.ptx,
+      variables: variables.filter(isPresent),
+      usesTf32: [lowered.peak, ...arithmetic].includes('tf32'),
+    });
+  const memory = replay ?? lowered;
   const misfit = findMisfit(geometry, entry, resources, limits);
   const blamed =
     misfit &&
@@ -108,11 +121,10 @@ export async function buildLaunch(
 
   // The kernel may overwrite the module's variables too, so they are watched and restored like buffers.
   const unfilled = variables.filter(
-    (variable) => !lowered.allocations.some((given) => given.symbol === variable.symbol),
+    (variable) => !memory.allocations.some((given) => given.symbol === variable.symbol),
   );
   const watched = unfilled
-    // ptxas may have dropped one that only dead code names.
-    .filter(({ space, symbol: own }) => space === 'global' && readFileSync(binary.path).includes(`${own}\0`))
+    .filter((variable) => variable.space === 'global' && isPresent(variable))
     .map(({ symbol: own, sizeBytes, items }): Allocation => ({
       name: variableName(own),
       symbol: own,
@@ -121,14 +133,22 @@ export async function buildLaunch(
       fill: { kind: items ? 'initial' : 'zeros' },
     }));
 
-  const allocations = [...lowered.allocations, ...watched];
-  const plan: Plan = { kind: 'cuda', binaryPath: binary.path, symbol, ...geometry, parameters, allocations };
+  const plan: Plan = {
+    kind: 'cuda',
+    binaryPath: binary.path,
+    symbol,
+    ...geometry,
+    parameters: memory.parameters,
+    allocations: [...memory.allocations, ...watched],
+    ...(replay && { addresses: replay.addresses, carveoutPercent: replay.carveoutPercent }),
+  };
   return {
     plan,
     binaryDigest: binary.digest,
     lowered,
     macros,
-    arithmetic: readArithmetic(binary.ptx, symbol),
+    replay,
+    arithmetic,
     accesses: readAccesses(binary.ptx, plan),
     report: {
       launch: subject.inference ? { ...lowered.launch, origin: 'inferred' } : lowered.launch,
@@ -142,6 +162,7 @@ export async function buildLaunch(
       },
       warnings: [
         ...workshop.unitOf(source, kernel).warnings,
+        ...(replay?.warnings ?? []),
         ...launchWarnings({
           geometry,
           limits,
@@ -167,13 +188,15 @@ export async function buildLaunch(
 
 /** Without a measurement, it is the estimate for that hardware. */
 export function rooflineOf(
-  { plan, lowered: { work, peak }, arithmetic, accesses }: Build,
+  { plan, lowered: { work, peak }, arithmetic, accesses, replay }: Build,
   hardware: Hardware | undefined,
   {
     written,
     ...measured
   }: { timing?: Timing; written?: readonly boolean[]; copyGbps?: number | undefined } = {},
 ): Roofline | undefined {
-  const traffic = estimateTraffic(plan.allocations, accesses, written);
+  const traffic = replay?.hasLooseBounds
+    ? { bytes: undefined, writtenBytes: 0 }
+    : estimateTraffic(plan.allocations, accesses, written);
   return computeRoofline({ work, peak, arithmetic, traffic, hardware, ...measured });
 }

@@ -9,10 +9,10 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { homedir } from 'node:os';
-import { isAbsolute, join, resolve } from 'node:path';
+import { join } from 'node:path';
 import type * as z from 'zod/mini';
 import { Failure, messageOf } from '../core/result/failure';
+import { homeFolder } from './home';
 import type { Environment } from './toolchain';
 
 const MAX_ENTRIES = 2000;
@@ -28,14 +28,7 @@ export function digestOf(value: unknown): string {
     .slice(0, 32);
 }
 
-export function cacheFolder({
-  KERNEL_LENS_HOME,
-  XDG_CACHE_HOME = '',
-  HOME = homedir(),
-}: Environment): string {
-  if (KERNEL_LENS_HOME) return resolve(KERNEL_LENS_HOME, 'cache');
-  return join(isAbsolute(XDG_CACHE_HOME) ? XDG_CACHE_HOME : join(HOME, '.cache'), 'kernel-lens');
-}
+export const cacheFolder = (environment: Environment): string => homeFolder(environment, 'cache', 'cache');
 
 /** Entries are folders with a JSON record. Each appears whole, by a rename, or not at all. */
 export class Cache {

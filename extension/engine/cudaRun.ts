@@ -2,15 +2,16 @@ import { annotationDiagnostic, usesCapture } from '../core/launch/checking';
 import { AnnotationError } from '../core/launch/errors';
 import { Dropped } from '../core/launch/points';
 import { annotationTemplate } from '../core/launch/template';
+import { isAddressClash } from '../core/gpu/driverErrors';
 import type { Gpu } from '../core/gpu/gpu';
 import { cancelled, Failure, messageOf, problemOf, type Problem } from '../core/result/failure';
-import type { Timing } from '../core/result/result';
+import type { Result, Timing } from '../core/result/result';
 import { needsTemplateArguments } from '../core/source/kernels';
 import { launchesToRecord } from '../core/trace/recording';
 import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
 import type { OnCompiled } from './compile/unit';
+import { wantsCudaLaunch, withCudaLaunch } from './cudaLaunch';
 import { acquireGpu } from './gpuWorker';
-import { wantsInference, withInferredLaunch } from './inferredLaunch';
 import { recordTrace } from './recorder';
 import { buildReference, type ReferenceBuild } from './reference';
 import { Run, type Checkable, type Pace, type RunRequest } from './run';
@@ -20,10 +21,19 @@ import { ReferenceFailure, timeBuild } from './timing';
 import { findCupti, missingCupti } from './toolchain';
 import { Workshop, type Services } from './workshop';
 
+/** A new process has other addresses in use. */
+const MAX_CLASHES = 3;
+
+function captureReport({ saved, ...text }: NonNullable<Subject['capture']>): Result['capture'] {
+  const { command, number, createdAt, sizeBytes } = saved;
+  return { command, number, createdAt, sizeBytes, ...text };
+}
+
 export class CudaRun extends Run<Subject> {
   /** Present once it is compiled and has a GPU to run on. */
   private ready: { build: Build; gpu: Gpu; workshop: Workshop } | undefined;
   private reference: ReferenceBuild | undefined;
+  private clashes = 0;
 
   constructor(
     services: Services,
@@ -45,21 +55,19 @@ export class CudaRun extends Run<Subject> {
   private async build(): Promise<void> {
     const { inspectOnly, signal, onProgress } = this.request;
     if (signal?.aborted) throw cancelled();
-    if (wantsInference(this.subject)) {
-      onProgress?.('Finding the launch');
-      this.subject = await withInferredLaunch(
+    if (wantsCudaLaunch(this.subject))
+      this.subject = await withCudaLaunch(
+        this.services.host,
         this.subject,
         await this.openWorkshop(),
-        this.services.host,
-        signal,
+        this.request,
       );
-    }
     const { subject } = this;
-    const { inference } = subject;
-    this.update({ inference });
+    const { inference, capture } = subject;
+    this.update({ inference, capture: capture && captureReport(capture) });
     const [error] = subject.case.errors;
     if (error) throw error;
-    const statement = usesCapture(subject.case) ? undefined : subject.case.launch;
+    const statement = usesCapture(subject.case) && !capture ? undefined : subject.case.launch;
     if (!statement && (!inspectOnly || (needsTemplateArguments(subject.kernel) && !inference?.instance)))
       throw this.needsLaunch();
 
@@ -149,14 +157,23 @@ export class CudaRun extends Run<Subject> {
   }
 
   private needsLaunch(reason = this.subject.inference?.reason): Failure {
-    const { source, kernel, case: target, inference } = this.subject;
+    const { source, kernel, case: target, inference, origin } = this.subject;
     this.update({ suggestion: annotationTemplate(kernel, source.text, inference?.instance) });
-    const cause = usesCapture(target)
-      ? `\`${kernel.name}\` has no saved capture.`
-      : reason === undefined
+    if (usesCapture(target) || origin === 'captured')
+      return new Failure(
+        'needs-launch',
+        `\`${kernel.name}\` has no saved capture.`,
+        'Capture it from its program.',
+      );
+    const cause =
+      reason === undefined
         ? `Nothing says how to launch \`${kernel.name}\`.`
         : `No launch could be inferred for \`${kernel.name}\`. ${reason}`;
-    return new Failure('needs-launch', cause, 'Write its launch in a `@bench` comment above it.');
+    return new Failure(
+      'needs-launch',
+      cause,
+      'Write its launch in a `@bench` comment above it, or capture it from its program.',
+    );
   }
 
   async time(pace?: Pace): Promise<void> {
@@ -181,11 +198,12 @@ export class CudaRun extends Run<Subject> {
         series: pace?.seriesOn(worker),
         isBrief: pace?.isBrief,
       };
-      const { reference: times, ...timed } = await timeBuild(worker, request);
+      const { reference: times, isMoved, ...timed } = await timeBuild(worker, request);
       const { name = '', call, problem } = this.result.reference ?? {};
       this.update({
         status: 'ok',
         ...timed,
+        capture: this.result.capture && { ...this.result.capture, isMoved },
         reference: this.result.reference && { name, call, problem, ...times },
       });
     } catch (error) {
@@ -193,6 +211,7 @@ export class CudaRun extends Run<Subject> {
         this.dropReference(build, error.problem);
         return this.time(pace);
       }
+      if (isAddressClash(error) && ++this.clashes <= MAX_CLASHES) return this.time(pace);
       // A point that fails when it is measured again keeps no time.
       this.update({ timing: undefined, roofline: rooflineOf(build, this.ready.gpu) });
       this.fail(error);

@@ -4,12 +4,13 @@ import type { Settings } from '../core/settings';
 import type { Sweep } from '../core/sweep/sweep';
 import { isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
 import { Cache, cacheFolder } from './cache';
+import { recordProgram, type ProgramRecording, type RecordingRequest } from './capture/recording';
 import { Compiler } from './compile/compiler';
+import { withCudaLaunch } from './cudaLaunch';
 import { CudaRun } from './cudaRun';
 import { examineSetup } from './doctor';
 import { GpuWorker, type Contexts } from './gpuWorker';
 import type { Host } from './host';
-import { withInferredLaunch } from './inferredLaunch';
 import { withPythonLaunch } from './python/finding';
 import { PythonRun } from './python/run';
 import { Runners } from './python/runners';
@@ -60,8 +61,13 @@ export class Engine {
     return this.enqueue(conditions.settings, async () => {
       if (isPythonSubject(subject)) return withPythonLaunch(this.services, subject, conditions);
       const workshop = await Workshop.open(this.services, { ...conditions, inspectOnly: true });
-      return withInferredLaunch(subject, workshop, this.services.host, conditions.signal);
+      return withCudaLaunch(this.services.host, subject, workshop, conditions);
     });
+  }
+
+  record(request: RecordingRequest): Promise<ProgramRecording> {
+    this.checks.abort();
+    return this.enqueue(request.settings, () => recordProgram(this.services, request));
   }
 
   examineSetup(settings: Settings, folder = process.cwd()): Promise<SetupItem[]> {

@@ -14,12 +14,35 @@ export interface Compiled {
   readonly macros: ReadonlyMap<string, string>;
 }
 
-/** Evaluates and compiles in turn, until the launch has no more questions. */
+/** The folders of captures with a struct that the compiler cannot take apart. Finding out is slow. */
+const opaqueCaptures = new Set<string>();
+
+/** A capture needs no types to be replayed, so it does without those that cannot be had. */
 export async function lowerAndCompile(
-  { source, kernel, case: target, point }: Subject,
+  subject: Subject,
   statement: LaunchStatement,
   workshop: Workshop,
   onCompiled?: OnCompiled,
+): Promise<Compiled> {
+  const folder = subject.capture?.saved.folder;
+  const asksTypes = folder === undefined || !opaqueCaptures.has(folder);
+  try {
+    return await settle(subject, statement, workshop, onCompiled, asksTypes);
+  } catch (error) {
+    if (folder === undefined || !asksTypes || !(error instanceof AnnotationError)) throw error;
+    const compiled = await settle(subject, statement, workshop, onCompiled, false);
+    opaqueCaptures.add(folder);
+    return compiled;
+  }
+}
+
+/** Evaluates and compiles in turn, until the launch has no more questions. */
+async function settle(
+  { source, kernel, case: target, point, capture }: Subject,
+  statement: LaunchStatement,
+  workshop: Workshop,
+  onCompiled: OnCompiled | undefined,
+  asksTypes: boolean,
 ): Promise<Compiled> {
   const unit = workshop.unitOf(source, kernel);
   const lowering = new Lowering(
@@ -29,6 +52,7 @@ export async function lowerAndCompile(
     workshop.target.limits,
     dataOpener(source.file),
     point,
+    capture && { capture: capture.saved, code: source.text.slice(kernel.start, kernel.end), asksTypes },
   );
   let binary: Binary | undefined;
   for (let compiles = 0; ; compiles++) {

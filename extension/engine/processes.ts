@@ -34,6 +34,13 @@ function killLeftovers({ pid }: ChildProcessWithoutNullStreams): void {
   }
 }
 
+export interface ToolOutcome {
+  readonly succeeded: boolean;
+  /** Such as `ended with status 3`. */
+  readonly ending: string;
+  readonly output: string;
+}
+
 /** Runs a tool to its end, and gives both of its output streams as one. */
 export function runTool(
   command: string,
@@ -44,6 +51,8 @@ export function runTool(
     signal,
     timeoutMs,
     isDone,
+    onExit,
+    onOutput,
   }: {
     environment: Environment;
     folder?: string;
@@ -51,8 +60,10 @@ export function runTool(
     timeoutMs: number;
     /** Asked now and then. Once it is true, the tool is ended. */
     isDone?: () => boolean;
+    onExit?: () => void;
+    onOutput?: ((text: string) => void) | undefined;
   },
-): Promise<{ succeeded: boolean; output: string }> {
+): Promise<ToolOutcome> {
   return new Promise((resolve, reject) => {
     if (signal?.aborted) throw cancelled();
     const child = spawnGroup(command, args, environment, folder);
@@ -77,12 +88,16 @@ export function runTool(
       }, POLL_MS);
     // What it leaves running would hold its streams open.
     if (isDone) child.on('exit', () => killLeftovers(child));
+    if (onExit) child.on('exit', onExit);
     signal?.addEventListener('abort', abort);
     child.stdin.destroy();
     for (const stream of [child.stdout, child.stderr]) {
-      stream
-        .setEncoding('utf8')
-        .on('data', (text: string) => (output += output.length < MAX_OUTPUT_CHARACTERS ? text : ''));
+      stream.setEncoding('utf8').on('data', (text: string) => {
+        onOutput?.(text);
+        // A compiler's first words matter most, and a program's last.
+        if (output.length < MAX_OUTPUT_CHARACTERS) output += text;
+        else if (isDone) output = output.slice(MAX_OUTPUT_CHARACTERS / 2) + text;
+      });
     }
     child.on('error', (error) => {
       stop(
@@ -93,12 +108,17 @@ export function runTool(
         ),
       );
     });
-    child.on('close', (code) => {
+    child.on('close', (code, killedBy) => {
       clearTimeout(timer);
       clearInterval(poll);
       signal?.removeEventListener('abort', abort);
       if (failure) reject(failure);
-      else resolve({ succeeded: code === 0, output });
+      else
+        resolve({
+          succeeded: code === 0,
+          ending: killedBy ? `was ended by ${killedBy}` : `ended${code ? ` with status ${code}` : ''}`,
+          output,
+        });
     });
   });
 }

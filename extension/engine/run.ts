@@ -154,7 +154,8 @@ export abstract class Run<Subject extends AnySubject = AnySubject> {
 
   fail(error: unknown): void {
     const { source, case: target, inference } = this.subject;
-    if (error instanceof AnnotationError && inference?.annotation !== undefined) {
+    const found = inference?.annotation ?? this.result.capture?.annotation;
+    if (error instanceof AnnotationError && found !== undefined) {
       // Its text stands in no file.
       this.update({ status: 'failed', problem: { kind: 'launch', cause: error.message, remedy: '' } });
       return;

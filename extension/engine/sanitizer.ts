@@ -22,15 +22,20 @@ export interface Checked {
   /** Whatever the verdict depends on. Without it, the verdict is not cached. */
   readonly identity: unknown;
   readonly program: Program;
+  /** Why a memcheck that finds nothing is not clean, if it is not. */
+  readonly doubt?: Problem | undefined;
   /** What needs no lock on the GPU. */
   readonly load?: (child: Child, signal: AbortSignal | undefined) => Promise<void>;
   /** Adds to `buffers` even if it then fails. */
   readonly launch: (child: Child, options: CallOptions, buffers: PlacedBuffer[], tool: Tool) => Promise<void>;
 }
 
-export function checkedBuild(host: Host, { plan, binaryDigest }: Build): Checked {
+export function checkedBuild(host: Host, { plan: timed, binaryDigest, replay }: Build): Checked {
+  // The tool sees no bounds inside a mapping, so each allocation gets one of its own where it can.
+  const plan = timed.addresses === 'preferred' ? { ...timed, addresses: undefined } : timed;
   return {
-    identity: { ...plan, binaryPath: binaryDigest },
+    identity: { ...plan, binaryPath: binaryDigest, doubt: replay?.doubt },
+    doubt: replay?.doubt,
     program: workerProgram(host, 'measure'),
     launch: async (child, options, buffers, tool) => {
       const request = { plan, leaveEmptyUnwritten: tool === 'initcheck' };
@@ -93,11 +98,13 @@ export async function runCheck(host: Host, cache: Cache, request: CheckRequest):
     const read = (name: string): string =>
       isFile(join(scratch, name)) ? readFileSync(join(scratch, name), 'utf8') : '';
     const log = read('report.txt') || child.lastOutput;
-    const check = judge(
+    const judged = judge(
       { tool, log, xml: read('report.xml'), output: child.lastOutput, problem },
       { ...request, buffers },
     );
-    if (check.verdict === 'inconclusive') host.log(`${log.slice(0, 8192).trimEnd()}\n`);
+    const isDoubted = tool === 'memcheck' && judged.verdict === 'clean' && checked.doubt;
+    const check: Check = isDoubted ? { ...judged, verdict: 'inconclusive', problem: checked.doubt } : judged;
+    if (judged.verdict === 'inconclusive') host.log(`${log.slice(0, 8192).trimEnd()}\n`);
     else if (isCacheable) await cache.withScratch((entry) => cache.publish(entry, key, check));
     return check;
   });

@@ -1,8 +1,10 @@
+import type { Capture } from '../core/capture/capture';
 import { applyOverrides, readCases, type Case } from '../core/launch/annotation';
 import type { Point } from '../core/launch/evaluator';
-import type { Inference, Launch } from '../core/result/result';
+import type { Inference, Launch, Setting } from '../core/result/result';
 import { indexSource, type Kernel, type SourceIndex } from '../core/source/kernels';
 import { LineIndex } from '../core/source/positions';
+import type { CaptureCommand } from './capture/commands';
 import { readText, type Unsaved } from './files';
 
 /** A source file as it was at one moment, with the other unsaved buffers of that moment. */
@@ -24,7 +26,10 @@ export interface Subject {
   readonly overrides?: readonly string[];
   /** Where the launch must come from. */
   readonly origin?: Launch['origin'] | undefined;
-  /** Present once a launch has been looked for. */
+  /** Capture anew with this. */
+  readonly command?: CaptureCommand;
+  /** One of these is present once a launch has been looked for. */
+  readonly capture?: { readonly saved: Capture; readonly annotation?: string; readonly variables: Setting[] };
   readonly inference?: Inference;
 }
 

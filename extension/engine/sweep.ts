@@ -8,8 +8,8 @@ import { Progress } from '../core/sweep/progress';
 import { contendersOf, groupByProblem, isTie } from '../core/sweep/ranking';
 import { MAX_POINTS, type Axis, type Sweep, type SweepHead } from '../core/sweep/sweep';
 import { hasLaunch, isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
+import { wantsCudaLaunch, withCudaLaunch } from './cudaLaunch';
 import { CudaRun } from './cudaRun';
-import { wantsInference, withInferredLaunch } from './inferredLaunch';
 import { listPythonPoints } from './python/points';
 import { PythonRun } from './python/run';
 import type { PythonSubject } from './python/subject';
@@ -93,8 +93,8 @@ export class SweepRun {
     let subject = given;
     try {
       const workshop = await this.openWorkshop();
-      if (wantsInference(subject))
-        subject = await withInferredLaunch(subject, workshop, this.services.host, this.request.signal);
+      if (wantsCudaLaunch(subject))
+        subject = await withCudaLaunch(this.services.host, subject, workshop, this.request);
       if (!subject.case.launch || subject.case.errors.length > 0) return [this.runOf(subject, {})];
       const unit = workshop.unitOf(subject.source, subject.kernel);
       const points = await listPoints(subject.case, workshop.target.limits, (questionnaire, macros) =>

@@ -1,3 +1,4 @@
+import { judgeReplay } from '../core/capture/verdict';
 import * as protocol from '../core/protocol/worker';
 import { compareTimes, judgeOutput, referenceWarnings } from '../core/reference/verdict';
 import { Failure, problemOf, type Problem } from '../core/result/failure';
@@ -14,7 +15,11 @@ import { DRIVER_LIMIT, type OpenWorker } from './gpuWorker';
 import type { ReferenceBuild } from './reference';
 
 export type Timed = Required<Pick<Result, 'timing' | 'warnings' | 'environment' | 'resources' | 'output'>> &
-  Pick<Result, 'roofline'> & { readonly reference: Omit<Reference, 'name'> | undefined };
+  Pick<Result, 'roofline'> & {
+    readonly reference: Omit<Reference, 'name'> | undefined;
+    /** Whether captured memory lay at other addresses than its own. */
+    readonly isMoved: boolean;
+  };
 
 export interface TimingRequest {
   readonly build: Build;
@@ -82,13 +87,17 @@ export async function timeBuild(worker: OpenWorker, request: TimingRequest): Pro
 async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise<Timed> {
   const { child, gpu } = worker;
   const { build, reference, settings, signal, series, isBrief } = request;
-  const { plan, report } = build;
+  const { plan, report, replay } = build;
   const { mode } = settings;
   const forLaunches = launchLimits(settings, signal);
   const forDriver = { signal, limit: DRIVER_LIMIT };
 
   const prepareStartMs = performance.now();
-  const { blocksPerSm } = await child.call(protocol.prepare, { plan, leaveEmptyUnwritten: false }, forDriver);
+  const { blocksPerSm, addresses } = await child.call(
+    protocol.prepare,
+    { plan, leaveEmptyUnwritten: false },
+    forDriver,
+  );
   // Checking fills the buffers again, which is no part of the kernel's time.
   const refillMs = performance.now() - prepareStartMs;
   const loadMs = reference?.plan.code.kind === 'host' ? LIBRARY_LOAD_MS : 0;
@@ -100,8 +109,8 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
   const isBatched = mode === 'batch' || mode === 'graph';
   const outcome = await child.call(
     protocol.check,
-    { survey: isBatched ? 'twice' : 'once' },
-    forLaunches(isBatched ? 3 : 1, 2 * refillMs),
+    { survey: isBatched ? 'twice' : 'once', expectations: replay?.expectations },
+    forLaunches(isBatched ? 3 : 1, (replay ? 4 : 2) * refillMs),
   );
   // A round is either short, or one sample: a launch or two, and as many again to upload a graph.
   const takeOf =
@@ -130,8 +139,11 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
     restored: plan.allocations.filter((_, i) => written[i]).map(({ name }) => name),
   };
   const roofline = rooflineOf(build, gpu, { timing, written, copyGbps: await worker.copyGbps(signal) });
-  const compared =
-    reference && ran && judgeOutput({ plan: reference.plan, ...ran, allocations: plan.allocations, outcome });
+  const compared = replay
+    ? judgeReplay(replay.expectations, outcome.saved)
+    : reference &&
+      ran &&
+      judgeOutput({ plan: reference.plan, ...ran, allocations: plan.allocations, outcome });
   const baseline = measured.reference && { ...measured.reference, restored: [] };
   // One that shares no buffer with the kernel may have solved a problem of any size.
   const isRival =
@@ -145,6 +157,9 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
     roofline,
     output: compared?.output ?? { verdict: 'unchecked' },
     reference: baseline && compareTimes(timing, baseline, isRival),
+    isMoved: plan.allocations.some(
+      ({ saved }, i) => saved && !saved.mustMove && saved.address !== addresses[i],
+    ),
     // The driver has the last word, should its rules differ from those known here.
     resources: {
       ...report.resources,

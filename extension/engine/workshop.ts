@@ -11,6 +11,7 @@ import type { Settings } from '../core/settings';
 import type { Kernel } from '../core/source/kernels';
 import type { Cache } from './cache';
 import type { Compiler } from './compile/compiler';
+import { Executables } from './compile/executables';
 import { HostCalls } from './compile/hostCalls';
 import { flagsOf, Programs } from './compile/programs';
 import { Unit, type CompileContext } from './compile/unit';
@@ -41,6 +42,7 @@ export interface Conditions {
 /** The tools, the target and the compiled code of one benchmark, or of all the points of a sweep. */
 export class Workshop {
   readonly hostCalls: HostCalls;
+  readonly executables: Executables;
   private readonly units = new Map<Kernel, Unit>();
   private readonly programs = new Map<Source, Programs>();
   private readonly sources = new Map<string, Source>();
@@ -55,6 +57,7 @@ export class Workshop {
     host: Host,
   ) {
     this.hostCalls = new HostCalls(toolchain.nvcc, conditions.settings, host.environment, context);
+    this.executables = new Executables(toolchain.nvcc, conditions.settings, host.environment, context);
   }
 
   /** Starts the compiler and the GPU side by side. A machine without a GPU still gets its report. */

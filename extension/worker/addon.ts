@@ -10,6 +10,7 @@ declare const handle: unique symbol;
 export type GpuHandle = { readonly [handle]: 'gpu' };
 export type KernelHandle = { readonly [handle]: 'kernel' };
 export type HostCallHandle = { readonly [handle]: 'host call' };
+export type MappingHandle = { readonly [handle]: 'mapping' };
 export type TimerHandle = { readonly [handle]: 'timer' };
 
 export type Work = { readonly kernel: KernelHandle } | { readonly call: HostCallHandle };
@@ -66,6 +67,9 @@ export interface Addon {
 
   allocate(gpu: GpuHandle, sizeBytes: number): Region;
   free(gpu: GpuHandle, region: Region): void;
+  /** Memory at the regions' own addresses. */
+  map(gpu: GpuHandle, regions: Region[]): MappingHandle;
+  unmap(mapping: MappingHandle): void;
   set(gpu: GpuHandle, region: Region, byte: number): void;
   write(gpu: GpuHandle, region: Region, bytes: Uint8Array): void;
   read(gpu: GpuHandle, region: Region, bytes: Uint8Array): void;
@@ -100,6 +104,7 @@ export interface Addon {
       cluster: Dim3;
       sharedBytes: number;
       cooperative: boolean;
+      carveoutPercent?: number | undefined;
       parameters: Uint8Array[];
     },
   ): number;

@@ -1,5 +1,13 @@
-import type { Allocation } from '../core/launch/plan';
-import { addon, NATIVE_SCALARS, type GpuHandle, type KernelHandle, type Region, type Survey } from './addon';
+import type { Allocation, Plan } from '../core/launch/plan';
+import {
+  addon,
+  NATIVE_SCALARS,
+  type GpuHandle,
+  type KernelHandle,
+  type MappingHandle,
+  type Region,
+  type Survey,
+} from './addon';
 
 /** An allocation on the GPU. */
 export interface LiveBuffer {
@@ -22,15 +30,19 @@ export function surveyOf(gpu: GpuHandle, { allocation: { scalar }, region }: Liv
 export class Regions {
   private used: Region[] = [];
   private spare: Region[] = [];
+  private mapping: MappingHandle | undefined;
 
   constructor(private readonly gpu: GpuHandle) {}
 
   /** Frees every region, except one for each of these allocations that has its size. */
   recycleFor(allocations: readonly Allocation[]): void {
+    const { mapping } = this;
+    this.mapping = undefined;
+    if (mapping) addon.unmap(mapping);
     const all = [...this.used, ...this.spare];
     this.used = [];
-    this.spare = allocations.flatMap(({ sizeBytes, symbol }) =>
-      symbol === undefined ? takeSized(all, sizeBytes) : [],
+    this.spare = allocations.flatMap(({ sizeBytes, symbol, saved }) =>
+      symbol === undefined && !saved ? takeSized(all, sizeBytes) : [],
     );
     for (const region of all) addon.free(this.gpu, region);
   }
@@ -46,12 +58,30 @@ export class Regions {
     addon.free(this.gpu, region);
   }
 
-  /** A module's variable has its place already. */
-  place({ symbol, sizeBytes }: Allocation, kernel: KernelHandle | undefined): Region {
+  /** Gives a capture's memory its old addresses, if the plan wants them and they can be had. */
+  mapFor({ addresses, allocations }: Plan): void {
+    const regions = allocations.flatMap((allocation) => oldRegionOf(allocation) ?? []);
+    try {
+      if (addresses && regions.length > 0) this.mapping = addon.map(this.gpu, regions);
+    } catch (error) {
+      const isTaken = error instanceof Error && 'code' in error && error.code === 'KL_ADDRESS_TAKEN';
+      if (!isTaken || addresses === 'required') throw error;
+    }
+  }
+
+  /** A module's variable has its place already, and so has what is mapped. */
+  place(allocation: Allocation, kernel: KernelHandle | undefined): Region {
+    const { symbol, sizeBytes } = allocation;
+    const mapped = this.mapping && oldRegionOf(allocation);
+    if (mapped) return mapped;
     if (symbol === undefined || !kernel) return this.allocate(sizeBytes);
     const variable = addon.findVariable(kernel, symbol);
     return { address: variable.address, sizeBytes: Math.min(sizeBytes, variable.sizeBytes) };
   }
+}
+
+function oldRegionOf({ saved, sizeBytes }: Allocation): Region | undefined {
+  return saved && !saved.mustMove ? { address: BigInt(saved.address), sizeBytes } : undefined;
 }
 
 function takeSized(regions: Region[], sizeBytes: number): Region[] {

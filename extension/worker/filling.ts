@@ -3,6 +3,7 @@ import { readScalar, scalarBytes, writeScalar } from '../core/compile/scalars';
 import { PATTERNS, type Allocation, type Fill, type Packed } from '../core/launch/plan';
 import { Failure } from '../core/result/failure';
 import { addon, NATIVE_SCALARS, type GpuHandle, type Region } from './addon';
+import { loadSaved, type Moves } from './savedMemory';
 
 const CHUNK_BYTES = 16 << 20;
 
@@ -23,6 +24,7 @@ export function fillerOf(
   allocation: Allocation,
   region: Region,
   regions: readonly Region[],
+  moves?: Moves,
 ): () => void {
   const { fill, elementBytes } = allocation;
   switch (fill.kind) {
@@ -59,6 +61,10 @@ export function fillerOf(
         addon.write(gpu, region, bytes);
       };
     }
+    case 'saved':
+      return () => {
+        loadSaved(gpu, fill.path, region, fill.hasPointers ? moves : undefined);
+      };
     case 'file':
       return () => {
         loadFile(gpu, allocation, fill, region);

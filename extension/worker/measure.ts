@@ -45,7 +45,9 @@ serve((handle) => {
     return launch.load(leaveEmptyUnwritten);
   });
   handle(protocol.reference, ({ plan }) => required(launch, 'prepare').runReference(plan));
-  handle(protocol.check, ({ survey }) => required(launch, 'prepare').check(survey));
+  handle(protocol.check, ({ survey, expectations }) =>
+    required(launch, 'prepare').check(survey, expectations),
+  );
   handle(protocol.sample, (request) => required(launch, 'prepare').sample(request));
   handle(protocol.timeCopies, ({ sizeBytes, count }) => addon.timeCopies(gpu(), sizeBytes, count));
   handle(protocol.burst, ({ launches }) => required(launch, 'prepare').burst(launches));

@@ -1,16 +1,19 @@
 import { readFileSync } from 'node:fs';
-import type { Plan, ReferencePlan } from '../core/launch/plan';
+import type { Expectation, Plan, ReferencePlan } from '../core/launch/plan';
 import type { Outcome, Records, Sample, SampleRequest } from '../core/protocol/worker';
 import { MODES } from '../core/result/result';
 import { addon, type GpuHandle, type KernelHandle, type Survey, type TimerHandle } from './addon';
 import { surveyOf, type LiveBuffer, type Regions } from './buffers';
 import { fillerOf, linkPointers } from './filling';
 import { PreparedReference } from './preparedReference';
+import { Moves } from './savedMemory';
+import { compareWithSaved } from './savedResult';
 
 /** A plan on the GPU: its kernel, its buffers, its reference and its timer. */
 export class PreparedLaunch {
   private readonly work: { kernel: KernelHandle };
   private buffers: LiveBuffer[] = [];
+  private moves = new Moves([], []);
   private reference: PreparedReference | undefined;
   private timer: TimerHandle | undefined;
 
@@ -25,15 +28,17 @@ export class PreparedLaunch {
   load(leaveEmptyUnwritten: boolean): { addresses: string[]; blocksPerSm: number } {
     const { gpu, plan } = this;
     const { kernel } = this.work;
+    this.memory.mapFor(plan);
     const placed = plan.allocations.map((allocation) => ({
       allocation,
       region: this.memory.place(allocation, kernel),
     }));
     const regions = placed.map(({ region }) => region);
+    this.moves = new Moves(plan.allocations, regions);
     this.buffers = placed.map(({ allocation, region }) => ({
       allocation,
       region,
-      refill: fillerOf(gpu, allocation, region, regions),
+      refill: fillerOf(gpu, allocation, region, regions, this.moves),
       needsRestoring: false,
     }));
     for (const { allocation, refill } of this.buffers) {
@@ -54,16 +59,18 @@ export class PreparedLaunch {
     return { written: this.reference.run() };
   }
 
-  check(survey: 'none' | 'once' | 'twice'): Outcome {
+  check(survey: 'none' | 'once' | 'twice', expectations: readonly Expectation[] = []): Outcome {
     if (survey === 'none') {
       addon.runOnce(this.gpu, this.work);
-      return { buffers: [], repeatChanges: false, differences: [] };
+      return { buffers: [], repeatChanges: false, differences: [], saved: [] };
     }
     const before = this.survey();
     const changesIn = (surveys: readonly Survey[]): boolean[] =>
       surveys.map(({ digest }, i) => digest !== before[i]?.digest);
     const after = this.runAndSurvey();
     const differences = this.reference?.compare(changesIn(after)) ?? [];
+    const { gpu, memory, moves, buffers } = this;
+    const saved = compareWithSaved(expectations, { gpu, memory, moves, buffers, written: changesIn(after) });
     let again = after;
     if (survey === 'twice') {
       // Comparing may have refilled a buffer.
@@ -81,6 +88,7 @@ export class PreparedLaunch {
       })),
       repeatChanges: again.some(({ digest }, i) => digest !== after[i]?.digest),
       differences,
+      saved,
     };
   }
 

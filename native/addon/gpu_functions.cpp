@@ -102,6 +102,8 @@ Napi::Value configure_kernel(Call call) {
   }
   launch.shared_bytes = uint32_t(field(given, "sharedBytes"));
   launch.cooperative = given.Get("cooperative").As<Napi::Boolean>().Value();
+  const Napi::Value carveout = given.Get("carveoutPercent");
+  launch.carveout_percent = carveout.IsNumber() ? int32_t(to_whole(carveout)) : -1;
 
   const ParameterList parameters(given.Get("parameters"));
   launch.parameters = parameters.view();

@@ -21,6 +21,17 @@ Napi::Value allocate(Call call) {
 
 void free(Call call) { check(call.Env(), kl_memory_free(gpu_of(call), to_region(call[1]))); }
 
+Napi::Value map(Call call) {
+  const Napi::Array given = call[1].As<Napi::Array>();
+  std::vector<kl_region> regions;
+  for (uint32_t i = 0; i < given.Length(); i++) regions.push_back(to_region(given.Get(i)));
+  kl_mapping* mapping;
+  check(call.Env(), kl_memory_map(gpu_of(call), regions.data(), regions.size(), &mapping));
+  return Napi::External<kl_mapping>::New(call.Env(), mapping);
+}
+
+void unmap(Call call) { kl_memory_unmap(to_handle<kl_mapping>(call[0])); }
+
 void set(Call call) {
   check(call.Env(), kl_memory_set(gpu_of(call), to_region(call[1]), uint8_t(to_whole(call[2]))));
 }
@@ -101,6 +112,8 @@ Napi::Value time_copies(Call call) {
 void define_memory_functions(Napi::Object exports) {
   define(exports, "allocate", allocate);
   define(exports, "free", free);
+  define(exports, "map", map);
+  define(exports, "unmap", unmap);
   define(exports, "set", set);
   define(exports, "write", write);
   define(exports, "read", read);

@@ -14,6 +14,7 @@ struct kl_gpu {
 
   void start();
   kl::Harness& harness() const;
+  CUdevice device() const { return device_; }
   const kl_gpu_info& info() const { return info_; }
   kl_gpu_health read_health();
 

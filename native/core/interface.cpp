@@ -7,6 +7,7 @@
 #include "gpu.h"
 #include "host_call.h"
 #include "kernel.h"
+#include "mapping.h"
 #include "nvrtc.h"
 #include "recorder.h"
 #include "timer.h"
@@ -95,6 +96,19 @@ kl_status kl_memory_allocate(kl_gpu* gpu, uint64_t size_bytes, kl_region* region
 
 kl_status kl_memory_free(kl_gpu*, kl_region region) {
   return guarded([&] { KL_CALL(cuMemFree, region.address); });
+}
+
+kl_status kl_memory_map(kl_gpu* gpu, const kl_region* regions, size_t count, kl_mapping** mapping) {
+  return guarded([&] {
+    gpu->harness().release_eviction();
+    *mapping = new kl_mapping(gpu->device(), {regions, regions + count});
+  });
+}
+
+void kl_memory_unmap(kl_mapping* mapping) {
+  // Unlike freeing, unmapping does not wait for the work that uses the memory.
+  kl::driver().cuCtxSynchronize();
+  delete mapping;
 }
 
 kl_status kl_memory_set(kl_gpu* gpu, kl_region region, uint8_t byte) {

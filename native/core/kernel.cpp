@@ -25,6 +25,11 @@ int kl_kernel::configure(const kl_launch& launch) {
             int(launch.shared_bytes));
   }
 
+  if (launch.carveout_percent >= 0) {
+    KL_CALL(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+            launch.carveout_percent);
+  }
+
   attributes_.clear();
   if (const unsigned blocks = launch.cluster[0] * launch.cluster[1] * launch.cluster[2]) {
     if (blocks > kPortableClusterBlocks) {

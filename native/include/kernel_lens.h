@@ -100,6 +100,10 @@ typedef struct {
 
 kl_status kl_memory_allocate(kl_gpu* gpu, uint64_t size_bytes, kl_region* region);
 kl_status kl_memory_free(kl_gpu* gpu, kl_region region);
+// Memory at the regions' own addresses, or the error KL_ADDRESS_TAKEN.
+typedef struct kl_mapping kl_mapping;
+kl_status kl_memory_map(kl_gpu* gpu, const kl_region* regions, size_t count, kl_mapping** mapping);
+void kl_memory_unmap(kl_mapping* mapping);
 kl_status kl_memory_set(kl_gpu* gpu, kl_region region, uint8_t byte);
 kl_status kl_memory_write(kl_gpu* gpu, kl_region region, const void* bytes);
 kl_status kl_memory_read(kl_gpu* gpu, kl_region region, void* bytes);
@@ -143,6 +147,7 @@ typedef struct {
   uint32_t grid[3], block[3];
   uint32_t cluster[3];  // All 0 for no cluster attribute.
   uint32_t shared_bytes, cooperative;
+  int32_t carveout_percent;  // Of L1, preferred as shared memory. -1 leaves it to the driver.
   kl_parameters parameters;
 } kl_launch;
 

@@ -10,7 +10,7 @@ import type { Result } from '../../extension/core/result/result';
 import { peakBandwidthGbps, peakTflops, type PeakName } from '../../extension/core/roofline/peaks';
 import { median } from '../../extension/core/statistics/quantiles';
 import { DIST, main, ROOT } from '../../scripts/project';
-import { workersOf } from '../support/processes';
+import { peakMibOf, workersOf } from '../support/processes';
 import { exitStatus, printTable, runCli, timeOf, verdict } from './figures';
 
 const SAXPY = join(ROOT, 'examples/saxpy.cu');
@@ -36,21 +36,6 @@ const DATASHEETS: Record<string, Partial<Record<PeakName | 'memory', number>>> =
   'NVIDIA H200': { ...HOPPER, memory: 4800 },
 };
 
-function peakMib(pid: number): number {
-  try {
-    return (
-      Number(
-        /VmHWM:\s*(\d+)|VmRSS:\s*(\d+)/
-          .exec(readFileSync(`/proc/${pid}/status`, 'utf8'))
-          ?.slice(1)
-          .find(Boolean) ?? 0,
-      ) / 1024
-    );
-  } catch {
-    return 0;
-  }
-}
-
 let homes = 0;
 
 /** A whole `kernel-lens sweep --no-memcheck`: a new process, with an empty cache. */
@@ -68,8 +53,8 @@ async function sweep(file: string, ...args: string[]) {
   let [output, cliMib, workerMib] = ['', 0, 0];
   child.stdout.setEncoding('utf8').on('data', (text) => (output += text));
   const watch = setInterval(() => {
-    cliMib = Math.max(cliMib, peakMib(child.pid!));
-    workerMib = Math.max(workerMib, ...workersOf(home, 'measure').map(peakMib));
+    cliMib = Math.max(cliMib, peakMibOf(child.pid!));
+    workerMib = Math.max(workerMib, ...workersOf(home, 'measure').map(peakMibOf));
   }, 200);
   await once(child, 'close');
   clearInterval(watch);

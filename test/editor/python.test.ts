@@ -22,7 +22,7 @@ beforeAll(async () => {
     settings: STAND_IN_EDITOR_SETTINGS,
     environment: STAND_IN_ENVIRONMENT,
   });
-  await editor.command('View: Focus Problems');
+  await editor.showProblems();
 });
 beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
 afterAll(() => editor.stop());

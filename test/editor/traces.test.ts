@@ -1,5 +1,3 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { Editor } from '../support/editor';
@@ -18,6 +16,7 @@ beforeAll(async () => {
   await editor.start({
     files: {
       'relu.cu': '\n\n__global__ void relu(float* x) {}\n',
+      'train.trace.json.gz': gzipSync(JSON.stringify({ traceEvents: TRAINING })),
       'hostile.json': hostile,
       'nodes.trace.json': '{"schema": "1", "nodes": []}',
     },
@@ -25,10 +24,6 @@ beforeAll(async () => {
     environment: { CUDA_VISIBLE_DEVICES: '' },
     restricted: true,
   });
-  writeFileSync(
-    join(editor.workspace, 'train.trace.json.gz'),
-    gzipSync(JSON.stringify({ traceEvents: TRAINING })),
-  );
 });
 beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
 afterAll(() => editor.stop());

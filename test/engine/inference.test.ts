@@ -21,7 +21,7 @@ const inspect = (files: Parameters<typeof project>[0], options: BenchOptions = {
 async function launchOf(files: Parameters<typeof project>[0], options?: BenchOptions) {
   const { launch, message, inference } = await inspect(files, options);
   expect(launch?.origin, `${message} ${inference?.reason}`).toBe('inferred');
-  return launchText(launch!);
+  return launchText({ launch });
 }
 
 const I = 'int i = blockIdx.x * blockDim.x + threadIdx.x;';
@@ -124,7 +124,7 @@ describe('from a launch site', () => {
       kernel,
       inspectOnly: true,
     });
-    expect([launch && launchText(launch), warnings], message).toEqual([expected, []]);
+    expect([launch && launchText({ launch }), warnings], message).toEqual([expected, []]);
   });
 
   test('structs, offsets into one buffer, zeros and shared memory are kept', async () => {
@@ -269,7 +269,7 @@ describe('where nothing sound can be inferred, there is a reason and a template,
   ])('the template has the axes of %s, and compiles as it is', async (index, expected) => {
     const text = `__global__ void k(float* x) { x[${index}] = 1; __syncthreads(); }`;
     const { suggestion } = await bench.run(project(text));
-    expect(launchText((await inspect(`${suggestion}\n${text}`)).launch!)).toBe(expected);
+    expect(launchText(await inspect(`${suggestion}\n${text}`))).toBe(expected);
   });
 
   test('inspect still reports a named instance of a template', async () => {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -10,10 +10,10 @@ import { DIST, ROOT } from '../../scripts/project';
 import { toolchain } from '../../scripts/requirements';
 
 const PTX = join(ROOT, 'native/kernels/harness.ptx');
-const output = (command: string, args: string[], input?: string) =>
+const output = (command: string, args: string[], input?: string | Buffer) =>
   execFileSync(command, args, { encoding: 'utf8', ...(input && { input }) });
 
-function compileAndRun(name: string, input?: string): string {
+function compileAndRun(name: string, input?: string | Buffer): string {
   const program = join(ROOT, 'build', name);
   const includes = toolchain.nvrtc!.includePaths.flatMap((folder) => ['-isystem', folder]);
   output(process.env.CXX ?? 'g++', [
@@ -33,6 +33,20 @@ test("the project's NVRTC and NVML declarations match the real headers", () => {
 
 test("inputs round, and outputs are read, as CUDA's own conversions do", () => {
   expect(compileAndRun('floats')).toBe(`${5 * 200_000 + 3 * 65_536 + 2 * 256} 0\n`);
+});
+
+test("a module's variables are read from its cubin, with their initial bytes", () => {
+  const [source, cubin] = [join(ROOT, 'build/variables.cu'), join(ROOT, 'build/variables.cubin')];
+  writeFileSync(
+    source,
+    `__constant__ short table[2] = {1, 2}; __constant__ int unset; __device__ int counter, seeded = 7;
+    namespace a { template <int N> __global__ void k() { counter += table[N] + unset + seeded; } }
+    template __global__ void a::k<1>();`,
+  );
+  output(toolchain.nvcc!, ['-cubin', '-arch=sm_90', '-o', cubin, source]);
+  expect(compileAndRun('variables', readFileSync(cubin))).toBe(
+    'counter 00000000\nseeded 07000000\ntable 01000200\nunset 00000000\n',
+  );
 });
 
 test("occupancy agrees with NVIDIA's calculator on every architecture", () => {

@@ -2,7 +2,10 @@
 // Memory is the host's, and time is a counter. It runs the harness's kernels on the CPU, and no
 // other device code: a user's kernel adds 1 to the first byte of its last buffer and takes 20 us.
 // Words in a kernel's name make it misbehave; see run_user_kernel.
-#include <cuda.h>
+#include <cupti.h>
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -36,6 +39,26 @@ std::map<CUdeviceptr, size_t> allocations;
 std::set<std::string> functions;
 kl::GateArguments last_gate{};
 void (*observer)(const StandInCall&) = nullptr;
+StandInInterceptor interceptor = nullptr;
+std::map<CUdeviceptr, size_t> mappings;
+
+template <class Parameters>
+CUresult intercepted(unsigned id, const char* name, Parameters parameters,
+                     const std::function<CUresult()>& call) {
+  if (interceptor) interceptor(id, name, &parameters, nullptr);
+  CUresult result = call();
+  if (interceptor) interceptor(id, name, &parameters, &result);
+  return result;
+}
+
+#define INTERCEPTED(name, ...) \
+  intercepted<name##_params>(CUPTI_DRIVER_TRACE_CBID_##name, #name, __VA_ARGS__)
+
+bool is_buffer(CUdeviceptr value) {
+  const auto after = mappings.upper_bound(value);
+  return allocations.count(value) ||
+         (after != mappings.begin() && value - std::prev(after)->first < std::prev(after)->second);
+}
 
 template <class T>
 T* at(uint64_t address) {
@@ -88,6 +111,8 @@ void run_user_kernel(const std::string& name, CUdeviceptr buffer, unsigned threa
     }
     std::printf("\n");
   }
+  if (says("follows")) buffer = *at<CUdeviceptr>(buffer);
+  if (says("varies")) at<uint8_t>(buffer)[3] = uint8_t(launches);
   if (buffer && !says("idles")) ++*at<uint8_t>(buffer);
   if (buffer && (says("errs") || (says("picky") && threads == 64))) at<uint8_t>(buffer)[11] ^= 0x40;
   if (says("picky") && threads == 32) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -109,7 +134,16 @@ extern "C" void stand_in_spend(double us) { now_us += kLaunchUs + us; }
 #define SUCCEEDS(name, ...) \
   CUresult name(__VA_ARGS__) { return CUDA_SUCCESS; }
 
-CUresult cuInit(unsigned) { return visible_gpus() > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE; }
+void stand_in_intercept(StandInInterceptor given) { interceptor = given; }
+
+double stand_in_now_us() { return now_us; }
+
+CUresult cuInit(unsigned) {
+  if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
+    reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+  }
+  return visible_gpus() > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
 
 CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
 
@@ -187,6 +221,40 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
   return CUDA_SUCCESS;
 }
 
+SUCCEEDS(cuFuncGetModule, CUmodule*, CUfunction)
+SUCCEEDS(cuPointerGetAttribute, void*, CUpointer_attribute, CUdeviceptr)
+
+CUresult cuMemGetAddressRange(CUdeviceptr*, size_t*, CUdeviceptr) { return CUDA_ERROR_NOT_FOUND; }
+
+CUresult cuKernelGetFunction(CUfunction*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
+
+CUresult cuFuncGetAttribute(int*, CUfunction_attribute, CUfunction) {
+  return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction function) {
+  return *name = reinterpret_cast<const std::string*>(function)->c_str(), CUDA_SUCCESS;
+}
+
+// A pointer has eight bytes, and anything else four.
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* bytes) {
+  const char* symbol;
+  cuFuncGetName(&symbol, function);
+  const std::string signature = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
+  size_t end = signature.rfind('(');
+  for (size_t i = 0; i <= index && end != std::string::npos; i++)
+    end = signature.find_first_of(",)", end + 1);
+  if (end == std::string::npos) return CUDA_ERROR_INVALID_VALUE;
+  *offset = 8 * index;
+  *bytes = signature[end - 1] == '*' ? 8 : 4;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
+  *status = capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetGlobal(CUdeviceptr*, size_t*, CUmodule, const char*) {
   return CUDA_ERROR_NOT_FOUND;
 }
@@ -202,23 +270,60 @@ CUresult cuMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  size_t free_bytes, total_bytes;
-  cuMemGetInfo(&free_bytes, &total_bytes);
-  if (bytes > free_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
-  *address = CUdeviceptr(std::aligned_alloc(256, bytes / 256 * 256 + 512));
-  allocations[*address] = bytes;
-  return CUDA_SUCCESS;
+  return INTERCEPTED(cuMemAlloc_v2, {address, bytes}, [&] {
+    size_t free_bytes, total_bytes;
+    cuMemGetInfo(&free_bytes, &total_bytes);
+    if (bytes > free_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+    *address = CUdeviceptr(std::aligned_alloc(256, bytes / 256 * 256 + 512));
+    allocations[*address] = bytes;
+    return CUDA_SUCCESS;
+  });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  allocations.erase(address);
-  std::free(at<void>(address));
-  return sticky_error;
+  return INTERCEPTED(cuMemFree_v2, {address}, [&] {
+    allocations.erase(address);
+    std::free(at<void>(address));
+    return sticky_error;
+  });
 }
 
-CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned) {
-  return *memory = std::malloc(bytes), CUDA_SUCCESS;
+CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned flags) {
+  return INTERCEPTED(cuMemHostAlloc, {memory, bytes, flags},
+                     [&] { return *memory = std::malloc(bytes), CUDA_SUCCESS; });
 }
+
+CUresult cuMemGetAllocationGranularity(size_t* bytes, const CUmemAllocationProp*,
+                                       CUmemAllocationGranularity_flags) {
+  return *bytes = 2 << 20, CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr* address, size_t bytes, size_t, CUdeviceptr hint,
+                             unsigned long long) {
+  void* wanted = std::getenv("STAND_IN_IGNORES_HINTS") ? nullptr : at<void>(hint);
+  *address = CUdeviceptr(mmap(wanted, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
+  return munmap(at<void>(address), bytes), CUDA_SUCCESS;
+}
+
+SUCCEEDS(cuMemCreate, CUmemGenericAllocationHandle*, size_t, const CUmemAllocationProp*,
+         unsigned long long)
+SUCCEEDS(cuMemRelease, CUmemGenericAllocationHandle)
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t, CUmemGenericAllocationHandle,
+                  unsigned long long) {
+  return mappings[address] = bytes, CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc*, size_t) {
+  return mprotect(at<void>(address), bytes, PROT_READ | PROT_WRITE) ? CUDA_ERROR_INVALID_VALUE
+                                                                    : CUDA_SUCCESS;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t) { return mappings.erase(address), CUDA_SUCCESS; }
 
 CUresult cuMemFreeHost(void* memory) { return std::free(memory), CUDA_SUCCESS; }
 
@@ -256,15 +361,15 @@ extern "C" CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent stop) {
   return *ms = float((*(double*)stop - *(double*)start) / 1000), CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
-                          void**) {
+static CUresult launch_kernel(const CUlaunchConfig* config, CUfunction function,
+                              void** parameters) {
   const std::string& name = *reinterpret_cast<const std::string*>(function);
   const bool is_harness = name.rfind("kl_harness_", 0) == 0;
   // The core ends a user's parameters with a null, and pads each to eight bytes.
   CUdeviceptr buffer = 0;
   for (void** parameter = parameters; !is_harness && *parameter; parameter++) {
     const CUdeviceptr value = *static_cast<CUdeviceptr*>(*parameter);
-    if (allocations.count(value)) buffer = value;
+    if (is_buffer(value)) buffer = value;
   }
   const auto launch = [&name, is_harness, buffer, argument = parameters[0],
                        threads = config->blockDimX] {
@@ -275,6 +380,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   capturing ? capturing->push_back(launch) : launch();
   if (observer && !capturing) observer({start_us, now_us, name.c_str(), config});
   return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                          void** extra) {
+  return INTERCEPTED(cuLaunchKernelEx, {config, function, parameters, extra},
+                     [&] { return launch_kernel(config, function, parameters); });
 }
 
 CUresult cuStreamBeginCapture(CUstream, CUstreamCaptureMode) {

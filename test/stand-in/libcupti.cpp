@@ -1,11 +1,11 @@
 // A stand-in for CUPTI, which records the stand-in driver's launches and waits, the harness's too.
 // As the real one may, it misses the kernels of its first pass. Words in a kernel's name make it
 // misbehave; see observe.
-#include <cupti_activity.h>
-#include <cupti_driver_cbid.h>
+#include <cupti.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <set>
 #include <utility>
@@ -31,7 +31,9 @@ std::set<CUpti_ActivityKind> enabled;
 std::vector<Record> records;
 uint32_t correlation = 0;
 size_t dropped_count = 0;
-bool is_first_pass = true;
+bool is_first_pass = !std::getenv("CUDA_INJECTION64_PATH");
+CUpti_CallbackFunc subscriber;
+std::set<CUpti_CallbackId> followed;
 CUptiResult flush_result = CUPTI_SUCCESS;
 
 uint64_t timestamp(double us) { return kEpochNs + uint64_t(std::llround(us * 1000)); }
@@ -80,7 +82,32 @@ void observe(const StandInCall& call) {
   add_kernel(call);
 }
 
+void intercept(unsigned id, const char* name, const void* parameters, CUresult* result) {
+  CUpti_CallbackData call{result ? CUPTI_API_EXIT : CUPTI_API_ENTER, name, parameters, result};
+  if (followed.count(id)) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+}
+
 }  // namespace
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
+  subscriber = callback;
+  stand_in_intercept(intercept);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) followed.insert(id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t* ns) {
+  return *ns = timestamp(stand_in_now_us()), CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  return enabled.erase(kind), CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiGetResultString(CUptiResult, const char** name) {
   return *name = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES", CUPTI_SUCCESS;
@@ -107,7 +134,9 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityFlushAll(uint32_t) {
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  // No buffer is ever full, and it has no locks for a thread that flushes now and then.
+  if (!flags) return CUPTI_SUCCESS;
   for (size_t next = 0; next < records.size();) {
     uint8_t* buffer;
     size_t size_bytes, max_records, valid_bytes = 0;

@@ -11,3 +11,9 @@ struct StandInCall {
 };
 
 extern "C" void stand_in_observe(void (*observer)(const StandInCall&));
+
+// Told before and after each call that the injected library follows. `result` is null before.
+using StandInInterceptor = void (*)(unsigned id, const char* name, const void* parameters,
+                                    CUresult* result);
+extern "C" void stand_in_intercept(StandInInterceptor interceptor);
+extern "C" double stand_in_now_us();

@@ -11,7 +11,7 @@ import {
 } from '../../extension/engine/anySubject';
 import { Engine } from '../../extension/engine/engine';
 import type { RunRequest } from '../../extension/engine/run';
-import type { CaptureCommand } from '../../extension/engine/python/subject';
+import type { CaptureCommand } from '../../extension/engine/capture/commands';
 import type { SweepRequest } from '../../extension/engine/sweep';
 import { DIST, ROOT } from '../../scripts/project';
 

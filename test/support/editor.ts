@@ -9,7 +9,7 @@ import { browser as browserPath, editorFolder } from '../../scripts/requirements
 export const VSIX = join(ROOT, 'kernel-lens.vsix');
 
 export interface EditorOptions {
-  files: Record<string, string>;
+  files: Record<string, string | Uint8Array>;
   settings?: Record<string, unknown>;
   environment?: NodeJS.ProcessEnv;
   /** Leaves the workspace untrusted. */
@@ -97,6 +97,12 @@ export class Editor {
     await this.page.goto(`${this.origin}/?folder=${encodeURIComponent(this.workspace)}`);
     await this.page.locator('.explorer-item', { hasText: Object.keys(files)[0]! }).dblclick();
     await this.lens('Benchmark').waitFor();
+  }
+
+  /** The focus goes back, since VS Code drops a pending request for lenses when an editor loses it. */
+  async showProblems(): Promise<void> {
+    await this.command('View: Focus Problems');
+    await this.command('View: Focus First Editor Group');
   }
 
   lens(text: string | RegExp): Locator {

@@ -7,6 +7,7 @@ import { Bench } from './bench';
 /** With these, the real worker and addon run over test/stand-in. */
 export const STAND_IN_ENVIRONMENT = {
   LD_LIBRARY_PATH: join(ROOT, 'build/stand-in'),
+  LIBRARY_PATH: join(ROOT, 'build/stand-in'),
   PYTHONPATH: join(ROOT, 'test/stand-in/python'),
   TRITON_CACHE_DIR: join(ROOT, 'build/triton'),
   CUDA_VISIBLE_DEVICES: undefined,

@@ -1,4 +1,5 @@
 // A call's facts and tables, for the panel and the terminal.
+import { commandText } from '../capture/wording';
 import type { Row } from '../result/details';
 import {
   formatBandwidth,
@@ -63,7 +64,7 @@ export function callRows({ call, timing }: Result): Row[] {
     ? 'with its waits for the GPU'
     : `to queue it${isHostBound ? ', longer than the GPU needs' : ''}`;
   const candidates: [string, string | false | undefined][] = [
-    ['Captured by', command?.join(' ')],
+    ['Captured by', command && commandText(command)],
     ['Kernel', !isLaunch && kernel],
     ['Configuration', configuration && configurationText(call)],
     ['Host time', timing && `${formatTime(timing.hostUs)} ${pace}`],

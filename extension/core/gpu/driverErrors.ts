@@ -6,6 +6,11 @@ const NEEDS_DRIVER = 'Timing needs an NVIDIA GPU and its driver, here or over Re
 const CHECK_INDICES = 'Check its indices against the buffer sizes and the launch.';
 const NEWER_DRIVER = "Update the driver, or point the toolkit setting at a CUDA no newer than the driver's.";
 
+const ADDRESS_CLASH = "The capture's addresses are in use, and its memory cannot be moved.";
+
+export const isAddressClash = (error: unknown): boolean =>
+  error instanceof Failure && error.problem.cause === ADDRESS_CLASH;
+
 /** `{}` stands for the native core's own message. */
 const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
   [/^KL_NO_DRIVER$|STUB_LIBRARY/, ['machine', 'No NVIDIA driver was found.', NEEDS_DRIVER]],
@@ -41,6 +46,28 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
       "Stop any other profiler, use the CUPTI of the driver's CUDA version, and check that this GPU allows profiling.",
     ],
   ],
+  [
+    /^KL_CAPTURE_NEEDS_12_4$/,
+    ['machine', 'The driver is too old to capture a launch.', 'Install one for CUDA 12.4 or later.'],
+  ],
+  [
+    /^KL_CAPTURE_TOO_LARGE$/,
+    [
+      'input',
+      'The launch needs at least {} bytes, which is over the limit for captures.',
+      'Capture a smaller problem, or raise that limit.',
+    ],
+  ],
+  [
+    /^KL_EARLIER_FAULT$/,
+    [
+      'needs-launch',
+      'The program had met {} before the launch.',
+      'Run it under compute-sanitizer to find the cause.',
+    ],
+  ],
+  [/^KL_FILE$/, ['machine', 'Cannot write {}.', 'Free some space, or set KERNEL_LENS_HOME to another disk.']],
+  [/^KL_ADDRESS_TAKEN$/, ['crash', ADDRESS_CLASH, 'Run it again, or capture it again.']],
   [/^KL_CALL_FAILED$/, ['launch', 'The call returned {}.', 'Check its arguments.']],
   [
     /^KL_CALL_NOT_LOADED$/,

@@ -1,3 +1,5 @@
+import { templateArgumentsOf } from '../capture/annotation';
+import { lowerCapture, type CaptureContext, type LoweredCapture } from '../capture/lowering';
 import { parameterTypeText } from '../compile/probe';
 import { MAX_FIELDS } from '../compile/probeLibrary';
 import { Questionnaire, type Answers } from '../compile/questions';
@@ -34,8 +36,17 @@ export interface Lowered extends Memory {
   readonly work: Work;
   readonly peak: PeakName | undefined;
   readonly reference: LoweredReference | undefined;
+  /** For a replay, whose memory is planned once the variables that the kernel uses are known. */
+  readonly captured?: LoweredCapture;
   readonly point: Point;
 }
+
+/** What a launch's arguments come to. */
+type Passed = Memory &
+  Pick<Lowered, 'symbol' | 'reference' | 'captured'> & {
+    templateArguments: string;
+    args: Launch['arguments'];
+  };
 
 /**
  * Turns an annotated case into a launch. `attempt` gives undefined while it has open questions:
@@ -53,6 +64,8 @@ export class Lowering {
     private readonly openData: OpenData,
     /** The first that `where` keeps, unless given. */
     private readonly point?: Point,
+    /** For a launch whose arguments are `captured`. */
+    private readonly capture?: CaptureContext,
   ) {}
 
   /** Throws `Dropped` for a point that a `where` drops. */
@@ -83,12 +96,10 @@ export class Lowering {
       const value = evaluator.variable(name);
       return value && evaluator.resolve(value);
     };
-    const written = readReference(this.target);
-    readOutputNames(this.target);
-    const [geometry, call, globals, work, peak, named] = all(
+    const { capture } = this;
+    const [geometry, passed, work, peak, named] = all(
       () => this.geometry(evaluator, setting),
-      () => this.call(evaluator),
-      () => this.globals(evaluator),
+      () => (capture ? this.capturedArguments(evaluator, capture) : this.writtenArguments(evaluator)),
       () => readWork(evaluator),
       () => readPeak(evaluator),
       () =>
@@ -96,6 +107,40 @@ export class Lowering {
           [...this.target.definitions.keys()].filter(isVariable),
           (name) => [name, evaluator.variable(name)] as const,
         ),
+    );
+    const { templateArguments, args, ...rest } = passed;
+    const variables = named.flatMap(([name, value]) =>
+      value && value.kind !== 'pointer' ? [[name, toVariable(evaluator.resolveIfKnown(value))] as const] : [],
+    );
+    const instance = this.kernel.qualifiedName + templateArguments;
+    return {
+      ...rest,
+      geometry,
+      launch: { origin: capture ? 'captured' : 'annotation', ...geometry, instance, arguments: args },
+      variables: Object.fromEntries(variables),
+      work,
+      peak,
+    };
+  }
+
+  private capturedArguments(evaluator: Evaluator, context: CaptureContext): Passed {
+    const { kernel, statement, target, questionnaire } = this;
+    const templateArguments = statement.templateArguments
+      ? this.templateArguments(evaluator)
+      : templateArgumentsOf(context.capture.launch);
+    const call = { kernel, templateArguments, span: statement };
+    const captured = lowerCapture(context, call, { target, evaluator, questionnaire });
+    const { symbol, arguments: args } = captured;
+    const memory = { parameters: [], allocations: [], sources: [] };
+    return { ...memory, symbol, templateArguments, args, reference: undefined, captured };
+  }
+
+  private writtenArguments(evaluator: Evaluator): Passed {
+    const written = readReference(this.target);
+    readOutputNames(this.target);
+    const [call, globals] = all(
+      () => this.call(evaluator),
+      () => this.globals(evaluator),
     );
     const context: FillContext = { layoutOf: this.layoutNamed(), openData: this.openData };
     const memory = planMemory(
@@ -111,22 +156,11 @@ export class Lowering {
       value: describeValue(value),
       sizeBytes: value.kind === 'pointer' ? sizeOf(i) : undefined,
     }));
-    const variables = named.flatMap(([name, value]) =>
-      value && value.kind !== 'pointer' ? [[name, toVariable(evaluator.resolveIfKnown(value))] as const] : [],
-    );
     return {
       ...memory,
       symbol: call.symbol,
-      geometry,
-      launch: {
-        origin: 'annotation',
-        ...geometry,
-        instance: this.kernel.qualifiedName + call.templateArguments,
-        arguments: args,
-      },
-      variables: Object.fromEntries(variables),
-      work,
-      peak,
+      templateArguments: call.templateArguments,
+      args,
       reference:
         written &&
         lowerReference(written, { target: this.target, evaluator, args: call.args, memory, context }),

@@ -49,6 +49,8 @@ const fillSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('value'), value: packedSchema }),
   /** What a module's variable holds when it is loaded. */
   z.object({ kind: z.literal('initial') }),
+  /** A capture's file. Its pointers follow the allocations that move. */
+  z.object({ kind: z.literal('saved'), path: z.string(), hasPointers: z.boolean() }),
   z.object({
     kind: z.literal('file'),
     path: z.string(),
@@ -68,6 +70,8 @@ const allocationSchema = z.object({
   scalar: z.optional(z.enum(SCALARS)),
   /** Present when the memory is a variable of the module. */
   symbol: z.optional(z.string()),
+  /** Where it lay in the program that it was captured from, in decimal. */
+  saved: z.optional(z.object({ address: z.string(), mustMove: z.boolean() })),
   fill: fillSchema,
 });
 export type Allocation = z.infer<typeof allocationSchema>;
@@ -76,12 +80,16 @@ const kernelSchema = z.extend(geometrySchema, {
   kind: z.literal('cuda'),
   binaryPath: z.string(),
   symbol: z.string(),
+  /** The share of L1 that is preferred as shared memory. */
+  carveoutPercent: z.optional(z.number()),
 });
 
 /** Everything that a worker needs to run a launch. It holds recipes for buffers, never buffers. */
 export const planSchema = z.extend(kernelSchema, {
   parameters: z.array(packedSchema),
   allocations: z.array(allocationSchema),
+  /** Whether captured memory gets its old addresses. Without this, or if they are only preferred and taken, it moves. */
+  addresses: z.optional(z.enum(['required', 'preferred'])),
 });
 export type Plan = z.infer<typeof planSchema>;
 
@@ -91,6 +99,19 @@ export type Tolerance = z.infer<typeof toleranceSchema>;
 
 const partSchema = z.extend(lanesSchema, { name: z.string(), tolerance: toleranceSchema });
 export type Part = z.infer<typeof partSchema>;
+
+/** What an allocation held after the captured launch, and after a rerun that gave something else. */
+export const expectationSchema = z.object({
+  allocation: z.number(),
+  path: z.string(),
+  rerunPath: z.optional(z.string()),
+  isWritten: z.boolean(),
+  hasPointers: z.boolean(),
+  /** Without a type it is compared as bytes. */
+  isTyped: z.boolean(),
+  parts: z.array(partSchema),
+});
+export type Expectation = z.infer<typeof expectationSchema>;
 
 /** A baseline that runs beside a plan. */
 export const referencePlanSchema = z.object({

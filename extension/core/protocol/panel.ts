@@ -42,7 +42,17 @@ export interface SweepChanges {
 
 export const requestSchema = z.discriminatedUnion('kind', [
   z.object({
-    kind: z.enum(['ready', 'cancel', 'save', 'saveTrace', 'showLog', 'checkSetup', 'editLaunch', 'capture']),
+    kind: z.enum([
+      'ready',
+      'cancel',
+      'save',
+      'saveTrace',
+      'showLog',
+      'checkSetup',
+      'editLaunch',
+      'capture',
+      'captureOther',
+    ]),
   }),
   z.object({ kind: z.literal('export'), format: z.enum(EXPORT_FORMATS) }),
   z.object({

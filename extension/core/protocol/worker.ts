@@ -2,7 +2,7 @@
 // sample, release. A sweep releases once, at its end. A recording has burst and record in place of check and sample.
 import * as z from 'zod/mini';
 import { gpuSchema, healthSchema } from '../gpu/gpu';
-import { planSchema, referencePlanSchema } from '../launch/plan';
+import { expectationSchema, planSchema, referencePlanSchema } from '../launch/plan';
 import { comparedSchema, MODES } from '../result/result';
 import { method } from './method';
 
@@ -37,12 +37,18 @@ export const reference = method(
 const differenceSchema = z.extend(comparedSchema, { finiteCount: z.number() });
 export type Difference = z.infer<typeof differenceSchema>;
 
+/** `repeats` says how the captured launch's own rerun came out: `closely` is within the tolerance. */
+const savedComparisonSchema = z.extend(differenceSchema, { repeats: z.enum(['exactly', 'closely', 'no']) });
+export type SavedComparison = z.infer<typeof savedComparisonSchema>;
+
 const outcomeSchema = z.object({
   /** One for each allocation, or none without a survey. Counts are of scalars. */
   buffers: z.array(z.object({ written: z.boolean(), newNanCount: z.number(), poisonCount: z.number() })),
   repeatChanges: z.boolean(),
   /** From the reference's outputs, if there is one. */
   differences: z.array(differenceSchema),
+  /** From a capture's result. */
+  saved: z.array(savedComparisonSchema),
 });
 export type Outcome = z.infer<typeof outcomeSchema>;
 
@@ -50,7 +56,14 @@ export type Outcome = z.infer<typeof outcomeSchema>;
  * Launches on fresh inputs and waits. `once` then surveys the buffers, and `twice` also finds out
  * whether a second launch changes them again. Sampling needs one of the two.
  */
-export const check = method('check', z.object({ survey: z.enum(['none', 'once', 'twice']) }), outcomeSchema);
+export const check = method(
+  'check',
+  z.object({
+    survey: z.enum(['none', 'once', 'twice']),
+    expectations: z.optional(z.array(expectationSchema)),
+  }),
+  outcomeSchema,
+);
 
 const sampleRequestSchema = z.object({
   of: z.enum(['kernel', 'reference']),

@@ -55,7 +55,7 @@ export function lowerReference(written: WrittenReference, launch: KernelLaunch):
   return { name: written.name, span: written.span, code, outputs, tolerance: { atol, rtol } };
 }
 
-function toleranceNamed(name: string, evaluator: Evaluator): number | undefined {
+export function toleranceNamed(name: string, evaluator: Evaluator): number | undefined {
   const value = evaluator.variable(name);
   if (!value) return undefined;
   const amount = Number(toNumeric(evaluator.resolve(value)));
@@ -103,7 +103,7 @@ function outputsOf(span: Span, launch: KernelLaunch): LoweredReference['outputs'
 }
 
 /** Pointers and padding are left out. A struct whose fields are not known is compared as bytes. */
-function partsOf(
+export function partsOf(
   type: Type,
   offsetBytes: number,
   name: string,

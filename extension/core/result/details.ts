@@ -1,3 +1,4 @@
+import { captureText } from '../capture/wording';
 import { driverCudaText } from '../gpu/gpu';
 import { volume } from '../launch/plan';
 import {
@@ -90,10 +91,12 @@ export function launchText({ launch, call }: Pick<Result, 'launch' | 'call'>): s
   return `${instance}<<<${[...sizes, ...(sharedBytes > 0 ? [sharedBytes] : [])].join(', ')}>>>(${values})`;
 }
 
-export function launchRows({ launch, variables }: Result): Row[] {
+export function launchRows({ launch, variables, capture }: Result): Row[] {
   if (!launch) return [];
   return rows({
     Origin: launch.origin,
+    Capture: capture && captureText(capture),
+    Addresses: capture?.isMoved && 'moved, since those of the capture were in use',
     Variables: Object.entries(variables)
       .map(([name, value]) => `${name} = ${String(value)}`)
       .join(', '),

@@ -44,6 +44,25 @@ const launchSchema = z.extend(geometrySchema, {
 });
 export type Launch = z.infer<typeof launchSchema>;
 
+/** An assignment of an annotation that stands in no file. `isChanged` by the user. */
+const settingSchema = object({ name: string(), text: string(), isChanged: boolean() });
+export type Setting = z.infer<typeof settingSchema>;
+
+/** The capture that a CUDA kernel is replayed from. */
+const captureSchema = object({
+  /** Empty for the file's own `main`. */
+  command: array(string()),
+  /** Which of the kernel's launches it was, from 1. */
+  number: number(),
+  createdAt: string(),
+  sizeBytes: number(),
+  /** Its launch as it would stand above the kernel, unless one does. */
+  annotation: optional(string()),
+  variables: array(settingSchema),
+  /** Whether its addresses were taken, so that its memory was timed at others. */
+  isMoved: optional(boolean()),
+});
+
 /** What was worked out for a kernel that has no launch of its own. */
 const inferenceSchema = object({
   /** As it would stand above the kernel. Without it, `reason` says why there is none. */
@@ -52,8 +71,7 @@ const inferenceSchema = object({
   /** The launch in the code. Absent when the kernel's own indices gave the shape. */
   site: optional(object({ file: string(), line: number() })),
   assumptions: array(string()),
-  /** The annotation's assignments. `isChanged` by the user. */
-  variables: array(object({ name: string(), text: string(), isChanged: boolean() })),
+  variables: array(settingSchema),
   /** Of a template: the instance that is compiled, and whether its arguments are made up. */
   instance: optional(string()),
   isInstanceAssumed: optional(boolean()),
@@ -163,6 +181,9 @@ const warningSchema = object({
     'fixed-grid',
     'metrics-overflow',
     'capture-outdated',
+    'unrepeatable',
+    'bytes-differ',
+    'attribute-dropped',
     // Found in saved results only.
     'reference-not-run',
   ]),
@@ -281,6 +302,7 @@ export const resultSchema = object({
   /** Present for Python. */
   call: optional(callSchema),
   inference: optional(inferenceSchema),
+  capture: optional(captureSchema),
   resources: optional(resourcesSchema),
   timing: optional(timingSchema),
   memcheck: checkSchema,

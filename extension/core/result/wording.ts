@@ -47,6 +47,8 @@ const DOUBTS: Partial<Record<Warning['kind'], string>> = {
   'wrote-nothing': 'the kernel wrote nothing',
   'nan-output': 'the output has NaN',
   'batch-changes-result': 'later launches of a batch see changed inputs',
+  'bytes-differ': 'the output is not the captured result',
+  'attribute-dropped': 'a launch attribute is left out',
   'constant-unset': 'constant memory is all zero',
   'above-peak': "the rate is above the GPU's peak",
   'shared-gpu': 'another process is on the GPU',
@@ -111,13 +113,16 @@ export function ratioText({ speedup, verdict }: Reference): string | undefined {
 /** A wrong or faulty launch is given no ratio. */
 function referenceSentences(result: Result): string[] {
   const { reference, output } = result;
+  const wrong = (output.compared ?? []).reduce((sum, { mismatchCount }) => sum + mismatchCount, 0);
+  if (result.capture && output.verdict !== 'unchecked')
+    return output.verdict === 'match'
+      ? ['Its output matches the captured result.']
+      : [`Its output is wrong: it differs from the captured result in ${plural(wrong, 'value')}.`];
   if (!reference) return [];
   const { name, timing, problem } = reference;
   if (problem) return [`The reference ${name} did not run, so the output is unchecked.`];
-  if (output.verdict === 'mismatch') {
-    const wrong = (output.compared ?? []).reduce((sum, { mismatchCount }) => sum + mismatchCount, 0);
+  if (output.verdict === 'mismatch')
     return [`Its output is wrong: it differs from that of ${name} in ${plural(wrong, 'value')}.`];
-  }
   const outputText = output.verdict === 'match' ? 'the output matches' : 'the output is unchecked';
   const time = timing ? timeText(timing) : 'no time';
   const ratio = flawOf(result) ? undefined : ratioText(reference);
@@ -126,7 +131,8 @@ function referenceSentences(result: Result): string[] {
   return [`It is ${relation} ${name} (${time}), and ${outputText}.`];
 }
 
-function referenceBriefs({ reference, output }: Result): string[] {
+function referenceBriefs({ reference, output, capture }: Result): string[] {
+  if (capture) return [output.verdict === 'match' ? 'matches the capture' : 'output unchecked'];
   if (!reference) return [];
   if (reference.problem) return ['reference failed'];
   const ratio = ratioText(reference);

@@ -37,7 +37,7 @@ export function deviceHeadline(device: DeviceSummary): string {
   return [
     `${name} was busy for ${formatTime(busyUs)}, ${formatPercent(device.utilization)} of the ${formatTime(endUs - startUs)} ${denominator}.`,
     unprofiled &&
-      `That is ${formatPercent(unprofiled.utilization)} of the ${formatTime(unprofiled.wallUs)} that the launches take without a profiler${unprofiled.utilization > 1.005 ? ', because profiling slows kernels' : ''}.`,
+      `That is ${formatPercent(unprofiled.utilization)} of the ${formatTime(unprofiled.wallUs)} that this takes without a profiler${unprofiled.utilization > 1.005 ? ', because profiling slows kernels' : ''}.`,
     matmulConvUs > 0 &&
       `Matmul/conv is ${shareOf(matmulConvUs, busyUs)} of the busy time${unprofiled ? `, and ${shareOf(matmulConvUs, unprofiled.wallUs)} of the time without a profiler` : ''}.`,
     hasCommunication && `${formatTime(exposedCommunicationUs)} of communication is not hidden by compute.`,

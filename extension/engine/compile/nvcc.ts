@@ -31,6 +31,8 @@ export interface HostProduct {
   readonly hasDeviceCode: boolean;
   /** Searched after the toolkit's own, since they may hold another version of those too. */
   readonly libraryHeaders: readonly string[];
+  /** For an executable instead: the files of the libraries to link, and more flags. */
+  readonly program?: { readonly libraries: readonly string[]; readonly flags: readonly string[] };
 }
 
 export function nvccBackend(nvcc: string, environment: Environment, host?: HostProduct): Backend {
@@ -82,6 +84,15 @@ async function compile(
       return { name: `include${i}`, folder };
     },
   );
+  const libraries = (host?.program?.libraries ?? []).map((library, i) => {
+    symlinkSync(library, join(work, `library${i}`));
+    return `-Xlinker=--no-as-needed,library${i}`;
+  });
+  const product = host?.program
+    ? ['-Xcompiler=-O2', ...libraries, ...host.program.flags]
+    : host
+      ? ['-shared', '-Xcompiler=-fPIC,-O2', '-Xlinker=-z,lazy']
+      : ['-cubin', '-Xptxas=-v', '--keep'];
   const args = [
     ...job.flags,
     // The source's own folder serves quoted includes alone, as it would if the source lay there.
@@ -89,7 +100,7 @@ async function compile(
     ...links
       .slice(1)
       .map(({ name }, i) => (i < job.includePaths.length ? `-I${name}` : `-Xcompiler=-idirafter,${name}`)),
-    ...(host ? ['-shared', '-Xcompiler=-fPIC,-O2', '-Xlinker=-z,lazy'] : ['-cubin', '-Xptxas=-v', '--keep']),
+    ...product,
     // As plain C++ it takes a fraction of the time.
     ...(host?.hasDeviceCode === false ? ['-x', 'c++'] : []),
     ...['-MD', '-MF', 'kernel.d', '-o', 'kernel.cubin', 'kernel.cu'],

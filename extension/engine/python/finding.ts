@@ -4,9 +4,9 @@ import { caseOfText, parsePythonOverride, settingsOf } from '../../core/python/a
 import { Failure, problemOf } from '../../core/result/failure';
 import type { Inference } from '../../core/result/result';
 import { digestOf } from '../cache';
+import { recallCommand, rememberCommand } from '../capture/commands';
 import type { Conditions, Services } from '../workshop';
 import { captureLaunch } from './captures';
-import { recallCommand, rememberCommand } from './commands';
 import { CHOOSE_PYTHON } from './interpreter';
 import { awaitRunner, whileLoading, type StartingRunner } from './runners';
 import {

@@ -7,11 +7,11 @@ import { failureFrom, reportedSchema } from '../../core/protocol/method';
 import { siteSchema, type CallPlan } from '../../core/protocol/runner';
 import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
+import type { CaptureCommand } from '../capture/commands';
 import { isFile } from '../files';
 import type { Host } from '../host';
 import { runTool } from '../processes';
 import { PYTHON_ENVIRONMENT, runnerFolder } from './interpreter';
-import type { CaptureCommand } from './subject';
 
 const TIME_LIMIT_MS = 30 * 60_000;
 const MAX_LOGGED_CHARACTERS = 16_384;

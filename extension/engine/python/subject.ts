@@ -11,6 +11,7 @@ import { indexPython, type PythonIndex, type PythonKernel } from '../../core/pyt
 import type { Call } from '../../core/call/call';
 import type { Inference, Launch } from '../../core/result/result';
 import { LineIndex } from '../../core/source/positions';
+import type { CaptureCommand } from '../capture/commands';
 import { normaliseText, readText, type Unsaved } from '../files';
 
 export interface PythonSource {
@@ -20,13 +21,6 @@ export interface PythonSource {
   readonly unsaved: Unsaved;
   readonly kernels: readonly PythonKernel[];
   readonly index: PythonIndex;
-}
-
-/** A command that launches a kernel, and which of its launches to take. Without words, the file as a script. */
-export interface CaptureCommand {
-  readonly words: readonly string[];
-  readonly folder: string;
-  readonly launch: number;
 }
 
 export interface Capture extends Pick<Call, 'site' | 'command'> {

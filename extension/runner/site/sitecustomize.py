@@ -1,4 +1,4 @@
-"""On PYTHONPATH of a user's command, so that each of its Python processes watches for a launch."""
+"""On PYTHONPATH of a user's command, so that each Python process watches for a launch or is recorded."""
 
 import importlib.machinery
 import importlib.util
@@ -17,9 +17,14 @@ def _run_hidden_sitecustomize() -> None:
 
 def _watch() -> None:
     sys.path.append(os.path.dirname(_HERE))
-    from kernel_lens_runner.finding.watching_program import watch_once_imported
+    if "KERNEL_LENS_RECORD" in os.environ:
+        from kernel_lens_runner.recording_program import record_once_imported
 
-    watch_once_imported()
+        record_once_imported()
+    else:
+        from kernel_lens_runner.finding.watching_program import watch_once_imported
+
+        watch_once_imported()
 
 
 _run_hidden_sitecustomize()

@@ -11,6 +11,8 @@ import { decodeUtf8, Names } from './names';
 const gpusSchema = z.array(z.object({ id: z.number(), name: z.string() }));
 const recordingSchema = z.object({ unprofiledWallUs: z.number().check(z.positive()) });
 
+const lossSchema = z.object({ lostCount: z.number().check(z.positive()) });
+
 function parseKept<Value>(text: string | undefined, schema: z.ZodMiniType<Value>): Value | undefined {
   try {
     return schema.parse(JSON.parse(text ?? ''));
@@ -37,8 +39,11 @@ export class TraceReader {
     const trace = assemble(collector, new Map(gpus.map(({ id, name }) => [id, name])));
     collector.note('left out as too damaged to read', damaged);
     collector.note('read despite stray quotes or backslashes', repaired);
+    const lost = parseKept(kept.get('kernelLens'), lossSchema);
     const warnings = [
       damage,
+      lost &&
+        `The recording lacks ${plural(lost.lostCount, 'event')}, unfinished or dropped, so the GPU may look idler than it was.`,
       cutShort && 'The file is cut short. What it holds is shown.',
       hasTrailingText && 'Text after the end of the trace was ignored.',
       events === 0 && 'The trace has no events.',

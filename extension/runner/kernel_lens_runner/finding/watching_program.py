@@ -7,19 +7,16 @@ Nothing heavy is imported here, since every Python process of a command loads it
 from __future__ import annotations
 
 import contextlib
-import importlib.abc
-import importlib.machinery
-import importlib.util
 import json
 import os
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from ..after_import import after_import
 from ..launches import Launch, Target, code_of, hooks
-from ..patching import wrap
 from ..problems import explain, is_own, own_places
 from ..wire import Json, present
 
@@ -96,35 +93,11 @@ def _watch(request: Json) -> None:
     hooks.handler, hooks.is_hasty, hooks.compiles_only = handle, True, "offline" in request
 
 
-class _AfterImport(importlib.abc.MetaPathFinder):
-    def __init__(self, name: str, action: Callable[[], None]) -> None:
-        self._name, self._action = name, action
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        if name != self._name:
-            return None
-        sys.meta_path.remove(self)
-        spec = importlib.util.find_spec(name)
-
-        def run(original: Callable[[ModuleType], None], module: ModuleType) -> None:
-            original(module)
-            self._action()
-
-        if spec and spec.loader:
-            wrap(spec.loader, "exec_module", run)
-        return spec
-
-
 def watch_once_imported() -> None:
     # A process may outlive the capture that started it.
     with contextlib.suppress(KeyError, OSError):
         request = _request()
-        if "triton" in sys.modules:
-            _watch(request)
-        else:
-            sys.meta_path.insert(0, _AfterImport("triton", lambda: _watch(request)))
+        after_import("triton", lambda: _watch(request))
 
 
 def run_script() -> None:

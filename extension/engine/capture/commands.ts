@@ -1,36 +1,39 @@
 // Remembers the command that launches a kernel.
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { Failure } from '../../core/result/failure';
 import { digestOf } from '../cache';
 import { isFile, reasonOf } from '../files';
+import { homeFolder } from '../home';
 import type { Environment } from '../toolchain';
-import type { CaptureCommand, PythonSubject } from './subject';
+
+/** A command that launches a kernel, and which of its launches to take. Without words, the file itself is run. */
+export interface CaptureCommand {
+  readonly words: readonly string[];
+  /** For the program that is built from the file. */
+  readonly args?: readonly string[];
+  readonly folder: string;
+  readonly launch: number;
+}
 
 const recordSchema = z.object({
   version: z.literal(1),
-  file: z.string(),
-  kernel: z.string(),
   words: z.array(z.string()),
   folder: z.string(),
   launch: z.int().check(z.gte(1)),
 });
 
-type Kernel = Pick<PythonSubject, 'source' | 'kernel'>;
+/** A Triton kernel has a command of its own, and CUDA kernels share their workspace folder's. */
+type Owner = { source: { file: string }; kernel: { qualifiedName: string } } | { folder: string };
 
-function pathOf(
-  { source, kernel }: Kernel,
-  { KERNEL_LENS_HOME, XDG_STATE_HOME = '', HOME = homedir() }: Environment,
-): string {
-  const state = isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(HOME, '.local/state');
-  const home = KERNEL_LENS_HOME ? resolve(KERNEL_LENS_HOME) : join(state, 'kernel-lens');
-  return join(home, 'commands', `${digestOf([source.file, kernel.qualifiedName])}.json`);
+function pathOf(owner: Owner, environment: Environment): string {
+  const key = 'source' in owner ? [owner.source.file, owner.kernel.qualifiedName] : [owner.folder];
+  return join(homeFolder(environment, 'state', 'commands'), `${digestOf(key)}.json`);
 }
 
-export function recallCommand(subject: Kernel, environment: Environment): CaptureCommand | undefined {
-  const path = pathOf(subject, environment);
+export function recallCommand(owner: Owner, environment: Environment): CaptureCommand | undefined {
+  const path = pathOf(owner, environment);
   if (!isFile(path)) return undefined;
   try {
     const { words, folder, launch } = recordSchema.parse(JSON.parse(readFileSync(path, 'utf8')));
@@ -41,9 +44,9 @@ export function recallCommand(subject: Kernel, environment: Environment): Captur
 }
 
 /** The script's first launch is what is taken anyway, so asking for that forgets the command. */
-export function rememberCommand(subject: Kernel, command: CaptureCommand, environment: Environment): void {
-  const path = pathOf(subject, environment);
-  const record = { version: 1, file: subject.source.file, kernel: subject.kernel.qualifiedName, ...command };
+export function rememberCommand(owner: Owner, command: CaptureCommand, environment: Environment): void {
+  const path = pathOf(owner, environment);
+  const record = { version: 1, ...command };
   try {
     if (command.words.length === 0 && command.launch === 1) return rmSync(path, { force: true });
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });

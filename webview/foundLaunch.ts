@@ -1,13 +1,13 @@
 import type { PanelRequest, View } from '../extension/core/protocol/panel';
-import type { Inference, Result } from '../extension/core/result/result';
+import type { Result, Setting } from '../extension/core/result/result';
 import { button, textField } from './controls';
 import { element, prose, section, type Content } from './elements';
 import { send } from './host';
 import { sourceLink } from './notices';
 
-/** The values that the user has given an inferred launch, which a rerun keeps. */
-export function changesOf({ inference }: Result): string[] {
-  return (inference?.variables ?? [])
+/** The values that the user has given an inferred or captured launch, which a rerun keeps. */
+export function changesOf({ inference, capture }: Result): string[] {
+  return ((inference ?? capture)?.variables ?? [])
     .filter(({ isChanged }) => isChanged)
     .map(({ name, text }) => `${name}=${text}`);
 }
@@ -15,7 +15,7 @@ export function changesOf({ inference }: Result): string[] {
 /** What is typed lasts while a verdict redraws the page. */
 let typed: { createdAt: string; values: Map<string, string> } | undefined;
 
-function variableForm({ createdAt, timing }: Result, { variables }: Inference): Content {
+function variableForm({ createdAt, timing }: Result, variables: readonly Setting[]): Content {
   if (typed?.createdAt !== createdAt) typed = { createdAt, values: new Map() };
   const { values } = typed;
   const rerun = (): void => {
@@ -49,6 +49,14 @@ export function inferenceSection(result: Result, { address }: View): Content {
         { class: 'assumptions' },
         assumptions.map((text) => element('li', {}, prose(text))),
       ),
-    address && variableForm(result, inference),
+    address && variableForm(result, inference.variables),
+  );
+}
+
+export function captureSection(result: Result, { address }: View): Content {
+  const { annotation, variables = [] } = result.capture ?? {};
+  return (
+    annotation !== undefined &&
+    section('Captured launch', element('pre', {}, annotation), address && variableForm(result, variables))
   );
 }

@@ -1,0 +1,67 @@
+import { resolve } from 'node:path';
+import { writeDocument } from '../core/result/document';
+import { Failure } from '../core/result/failure';
+import { FINDING } from './exitStatus';
+import { settingsOf } from './options';
+import { print, withEngine } from './terminal';
+import { readSummary, type TraceOptions } from './trace';
+
+export type RecordOptions = TraceOptions & Readonly<Record<string, unknown>>;
+
+function numberOf(
+  options: RecordOptions,
+  name: string,
+  isValid: (value: number) => boolean,
+  needs: string,
+): number | undefined {
+  const text = options[name];
+  if (typeof text !== 'string') return undefined;
+  if (text.trim() !== '' && isValid(Number(text))) return Number(text);
+  throw new Failure('input', `--${name} must be ${needs}.`, 'Correct it and run again.');
+}
+
+/** Records a program, and summarises the trace of each of its processes. */
+export async function record(words: readonly string[], options: RecordOptions): Promise<number> {
+  const isSeconds = (value: number): boolean => value > 0 && value <= 43_200;
+  const stretch = {
+    delaySeconds: numberOf(
+      options,
+      'delay',
+      (value) => value === 0 || isSeconds(value),
+      'from 0 to 43200 seconds',
+    ),
+    durationSeconds: numberOf(options, 'duration', isSeconds, 'above 0 and up to 43200 seconds'),
+    scope: typeof options.scope === 'string' && options.scope !== '' ? options.scope : undefined,
+    skip: numberOf(
+      options,
+      'skip',
+      (value) => Number.isSafeInteger(value) && value >= 0,
+      'a whole number, from 0',
+    ),
+  };
+  if (stretch.skip !== undefined && stretch.scope === undefined)
+    throw new Failure('input', '--skip counts scopes.', 'Name one with --scope.');
+  const { paths, failure } = await withEngine((engine, signal) =>
+    engine.record({
+      ...stretch,
+      words,
+      signal,
+      settings: settingsOf(options),
+      folder: process.cwd(),
+      isAlsoUnprofiled: options.unprofiled === true,
+      outputFolder: resolve(typeof options.output === 'string' ? options.output : '.'),
+    }),
+  );
+  const summaries = [];
+  for (const path of paths) summaries.push({ path, ...(await readSummary(path, options)) });
+  const traces = summaries.map(({ path, content }) => ({ path, ...content }));
+  const all = {
+    events: traces.reduce((sum, { events }) => sum + events, 0),
+    warnings: [...(failure === undefined ? [] : [failure]), ...traces.flatMap(({ warnings }) => warnings)],
+    devices: traces.flatMap(({ devices }) => devices),
+    traces,
+  };
+  const texts = [...summaries.map(({ text }) => text()), ...(failure === undefined ? [] : [`${failure}\n`])];
+  print(options.json ? writeDocument(all) : texts.join('\n'));
+  return failure === undefined ? 0 : FINDING;
+}

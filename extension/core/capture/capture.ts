@@ -1,0 +1,108 @@
+// A launch as a program made it. Its memory lies in files beside the record: see `fileOf`.
+import * as z from 'zod/mini';
+import { array, boolean, number, object, optional, string } from 'zod/mini';
+import { geometrySchema } from '../launch/plan';
+
+export const CAPTURE_VERSION = 1;
+
+const savedAllocationSchema = object({
+  /** In decimal. */
+  address: string(),
+  sizeBytes: number(),
+  /** The last two have no files. */
+  kind: z.enum(['device', 'virtual', 'variable', 'pinned', 'managed']),
+  symbol: optional(string()),
+  /** For each allocation that it seems to point into, the first place where it does. */
+  pointers: array(object({ at: number(), allocation: number() })),
+  /** Whether something points between its ends, as to a buffer that is a part of it. */
+  hasInnerPointer: boolean(),
+  /** Whether a variable held what its module gave it. */
+  isInitial: boolean(),
+  isWritten: boolean(),
+  /** Whether the same launch, on the same inputs, left other contents in it. */
+  varies: boolean(),
+});
+export type SavedAllocation = z.infer<typeof savedAllocationSchema>;
+
+/** What native/inject writes. */
+export const savedLaunchSchema = z.extend(geometrySchema, {
+  /** The kernel's symbol, demangled. */
+  signature: string(),
+  /** Each one's bytes, in hexadecimal. */
+  parameters: array(string()),
+  carveoutPercent: optional(number()),
+  /** The launch attributes that a replay leaves out, as values of CUlaunchAttributeID. */
+  otherAttributes: array(number()),
+  /** Whether the kernel's module was seen, without which none of its variables is saved. */
+  hasVariables: boolean(),
+  /** Whether PyTorch's caching allocator was on. */
+  isSuballocated: boolean(),
+  /** False if the launch failed in the program. */
+  hasResult: boolean(),
+  allocations: array(savedAllocationSchema),
+});
+export type SavedLaunch = z.infer<typeof savedLaunchSchema>;
+
+export const captureRecordSchema = object({
+  version: z.literal(CAPTURE_VERSION),
+  file: string(),
+  /** With its namespaces. */
+  kernel: string(),
+  createdAt: string(),
+  /** Empty for the file's own `main`. */
+  command: array(string()),
+  /** The arguments of that `main`. */
+  args: array(string()),
+  workingFolder: string(),
+  /** Which of the kernel's launches it was, from 1. */
+  number: number(),
+  /** As the source declared them then. */
+  declared: array(object({ name: optional(string()), type: string() })),
+  launch: savedLaunchSchema,
+});
+export type CaptureRecord = z.infer<typeof captureRecordSchema>;
+
+export interface Capture extends CaptureRecord {
+  readonly folder: string;
+  readonly sizeBytes: number;
+}
+
+export function fileOf({ folder }: Capture, allocation: number, stage: 'input' | 'result' | 'rerun'): string {
+  return `${folder}/${allocation}.${stage}`;
+}
+
+export const isSaved = ({ kind }: SavedAllocation): boolean =>
+  ['device', 'virtual', 'variable'].includes(kind);
+
+/** The one that holds an address, or else the one that ends there. -1 if there is none. */
+export function allocationAt(
+  allocations: readonly Pick<SavedAllocation, 'address' | 'sizeBytes'>[],
+  address: bigint,
+  prefersEnd = false,
+): number {
+  const offsets = allocations.map((each) => Number(address - BigInt(each.address)));
+  const holder = allocations.findIndex(
+    ({ sizeBytes }, i) => (offsets[i] ?? -1) >= 0 && (offsets[i] ?? 0) < sizeBytes,
+  );
+  const ending = allocations.findIndex(({ sizeBytes }, i) => offsets[i] === sizeBytes);
+  return holder < 0 || (prefersEnd && ending >= 0) ? ending : holder;
+}
+
+export function viewOf(hex: string): DataView {
+  return new DataView(Uint8Array.from(hex.match(/../g) ?? [], (byte) => parseInt(byte, 16)).buffer);
+}
+
+/** The aligned eight-byte values in a parameter that point into an allocation. */
+export function pointersIn(
+  hex: string,
+  allocations: readonly SavedAllocation[],
+  prefersEnd = false,
+): { at: number; allocation: number; offsetBytes: number }[] {
+  const view = viewOf(hex);
+  return Array.from({ length: Math.floor(view.byteLength / 8) }, (_, i) => 8 * i).flatMap((at) => {
+    const address = view.getBigUint64(at, true);
+    const allocation = allocationAt(allocations, address, prefersEnd);
+    const target = allocations[allocation];
+    return target ? [{ at, allocation, offsetBytes: Number(address - BigInt(target.address)) }] : [];
+  });
+}

@@ -1,0 +1,212 @@
+// From a capture and the compiled kernel to a plan, or to the reason why it cannot be replayed.
+import { variableName, type PtxVariable } from '../compile/ptx';
+import { uniformScalar } from '../compile/types';
+import type { Allocation, Expectation, Fill, Plan } from '../launch/plan';
+import { toleranceOf } from '../reference/tolerance';
+import { Failure, type Problem } from '../result/failure';
+import { listWords } from '../result/format';
+import type { Warning } from '../result/result';
+import { warnings } from '../result/warnings';
+import { fileOf, isSaved, pointersIn, type SavedAllocation, type SavedLaunch } from './capture';
+import type { LoweredCapture } from './lowering';
+import { BYTE, mayHoldPointers } from './memory';
+import { outdated } from './signature';
+
+export interface Replay extends Pick<Plan, 'parameters' | 'allocations' | 'addresses' | 'carveoutPercent'> {
+  /** Empty if the launch failed in the program. */
+  readonly expectations: Expectation[];
+  /** Why no finding proves nothing, if so. */
+  readonly doubt: Problem | undefined;
+  /** Whether an allocation may be much larger than the buffers in it. */
+  readonly hasLooseBounds: boolean;
+  readonly warnings: Warning[];
+}
+
+const WRITE_LAUNCH = 'Write its launch in a `@bench` comment above it.';
+
+const UNSAVED_KINDS: Partial<Record<SavedAllocation['kind'], string>> = {
+  pinned: 'pinned host memory',
+  managed: 'managed memory',
+};
+
+const UNSAVED_STATE: readonly (readonly [RegExp, string])[] = [
+  [/^\s*(?:@\S+\s+)?(?:tex|tld4|txq)\./m, 'a texture'],
+  [/^\s*(?:@\S+\s+)?(?:suld|sust|sured|suq)\./m, 'a surface'],
+  [/\.callprototype\b|\.calltargets\b/, 'a device function pointer or a virtual call'],
+];
+
+/** By CUlaunchAttributeID, those that can change a kernel's time when it runs alone. */
+const TIMED_ATTRIBUTES: Partial<Record<number, string>> = {
+  1: 'L2 access policy window',
+  5: 'cluster scheduling policy',
+  10: 'memory synchronisation domain',
+  11: 'preferred cluster size',
+};
+
+function refusal(name: string, { kind }: SavedAllocation): Failure {
+  return new Failure(
+    'needs-launch',
+    `${name} is in ${UNSAVED_KINDS[kind] ?? kind}, which cannot be replayed.`,
+    WRITE_LAUNCH,
+  );
+}
+
+/** What shows without compiling, so that a capture that is of no use is not kept. */
+export function requireSavedArguments(launch: SavedLaunch, names: readonly (string | undefined)[]): void {
+  for (const [i, hex] of launch.parameters.entries()) {
+    const [pointer] = hex.length === 16 ? pointersIn(hex, launch.allocations) : [];
+    const target = launch.allocations[pointer?.allocation ?? -1];
+    if (target && !isSaved(target)) throw refusal(`\`${names[i] ?? `argument${i + 1}`}\``, target);
+  }
+}
+
+/** By the capture's allocation, the variable of the compiled kernel that it stands for. */
+function pairVariables(
+  { capture: { launch } }: LoweredCapture,
+  used: readonly PtxVariable[],
+): Map<number, PtxVariable> {
+  if (used.length > 0 && !launch.hasVariables)
+    throw new Failure(
+      'needs-launch',
+      "The variables of the kernel's module could not be captured.",
+      WRITE_LAUNCH,
+    );
+  const pairs = new Map<number, PtxVariable>();
+  for (const variable of used) {
+    const name = variableName(variable.symbol);
+    const exact = launch.allocations.findIndex(({ symbol }) => symbol === variable.symbol);
+    // A symbol with internal linkage has its file's name in it.
+    const alike = launch.allocations.flatMap(({ symbol = '' }, i) =>
+      variableName(symbol) === name ? [i] : [],
+    );
+    if (exact < 0 && alike.length > 1)
+      throw new Failure(
+        'needs-launch',
+        `The program has several variables named \`${name}\`.`,
+        'Rename one.',
+      );
+    const index = exact >= 0 ? exact : (alike[0] ?? -1);
+    const saved = launch.allocations[index];
+    // One that the program left alone is the source's to change.
+    if (!saved || (saved.isInitial && saved.sizeBytes !== variable.sizeBytes)) continue;
+    if (saved.sizeBytes !== variable.sizeBytes)
+      throw outdated(`\`${name}\` has another size than it was captured with.`);
+    pairs.set(index, variable);
+  }
+  return pairs;
+}
+
+/** The capture's allocations that this kernel can get to. */
+function reachedIn(lowered: LoweredCapture, variables: ReadonlyMap<number, PtxVariable>): number[] {
+  const saved = lowered.capture.launch.allocations;
+  const passed = lowered.parameters.flatMap(({ pointers }) => pointers.map(({ allocation }) => allocation));
+  const reached = new Set([...passed, ...variables.keys()]);
+  for (const index of reached) {
+    const [allocation, typed] = [saved[index], lowered.allocations[index]];
+    if (allocation && !isSaved(allocation)) throw refusal(`\`${typed?.name ?? ''}\``, allocation);
+    for (const { allocation: target } of allocation?.pointers ?? []) {
+      const other = saved[target];
+      if (other && (isSaved(other) || mayHoldPointers(typed?.element))) reached.add(target);
+    }
+  }
+  return [...reached];
+}
+
+export function planReplay(
+  lowered: LoweredCapture,
+  code: { ptx: string; variables: readonly PtxVariable[]; usesTf32: boolean },
+): Replay {
+  const { capture } = lowered;
+  const { launch } = capture;
+  const [, state] = UNSAVED_STATE.find(([pattern]) => pattern.test(code.ptx)) ?? [];
+  if (state !== undefined)
+    throw new Failure(
+      'needs-launch',
+      `The kernel uses ${state}, which a capture cannot hold.`,
+      'Time it with Trace a Program.',
+    );
+
+  const variables = pairVariables(lowered, code.variables);
+  const indices = reachedIn(lowered, variables);
+  const reached = indices.flatMap((index) => {
+    const [saved, typed] = [launch.allocations[index], lowered.allocations[index]];
+    return saved && typed ? [{ ...saved, ...typed, index, variable: variables.get(index) }] : [];
+  });
+  const allocations = reached.map((each): Allocation => {
+    const { name, sizeBytes, address, element = BYTE, variable } = each;
+    const hasPointers = mayHoldPointers(each.element);
+    const fill: Fill =
+      variable && each.isInitial
+        ? { kind: variable.items ? 'initial' : 'zeros' }
+        : {
+            kind: 'saved',
+            path: fileOf(capture, each.index, 'input'),
+            hasPointers: hasPointers && each.pointers.length > 0,
+          };
+    // A variable's address cannot be had again, even where the kernel only gets a pointer to it.
+    const saved = { address, mustMove: each.kind === 'variable' };
+    return {
+      name,
+      sizeBytes,
+      elementBytes: element.sizeBytes,
+      scalar: uniformScalar(element),
+      symbol: variable?.symbol,
+      saved,
+      fill,
+    };
+  });
+  const expectations = reached.flatMap(({ index, isWritten, varies, element }, allocation): Expectation[] => {
+    const parts = (lowered.parts[index] ?? []).map((part) => ({
+      ...part,
+      tolerance: toleranceOf(part.scalar, code.usesTf32, lowered.tolerance),
+    }));
+    if (!launch.hasResult || parts.length === 0) return [];
+    const path = fileOf(capture, index, isWritten ? 'result' : 'input');
+    const rerunPath = varies ? fileOf(capture, index, 'rerun') : undefined;
+    const isTyped =
+      element !== undefined && (element.kind !== 'struct' || parts.some(({ scalar }) => scalar !== 'u8'));
+    return [
+      { allocation, path, rerunPath, isWritten, isTyped, hasPointers: mayHoldPointers(element), parts },
+    ];
+  });
+
+  const disguised = reached.find(({ pointers, element }) => pointers.length > 0 && !mayHoldPointers(element));
+  const pinning = /\.tensor\b|\btensormap\./.test(code.ptx)
+    ? 'A tensor map ties the buffers to their addresses'
+    : disguised &&
+      `\`${disguised.name}\` has numbers that look like addresses, so the buffers cannot be moved apart`;
+  const loose = reached.find(
+    ({ kind, hasInnerPointer }) => kind === 'virtual' || (kind === 'device' && hasInnerPointer),
+  );
+  const looseness = launch.isSuballocated
+    ? "PyTorch's caching allocator was on"
+    : loose &&
+      `\`${loose.name}\` lies in ${loose.kind === 'virtual' ? 'a mapping of whole pages' : 'an allocation that holds other buffers too'}`;
+  const reason = pinning ?? looseness;
+  const left = launch.otherAttributes.flatMap((id) => TIMED_ATTRIBUTES[id] ?? []);
+  return {
+    parameters: lowered.parameters.map(({ hex, pointers }) => ({
+      hex,
+      pointers: pointers.map((pointer) => ({ ...pointer, allocation: indices.indexOf(pointer.allocation) })),
+    })),
+    allocations,
+    addresses: pinning === undefined ? 'preferred' : 'required',
+    carveoutPercent: launch.carveoutPercent,
+    expectations,
+    doubt:
+      reason === undefined
+        ? undefined
+        : {
+            kind: 'input',
+            cause: `Nothing was found, but the buffers' bounds are unknown. ${reason}.`,
+            remedy: 'Give each buffer an allocation of its own, or check a launch from a `@bench` comment.',
+          },
+    hasLooseBounds: looseness !== undefined,
+    warnings: warnings([
+      left.length,
+      'attribute-dropped',
+      `The program's launch also set its ${listWords(left)}, which the replay leaves out.`,
+      'Compare with its time in Trace a Program.',
+    ]),
+  };
+}

@@ -1,0 +1,16 @@
+import { formatBytes } from '../result/format';
+
+export function commandText(words: readonly string[]): string {
+  if (words.length === 3 && words[0] === '/bin/sh' && words[1] === '-c') return words[2] ?? '';
+  return words.length === 0 ? "the file's own main" : words.join(' ');
+}
+
+export function captureText(capture: {
+  command: readonly string[];
+  number: number;
+  createdAt: string;
+  sizeBytes: number;
+}): string {
+  const { command, number, createdAt, sizeBytes } = capture;
+  return `launch ${number} of ${commandText(command)}, ${new Date(createdAt).toLocaleString()}, ${formatBytes(sizeBytes)}`;
+}

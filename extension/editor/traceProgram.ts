@@ -1,0 +1,88 @@
+import * as vscode from 'vscode';
+import { Failure } from '../core/result/failure';
+import { rememberCommand } from '../engine/capture/commands';
+import type { RecordingRequest } from '../engine/capture/recording';
+import type { Engine } from '../engine/engine';
+import { settingsToRun } from './configuration';
+import { folderOf } from './documents';
+import { chooseProgram } from './programs';
+import { openAsTrace } from './traceEditor';
+
+type Part = Pick<
+  RecordingRequest,
+  'delaySeconds' | 'durationSeconds' | 'scope' | 'skip' | 'isAlsoUnprofiled'
+>;
+
+async function askForNumber(prompt: string, value: string, pattern: RegExp): Promise<number | undefined> {
+  const validateInput = (text: string): string | undefined =>
+    pattern.test(text.trim()) ? undefined : 'Give a number.';
+  const typed = await vscode.window.showInputBox({ prompt, value, validateInput });
+  return typed === undefined ? undefined : Number(typed);
+}
+
+const PARTS: (vscode.QuickPickItem & { ask: () => Promise<Part | undefined> })[] = [
+  { label: 'All of it', ask: () => Promise.resolve({}) },
+  {
+    label: 'All of it, and an unprofiled run',
+    description: 'runs it twice, for its true utilization',
+    ask: () => Promise.resolve({ isAlsoUnprofiled: true }),
+  },
+  {
+    label: 'One named range',
+    description: 'an NVTX range or a record_function',
+    ask: async () => {
+      const scope = await vscode.window.showInputBox({ prompt: "The range's name." });
+      const skip = scope
+        ? await askForNumber('How many of them to pass over first?', '0', /^\d{1,9}$/)
+        : undefined;
+      return skip === undefined ? undefined : { scope, skip };
+    },
+  },
+  {
+    label: 'A stretch of time',
+    ask: async () => {
+      const delaySeconds = await askForNumber(
+        'From how many seconds after it first uses CUDA?',
+        '0',
+        /^\d{1,4}(?:\.\d+)?$/,
+      );
+      if (delaySeconds === undefined) return undefined;
+      const durationSeconds = await askForNumber(
+        'For how many seconds?',
+        '1',
+        /^(?=.*[1-9])\d{1,4}(?:\.\d+)?$/,
+      );
+      return durationSeconds === undefined ? undefined : { delaySeconds, durationSeconds };
+    },
+  },
+];
+
+/** Records a program of the user's choice, and opens the trace of each of its processes. */
+export async function traceProgram(engine: Engine): Promise<void> {
+  const uri = vscode.window.activeTextEditor?.document.uri ?? vscode.workspace.workspaceFolders?.[0]?.uri;
+  if (!uri) throw new Failure('input', 'No folder is open.', 'Open the folder of the program.');
+  const program = await chooseProgram('Trace a program', uri, false);
+  const part = program && (await (await vscode.window.showQuickPick(PARTS, { title: 'Record' }))?.ask());
+  if (!program || !part) return;
+  const settings = await settingsToRun(uri, false);
+  const progress = {
+    location: vscode.ProgressLocation.Notification,
+    title: 'Trace a Program',
+    cancellable: true,
+  };
+  const recording = await vscode.window.withProgress(progress, async (shown, token) => {
+    const cancelling = new AbortController();
+    token.onCancellationRequested(() => cancelling.abort());
+    const onProgress = (message: string): void => shown.report({ message });
+    return engine
+      .record({ ...program, ...part, settings, signal: cancelling.signal, onProgress })
+      .catch((error: unknown) => {
+        if (!cancelling.signal.aborted) throw error;
+      });
+  });
+  if (!recording) return;
+  rememberCommand({ folder: folderOf(uri) }, { ...program, launch: 1 }, process.env);
+  for (const path of recording.paths) await openAsTrace(vscode.Uri.file(path));
+  if (recording.failure !== undefined)
+    void vscode.window.showWarningMessage(`${recording.failure} The log has its output.`);
+}

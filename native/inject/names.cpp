@@ -1,0 +1,31 @@
+#include "names.h"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string_view>
+
+namespace kl::inject {
+
+std::string demangled(const char* symbol) {
+  // Separate compilation puts a prefix before the symbol of a static kernel.
+  const bool is_prefixed = std::string_view(symbol).rfind("__nv_static_", 0) == 0;
+  const char* mangled = is_prefixed ? std::strstr(symbol, "__Z") : nullptr;
+  mangled = mangled ? mangled + 1 : symbol;
+  if (std::strncmp(mangled, "_Z", 2) != 0) return symbol;
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
+  return text ? text.get() : symbol;
+}
+
+std::string qualified_name_in(const std::string& signature) {
+  std::string name = signature;
+  for (const std::string_view noise : {"(anonymous namespace)::", "void "}) {
+    for (size_t at; (at = name.find(noise)) != std::string::npos;) name.erase(at, noise.size());
+  }
+  return name.substr(0, name.find_first_of("<("));
+}
+
+}  // namespace kl::inject

@@ -1,0 +1,36 @@
+// The engine ends a program once this file is there.
+#pragma once
+
+#include <unistd.h>
+
+#include "file.h"
+#include "json.h"
+#include "request.h"
+
+namespace kl::inject {
+
+[[noreturn]] inline void end_with(const Json& outcome) {
+  try {
+    const std::string part = path_of("outcome." + std::to_string(getpid()));
+    File(part, "w").write(outcome.text);
+    std::rename(part.c_str(), path_of("outcome.json").c_str());
+  } catch (const Error& error) {
+    std::fprintf(stderr, "Kernel Lens: %s\n", error.what());
+  }
+  std::fflush(stdout);
+  _exit(0);
+}
+
+// No exception may leave for the driver's or the program's frames.
+template <class Body>
+void or_end(Body body) noexcept {
+  try {
+    body();
+  } catch (const std::exception& exception) {
+    const auto* error = dynamic_cast<const Error*>(&exception);
+    const std::string code = error ? error->code() : "KL_INTERNAL";
+    end_with(Object().set("code", code).set("message", exception.what()).json());
+  }
+}
+
+}  // namespace kl::inject

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "allocations.h"
+#include "json.h"
+
+namespace kl::inject {
+
+// The memory that a launch can reach, in files: N.input, and where they differ N.result and
+// N.rerun. It passes through the host a chunk at a time.
+class Snapshot {
+ public:
+  // `known` is in order of address.
+  Snapshot(std::vector<Allocation> known, uint64_t max_bytes)
+      : known_(std::move(known)), max_bytes_(max_bytes) {}
+
+  // The variables, and whatever any aligned eight bytes point into, from the parameters on.
+  void save_inputs(const std::vector<std::string>& parameters);
+  void save_results();
+  void restore_inputs();
+  // Whether a second launch gave other results than the first.
+  bool save_reruns();
+
+  bool is_complete() const;
+  Json describe() const;
+
+ private:
+  struct Entry {
+    const Allocation* allocation;
+    // By entry: where in this one the first pointer to it stands.
+    std::map<size_t, uint64_t> targets{};
+    bool has_inner_pointer = false, is_initial = false, is_written = false, varies = false;
+  };
+  using Visit = std::function<bool(uint64_t offset, const std::string& chunk)>;
+
+  size_t reach(const Allocation& allocation);
+  void scan(const std::string& bytes, const std::function<void(uint64_t at, size_t entry)>& found);
+  // False as soon as `visit` is.
+  bool read(size_t entry, const Visit& visit);
+  void save(size_t entry, const char* stage, const Visit& visit = nullptr);
+  bool equals(size_t entry, const char* stage);
+
+  std::vector<Allocation> known_;
+  std::vector<Entry> entries_;
+  std::map<uint64_t, size_t> entry_at_;
+  std::string chunk_;
+  uint64_t max_bytes_, saved_bytes_ = 0;
+};
+
+}  // namespace kl::inject

@@ -1,0 +1,117 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { parseSettings } from '../../extension/core/settings';
+import type { RecordingRequest } from '../../extension/engine/capture/recording';
+import { Bench } from '../support/bench';
+import { processesWith } from '../support/processes';
+import { buildWithNvcc, PROGRAM_FILE, runEdited } from '../support/program';
+
+const bench = new Bench();
+afterAll(() => bench.dispose());
+
+let [program, script] = ['', ''];
+beforeAll(async () => {
+  const [executable, library] = await Promise.all([
+    buildWithNvcc(bench.folder, 'program', '-cudart=shared'),
+    buildWithNvcc(bench.folder, 'extension.so', '-shared'),
+  ]);
+  program = executable;
+  script = bench.write(
+    'train.py',
+    `import ctypes, torch
+x, y = torch.rand(1000, device="cuda"), torch.zeros(1000, device="cuda")
+for step in range(3):
+    with torch.profiler.record_function("step"):
+        ctypes.CDLL("${library}").launch_scale(*(ctypes.c_void_p(each.data_ptr()) for each in (x, y)), 1000)
+        x = y.sin()
+`,
+  );
+});
+
+const captureBy = (words: string[], options = {}) =>
+  bench.run(PROGRAM_FILE, {
+    kernel: 'scale',
+    command: { words, folder: bench.folder, launch: 2 },
+    ...options,
+  });
+
+describe('capturing', () => {
+  test("a script's child with the shared runtime gives its second launch, and is ended there", async () => {
+    const { output, message } = await captureBy(['/bin/sh', '-c', '"$0" steps; sleep 15', program]);
+    expect([output.verdict, processesWith(`KERNEL_LENS_FOLDER=${bench.folder}`)], message).toEqual([
+      'match',
+      [],
+    ]);
+  });
+
+  test("PyTorch's tensors have their own bounds", async () => {
+    const { output, memcheck, message } = await captureBy(['python3', script]);
+    expect([output.verdict, memcheck.verdict], message + bench.log).toEqual(['match', 'clean']);
+    const overrun = await runEdited(
+      bench,
+      'scale',
+      'if (i < n) y[i] = 2 * x[i]',
+      'if (i <= n) y[i] = 2 * x[0]',
+    );
+    expect(overrun.memcheck.findings).toMatchObject([
+      { line: 16, message: expect.stringContaining('`y[1000]`') },
+    ]);
+  });
+
+  test("with PyTorch's caching allocator, they are unknown", async () => {
+    const { output, memcheck, message } = await captureBy([
+      'env',
+      '-u',
+      'PYTORCH_NO_CUDA_MEMORY_CACHING',
+      'python3',
+      script,
+    ]);
+    expect([output.verdict, memcheck.verdict], message).toEqual(['match', 'inconclusive']);
+  });
+});
+
+describe('tracing', () => {
+  async function record(words: string[], part: Partial<RecordingRequest> = {}) {
+    const { paths, failure } = await bench.engine.record({
+      words,
+      settings: parseSettings({}),
+      folder: bench.folder,
+      ...part,
+    });
+    expect([paths.length, failure], bench.log).toEqual([1, undefined]);
+    const { traceEvents } = JSON.parse(readFileSync(paths[0]!, 'utf8'));
+    return (category: string): string[] =>
+      traceEvents.flatMap(({ cat, name }: Record<string, string>) => (cat === category ? [name] : []));
+  }
+
+  test('a program has its kernels, copies, memsets, calls and ranges', async () => {
+    const names = await record([program, 'steps']);
+    expect(names('kernel')).toEqual(Array(6).fill('scale(float const*, float*, int)'));
+    expect(names('gpu_memcpy').sort()).toEqual([...Array(3).fill('Memcpy DtoD'), 'Memcpy HtoD']);
+    expect([names('gpu_memset').length, names('user_annotation')]).toEqual([5, ['step', 'step', 'step']]);
+    expect(names('cuda_runtime')).toContain('cudaMalloc');
+  });
+
+  test('one range has its own work alone', async () => {
+    const names = await record([program, 'steps'], { scope: 'step', skip: 1 });
+    expect(['kernel', 'gpu_memset', 'gpu_memcpy'].map((category) => names(category).length)).toEqual([
+      2, 1, 1,
+    ]);
+  });
+
+  test('a stretch of time ends the program', async () => {
+    const count = (await record([program, 'endless'], { delaySeconds: 2, durationSeconds: 0.5 }))(
+      'kernel',
+    ).length;
+    expect([count > 20, count <= 51], `${count}`).toEqual([true, true]);
+  });
+
+  test.each([
+    [{}, 3],
+    [{ scope: 'step', skip: 1 }, 1],
+  ])("PyTorch's operators show, for %j", async (part, steps) => {
+    const names = await record(['python3', script], part);
+    expect(names('cpu_op').filter((name) => name === 'aten::sin')).toHaveLength(steps);
+    expect(names('kernel').filter((name) => name.startsWith('scale'))).toHaveLength(steps);
+  });
+});
