@@ -105,6 +105,7 @@ function createProgram(report: (status: number) => void): Command {
     recording('--scope <name>', 'record one NVTX range or record_function, and end the program'),
     recording('--skip <count>', 'pass over this many of those first'),
     recording('--unprofiled', 'also run it without a profiler, for its utilization'),
+    recording('--native', "do without PyTorch's profiler"),
     recording('--output <folder>', 'where the traces go (default: here)'),
   ];
   const trace = command('trace <file...>', "say where the GPU's time went in a Chrome trace, or in a program")

@@ -48,6 +48,7 @@ export async function record(words: readonly string[], options: RecordOptions): 
       signal,
       settings: settingsOf(options),
       folder: process.cwd(),
+      isNative: options.native === true,
       isAlsoUnprofiled: options.unprofiled === true,
       outputFolder: resolve(typeof options.output === 'string' ? options.output : '.'),
     }),

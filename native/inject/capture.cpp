@@ -1,5 +1,7 @@
 #include "capture.h"
 
+#include <link.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -81,10 +83,17 @@ void add_unseen(const std::string& parameter, Allocations& allocations) {
   }
 }
 
-// PyTorch's allocator hands out parts of larger blocks, whose bounds no one else knows.
+// These libraries hand out parts of larger blocks, whose bounds no one else knows.
 bool uses_caching_allocator() {
-  const char* value = std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
-  return dlopen("libc10_cuda.so", RTLD_NOW | RTLD_NOLOAD) && !(value && *value == '1');
+  const auto has_pool = [](dl_phdr_info* library, size_t, void*) {
+    const auto is = [&](const char* name) {
+      return std::strstr(library->dlpi_name, name) != nullptr;
+    };
+    const char* uncached = std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    return int((is("libc10_cuda.") && !(uncached && *uncached == '1')) || is("/cupy/") ||
+               is("/jaxlib/") || is("libtensorflow") || is("librmm"));
+  };
+  return dl_iterate_phdr(has_pool, nullptr) != 0;
 }
 
 std::string hex_of(const std::string& bytes) {

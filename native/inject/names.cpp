@@ -21,11 +21,17 @@ std::string demangled(const char* symbol) {
 }
 
 std::string qualified_name_in(const std::string& signature) {
+  constexpr std::string_view kUnnamed = "(anonymous namespace)::";
   std::string name = signature;
-  for (const std::string_view noise : {"(anonymous namespace)::", "void "}) {
-    for (size_t at; (at = name.find(noise)) != std::string::npos;) name.erase(at, noise.size());
+  for (size_t at; (at = name.find(kUnnamed)) != std::string::npos;) name.erase(at, kUnnamed.size());
+  // From the end, since a template's return type may have brackets and spaces of its own.
+  for (const std::string_view brackets : {"()", "<>"}) {
+    for (int depth = 0; !name.empty() && (depth > 0 || name.back() == brackets[1]);) {
+      depth += (name.back() == brackets[1]) - (name.back() == brackets[0]);
+      name.pop_back();
+    }
   }
-  return name.substr(0, name.find_first_of("<("));
+  return name.substr(name.rfind(' ') + 1);
 }
 
 }  // namespace kl::inject

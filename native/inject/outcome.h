@@ -9,6 +9,8 @@
 
 namespace kl::inject {
 
+constexpr unsigned kPatienceSeconds = 30;
+
 [[noreturn]] inline void end_with(const Json& outcome) {
   try {
     const std::string part = path_of("outcome." + std::to_string(getpid()));
@@ -18,7 +20,9 @@ namespace kl::inject {
     std::fprintf(stderr, "Kernel Lens: %s\n", error.what());
   }
   std::fflush(stdout);
-  _exit(0);
+  // If it ended by itself, a script would go on to its next step as though this one were done.
+  for (unsigned seconds = kPatienceSeconds; seconds > 0;) seconds = sleep(seconds);
+  _exit(1);
 }
 
 // No exception may leave for the driver's or the program's frames.

@@ -78,6 +78,7 @@ void CUPTIAPI read_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t v
   std::free(buffer);
 }
 
+// Without `wait_for_gpu`, it is the process that ends, and the program may go on.
 void end(const std::function<void()>& wait_for_gpu) {
   // A fork inherits the exit handler, and none of CUPTI's threads.
   if (getpid() != tracer->process) return;
@@ -85,7 +86,7 @@ void end(const std::function<void()>& wait_for_gpu) {
   if (!tracer->is_recording.exchange(false)) return;
   tracer->has_ended = true;
   for (const auto kind : kCalls) cupti().cuptiActivityDisable(kind);
-  wait_for_gpu();
+  if (wait_for_gpu) wait_for_gpu();
   cupti().cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   for (const auto kind : kWork) cupti().cuptiActivityDisable(kind);
   size_t dropped_count = 0;
@@ -100,6 +101,7 @@ void end(const std::function<void()>& wait_for_gpu) {
   tracer->file->write(tracer->events.take() + "\n],\"kernelLens\":" + facts.json().text + "}\n");
   tracer->file.reset();
   std::rename(trace_path(".part").c_str(), trace_path(".json").c_str());
+  if (wait_for_gpu) File(path_of("over"), "w");
 }
 
 void flush_until_end() {
@@ -146,7 +148,7 @@ void trace_process() {
   tracer = new Tracer;
   cupti().cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   KL_CUPTI(cuptiActivityRegisterCallbacks, lend_buffer, read_buffer);
-  std::atexit([] { or_end([] { end([] {}); }); });
+  std::atexit([] { or_end([] { end(nullptr); }); });
   if (!tracer->scope.empty()) return;
   if (requested_number("DELAY") == 0) return start();
   std::thread([] {

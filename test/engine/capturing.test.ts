@@ -200,6 +200,12 @@ describe('a program that gives no launch leaves the earlier capture, and nothing
   });
 });
 
+test('a script does not go on to its next step', async () => {
+  const words = ['/bin/sh', '-c', `"$0" ${picky}; touch went-on`, program];
+  await bench.run(file, { kernel: 'picky', command: { words, folder: bench.folder, launch: 1 } });
+  expect(readdirSync(bench.folder)).not.toContain('went-on');
+});
+
 test('a program that was built with another type is not replayed', async () => {
   const { message } = await capture('picky', [picky.replace('PKf', 'PKd')]);
   expect(message).toMatch(/`x` is `.*float.*` here, and was `double const\*` in its program/);

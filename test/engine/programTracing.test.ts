@@ -78,6 +78,17 @@ test('a delay and a duration pick a stretch of time', () => {
   expect(names('kernel').map((name) => name.split('(')[0])).toEqual(['varies']);
 });
 
+test('a process that ends before the duration does not end the command', () => {
+  const { json } = record(
+    ['--duration', '30'],
+    '/bin/sh',
+    '-c',
+    `"$0" ${picky}; sleep 0.3; "$0" ${picky}`,
+    program,
+  );
+  expect(json.traces).toHaveLength(2);
+});
+
 test('an unprofiled run gives the denominator', () => {
   const [{ unprofiled }] = record(['--unprofiled'], program, picky, 'nap').json.devices;
   expect(unprofiled.wallUs).toBeGreaterThan(600_000);

@@ -1,6 +1,9 @@
+import { readdirSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import type { Result } from '../../extension/core/result/result';
+import { Captures } from '../../extension/engine/capture/store';
 import { Bench, warningKinds } from '../support/bench';
+import { processesWith } from '../support/processes';
 import { captureMode, PROGRAM_FILE, runEdited } from '../support/program';
 
 const bench = new Bench({ memcheck: false });
@@ -49,6 +52,18 @@ test.each(['hot', 'batch', 'graph'] as const)('a counter is put back in the %s m
     'match',
     ['arrived', 'y'],
   ]);
+});
+
+test('a replay is swept, and a grid that misses part of the output is no win', async () => {
+  const { results } = await bench.sweep(PROGRAM_FILE, { kernel: 'weighted', set: ['grid=sweep(256, 128)'] });
+  expect(results.map(({ output }) => output.verdict)).toEqual(['match', 'mismatch']);
+});
+
+test('a program that hangs and is cancelled leaves no process and no folder', async () => {
+  const { problem } = await captureMode(bench, 'sparse', 'endless', { signal: AbortSignal.timeout(3000) });
+  const { folder } = new Captures(bench.environment);
+  const unfinished = readdirSync(folder).filter((name) => name.startsWith('scratch'));
+  expect([problem?.kind, processesWith(folder), unfinished]).toEqual(['cancelled', [], []]);
 });
 
 test('a replay is traced', async () => {

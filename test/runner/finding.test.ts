@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { afterAll, describe, expect, test } from 'vitest';
 import { fixture, warningKinds } from '../support/bench';
 import { addFile, addKernel, IMPORTS, POINTER_TABLE, PYTEST, twoVectors } from '../support/python';
@@ -59,6 +60,12 @@ describe('by a command', () => {
   test('unsaved host code, which the command has not seen, is pointed out', async () => {
     const unsaved = { [file]: addFile([]).replace('BLOCK=128', 'BLOCK=256') };
     expect(warningKinds(await bench.run(file, { unsaved }))).toContain('capture-outdated');
+  });
+
+  test('a shell does not go on to its next step', async () => {
+    const words = ['/bin/sh', '-c', 'python -c "import test_library as t; t.test_add()"; touch went-on'];
+    const { status } = await bench.run(file, { command: { ...command, words } });
+    expect([status, existsSync(`${bench.folder}/went-on`)]).toEqual(['ok', false]);
   });
 
   test('one that launches nothing says so, and leaves the earlier one', async () => {

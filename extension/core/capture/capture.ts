@@ -35,7 +35,7 @@ export const savedLaunchSchema = z.extend(geometrySchema, {
   otherAttributes: array(number()),
   /** Whether the kernel's module was seen, without which none of its variables is saved. */
   hasVariables: boolean(),
-  /** Whether PyTorch's caching allocator was on. */
+  /** Whether a library with a pool of memory, such as PyTorch's caching allocator, was in use. */
   isSuballocated: boolean(),
   /** False if the launch failed in the program. */
   hasResult: boolean(),
@@ -78,14 +78,13 @@ export const isSaved = ({ kind }: SavedAllocation): boolean =>
 export function allocationAt(
   allocations: readonly Pick<SavedAllocation, 'address' | 'sizeBytes'>[],
   address: bigint,
-  prefersEnd = false,
 ): number {
   const offsets = allocations.map((each) => Number(address - BigInt(each.address)));
   const holder = allocations.findIndex(
     ({ sizeBytes }, i) => (offsets[i] ?? -1) >= 0 && (offsets[i] ?? 0) < sizeBytes,
   );
   const ending = allocations.findIndex(({ sizeBytes }, i) => offsets[i] === sizeBytes);
-  return holder < 0 || (prefersEnd && ending >= 0) ? ending : holder;
+  return holder < 0 ? ending : holder;
 }
 
 export function viewOf(hex: string): DataView {
@@ -96,12 +95,11 @@ export function viewOf(hex: string): DataView {
 export function pointersIn(
   hex: string,
   allocations: readonly SavedAllocation[],
-  prefersEnd = false,
 ): { at: number; allocation: number; offsetBytes: number }[] {
   const view = viewOf(hex);
   return Array.from({ length: Math.floor(view.byteLength / 8) }, (_, i) => 8 * i).flatMap((at) => {
     const address = view.getBigUint64(at, true);
-    const allocation = allocationAt(allocations, address, prefersEnd);
+    const allocation = allocationAt(allocations, address);
     const target = allocations[allocation];
     return target ? [{ at, allocation, offsetBytes: Number(address - BigInt(target.address)) }] : [];
   });

@@ -10,8 +10,6 @@ import { pointersIn, viewOf, type SavedLaunch } from './capture';
 
 export const BYTE = scalarType('unsigned char', 'u8');
 const FIRST_PAGE_BYTES = 4096n;
-/** Such a pointer is to the end of one allocation, even where the next begins there. */
-const END_NAME = /(?:^|_)(?:end|last|stop)(?:$|_)|[a-z](?:End|Last)$/;
 
 export interface Parameter {
   readonly name: string;
@@ -84,12 +82,15 @@ export function typeMemory(
 ): TypedMemory {
   const saved = launch.allocations;
   const known = new Map<number, { name: string; element: Type | undefined }>();
+  const offsets = new Map<number, number>();
   const reach = (allocation: number, name: string, pointee: Type | undefined, offsetBytes = 0): void => {
     const element = pointee && offsetBytes % pointee.sizeBytes === 0 ? pointee : undefined;
     const earlier = known.get(allocation);
+    const isElsewhere = offsets.get(allocation) !== offsetBytes;
+    offsets.set(allocation, offsetBytes);
     if (!earlier) known.set(allocation, { name, element });
     // Buffers of several types in one allocation leave it with none.
-    else if (element && earlier.element?.name !== element.name) earlier.element = undefined;
+    else if ((element ?? isElsewhere) && earlier.element?.name !== element?.name) earlier.element = undefined;
   };
   mapAll(saved, ({ symbol, isWritten, pointers }, i) => {
     if (symbol === undefined) return;
@@ -99,7 +100,7 @@ export function typeMemory(
   });
   const packed = mapAll(parameters, ({ name, type, laidOut }, i): Packed => {
     const hex = launch.parameters[i] ?? '';
-    const pointers = mayHoldPointers(type) ? pointersIn(hex, saved, END_NAME.test(name)) : [];
+    const pointers = mayHoldPointers(type) ? pointersIn(hex, saved) : [];
     for (const { at, allocation, offsetBytes } of pointers) {
       const { pointee, path } = pointeeAt(laidOut(), at, typing);
       reach(allocation, name + path, pointee, offsetBytes);

@@ -6,7 +6,7 @@ import { toleranceOf } from '../reference/tolerance';
 import { Failure, type Problem } from '../result/failure';
 import { listWords } from '../result/format';
 import type { Warning } from '../result/result';
-import { warnings } from '../result/warnings';
+import { quoted, warnings } from '../result/warnings';
 import { fileOf, isSaved, pointersIn, type SavedAllocation, type SavedLaunch } from './capture';
 import type { LoweredCapture } from './lowering';
 import { BYTE, mayHoldPointers } from './memory';
@@ -23,6 +23,8 @@ export interface Replay extends Pick<Plan, 'parameters' | 'allocations' | 'addre
 }
 
 const WRITE_LAUNCH = 'Write its launch in a `@bench` comment above it.';
+
+const END_NAME = /(?:^|_)(?:end|last|stop)(?:$|_)|[a-z](?:End|Last)$/;
 
 const UNSAVED_KINDS: Partial<Record<SavedAllocation['kind'], string>> = {
   pinned: 'pinned host memory',
@@ -112,6 +114,28 @@ function reachedIn(lowered: LoweredCapture, variables: ReadonlyMap<number, PtxVa
   return [...reached];
 }
 
+/** A pointer to where one allocation ends and the next begins, if it may well stand for that end. */
+function possibleEnd({ capture, parameters, arguments: args }: LoweredCapture): string | undefined {
+  const saved = capture.launch.allocations;
+  const passed = parameters.flatMap(({ pointers }, parameter) =>
+    pointers.map((pointer) => ({ ...pointer, parameter })),
+  );
+  const found = passed.find((pointer) => {
+    const next = saved[pointer.allocation];
+    const starts = passed.filter(({ allocation }) => {
+      const { address = '0', sizeBytes = 0 } = saved[allocation] ?? {};
+      return pointer.offsetBytes === 0 && String(BigInt(address) + BigInt(sizeBytes)) === next?.address;
+    });
+    const isPair =
+      starts.some(({ parameter }) => parameter === pointer.parameter) ||
+      (starts.length > 0 && END_NAME.test(args[pointer.parameter]?.name ?? ''));
+    // What was written was reached somehow.
+    const isOnlyWay = !passed.some((other) => other !== pointer && other.allocation === pointer.allocation);
+    return isPair && !(next?.isWritten && isOnlyWay);
+  });
+  return found && args[found.parameter]?.name;
+}
+
 export function planReplay(
   lowered: LoweredCapture,
   code: { ptx: string; variables: readonly PtxVariable[]; usesTf32: boolean },
@@ -171,15 +195,22 @@ export function planReplay(
   });
 
   const disguised = reached.find(({ pointers, element }) => pointers.length > 0 && !mayHoldPointers(element));
-  const pinning = /\.tensor\b|\btensormap\./.test(code.ptx)
-    ? 'A tensor map ties the buffers to their addresses'
-    : disguised &&
-      `\`${disguised.name}\` has numbers that look like addresses, so the buffers cannot be moved apart`;
+  const end = possibleEnd(lowered);
+  const pinning = [
+    /\.tensor\b|\btensormap\./.test(code.ptx) && 'A tensor map ties the buffers to their addresses',
+    disguised &&
+      `\`${disguised.name}\` has numbers that look like addresses, so the buffers cannot be moved apart`,
+    end &&
+      `\`${end}\` may point to one buffer's end or to the next one's start, so they cannot be moved apart`,
+  ].find((text) => typeof text === 'string');
+  const dropped = lowered.allocations.filter(
+    (_, i) => launch.allocations[i]?.isWritten && lowered.parts[i]?.length && !indices.includes(i),
+  );
   const loose = reached.find(
     ({ kind, hasInnerPointer }) => kind === 'virtual' || (kind === 'device' && hasInnerPointer),
   );
   const looseness = launch.isSuballocated
-    ? "PyTorch's caching allocator was on"
+    ? "The program has a pool of memory, such as PyTorch's caching allocator"
     : loose &&
       `\`${loose.name}\` lies in ${loose.kind === 'virtual' ? 'a mapping of whole pages' : 'an allocation that holds other buffers too'}`;
   const reason = pinning ?? looseness;
@@ -202,11 +233,19 @@ export function planReplay(
             remedy: 'Give each buffer an allocation of its own, or check a launch from a `@bench` comment.',
           },
     hasLooseBounds: looseness !== undefined,
-    warnings: warnings([
-      left.length,
-      'attribute-dropped',
-      `The program's launch also set its ${listWords(left)}, which the replay leaves out.`,
-      'Compare with its time in Trace a Program.',
-    ]),
+    warnings: warnings(
+      [
+        dropped.length,
+        'output-unchecked',
+        `The kernel no longer uses ${quoted(dropped.map(({ name }) => name))}, which the captured launch wrote.`,
+        'If that is scratch memory, say what to compare with `output = ...`.',
+      ],
+      [
+        left.length,
+        'attribute-dropped',
+        `The program's launch also set its ${listWords(left)}, which the replay leaves out.`,
+        'Compare with its time in Trace a Program.',
+      ],
+    ),
   };
 }

@@ -19,25 +19,29 @@ export function declaredParameters({ parameters }: Kernel): CaptureRecord['decla
   });
 }
 
-/** The items between the bracket at `open` and its partner. */
-function listAt(text: string, open: number): { items: string[]; end: number } {
-  const items = [''];
-  let [depth, at] = [1, open + 1];
-  for (; at < text.length; at++) {
+/** Takes the list in brackets off the end of a text. Without one there, it has no items. */
+function lastList(text: string, closer: string): { before: string; items: string[] } {
+  const items: string[] = [];
+  for (let [at, end, depth] = [text.length - 1, text.length - 1, 0]; text.endsWith(closer) && at >= 0; at--) {
     const character = text.charAt(at);
-    depth += Number('<([{'.includes(character)) - Number('>)]}'.includes(character));
-    if (depth === 0) break;
-    items.push(...(character === ',' && depth === 1 ? [''] : [`${items.pop() ?? ''}${character}`]));
+    depth += Number('>)]}'.includes(character)) - Number('<([{'.includes(character));
+    if (depth > 1 || (depth === 1 && character !== ',')) continue;
+    items.unshift(text.slice(at + 1, end).trim());
+    end = at;
+    if (depth === 0) return { before: text.slice(0, at), items: items.filter(Boolean) };
   }
-  return { items: items.map((item) => item.trim()).filter(Boolean), end: at + 1 };
+  return { before: text, items: [] };
 }
 
 /** Reads `void k<float, 32>(float*)`. A kernel with C's linkage has only its name. */
 export function readSignature(signature: string): { templateArguments: string[]; parameters: string[] } {
-  const text = signature.replaceAll('(anonymous namespace)::', '');
-  const open = text.search(/[<(]/);
-  const template = text[open] === '<' ? listAt(text, open) : { items: [], end: open };
-  return { templateArguments: template.items, parameters: open < 0 ? [] : listAt(text, template.end).items };
+  const { before, items: parameters } = lastList(signature.replaceAll('(anonymous namespace)::', ''), ')');
+  const templateArguments = lastList(before, '>').items.map((item) => {
+    // A function is written as `&(float f<2>(float))`.
+    const inner = /^&\((.*)\)$/.exec(item)?.[1];
+    return inner === undefined ? item : lastList(inner, ')').before.replace(/^[^<]* /, '');
+  });
+  return { templateArguments, parameters };
 }
 
 export function outdated(why: string): Failure {
@@ -82,7 +86,13 @@ export function requireSameTypes(
     const theirs = builtinType(given.replaceAll(/\*|\b(?:const|volatile|restrict)\b/g, '').trim());
     let ours = type;
     while (ours.kind === 'pointer') ours = ours.pointee;
-    if (theirs?.kind === 'scalar' && ours.kind === 'scalar' && theirs.scalar !== ours.scalar)
+    const named = /(\w+)\s*(?:<.*)?$/.exec(ours.name)?.[1] ?? '';
+    // A type that depends on the template's parameters is not spelled out.
+    const isOther =
+      ours.kind === 'scalar'
+        ? theirs?.kind === 'scalar' && theirs.scalar !== ours.scalar
+        : ours.sizeBytes > 0 && named !== '' && !/^$|>::|decltype/.test(given) && !given.includes(named);
+    if (isOther)
       throw new Failure(
         'needs-launch',
         `\`${name}\` is \`${type.name}\` here, and was \`${given}\` in its program.`,

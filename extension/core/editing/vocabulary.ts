@@ -23,6 +23,7 @@ export const GPU_SIZES: readonly Word[] = wordsOf('constant', {
 });
 
 export const VOCABULARY: readonly Word[] = [
+  ...wordsOf('constant', { captured: "As a launch's only argument: those of the kernel's saved capture." }),
   ...wordsOf('buffer', {
     rand: 'A buffer of n elements, uniform from 0 to 1.',
     randn: 'A buffer of n elements, standard normal.',

@@ -24,6 +24,8 @@ export interface RecordingRequest extends Conditions, Stretch {
   readonly words: readonly string[];
   /** Run it once more without a profiler, for the denominator of its utilization. */
   readonly isAlsoUnprofiled?: boolean | undefined;
+  /** Do without PyTorch's profiler. */
+  readonly isNative?: boolean | undefined;
   /** By default they stay in the cache. */
   readonly outputFolder?: string | undefined;
   readonly onProgress?: ((stage: string) => void) | undefined;
@@ -86,8 +88,7 @@ export async function recordProgram(
   const key = digestOf(randomUUID());
   const { found, failure } = await cache.withScratch(async (scratch) => {
     const named = (pattern: RegExp): string[] => readdirSync(scratch).filter((name) => pattern.test(name));
-    const isOver = (): boolean =>
-      hasEnd && named(/^\d+\.json$/).length > 0 && named(/^\d+\.part$/).length === 0;
+    const isOver = (): boolean => named(/^over$/).length > 0 && named(/^\d+\.part$/).length === 0;
     const { succeeded, ending } = await runInjected(host, {
       words,
       workingFolder: request.folder,
@@ -105,7 +106,7 @@ export async function recordProgram(
       },
       environment: {
         NVTX_INJECTION64_PATH: injectedLibrary(host),
-        PYTHONPATH: [join(runnerFolder(host), 'site'), host.environment.PYTHONPATH]
+        PYTHONPATH: [!request.isNative && join(runnerFolder(host), 'site'), host.environment.PYTHONPATH]
           .filter(Boolean)
           .join(delimiter),
       },
@@ -124,7 +125,7 @@ export async function recordProgram(
       throw new Failure(
         'input',
         `Nothing was recorded: the program ${ending} before ${missed}.`,
-        'Check the command and its output.',
+        'Check the command and its output. One that imports PyTorch but uses CUDA without it needs --native.',
       );
     }
     const said = succeeded || isOver() ? undefined : `The program ${ending}.`;

@@ -53,7 +53,7 @@ class _Recorder:
         self._profile = self._torch.profiler.profile(activities=[kinds.CPU, kinds.CUDA], record_shapes=True)
         self._profile.start()
         if _requested("DURATION"):
-            self._after(float(_requested("DURATION")), self.stop)
+            self._after(float(_requested("DURATION")), self.finish)
 
     def stop(self) -> None:
         profile, self._profile = self._profile, None
@@ -67,6 +67,11 @@ class _Recorder:
         profile.export_chrome_trace(_path(".exported"))
         os.replace(_path(".exported"), _path(".json"))
         os.remove(_path(".part"))
+
+    def finish(self) -> None:
+        """What was asked for is recorded, and the program may be ended."""
+        self.stop()
+        open(os.path.join(_requested("FOLDER"), "over"), "w").close()
 
     def enter(self, name: object) -> bool:
         """Says whether this is the scope to record, and if so starts."""
@@ -90,7 +95,7 @@ def _watch_scopes(torch: Any, recorder: _Recorder) -> None:
     def leave(original: Callable[..., Any], scope: Any, *exception: Any) -> Any:
         result = original(scope, *exception)
         if scope in chosen:
-            recorder.stop()
+            recorder.finish()
         return result
 
     # The profiler has no NVTX ranges, so each also becomes a scope of its own.
@@ -109,10 +114,15 @@ def _watch_scopes(torch: Any, recorder: _Recorder) -> None:
     wrap(torch.cuda.nvtx, "range_pop", pop)
 
 
+def _claim() -> None:
+    os.environ["KERNEL_LENS_TORCH_PROCESS"] = str(os.getpid())
+
+
 def _record() -> None:
     import torch
 
-    os.environ["KERNEL_LENS_TORCH_PROCESS"] = str(os.getpid())
+    _claim()
+    os.register_at_fork(after_in_child=_claim)
     recorder = _Recorder(torch)
     _watch_scopes(torch, recorder)
     # Not before the program starts CUDA itself: a launcher never does, and others first choose their GPU.

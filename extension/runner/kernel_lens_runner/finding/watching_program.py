@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from types import ModuleType
@@ -19,6 +20,8 @@ from ..after_import import after_import
 from ..launches import Launch, Target, code_of, hooks
 from ..problems import explain, is_own, own_places
 from ..wire import Json, present
+
+_PATIENCE_SECONDS = 30
 
 
 def _path(name: str) -> str:
@@ -38,7 +41,9 @@ def _finish(outcome: Json) -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
-    os._exit(0)
+    # The engine ends it. If it ended by itself, a shell would go on as though this step were done.
+    time.sleep(_PATIENCE_SECONDS)
+    os._exit(1)
 
 
 def _own_files() -> list[str]:

@@ -1,0 +1,65 @@
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { buildProgram, PROGRAM, SYMBOLS } from '../support/driverProgram';
+import { Editor } from '../support/editor';
+import { STAND_IN_EDITOR_SETTINGS, STAND_IN_ENVIRONMENT } from '../support/standIn';
+
+const editor = new Editor();
+
+const LAUNCH = {
+  name: 'Two launches',
+  program: '${workspaceFolder}/../program',
+  args: [SYMBOLS.varies, SYMBOLS.picky],
+};
+
+beforeAll(async () => {
+  buildProgram({ folder: editor.root, environment: { ...process.env, ...STAND_IN_ENVIRONMENT } });
+  await editor.start({
+    files: {
+      'program.cu': PROGRAM,
+      'library.cu':
+        '__global__ void picky(int n, const float* x, float* y) {\n  y[(int)x[0]] = x[(int)x[n]];\n}\n',
+    },
+    settings: { ...STAND_IN_EDITOR_SETTINGS, launch: { version: '0.2.0', configurations: [LAUNCH] } },
+    environment: STAND_IN_ENVIRONMENT,
+  });
+});
+beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
+afterAll(() => editor.stop());
+
+test("the lens builds and runs the file's main, and the panel replays with another block", async () => {
+  await editor.lens('Capture').click();
+  await editor.headline(/picky takes 20.0 µs.*matches the captured result. Memcheck is clean/).waitFor();
+  await editor.lens('matches the capture').waitFor();
+
+  const field = editor.panel.locator('#field-variable-1 input');
+  await field.fill('64');
+  await field.press('Enter');
+  await editor.headline('differs from the captured result in 1 value').waitFor();
+  await editor.lens('wrong output').waitFor();
+});
+
+test('where inference fails the panel offers a capture, from a launch configuration', async () => {
+  await editor.open('library.cu');
+  await editor.lens('Benchmark').click();
+  await editor.lens('needs a launch').waitFor();
+  await editor.panel.locator('vscode-button', { hasText: 'Capture from Program' }).click();
+  await editor.pick('Two launches');
+  await editor.panel.locator('pre', { hasText: 'picky<<<8, 128>>>(32, x, y)' }).waitFor();
+});
+
+test('a capture is listed and deleted', async () => {
+  await editor.command('List and Delete Captures');
+  await editor.pick('library.cu');
+  await editor.page.keyboard.press('Enter');
+  await editor.lens('Benchmark').click();
+  await editor.lens('needs a launch').waitFor();
+});
+
+test('Trace a Program records the remembered command, and opens its trace', async () => {
+  await editor.command('View: Close All Editors');
+  await editor.command('Trace a Program');
+  await editor.pick('last used');
+  await editor.pick('All of it');
+  await editor.headline('GPU 0 was busy for 40.0 µs').waitFor();
+  expect(await editor.panel.locator('.kernels tbody tr').count()).toBe(2);
+});
