@@ -5,6 +5,7 @@ import { writeDocument } from '../core/result/document';
 import { problemOf } from '../core/result/failure';
 import type { CapturesOptions } from './captures';
 import type { Options } from './commands';
+import type { CompareOptions } from './compare';
 import { BAD_INPUT, statusOfProblem } from './exitStatus';
 import { addSettingOptions, collect } from './options';
 import { printable } from './printing';
@@ -90,6 +91,12 @@ function createProgram(report: (status: number) => void): Command {
   ).action(async (path: string, words: string[], options: Options) => {
     report(await (await commands()).capture(path, words, options));
   });
+  command('compare <old> <new>', 'say which kernels became faster or slower between two JSON results')
+    .option('--fail-on-slower <percent>', 'exit 1 if a kernel is slower by more than this')
+    .addOption(new Option('--markdown', 'print a table for a pull request').conflicts('json'))
+    .action(async (oldPath: string, newPath: string, options: CompareOptions) => {
+      report((await import('./compare')).compare(oldPath, newPath, options));
+    });
   command('captures [paths...]', "list the CUDA kernels' captures, or delete them")
     .option('--kernel <name>', 'only this kernel (repeatable)', collect)
     .option('--delete', 'delete them')

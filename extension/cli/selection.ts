@@ -1,5 +1,6 @@
-import { readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { globSync, isDynamicPattern } from 'tinyglobby';
 import { mayHoldPythonKernels } from '../core/python/kernels';
 import { Failure, messageOf } from '../core/result/failure';
 import { fileKindOf, mayHoldKernels } from '../core/source/fileKinds';
@@ -37,9 +38,17 @@ function filesIn(folder: string): string[] {
   });
 }
 
+/** A glob that a shell has not expanded. One that matches nothing stays, and is then said to be missing. */
+function expanded(path: string): string[] {
+  if (existsSync(path) || !isDynamicPattern(path)) return [path];
+  const found = globSync(path, { expandDirectories: false }).filter(holdsKernels).sort();
+  return found.length > 0 ? found : [path];
+}
+
 /** Reads the files, and under the folders the CUDA files and the C++ and Python files that may hold kernels. */
 export function readSources(paths: readonly string[]): AnySource[] {
   const files = paths
+    .flatMap(expanded)
     .map((path) => resolve(path))
     .flatMap((path) => {
       try {

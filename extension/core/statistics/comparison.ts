@@ -4,7 +4,7 @@ import { LEAST_DETECTABLE_US } from './summary';
 /** Two runs of one launch differ by up to this, however narrow their intervals. */
 const LEAST_SHARE = 0.01;
 
-function marginUs({ medianIntervalUs, minUs, maxUs }: Timing): number {
+export function marginUs({ medianIntervalUs, minUs, maxUs }: Timing): number {
   const [low, high] = medianIntervalUs ?? [minUs, maxUs];
   return (high - low) / 2;
 }

@@ -126,7 +126,7 @@ def _record() -> None:
     recorder = _Recorder(torch)
     _watch_scopes(torch, recorder)
     # Not before the program starts CUDA itself: a launcher never does, and others first choose their GPU.
-    torch.cuda._lazy_call(recorder.on_cuda)  # type: ignore[no-untyped-call]
+    torch.cuda._lazy_call(recorder.on_cuda)
     atexit.register(recorder.stop)
 
 

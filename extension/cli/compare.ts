@@ -1,0 +1,62 @@
+import { resolve } from 'node:path';
+import { compareResults, isRegression } from '../core/compare/comparison';
+import { pairResults } from '../core/compare/pairing';
+import { comparisonSummary, comparisonTable } from '../core/compare/wording';
+import { readResults, writeDocument } from '../core/result/document';
+import { Failure } from '../core/result/failure';
+import { plural } from '../core/result/format';
+import { markdownTable } from '../core/result/markdown';
+import type { Result } from '../core/result/result';
+import { readText } from '../engine/files';
+import { BAD_INPUT, FINDING } from './exitStatus';
+import { printable, table } from './printing';
+
+const MAX_DOCUMENT_BYTES = 256 << 20;
+
+export interface CompareOptions {
+  readonly json?: boolean;
+  readonly markdown?: boolean;
+  readonly failOnSlower?: string;
+}
+
+function percentOf(text: string): number {
+  const percent = /^\s*\d+(?:\.\d+)?\s*%?\s*$/.test(text) ? parseFloat(text) : undefined;
+  if (percent !== undefined) return percent;
+  throw new Failure(
+    'input',
+    '--fail-on-slower must be a percentage, such as 2.5.',
+    'Correct it and run again.',
+  );
+}
+
+export function compare(oldPath: string, newPath: string, options: CompareOptions): number {
+  const percent = options.failOnSlower === undefined ? undefined : percentOf(options.failOnSlower);
+  const read = (path: string): Result[] =>
+    readResults(readText(resolve(path), undefined, MAX_DOCUMENT_BYTES), path);
+  const comparisons = pairResults(read(oldPath), read(newPath)).map(compareResults);
+  const has = (...statuses: string[]): boolean => comparisons.some(({ status }) => statuses.includes(status));
+  const regressions = percent === undefined ? [] : comparisons.filter((each) => isRegression(each, percent));
+  // A gate that could not look must not open.
+  const isBlind = percent !== undefined && (has('incomparable') || !has('compared'));
+
+  const summary = [
+    comparisonSummary(comparisons),
+    ...(regressions.length > 0
+      ? [`${plural(regressions.length, 'regression')} of over ${percent ?? 0}%.`]
+      : []),
+    ...(isBlind
+      ? [`The gate cannot pass, since ${has('compared') ? 'not everything' : 'nothing'} could be compared.`]
+      : []),
+  ].join(' ');
+  const text = comparisonTable(comparisons);
+  process.stdout.write(
+    printable(
+      options.json
+        ? writeDocument({ comparisons, message: summary })
+        : options.markdown
+          ? `${summary}\n\n${markdownTable(text, [false, false, true, true, true, true])}\n`
+          : `${table([text.header, ...text.rows])}\n${summary}\n`,
+    ),
+  );
+  return regressions.length > 0 || has('vanished', 'fails') ? FINDING : isBlind ? BAD_INPUT : 0;
+}

@@ -1,0 +1,30 @@
+// Markdown in which a user's text stays text.
+import type { TextTable } from '../sweep/wording';
+
+const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
+
+/** An underscore inside a word is no markup, and stays readable. */
+const MARKUP = /[\\`*[\]|~#$@]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/\/)|(?<=www)\./gi;
+
+export function escaped(text: string): string {
+  return text
+    .replace(/\s+/g, ' ')
+    .trim()
+    .replace(MARKUP, '\\$&')
+    .replace(/[&<>]/g, (character) => ENTITIES[character] ?? '');
+}
+
+/** At the start of a line, more is markup. */
+export function paragraph(text: string): string {
+  return escaped(text).replace(/^[-+=]|(?<=^\d+)[.)](?= )/, '\\$&');
+}
+
+export function markdownTable({ header, rows }: TextTable, isNumeric: readonly boolean[] = []): string {
+  return [
+    header.map(escaped),
+    header.map((_, i) => (isNumeric[i] ? '--:' : '---')),
+    ...rows.map((row) => row.map(escaped)),
+  ]
+    .map((cells) => `| ${cells.join(' | ')} |`)
+    .join('\n');
+}
