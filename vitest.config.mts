@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const project = (name: string, testTimeout: number, more = {}) => ({
@@ -6,6 +7,8 @@ const project = (name: string, testTimeout: number, more = {}) => ({
 
 export default defineConfig({
   test: {
+    // The default leaves a core idle, which on a small machine is half of them.
+    maxWorkers: Math.min(availableParallelism(), 8),
     projects: [
       project('unit', 20_000),
       project('native', 120_000),

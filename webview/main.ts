@@ -1,12 +1,14 @@
 import './panel.css';
 import type { View } from '../extension/core/protocol/panel';
 import { drawCharts } from './charts';
-import { button, spinner } from './controls';
+import { button, hasOpenDropdown, spinner } from './controls';
 import { element, keepingFocus, onThemeChange, type Content } from './elements';
 import { onView, send } from './host';
 import { resultPage } from './resultPage';
 import { setupPage } from './setupPage';
 import { SweepPage } from './sweep/sweepPage';
+
+const RETRY_MS = 100;
 
 const progressText = element('span', { role: 'status' });
 const cancel = button('Cancel', send.bind(undefined, { kind: 'cancel' }));
@@ -16,6 +18,7 @@ document.body.append(page, progressBar);
 
 let current: View = {};
 let sweepPage: SweepPage | undefined;
+let retry: number | undefined;
 
 function contentOf(view: View): Content {
   if (view.setup) return setupPage(view.setup);
@@ -30,6 +33,12 @@ function turnTo(next: HTMLElement): void {
 }
 
 function draw(): void {
+  clearTimeout(retry);
+  // A verdict that arrives must not take a menu from under the pointer.
+  if (hasOpenDropdown(page)) {
+    retry = setTimeout(() => sweepPage ?? draw(), RETRY_MS);
+    return;
+  }
   const { scrollY } = window;
   keepingFocus(() => turnTo(element('main', { class: current.stale ? 'stale' : '' }, contentOf(current))));
   window.scrollTo(0, scrollY);

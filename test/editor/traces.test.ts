@@ -13,11 +13,15 @@ beforeAll(async () => {
   const hostile = JSON.stringify(TRAINING)
     .replaceAll('flash_fwd_kernel', HOSTILE)
     .replaceAll('aten::relu', HOSTILE);
+  const block = gzipSync(
+    Array.from({ length: 50_000 }, (_, i) => `${JSON.stringify(host('', 'op', i, i + 1))},`).join(''),
+  );
   await editor.start({
     files: {
       'relu.cu': '\n\n__global__ void relu(float* x) {}\n',
       'train.trace.json.gz': gzipSync(JSON.stringify({ traceEvents: TRAINING })),
       'hostile.json': hostile,
+      'long.trace.json.gz': Buffer.concat([gzipSync('['), ...Array(300).fill(block)]),
       'nodes.trace.json': '{"schema": "1", "nodes": []}',
     },
     settings: { 'kernelLens.toolkitPath': '/nowhere' },
@@ -115,13 +119,6 @@ test('what is no trace is told what it looks like', async () => {
 });
 
 test('a long read shows progress, and can be cancelled', async () => {
-  const block = gzipSync(
-    Array.from({ length: 50_000 }, (_, i) => `${JSON.stringify(host('', 'op', i, i + 1))},`).join(''),
-  );
-  writeFileSync(
-    join(editor.workspace, 'long.trace.json.gz'),
-    Buffer.concat([gzipSync('['), ...Array(300).fill(block)]),
-  );
   await openAlone('long.trace.json.gz');
   await shows('.loading', /Reading the trace… \d+%/);
   await editor.panel.locator('#button-cancel-reading').click();
