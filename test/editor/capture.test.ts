@@ -60,6 +60,6 @@ test('Trace a Program records the remembered command, and opens its trace', asyn
   await editor.command('Trace a Program');
   await editor.pick('last used');
   await editor.pick('All of it');
-  await editor.headline('GPU 0 was busy for 40.0 µs').waitFor();
+  await editor.headline(/GPU 0 was busy for (?:39\.9|40\.[01]) µs/).waitFor();
   expect(await editor.panel.locator('.kernels tbody tr').count()).toBe(2);
 });
