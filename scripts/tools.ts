@@ -13,6 +13,7 @@ const PACKAGES = {
     'cuda-nvcc-impl',
     'cuda-cupti-dev',
     'cuda-nvtx-dev',
+    'cuda-nvdisasm',
   ],
   editor: ['code-server=4.114.0'],
   format: ['clang-format=22.1'],

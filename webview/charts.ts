@@ -81,7 +81,7 @@ export function logAxis(
 }
 
 /** Draws a dashed line across the chart where a median is. */
-function medianLine(along: 'x' | 'y', value: number, colour = 'foreground'): Plugin {
+export function medianLine(along: 'x' | 'y', value: number, colour = 'foreground'): Plugin {
   return {
     id: `median-${colour}`,
     afterDatasetsDraw: ({ ctx, chartArea: { left, right, top, bottom }, scales }) => {

@@ -1,3 +1,4 @@
+import { FORMS } from '../extension/core/assembly/listing';
 import { callRows } from '../extension/core/call/wording';
 import type { PanelRequest, View } from '../extension/core/protocol/panel';
 import {
@@ -12,12 +13,14 @@ import {
 import { formatBytes } from '../extension/core/result/format';
 import { MODES, type Launch, type Result, type Timing } from '../extension/core/result/result';
 import { flawOf, wordResult } from '../extension/core/result/wording';
+import { baselineSection } from './baselineSection';
 import { callSections } from './callSections';
 import { histogramFigure, samplesFigure } from './charts';
-import { button, dropdown, link, tabs } from './controls';
+import { button, checkbox, dropdown, link, tabs } from './controls';
 import { element, factList, prose, section, table, type Content } from './elements';
 import { send } from './host';
 import { captureSection, changesOf, inferenceSection } from './foundLaunch';
+import { journeySection } from './journeySection';
 import { errorSections, sourceLink, warningSection } from './notices';
 import { referenceSection } from './referenceSection';
 import { rooflineSection } from './rooflineSection';
@@ -29,7 +32,7 @@ function requestButton(label: string, request: PanelRequest, appearance?: 'prima
   return button(label, send.bind(undefined, request), appearance);
 }
 
-function actions(result: Result, { address }: View): Content {
+function actions(result: Result, { address, runsOnSave = false }: View): Content {
   const { timing, problem, suggestion, memcheck } = result;
   const mode = timing?.mode;
   const set = changesOf(result);
@@ -55,6 +58,7 @@ function actions(result: Result, { address }: View): Content {
       dropdown('Mode', MODES, mode, (chosen) => {
         send({ kind: 'rerun', mode: chosen, tools: [], set });
       }),
+      requestButton('Compare…', { kind: 'compare' }),
       requestButton('Run all checks', {
         kind: 'rerun',
         mode,
@@ -67,6 +71,8 @@ function actions(result: Result, { address }: View): Content {
     [problem, memcheck.problem].some((any) => /\blog\b/.test(any?.remedy ?? '') || any?.kind === 'compile') &&
       requestButton('Show log', { kind: 'showLog' }),
     (result.resources ?? result.call) && requestButton('Save…', { kind: 'save' }),
+    result.resources && FORMS.map((form) => requestButton(form.toUpperCase(), { kind: 'assembly', form })),
+    checkbox('Benchmark on save', runsOnSave, send.bind(undefined, { kind: 'toggleOnSave' })),
   ];
   return rerun && element('div', { class: 'actions' }, rerun);
 }
@@ -132,8 +138,8 @@ function traceSection({ trace }: Result): Content {
 export function resultPage(result: Result, view: View): Content {
   const { timing, launch, suggestion } = result;
   const { title, headline, tone } = wordResult(result);
-  const saved =
-    view.savedIn === undefined ? [] : [`${view.savedIn}, ${new Date(result.createdAt).toLocaleString()}`];
+  const keptIn = view.savedIn ?? (view.isFromHistory ? 'from the history' : undefined);
+  const saved = keptIn === undefined ? [] : [`${keptIn}, ${new Date(result.createdAt).toLocaleString()}`];
   const origin = [...(timing ? [result.environment.gpu?.name ?? ''] : []), ...saved].map(
     (part) => ` · ${part}`,
   );
@@ -161,7 +167,9 @@ export function resultPage(result: Result, view: View): Content {
     errorSections(result),
     warningSection(result),
     traceSection(result),
+    baselineSection(result, view),
     timing ? distribution(result, timing) : section('Resources', resources),
+    journeySection(result, view),
     referenceSection(result),
     callSections(result),
     rooflineSection(result),

@@ -1,17 +1,21 @@
 import { writeDocument } from '../core/result/document';
-import { Failure } from '../core/result/failure';
+import { Failure, problemOf } from '../core/result/failure';
 import { TOOLS, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
 import {
+  anyFingerprinter,
   isPythonSubject,
   languageOf,
+  ownerOf,
+  type AnySource,
   strayAnnotationsIn,
   subjectsIn,
   type AnySubject,
 } from '../engine/anySubject';
 import { lineOf } from '../engine/subject';
+import { readAgainst } from './against';
 import { INTERRUPTED, MACHINE_LACKS, statusOfResults } from './exitStatus';
-import { settingsOf } from './options';
+import { percentOf, settingsOf } from './options';
 import {
   printable,
   printDiagnostic,
@@ -91,9 +95,23 @@ async function runEach(
 ): Promise<number> {
   const settings = settingsOf(options);
   const tools = TOOLS.filter((tool) => tool !== 'memcheck' && options[tool]);
+  const { against, failOnSlower, pin } = options;
+  const percent = typeof failOnSlower === 'string' ? percentOf(failOnSlower) : undefined;
+  if (percent !== undefined && against === undefined)
+    throw new Failure('input', '--fail-on-slower needs a baseline.', 'Give --against too.');
+  if (pin && !options.history)
+    throw new Failure('input', 'A result that is not kept cannot be pinned.', 'Leave out --no-history.');
+  const baselines = typeof against === 'string' ? subjects.map(readAgainst(against, options.set)) : [];
+  const folder = process.cwd();
+  const fingerprinters = new Map<AnySource, ReturnType<typeof anyFingerprinter>>();
+  const fingerprintOf = ({ source, kernel }: AnySubject): string => {
+    const ofKernel = fingerprinters.get(source) ?? anyFingerprinter(source, settings, folder);
+    fingerprinters.set(source, ofKernel);
+    return ofKernel(source.kernels.find(({ start }) => start === kernel.start) ?? kernel);
+  };
   return withEngine(async (engine, signal) => {
     const results: Result[] = [];
-    for (const subject of subjects) {
+    for (const [i, subject] of subjects.entries()) {
       if (signal.aborted) break;
       let answer = '';
       const result = await engine.run({
@@ -103,7 +121,9 @@ async function runEach(
         inspectOnly,
         signal,
         recordTrace: options.trace === true,
-        folder: process.cwd(),
+        folder,
+        baseline: baselines[i],
+        fingerprint: options.history ? fingerprintOf(subject) : undefined,
         onUpdate: (update) => (answer = update.timing ? wordResult(update).brief : ''),
         onProgress: (stage) => {
           showProgress(`${subject.kernel.name}: ${answer || `${stage}…`}`);
@@ -111,11 +131,17 @@ async function runEach(
       });
       showProgress('');
       results.push(result);
+      if (pin)
+        await engine.history.pin(ownerOf(subject), result.history?.id ?? '').catch((error: unknown) => {
+          process.stderr.write(
+            printable(`warning: ${result.kernel} was not pinned. ${problemOf(error).cause}\n`),
+          );
+        });
       if (!options.json) print(printResult(result, typeof options.filter === 'string' ? options.filter : ''));
     }
     if (options.json) print(writeDocument({ results }));
     else if (results.length > 1) print(printSummary(results));
-    return statusOfResults(results) || (signal.aborted ? INTERRUPTED : 0);
+    return statusOfResults(results, percent) || (signal.aborted ? INTERRUPTED : 0);
   });
 }
 

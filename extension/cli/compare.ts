@@ -3,12 +3,12 @@ import { compareResults, isRegression } from '../core/compare/comparison';
 import { pairResults } from '../core/compare/pairing';
 import { comparisonSummary, comparisonTable } from '../core/compare/wording';
 import { readResults, writeDocument } from '../core/result/document';
-import { Failure } from '../core/result/failure';
 import { plural } from '../core/result/format';
 import { markdownTable } from '../core/result/markdown';
 import type { Result } from '../core/result/result';
 import { readText } from '../engine/files';
 import { BAD_INPUT, FINDING } from './exitStatus';
+import { percentOf } from './options';
 import { printable, table } from './printing';
 
 const MAX_DOCUMENT_BYTES = 256 << 20;
@@ -17,16 +17,6 @@ export interface CompareOptions {
   readonly json?: boolean;
   readonly markdown?: boolean;
   readonly failOnSlower?: string;
-}
-
-function percentOf(text: string): number {
-  const percent = /^\s*\d+(?:\.\d+)?\s*%?\s*$/.test(text) ? parseFloat(text) : undefined;
-  if (percent !== undefined) return percent;
-  throw new Failure(
-    'input',
-    '--fail-on-slower must be a percentage, such as 2.5.',
-    'Correct it and run again.',
-  );
 }
 
 export function compare(oldPath: string, newPath: string, options: CompareOptions): number {

@@ -1,3 +1,4 @@
+import { isRegression } from '../core/compare/comparison';
 import type { Problem } from '../core/result/failure';
 import { checksOf, type Result } from '../core/result/result';
 
@@ -15,13 +16,18 @@ export function statusOfProblem({ kind }: Problem): number {
       : FINDING;
 }
 
-/** The lowest status that applies, or 0. */
-export function statusOfResults(results: readonly Result[]): number {
+/** The lowest status that applies, or 0. With `slowerPercent` it is a gate, which a changed output fails too. */
+export function statusOfResults(results: readonly Result[], slowerPercent?: number): number {
   const statuses = results.flatMap((result) => [
-    ...[result.problem, result.reference?.problem, result.trace?.problem].flatMap((problem) =>
-      problem ? [statusOfProblem(problem)] : [],
+    ...[result.problem, result.reference?.problem, result.trace?.problem, result.baseline?.problem].flatMap(
+      (problem) => (problem ? [statusOfProblem(problem)] : []),
     ),
     ...(result.output.verdict === 'mismatch' ? [FINDING] : []),
+    ...(slowerPercent !== undefined &&
+    result.baseline &&
+    (isRegression(result.baseline, slowerPercent) || result.baseline.output?.verdict === 'mismatch')
+      ? [FINDING]
+      : []),
     // A launch that is in doubt gives no finding.
     ...(result.status === 'needs-launch' ? [] : checksOf(result)).flatMap(({ verdict, problem }) =>
       verdict === 'errors'

@@ -7,6 +7,7 @@ import type { CapturesOptions } from './captures';
 import type { Options } from './commands';
 import type { CompareOptions } from './compare';
 import { BAD_INPUT, statusOfProblem } from './exitStatus';
+import type { HistoryOptions } from './history';
 import { addSettingOptions, collect } from './options';
 import { printable } from './printing';
 import type { RecordOptions } from './record';
@@ -54,8 +55,16 @@ function createProgram(report: (status: number) => void): Command {
     selecting('run <paths...>', 'time each kernel and case, then run memcheck'),
     'timing',
     'compiling',
+    'keeping',
     'machine',
   )
+    .option(
+      '--against <baseline>',
+      'compare with previous, pinned, run:ID, git:REVISION or kernel:[FILE:]NAME',
+    )
+    .option('--fail-on-slower <percent>', 'with --against: exit 1 if a kernel is slower by more than this')
+    .option('--pin', "make each result its kernel's pinned run")
+    .option('--no-history', 'do not keep the results')
     .option('--trace', 'also record the launches as a Chrome trace')
     .option('--filter <text>', "list only those of a call's kernels whose name has this")
     .option('--racecheck', 'also look for races in shared memory')
@@ -83,6 +92,7 @@ function createProgram(report: (status: number) => void): Command {
     )
       .requiredOption('--kernel <name>', 'the kernel', collect)
       .option('--launch <number>', 'which of its launches, from 1', '1')
+      .option('--no-history', 'do not keep the result')
       .option('--arg <word>', "pass this to the file's own main (repeatable)", collect),
     'timing',
     'compiling',
@@ -96,6 +106,16 @@ function createProgram(report: (status: number) => void): Command {
     .addOption(new Option('--markdown', 'print a table for a pull request').conflicts('json'))
     .action(async (oldPath: string, newPath: string, options: CompareOptions) => {
       report((await import('./compare')).compare(oldPath, newPath, options));
+    });
+  command('history <paths...>', "list the kernels' runs, or show or pin one")
+    .option('--kernel <name>', 'only this kernel (repeatable)', collect)
+    .option('--case <name>', 'only this case')
+    .option('--last <count>', 'how many runs of each to list', '20')
+    .addOption(new Option('--show <id>', "print that run's result").conflicts(['pin', 'unpin']))
+    .addOption(new Option('--pin <id>', "make that run its kernel's pinned run").conflicts('unpin'))
+    .option('--unpin', 'leave the kernels without a pinned run')
+    .action(async (paths: string[], options: HistoryOptions) => {
+      report(await (await import('./history')).manageHistory(paths, options));
     });
   command('captures [paths...]', "list the CUDA kernels' captures, or delete them")
     .option('--kernel <name>', 'only this kernel (repeatable)', collect)

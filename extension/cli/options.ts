@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { Option, type Command } from 'commander';
+import { Failure } from '../core/result/failure';
 import { MODES } from '../core/result/result';
 import { parseSettings, SETTING_NAMES, type Settings } from '../core/settings';
 
@@ -45,6 +46,12 @@ const OPTIONS = {
       `the most that all captures may take (default: ${defaults.captureLimitGib})`,
     ).argParser(toNumber),
   },
+  keeping: {
+    historyLimitMib: new Option(
+      '--history-limit <MiB>',
+      'the most that the history may take, from now on (at first: 1024)',
+    ).argParser(toNumber),
+  },
   timing: {
     mode: new Option('--mode <mode>', `how to time (default: ${defaults.mode})`).choices(MODES),
     memcheck: new Option('--no-memcheck', 'skip memcheck'),
@@ -71,6 +78,7 @@ const BY_SETTING: Partial<Record<string, Option>> = {
   ...OPTIONS.machine,
   ...OPTIONS.compiling,
   ...OPTIONS.capturing,
+  ...OPTIONS.keeping,
   ...OPTIONS.timing,
 };
 
@@ -84,4 +92,14 @@ export function settingsOf(options: Readonly<Record<string, unknown>>): Settings
     (name) => [name, options[BY_SETTING[name]?.attributeName() ?? '']] as const,
   );
   return parseSettings(Object.fromEntries(given), (name) => BY_SETTING[name]?.long ?? name);
+}
+
+export function percentOf(text: string): number {
+  const percent = /^\s*\d+(?:\.\d+)?\s*%?\s*$/.test(text) ? parseFloat(text) : undefined;
+  if (percent !== undefined) return percent;
+  throw new Failure(
+    'input',
+    '--fail-on-slower must be a percentage, such as 2.5.',
+    'Correct it and run again.',
+  );
 }

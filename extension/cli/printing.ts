@@ -1,5 +1,6 @@
 import { relative } from 'node:path';
 import { callRows, kernelTable, operatorTable, scopeTable, type Table } from '../core/call/wording';
+import { baselineName, baselineRows } from '../core/compare/baselineWording';
 import {
   environmentRows,
   intervalText,
@@ -13,7 +14,7 @@ import {
 } from '../core/result/details';
 import { checksOf, diagnosticsOf, type Diagnostic, type Result } from '../core/result/result';
 import { setupHeadline, type SetupItem } from '../core/result/setup';
-import { comparedText, wordResult } from '../core/result/wording';
+import { comparedText, flawOf, wordResult } from '../core/result/wording';
 import { rooflineRows } from '../core/roofline/wording';
 
 export function shortPath(path: string): string {
@@ -52,6 +53,24 @@ function printTable({ header, rows, note }: Table): string {
   return table(rows.length > 0 ? [header, ...rows] : [], '  ') + (note && `  ${note}\n`);
 }
 
+function printBaseline(result: Result): string {
+  const { baseline } = result;
+  if (!baseline || flawOf(result)) return '';
+  const { changes, notes, problem, output } = baseline;
+  const rows = [
+    ...baselineRows(baseline),
+    ...changes.map((change) => [change.name, `${change.old} → ${change.new}`]),
+  ];
+  const lines = [
+    ...(problem ? [`${problem.cause} ${problem.remedy}`] : []),
+    ...(output?.compared ?? [])
+      .filter(({ first }) => first)
+      .map((each) => comparedText(each, 'the baseline')),
+    ...notes,
+  ];
+  return `  Against ${baselineName(baseline)}:\n${table(rows, '    ')}${lines.map((line) => `    ${line}\n`).join('')}`;
+}
+
 /** `filter` picks among a call's kernels. */
 export function printResult(result: Result, filter = ''): string {
   const { timing, launch, call, suggestion, inference } = result;
@@ -77,7 +96,7 @@ export function printResult(result: Result, filter = ''): string {
           `${tool}, under the inferred launch: ${message} (${shortPath(file)}, line ${line})`,
       ),
     ),
-    ...(result.output.compared ?? []).map(comparedText),
+    ...(result.output.compared ?? []).map((compared) => comparedText(compared)),
     ...checksOf(result).flatMap(({ tool, verdict, problem }) =>
       problem ? [`${tool} ${verdict}: ${problem.cause} ${problem.remedy}`] : [],
     ),
@@ -90,6 +109,9 @@ export function printResult(result: Result, filter = ''): string {
       ? [`no kernel table: ${call.profileProblem.cause} ${call.profileProblem.remedy}`]
       : []),
     ...result.warnings.map(({ message, remedy }) => `warning: ${message} ${remedy}`),
+    ...(result.history?.problem
+      ? [`warning: ${result.history.problem.cause} ${result.history.problem.remedy}`]
+      : []),
     ...(inference?.annotation ? [`Inferred${site}:`, ...inference.annotation.split('\n')] : []),
     ...(result.capture?.annotation ? ['Captured:', ...result.capture.annotation.split('\n')] : []),
     ...(inference?.assumptions ?? []).map((assumption) => `assumed: ${assumption}`),
@@ -102,6 +124,7 @@ export function printResult(result: Result, filter = ''): string {
     quantiles.length > 0
       ? table([quantiles.map(([label]) => label), quantiles.map(([, value]) => value)], '  ')
       : '',
+    printBaseline(result),
     table(rows, '  '),
     call?.kernels?.length ? printTable(kernelTable(call.kernels, filter)) : '',
     call?.operators.length ? printTable(operatorTable(call)) : '',

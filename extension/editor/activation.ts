@@ -2,16 +2,20 @@ import * as vscode from 'vscode';
 import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import { Engine } from '../engine/engine';
 import { registerAnnotationEditing } from './annotationEditing';
+import { Assemblies } from './assemblies';
 import { Benchmarks } from './benchmarks';
 import { answerPanel, commandsOf, reporting, type Parts } from './commands';
 import { SECTION } from './configuration';
 import { Diagnostics } from './diagnostics';
 import { hasKernels, isCuda, PYTHON_DOCUMENTS, SOURCE_DOCUMENTS } from './documents';
+import { registerKeptSources, restorer } from './keptRuns';
 import { Lenses } from './lenses';
+import { OnSave } from './onSave';
 import { Panel, PANEL_TYPE } from './panel';
 import { Results } from './results';
 import { Sweeps } from './sweeps';
 import { registerTraceEditor } from './traceEditor';
+import { Watched } from './watched';
 
 const TYPING_PAUSE_MS = 250;
 
@@ -35,10 +39,24 @@ export function activate(context: vscode.ExtensionContext): void {
   const engine = new Engine({ distFolder: dist.fsPath, environment: process.env, log: log.append.bind(log) });
   const results = new Results();
   const panel = new Panel(dist);
-  const benchmarks = new Benchmarks(engine, results, panel);
+  const watched = new Watched(context.workspaceState);
+  const benchmarks = new Benchmarks(engine, results, panel, watched);
+  const onSave = new OnSave(watched, benchmarks, results, engine.history, log);
+  const assemblies = new Assemblies(engine, results);
+  const restore = restorer(engine.history, results, log);
   const diagnostics = new Diagnostics(results);
   const sweeps = new Sweeps(engine, benchmarks, results, panel);
-  const parts = (active = { engine, benchmarks, sweeps, results, panel, log, distFolder: dist.fsPath });
+  const parts = (active = {
+    engine,
+    benchmarks,
+    sweeps,
+    results,
+    panel,
+    watched,
+    assemblies,
+    log,
+    distFolder: dist.fsPath,
+  });
 
   const lensesChanged = new vscode.EventEmitter<void>();
   const refresh = (): void => {
@@ -53,6 +71,7 @@ export function activate(context: vscode.ExtensionContext): void {
     pause = setTimeout(() => {
       refresh();
       offerCommands();
+      restore();
       benchmarks.refreshStaleness();
     }, TYPING_PAUSE_MS);
   };
@@ -65,6 +84,15 @@ export function activate(context: vscode.ExtensionContext): void {
     ...watchers
       .flatMap((each) => [each.onDidChange, each.onDidCreate, each.onDidDelete])
       .map((event) => event(() => refreshAfterPause())),
+    ...watchers
+      .flatMap((each) => [each.onDidChange, each.onDidCreate])
+      .map((event) => event((uri) => onSave.notice(uri, false))),
+    onSave,
+    watched,
+    watched.onDidChange(refresh),
+    assemblies,
+    registerKeptSources(engine.history),
+    vscode.window.onDidChangeVisibleTextEditors(() => refreshAfterPause()),
     log,
     results,
     panel,
@@ -85,7 +113,7 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
     vscode.languages.registerCodeLensProvider(
       [...SOURCE_DOCUMENTS, ...PYTHON_DOCUMENTS],
-      new Lenses(results, lensesChanged.event),
+      new Lenses(results, watched, lensesChanged.event),
     ),
     registerAnnotationEditing(results),
     registerTraceEditor(dist),

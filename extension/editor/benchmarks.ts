@@ -1,22 +1,41 @@
 import * as vscode from 'vscode';
+import { conditionsOf } from '../core/compare/differences';
+import { journeyOf } from '../core/history/journey';
 import type { Address, View } from '../core/protocol/panel';
 import type { Mode, Tool } from '../core/result/result';
 import { isPythonSubject } from '../engine/anySubject';
 import type { CaptureCommand } from '../engine/capture/commands';
+import type { BaselineChoice } from '../engine/compare/comparing';
 import type { Engine } from '../engine/engine';
 import { settingsToRun } from './configuration';
-import { findSubject, folderOf, keyOf, sourceOf, subjectAt } from './documents';
+import { findSubject, folderOf, keyOf, ownerAt, sourceOf, subjectAt } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, type Entry, type Results } from './results';
+import type { Watched } from './watched';
+
+export interface RunOptions {
+  readonly mode?: Mode | undefined;
+  readonly tools?: readonly Tool[];
+  readonly set?: readonly string[];
+  readonly recordTrace?: boolean;
+  /** Capture its launch with this. */
+  readonly command?: CaptureCommand;
+  readonly baseline?: BaselineChoice;
+  /** Leaves the panel closed or hidden if it is, and on a sweep if it shows one. */
+  readonly isQuiet?: boolean;
+  readonly onBegun?: () => void;
+}
 
 /** Starts and cancels runs, and keeps the panel up to date with them. */
 export class Benchmarks {
   private running: AbortController | undefined;
+  private readonly chosen = new Map<string, Pick<RunOptions, 'mode' | 'set'>>();
 
   constructor(
     private readonly engine: Engine,
     private readonly results: Results,
     private readonly panel: Panel,
+    private readonly watched: Watched,
   ) {}
 
   /** Supersedes the run before it. */
@@ -28,14 +47,10 @@ export class Benchmarks {
       set = [],
       recordTrace = false,
       command,
-    }: {
-      mode?: Mode | undefined;
-      tools?: readonly Tool[];
-      set?: readonly string[];
-      recordTrace?: boolean;
-      /** Capture its launch with this. */
-      command?: CaptureCommand;
-    } = {},
+      baseline = { kind: 'latest' },
+      isQuiet,
+      onBegun,
+    }: RunOptions = {},
   ): Promise<void> {
     const { document, subject } = await findSubject(address);
     const settings = await settingsToRun(document.uri, isPythonSubject(subject));
@@ -43,6 +58,7 @@ export class Benchmarks {
     const entry = this.results.begin(address, fingerprinterOf(document)(subject.kernel));
     // The last result of this kernel stays in view, marked stale, until the new one is there.
     const previous = this.shows(address) ? this.panel.view.result : undefined;
+    this.chosen.set(keyOf(address), { mode, set });
     const viewNow = (): View => ({
       ...this.viewOf(entry),
       ...(entry.result ? {} : { result: previous, stale: true }),
@@ -51,14 +67,19 @@ export class Benchmarks {
       this.results.update(entry, changes);
       if (this.results.get(address) === entry && this.shows(address)) this.panel.update(viewNow());
     };
-    this.panel.show(viewNow());
+    if (!isQuiet) this.panel.show(viewNow());
+    else if (!this.panel.view.sweep) this.panel.update(viewNow());
+    onBegun?.();
     await this.engine.run({
       subject: { ...subject, overrides: set, ...(command && { command }) },
       settings: { ...settings, mode: mode ?? settings.mode },
       folder: folderOf(document.uri),
       tools,
       recordTrace,
+      baseline,
+      fingerprint: entry.fingerprint,
       signal,
+      onCode: (code) => (entry.code = code),
       onProgress: (stage) => {
         update({ stage });
       },
@@ -67,6 +88,12 @@ export class Benchmarks {
       },
     });
     update({ stage: undefined });
+    await this.refreshJourney();
+  }
+
+  /** The mode and the values that the panel gave the kernel's last run. */
+  lastChoices(address: Address): Pick<RunOptions, 'mode' | 'set'> {
+    return this.chosen.get(keyOf(address)) ?? {};
   }
 
   /** Cancels what is running, a sweep too, and gives the signal that will cancel its successor. */
@@ -82,6 +109,27 @@ export class Benchmarks {
   show(address: Address): void {
     const entry = this.results.get(address);
     if (entry) this.panel.show(this.viewOf(entry));
+    void this.refreshJourney();
+  }
+
+  /** Shows a run of the history. */
+  async showKept(address: Address, id: string): Promise<void> {
+    const { run, result } = await this.engine.history.read(ownerAt(address), id);
+    const latest = this.results.get(address);
+    const kept = { address, result, fingerprint: run.fingerprint, stage: undefined, isRestored: true };
+    this.panel.show(this.viewOf(latest?.result?.history?.id === id ? latest : kept));
+    await this.refreshJourney();
+  }
+
+  /** Brings the panel up to date with its kernel's history, and with whether that runs on save. */
+  async refreshJourney(): Promise<void> {
+    const { address } = this.panel.view;
+    if (!address) return;
+    const listing = await this.engine.history.list(ownerAt(address));
+    const { view } = this.panel;
+    if (!this.shows(address)) return;
+    const journey = journeyOf(listing, view.result?.timing && conditionsOf(view.result));
+    this.panel.update({ ...view, journey, runsOnSave: this.watched.has(address) });
   }
 
   /** Marks the panel's result stale once its code has changed, and current again after an undo. */
@@ -104,11 +152,14 @@ export class Benchmarks {
     return !kernel || fingerprinterOf(document)(kernel) !== fingerprint;
   }
 
-  private viewOf({ address, result, stage, fingerprint }: Entry): View {
+  private viewOf({ address, result, stage, fingerprint, isRestored }: Omit<Entry, 'edits'>): View {
     const view = {
       address,
       result,
       fingerprint: result && fingerprint,
+      journey: this.shows(address) ? this.panel.view.journey : undefined,
+      isFromHistory: isRestored,
+      runsOnSave: this.watched.has(address),
       progress: stage && `${address.kernel}: ${stage}`,
     };
     return { ...view, stale: this.isStale(view) };

@@ -6,18 +6,23 @@ import { followLine } from '../core/source/lineEdits';
 import { subjectsIn } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
 import { isFile } from '../engine/files';
+import type { Assemblies } from './assemblies';
+import { chooseBaseline } from './baselineChoices';
 import type { Benchmarks } from './benchmarks';
 import { askForCommand, deleteCaptures } from './captureCommand';
 import { settingsToRun } from './configuration';
-import { addressOf, folderOf, kernelNear, reveal, sourceOf, uriOf } from './documents';
+import { addressOf, folderOf, kernelNear, ownerAt, reveal, sourceOf, uriOf } from './documents';
 import { editLaunch, findLaunch } from './editLaunch';
+import { diffSource, pickRun } from './keptRuns';
 import type { Panel } from './panel';
 import type { Results } from './results';
 import { pickSavedResult, saveResult, saveSweep, saveTrace } from './savedResults';
-import { chooseAxes, chooseKernels, entrantsIn } from './sweepChoices';
+import { chooseAxes, chooseKernels } from './sweepChoices';
 import type { Sweeps } from './sweeps';
 import { openAsTrace } from './traceEditor';
 import { traceProgram } from './traceProgram';
+import type { Watched } from './watched';
+import { entrantsIn } from './workspaceKernels';
 
 export interface Parts {
   readonly engine: Engine;
@@ -25,6 +30,8 @@ export interface Parts {
   readonly sweeps: Sweeps;
   readonly results: Results;
   readonly panel: Panel;
+  readonly watched: Watched;
+  readonly assemblies: Assemblies;
   readonly log: vscode.OutputChannel;
   readonly distFolder: string;
 }
@@ -89,36 +96,45 @@ function checkSetup({ engine, panel, benchmarks }: Parts): Promise<void> {
 
 /** By the name after `kernelLens.`. A lens passes an address, and a menu passes a URI. */
 export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
-  const { engine, benchmarks, sweeps, results, panel, log, distFolder } = parts;
-  const run = (recordTrace: boolean) => (argument: unknown) =>
-    ifTrusted(async () => {
-      const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
-      if (address) await benchmarks.run(address, { recordTrace });
-    });
-  const capture = (asksAll: boolean) => (argument: unknown) =>
-    ifTrusted(async () => {
-      const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
-      const command = address && (await askForCommand(address, asksAll));
-      if (address && command) await benchmarks.run(address, { command });
-    });
+  const { engine, benchmarks, sweeps, results, panel, watched, assemblies, log, distFolder } = parts;
+  const atKernel = (action: (address: Address) => Promise<void>) => async (argument: unknown) => {
+    const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
+    if (address) await action(address);
+  };
+  const runningAt = (action: (address: Address) => Promise<void>) => (argument: unknown) =>
+    ifTrusted(() => atKernel(action)(argument));
+  const capture = (asksAll: boolean) => async (address: Address) => {
+    const command = await askForCommand(address, asksAll);
+    if (command) await benchmarks.run(address, { command });
+  };
   return {
-    benchmark: run(false),
-    trace: run(true),
-    sweep: (argument) =>
-      ifTrusted(async () => {
-        const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
-        const entrants = address && (await chooseAxes(await findLaunch(engine, address)));
-        if (entrants) await sweeps.run(entrants);
-      }),
-    capture: capture(false),
-    captureOther: capture(true),
+    benchmark: runningAt((address) => benchmarks.run(address)),
+    trace: runningAt((address) => benchmarks.run(address, { recordTrace: true })),
+    sweep: runningAt(async (address) => {
+      const entrants = await chooseAxes(await findLaunch(engine, address));
+      if (entrants) await sweeps.run(entrants);
+    }),
+    compare: runningAt(async (address) => {
+      const baseline = await chooseBaseline(engine.history, address);
+      if (baseline) await benchmarks.run(address, { ...benchmarks.lastChoices(address), baseline });
+    }),
+    showHistory: atKernel(async (address) => {
+      const run = await pickRun(engine.history, address, 'Show which run?');
+      if (run) await benchmarks.showKept(address, run.id);
+    }),
+    toggleOnSave: runningAt(async (address) => {
+      await watched.toggle(address);
+      await benchmarks.refreshJourney();
+      // The first save then has something to be compared with.
+      if (watched.has(address) && !results.get(address)) await benchmarks.run(address);
+    }),
+    showPtx: runningAt((address) => assemblies.showCurrent(address, 'ptx')),
+    showSass: runningAt((address) => assemblies.showCurrent(address, 'sass')),
+    capture: runningAt(capture(false)),
+    captureOther: runningAt(capture(true)),
     deleteCaptures,
     traceProgram: () => ifTrusted(() => traceProgram(engine)),
-    editLaunch: (argument) =>
-      ifTrusted(async () => {
-        const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
-        if (address) await editLaunch(engine, address, results.get(address)?.result);
-      }),
+    editLaunch: runningAt((address) => editLaunch(engine, address, results.get(address)?.result)),
     sweepKernels: () => ifTrusted(async () => sweeps.run((await chooseKernels()) ?? [])),
     benchmarkAll: () =>
       ifTrusted(() => {
@@ -171,8 +187,25 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       return address && ifTrusted(() => editLaunch(engine, address, result));
     case 'capture':
     case 'captureOther':
+    case 'compare':
+    case 'toggleOnSave':
       await commandsOf(parts)[request.kind]?.(address);
       return;
+    case 'openRun':
+      return address && benchmarks.showKept(address, request.id);
+    case 'pin':
+    case 'unpin':
+      if (address)
+        await engine.history.pin(ownerAt(address), request.kind === 'pin' ? request.id : undefined);
+      return benchmarks.refreshJourney();
+    case 'diffSource':
+      return address && diffSource(engine.history, address, request.id);
+    case 'assembly':
+      return (
+        address &&
+        result &&
+        ifTrusted(() => parts.assemblies.showOf(address, request.form, result, request.id))
+      );
     case 'reveal': {
       const uri = uriOf(request.file);
       if (uri.scheme === 'file' && !isFile(request.file)) {

@@ -75,7 +75,7 @@ export class Diagnostics implements vscode.Disposable {
   constructor(private readonly results: Results) {}
 
   refresh(): void {
-    const entries = this.results.all();
+    const entries = this.results.all().filter(({ isRestored }) => !isRestored);
     const compiled = entries.filter(({ result, stage }) => stage ?? (result && reachedCompiler(result)));
     const latest = new Map(compiled.map((entry) => [entry.address.uri, entry]));
     const all = [

@@ -1,11 +1,13 @@
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
+import type { Owner } from '../core/history/record';
 import type { Address } from '../core/protocol/panel';
 import { mayHoldPythonKernels } from '../core/python/kernels';
 import { Failure } from '../core/result/failure';
 import { CUDA_GLOB, mayHoldKernels, PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import {
+  overloadsOf,
   readAnySource,
   subjectsIn,
   type AnyKernel,
@@ -67,7 +69,7 @@ export function uriOf(path: string): vscode.Uri {
   );
 }
 
-function unsavedBuffers(): Unsaved {
+export function unsavedBuffers(): Unsaved {
   const dirty = vscode.workspace.textDocuments.filter(
     ({ isDirty, uri }) => isDirty && ['file', 'untitled'].includes(uri.scheme),
   );
@@ -95,10 +97,6 @@ export function sourceWithBuffers(document: vscode.TextDocument): AnySource {
   return { ...sourceOf(document), unsaved: unsavedBuffers() };
 }
 
-function overloadsOf(source: AnySource, qualifiedName: string): AnyKernel[] {
-  return source.kernels.filter((kernel) => kernel.qualifiedName === qualifiedName);
-}
-
 export function addressOf(
   document: vscode.TextDocument,
   { source, kernel, case: target }: AnySubject,
@@ -109,6 +107,10 @@ export function addressOf(
 
 export function keyOf(address: Address): string {
   return JSON.stringify([address.uri, address.kernel, address.nth, address.case]);
+}
+
+export function ownerAt({ uri, ...rest }: Address): Owner {
+  return { file: pathOf(vscode.Uri.parse(uri)), ...rest };
 }
 
 export function subjectAt(source: AnySource, address: Address): AnySubject | undefined {

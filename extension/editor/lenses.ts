@@ -4,6 +4,7 @@ import { wordResult } from '../core/result/wording';
 import { hasLaunch, isPythonSubject, languageOf, subjectsIn, type AnyKernel } from '../engine/anySubject';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
 import { fingerprinterOf, type Entry, type Kind, type Results } from './results';
+import type { Watched } from './watched';
 
 function stateCommands(entry: Entry, kind: Kind, isStale: boolean): vscode.Command[] {
   const { result, sweep, stage, address } = entry;
@@ -29,6 +30,7 @@ function stateCommands(entry: Entry, kind: Kind, isStale: boolean): vscode.Comma
 export class Lenses implements vscode.CodeLensProvider {
   constructor(
     private readonly results: Results,
+    private readonly watched: Pick<Watched, 'has'>,
     readonly onDidChangeCodeLenses: vscode.Event<void>,
   ) {}
 
@@ -77,6 +79,12 @@ export class Lenses implements vscode.CodeLensProvider {
           command: 'kernelLens.capture',
           arguments: [address],
         };
+        const onSave = {
+          title: '$(eye)\u00a0on save',
+          tooltip: 'It is benchmarked at every save that changes it. Click to stop that.',
+          command: 'kernelLens.toggleOnSave',
+          arguments: [address],
+        };
         if ('isReport' in kernel && kernel.isReport && !subject.case.launch) return [sweep, ...states];
         const isEditable = !hasLaunch(subject) && this.results.get(address)?.result !== undefined;
         const isCapturable = isPythonSubject(subject)
@@ -88,6 +96,7 @@ export class Lenses implements vscode.CodeLensProvider {
           trace,
           ...(isEditable ? [edit] : []),
           ...(isCapturable ? [capture] : []),
+          ...(this.watched.has(address) ? [onSave] : []),
           ...states,
         ];
       });

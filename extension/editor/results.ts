@@ -1,11 +1,10 @@
 import * as vscode from 'vscode';
+import type { Code } from '../core/history/record';
 import type { Address, View } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
 import type { LineEdit } from '../core/source/lineEdits';
-import { isPythonSource, type AnyKernel } from '../engine/anySubject';
-import { fingerprinter } from '../engine/fingerprint';
-import { pythonFingerprinter } from '../engine/python/fingerprint';
+import { anyFingerprinter, type AnyKernel } from '../engine/anySubject';
 import { settingsFor } from './configuration';
 import { folderOf, keyOf, pathOf, sourceWithBuffers } from './documents';
 
@@ -19,18 +18,19 @@ export interface Entry {
   readonly edits: Map<string, LineEdit[]>;
   /** Of a sweep, the point whose diagnostics are shown. */
   result: Result | undefined;
+  /** What a benchmark compiled. */
+  code?: Code;
   /** Present once a sweep has ended. */
   sweep?: Wording & { readonly view: View };
+  /** Read from the history, so that its lines may have moved. */
+  readonly isRestored?: boolean;
   /** Present while it runs. */
   stage: string | undefined;
 }
 
 export function fingerprinterOf(document: vscode.TextDocument): (kernel: AnyKernel) => string {
   try {
-    const [source, settings] = [sourceWithBuffers(document), settingsFor(document.uri)];
-    if (isPythonSource(source)) return pythonFingerprinter(source, settings);
-    const ofCuda = fingerprinter(source, settings, folderOf(document.uri));
-    return (kernel) => ('language' in kernel ? '' : ofCuda(kernel));
+    return anyFingerprinter(sourceWithBuffers(document), settingsFor(document.uri), folderOf(document.uri));
   } catch {
     // With unusable settings nothing is current. Running says what is wrong with them.
     return () => '';
@@ -77,6 +77,18 @@ export class Results implements vscode.Disposable {
     this.entries.set(kind + keyOf(address), entry);
     this.changed.fire();
     return entry;
+  }
+
+  /** Adds those that have no entry by now. */
+  restore(kept: readonly Pick<Entry, 'address' | 'fingerprint' | 'result'>[]): void {
+    for (const entry of kept.filter(({ address }) => !this.get(address)))
+      this.entries.set(`benchmark${keyOf(entry.address)}`, {
+        ...entry,
+        edits: new Map(),
+        stage: undefined,
+        isRestored: true,
+      });
+    if (kept.length > 0) this.changed.fire();
   }
 
   update(entry: Entry, changes: Partial<Pick<Entry, 'result' | 'stage' | 'sweep'>>): void {

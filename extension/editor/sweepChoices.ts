@@ -2,7 +2,6 @@
 import * as vscode from 'vscode';
 import { settingsOf } from '../core/python/annotation';
 import { Failure, messageOf } from '../core/result/failure';
-import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import { spell } from '../core/source/tokens';
 import { asAxis } from '../core/sweep/suggestions';
 import {
@@ -10,18 +9,14 @@ import {
   hasLaunch,
   isPythonSubject,
   overriddenName,
-  subjectsIn,
   suggestAnyAxes,
   takesOverride,
   variableNamesOf,
   withOverrides,
   type AnySubject,
 } from '../engine/anySubject';
-import { readText } from '../engine/files';
-import { hasKernels, plainLabel, sourceWithBuffers } from './documents';
 import type { Entrant } from './sweeps';
-
-const MAX_FILES = 2000;
+import { workspaceKernels } from './workspaceKernels';
 
 const assignmentsIn = (text: string): string[] =>
   text.split(';').flatMap((part) => (part.trim() ? [asAxis(part.trim())] : []));
@@ -85,32 +80,6 @@ export async function chooseAxes(entrant: Entrant): Promise<Entrant[] | undefine
   return assignments && withAxes([entrant], assignments);
 }
 
-export function entrantsIn(document: vscode.TextDocument): Entrant[] {
-  return subjectsIn(sourceWithBuffers(document)).map((subject) => ({ document, subject }));
-}
-
-/** The active file comes first. */
-async function annotatedDocuments(): Promise<vscode.TextDocument[]> {
-  const { activeTextEditor } = vscode.window;
-  const open = [...(activeTextEditor ? [activeTextEditor.document] : []), ...vscode.workspace.textDocuments];
-  const found = await Promise.all([
-    vscode.workspace.findFiles(SOURCE_GLOB, undefined, MAX_FILES),
-    vscode.workspace.findFiles(PYTHON_GLOB, '**/site-packages/**', MAX_FILES),
-  ]);
-  const annotated = found.flat().filter(({ fsPath }) => {
-    try {
-      return readText(fsPath).includes('@bench');
-    } catch {
-      // It holds no kernel that could be run.
-      return false;
-    }
-  });
-  const others = await Promise.all(annotated.map((uri) => vscode.workspace.openTextDocument(uri)));
-  return [
-    ...new Set([...open.filter(hasKernels), ...others.sort((a, b) => (a.fileName < b.fileName ? -1 : 1))]),
-  ];
-}
-
 function valueText(subject: AnySubject, name: string): string {
   if (isPythonSubject(subject))
     return settingsOf(subject.case).findLast((each) => each.name === name)?.text ?? '';
@@ -135,23 +104,7 @@ function sharedAxesText(subjects: readonly AnySubject[]): string {
 /** Kernels of the workspace, and the axes that they share. Each also keeps its other axes. */
 export async function chooseKernels(): Promise<Entrant[] | undefined> {
   const title = 'Sweep Kernels Against Each Other';
-  const items = (await annotatedDocuments())
-    .flatMap(entrantsIn)
-    .filter(({ subject }) => subject.case.launch)
-    .map((entrant) => {
-      const { kernel, case: target } = entrant.subject;
-      return {
-        label: plainLabel(kernel.qualifiedName + (target.name === undefined ? '' : ` [${target.name}]`)),
-        description: plainLabel(vscode.workspace.asRelativePath(entrant.document.uri)),
-        entrant,
-      };
-    });
-  if (items.length === 0)
-    throw new Failure(
-      'input',
-      'No kernel of the workspace has a launch.',
-      'Write a @bench comment above each one.',
-    );
+  const items = await workspaceKernels();
   const picked = await vscode.window.showQuickPick(items, {
     title,
     canPickMany: true,

@@ -97,6 +97,7 @@ export class Sweeps {
         settings,
         folder: folderOf(first.document.uri),
         firstPointsOnly,
+        fingerprints: entries.map(([, { fingerprint }]) => fingerprint),
         signal,
         onUpdate: (sweep, indices, stage) => {
           [latest, progress] = [sweep, stage];

@@ -1,15 +1,19 @@
 // What CUDA and Python subjects have in common, for the editor and the command line.
+import type { Owner } from '../core/history/record';
 import { acceptsOverride, applyOverrides, parseOverride, readCases } from '../core/launch/annotation';
 import { checkAnnotations, strayAnnotations } from '../core/launch/checking';
 import { caseOfText, parsePythonOverride } from '../core/python/annotation';
 import { checkPythonAnnotations, strayPythonAnnotations } from '../core/python/checking';
 import { hasPythonAxes, suggestPythonAxes } from '../core/python/suggesting';
 import type { Diagnostic, Launch } from '../core/result/result';
+import type { Settings } from '../core/settings';
 import { fileKindOf } from '../core/source/fileKinds';
 import { hasAxes, suggestAxes, type Suggestion } from '../core/sweep/suggestions';
 import { wantsCudaLaunch } from './cudaLaunch';
 import type { Unsaved } from './files';
+import { fingerprinter } from './fingerprint';
 import { wantsPythonLaunch } from './python/finding';
+import { pythonFingerprinter } from './python/fingerprint';
 import {
   acceptsPythonOverride,
   hasOwnLaunch,
@@ -124,4 +128,25 @@ export function strayAnnotationsIn(source: AnySource): Diagnostic[] {
   return isPythonSource(source)
     ? strayPythonAnnotations(source.index, file, lines)
     : strayAnnotations(source, file, lines);
+}
+
+export function overloadsOf(source: AnySource, qualifiedName: string): AnyKernel[] {
+  return source.kernels.filter((kernel) => kernel.qualifiedName === qualifiedName);
+}
+
+export function ownerOf({ source, kernel, case: target }: AnySubject): Owner {
+  const { qualifiedName, start } = kernel;
+  const nth = overloadsOf(source, qualifiedName).findIndex((each) => each.start === start);
+  return { file: source.file, kernel: qualifiedName, nth, case: target.name };
+}
+
+/** Gives each kernel of the source a digest that changes whenever its result might. */
+export function anyFingerprinter(
+  source: AnySource,
+  settings: Settings,
+  folder: string,
+): (kernel: AnyKernel) => string {
+  if (isPythonSource(source)) return pythonFingerprinter(source, settings);
+  const ofCuda = fingerprinter(source, settings, folder);
+  return (kernel) => ('language' in kernel ? '' : ofCuda(kernel));
 }

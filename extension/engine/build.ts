@@ -31,6 +31,7 @@ import type { Workshop } from './workshop';
 export interface Build {
   readonly plan: Plan;
   readonly binaryDigest: string;
+  readonly ptx: string;
   readonly lowered: Lowered;
   readonly replay: Replay | undefined;
   readonly macros: ReadonlyMap<string, string>;
@@ -72,12 +73,12 @@ function codeOf(binary: Binary, symbol: string): Code {
   return code;
 }
 
-/** Compiles a kernel that has no launch, for its resources alone. */
+/** Compiles a kernel that has no launch, for its resources and its code alone. */
 export async function buildKernelAlone(
   { source, kernel, inference }: Subject,
   workshop: Workshop,
   onCompiled: OnCompiled,
-): Promise<Resources> {
+): Promise<{ resources: Resources; symbol: string; ptx: string; binaryPath: string }> {
   const questionnaire = new Questionnaire();
   const entry = {
     kind: 'entry',
@@ -86,7 +87,8 @@ export async function buildKernelAlone(
   } as const;
   questionnaire.note(entry);
   const binary = await workshop.unitOf(source, kernel).compile(questionnaire, new Map(), onCompiled);
-  return resourcesOf(binary, questionnaire.ask(entry).symbol);
+  const { symbol } = questionnaire.ask(entry);
+  return { resources: resourcesOf(binary, symbol), symbol, ptx: binary.ptx, binaryPath: binary.path };
 }
 
 export async function buildLaunch(
@@ -145,6 +147,7 @@ export async function buildLaunch(
   return {
     plan,
     binaryDigest: binary.digest,
+    ptx: binary.ptx,
     lowered,
     macros,
     replay,

@@ -4,16 +4,20 @@ import { Dropped } from '../core/launch/points';
 import { annotationTemplate } from '../core/launch/template';
 import { isAddressClash } from '../core/gpu/driverErrors';
 import type { Gpu } from '../core/gpu/gpu';
+import { boundedSources, type Code } from '../core/history/record';
 import { cancelled, Failure, messageOf, problemOf, type Problem } from '../core/result/failure';
 import type { Result, Timing } from '../core/result/result';
 import { needsTemplateArguments } from '../core/source/kernels';
 import { launchesToRecord } from '../core/trace/recording';
+import { isPythonSubject, type AnySubject } from './anySubject';
 import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
-import type { OnCompiled } from './compile/unit';
+import type { Alternation, Contender, Rival } from './compare/comparing';
+import { alternateBuilds } from './compare/cudaAlternation';
+import type { OnCompiled, Unit } from './compile/unit';
 import { wantsCudaLaunch, withCudaLaunch } from './cudaLaunch';
 import { acquireGpu } from './gpuWorker';
 import { recordTrace } from './recorder';
-import { buildReference, type ReferenceBuild } from './reference';
+import { buildReference, withoutReference, type ReferenceBuild } from './reference';
 import { Run, type Checkable, type Pace, type RunRequest } from './run';
 import { checkedBuild } from './sanitizer';
 import type { Subject } from './subject';
@@ -34,6 +38,8 @@ export class CudaRun extends Run<Subject> {
   private ready: { build: Build; gpu: Gpu; workshop: Workshop } | undefined;
   private reference: ReferenceBuild | undefined;
   private clashes = 0;
+  private compiled: Omit<Code, 'sources'> = {};
+  private unit: Unit | undefined;
 
   constructor(
     services: Services,
@@ -74,6 +80,7 @@ export class CudaRun extends Run<Subject> {
     onProgress?.('Compiling');
     const workshop = await this.openWorkshop();
     const { gpu, target } = workshop;
+    this.unit = workshop.unitOf(subject.source, subject.kernel);
     this.update({
       environment: { gpu: gpu instanceof Failure ? undefined : gpu, assumedGpu: target.standsFor },
     });
@@ -102,6 +109,8 @@ export class CudaRun extends Run<Subject> {
       });
       return this.buildAlone(workshop, onCompiled);
     }
+    const { plan, ptx } = build;
+    this.compiled = { plan, ptx, symbol: plan.symbol, binaryPath: plan.binaryPath };
     this.update({ ...build.report, roofline: rooflineOf(build, target.hardware) });
     if (build.misfit) {
       this.update({ diagnostics: [build.misfit.diagnostic, ...this.result.diagnostics] });
@@ -116,7 +125,8 @@ export class CudaRun extends Run<Subject> {
   private async buildAlone(workshop: Workshop, onCompiled: OnCompiled): Promise<void> {
     const { subject } = this;
     try {
-      const resources = await buildKernelAlone(subject, workshop, onCompiled);
+      const { resources, ...compiled } = await buildKernelAlone(subject, workshop, onCompiled);
+      this.compiled = compiled;
       this.update({ resources, warnings: workshop.unitOf(subject.source, subject.kernel).warnings });
     } catch (error) {
       const isAssumed = subject.inference?.isInstanceAssumed && problemOf(error).kind === 'compile';
@@ -216,6 +226,45 @@ export class CudaRun extends Run<Subject> {
       this.update({ timing: undefined, roofline: rooflineOf(build, this.ready.gpu) });
       this.fail(error);
     }
+  }
+
+  code(): Code {
+    const { file, text } = this.subject.source;
+    return { ...this.compiled, sources: boundedSources(this.unit?.sources ?? [[file, text]]) };
+  }
+
+  async alternateWith({ code }: Rival, signal: AbortSignal): Promise<Alternation | undefined> {
+    const { ready, result, subject } = this;
+    if (!ready || !result.timing) return undefined;
+    const { settings, onProgress } = this.request;
+    const { medianUs } = result.timing;
+    const request = {
+      build: ready.build,
+      target: subject.case,
+      code,
+      medianUs,
+      settings,
+      signal,
+      onProgress,
+    };
+    return alternateBuilds(this.services.worker, request);
+  }
+
+  /** It is only compiled, and its own reference is not even that. */
+  async contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender> {
+    if (isPythonSubject(subject))
+      throw new Failure(
+        'input',
+        'A CUDA kernel cannot be compared with Python.',
+        'Sweep them against each other.',
+      );
+    const { settings, folder } = this.request;
+    const run = new CudaRun(this.services, {
+      subject: { ...subject, case: withoutReference(subject.case) },
+      ...{ settings, folder, signal },
+    });
+    await run.compile();
+    return run;
   }
 
   /** The trace. A failure leaves the time as it is. */

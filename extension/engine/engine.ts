@@ -10,6 +10,7 @@ import { withCudaLaunch } from './cudaLaunch';
 import { CudaRun } from './cudaRun';
 import { examineSetup } from './doctor';
 import { GpuWorker, type Contexts } from './gpuWorker';
+import { History } from './history/store';
 import type { Host } from './host';
 import { withPythonLaunch } from './python/finding';
 import { PythonRun } from './python/run';
@@ -20,6 +21,7 @@ import { Workshop, type Conditions, type Services } from './workshop';
 
 /** Runs one thing at a time, and keeps its processes warm in between. It starts none until asked. */
 export class Engine {
+  readonly history: History;
   private readonly services: Services;
   private queue: Promise<unknown> = Promise.resolve();
   private waiting = 0;
@@ -29,8 +31,10 @@ export class Engine {
   constructor(host: Host) {
     const cache = new Cache(cacheFolder(host.environment));
     const contexts: Contexts = new Set();
+    this.history = new History(host.environment);
     this.services = {
       host,
+      history: this.history,
       cache,
       compiler: new Compiler(host, cache),
       worker: new GpuWorker(host, contexts),
@@ -79,7 +83,7 @@ export class Engine {
     clearTimeout(this.idleTimer);
     this.checks.abort();
     const { worker, runners, compiler } = this.services;
-    await Promise.all([worker.discard(), runners.discard(), compiler.dispose()]);
+    await Promise.all([worker.discard(), runners.discard(), compiler.dispose(), this.history.settled()]);
   }
 
   private enqueue<Value>({ idleSeconds }: Settings, task: () => Promise<Value>): Promise<Value> {

@@ -173,7 +173,7 @@ function findKernel(
   };
 }
 
-function withoutReference(target: Case): Case {
+export function withoutReference(target: Case): Case {
   const definitions = new Map(target.definitions);
   definitions.delete('reference');
   return { ...target, definitions };

@@ -1,12 +1,21 @@
+import type { Code } from '../core/history/record';
 import { annotationDiagnostic } from '../core/launch/checking';
 import { AnnotationError } from '../core/launch/errors';
 import { Failure, problemOf, type Problem } from '../core/result/failure';
 import { blameGuess } from '../core/result/guess';
 import { withoutPending, type Check, type Result, type Timing, type Tool } from '../core/result/result';
-import { wordResult } from '../core/result/wording';
+import { flawOf, wordResult } from '../core/result/wording';
 import type { Series } from '../core/statistics/series';
 import type { AnySubject } from './anySubject';
+import {
+  compareWithBaseline,
+  type Alternation,
+  type BaselineChoice,
+  type Contender,
+  type Rival,
+} from './compare/comparing';
 import type { OpenWorker } from './gpuWorker';
+import { keepRun } from './history/keeping';
 import { runCheck, type CheckRequest } from './sanitizer';
 import { lineOf } from './subject';
 import { findToolchain, missingSanitizer } from './toolchain';
@@ -18,8 +27,14 @@ export interface RunRequest<Subject = AnySubject> extends Conditions {
   readonly recordTrace?: boolean;
   /** The sanitizer's tools to run besides what the settings ask for. */
   readonly tools?: readonly Tool[];
+  /** What to compare its time with. */
+  readonly baseline?: BaselineChoice | undefined;
+  /** Keep it in the history, under this fingerprint of its code. */
+  readonly fingerprint?: string | undefined;
+  /** Called once it has been compiled or timed. */
+  readonly onCode?: (code: Code) => void;
   readonly onProgress?: (stage: string) => void;
-  /** Called with the time, and again with the trace and each verdict. The last result is returned too. */
+  /** Called with the time, and again with the trace, the comparison and each verdict. The last result is returned too. */
   readonly onUpdate?: (result: Result) => void;
 }
 
@@ -40,13 +55,13 @@ const STATUS_OF: Partial<Record<Problem['kind'], Result['status']>> = {
   machine: 'not-timed',
 };
 
-/** One subject on its way to a result: compile, time, record, check. No step throws. */
-export abstract class Run<Subject extends AnySubject = AnySubject> {
+/** One subject on its way to a result: compile, time, record, compare, check, keep. No step throws. */
+export abstract class Run<Subject extends AnySubject = AnySubject> implements Contender {
   result: Result;
   /** Whether its point turned out to be one that `where` drops. */
   isDropped = false;
   /** With the launch that was found for it, once that is known. */
-  protected subject: Subject;
+  subject: Subject;
   private readonly tools: Tool[];
 
   constructor(
@@ -79,15 +94,43 @@ export abstract class Run<Subject extends AnySubject = AnySubject> {
     const { signal } = this.request;
     await this.compile();
     await this.time();
+    this.request.onCode?.(this.code());
     const { timing, problem } = this.result;
     const isWithdrawn = timing !== undefined && !blameGuess(this.result).timing;
     if ((timing && !isWithdrawn) || problem?.kind === 'fault') {
       const later = signal ? AbortSignal.any([signal, checksSignal]) : checksSignal;
       for (const tool of this.tools) this.setCheck({ tool, verdict: 'pending', findings: [] });
       if (timing) await this.follow(timing, later);
+      await this.compare(later);
       await this.check(later);
     }
+    await this.keep(this.request.fingerprint);
     return this.publish();
+  }
+
+  abstract code(): Code;
+
+  abstract alternateWith(rival: Rival, signal: AbortSignal): Promise<Alternation | undefined>;
+
+  abstract contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender>;
+
+  private async compare(signal: AbortSignal): Promise<void> {
+    const { baseline: choice, onProgress } = this.request;
+    if (!choice || !this.result.timing || flawOf(this.result)) return;
+    this.publish();
+    onProgress?.('Comparing');
+    this.update({ baseline: await compareWithBaseline(this.services, this, choice, signal) });
+  }
+
+  /** Without a fingerprint it is not kept, and neither is a run that was cancelled. */
+  async keep(fingerprint: string | undefined): Promise<void> {
+    const result = this.worded();
+    if (fingerprint === undefined || result.problem?.kind === 'cancelled') return;
+    const { subject, services, request } = this;
+    const { historyLimitMib: limitMib } = request.settings;
+    this.update({
+      history: await keepRun(services, { subject, result, code: this.code(), fingerprint, limitMib }),
+    });
   }
 
   abstract compile(): Promise<void>;
@@ -188,10 +231,14 @@ export abstract class Run<Subject extends AnySubject = AnySubject> {
     };
   }
 
+  private worded(): Result {
+    const shown = blameGuess(this.result);
+    return { ...shown, message: wordResult(shown).headline };
+  }
+
   /** Words the result as it stands, and hands it out. */
   publish(): Result {
-    const shown = blameGuess(this.result);
-    const result = { ...shown, message: wordResult(shown).headline };
+    const result = this.worded();
     this.request.onUpdate?.(result);
     return result;
   }

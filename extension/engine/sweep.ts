@@ -21,6 +21,8 @@ export interface SweepRequest extends Conditions {
   readonly subjects: readonly AnySubject[];
   /** Only the point that Benchmark would run, for each subject. */
   readonly firstPointsOnly?: boolean;
+  /** With `firstPointsOnly`, each is kept in the history, under the fingerprint at its subject's index. */
+  readonly fingerprints?: readonly string[];
   /** `changed` are indices into the results. */
   readonly onUpdate?: (sweep: Sweep, changed: readonly number[], progress: string) => void;
 }
@@ -64,8 +66,10 @@ export class SweepRun {
       await Promise.all(this.builds);
       this.services.compiler.trim();
     }
+    const { firstPointsOnly, fingerprints = [] } = this.request;
+    for (const run of firstPointsOnly ? this.done : []) await run.keep(fingerprints[this.runs.indexOf(run)]);
     this.state = signal?.aborted ? 'cancelled' : 'finished';
-    return this.publish([], '');
+    return this.publish(firstPointsOnly ? this.done : [], '');
   }
 
   private async plan(): Promise<void> {

@@ -7,7 +7,7 @@ import { gpuWarnings, outputWarnings, timingWarnings } from '../core/result/warn
 import { rooflineWarnings } from '../core/roofline/wording';
 import type { Settings } from '../core/settings';
 import type { Take } from '../core/statistics/rounds';
-import { measure } from '../core/statistics/sampling';
+import { measure, type SamplingOptions } from '../core/statistics/sampling';
 import type { Series } from '../core/statistics/series';
 import { rooflineOf, type Build } from './build';
 import type { CallOptions } from './child';
@@ -29,6 +29,7 @@ export interface TimingRequest {
   /** In a sweep. The worker then keeps its buffers and the GPU's lock, for the next point. */
   readonly series?: Series | undefined;
   readonly isBrief?: boolean | undefined;
+  readonly isSettled?: SamplingOptions['isSettled'];
 }
 
 /** A library such as cuBLAS loads its kernels at its first call. */
@@ -86,7 +87,7 @@ export async function timeBuild(worker: OpenWorker, request: TimingRequest): Pro
 
 async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise<Timed> {
   const { child, gpu } = worker;
-  const { build, reference, settings, signal, series, isBrief } = request;
+  const { build, reference, settings, signal, series, isBrief, isSettled } = request;
   const { plan, report, replay } = build;
   const { mode } = settings;
   const forLaunches = launchLimits(settings, signal);
@@ -129,6 +130,7 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
       minimumMs: settings.minimumSeconds * 1000,
       series,
       isBrief,
+      isSettled,
     },
   );
   const health = await worker.readHealth(signal, isBrief ? HEALTH_AGE_IN_SWEEP_MS : 0);

@@ -149,6 +149,22 @@ export function findToolchain(
   };
 }
 
+/** Where `findToolchain` looks, then on PATH, then the copy that comes with the interpreter's Triton. */
+export function findDisassembler(
+  { toolkitPath }: Pick<Settings, 'toolkitPath'>,
+  environment: Environment,
+  python?: string,
+): string | undefined {
+  const prefixes = python === undefined ? [] : [dirname(dirname(python))];
+  const libraries = prefixes.flatMap((prefix) => entriesOf(join(prefix, 'lib'), /^python3\.\d+$/));
+  const triton = pathsIn(pathsIn(libraries, ['site-packages', 'dist-packages']), ['triton/backends/nvidia']);
+  return [
+    ...pathsIn(installations(toolkitPath, environment).flat(), ['bin/nvdisasm']),
+    ...(toolkitPath ? [] : findOnPath('nvdisasm', environment)),
+    ...pathsIn([...triton, ...prefixes], ['bin/nvdisasm']),
+  ].find(isFile);
+}
+
 function loaderFolders({ LD_LIBRARY_PATH = '' }: Environment): string[] {
   return LD_LIBRARY_PATH.split(delimiter).filter((folder) => folder.startsWith('/'));
 }

@@ -16,6 +16,7 @@ import { HostCalls } from './compile/hostCalls';
 import { flagsOf, Programs } from './compile/programs';
 import { Unit, type CompileContext } from './compile/unit';
 import type { GpuWorker } from './gpuWorker';
+import type { History } from './history/store';
 import { missingAddon, type Host } from './host';
 import type { Runners } from './python/runners';
 import { readSource, type Source } from './subject';
@@ -28,6 +29,7 @@ export interface Services {
   readonly compiler: Compiler;
   readonly worker: GpuWorker;
   readonly runners: Runners;
+  readonly history: History;
 }
 
 export interface Conditions {
@@ -61,7 +63,10 @@ export class Workshop {
   }
 
   /** Starts the compiler and the GPU side by side. A machine without a GPU still gets its report. */
-  static async open(services: Omit<Services, 'runners'>, conditions: Conditions): Promise<Workshop> {
+  static async open(
+    services: Omit<Services, 'runners' | 'history'>,
+    conditions: Conditions,
+  ): Promise<Workshop> {
     const { compiler, host } = services;
     const { settings, folder, inspectOnly, signal } = conditions;
     const toolchain = findToolchain(settings, host.environment);

@@ -57,6 +57,15 @@ describe("a file's own main", () => {
 });
 
 describe('a saved capture', () => {
+  test("is the input of an edit's baseline too", async () => {
+    const options = { fingerprint: 'f', baseline: { kind: 'latest' } } as const;
+    await annotated('picky<<<8, 128>>>(captured)', options);
+    expect(await annotated('picky<<<4, 256>>>(captured)', options)).toMatchObject({
+      output: { verdict: 'match' },
+      baseline: { verdict: 'same', times: { isAlternated: true }, notes: [] },
+    });
+  });
+
   test.each(['cold', 'hot', 'batch', 'graph'] as const)('serves a later run in the %s mode', async (mode) => {
     const { launch, output } = await bench.run(file, { kernel: 'picky', settings: { mode } });
     expect([launch?.origin, output.verdict]).toEqual(['captured', 'match']);

@@ -1,13 +1,16 @@
 // A stand-in for the driver, so that the real worker and addon can be tested without a GPU.
 // Memory is the host's, and time is a counter. It runs the harness's kernels on the CPU, and no
 // other device code: a user's kernel adds 1 to the first byte of its last buffer and takes 20 us.
-// Words in a kernel's name make it misbehave; see run_user_kernel.
+// Words in a kernel's name make it misbehave; see run_user_kernel. So do those of a function named
+// acts_... in its binary, which lets an edit change what a kernel does.
 #include <cupti.h>
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <elf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -37,6 +40,7 @@ CUresult sticky_error = CUDA_SUCCESS;
 Graph* capturing = nullptr;
 std::map<CUdeviceptr, size_t> allocations;
 std::set<std::string> functions;
+std::set<CUmodule> acting;
 kl::GateArguments last_gate{};
 void (*observer)(const StandInCall&) = nullptr;
 StandInInterceptor interceptor = nullptr;
@@ -117,6 +121,9 @@ void run_user_kernel(const std::string& name, CUdeviceptr buffer, unsigned threa
   if (buffer && (says("errs") || (says("picky") && threads == 64))) at<uint8_t>(buffer)[11] ^= 0x40;
   if (says("picky") && threads == 32) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
   if (says("slow_going")) now_us += kKernelUs;
+  if (says("a_bit_slow")) now_us += 0.02 * kKernelUs;
+  // Slower the longer the worker has lived, as on a GPU that heats up.
+  if (says("drifts")) now_us += 2 * std::log1p(launches);
   // Fastest with 128 and 256 threads alike. A picky one would win with 64, where it errs.
   if (says("tunable")) now_us += threads == 128 || threads == 256 ? 0 : 10;
   if (says("picky") && threads == 64) now_us -= 15;
@@ -205,7 +212,6 @@ SUCCEEDS(cuStreamWaitEvent, CUstream, CUevent, unsigned)
 SUCCEEDS(cuCtxResetPersistingL2Cache)
 SUCCEEDS(cuStreamCreate, CUstream*, unsigned)
 SUCCEEDS(cuStreamDestroy, CUstream)
-SUCCEEDS(cuModuleLoadData, CUmodule*, const void*)
 SUCCEEDS(cuModuleUnload, CUmodule)
 SUCCEEDS(cuFuncSetAttribute, CUfunction, CUfunction_attribute, int)
 
@@ -216,8 +222,21 @@ CUresult cuStreamSynchronize(CUstream) {
 
 CUresult cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
 
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
-  *function = CUfunction(&*functions.insert(name).first);
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const auto* bytes = static_cast<const char*>(image);
+  const bool is_binary = bytes && std::strncmp(bytes, ELFMAG, SELFMAG) == 0;
+  const void* acts = is_binary
+                         ? memmem(bytes, static_cast<const Elf64_Ehdr*>(image)->e_shoff, "acts_", 5)
+                         : nullptr;
+  *module = acts ? CUmodule(&*functions.insert(static_cast<const char*>(acts)).first) : nullptr;
+  if (acts) acting.insert(*module);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  std::string words = name;
+  if (acting.count(module)) words += '\0' + *reinterpret_cast<const std::string*>(module);
+  *function = CUfunction(&*functions.insert(words).first);
   return CUDA_SUCCESS;
 }
 

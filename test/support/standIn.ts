@@ -31,3 +31,12 @@ export function standInBench(settings: Partial<Settings> = {}, environment: Node
 /** An annotated kernel whose name tells the stand-ins how to behave. Its store is on line 3. */
 export const kernelNamed = (name: string, buffer = 'zeros(128)') =>
   `// @bench ${name}<<<8, 32>>>(${buffer})\n__global__ void ${name}(float* out) {\n  out[threadIdx.x] = 1;\n}\n`;
+
+/** The kernel `k`, which behaves as if its name had these words. Its store is on line 4. */
+export const kernelActing = (words: string, launch = 'n = 128; k<<<8, 32>>>(rand(n))') =>
+  `__device__ __noinline__ float acts_${words}(float x) { return x * x; }
+// @bench ${launch}
+__global__ void k(float* out) {
+  out[threadIdx.x] = acts_${words}(out[0]);
+}
+`;

@@ -54,7 +54,7 @@ function documentOf(text: string, languageId: string) {
 function provide(document: ReturnType<typeof documentOf>, hasResults = false): vscode.CodeLens[] {
   const entry = { fingerprint: '', sweep: { headline: '', brief: '20 µs', tone: 'good' } };
   const results = { get: () => (hasResults ? entry : undefined) } as unknown as Results;
-  const lenses = new Lenses(results, () => ({ dispose: () => undefined }));
+  const lenses = new Lenses(results, { has: () => false }, () => ({ dispose: () => undefined }));
   return lenses.provideCodeLenses(document as unknown as vscode.TextDocument);
 }
 

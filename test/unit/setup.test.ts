@@ -15,6 +15,7 @@ import { sortFlags } from '../../extension/core/compile/flags';
 import { parseSettings } from '../../extension/core/settings';
 import { Cache, cacheFolder, digestOf } from '../../extension/engine/cache';
 import { findToolchain } from '../../extension/engine/toolchain';
+import { DEFAULT_LIMIT_MIB } from '../../extension/engine/history/folders';
 import { ROOT } from '../../scripts/project';
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'kernel-lens-setup-')));
@@ -95,7 +96,7 @@ describe('settings', () => {
       name.replace('kernelLens.', ''),
       value,
     ]);
-    expect(Object.fromEntries(offered)).toEqual(parseSettings({}));
+    expect(Object.fromEntries(offered)).toEqual({ ...parseSettings({}), historyLimitMib: DEFAULT_LIMIT_MIB });
   });
 
   test.each([

@@ -1,20 +1,10 @@
 // Whether a kernel has become faster or slower between two results.
 import { listWords } from '../result/format';
-import type { Result, Timing, Warning } from '../result/result';
+import type { Baseline, Result } from '../result/result';
 import { flawOf } from '../result/wording';
-import { marginUs } from '../statistics/comparison';
+import { judgeChange, LEAST_CHANGE_APART_US } from '../statistics/comparison';
+import { changesBetween, conditionsOf, differencesOf, disturbancesOf } from './differences';
 import type { Pair } from './pairing';
-
-/** A change counts once its whole interval is beyond both of these. */
-const LEAST_SHARE = 0.01;
-/** Two processes can read a small kernel this far apart, which neither one's interval shows. */
-const LEAST_CHANGE_US = 0.15;
-
-/** Under one of these, a difference may be the machine's doing. */
-const DISTURBANCES: Partial<Record<Warning['kind'], string>> = {
-  throttled: 'the clock was low',
-  'shared-gpu': 'another process was on the GPU',
-};
 
 export interface Comparison {
   readonly kernel: string;
@@ -34,58 +24,8 @@ export interface Comparison {
 }
 
 /** Why a result has no time that counts, if it has none. */
-function failureOf(result: Result): string | undefined {
+export function failureOf(result: Result): string | undefined {
   return result.timing ? flawOf(result) : (result.problem?.cause.replace(/\.$/, '') ?? 'not timed');
-}
-
-/** The grid, the block and names are an edit's to change. The GPU, the mode and the problem are not. */
-function differencesOf(older: Result, newer: Result): string[] {
-  const aspects: Record<string, (result: Result) => unknown> = {
-    GPU: ({ environment }) => environment.gpu?.name,
-    mode: ({ timing }) => timing?.mode,
-    'origin of the launch': ({ launch }) => launch?.origin,
-    capture: ({ capture }) => capture && [capture.command, capture.number],
-    arguments: ({ launch }) => launch?.arguments.map(({ value, sizeBytes }) => sizeBytes ?? value),
-  };
-  return Object.entries(aspects).flatMap(([name, of]) =>
-    JSON.stringify(of(older)) === JSON.stringify(of(newer)) ? [] : [name],
-  );
-}
-
-function judge(older: Timing, newer: Timing): Pick<Comparison, 'verdict' | 'ratio' | 'ratioInterval'> {
-  const [changeUs, errorUs] = [newer.medianUs - older.medianUs, Math.hypot(marginUs(older), marginUs(newer))];
-  const leastUs = Math.max(LEAST_SHARE * older.medianUs, LEAST_CHANGE_US);
-  const isClear = Math.abs(changeUs) - errorUs > leastUs;
-  const verdict = isClear
-    ? changeUs > 0
-      ? 'slower'
-      : 'faster'
-    : Math.abs(changeUs) + errorUs <= leastUs
-      ? 'same'
-      : 'unclear';
-  // A time within the timer's resolution is only a bound.
-  if ((older.belowUs ?? newer.belowUs) !== undefined) return { verdict };
-  const ratio = newer.medianUs / older.medianUs;
-  const error = ratio * Math.hypot(marginUs(older) / older.medianUs, marginUs(newer) / newer.medianUs);
-  return { verdict, ratio, ratioInterval: [Math.max(ratio - error, 0), ratio + error] };
-}
-
-function notesOn(older: Result, newer: Result): string[] {
-  const changed = (name: string, of: (result: Result) => number | string | undefined): string[] => {
-    const [before, after] = [of(older), of(newer)];
-    return before === undefined || after === undefined || before === after
-      ? []
-      : [`${name} ${before} → ${after}`];
-  };
-  return [
-    ...new Set([...older.warnings, ...newer.warnings].flatMap(({ kind }) => DISTURBANCES[kind] ?? [])),
-    ...changed('registers', ({ resources }) => resources?.registers),
-    ...changed('spilled bytes', ({ resources }) => resources?.spillStoreBytes),
-    ...changed('blocks per SM', ({ resources }) => resources?.occupancy?.blocksPerSm),
-    ...changed('output', ({ output }) => output.verdict),
-    ...changed('compiler', ({ environment }) => environment.compiler?.version),
-    ...changed('driver', ({ environment }) => environment.driverVersion),
-  ];
 }
 
 export function compareResults({ older, newer }: Pair): Comparison {
@@ -111,11 +51,22 @@ export function compareResults({ older, newer }: Pair): Comparison {
   if (now !== undefined) return without(isNewFailure ? 'fails' : 'untimed', now);
   if (!older?.timing || !newer.timing || before !== undefined)
     return without('added', ...(before === undefined ? [] : [`before: ${before}`]));
-  const differences = differencesOf(older, newer);
+  const differences = differencesOf(conditionsOf(older), conditionsOf(newer));
   if (differences.length > 0) return without('incomparable', `other ${listWords(differences)}`);
-  return { ...head, status: 'compared', ...judge(older.timing, newer.timing), notes: notesOn(older, newer) };
+  return {
+    ...head,
+    status: 'compared',
+    ...judgeChange(older.timing, newer.timing, LEAST_CHANGE_APART_US),
+    notes: [
+      ...disturbancesOf(older, newer),
+      ...changesBetween(older, newer).map((change) => `${change.name} ${change.old} → ${change.new}`),
+    ],
+  };
 }
 
-export function isRegression({ verdict, ratio = Infinity }: Comparison, percent: number): boolean {
+export function isRegression(
+  { verdict, ratio = Infinity }: Pick<Baseline, 'verdict' | 'ratio'>,
+  percent: number,
+): boolean {
   return verdict === 'slower' && ratio > 1 + percent / 100;
 }

@@ -1,5 +1,6 @@
 import { formatTime, listWords, plural } from '../result/format';
 import type { TextTable } from '../sweep/wording';
+import { changeText } from './baselineWording';
 import type { Comparison } from './comparison';
 
 const outcomeOf = ({ status, verdict }: Comparison): string => (status === 'compared' ? verdict : status);
@@ -7,11 +8,6 @@ const outcomeOf = ({ status, verdict }: Comparison): string => (status === 'comp
 function titleOf({ kernel, case: name, at = {} }: Comparison): string {
   const values = Object.entries(at).map(([axis, value]) => `${axis} = ${String(value)}`);
   return [kernel, name !== undefined && `[${name}]`, values.join(', ')].filter(Boolean).join(' ');
-}
-
-function changeText(ratio: number): string {
-  const percent = (100 * (ratio - 1)).toFixed(1);
-  return Number(percent) === 0 ? '0.0%' : `${ratio > 1 ? '+' : ''}${percent}%`;
 }
 
 export function comparisonTable(comparisons: readonly Comparison[]): TextTable {

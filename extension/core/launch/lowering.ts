@@ -4,7 +4,7 @@ import { parameterTypeText } from '../compile/probe';
 import { MAX_FIELDS } from '../compile/probeLibrary';
 import { Questionnaire, type Answers } from '../compile/questions';
 import type { Limits } from '../gpu/gpu';
-import { lowerReference, type Argument, type LoweredReference } from '../reference/lowering';
+import { lowerReference, toleranceNamed, type Argument, type LoweredReference } from '../reference/lowering';
 import { readOutputNames, readReference } from '../reference/syntax';
 import type { Launch, Result } from '../result/result';
 import type { PeakName } from '../roofline/peaks';
@@ -36,6 +36,7 @@ export interface Lowered extends Memory {
   readonly work: Work;
   readonly peak: PeakName | undefined;
   readonly reference: LoweredReference | undefined;
+  readonly tolerance: LoweredReference['tolerance'];
   /** For a replay, whose memory is planned once the variables that the kernel uses are known. */
   readonly captured?: LoweredCapture;
   readonly point: Point;
@@ -97,11 +98,13 @@ export class Lowering {
       return value && evaluator.resolve(value);
     };
     const { capture } = this;
-    const [geometry, passed, work, peak, named] = all(
+    const [geometry, passed, work, peak, atol, rtol, named] = all(
       () => this.geometry(evaluator, setting),
       () => (capture ? this.capturedArguments(evaluator, capture) : this.writtenArguments(evaluator)),
       () => readWork(evaluator),
       () => readPeak(evaluator),
+      () => toleranceNamed('atol', evaluator),
+      () => toleranceNamed('rtol', evaluator),
       () =>
         mapAll(
           [...this.target.definitions.keys()].filter(isVariable),
@@ -120,6 +123,7 @@ export class Lowering {
       variables: Object.fromEntries(variables),
       work,
       peak,
+      tolerance: { atol, rtol },
     };
   }
 

@@ -1,5 +1,7 @@
 // What the panel and the extension say to each other.
 import * as z from 'zod/mini';
+import { FORMS } from '../assembly/listing';
+import { journeySchema } from '../history/journey';
 import { MODES, resultSchema, TOOLS, type Result } from '../result/result';
 import { setupItemSchema } from '../result/setup';
 import { EXPORT_FORMATS, sweepSchema, type SweepHead } from '../sweep/sweep';
@@ -24,6 +26,11 @@ export const viewSchema = z.object({
   /** Of the code that the result is about. It is stale while the present code's differs. */
   fingerprint: z.optional(z.string()),
   stale: z.optional(z.boolean()),
+  /** The kernel's runs in the history. */
+  journey: z.optional(journeySchema),
+  /** Whether the result was read from there. */
+  isFromHistory: z.optional(z.boolean()),
+  runsOnSave: z.optional(z.boolean()),
   /** The name of the file that a saved result came from. */
   savedIn: z.optional(z.string()),
   setup: z.optional(z.array(setupItemSchema)),
@@ -52,8 +59,15 @@ export const requestSchema = z.discriminatedUnion('kind', [
       'editLaunch',
       'capture',
       'captureOther',
+      'compare',
+      'toggleOnSave',
+      'unpin',
     ]),
   }),
+  /** About a run of the history. Its source is diffed with the files as they are now. */
+  z.object({ kind: z.enum(['openRun', 'pin', 'diffSource']), id: z.string() }),
+  /** Of the result that is shown. With `id`, as a diff from that run's. */
+  z.object({ kind: z.literal('assembly'), form: z.enum(FORMS), id: z.optional(z.string()) }),
   z.object({ kind: z.literal('export'), format: z.enum(EXPORT_FORMATS) }),
   z.object({
     kind: z.literal('rerun'),

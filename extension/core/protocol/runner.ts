@@ -25,7 +25,7 @@ const statementSchema = object({
 });
 
 /** The plan's second variant: a call, as the text that makes it. */
-const planSchema = object({
+export const planSchema = object({
   source: object({ file: string(), text: string(), folder: string(), unsaved: z.record(string(), string()) }),
   kernel: object({
     name: string(),
@@ -131,6 +131,8 @@ const tritonKernelSchema = object({
   /** What ptxas says, where the driver does not say enough. */
   assemblerLog: optional(string()),
   ptx: string(),
+  /** In Triton's cache. */
+  binaryPath: optional(string()),
 });
 export type TritonKernel = z.infer<typeof tritonKernelSchema>;
 

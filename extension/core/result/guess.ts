@@ -29,6 +29,7 @@ export function blameGuess(result: Result): Result {
     roofline: undefined,
     call: undefined,
     reference: undefined,
+    baseline: undefined,
     output: { verdict: 'unchecked' },
     diagnostics: result.diagnostics.filter(({ severity }) => severity !== 'error'),
     warnings: [],

@@ -248,6 +248,47 @@ const pointSchema = object({
   rank: optional(z.enum(['best', 'fastest', 'tie'])),
 });
 
+const distributionSchema = z.pick(timingSchema, {
+  medianUs: true,
+  medianIntervalUs: true,
+  belowUs: true,
+  minUs: true,
+  maxUs: true,
+  resolutionUs: true,
+  samplesUs: true,
+});
+export type Distribution = z.infer<typeof distributionSchema>;
+
+/** Only these fields of a timing. */
+export const distributionOf = (timing: Distribution): Distribution => distributionSchema.parse(timing);
+
+/** How a result stands against its baseline. */
+const baselineSchema = object({
+  kind: z.enum(['previous', 'pinned', 'run', 'revision', 'kernel']),
+  /** The revision, the other kernel, or the run's id in the history. */
+  name: string(),
+  /** When a run of the history was made. */
+  createdAt: optional(string()),
+  /** Of the kernel, against the baseline. */
+  verdict: z.enum(['faster', 'slower', 'same', 'unclear']),
+  /** New over old, and its 95% interval. */
+  ratio: optional(number()),
+  ratioInterval: optional(z.tuple([number(), number()])),
+  /** The times that the verdict is from. Unless `isAlternated`, the old ones were taken in their own run. */
+  times: optional(object({ old: distributionSchema, new: distributionSchema, isAlternated: boolean() })),
+  /** Whether something in `notes` may have moved one of the times. */
+  isDisturbed: optional(boolean()),
+  /** Against the baseline's, on the same inputs. */
+  output: optional(outputSchema),
+  changes: array(object({ name: string(), old: string(), new: string() })),
+  /** The lines of a unified diff of the source. */
+  diff: array(string()),
+  notes: array(string()),
+  /** Why nothing was compared. */
+  problem: optional(problemSchema),
+});
+export type Baseline = z.infer<typeof baselineSchema>;
+
 const compilerSchema = object({
   name: z.enum(['NVRTC', 'nvcc', 'Triton']),
   version: string(),
@@ -310,6 +351,9 @@ export const resultSchema = object({
   checks: array(checkSchema),
   output: outputSchema,
   reference: optional(referenceSchema),
+  baseline: optional(baselineSchema),
+  /** Its id in the history, or why it was not kept. */
+  history: optional(object({ id: optional(string()), problem: optional(problemSchema) })),
   roofline: optional(rooflineSchema),
   /** Present when a recording was asked for and the kernel was timed. */
   trace: optional(recordedTraceSchema),

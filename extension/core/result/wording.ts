@@ -1,3 +1,4 @@
+import { baselineBrief, baselineSentences, isBaselineInDoubt } from '../compare/baselineWording';
 import { briefRateText, isNearLimit, limitSentence, rateTexts } from '../roofline/wording';
 import {
   formatCount,
@@ -65,7 +66,7 @@ export function doubtsOf({ warnings }: Result): string[] {
   return warnings.flatMap(({ kind }) => DOUBTS[kind] ?? []);
 }
 
-export function timeText({ belowUs, medianUs }: Timing): string {
+export function timeText({ belowUs, medianUs }: Pick<Timing, 'belowUs' | 'medianUs'>): string {
   return belowUs === undefined ? formatTime(medianUs) : `< ${Number(belowUs.toFixed(2))} µs`;
 }
 
@@ -88,7 +89,7 @@ export function flawOf(result: Result): string | undefined {
   return checksOf(result).some(({ verdict }) => verdict === 'errors') ? 'faulty launch' : undefined;
 }
 
-export function comparedText(compared: Compared): string {
+export function comparedText(compared: Compared, other = 'the reference'): string {
   const { name, count, mismatchCount, nonFiniteCount, worstError, first, atol, rtol } = compared;
   const tolerance =
     atol + rtol === 0 ? 'compared exactly' : `atol ${formatSmall(atol)}, rtol ${formatSmall(rtol)}`;
@@ -100,7 +101,7 @@ export function comparedText(compared: Compared): string {
     ...(nonFiniteCount < mismatchCount ? [`worst error ${formatSmall(worstError)}`] : []),
     ...(nonFiniteCount > 0 ? [`${formatCount(nonFiniteCount)} with NaN or infinity`] : []),
   ];
-  return `\`${name}\` differs in ${formatCount(mismatchCount)} of ${plural(count, 'value')}: ${errors.join(', ')} (${tolerance}). The first is at index ${first.index}: ${first.actual}, where the reference has ${first.expected}.`;
+  return `\`${name}\` differs in ${formatCount(mismatchCount)} of ${plural(count, 'value')}: ${errors.join(', ')} (${tolerance}). The first is at index ${first.index}: ${first.actual}, where ${other} has ${first.expected}.`;
 }
 
 /** Such as `1.40× faster`. */
@@ -153,6 +154,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const rates = roofline ? rateTexts(roofline) : [];
   const briefRate = roofline && briefRateText(roofline);
   const time = timeText(timing);
+  const baseline = flaw ? undefined : result.baseline;
   // Python takes longer to launch any small kernel than the GPU to run it, which is no news.
   const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
   const bound =
@@ -164,6 +166,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
     ...(result.call?.sideStreams === 'left'
       ? ['The time includes work that it leaves on a side stream.']
       : []),
+    ...(baseline ? baselineSentences(baseline) : []),
     ...referenceSentences(result),
     ...checks.map(verdictSentence),
     ...(faulty.length > 0 ? ['This is the time of a faulty launch.'] : []),
@@ -171,6 +174,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   ];
   const brief = [
     time + (timing.mode === 'cold' ? '' : ` ${timing.mode}`) + (flaw ? ` (${flaw})` : ''),
+    ...(baseline ? [baselineBrief(baseline)] : []),
     ...(result.inference ? ['inferred launch'] : []),
     ...(hostUs === undefined ? [] : ['CPU-bound']),
     ...(briefRate === undefined ? [] : [briefRate]),
@@ -180,6 +184,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   ];
   const unsure =
     doubts.length > 0 ||
+    (baseline !== undefined && isBaselineInDoubt(baseline)) ||
     result.reference?.problem !== undefined ||
     checks.some(({ verdict }) => verdict === 'inconclusive');
   const tone = flaw ? 'bad' : unsure ? 'doubtful' : result.memcheck.verdict === 'clean' ? 'good' : 'neutral';

@@ -1,10 +1,14 @@
-import type { Timing } from '../result/result';
+import type { Baseline, Distribution, Timing } from '../result/result';
+import { ascending, medianInterval, quantile } from './quantiles';
 import { LEAST_DETECTABLE_US } from './summary';
 
 /** Two runs of one launch differ by up to this, however narrow their intervals. */
 const LEAST_SHARE = 0.01;
 
-export function marginUs({ medianIntervalUs, minUs, maxUs }: Timing): number {
+/** Two processes, or two placements of its buffers, can read a small kernel this far apart. No interval shows that. */
+export const LEAST_CHANGE_APART_US = 0.15;
+
+export function marginUs({ medianIntervalUs, minUs, maxUs }: Distribution): number {
   const [low, high] = medianIntervalUs ?? [minUs, maxUs];
   return (high - low) / 2;
 }
@@ -17,4 +21,49 @@ export function isWithinNoise(a: Timing, b: Timing): boolean {
     Math.hypot(marginUs(a), marginUs(b)),
   );
   return Math.abs(a.medianUs - b.medianUs) <= noiseUs;
+}
+
+/** A change counts once its whole interval is beyond both 1% and `leastChangeUs`. */
+export function judgeChange(
+  older: Distribution,
+  newer: Distribution,
+  leastChangeUs: number,
+): Pick<Baseline, 'verdict' | 'ratio' | 'ratioInterval'> {
+  const [changeUs, errorUs] = [newer.medianUs - older.medianUs, Math.hypot(marginUs(older), marginUs(newer))];
+  const leastUs = Math.max(LEAST_SHARE * older.medianUs, leastChangeUs);
+  const isClear = Math.abs(changeUs) - errorUs > leastUs;
+  const isSame = Math.abs(changeUs) + errorUs <= leastUs;
+  const verdict = isClear ? (changeUs > 0 ? 'slower' : 'faster') : isSame ? 'same' : 'unclear';
+  // A time within the timer's resolution is only a bound.
+  if ((older.belowUs ?? newer.belowUs) !== undefined) return { verdict };
+  const ratio = newer.medianUs / older.medianUs;
+  // The range of a few samples, which stood in for it above, is no 95% interval.
+  if (!older.medianIntervalUs || !newer.medianIntervalUs) return { verdict, ratio };
+  const error = ratio * Math.hypot(marginUs(older) / older.medianUs, marginUs(newer) / newer.medianUs);
+  return { verdict, ratio, ratioInterval: [Math.max(ratio - error, 0), ratio + error] };
+}
+
+/** Several measurements of one launch as one. Its interval also spans their medians. */
+export function pooled(turns: readonly Distribution[]): Distribution {
+  const samplesUs = turns.flatMap((turn) => turn.samplesUs);
+  const sorted = ascending(samplesUs);
+  const medianUs = Math.max(quantile(sorted, 0.5), 0);
+  const resolutionUs = Math.min(...turns.map((turn) => turn.resolutionUs));
+  const interval = medianInterval(sorted);
+  const bounds = [
+    ...(interval ?? []),
+    ...turns.map((turn) => turn.medianUs),
+    medianUs - resolutionUs / 2,
+    medianUs + resolutionUs / 2,
+  ];
+  const belowUs = turns.flatMap((turn) => turn.belowUs ?? []);
+  return {
+    medianUs,
+    medianIntervalUs: interval && [Math.min(...bounds), Math.max(...bounds)],
+    belowUs: belowUs.length > 0 ? Math.max(...belowUs, medianUs) : undefined,
+    minUs: quantile(sorted, 0),
+    maxUs: quantile(sorted, 1),
+    resolutionUs,
+    samplesUs,
+  };
 }

@@ -15,6 +15,8 @@ export interface SamplingOptions {
   readonly series?: Series | undefined;
   /** Takes fewer samples, and the series' floor. */
   readonly isBrief?: boolean | undefined;
+  /** Sampling goes on, within the budget, until this holds too. */
+  readonly isSettled?: ((timing: Measured, reference: Measured) => boolean) | undefined;
 }
 
 export interface Sampler {
@@ -109,7 +111,7 @@ export async function measure(
   { take, takeReference, nowMs, waits }: Sampler,
   options: SamplingOptions,
 ): Promise<Measurement> {
-  const { mode, budgetMs, minimumMs, series, isBrief } = options;
+  const { mode, budgetMs, minimumMs, series, isBrief, isSettled } = options;
   const { enoughMs, patientSamples } = EFFORTS[isBrief ? 'brief' : 'full'];
   const subjectOf = (source: Take, isWaiting = false): { rounds: Rounds; samples: Sample[] } => ({
     rounds: new Rounds(source, nowMs, mode, !isWaiting),
@@ -153,6 +155,7 @@ export async function measure(
     };
     const [timing, reference] = [timingOf(own), other && timingOf(other)];
     if (!spent && [timing, reference].some((each) => each?.stoppedBy === 'budget')) continue;
+    if (!spent && reference && isSettled?.(timing, reference) === false) continue;
     series?.keepWarm(nowMs());
     return { timing, reference, smClockMhz: Math.round(clockOf(own.samples)) };
   }

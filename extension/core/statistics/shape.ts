@@ -34,21 +34,50 @@ export interface Histogram {
   readonly outliers: number;
 }
 
-/** Bins are whole multiples of the timer's `step`, or they would show a comb. */
-export function histogram(values: readonly number[], step: number): Histogram {
+const MAX_BINS = 40;
+
+function withoutOutliers(values: readonly number[], step: number): Float64Array {
   const sorted = ascending(values);
   const reach = Math.max(3 * (quantile(sorted, 0.9) - quantile(sorted, 0.1)), 10 * step);
-  const kept = sorted.filter(
+  return sorted.filter(
     (value) => value >= quantile(sorted, 0.1) - reach && value <= quantile(sorted, 0.9) + reach,
   );
-  const range = quantile(kept, 1) - quantile(kept, 0);
-  const wanted = Math.min(Math.max(Math.ceil(2 * Math.sqrt(kept.length)), 5), 40);
+}
+
+/** Bins are whole multiples of the timer's `step`, or they would show a comb. */
+function binned(
+  sorted: Float64Array,
+  step: number,
+  wanted: number,
+  counted = sorted,
+): Omit<Histogram, 'outliers'> {
+  const range = quantile(sorted, 1) - quantile(sorted, 0);
   const width = step * Math.max(Math.ceil(range / step / wanted), 1);
-  const start = quantile(kept, 0) - step / 2;
+  const start = quantile(sorted, 0) - step / 2;
   const counts = new Array<number>(Math.floor((range + step / 2) / width) + 1).fill(0);
-  for (const value of kept) {
+  for (const value of counted) {
     const bin = Math.min(Math.floor((value - start) / width), counts.length - 1);
     counts[bin] = (counts[bin] ?? 0) + 1;
   }
-  return { start, width, counts, outliers: sorted.length - kept.length };
+  return { start, width, counts };
+}
+
+export function histogram(values: readonly number[], step: number): Histogram {
+  const kept = withoutOutliers(values, step);
+  const wanted = Math.min(Math.max(Math.ceil(2 * Math.sqrt(kept.length)), 5), MAX_BINS);
+  return { ...binned(kept, step, wanted), outliers: values.length - kept.length };
+}
+
+/** Several sets in the same bins, each as shares of its own size. */
+export function sharedHistograms(
+  sets: readonly (readonly number[])[],
+  step: number,
+): { start: number; width: number; shares: number[][] } {
+  const kept = sets.map((values) => withoutOutliers(values, step));
+  const all = ascending(kept.flatMap((values) => [...values]));
+  const { start, width } = binned(all, step, MAX_BINS);
+  const shares = kept.map((values, i) =>
+    binned(all, step, MAX_BINS, values).counts.map((count) => count / (sets[i]?.length ?? 1)),
+  );
+  return { start, width, shares };
 }

@@ -17,7 +17,9 @@ export function notesOf({ results }: Sweep, placed: (diagnostic: Diagnostic) => 
         ...checksOf(result).map(({ problem }) => problem),
       ].flatMap((problem) => (problem ? [`${problem.cause} ${problem.remedy}`] : [])),
       ...(flawOf(result)
-        ? (result.output.compared ?? []).filter(({ first }) => first).map(comparedText)
+        ? (result.output.compared ?? [])
+            .filter(({ first }) => first)
+            .map((compared) => comparedText(compared))
         : []),
     ]),
   );

@@ -64,6 +64,13 @@ export class Unit {
     return [file, ...tree.headers.values()].map(({ text }) => text.replace(/@bench.*/g, ''));
   }
 
+  /** By path: the kernel's file, then the one that includes it, and its own headers. */
+  get sources(): [string, string][] {
+    const { file, tree } = this.program;
+    const headers = Array.from(tree.headers, ([path, { text }]): [string, string] => [path, text]);
+    return [[this.file, this.source.text], [file.path, file.text], ...headers];
+  }
+
   get warnings(): Warning[] {
     const remedy = 'Correct that file, or give the flags in the settings.';
     return this.program.problems.map((message) => ({ kind: 'build-settings', message, remedy }));

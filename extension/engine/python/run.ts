@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { reportCall, type CallFacts } from '../../core/call/report';
 import { SIDE_STREAM } from '../../core/call/warnings';
+import { boundedSources, type Code } from '../../core/history/record';
 import * as protocol from '../../core/protocol/runner';
 import { burst } from '../../core/protocol/worker';
 import { pythonTemplate } from '../../core/python/suggesting';
@@ -8,12 +9,16 @@ import { cancelled, Failure, PlacedFailure, problemOf } from '../../core/result/
 import type { Diagnostic, Launch, Result, Timing, Warning } from '../../core/result/result';
 import { median } from '../../core/statistics/quantiles';
 import { launchesToRecord } from '../../core/trace/recording';
+import { isPythonSubject, type AnySubject } from '../anySubject';
+import type { Alternation, Contender, Rival } from '../compare/comparing';
+import { alternateCalls, identityOf } from '../compare/pythonAlternation';
 import { acquireGpu, OpenWorker, releaseIn } from '../gpuWorker';
 import { Run, type Checkable, type Pace, type RunRequest } from '../run';
 import { ReferenceFailure } from '../timing';
 import type { Services } from '../workshop';
 import { checkedCall } from './checking';
 import { withPythonLaunch } from './finding';
+import { importedModules } from './imports';
 import { profileCall, type ProfileRequest } from './profiling';
 import { awaitRunner, whileLoading, type Runner } from './runners';
 import { hasOwnLaunch, planOf, type PythonSubject } from './subject';
@@ -43,6 +48,7 @@ function diagnosticsOf(error: unknown): Diagnostic[] {
 export class PythonRun extends Run<PythonSubject> {
   private ready: { runner: Runner; worker: OpenWorker; plan: protocol.CallPlan } | undefined;
   private facts: CallFacts | undefined;
+  private observation: protocol.Observation | undefined;
   private trace: ProfileRequest['trace'];
   private skipsReference = false;
 
@@ -152,7 +158,7 @@ export class PythonRun extends Run<PythonSubject> {
     this.request.onProgress?.('Compiling');
     try {
       const prepared = await child.call(protocol.prepare, { plan, forGraph: false }, options);
-      const observation = await child.call(protocol.inspect, {}, options);
+      const observation = (this.observation = await child.call(protocol.inspect, {}, options));
       this.update(this.completed(reportCall({ prepared, observation, target, origin: this.origin }), runner));
     } catch (error) {
       // Code may well need a real GPU, which is then the thing to say.
@@ -185,7 +191,7 @@ export class PythonRun extends Run<PythonSubject> {
           });
         },
       });
-      this.facts = facts;
+      [this.facts, this.observation] = [facts, facts.observation];
       if (recordTrace && facts.timing) this.trace = await this.timeBursts(runner, facts.timing);
       return this.completed(changes, runner);
     } catch (error) {
@@ -210,6 +216,53 @@ export class PythonRun extends Run<PythonSubject> {
   /** With the configurations that were timed. */
   private get tunedPlan(): protocol.CallPlan | undefined {
     return this.ready && { ...this.ready.plan, choices: this.facts?.observation.choices };
+  }
+
+  code(): Code {
+    const { source } = this.subject;
+    const { facts, tunedPlan: plan } = this;
+    const { symbol, ptx, binaryPath } = this.observation?.kernel ?? {};
+    const modules = importedModules(source).map(({ path, text }) => [path, text] as const);
+    const sources = boundedSources([[source.file, source.text], ...modules]);
+    // Run again, it must see the modules as they are now, whatever the disk has by then.
+    const imported = Object.fromEntries(Object.entries(sources).slice(1));
+    const unsaved = { ...plan?.source.unsaved, ...imported };
+    return {
+      ...{ sources, symbol, ptx, binaryPath },
+      plan: plan && { ...plan, source: { ...plan.source, unsaved } },
+      identity: facts && identityOf(facts),
+    };
+  }
+
+  async alternateWith(
+    { result, code, isKept }: Rival,
+    signal: AbortSignal,
+  ): Promise<Alternation | undefined> {
+    const { ready, tunedPlan: own } = this;
+    const other = protocol.planSchema.safeParse(code.plan).data;
+    // An extension's code, or PyTorch's, may no longer be what it was then.
+    if (!ready || !own || !other || (isKept && code.identity === undefined)) return undefined;
+    const { settings, onProgress } = this.request;
+    return alternateCalls(ready, {
+      ...{ own, other, settings, signal, onProgress },
+      identity: code.identity,
+      joinsStreams: [result, this.result].some(({ call }) => call?.sideStreams === 'left'),
+    });
+  }
+
+  /** Only by running it are its arguments and its tuned configuration known. */
+  async contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender> {
+    if (!isPythonSubject(subject))
+      throw new Failure(
+        'input',
+        'Python cannot be compared with a CUDA kernel.',
+        'Sweep them against each other.',
+      );
+    const { settings, folder } = this.request;
+    const run = new PythonRun(this.services, { subject, settings, folder, signal }, false);
+    run.skipsReference = true;
+    await run.time();
+    return run;
   }
 
   /** The kernel table and the trace. A failure leaves the time as it is. */

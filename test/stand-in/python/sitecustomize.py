@@ -74,6 +74,7 @@ def pretend():
 
     patching.wrap(native.Gpu, "work", work)
     jit.JITFunction.run = run
+    jit.JITFunction.__call__ = lambda helper, *args: helper.fn(*args)
     sys.modules["triton"].runtime.driver.active.get_benchmarker = lambda: benchmarker
 
 

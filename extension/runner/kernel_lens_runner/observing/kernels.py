@@ -115,6 +115,10 @@ def describe_launch(launch: Launch, compiled: Any, tuned: tuple[str, int] | None
         localBytes=local_bytes,
         assemblerLog=_assembler_log(compiled.asm["ptx"]) if registers is None or local_bytes else None,
         ptx=compiled.asm["ptx"],
+        binaryPath=next(
+            (path for path in getattr(compiled, "metadata_group", {}).values() if path.endswith(".cubin")),
+            None,
+        ),
     )
 
 

@@ -1,0 +1,36 @@
+import { resolve } from 'node:path';
+import { Failure } from '../core/result/failure';
+import {
+  overriddenName,
+  readAnySource,
+  takesOverride,
+  withOverrides,
+  type AnySubject,
+} from '../engine/anySubject';
+import type { BaselineChoice } from '../engine/compare/comparing';
+import { selectSubjects } from './selection';
+
+/** Gives each subject its baseline. Another kernel is looked for in the subject's own file, unless one is named. */
+export function readAgainst(
+  text: string,
+  set: readonly string[] = [],
+): (subject: AnySubject) => BaselineChoice {
+  if (text === 'previous' || text === 'pinned') return () => ({ kind: text });
+  const [, kind, rest = ''] = /^(git|run|kernel):(.+)$/s.exec(text) ?? [];
+  if (kind === 'git') return () => ({ kind: 'revision', revision: rest });
+  if (kind === 'run') return () => ({ kind: 'run', id: rest });
+  if (kind === undefined)
+    throw new Failure(
+      'input',
+      `Cannot read --against ${text}.`,
+      'Give previous, pinned, run:ID, git:REVISION, kernel:NAME or kernel:FILE:NAME.',
+    );
+  const [, file, name = rest] = /^(.*?\.\w+):(?!:)(.+)$/s.exec(rest) ?? [];
+  return (own) => {
+    const source = file === undefined ? own.source : readAnySource(resolve(file));
+    const cases = selectSubjects([source], { kernel: [name] });
+    const subject = cases.find((each) => each.case.name === own.case.name) ?? cases[0] ?? own;
+    const given = set.filter((each) => takesOverride(subject, overriddenName(own.source, each)));
+    return { kind: 'kernel', subject: withOverrides(subject, given) };
+  };
+}

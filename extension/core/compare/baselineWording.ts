@@ -1,0 +1,80 @@
+// How a result's comparison with its baseline is worded.
+import { formatNumber, formatPreciseTime, formatTime, plural } from '../result/format';
+import type { Baseline, Distribution } from '../result/result';
+
+/** From here on a change reads better as a factor. */
+const LARGE_RATIO = 1.1;
+
+export function changeText(ratio: number): string {
+  const percent = (100 * (ratio - 1)).toFixed(1);
+  return Number(percent) === 0 ? '0.0%' : `${ratio > 1 ? '+' : ''}${percent}%`;
+}
+
+export function baselineName({ kind, name }: Pick<Baseline, 'kind' | 'name'>): string {
+  return (
+    { previous: 'the previous run', pinned: 'the pinned run', run: 'the chosen run' }[kind as string] ?? name
+  );
+}
+
+function shortName({ kind, name }: Baseline): string {
+  return { previous: 'before', pinned: 'pinned', run: 'the chosen run' }[kind as string] ?? name;
+}
+
+/** Such as `2.1% slower than` or `1.40× faster than`. */
+function relationOf({ verdict, ratio }: Baseline): string {
+  if (ratio === undefined) return `${verdict} than`;
+  const factor = Math.max(ratio, 1 / ratio);
+  const amount = factor < LARGE_RATIO ? changeText(ratio).slice(1) : `${formatNumber(factor, 2)}×`;
+  return `${amount} ${verdict} than`;
+}
+
+const differs = ({ output }: Baseline): boolean => output?.verdict === 'mismatch';
+
+export function isBaselineInDoubt(baseline: Baseline): boolean {
+  return differs(baseline) || baseline.isDisturbed === true;
+}
+
+/** A changed output comes in place of the ratio, which must not look like a win. */
+export function baselineBrief(baseline: Baseline): string {
+  const name = shortName(baseline);
+  if (baseline.problem) return 'not compared';
+  if (differs(baseline)) return `output differs from ${name}`;
+  if (baseline.verdict === 'same') return `same as ${name}`;
+  return baseline.verdict === 'unclear' ? `unclear against ${name}` : `${relationOf(baseline)} ${name}`;
+}
+
+export function baselineSentences(baseline: Baseline): string[] {
+  const { verdict, ratio, times, problem, isDisturbed } = baseline;
+  const name = baselineName(baseline);
+  if (problem) return [`It was not compared with ${name}.`];
+  if (differs(baseline))
+    return [`Its output differs from that of ${name}, so the two do not compute the same.`];
+  const time = times && times.old.belowUs === undefined ? ` (${formatTime(times.old.medianUs)})` : '';
+  return [
+    verdict === 'same'
+      ? `It is as fast as ${name}${time}.`
+      : verdict === 'unclear'
+        ? `The change from ${name}${time} is unclear${ratio === undefined ? '' : `, at about ${changeText(ratio)}`}.`
+        : `It is ${relationOf(baseline)} ${name}${time}.`,
+    ...(isDisturbed ? ['The machine may have moved one of the two times.'] : []),
+  ];
+}
+
+function distributionText({ belowUs, medianUs, samplesUs }: Distribution, typicalUs: number): string {
+  const time = belowUs === undefined ? formatPreciseTime(medianUs, typicalUs) : `< ${formatTime(belowUs)}`;
+  return `${time}, from ${plural(samplesUs.length, 'sample')}`;
+}
+
+export function baselineRows(baseline: Baseline): (readonly [string, string])[] {
+  const { times, ratio, ratioInterval, verdict, output } = baseline;
+  if (!times) return [];
+  const interval = ratioInterval ? `, 95% interval ${ratioInterval.map(changeText).join(' to ')}` : '';
+  const outputs = { match: 'the same', mismatch: 'differs', unchecked: 'not compared' };
+  return [
+    ['Change in time', ratio === undefined ? verdict : `${changeText(ratio)}${interval}: ${verdict}`],
+    ['Baseline', distributionText(times.old, times.new.medianUs)],
+    ['This one', distributionText(times.new, times.new.medianUs)],
+    ['Measured', times.isAlternated ? 'in alternation, so that drift cancels' : 'each in its own run'],
+    ['Output', outputs[output?.verdict ?? 'unchecked']],
+  ];
+}

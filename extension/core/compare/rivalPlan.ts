@@ -1,0 +1,65 @@
+// Turns a baseline's plan into a reference for a launch, so that the two run on the very same buffers.
+import { scalarBytes } from '../compile/scalars';
+import type { Case } from '../launch/annotation';
+import type { Lowered } from '../launch/lowering';
+import type { Plan, ReferencePlan } from '../launch/plan';
+import { pairWithKernel } from '../reference/pairing';
+import { readOutputNames } from '../reference/syntax';
+import { toleranceOf } from '../reference/tolerance';
+
+export interface Own {
+  readonly plan: Plan;
+  readonly lowered: Lowered;
+  readonly target: Case;
+  readonly usesTf32: boolean;
+}
+
+/** A variable with pointers in it would need them moved, which only the kernel's own memory gets. */
+function pairCaptured(
+  { allocations: ours }: Plan,
+  { allocations: theirs }: Plan,
+): ReferencePlan['allocations'] | undefined {
+  const paired = theirs.map((allocation) => {
+    const { symbol, fill } = allocation;
+    if (symbol !== undefined)
+      return fill.kind === 'saved' && fill.hasPointers ? undefined : { ...allocation, isShared: false };
+    const pairedWith = ours.findIndex(
+      (our) => our.symbol === undefined && JSON.stringify(our.fill) === JSON.stringify(fill),
+    );
+    return pairedWith < 0 ? undefined : { ...allocation, pairedWith, isShared: true };
+  });
+  return paired.every((each) => each !== undefined) ? paired : undefined;
+}
+
+/** A struct's fields are known only where a reference had them looked up. */
+function outputsOf({ lowered, target, usesTf32 }: Own): ReferencePlan['outputs'] {
+  const names = readOutputNames(target)?.map(({ text }) => text);
+  const outputs =
+    lowered.reference?.outputs ??
+    lowered.allocations.flatMap(({ name, scalar, elementBytes }, allocation) => {
+      const aliases = [name, lowered.sources[allocation]?.buffer?.variableName];
+      const isNamed = names?.some((each) => aliases.includes(each));
+      if (!scalar || isNamed === false) return [];
+      const parts = [{ name, scalar, offsetBytes: 0, lanes: elementBytes / scalarBytes(scalar) }];
+      return [{ allocation, isNamed: isNamed ?? false, parts }];
+    });
+  return outputs.map(({ parts, ...output }) => ({
+    ...output,
+    parts: parts.map((part) => ({
+      ...part,
+      tolerance: toleranceOf(part.scalar, usesTf32, lowered.tolerance),
+    })),
+  }));
+}
+
+/** Undefined if its memory cannot be set up beside this launch's. A replay has its output checked already. */
+export function rivalPlan(own: Own, other: Plan): ReferencePlan | undefined {
+  const { parameters, allocations: theirs, ...code } = other;
+  const allocations = own.lowered.captured
+    ? pairCaptured(own.plan, other)
+    : pairWithKernel({ ...own.plan, sources: [] }, { allocations: theirs, sources: [] });
+  const outputs = (own.lowered.captured ? [] : outputsOf(own)).filter(({ allocation }) =>
+    allocations?.some(({ pairedWith }) => pairedWith === allocation),
+  );
+  return allocations && { code, parameters, allocations, outputs };
+}

@@ -1,0 +1,28 @@
+// A kernel's time across its runs.
+import * as z from 'zod/mini';
+import { differencesOf, type RunConditions } from '../compare/differences';
+import { keptSchema, type Kept } from './record';
+
+export const journeySchema = z.object({
+  /** Oldest first. All have a time, and ran under the same conditions. */
+  runs: z.array(keptSchema),
+  /** The runs among those looked at that are of another launch, mode or GPU. */
+  otherCount: z.number(),
+  /** Present when the pinned run is among those others. */
+  otherPinned: z.optional(keptSchema),
+  /** The records that were skipped. */
+  notices: z.array(z.string()),
+});
+export type Journey = z.infer<typeof journeySchema>;
+
+/** `latest` is newest first. Without conditions, those of the newest time count. */
+export function journeyOf(
+  { runs: latest, notices }: { runs: readonly Kept[]; notices: string[] },
+  conditions: RunConditions | undefined,
+): Journey {
+  const timed = latest.filter(({ medianUs }) => medianUs !== undefined);
+  const wanted = conditions ?? timed[0]?.conditions ?? {};
+  const runs = timed.filter((run) => differencesOf(run.conditions, wanted).length === 0).reverse();
+  const otherPinned = timed.find((run) => run.isPinned && !runs.includes(run));
+  return { runs, otherCount: timed.length - runs.length, otherPinned, notices };
+}

@@ -1,0 +1,76 @@
+// What the history keeps of a run, besides its result. docs/history.md describes the files.
+import * as z from 'zod/mini';
+import { boolean, number, object, optional, string } from 'zod/mini';
+import { conditionsOf, runConditionsSchema } from '../compare/differences';
+import type { Result } from '../result/result';
+import { flawOf, wordResult } from '../result/wording';
+
+export const HISTORY_VERSION = 1;
+const MAX_SOURCE_CHARACTERS = 1 << 20;
+
+/** Whose history it is. `kernel` has its namespaces, and `nth` tells overloads apart. */
+const ownerSchema = object({ file: string(), kernel: string(), nth: number(), case: optional(string()) });
+export type Owner = z.infer<typeof ownerSchema>;
+
+/** Small enough to read for hundreds of runs. */
+export const headSchema = z.extend(ownerSchema, {
+  version: z.literal(HISTORY_VERSION),
+  createdAt: string(),
+  /** Of the code, as the lens has it. */
+  fingerprint: string(),
+  /** Whether the launch was changed for this run alone. */
+  isAltered: boolean(),
+  /** The one that was checked out. The source may have differed from it. */
+  commit: optional(string()),
+  conditions: runConditionsSchema,
+  medianUs: optional(number()),
+  belowUs: optional(number()),
+  /** Why its time does not count. */
+  flaw: optional(string()),
+  brief: string(),
+});
+export type Head = z.infer<typeof headSchema>;
+
+/** A run as the history lists it. */
+export const keptSchema = z.extend(headSchema, { id: string(), isPinned: boolean() });
+export type Kept = z.infer<typeof keptSchema>;
+
+export const codeSchema = object({
+  /** By path: the kernel's file first, then its own headers or modules. */
+  sources: z.record(string(), string()),
+  symbol: optional(string()),
+  ptx: optional(string()),
+  /** What runs it again. One that a later release cannot read leaves the stored samples to compare with. */
+  plan: optional(z.unknown()),
+  /** Of Python: what a second run must compile to, to be of the same code. */
+  identity: optional(string()),
+});
+
+/** What was run. */
+export type Code = z.infer<typeof codeSchema> & { readonly binaryPath?: string | undefined };
+
+export function headOf(
+  result: Result,
+  given: Owner & Pick<Head, 'fingerprint' | 'isAltered' | 'commit'>,
+): Head {
+  return {
+    version: HISTORY_VERSION,
+    ...given,
+    createdAt: result.createdAt,
+    conditions: conditionsOf(result),
+    medianUs: result.timing?.medianUs,
+    belowUs: result.timing?.belowUs,
+    flaw: flawOf(result),
+    brief: wordResult(result).brief,
+  };
+}
+
+export const isSound = ({ medianUs, flaw }: Head): boolean => medianUs !== undefined && flaw === undefined;
+
+/** A library's headers would be most of every record. The first file is kept whatever its size. */
+export function boundedSources(files: readonly (readonly [path: string, text: string])[]): Code['sources'] {
+  let room = MAX_SOURCE_CHARACTERS;
+  return Object.fromEntries(
+    [...new Map(files)].filter(([, text], i) => i === 0 || (room -= text.length) >= 0),
+  );
+}

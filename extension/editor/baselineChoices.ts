@@ -1,0 +1,75 @@
+// Asks what to compare a kernel with.
+import * as vscode from 'vscode';
+import { isSound } from '../core/history/record';
+import type { Address } from '../core/protocol/panel';
+import { isPythonSubject } from '../engine/anySubject';
+import type { BaselineChoice } from '../engine/compare/comparing';
+import { Repository } from '../engine/git';
+import type { History } from '../engine/history/store';
+import { addressOf, findSubject, keyOf, ownerAt, plainLabel } from './documents';
+import { pickRun, runItem } from './keptRuns';
+import { workspaceKernels } from './workspaceKernels';
+
+const LISTED_COMMITS = 30;
+
+type Chosen = BaselineChoice | undefined;
+
+async function chooseRevision(address: Address, title: string): Promise<Chosen> {
+  const commits = await new Repository(ownerAt(address).file, process.env).log(LISTED_COMMITS);
+  const items = [
+    { label: 'HEAD', description: 'the last commit', revision: 'HEAD' },
+    ...commits.map(({ commit, subject, age }) => ({
+      label: commit,
+      description: plainLabel(`${subject} · ${age}`),
+      revision: commit,
+    })),
+    { label: 'Another revision…', alwaysShow: true, revision: undefined },
+  ];
+  const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
+  const revision =
+    picked &&
+    (picked.revision ?? (await vscode.window.showInputBox({ title, prompt: 'A branch, a tag or a commit' })));
+  return revision?.trim() ? { kind: 'revision', revision: revision.trim() } : undefined;
+}
+
+async function chooseKernel(address: Address, title: string): Promise<Chosen> {
+  const isPython = isPythonSubject((await findSubject(address)).subject);
+  const items = await workspaceKernels(
+    ({ document, subject }) =>
+      isPythonSubject(subject) === isPython && keyOf(addressOf(document, subject)) !== keyOf(address),
+  );
+  const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
+  return picked && { kind: 'kernel', subject: picked.entrant.subject };
+}
+
+export async function chooseBaseline(history: History, address: Address): Promise<Chosen> {
+  const title = `Compare ${address.kernel} with`;
+  const { runs } = await history.list(ownerAt(address), { isWanted: isSound });
+  const pinned = runs.find(({ isPinned }) => isPinned);
+  const items: (vscode.QuickPickItem & { choose: () => Chosen | Promise<Chosen> })[] = [
+    ...(pinned
+      ? [
+          {
+            label: 'The pinned run',
+            description: runItem(pinned).description ?? '',
+            choose: (): Chosen => ({ kind: 'pinned' }),
+          },
+        ]
+      : []),
+    ...(runs.some(isSound)
+      ? [
+          { label: 'The previous run', choose: (): Chosen => ({ kind: 'previous' }) },
+          {
+            label: 'An earlier run…',
+            choose: async (): Promise<Chosen> => {
+              const run = await pickRun(history, address, title);
+              return run && { kind: 'run', id: run.id };
+            },
+          },
+        ]
+      : []),
+    { label: 'A git revision…', choose: () => chooseRevision(address, title) },
+    { label: 'Another kernel…', choose: () => chooseKernel(address, title) },
+  ];
+  return (await vscode.window.showQuickPick(items, { title }))?.choose();
+}

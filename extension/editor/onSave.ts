@@ -1,0 +1,93 @@
+import * as vscode from 'vscode';
+import type { Address } from '../core/protocol/panel';
+import { messageOf } from '../core/result/failure';
+import type { History } from '../engine/history/store';
+import type { Benchmarks } from './benchmarks';
+import { keyOf, ownerAt, sourceOf, subjectAt } from './documents';
+import { fingerprinterOf, type Results } from './results';
+import type { Watched } from './watched';
+
+/** A document is said to be dirty only after its first change. */
+const DIRTY_LAG_MS = 100;
+
+/**
+ * Benchmarks the watched kernels that a save has changed, one after another. It supersedes a run of
+ * the same kernel, and waits for anything else.
+ */
+export class OnSave implements vscode.Disposable {
+  private readonly due = new Map<string, Address>();
+  private noticing = Promise.resolve();
+  private readonly listener: vscode.Disposable;
+
+  constructor(
+    private readonly watched: Watched,
+    private readonly benchmarks: Benchmarks,
+    private readonly results: Results,
+    private readonly history: History,
+    private readonly log: vscode.OutputChannel,
+  ) {
+    this.listener = vscode.Disposable.from(
+      results.onDidChange(() => {
+        if (this.due.size > 0) this.inTurn(() => this.startNext());
+      }),
+      vscode.workspace.onDidSaveTextDocument(({ uri }) => this.notice(uri, true)),
+      // A file that changes on the disk reaches its document later than the watcher.
+      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+        if (document.uri.scheme !== 'file' || document.isDirty || contentChanges.length === 0) return;
+        setTimeout(() => document.isDirty || this.notice(document.uri, false), DIRTY_LAG_MS);
+      }),
+    );
+  }
+
+  /** A save comes both from the editor and from the disk. The second finds nothing new. */
+  notice(saved: vscode.Uri, isFromEditor: boolean): void {
+    if (!vscode.workspace.isTrusted) return;
+    for (const address of this.watched.all())
+      this.inTurn(async () => {
+        if (await this.isChanged(address, saved, isFromEditor)) this.due.set(keyOf(address), address);
+      });
+    this.inTurn(() => this.startNext());
+  }
+
+  private inTurn(step: () => Promise<void>): void {
+    this.noticing = this.noticing.then(step).catch((error: unknown) => this.report(error));
+  }
+
+  private report(error: unknown): void {
+    this.log.appendLine(`Benchmark on save: ${messageOf(error)}`);
+  }
+
+  private async isChanged(address: Address, saved: vscode.Uri, isFromEditor: boolean): Promise<boolean> {
+    const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(address.uri));
+    const kernel = subjectAt(sourceOf(document), address)?.kernel;
+    // Half-typed code is not run because another file was saved.
+    if (!kernel || (document.isDirty && !(isFromEditor && saved.toString() === address.uri))) return false;
+    const entry = this.results.get(address);
+    const site = entry?.result?.inference?.site?.file;
+    // A launch site in another file is no part of the fingerprint.
+    if (isFromEditor && site === saved.fsPath && saved.toString() !== address.uri) return true;
+    const last = entry ?? (await this.history.list(ownerAt(address), { count: 1 })).runs[0];
+    return last?.fingerprint !== fingerprinterOf(document)(kernel);
+  }
+
+  /** It ends once the run has begun, so that the next save finds it. */
+  private async startNext(): Promise<void> {
+    const running = this.results.all().filter(({ stage }) => stage !== undefined);
+    const address = [...this.due.values()].find((each) =>
+      running.every((entry) => entry === this.results.get(each)),
+    );
+    if (!address) return;
+    this.due.delete(keyOf(address));
+    if (!this.watched.has(address)) return this.startNext();
+    await new Promise<void>((onBegun) => {
+      this.benchmarks
+        .run(address, { ...this.benchmarks.lastChoices(address), isQuiet: true, onBegun })
+        .catch((error: unknown) => this.report(error))
+        .finally(onBegun);
+    });
+  }
+
+  dispose(): void {
+    this.listener.dispose();
+  }
+}

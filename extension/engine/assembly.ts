@@ -1,0 +1,68 @@
+// The PTX or the SASS of what a run compiled.
+import { listingOf, type Form, type Listing } from '../core/assembly/listing';
+import { ptxInstructions } from '../core/assembly/ptx';
+import { sassInstructions } from '../core/assembly/sass';
+import type { Code } from '../core/history/record';
+import { Failure } from '../core/result/failure';
+import type { Settings } from '../core/settings';
+import { isFile } from './files';
+import { runTool } from './processes';
+import { findDisassembler, type Environment } from './toolchain';
+
+const TIMEOUT_MS = 60_000;
+
+async function disassemble(binaryPath: string | undefined, tools: Tools): Promise<string> {
+  const { environment } = tools;
+  if (binaryPath === undefined || !isFile(binaryPath))
+    throw new Failure('input', 'The binary of that run is gone.', 'Benchmark the kernel again.');
+  const nvdisasm = findDisassembler(tools.settings, environment, tools.python);
+  if (nvdisasm === undefined)
+    throw new Failure(
+      'machine',
+      'nvdisasm, which shows SASS, was not found.',
+      "Install the CUDA Toolkit or conda-forge's `cuda-nvdisasm`. PTX needs neither.",
+    );
+  let text = '';
+  const { succeeded, output } = await runTool(
+    nvdisasm,
+    ['--print-code', '--print-line-info-inline', binaryPath],
+    {
+      environment,
+      timeoutMs: TIMEOUT_MS,
+      onOutput: (more) => (text += more),
+    },
+  );
+  if (succeeded) return text;
+  const reason = output.trim().split('\n').at(-1) ?? '';
+  throw new Failure('machine', `${nvdisasm} failed: ${reason}`, 'Use a toolkit as new as the compiler.');
+}
+
+export interface Tools {
+  readonly settings: Settings;
+  readonly environment: Environment;
+  /** The interpreter whose Triton compiled it. */
+  readonly python?: string | undefined;
+}
+
+export async function assemblyOf(
+  { ptx, symbol, binaryPath, sources }: Code,
+  form: Form,
+  tools: Tools,
+): Promise<Listing> {
+  if (ptx === undefined || symbol === undefined)
+    throw new Failure(
+      'input',
+      'There is no one compiled kernel to show.',
+      'Choose a CUDA or Triton kernel that compiles, or a call that launches just one.',
+    );
+  const instructions =
+    form === 'ptx'
+      ? ptxInstructions(ptx, symbol)
+      : sassInstructions(await disassemble(binaryPath, tools), symbol);
+  if (instructions.length > 0) return listingOf(instructions, sources);
+  throw new Failure(
+    'machine',
+    `The ${form.toUpperCase()} has no ${symbol}.`,
+    'Use a toolkit as new as the compiler.',
+  );
+}

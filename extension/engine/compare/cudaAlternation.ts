@@ -1,0 +1,68 @@
+// Times a launch and its baseline in alternation, with the baseline in the place of a reference.
+import { rivalPlan } from '../../core/compare/rivalPlan';
+import type { Code } from '../../core/history/record';
+import type { Case } from '../../core/launch/annotation';
+import { planSchema } from '../../core/launch/plan';
+import { Failure } from '../../core/result/failure';
+import { readArithmetic } from '../../core/roofline/instructions';
+import { judgeChange } from '../../core/statistics/comparison';
+import { LEAST_DETECTABLE_US } from '../../core/statistics/summary';
+import type { Settings } from '../../core/settings';
+import type { Build } from '../build';
+import { acquireGpu, type GpuWorker } from '../gpuWorker';
+import { ReferenceFailure, timeBuild } from '../timing';
+import type { Alternation } from './comparing';
+
+/** A change of just 1% stays unclear however long it is sampled, and memcheck is waiting. */
+const PATIENCE = { seconds: 0.25, launches: 30 };
+
+export interface AlternationRequest {
+  readonly build: Build;
+  readonly target: Case;
+  /** The baseline's. */
+  readonly code: Code;
+  readonly medianUs: number;
+  readonly settings: Settings;
+  readonly signal: AbortSignal;
+  readonly onProgress: ((stage: string) => void) | undefined;
+}
+
+export async function alternateBuilds(
+  workers: GpuWorker,
+  { build, target, code, medianUs, settings, signal, onProgress }: AlternationRequest,
+): Promise<Alternation | undefined> {
+  const { binaryPath, ptx = '' } = code;
+  const other = planSchema.safeParse(code.plan).data;
+  if (!other || binaryPath === undefined) return undefined;
+  const usesTf32 = [build.lowered.peak, ...build.arithmetic, ...readArithmetic(ptx, other.symbol)].includes(
+    'tf32',
+  );
+  const plan = rivalPlan({ ...build, target, usesTf32 }, { ...other, binaryPath });
+  if (!plan) return undefined;
+
+  const cooperative = build.plan.cooperative || other.cooperative;
+  const worker = await workers.openFor({ cooperative }, settings.gpu, signal);
+  await acquireGpu(worker.child, signal, () => onProgress?.('Waiting for another benchmark on this GPU'));
+  const patientSeconds = Math.max(PATIENCE.seconds, (PATIENCE.launches * medianUs) / 1e6);
+  const { timing, reference, output } = await timeBuild(worker, {
+    build: { ...build, replay: undefined },
+    reference: { plan, call: '', mayUseDefaultStream: false },
+    settings: { ...settings, budgetSeconds: Math.min(settings.budgetSeconds, patientSeconds) },
+    signal,
+    isBrief: true,
+    isSettled: (newer, older) => judgeChange(older, newer, LEAST_DETECTABLE_US).verdict !== 'unclear',
+  }).catch((error: unknown) => {
+    if (!(error instanceof ReferenceFailure)) throw error;
+    throw new Failure(error.problem.kind, error.problem.cause, error.problem.remedy);
+  });
+  if (!reference?.timing) return undefined;
+  const compared = plan.outputs.map(({ allocation }) => build.plan.allocations[allocation]?.name);
+  const isPartial = output.verdict === 'match' && timing.restored.some((name) => !compared.includes(name));
+  return {
+    old: reference.timing,
+    new: timing,
+    leastChangeUs: LEAST_DETECTABLE_US,
+    output: build.replay ? undefined : output,
+    notes: isPartial ? ['Not every buffer that it writes was compared.'] : [],
+  };
+}

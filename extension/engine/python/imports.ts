@@ -1,0 +1,74 @@
+// Finds the user's own modules that a Python file imports, itself or through them.
+import { statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { indexPython, type PythonIndex } from '../../core/python/kernels';
+import { digestOf } from '../cache';
+import { isFile, normaliseText, readText } from '../files';
+import type { PythonSource } from './subject';
+
+const MAX_MODULES = 300;
+
+export interface Module {
+  readonly path: string;
+  readonly text: string;
+  readonly digest: string;
+  /** The paths that its imports may mean. */
+  readonly candidates: readonly string[];
+}
+
+const remembered = new Map<string, { stamp: string; module: Module }>();
+
+/** The files beside it, or in its package, that its own imports may mean. */
+function candidatesOf(file: string, index: PythonIndex): string[] {
+  let root = dirname(file);
+  while (root !== dirname(root) && isFile(join(root, '__init__.py'))) root = dirname(root);
+  return index.lines.flatMap(({ code }) => {
+    const [, dots = '', from = '', names] =
+      /^(?:from ?(\.*)(\S*?) ?)?import (.*)/.exec(code.replaceAll(/ ?\. ?/g, '.')) ?? [];
+    const bases = dots ? [join(file, '../'.repeat(dots.length))] : [root, dirname(file)];
+    const modules =
+      names === undefined
+        ? []
+        : [from, ...Array.from(names.matchAll(/[\w.]+/g), ([name]) => `${from}.${name}`)];
+    return modules.flatMap((module) =>
+      bases
+        .map((base) => join(base, ...module.split('.')))
+        .flatMap((path) => [`${path}.py`, join(path, '__init__.py')]),
+    );
+  });
+}
+
+function readModule(path: string, buffer: string | undefined): Module | undefined {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) return undefined;
+    const stamp = buffer ?? `${stats.size} ${stats.ctimeMs} ${stats.ino}`;
+    const known = remembered.get(path);
+    if (known?.stamp === stamp) return known.module;
+    const text = buffer === undefined ? readText(path) : normaliseText(buffer);
+    const module = {
+      path,
+      text,
+      digest: digestOf(text),
+      candidates: [...new Set(candidatesOf(path, indexPython(text)))],
+    };
+    if (remembered.size >= 10 * MAX_MODULES) remembered.clear();
+    remembered.set(path, { stamp, module });
+    return module;
+  } catch {
+    // Python will say so, if it needs this one.
+    return undefined;
+  }
+}
+
+/** The nearest first. */
+export function importedModules({ file, index, unsaved }: PythonSource): Module[] {
+  const modules: Module[] = [];
+  const paths = new Set(candidatesOf(file, index));
+  for (const path of paths) {
+    const module = path === file ? undefined : readModule(path, unsaved.get(path));
+    if (module && modules.push(module) === MAX_MODULES) break;
+    for (const next of module?.candidates ?? []) paths.add(next);
+  }
+  return modules;
+}

@@ -1,0 +1,131 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { Editor } from '../support/editor';
+import { commitAll } from '../support/git';
+import { multiplyRecord, recordFolders } from '../support/history';
+import { STAND_IN_EDITOR_SETTINGS, STAND_IN_ENVIRONMENT } from '../support/standIn';
+
+const editor = new Editor();
+
+const KERNEL = `#include "acting.h"
+// @bench n = 128; k<<<8, 32>>>(rand(n))
+__global__ void k(float* out) {
+  float x = out[0];
+  out[threadIdx.x] = ACT(x);
+}
+`;
+const header = (words: string) =>
+  `#define ACT acts_${words}\n__device__ __noinline__ float ACT(float x) { return x * x; }\n`;
+
+beforeAll(async () => {
+  await editor.start({
+    files: { 'k.cu': KERNEL, 'acting.h': header('slow_going') },
+    settings: { ...STAND_IN_EDITOR_SETTINGS, 'git.enabled': false },
+    environment: STAND_IN_ENVIRONMENT,
+  });
+  commitAll(editor.workspace);
+});
+beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
+afterAll(() => editor.stop());
+
+const runs = () => editor.panel.locator('.runs tbody tr');
+const runLink = (number: number, text: string) =>
+  runs()
+    .filter({ has: editor.panel.locator('td:first-child', { hasText: String(number) }) })
+    .locator('vscode-link', { hasText: text });
+const saveHeader = (words: string) => writeFileSync(join(editor.workspace, 'acting.h'), header(words));
+const lineIn = (holder: string, text: string | RegExp) =>
+  editor.page.locator(`${holder} .view-line`, { hasText: text }).first();
+
+test('an edit and a save give the comparison in lens and panel, and the focus stays in the editor', async () => {
+  await editor.goTo(4);
+  await editor.command('Toggle Benchmark on Save');
+  await editor.lens('on save').waitFor();
+  await runs().first().waitFor();
+
+  await editor.goTo(2);
+  const { keyboard } = editor.page;
+  await keyboard.type(
+    '#undef ACT\n__device__ __noinline__ float acts_plainly(float x) { return x * x; }\n#define ACT acts_plainly\n',
+  );
+  await keyboard.press('Control+S');
+  await editor.lens('2.00× faster than before').waitFor();
+  await editor.headline(/It is 2.00× faster than the previous run \(40.0 µs\). Memcheck is clean/).waitFor();
+  await editor.panel.locator('.diff .added', { hasText: '#undef ACT' }).waitFor();
+  await editor.panel.locator('canvas[aria-label^="Histograms of the baseline"]').waitFor();
+  await runs().nth(1).waitFor();
+  await keyboard.type('/* Typing goes on. */\n');
+  await lineIn('.monaco-editor.focused', 'Typing goes on').waitFor();
+  await keyboard.press('Control+S');
+  await editor.page.waitForTimeout(1000);
+  expect(recordFolders(editor.home)).toHaveLength(2);
+});
+
+test('a header that changes runs it again, and a newer save supersedes a run that hangs', async () => {
+  writeFileSync(join(editor.workspace, 'k.cu'), KERNEL);
+  await editor.lens('2.00× slower than before').waitFor();
+  await runs().nth(2).waitFor();
+  saveHeader('hangs');
+  await editor.lens('Timing').waitFor();
+  saveHeader('a_bit_slow');
+  await editor.lens(/20.4 µs · 1.96× faster than before/).waitFor({ timeout: 8000 });
+  await runs().nth(3).waitFor();
+  expect(recordFolders(editor.home)).toHaveLength(4);
+});
+
+test('a pinned run is the baseline, and a revision can be', async () => {
+  await runLink(2, 'Pin').click();
+  await runLink(2, 'Unpin').waitFor();
+  await editor.lens('on save').click();
+  await editor.lens('on save').waitFor({ state: 'hidden' });
+  await editor.lens('Benchmark').click();
+  await editor.lens(/% slower than pinned.*memcheck clean/).waitFor();
+  await runs().nth(4).waitFor();
+  await editor.panel.locator('vscode-button', { hasText: 'Compare…' }).click();
+  await editor.pick('A git revision');
+  await editor.pick('the last commit');
+  await editor.lens(/1.96× faster than HEAD.*memcheck clean/).waitFor();
+  await runs().nth(5).waitFor();
+});
+
+test('a run of the journey opens, and gives a diff of its source and of its PTX', async () => {
+  await runLink(1, 'source').click();
+  await lineIn('.monaco-diff-editor', 'acts_slow_going').waitFor();
+  await runLink(1, 'PTX').click();
+  await lineIn('.monaco-diff-editor', /\.func.*acts_a_bit_slow/).waitFor();
+  await editor.command('View: Close Editor');
+  await runLink(1, '40.0 µs').click();
+  await editor.headline('k takes 40.0 µs').waitFor();
+  await editor.panel.locator('.stale-note').waitFor();
+});
+
+test('after a restart, and among 10,000 results, the lens has the last one', async () => {
+  multiplyRecord(recordFolders(editor.home)[0]!, 10_000);
+  await editor.command('View: Close All Editors');
+  await editor.page.reload();
+  await editor.page.locator('.explorer-item', { hasText: 'k.cu' }).dblclick();
+  await editor.lens(/^20.4 µs · 1.96× faster than HEAD/).click();
+  await editor.panel.locator('header', { hasText: 'from the history' }).waitFor();
+  await editor.panel.locator('canvas[aria-label="The times of 200 runs"]').waitFor();
+});
+
+test('SASS is read-only, and linked to its source both ways', async () => {
+  const listing = '.monaco-editor[data-uri^="kernel-lens-assembly"]';
+  const isMarked = async (holder: string, text: string | RegExp) => {
+    const top = (await lineIn(holder, text).boundingBox())!.y;
+    const marks = await editor.page
+      .locator(`${holder} .view-overlays [class*="TextEditorDecorationType"]`)
+      .all();
+    return (await Promise.all(marks.map((mark) => mark.boundingBox()))).some((box) => box?.y === top);
+  };
+  await editor.goTo(4);
+  await editor.command('Show SASS');
+  await lineIn(listing, 'STG').click();
+  await editor.page.keyboard.type('x');
+  await editor.page.getByText('Cannot edit in read-only editor').first().waitFor();
+  await expect.poll(() => isMarked('.monaco-editor[data-uri$="k.cu"]', /out\[threadIdx/)).toBe(true);
+  await editor.goTo(4, 5);
+  await expect.poll(() => isMarked(listing, 'LDG')).toBe(true);
+  expect(await isMarked(listing, 'STG')).toBe(false);
+});

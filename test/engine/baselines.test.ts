@@ -1,0 +1,241 @@
+import { spawnSync } from 'node:child_process';
+import { rmSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeEach, expect, test } from 'vitest';
+import { wordResult } from '../../extension/core/result/wording';
+import type { BaselineChoice } from '../../extension/engine/compare/comparing';
+import { DIST } from '../../scripts/project';
+import type { BenchOptions } from '../support/bench';
+import { commitAll } from '../support/git';
+import { recordFolders } from '../support/history';
+import { kernelActing, kernelNamed, STAND_IN_SETTINGS, standInBench } from '../support/standIn';
+
+const bench = standInBench();
+const folder = join(bench.folder, 'my répo');
+const file = join(folder, 'src/k.cu');
+afterAll(() => bench.dispose());
+beforeEach(() => {
+  for (const path of [folder, bench.engine.history.folder]) rmSync(path, { recursive: true, force: true });
+});
+
+const save = (text: string, options: BenchOptions = {}) =>
+  bench.run(bench.write(file, text), { fingerprint: 'f', baseline: { kind: 'latest' }, ...options });
+const against = async (baseline: BaselineChoice, text: string, options: BenchOptions = {}) =>
+  (await save(text, { baseline, ...options })).baseline!;
+const revision = (name: string) => ({ kind: 'revision', revision: name }) as const;
+const kernel = (text: string) =>
+  ({
+    kind: 'kernel',
+    subject: bench.requestFor(bench.write(join(folder, 'other.cu'), text)).subject,
+  }) as const;
+
+test('the first run has no baseline, and each later one says what its edit did', async () => {
+  expect((await save(kernelActing('plainly'))).baseline).toBeUndefined();
+  const briefs: string[] = [];
+  for (const words of ['plainly', 'a_bit_slow', 'slow_going', 'plainly'])
+    briefs.push(wordResult(await save(kernelActing(words))).brief.split(' · ')[1]!);
+  expect(briefs).toEqual([
+    'same as before',
+    expect.stringMatching(/^(1\.9|2\.[01])% slower than before$/),
+    '1.96× slower than before',
+    '2.00× faster than before',
+  ]);
+});
+
+test('the time comes first, and then what changed in the launch and the source', async () => {
+  await save(kernelActing('plainly', 'block = 32; k<<<8, block>>>(rand(128))'));
+  const updates: [boolean, boolean][] = [];
+  const { baseline } = await save(kernelActing('plainly', 'block = 64; k<<<8, block>>>(rand(128))'), {
+    settings: { flags: ['--use_fast_math'] },
+    onUpdate: ({ timing, baseline }) => updates.push([!!timing, !!baseline]),
+  });
+  expect([updates[0], updates.at(-1)]).toEqual([
+    [true, false],
+    [true, true],
+  ]);
+  expect(baseline!.changes).toEqual(
+    expect.arrayContaining([
+      { name: 'block size', old: '32', new: '64' },
+      { name: 'flags', old: 'none', new: expect.stringMatching(/use.fast.math/) },
+    ]),
+  );
+  expect(baseline!.diff.filter((line) => /^[-+]/.test(line))).toEqual([
+    '-// @bench block = 32; k<<<8, block>>>(rand(128))',
+    '+// @bench block = 64; k<<<8, block>>>(rand(128))',
+  ]);
+});
+
+test('drift between two runs is no change, unless the old binary is lost and it says so', async () => {
+  await bench.engine.dispose();
+  const first = await save(kernelActing('drifts'));
+  await bench.run(file, { settings: { minimumSeconds: 1 } });
+  const second = await save(kernelActing('drifts'));
+  expect(second.timing!.medianUs / first.timing!.medianUs).toBeGreaterThan(1.03);
+  expect(second.baseline).toMatchObject({ verdict: 'same', times: { isAlternated: true } });
+
+  truncateSync(join(recordFolders(bench.environment.KERNEL_LENS_HOME!)[0]!, 'kernel.cubin'), 100);
+  expect(await against({ kind: 'run', id: first.history!.id! }, kernelActing('drifts'))).toMatchObject({
+    verdict: 'slower',
+    times: { isAlternated: false },
+    notes: [expect.stringContaining('drift counts as a change')],
+  });
+});
+
+test('a faster kernel whose output has changed does not look like a win', async () => {
+  await save(kernelActing('slow_going'));
+  const result = await save(kernelActing('errs'));
+  const { brief, headline, tone } = wordResult(result);
+  expect(result.baseline!.output).toMatchObject({
+    verdict: 'mismatch',
+    compared: [{ mismatchCount: 1, first: { index: 2 } }],
+  });
+  expect([brief, tone]).toEqual([expect.stringContaining('output differs from before'), 'doubtful']);
+  expect(brief + headline).not.toContain('faster');
+});
+
+test("a run with wrong output is neither compared nor a baseline, and a kernel's own reference still runs", async () => {
+  const withReference = (words: string) =>
+    `${kernelActing(words, 'n = 128; k<<<8, 32>>>(rand(n)); reference = plain')}${kernelNamed('plain', 'rand(128)')}`;
+  const sound = await save(withReference('slow_going'));
+  const wrong = await save(withReference('errs'));
+  expect([wrong.output.verdict, wrong.baseline]).toEqual(['mismatch', undefined]);
+  expect(await save(withReference('plainly'))).toMatchObject({
+    reference: { verdict: 'same' },
+    baseline: { name: sound.history!.id, verdict: 'faster', output: { verdict: 'match' } },
+  });
+});
+
+test.each([
+  ['size', 'k<<<8, 32>>>(rand(256))', {}, 'arguments'],
+  ['fill', 'k<<<8, 32>>>(zeros(128))', {}, 'arguments'],
+  ['mode', 'k<<<8, 32>>>(rand(128))', { mode: 'hot' }, 'mode'],
+] as const)(
+  'another %s gives no ratio, and going back finds the run before it',
+  async (_, launch, settings, named) => {
+    const first = await save(kernelActing('plainly'));
+    const { baseline } = await save(kernelActing('plainly', launch), { settings });
+    expect([baseline!.ratio, baseline!.problem!.cause]).toEqual([undefined, `The two differ in ${named}.`]);
+    expect((await save(kernelActing('plainly'))).baseline!.name).toBe(first.history!.id);
+  },
+);
+
+test('a pinned run takes the place of the previous one', async () => {
+  const { history } = await save(kernelActing('slow_going'));
+  expect((await against({ kind: 'pinned' }, kernelActing('plainly'))).problem!.cause).toBe(
+    'No run is pinned.',
+  );
+  await bench.engine.history.pin({ file, kernel: 'k', nth: 0 }, history!.id);
+  expect(wordResult(await save(kernelActing('plainly'))).brief).toContain('2.00× faster than pinned');
+  expect((await against({ kind: 'previous' }, kernelActing('plainly'))).verdict).toBe('same');
+});
+
+test("a revision has that commit's headers and block, and today's sizes", async () => {
+  const main = (launch: string) =>
+    `#include "../acting.inc"\n// @bench ${launch}\n__global__ void k(float* out) { *out = ACT(*out); }\n`;
+  const header = (words: string) =>
+    bench.write(
+      join(folder, 'acting.inc'),
+      `#define ACT acts_${words}\n__device__ __noinline__ float ACT(float x) { return x * x; }\n`,
+    );
+  header('slow_going');
+  bench.write(file, main('n = 128; block = 32; k<<<8, block>>>(rand(n))'));
+  commitAll(folder);
+  header('plainly');
+  const baseline = await against(revision('main'), main('n = 256; block = 64; k<<<8, block>>>(rand(n))'));
+  expect(baseline).toMatchObject({
+    verdict: 'faster',
+    ratio: expect.closeTo(0.5, 2),
+    notes: ['It was given `n = 256`.'],
+  });
+  expect(baseline.changes).toContainEqual({ name: 'block size', old: '32', new: '64' });
+  expect(baseline.diff).toContain('-#define ACT acts_slow_going');
+});
+
+test("a revision without an annotation borrows today's", async () => {
+  bench.write(file, kernelActing('slow_going').replace('@bench', 'no'));
+  commitAll(folder);
+  expect(await against(revision('HEAD'), kernelActing('plainly'))).toMatchObject({
+    verdict: 'faster',
+    notes: [expect.stringContaining("today's")],
+  });
+});
+
+test('a revision that cannot be used is named, and the time stands', async () => {
+  const causeAt = async (name: string) => {
+    const { status, baseline } = await save(kernelActing('plainly'), { baseline: revision(name) });
+    expect([status, baseline!.ratio]).toEqual(['ok', undefined]);
+    return baseline!.problem!.cause;
+  };
+  expect(await causeAt('HEAD')).toContain('not a git repository');
+  rmSync(file);
+  bench.write(join(folder, 'notes.txt'), '');
+  const commits = [commitAll(folder)];
+  for (const text of [
+    kernelNamed('other'),
+    kernelActing('plainly').replace('out[0]', 'oops'),
+    kernelActing('faults'),
+  ]) {
+    bench.write(file, text);
+    commits.push(commitAll(folder));
+  }
+  const causes: string[] = [];
+  for (const name of [...commits, 'nowhere', '--output=x']) causes.push(await causeAt(name));
+  expect(causes).toEqual(
+    [
+      'does not have',
+      'has no `k`',
+      'It did not run',
+      'illegal',
+      'no revision nowhere',
+      'no revision --output=x',
+    ].map((text) => expect.stringContaining(text)),
+  );
+});
+
+test('another kernel may take other parameters, if it gives the same output', async () => {
+  const other = (name: string, buffer: string) =>
+    kernel(
+      `// @bench ${name}<<<1, 64>>>(7, ${buffer})\n__global__ void ${name}(int n, float* y) { *y = n; }\n`,
+    );
+  expect(await against(other('slow_going', 'rand(128)'), kernelActing('plainly'))).toMatchObject({
+    name: 'slow_going',
+    verdict: 'faster',
+    notes: ['Its arguments are not the same: 7, rand(128).'],
+  });
+  for (const choice of [() => other('errs', 'rand(128)'), () => other('smaller', 'rand(64)')]) {
+    const { ratio, problem } = await against(choice(), kernelActing('plainly'));
+    expect([ratio, problem!.kind]).toEqual([undefined, 'input']);
+  }
+});
+
+test('run --against is a gate, which a slower kernel, a changed output or no comparison fails', () => {
+  bench.write(file, kernelActing('plainly') + kernelNamed('slow_going', 'rand(128)'));
+  commitAll(folder);
+  const statusOf = (words: string, ...args: string[]) => {
+    bench.write(file, kernelActing(words) + kernelNamed('slow_going', 'rand(128)'));
+    const all = [
+      'run',
+      file,
+      '--kernel',
+      'k',
+      '--no-memcheck',
+      '--toolkit',
+      STAND_IN_SETTINGS.toolkitPath,
+      ...args,
+    ];
+    return spawnSync(process.execPath, [join(DIST, 'cli.js'), ...all], { env: bench.environment }).status;
+  };
+  const gate = (words: string, baseline: string, percent = '1') =>
+    statusOf(words, '--against', baseline, '--fail-on-slower', percent);
+  expect([
+    gate('a_bit_slow', 'git:HEAD'),
+    gate('a_bit_slow', 'git:HEAD', '3'),
+    gate('errs', 'git:HEAD'),
+  ]).toEqual([1, 0, 1]);
+  expect([
+    gate('plainly', 'kernel:slow_going'),
+    gate('plainly', `kernel:${file}:none`),
+    gate('plainly', 'pinned'),
+  ]).toEqual([0, 2, 2]);
+  expect([gate('plainly', 'HEAD'), statusOf('plainly', '--fail-on-slower', '1')]).toEqual([2, 2]);
+});

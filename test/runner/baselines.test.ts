@@ -1,0 +1,82 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeEach, expect, test } from 'vitest';
+import { FORMS } from '../../extension/core/assembly/listing';
+import { parseSettings } from '../../extension/core/settings';
+import { anyFingerprinter, readAnySource } from '../../extension/engine/anySubject';
+import { assemblyOf } from '../../extension/engine/assembly';
+import type { BenchOptions } from '../support/bench';
+import { commitAll } from '../support/git';
+import { addFile, annotation, IMPORTS, twoVectors } from '../support/python';
+import { STAND_IN_SETTINGS, standInBench } from '../support/standIn';
+
+const bench = standInBench({ budgetSeconds: 0.2 });
+const folder = join(bench.folder, 'repository');
+const file = join(folder, 'add.py');
+afterAll(() => bench.dispose());
+beforeEach(() => {
+  for (const path of [folder, bench.engine.history.folder]) rmSync(path, { recursive: true, force: true });
+});
+
+const LAUNCH = [twoVectors(128), 'add_kernel[(1,)](x, y, torch.empty_like(x), n, BLOCK=128)'];
+const save = (text: string, options: BenchOptions = {}) =>
+  bench.run(bench.write(file, text), { fingerprint: 'f', baseline: { kind: 'latest' }, ...options });
+
+/** Its kernel takes its sum from a module, which takes it from another. */
+function withHelper(sum: string): string {
+  bench.write(join(folder, 'inner.py'), `${IMPORTS}@triton.jit\ndef combine(a, b):\n    return ${sum}\n`);
+  bench.write(join(folder, 'outer.py'), 'from inner import combine\n');
+  return `from outer import combine\n${addFile(LAUNCH, 'combine(a, b)')}`;
+}
+
+test('an earlier run is run again with the modules that it had, and the next run has the new ones', async () => {
+  const fingerprint = () => {
+    const source = readAnySource(file);
+    return anyFingerprinter(source, parseSettings({}), folder)(source.kernels[0]!);
+  };
+  await save(withHelper('a + b'));
+  const before = fingerprint();
+  const { baseline, history } = await save(withHelper('a * b'));
+  expect(fingerprint()).not.toBe(before);
+  expect(baseline).toMatchObject({ ratio: expect.closeTo(1, 2), times: { isAlternated: true }, notes: [] });
+  expect(baseline!.diff).toContain('-    return a + b');
+
+  const code = await bench.engine.history.readCode({ file, kernel: 'add_kernel', nth: 0 }, history!.id!);
+  for (const form of FORMS) {
+    const { lines, places } = await assemblyOf(code, form, {
+      settings: parseSettings(STAND_IN_SETTINGS),
+      environment: process.env,
+    });
+    const [written, inlinedAt] = places[lines.findIndex((line) => /mul(\.rn)?\.f32|FMUL/.test(line))]!;
+    expect(written).toEqual({ file: join(folder, 'inner.py'), line: 6 });
+    if (form === 'ptx') expect(inlinedAt).toEqual({ file, line: 11 });
+  }
+  expect(
+    (await save(withHelper('a * b').replace('@triton', '# @bench reference = x * y\n@triton'))).output
+      .verdict,
+  ).toBe('match');
+});
+
+test('a call whose code cannot be vouched for is compared with its stored samples, and says so', async () => {
+  const text = (n: number) =>
+    `import torch\n${annotation(twoVectors(n), 'plus(x, y)')}def plus(x, y):\n    return x + y\n`;
+  await save(text(128));
+  expect((await save(text(128))).baseline).toMatchObject({
+    ratio: expect.closeTo(1, 2),
+    times: { isAlternated: false },
+    notes: [expect.stringContaining('its own run')],
+  });
+  expect((await save(text(256))).baseline!.problem!.cause).toBe('The two differ in arguments.');
+});
+
+test('a revision that launched twice is slower than one launch', async () => {
+  const text = addFile([twoVectors(128), 'add(x, y)']);
+  bench.write(file, text.replace(/ {4}add_kernel\[.*\n/, '$&$&'));
+  commitAll(folder);
+  const { baseline } = await save(text, { baseline: { kind: 'revision', revision: 'HEAD' } });
+  expect(baseline).toMatchObject({
+    verdict: 'faster',
+    ratio: expect.closeTo(20 / 43, 2),
+    times: { isAlternated: true },
+  });
+});
