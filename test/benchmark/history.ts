@@ -2,7 +2,7 @@
 // the tools of `npm test`. It exits 1 if a figure misses its target.
 import { cpSync, existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
-import { median } from '../../extension/core/statistics/quantiles';
+import { ascending, median, medianInterval } from '../../extension/core/statistics/quantiles';
 import { History } from '../../extension/engine/history/store';
 import { main } from '../../scripts/project';
 import { fixture } from '../support/bench';
@@ -12,7 +12,7 @@ import { kernelActing } from '../support/standIn';
 import { exitStatus, printTable, verdict } from './figures';
 
 const RESULTS = 10_000;
-const WINDOWS = 7;
+const WINDOWS = 21;
 
 /** All of one kernel, which is the worst case. */
 async function fill({ root, home, workspace }: Editor): Promise<void> {
@@ -70,12 +70,13 @@ main(async () => {
       const [none, many] = [false, true].map((wanted) =>
         windows.flatMap((each) => (each.hasHistory === wanted ? each[key] : [])),
       ) as [number[], number[]];
+      const intervalOf = (times: number[]) => medianInterval(ascending(times))!;
       const text = (times: number[]) =>
-        `${median(times).toFixed(0)} (${Math.min(...times).toFixed(0)} to ${Math.max(...times).toFixed(0)})`;
-      rows.push([name, text(none), text(many), verdict(median(many) <= Math.max(...none))]);
+        `${median(times).toFixed(0)} (${intervalOf(times).map(Math.round).join(' to ')})`;
+      rows.push([name, text(none), text(many), verdict(median(many) <= intervalOf(none)[1])]);
     }
     printTable(
-      `In ms: the median and the range of ${WINDOWS} windows each, in alternation`,
+      `In ms: the median and its 95% interval over ${WINDOWS} windows each, in alternation`,
       ['Step', 'No history', `${RESULTS} results`, 'Target'],
       rows,
     );

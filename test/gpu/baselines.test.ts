@@ -63,7 +63,7 @@ test('a revision that faults costs neither the time nor the memcheck verdict', a
 });
 
 test("a replay alternates with its last edit on the capture's memory", async () => {
-  await captureMode(bench, 'scale', 'plain', KEPT);
+  await captureMode(bench, 'scale', '', KEPT);
   expect(await runEdited(bench, 'scale', '2 * x[i]', 'x[i] + x[i]', KEPT)).toMatchObject({
     output: { verdict: 'match' },
     baseline: { times: { isAlternated: true }, notes: [] },
