@@ -2,7 +2,7 @@ import { FORMS } from '../extension/core/assembly/listing';
 import { baselineName, baselineRows } from '../extension/core/compare/baselineWording';
 import type { View } from '../extension/core/protocol/panel';
 import type { Baseline, Result } from '../extension/core/result/result';
-import { comparedText, flawOf } from '../extension/core/result/wording';
+import { comparedText } from '../extension/core/result/wording';
 import { link } from './controls';
 import { element, factList, prose, section, table, type Content } from './elements';
 import { send } from './host';
@@ -41,13 +41,11 @@ function notices({ problem, output, notes }: Baseline): Content {
   return items.length > 0 && element('ul', { class: 'notices' }, items);
 }
 
-/** A faulty launch is given no ratio, and keeps what has changed. */
 export function baselineSection(result: Result, { address }: View): Content {
   const { baseline } = result;
   if (!baseline) return false;
   const { name, createdAt, times, changes, diff } = baseline;
-  const counts = !flawOf(result);
-  const isDrawn = counts && times && (times.old.belowUs ?? times.new.belowUs) === undefined;
+  const isDrawn = times && (times.old.belowUs ?? times.new.belowUs) === undefined;
   return section(
     `Against ${baselineName(baseline)}`,
     createdAt !== undefined &&
@@ -58,7 +56,7 @@ export function baselineSection(result: Result, { address }: View): Content {
         address && [' Diff: ', diffLinks(name)],
       ),
     notices(baseline),
-    counts &&
+    times &&
       element('div', { class: 'figures' }, factList(baselineRows(baseline)), isDrawn && overlayFigure(times)),
     changes.length > 0 &&
       element(

@@ -17,16 +17,15 @@ const LISTED_RUNS = 8;
 /** The axis spans at least this share of the time, so that noise does not look like progress. */
 const LEAST_SPAN = 0.1;
 
-const whenOf = ({ createdAt }: Kept): string =>
-  new Date(createdAt).toLocaleString(undefined, {
-    month: 'short',
-    day: 'numeric',
-    hour: '2-digit',
-    minute: '2-digit',
-  });
+function whenOf({ createdAt }: Kept): string {
+  const date = new Date(createdAt);
+  return date.toDateString() === new Date().toDateString()
+    ? date.toLocaleTimeString(undefined, { timeStyle: 'short' })
+    : date.toLocaleDateString(undefined, { dateStyle: 'short' });
+}
 
-const timeOf = ({ medianUs = 0, belowUs, flaw }: Kept): string =>
-  timeText({ medianUs, belowUs }) + (flaw ? ` (${flaw})` : '');
+const timeOf = ({ medianUs = 0, belowUs, flaw, hasOtherOutput }: Kept): string =>
+  timeText({ medianUs, belowUs }) + (flaw ? ` (${flaw})` : hasOtherOutput ? ' (output changed)' : '');
 
 const action = (label: string, title: string, request: PanelRequest): HTMLElement =>
   link(label, title, send.bind(undefined, request));
@@ -41,10 +40,12 @@ function journeyFigure(runs: readonly Kept[], shownId: string | undefined): HTML
     points.filter(({ run }) => !isSound(run)),
     points.filter(({ run }) => run.isPinned),
     points.filter(({ run }) => run.id === shownId),
+    points.filter(({ run }) => run.hasOtherOutput),
   ];
   const caption = [
     'Click a run to open it. The one shown is ringed',
     runs.some(({ isPinned }) => isPinned) && ', the pinned one is a square',
+    runs.some(({ hasOtherOutput }) => hasOtherOutput) && ', a triangle changed the output',
     !runs.every(isSound) && ', a cross does not count',
     '.',
   ];
@@ -62,6 +63,12 @@ function journeyFigure(runs: readonly Kept[], shownId: string | undefined): HTML
       flawedLook(),
       { ...outline, pointStyle: 'rect', pointRadius: 9, borderColor: themeValue('charts-purple') },
       { ...outline, borderColor: themeValue('foreground') },
+      {
+        ...outline,
+        pointStyle: 'triangle',
+        pointRadius: 9,
+        borderColor: themeValue('editorWarning-foreground'),
+      },
     ];
     return new Chart(canvas, {
       type: 'scatter',
@@ -153,7 +160,7 @@ export function journeySection({ history }: Result, { journey }: View): Content 
       element(
         'div',
         { class: 'scrolls runs' },
-        table(['Run', 'Time', 'When', 'Diff', 'Baseline'], rows.reverse()),
+        table(['Run', 'Time', 'When', 'Diff', 'Pin'], rows.reverse()),
       ),
     journey && remarks(journey),
   );

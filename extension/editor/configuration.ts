@@ -10,6 +10,8 @@ export const SECTION = 'kernelLens';
 export function settingsFor(uri: vscode.Uri | undefined): Settings {
   const configuration = vscode.workspace.getConfiguration(SECTION, uri);
   const given = Object.fromEntries(SETTING_NAMES.map((name) => [name, configuration.get(name) ?? undefined]));
+  // Its default must not undo a larger limit that the command line has given.
+  given.historyLimitMib = configuration.inspect('historyLimitMib')?.globalValue;
   const settings = parseSettings(given, (name) => `The setting ${SECTION}.${name}`);
   const folder = uri ? folderOf(uri) : (vscode.workspace.workspaceFolders?.[0]?.uri.fsPath ?? homedir());
   const expand = (text: string): string => text.replaceAll('${workspaceFolder}', () => folder);

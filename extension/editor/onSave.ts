@@ -4,7 +4,7 @@ import { messageOf } from '../core/result/failure';
 import type { History } from '../engine/history/store';
 import type { Benchmarks } from './benchmarks';
 import { keyOf, ownerAt, sourceOf, subjectAt } from './documents';
-import { fingerprinterOf, type Results } from './results';
+import { fingerprinterOf, type Entry, type Results } from './results';
 import type { Watched } from './watched';
 
 /** A document is said to be dirty only after its first change. */
@@ -15,7 +15,11 @@ const DIRTY_LAG_MS = 100;
  * the same kernel, and waits for anything else.
  */
 export class OnSave implements vscode.Disposable {
-  private readonly due = new Map<string, Address>();
+  /** Each with the entry that it had then. */
+  private readonly due = new Map<
+    string,
+    { address: Address; entry: Entry | undefined; hasWaited?: boolean }
+  >();
   private noticing = Promise.resolve();
   private readonly listener: vscode.Disposable;
 
@@ -44,7 +48,8 @@ export class OnSave implements vscode.Disposable {
     if (!vscode.workspace.isTrusted) return;
     for (const address of this.watched.all())
       this.inTurn(async () => {
-        if (await this.isChanged(address, saved, isFromEditor)) this.due.set(keyOf(address), address);
+        if (await this.isChanged(address, saved, isFromEditor))
+          this.due.set(keyOf(address), { address, entry: this.results.get(address) });
       });
     this.inTurn(() => this.startNext());
   }
@@ -73,12 +78,17 @@ export class OnSave implements vscode.Disposable {
   /** It ends once the run has begun, so that the next save finds it. */
   private async startNext(): Promise<void> {
     const running = this.results.all().filter(({ stage }) => stage !== undefined);
-    const address = [...this.due.values()].find((each) =>
-      running.every((entry) => entry === this.results.get(each)),
-    );
-    if (!address) return;
+    const next = [...this.due.values()].find(({ entry }) => running.every((each) => each === entry));
+    for (const each of this.due.values()) each.hasWaited ||= each !== next;
+    if (!next) return;
+    const { address, entry } = next;
     this.due.delete(keyOf(address));
-    if (!this.watched.has(address)) return this.startNext();
+    const isTypedOn = vscode.workspace.textDocuments.some(
+      ({ uri, isDirty }) => isDirty && uri.toString() === address.uri,
+    );
+    // While it waited, the user may have run it, or begun the next edit.
+    if (!this.watched.has(address) || this.results.get(address) !== entry || (next.hasWaited && isTypedOn))
+      return this.startNext();
     await new Promise<void>((onBegun) => {
       this.benchmarks
         .run(address, { ...this.benchmarks.lastChoices(address), isQuiet: true, onBegun })

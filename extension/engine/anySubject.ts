@@ -146,7 +146,7 @@ export function anyFingerprinter(
   settings: Settings,
   folder: string,
 ): (kernel: AnyKernel) => string {
-  if (isPythonSource(source)) return pythonFingerprinter(source, settings);
+  if (isPythonSource(source)) return pythonFingerprinter(source, settings, folder);
   const ofCuda = fingerprinter(source, settings, folder);
   return (kernel) => ('language' in kernel ? '' : ofCuda(kernel));
 }

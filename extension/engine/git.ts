@@ -1,7 +1,7 @@
 // Asks git about a source file's repository. It changes nothing there.
 import { execFile } from 'node:child_process';
 import { realpathSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { cancelled, Failure } from '../core/result/failure';
 import { decodeText } from './files';
 import { findOnPath, type Environment } from './toolchain';
@@ -9,6 +9,19 @@ import { findOnPath, type Environment } from './toolchain';
 const TIMEOUT_MS = 30_000;
 const MAX_OUTPUT_BYTES = 256 << 20;
 const SUBMODULE = '160000';
+
+const ABSENT = '000000';
+
+/** What it takes to see the checkout as a commit has it. */
+export interface Snapshot {
+  /** By path. A file that is not here is as the disk has it. */
+  readonly texts: Map<string, string>;
+  /** The files on the disk that the commit does not have: those that git has now, and the others. */
+  readonly added: string[];
+  readonly untracked: string[];
+  /** Those that have changed since. */
+  readonly submodules: string[];
+}
 
 /** The repository that holds a file. */
 export class Repository {
@@ -78,14 +91,12 @@ export class Repository {
     });
   }
 
-  /**
-   * By path, the file as the commit has it, and every wanted one that has changed since. The
-   * others are as the disk has them.
-   */
-  async textsAt(
+  /** It has the file, and every wanted one that has changed since. Of those `used` now, it knows the untracked. */
+  async snapshotAt(
     commit: string,
     isWanted: (path: string) => boolean,
-  ): Promise<{ texts: Map<string, string>; submodules: string[] }> {
+    used: readonly string[],
+  ): Promise<Snapshot> {
     const [top = '', up = '', prefix = ''] = (
       await this.git(['rev-parse', '--show-toplevel', '--show-cdup', '--show-prefix'])
     )
@@ -107,8 +118,8 @@ export class Repository {
       '--',
     ]);
     const changed = Array.from(
-      raw.toString().matchAll(/:(\d+) \d+ ([\da-f]+) [\da-f]+ [A-Z]\0([^\0]+)\0/g),
-      ([, mode = '', name = '', path = '']) => ({ mode, name, path: join(root, path) }),
+      raw.toString().matchAll(/:(\d+) \d+ ([\da-f]+) [\da-f]+ ([A-Z])\0([^\0]+)\0/g),
+      ([, mode = '', name = '', status, path = '']) => ({ mode, name, status, path: join(root, path) }),
     );
     const wanted = [
       ...changed.filter(({ mode, path }) => mode.startsWith('100') && isWanted(path)),
@@ -125,6 +136,38 @@ export class Repository {
       texts.set(path, decodeText(blobs.subarray(start, start + Number(size))));
       at = start + Number(size) + 1;
     }
-    return { texts, submodules: changed.filter(({ mode }) => mode === SUBMODULE).map(({ path }) => path) };
+    const inside = [this.file, ...used.filter((path) => path.startsWith(`${root}/`))];
+    const others = await this.git([
+      '--literal-pathspecs',
+      'ls-files',
+      '-z',
+      '--others',
+      '--full-name',
+      '--',
+      ...inside,
+    ]);
+    const untracked = others
+      .toString()
+      .split('\0')
+      .filter(Boolean)
+      .map((path) => join(root, path));
+    const withMode = (wantedMode: string): string[] =>
+      changed.flatMap(({ mode, path }) => (mode === wantedMode ? path : []));
+    const added = withMode(ABSENT);
+    // A file that has moved is found in its new place, so that gets its old text.
+    for (const path of [...added, ...untracked]) {
+      const [moved, another] = changed.filter(
+        (old) => old.status === 'D' && basename(old.path) === basename(path),
+      );
+      const text = moved && !another ? texts.get(moved.path) : undefined;
+      if (text !== undefined) texts.set(path, text);
+    }
+    const isForeign = (path: string): boolean => !texts.has(path);
+    return {
+      texts,
+      added: added.filter(isForeign),
+      untracked: untracked.filter(isForeign),
+      submodules: withMode(SUBMODULE),
+    };
   }
 }

@@ -55,6 +55,13 @@ const STATUS_OF: Partial<Record<Problem['kind'], Result['status']>> = {
   machine: 'not-timed',
 };
 
+/** Memcheck comes after the comparison, and a faulty launch keeps only what has changed. */
+function withoutFlawedVerdict(result: Result): Result {
+  if (!result.baseline || !flawOf(result)) return result;
+  const { kind, name, createdAt, changes, diff } = result.baseline;
+  return { ...result, baseline: { kind, name, createdAt, changes, diff, verdict: 'unclear', notes: [] } };
+}
+
 /** One subject on its way to a result: compile, time, record, compare, check, keep. No step throws. */
 export abstract class Run<Subject extends AnySubject = AnySubject> implements Contender {
   result: Result;
@@ -122,7 +129,7 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
     this.update({ baseline: await compareWithBaseline(this.services, this, choice, signal) });
   }
 
-  /** Without a fingerprint it is not kept, and neither is a run that was cancelled. */
+  /** Without a fingerprint it is not kept, and neither is a run that was cancelled before its time. */
   async keep(fingerprint: string | undefined): Promise<void> {
     const result = this.worded();
     if (fingerprint === undefined || result.problem?.kind === 'cancelled') return;
@@ -232,7 +239,7 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
   }
 
   private worded(): Result {
-    const shown = blameGuess(this.result);
+    const shown = withoutFlawedVerdict(blameGuess(this.result));
     return { ...shown, message: wordResult(shown).headline };
   }
 

@@ -69,13 +69,22 @@ export function blameReference(error: unknown): never {
 }
 
 /** Runs a build on a worker that holds the GPU's lock, and releases both. */
-export async function timeBuild(worker: OpenWorker, request: TimingRequest): Promise<Timed> {
+export function timeBuild(worker: OpenWorker, request: TimingRequest): Promise<Timed> {
+  return usingWorker(worker, () => timePrepared(worker, request), request.series !== undefined);
+}
+
+/** Releases the launch and the lock, unless all went well and they are kept. */
+export async function usingWorker<Value>(
+  worker: OpenWorker,
+  use: () => Promise<Value>,
+  keeps = false,
+): Promise<Value> {
   const { child } = worker;
   child.resetLog();
   try {
-    const timed = await timePrepared(worker, request);
-    if (!request.series) await worker.release();
-    return timed;
+    const value = await use();
+    if (!keeps) await worker.release();
+    return value;
   } catch (error) {
     const { kind } = error instanceof ReferenceFailure ? error.problem : problemOf(error);
     // A fault poisons the context for good, and a library may report one as its own error.

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { Editor } from '../support/editor';
@@ -21,7 +21,7 @@ const header = (words: string) =>
 beforeAll(async () => {
   await editor.start({
     files: { 'k.cu': KERNEL, 'acting.h': header('slow_going') },
-    settings: { ...STAND_IN_EDITOR_SETTINGS, 'git.enabled': false },
+    settings: { ...STAND_IN_EDITOR_SETTINGS, 'git.enabled': false, 'kernelLens.historyLimitMib': 2000 },
     environment: STAND_IN_ENVIRONMENT,
   });
   commitAll(editor.workspace);
@@ -60,6 +60,7 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
   await keyboard.press('Control+S');
   await editor.page.waitForTimeout(1000);
   expect(recordFolders(editor.home)).toHaveLength(2);
+  expect(readFileSync(join(editor.home, 'history/limit-mib'), 'utf8')).toBe('2000');
 });
 
 test('a header that changes runs it again, and a newer save supersedes a run that hangs', async () => {
@@ -98,6 +99,13 @@ test('a run of the journey opens, and gives a diff of its source and of its PTX'
   await runLink(1, '40.0 µs').click();
   await editor.headline('k takes 40.0 µs').waitFor();
   await editor.panel.locator('.stale-note').waitFor();
+
+  // The last of the six points is at the right, wherever its time puts it.
+  const chart = editor.panel.locator('canvas[aria-label="The times of 6 runs"]');
+  const { width, height } = (await chart.boundingBox())!;
+  for (let y = height - 50; y > 0 && (await editor.headline('k takes 40.0 µs').isVisible()); y -= 10)
+    await chart.click({ position: { x: width - (width - 50) / 12, y } });
+  await editor.headline('faster than HEAD').waitFor();
 });
 
 test('after a restart, and among 10,000 results, the lens has the last one', async () => {

@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, test } from 'vitest';
+import { conditionsOf, differencesOf } from '../../extension/core/compare/differences';
 import { wordResult } from '../../extension/core/result/wording';
 import type { BaselineChoice } from '../../extension/engine/compare/comparing';
 import { DIST } from '../../scripts/project';
@@ -238,4 +239,69 @@ test('run --against is a gate, which a slower kernel, a changed output or no com
     gate('plainly', 'pinned'),
   ]).toEqual([0, 2, 2]);
   expect([gate('plainly', 'HEAD'), statusOf('plainly', '--fail-on-slower', '1')]).toEqual([2, 2]);
+});
+
+test("a revision has a moved header's old text, is refused a new file, and notes one outside git", async () => {
+  const text =
+    '#include "acting.h"\n// @bench k<<<8, 32>>>(rand(128))\n__global__ void k(float* out) { *out = ACT(*out); }\n';
+  const header = (path: string, words: string) =>
+    bench.write(
+      join(folder, path),
+      `#define ACT acts_${words}\n__device__ __noinline__ float ACT(float x) { return x * x; }\n`,
+    );
+  const at = (commit: string) =>
+    against(revision(commit), text, { settings: { includePaths: [join(folder, 'inc')] } });
+  bench.write(file, text);
+  const without = commitAll(folder);
+  const old = header('inc/acting.h', 'plainly');
+  expect((await at(without)).notes).toEqual([expect.stringContaining('acting.h is not in git')]);
+  const first = commitAll(folder);
+  expect((await at(without)).problem!.cause).toContain('does not have');
+  rmSync(old);
+  header('src/acting.h', 'slow_going');
+  expect(await at(first)).toMatchObject({ verdict: 'slower', notes: [] });
+  commitAll(folder);
+  expect(await at(first)).toMatchObject({ verdict: 'slower', notes: [] });
+});
+
+test('an output that never repeats is not a change, and one that has stopped repeating is', async () => {
+  const ofIntegers = (words: string) =>
+    kernelActing(words, 'k<<<8, 32>>>(zeros(128))').replace('float* out', 'int* out');
+  await save(ofIntegers('plainly'));
+  expect((await save(ofIntegers('varies'))).baseline!.output!.verdict).toBe('mismatch');
+  const { verdict, output, notes } = (await save(ofIntegers('varies'))).baseline!;
+  expect([verdict, output, notes]).toEqual(['same', undefined, [expect.stringContaining('its own rerun')]]);
+});
+
+test('renamed parameters keep their buffers', async () => {
+  const text = (a: string, b: string) =>
+    `// @bench k<<<1, 32>>>(rand(64), rand(64))\n__global__ void k(float* ${a}, float* ${b}) { *${b} = *${a}; }\n`;
+  await save(text('a', 'b'));
+  expect((await save(text('b', 'c'))).baseline!.output!.verdict).toBe('match');
+});
+
+test("another value of a module's variable is another launch", async () => {
+  const text = (steps: number) =>
+    `__constant__ int steps;\n// @bench global.steps = ${steps}; k<<<1, 32>>>(rand(64))\n__global__ void k(float* y) { *y = steps; }\n`;
+  const keptOf = (steps: number) => bench.run(bench.write(file, text(steps)), { inspectOnly: true });
+  expect(differencesOf(conditionsOf(await keptOf(10)), conditionsOf(await keptOf(20)))).toEqual([
+    'the values of `global`',
+  ]);
+});
+
+test('neither a cancelled comparison nor a launch that then fails memcheck has a verdict', async () => {
+  const text = kernelNamed('write_past_end', 'rand(128)');
+  await save(text);
+  const cancelling = new AbortController();
+  const onProgress = (stage: string) => void (stage === 'Comparing' && cancelling.abort());
+  const results = [
+    await save(text, { signal: cancelling.signal, onProgress }),
+    await save(text, { settings: { memcheck: true } }),
+  ];
+  expect(
+    results.map(({ memcheck, baseline }) => [memcheck.verdict, baseline!.verdict, baseline!.ratio]),
+  ).toEqual([
+    ['skipped', 'unclear', undefined],
+    ['errors', 'unclear', undefined],
+  ]);
 });

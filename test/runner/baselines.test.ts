@@ -80,3 +80,41 @@ test('a revision that launched twice is slower than one launch', async () => {
     times: { isAlternated: true },
   });
 });
+
+test("a module of the workspace's folder is kept with the run, and is found after it has left the disk", async () => {
+  const using = (module: string) =>
+    `from util.${module} import LIMIT\n${addFile([twoVectors(128), 'add(x, y)'])}`
+      .replace('x.numel(), BLOCK', 'LIMIT, BLOCK')
+      .replace('    out =', '    print("limit", LIMIT)\n    out =');
+  const old = bench.write('util/small.py', 'LIMIT = 16\n');
+  await save(using('small'));
+  rmSync(old);
+  bench.write('util/large.py', 'LIMIT = 128\n');
+  expect((await save(using('large'))).baseline!.times!.isAlternated).toBe(true);
+  expect(await bench.printed('limit')).toEqual(['limit 128', 'limit 16']);
+});
+
+test('a tensor that is made another way puts the verdict in doubt, and another scalar gives none', async () => {
+  const text = addFile(['m = 128', ...LAUNCH]).replace('n, BLOCK=128', 'm, BLOCK=128');
+  await save(text);
+  commitAll(folder);
+  expect((await save(text.replace('x = torch.rand', 'x = torch.zeros'))).message).toContain(
+    'in doubt: `x` is made another way',
+  );
+  const { baseline } = await save(text.replace('m = 128', 'm = 16'), {
+    baseline: { kind: 'revision', revision: 'HEAD' },
+  });
+  expect(baseline!.problem!.cause).toBe('The two differ in arguments.');
+});
+
+test("a revision whose launch would come from today's files is refused", async () => {
+  const text = `${addFile([])}add(torch.rand(256, device="cuda"), torch.rand(256, device="cuda"))\n`;
+  bench.write(file, text);
+  commitAll(folder);
+  const command = { words: [STAND_IN_SETTINGS.pythonPath, file], folder, launch: 1 };
+  const { baseline } = await save(text.replace('BLOCK=128', 'BLOCK=256'), {
+    command,
+    baseline: { kind: 'revision', revision: 'HEAD' },
+  });
+  expect(baseline!.problem!.cause).toContain('comes from a command');
+});

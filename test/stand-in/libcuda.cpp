@@ -123,7 +123,7 @@ void run_user_kernel(const std::string& name, CUdeviceptr buffer, unsigned threa
   if (says("slow_going")) now_us += kKernelUs;
   if (says("a_bit_slow")) now_us += 0.02 * kKernelUs;
   // Slower the longer the worker has lived, as on a GPU that heats up.
-  if (says("drifts")) now_us += 2 * std::log1p(launches);
+  if (says("drifts")) now_us += kTickUs * std::round(60 * std::log1p(launches));
   // Fastest with 128 and 256 threads alike. A picky one would win with 64, where it errs.
   if (says("tunable")) now_us += threads == 128 || threads == 256 ? 0 : 10;
   if (says("picky") && threads == 64) now_us -= 15;

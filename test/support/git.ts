@@ -8,7 +8,7 @@ export function commitAll(folder: string): string {
       encoding: 'utf8',
       env: { ...process.env, GIT_CONFIG_GLOBAL: '/dev/null' },
     });
-  git('init', '--quiet', '--initial-branch=main');
+  git('-c', 'init.defaultBranch=main', 'init', '--quiet');
   git('add', '.');
   git('commit', '--quiet', '--message=A step');
   return git('rev-parse', 'HEAD').trim();

@@ -18,7 +18,7 @@ vi.mock('vscode', () => ({
   workspace: {
     textDocuments: [],
     getWorkspaceFolder: () => undefined,
-    getConfiguration: () => new Map(),
+    getConfiguration: () => ({ get: () => undefined, inspect: () => undefined }),
   },
 }));
 

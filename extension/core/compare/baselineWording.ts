@@ -1,5 +1,5 @@
 // How a result's comparison with its baseline is worded.
-import { formatNumber, formatPreciseTime, formatTime, plural } from '../result/format';
+import { formatNumber, formatPreciseTime, formatTime, listWords, plural } from '../result/format';
 import type { Baseline, Distribution } from '../result/result';
 
 /** From here on a change reads better as a factor. */
@@ -31,7 +31,7 @@ function relationOf({ verdict, ratio }: Baseline): string {
 const differs = ({ output }: Baseline): boolean => output?.verdict === 'mismatch';
 
 export function isBaselineInDoubt(baseline: Baseline): boolean {
-  return differs(baseline) || baseline.isDisturbed === true;
+  return differs(baseline) || (baseline.doubts ?? []).length > 0;
 }
 
 /** A changed output comes in place of the ratio, which must not look like a win. */
@@ -44,7 +44,7 @@ export function baselineBrief(baseline: Baseline): string {
 }
 
 export function baselineSentences(baseline: Baseline): string[] {
-  const { verdict, ratio, times, problem, isDisturbed } = baseline;
+  const { verdict, ratio, times, problem, doubts = [] } = baseline;
   const name = baselineName(baseline);
   if (problem) return [`It was not compared with ${name}.`];
   if (differs(baseline))
@@ -56,7 +56,7 @@ export function baselineSentences(baseline: Baseline): string[] {
       : verdict === 'unclear'
         ? `The change from ${name}${time} is unclear${ratio === undefined ? '' : `, at about ${changeText(ratio)}`}.`
         : `It is ${relationOf(baseline)} ${name}${time}.`,
-    ...(isDisturbed ? ['The machine may have moved one of the two times.'] : []),
+    ...(doubts.length > 0 ? [`That is in doubt: ${listWords(doubts)}.`] : []),
   ];
 }
 

@@ -13,6 +13,7 @@ export const runConditionsSchema = z.object({
   origin: text,
   capture: text,
   arguments: z.optional(z.array(z.string())),
+  globals: z.optional(z.array(z.string())),
 });
 export type RunConditions = z.infer<typeof runConditionsSchema>;
 
@@ -22,6 +23,7 @@ const CONDITION_NAMES: Record<keyof RunConditions, string> = {
   origin: 'origin of the launch',
   capture: 'capture',
   arguments: 'arguments',
+  globals: 'the values of `global`',
 };
 
 /** Under one of these, a difference may be the machine's doing. */
@@ -39,6 +41,7 @@ export function conditionsOf({ environment, timing, launch, capture }: Result): 
     mode: timing?.mode,
     origin: launch?.origin,
     capture: capture && JSON.stringify([capture.command, capture.number]),
+    globals: launch?.globals?.toSorted(),
     arguments: launch?.arguments.map(({ value, sizeBytes }) =>
       sizeBytes === undefined ? value : `${value}, ${sizeBytes} bytes`,
     ),

@@ -2,7 +2,7 @@
 import { scalarBytes } from '../compile/scalars';
 import type { Case } from '../launch/annotation';
 import type { Lowered } from '../launch/lowering';
-import type { Plan, ReferencePlan } from '../launch/plan';
+import type { Allocation, Plan, ReferencePlan } from '../launch/plan';
 import { pairWithKernel } from '../reference/pairing';
 import { readOutputNames } from '../reference/syntax';
 import { toleranceOf } from '../reference/tolerance';
@@ -31,6 +31,21 @@ function pairCaptured(
   return paired.every((each) => each !== undefined) ? paired : undefined;
 }
 
+/** Buffers pair by name, which would cross those of a kernel whose parameters were only renamed. */
+function withoutRenames({ allocations }: Plan, theirs: readonly Allocation[]): Allocation[] {
+  const [ours, others] = [allocations, theirs].map((all) => all.filter(({ symbol }) => symbol === undefined));
+  const spelled = (all: Allocation[] = []): [names: string, shapes: string] => [
+    String(all.map(({ name }) => name).sort()),
+    JSON.stringify(all.map(({ sizeBytes, scalar, fill }) => [sizeBytes, scalar, { ...fill, seed: 0 }])),
+  ];
+  const [[names, shapes], [otherNames, otherShapes]] = [spelled(ours), spelled(others)];
+  const isRenamed = names !== otherNames && shapes === otherShapes;
+  return theirs.map((each) => ({
+    ...each,
+    name: (isRenamed && ours?.[others?.indexOf(each) ?? -1]?.name) || each.name,
+  }));
+}
+
 /** A struct's fields are known only where a reference had them looked up. */
 function outputsOf({ lowered, target, usesTf32 }: Own): ReferencePlan['outputs'] {
   const names = readOutputNames(target)?.map(({ text }) => text);
@@ -57,9 +72,28 @@ export function rivalPlan(own: Own, other: Plan): ReferencePlan | undefined {
   const { parameters, allocations: theirs, ...code } = other;
   const allocations = own.lowered.captured
     ? pairCaptured(own.plan, other)
-    : pairWithKernel({ ...own.plan, sources: [] }, { allocations: theirs, sources: [] });
+    : pairWithKernel(
+        { ...own.plan, sources: [] },
+        { allocations: withoutRenames(own.plan, theirs), sources: [] },
+      );
   const outputs = (own.lowered.captured ? [] : outputsOf(own)).filter(({ allocation }) =>
     allocations?.some(({ pairedWith }) => pairedWith === allocation),
   );
   return allocations && { code, parameters, allocations, outputs };
+}
+
+/** The baseline as its own reference, with the outputs that it was compared by. */
+export function selfPlan({ allocations, outputs, ...rest }: ReferencePlan): ReferencePlan {
+  return {
+    ...rest,
+    allocations: allocations.map((each, i) => ({
+      ...each,
+      pairedWith: i,
+      isShared: each.symbol === undefined,
+    })),
+    outputs: outputs.map((output) => ({
+      ...output,
+      allocation: allocations.findIndex(({ pairedWith }) => pairedWith === output.allocation),
+    })),
+  };
 }

@@ -27,6 +27,8 @@ export const headSchema = z.extend(ownerSchema, {
   belowUs: optional(number()),
   /** Why its time does not count. */
   flaw: optional(string()),
+  /** Than its baseline's. */
+  hasOtherOutput: optional(boolean()),
   brief: string(),
 });
 export type Head = z.infer<typeof headSchema>;
@@ -61,6 +63,7 @@ export function headOf(
     medianUs: result.timing?.medianUs,
     belowUs: result.timing?.belowUs,
     flaw: flawOf(result),
+    hasOtherOutput: result.baseline?.output?.verdict === 'mismatch',
     brief: wordResult(result).brief,
   };
 }

@@ -47,6 +47,7 @@ type Passed = Memory &
   Pick<Lowered, 'symbol' | 'reference' | 'captured'> & {
     templateArguments: string;
     args: Launch['arguments'];
+    globals?: Launch['globals'];
   };
 
 /**
@@ -111,7 +112,7 @@ export class Lowering {
           (name) => [name, evaluator.variable(name)] as const,
         ),
     );
-    const { templateArguments, args, ...rest } = passed;
+    const { templateArguments, args, globals, ...rest } = passed;
     const variables = named.flatMap(([name, value]) =>
       value && value.kind !== 'pointer' ? [[name, toVariable(evaluator.resolveIfKnown(value))] as const] : [],
     );
@@ -119,7 +120,13 @@ export class Lowering {
     return {
       ...rest,
       geometry,
-      launch: { origin: capture ? 'captured' : 'annotation', ...geometry, instance, arguments: args },
+      launch: {
+        origin: capture ? 'captured' : 'annotation',
+        ...geometry,
+        instance,
+        arguments: args,
+        globals,
+      },
       variables: Object.fromEntries(variables),
       work,
       peak,
@@ -165,6 +172,10 @@ export class Lowering {
       symbol: call.symbol,
       templateArguments: call.templateArguments,
       args,
+      globals:
+        globals.length > 0
+          ? globals.map(({ name, value }) => `${name} = ${describeValue(value)}`)
+          : undefined,
       reference:
         written &&
         lowerReference(written, { target: this.target, evaluator, args: call.args, memory, context }),

@@ -41,6 +41,8 @@ const launchSchema = z.extend(geometrySchema, {
   grid: optional(dim3Schema),
   block: optional(dim3Schema),
   arguments: array(argumentSchema),
+  /** What `global.NAME` fills, as `NAME = value`. */
+  globals: optional(array(string())),
 });
 export type Launch = z.infer<typeof launchSchema>;
 
@@ -276,8 +278,8 @@ const baselineSchema = object({
   ratioInterval: optional(z.tuple([number(), number()])),
   /** The times that the verdict is from. Unless `isAlternated`, the old ones were taken in their own run. */
   times: optional(object({ old: distributionSchema, new: distributionSchema, isAlternated: boolean() })),
-  /** Whether something in `notes` may have moved one of the times. */
-  isDisturbed: optional(boolean()),
+  /** Why the verdict may not be the kernel's doing. */
+  doubts: optional(array(string())),
   /** Against the baseline's, on the same inputs. */
   output: optional(outputSchema),
   changes: array(object({ name: string(), old: string(), new: string() })),

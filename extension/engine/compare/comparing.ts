@@ -1,25 +1,11 @@
-// Compares a run with its baseline: in alternation if that can run now, and else with its stored samples.
-import { failureOf } from '../../core/compare/comparison';
-import {
-  changesBetween,
-  conditionsOf,
-  differencesOf,
-  diffOf,
-  disturbancesOf,
-} from '../../core/compare/differences';
+// Finds a run's baseline, and says what has changed since.
+import { changesBetween, diffOf } from '../../core/compare/differences';
 import type { Code } from '../../core/history/record';
-import { cancelled, Failure, problemOf } from '../../core/result/failure';
-import { listWords } from '../../core/result/format';
-import {
-  distributionOf,
-  type Baseline,
-  type Distribution,
-  type Output,
-  type Result,
-} from '../../core/result/result';
-import { judgeChange, LEAST_CHANGE_APART_US } from '../../core/statistics/comparison';
+import { problemOf } from '../../core/result/failure';
+import type { Baseline, Distribution, Output, Result } from '../../core/result/result';
 import type { AnySubject } from '../anySubject';
 import type { Services } from '../workshop';
+import { judge } from './judging';
 import { findKeptRun, readKeptRun } from './keptRivals';
 import { prepareKernel, prepareRevision } from './liveRivals';
 
@@ -59,85 +45,6 @@ export interface Contender {
   contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender>;
 }
 
-type Judged = Omit<Baseline, 'kind' | 'name' | 'changes' | 'diff'>;
-
-function incomparable(differences: readonly string[]): Failure {
-  return new Failure(
-    'input',
-    `The two differ in ${listWords(differences)}.`,
-    'Run both under the same conditions, or choose another baseline.',
-  );
-}
-
-const judged = (
-  { leastChangeUs, output, notes = [], ...times }: Alternation,
-  isAlternated: boolean,
-): Judged => ({
-  ...judgeChange(times.old, times.new, leastChangeUs),
-  times: { old: distributionOf(times.old), new: distributionOf(times.new), isAlternated },
-  output,
-  notes: [...notes],
-});
-
-async function judgeKept(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
-  const [older, newer] = [rival.result, run.result];
-  const differences = differencesOf(conditionsOf(older), conditionsOf(newer));
-  if (differences.length > 0 || !older.timing || !newer.timing) throw incomparable(differences);
-  let why = 'Its code cannot be run again as it was.';
-  try {
-    const alternation = await run.alternateWith(rival, signal);
-    if (alternation) return judged(alternation, true);
-  } catch (error) {
-    const { kind, cause } = problemOf(error);
-    why = kind === 'cancelled' ? 'Running it again was cancelled.' : `Running it again failed. ${cause}`;
-  }
-  const disturbances = disturbancesOf(older, newer);
-  const notes = [
-    `The baseline's time is from its own run, so drift counts as a change. ${why}`,
-    ...(disturbances.length > 0 ? [`Take care: ${listWords(disturbances)}.`] : []),
-  ];
-  const times = { old: older.timing, new: newer.timing, leastChangeUs: LEAST_CHANGE_APART_US, notes };
-  return { ...judged(times, false), ...(disturbances.length > 0 && { isDisturbed: true }) };
-}
-
-/** Another kernel may take other parameters, and still solve the same problem. */
-async function judgeLive(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
-  const [older, newer] = [rival.result, run.result];
-  const failure = older.timing ? failureOf(older) : older.problem?.cause;
-  if (failure !== undefined)
-    throw new Failure(
-      older.problem?.kind ?? 'input',
-      `It did not run: ${failure}`,
-      older.problem?.remedy ?? 'Choose another.',
-    );
-  const [theirs, ours] = [conditionsOf(older), conditionsOf(newer)];
-  if (theirs.capture !== ours.capture) throw incomparable(['capture']);
-  const hasOtherArguments =
-    differencesOf({ arguments: theirs.arguments }, { arguments: ours.arguments }).length > 0;
-  const buffersOf = ({ launch }: Result): string =>
-    String(launch?.arguments.flatMap(({ value, sizeBytes }) => (sizeBytes ? value : [])).sort());
-  const hasSameBuffers = buffersOf(older) === buffersOf(newer) && buffersOf(newer) !== '';
-  // Python's outputs are not compared, so there the tensors are all the evidence.
-  if (hasOtherArguments && newer.call && !hasSameBuffers) throw incomparable(['arguments']);
-  const alternation = await run.alternateWith(rival, signal);
-  if (!alternation) throw signal.aborted ? cancelled() : incomparable(['memory']);
-  if (hasOtherArguments && !newer.call && alternation.output?.verdict !== 'match')
-    throw incomparable(['arguments']);
-  const notes = [
-    ...(hasOtherArguments
-      ? [
-          `Its arguments are not the same: ${older.launch?.arguments.map(({ value }) => value).join(', ') ?? ''}.`,
-        ]
-      : []),
-    ...(older.inference ? ['Its launch is inferred.'] : []),
-    ...(alternation.notes ?? []),
-  ];
-  return {
-    ...judged({ ...alternation, notes }, true),
-    ...(hasOtherArguments && newer.call && { isDisturbed: true }),
-  };
-}
-
 const textOf = ({ source, kernel }: AnySubject): string => `${source.text.slice(kernel.start, kernel.end)}\n`;
 
 /** It never throws. Undefined when `latest` finds no earlier run. */
@@ -175,7 +82,7 @@ export async function compareWithBaseline(
           : diffOf(rival.code.sources, run.code().sources),
       notes: [...known.notes, ...rival.notes],
     };
-    const outcome = await (rival.isKept ? judgeKept : judgeLive)(run, rival, signal);
+    const outcome = await judge(run, rival, signal);
     return { ...known, ...outcome, notes: [...known.notes, ...outcome.notes] };
   } catch (error) {
     return { ...known, verdict: 'unclear', problem: problemOf(error) };

@@ -1,16 +1,17 @@
 // Times a launch and its baseline in alternation, with the baseline in the place of a reference.
-import { rivalPlan } from '../../core/compare/rivalPlan';
+import { rivalPlan, selfPlan } from '../../core/compare/rivalPlan';
 import type { Code } from '../../core/history/record';
 import type { Case } from '../../core/launch/annotation';
-import { planSchema } from '../../core/launch/plan';
+import { planSchema, type Plan, type ReferencePlan } from '../../core/launch/plan';
+import * as protocol from '../../core/protocol/worker';
 import { Failure } from '../../core/result/failure';
 import { readArithmetic } from '../../core/roofline/instructions';
 import { judgeChange } from '../../core/statistics/comparison';
 import { LEAST_DETECTABLE_US } from '../../core/statistics/summary';
 import type { Settings } from '../../core/settings';
 import type { Build } from '../build';
-import { acquireGpu, type GpuWorker } from '../gpuWorker';
-import { ReferenceFailure, timeBuild } from '../timing';
+import { acquireGpu, DRIVER_LIMIT, type GpuWorker, type OpenWorker } from '../gpuWorker';
+import { launchLimits, ReferenceFailure, timeBuild, usingWorker } from '../timing';
 import type { Alternation } from './comparing';
 
 /** A change of just 1% stays unclear however long it is sampled, and memcheck is waiting. */
@@ -27,10 +28,35 @@ export interface AlternationRequest {
   readonly onProgress: ((stage: string) => void) | undefined;
 }
 
+function acquire({ child }: OpenWorker, { signal, onProgress }: AlternationRequest): Promise<void> {
+  return acquireGpu(child, signal, () => onProgress?.('Waiting for another benchmark on this GPU'));
+}
+
+/** Whether the baseline gives one output twice, which one that appends by atomics does not. */
+async function repeats(
+  worker: OpenWorker,
+  plan: Plan,
+  rival: ReferencePlan,
+  request: AlternationRequest,
+): Promise<boolean> {
+  const { child } = worker;
+  const { settings, signal } = request;
+  await acquire(worker, request);
+  return usingWorker(worker, async () => {
+    const startMs = performance.now();
+    await child.call(protocol.prepare, { plan, leaveEmptyUnwritten: false }, { signal, limit: DRIVER_LIMIT });
+    const options = launchLimits(settings, signal)(1, 2 * (performance.now() - startMs));
+    await child.call(protocol.reference, { plan: selfPlan(rival) }, options);
+    const { differences } = await child.call(protocol.check, { survey: 'once' }, options);
+    return differences.every(({ mismatchCount }) => mismatchCount === 0);
+  });
+}
+
 export async function alternateBuilds(
   workers: GpuWorker,
-  { build, target, code, medianUs, settings, signal, onProgress }: AlternationRequest,
+  request: AlternationRequest,
 ): Promise<Alternation | undefined> {
+  const { build, target, code, medianUs, settings, signal } = request;
   const { binaryPath, ptx = '' } = code;
   const other = planSchema.safeParse(code.plan).data;
   if (!other || binaryPath === undefined) return undefined;
@@ -42,7 +68,7 @@ export async function alternateBuilds(
 
   const cooperative = build.plan.cooperative || other.cooperative;
   const worker = await workers.openFor({ cooperative }, settings.gpu, signal);
-  await acquireGpu(worker.child, signal, () => onProgress?.('Waiting for another benchmark on this GPU'));
+  await acquire(worker, request);
   const patientSeconds = Math.max(PATIENCE.seconds, (PATIENCE.launches * medianUs) / 1e6);
   const { timing, reference, output } = await timeBuild(worker, {
     build: { ...build, replay: undefined },
@@ -56,12 +82,16 @@ export async function alternateBuilds(
     throw new Failure(error.problem.kind, error.problem.cause, error.problem.remedy);
   });
   if (!reference?.timing) return undefined;
+  const times = { old: reference.timing, new: timing, leastChangeUs: LEAST_DETECTABLE_US };
+  if (output.verdict === 'mismatch' && !(await repeats(worker, { ...other, binaryPath }, plan, request)))
+    return {
+      ...times,
+      notes: ["The baseline's output differs from its own rerun, so the outputs were not compared."],
+    };
   const compared = plan.outputs.map(({ allocation }) => build.plan.allocations[allocation]?.name);
   const isPartial = output.verdict === 'match' && timing.restored.some((name) => !compared.includes(name));
   return {
-    old: reference.timing,
-    new: timing,
-    leastChangeUs: LEAST_DETECTABLE_US,
+    ...times,
     output: build.replay ? undefined : output,
     notes: isPartial ? ['Not every buffer that it writes was compared.'] : [],
   };

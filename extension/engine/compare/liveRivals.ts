@@ -6,6 +6,7 @@ import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import { fileKindOf } from '../../core/source/fileKinds';
 import {
+  isPythonSource,
   isPythonSubject,
   overloadsOf,
   ownerOf,
@@ -59,9 +60,10 @@ export async function prepareRevision(
   const { file, kernel: name, nth } = ownerOf(own);
   const repository = new Repository(file, host.environment, signal);
   const { sources } = run.code();
-  const { texts, submodules } = await repository.textsAt(
+  const { texts, added, untracked, submodules } = await repository.snapshotAt(
     await repository.commitOf(revision),
     (path) => path in sources || fileKindOf(path) !== undefined,
+    Object.keys(sources),
   );
   const source = readAnySource(file, texts, isPythonSubject(own));
   const kernel = overloadsOf(source, name)[nth];
@@ -79,13 +81,37 @@ export async function prepareRevision(
   // Of one file, so both are of one language.
   const subject = isBorrowed ? ({ ...first, case: own.case } as AnySubject) : (same ?? first);
   const rival = await prepareKernel(run, subject, signal);
+  const stranger = added.find((path) => path in rival.code.sources);
+  if (stranger !== undefined)
+    throw new Failure(
+      'input',
+      `It would use ${stranger}, which ${revision} does not have.`,
+      'Choose a later revision.',
+    );
+  // A command reads the disk, and so launches as today's code does.
+  const isFromCommand = (rival.result.call?.command?.length ?? 0) > 0;
+  if (
+    isFromCommand &&
+    isPythonSource(source) &&
+    isPythonSubject(own) &&
+    source.index.hostCode !== own.source.index.hostCode
+  )
+    throw new Failure(
+      'input',
+      `Its launch comes from a command, and the Python around the kernel has changed since ${revision}.`,
+      'Write the launch in a `@bench` comment.',
+    );
   const hasNewNativeCode =
     isPythonSubject(own) && [...texts.keys()].some((path) => fileKindOf(path) !== 'python');
   return {
     ...rival,
     notes: [
       ...(isBorrowed ? ["It had no such launch then, so it ran with today's."] : []),
+      ...(isFromCommand ? ['Its launch comes from a command, which ran on the files as they are now.'] : []),
       ...rival.notes,
+      ...untracked.flatMap((path) =>
+        path in rival.code.sources ? `${basename(path)} is not in git, and is taken as it is now.` : [],
+      ),
       ...submodules.map((path) => `The submodule ${basename(path)} has changed, and is taken as it is now.`),
       ...(hasNewNativeCode && !run.result.call?.isLaunch
         ? ['C++ or CUDA files have changed too. An extension is taken as it is built now.']

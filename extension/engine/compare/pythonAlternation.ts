@@ -26,7 +26,10 @@ export interface TurnsRequest {
 
 /** Only a call with one Triton kernel has one. */
 export function identityOf({ observation: { kernel, regions } }: CallFacts): string | undefined {
-  return kernel && digestOf([kernel.hash, kernel.grid, regions.map(({ name, shapes }) => [name, shapes])]);
+  return (
+    kernel &&
+    digestOf([kernel.hash, kernel.grid, kernel.arguments, regions.map(({ name, shapes }) => [name, shapes])])
+  );
 }
 
 export async function alternateCalls(

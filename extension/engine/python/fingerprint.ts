@@ -9,8 +9,9 @@ import type { PythonSource } from './subject';
 export function pythonFingerprinter(
   source: PythonSource,
   { pythonPath }: Settings,
+  folder: string,
 ): (kernel: Pick<PythonKernel, 'comments'>) => string {
-  const imports = importedModules(source).map(({ digest }) => digest);
+  const imports = importedModules(source, folder).map(({ digest }) => digest);
   const shared = digestOf([spellLines(source.index.lines), imports, pythonPath]);
   return ({ comments }) =>
     digestOf([

@@ -18,14 +18,16 @@ export interface Module {
 
 const remembered = new Map<string, { stamp: string; module: Module }>();
 
-/** The files beside it, or in its package, that its own imports may mean. */
-function candidatesOf(file: string, index: PythonIndex): string[] {
+/** The files beside it, in its package or in the workspace's folder, that its own imports may mean. */
+function candidatesOf(file: string, index: PythonIndex, folder: string): string[] {
   let root = dirname(file);
   while (root !== dirname(root) && isFile(join(root, '__init__.py'))) root = dirname(root);
   return index.lines.flatMap(({ code }) => {
     const [, dots = '', from = '', names] =
       /^(?:from ?(\.*)(\S*?) ?)?import (.*)/.exec(code.replaceAll(/ ?\. ?/g, '.')) ?? [];
-    const bases = dots ? [join(file, '../'.repeat(dots.length))] : [root, dirname(file)];
+    const bases = dots
+      ? [join(file, '../'.repeat(dots.length))]
+      : [...new Set([root, dirname(file), folder])];
     const modules =
       names === undefined
         ? []
@@ -38,11 +40,12 @@ function candidatesOf(file: string, index: PythonIndex): string[] {
   });
 }
 
-function readModule(path: string, buffer: string | undefined): Module | undefined {
+function readModule(path: string, buffer: string | undefined, folder: string): Module | undefined {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats) return undefined;
-    const stamp = buffer ?? `${stats.size} ${stats.ctimeMs} ${stats.ino}`;
+    const state = buffer ?? (stats && `${stats.size} ${stats.ctimeMs} ${stats.ino}`);
+    if (state === undefined) return undefined;
+    const stamp = `${folder}\n${state}`;
     const known = remembered.get(path);
     if (known?.stamp === stamp) return known.module;
     const text = buffer === undefined ? readText(path) : normaliseText(buffer);
@@ -50,7 +53,7 @@ function readModule(path: string, buffer: string | undefined): Module | undefine
       path,
       text,
       digest: digestOf(text),
-      candidates: [...new Set(candidatesOf(path, indexPython(text)))],
+      candidates: [...new Set(candidatesOf(path, indexPython(text), folder))],
     };
     if (remembered.size >= 10 * MAX_MODULES) remembered.clear();
     remembered.set(path, { stamp, module });
@@ -62,11 +65,11 @@ function readModule(path: string, buffer: string | undefined): Module | undefine
 }
 
 /** The nearest first. */
-export function importedModules({ file, index, unsaved }: PythonSource): Module[] {
+export function importedModules({ file, index, unsaved }: PythonSource, folder: string): Module[] {
   const modules: Module[] = [];
-  const paths = new Set(candidatesOf(file, index));
+  const paths = new Set(candidatesOf(file, index, folder));
   for (const path of paths) {
-    const module = path === file ? undefined : readModule(path, unsaved.get(path));
+    const module = path === file ? undefined : readModule(path, unsaved.get(path), folder);
     if (module && modules.push(module) === MAX_MODULES) break;
     for (const next of module?.candidates ?? []) paths.add(next);
   }

@@ -222,7 +222,9 @@ export class PythonRun extends Run<PythonSubject> {
     const { source } = this.subject;
     const { facts, tunedPlan: plan } = this;
     const { symbol, ptx, binaryPath } = this.observation?.kernel ?? {};
-    const modules = importedModules(source).map(({ path, text }) => [path, text] as const);
+    const modules = importedModules(source, this.request.folder).map(
+      ({ path, text }) => [path, text] as const,
+    );
     const sources = boundedSources([[source.file, source.text], ...modules]);
     // Run again, it must see the modules as they are now, whatever the disk has by then.
     const imported = Object.fromEntries(Object.entries(sources).slice(1));

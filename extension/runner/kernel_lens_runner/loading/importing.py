@@ -53,10 +53,20 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         spec = (
             None if name in sys.builtin_module_names else importlib.machinery.PathFinder.find_spec(name, path)
         )
+        spec = spec or self._find_unsaved(name, path)
         if spec is None or not (spec.origin or "").endswith(".py") or not is_own(spec.origin or ""):
             return None
         spec.loader = self
         return spec
+
+    def _find_unsaved(self, name: str, path: Sequence[str] | None) -> importlib.machinery.ModuleSpec | None:
+        """An earlier version of the code may import a module that has left the disk since."""
+        for folder in sys.path if path is None else path:
+            stem = f"{folder}/{name.rpartition('.')[2]}"
+            for file in (f"{stem}/__init__.py", f"{stem}.py"):
+                if file in self.unsaved:
+                    return importlib.util.spec_from_file_location(name, file)
+        return None
 
     def is_package(self, name: str) -> bool:
         return (
