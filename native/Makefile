@@ -5,6 +5,7 @@ BUILD := ../build/native
 ADDON := ../dist/kernel_lens.node
 LIBRARY := ../dist/libkernel_lens.so
 INJECTED := ../dist/libkernel_lens_inject.so
+GUARD := ../dist/kernel_lens_guard
 CORE := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp))
 OBJECTS := $(CORE) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard addon/*.cpp))
 INJECT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard inject/*.cpp)) $(BUILD)/core/driver.o
@@ -18,11 +19,15 @@ FLAGS := -std=c++17 -fPIC -fvisibility=hidden -pthread -Wall -Wextra -MMD -MP \
 # CUPTI's headers include the runtime's, which some installations lack.
 CAN_INJECT := $(shell $(CXX) $(filter-out -M%,$(FLAGS)) -E -include cupti.h -xc++ /dev/null >/dev/null 2>&1 && echo yes)
 
-all: $(ADDON) $(LIBRARY) $(if $(CAN_INJECT),$(INJECTED))
+all: $(ADDON) $(LIBRARY) $(GUARD) $(if $(CAN_INJECT),$(INJECTED))
 
 $(ADDON): $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -o $@ $^ -ldl
+
+$(GUARD): $(BUILD)/guard/guard.o $(BUILD)/core/nvml.o
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -ldl
 
 # For the Python runner and users' programs, which may have loaded an older C++ library.
 $(LIBRARY): $(CORE)
@@ -44,4 +49,4 @@ $(BUILD)/cupti-include.txt: FORCE
 	@echo "$(CUPTI_INCLUDE)" | cmp -s - $@ || echo "$(CUPTI_INCLUDE)" > $@
 FORCE:
 
--include $(OBJECTS:.o=.d) $(INJECT:.o=.d)
+-include $(OBJECTS:.o=.d) $(INJECT:.o=.d) $(BUILD)/guard/guard.d

@@ -29,6 +29,8 @@ async function bundle(): Promise<void> {
         measure: 'extension/worker/measure.ts',
         traceThread: 'extension/engine/trace/thread.ts',
         compile: 'extension/worker/compile.ts',
+        agent: 'extension/engine/launcher/agent.ts',
+        tether: 'extension/engine/launcher/tether.ts',
       },
     }),
     build({

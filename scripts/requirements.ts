@@ -1,5 +1,5 @@
 // What the tests need beyond Node. A test whose needs are missing is skipped.
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { findOnPath, findToolchain } from '../extension/engine/toolchain';
 import { findCuptiHeaders, missingForNative } from './building';
 import { CONDA_REMEDY, installedTool } from './tools';
@@ -26,10 +26,18 @@ const editor = editorFolder === undefined ? `get code-server: ${CONDA_REMEDY}` :
 const torch = python === '' ? `get PyTorch and Triton: ${CONDA_REMEDY}` : undefined;
 const chromium = browser === undefined ? 'install Chromium, or set CHROMIUM_PATH' : undefined;
 
+/** Where its daemons and `ip` lie, which a user's PATH may lack. */
+export const slurmFolders = ['/usr/sbin', '/sbin'];
+const PATH = [process.env.PATH, ...slurmFolders].join(delimiter);
+const slurm = ['slurmctld', 'slurmd', 'srun', 'ip'].every((name) => findOnPath(name, { PATH }).length > 0)
+  ? undefined
+  : "install Debian's slurmctld, slurmd, slurm-client and iproute2";
+
 /** For each folder of test/, what to do before it can run. Empty when it can. */
 export const remedies = {
   native: [native, compilers].filter((remedy) => remedy !== undefined),
   engine: [native, compilers].filter((remedy) => remedy !== undefined),
   runner: [native, compilers, torch].filter((remedy) => remedy !== undefined),
+  cluster: [native, compilers, slurm].filter((remedy) => remedy !== undefined),
   editor: [native, compilers, torch, editor, chromium].filter((remedy) => remedy !== undefined),
 };

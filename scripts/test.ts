@@ -27,6 +27,7 @@ function buildStandIns(headers: string): void {
     if (run(process.env.CXX ?? 'g++', args) !== 0) throw new Error(`The stand-in ${name} failed to build.`);
   };
   build('libcuda', 1);
+  build('libnvidia-ml', 1);
   build('libcupti', 13, `-L${folder}`, '-l:libcuda.so.1');
   build('libcublas', 13, `-L${folder}`, '-l:libcuda.so.1');
   // For the linker, which builds the tests' programs.

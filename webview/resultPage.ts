@@ -1,5 +1,6 @@
 import { FORMS } from '../extension/core/assembly/listing';
 import { callRows } from '../extension/core/call/wording';
+import { stateTexts } from '../extension/core/gpu/clocks';
 import type { PanelRequest, View } from '../extension/core/protocol/panel';
 import {
   environmentRows,
@@ -22,6 +23,7 @@ import { send } from './host';
 import { captureSection, changesOf, inferenceSection } from './foundLaunch';
 import { journeySection } from './journeySection';
 import { errorSections, sourceLink, warningSection } from './notices';
+import { profileSection } from './profileSection';
 import { referenceSection } from './referenceSection';
 import { rooflineSection } from './rooflineSection';
 import { loadTrace } from './trace/loading';
@@ -59,6 +61,7 @@ function actions(result: Result, { address, runsOnSave = false }: View): Content
         send({ kind: 'rerun', mode: chosen, tools: [], set });
       }),
       requestButton('Compare…', { kind: 'compare' }),
+      result.resources && requestButton('Profile', { kind: 'rerun', mode, set, tools: [], profile: true }),
       requestButton('Run all checks', {
         kind: 'rerun',
         mode,
@@ -82,6 +85,7 @@ function distribution(result: Result, timing: Timing): Content {
   const flaw = flawOf(result);
   const reference = result.reference?.timing;
   const referenceUs = flaw || reference?.belowUs !== undefined ? undefined : reference?.medianUs;
+  const state = Object.values(stateTexts(result.environment)).filter(Boolean).join(' · ');
   const figures = (main: boolean): Content =>
     quantileRows(timing)
       .filter(([label]) => MAIN_QUANTILES.includes(label) === main)
@@ -97,6 +101,7 @@ function distribution(result: Result, timing: Timing): Content {
       element('p', { class: 'muted interval' }, `The median's 95% interval: ${intervalText(timing)}`),
     ],
     element('div', { class: 'figures' }, histogramFigure(timing, referenceUs), samplesFigure(timing)),
+    state !== '' && element('p', { class: 'muted gpu-state' }, state),
   );
 }
 
@@ -138,9 +143,10 @@ function traceSection({ trace }: Result): Content {
 export function resultPage(result: Result, view: View): Content {
   const { timing, launch, suggestion } = result;
   const { title, headline, tone } = wordResult(result);
+  const { gpu, node } = result.environment;
   const keptIn = view.savedIn ?? (view.isFromHistory ? 'from the history' : undefined);
   const saved = keptIn === undefined ? [] : [`${keptIn}, ${new Date(result.createdAt).toLocaleString()}`];
-  const origin = [...(timing ? [result.environment.gpu?.name ?? ''] : []), ...saved].map(
+  const origin = [...(timing ? [[gpu?.name, node].filter(Boolean).join(' on ')] : []), ...saved].map(
     (part) => ` · ${part}`,
   );
   const site = result.call?.site;
@@ -166,6 +172,7 @@ export function resultPage(result: Result, view: View): Content {
     captureSection(result, view),
     errorSections(result),
     warningSection(result),
+    profileSection(result),
     traceSection(result),
     baselineSection(result, view),
     timing ? distribution(result, timing) : section('Resources', resources),

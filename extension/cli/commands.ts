@@ -25,6 +25,7 @@ import {
   shortPath,
   table,
 } from './printing';
+import { withReportIn } from './reports';
 import { readSources, selectSubjects, type Selection } from './selection';
 import { print, showProgress, withEngine } from './terminal';
 
@@ -55,7 +56,7 @@ export function list(paths: readonly string[], { json }: Options): number {
   return 0;
 }
 
-/** Serves both `run` and `inspect`. */
+/** Serves `run`, `profile` and `inspect`. */
 export async function run(paths: readonly string[], options: Options, inspectOnly: boolean): Promise<number> {
   const sources = readSources(paths);
   for (const source of sources) {
@@ -114,13 +115,14 @@ async function runEach(
     for (const [i, subject] of subjects.entries()) {
       if (signal.aborted) break;
       let answer = '';
-      const result = await engine.run({
+      const ran = await engine.run({
         subject,
         settings,
         tools,
         inspectOnly,
         signal,
         recordTrace: options.trace === true,
+        profile: options.profile === true,
         folder,
         baseline: baselines[i],
         fingerprint: options.history ? fingerprintOf(subject) : undefined,
@@ -130,6 +132,7 @@ async function runEach(
         },
       });
       showProgress('');
+      const result = typeof options.output === 'string' ? withReportIn(options.output, ran, results) : ran;
       results.push(result);
       if (pin)
         await engine.history.pin(ownerOf(subject), result.history?.id ?? '').catch((error: unknown) => {
@@ -147,8 +150,9 @@ async function runEach(
 
 export async function doctor(options: Options): Promise<number> {
   const settings = settingsOf(options);
-  return withEngine(async (engine) => {
-    const items = await engine.examineSetup(settings);
+  return withEngine(async (engine, signal) => {
+    const items = await engine.examineSetup({ settings, signal, onProgress: showProgress });
+    showProgress('');
     const ready = items.every(({ status }) => status !== 'missing');
     print(options.json ? writeDocument({ ready, items }) : printSetup(items));
     return ready ? 0 : MACHINE_LACKS;

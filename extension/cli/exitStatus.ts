@@ -19,9 +19,13 @@ export function statusOfProblem({ kind }: Problem): number {
 /** The lowest status that applies, or 0. With `slowerPercent` it is a gate, which a changed output fails too. */
 export function statusOfResults(results: readonly Result[], slowerPercent?: number): number {
   const statuses = results.flatMap((result) => [
-    ...[result.problem, result.reference?.problem, result.trace?.problem, result.baseline?.problem].flatMap(
-      (problem) => (problem ? [statusOfProblem(problem)] : []),
-    ),
+    ...[
+      result.problem,
+      result.reference?.problem,
+      result.trace?.problem,
+      result.profile?.problem,
+      result.baseline?.problem,
+    ].flatMap((problem) => (problem ? [statusOfProblem(problem)] : [])),
     ...(result.output.verdict === 'mismatch' ? [FINDING] : []),
     ...(slowerPercent !== undefined &&
     result.baseline &&

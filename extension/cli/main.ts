@@ -74,8 +74,20 @@ function createProgram(report: (status: number) => void): Command {
       report(await (await commands()).run(paths, options, false));
     });
   addSettingOptions(
+    selecting('profile <paths...>', 'the same, and say why each is slow, from a run under Nsight Compute'),
+    'timing',
+    'compiling',
+    'machine',
+  )
+    .option('--output <folder>', 'also copy the reports there')
+    .option('--no-history', 'do not keep the results')
+    .action(async (paths: string[], options: Options) => {
+      report(await (await commands()).run(paths, { ...options, profile: true }, false));
+    });
+  addSettingOptions(
     selecting('sweep <paths...>', 'time every point of the axes, which --set n=V1,V2 also makes'),
     'timing',
+    'spreading',
     'compiling',
     'machine',
   )

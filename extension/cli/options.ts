@@ -19,10 +19,18 @@ const OPTIONS = {
       toPath,
     ),
     sanitizerPath: new Option('--sanitizer <file>', 'use this compute-sanitizer').argParser(toPath),
+    ncuPath: new Option('--ncu <file>', 'use this Nsight Compute').argParser(toPath),
     pythonPath: new Option('--python <file>', 'use this Python interpreter').argParser((text: string) =>
       text.includes('/') ? toPath(text) : text,
     ),
     gpu: new Option('--gpu <number>', 'which of the visible GPUs to use, from 0').argParser(toNumber),
+    launcher: new Option('--launcher <command>', 'use a GPU elsewhere, as with "srun --gres=gpu:1"'),
+  },
+  spreading: {
+    jobs: new Option(
+      '--jobs <count>',
+      "spread it over this many of the launcher's jobs, or of the GPUs here",
+    ).argParser(toNumber),
   },
   compiling: {
     arch: new Option('--arch <sm>', "compile for this architecture, such as sm_90 (default: the GPU's)"),
@@ -63,6 +71,10 @@ const OPTIONS = {
       '--min-time <seconds>',
       'sample for at least this long, for a sustained figure',
     ).argParser(toNumber),
+    lockClockMhz: new Option(
+      '--lock-clock <MHz>',
+      'hold the SM clock there while timing, which needs root',
+    ).argParser(toNumber),
     timeoutSeconds: new Option(
       '--timeout <seconds>',
       `stop a launch that takes longer (default: ${defaults.timeoutSeconds})`,
@@ -76,6 +88,7 @@ const OPTIONS = {
 
 const BY_SETTING: Partial<Record<string, Option>> = {
   ...OPTIONS.machine,
+  ...OPTIONS.spreading,
   ...OPTIONS.compiling,
   ...OPTIONS.capturing,
   ...OPTIONS.keeping,

@@ -1,6 +1,7 @@
 import { relative } from 'node:path';
 import { callRows, kernelTable, operatorTable, scopeTable, type Table } from '../core/call/wording';
 import { baselineName, baselineRows } from '../core/compare/baselineWording';
+import { lineText, profileReadings } from '../core/profile/wording';
 import {
   environmentRows,
   intervalText,
@@ -71,6 +72,21 @@ function printBaseline(result: Result): string {
   return `  Against ${baselineName(baseline)}:\n${table(rows, '    ')}${lines.map((line) => `    ${line}\n`).join('')}`;
 }
 
+function printProfile(result: Result): string {
+  if (!result.profile) return '';
+  const { lines = [], reportPath, problem } = result.profile;
+  const rows = profileReadings(result).flatMap(({ label, value, sentence, isSuspect }) => [
+    [isSuspect ? '!' : ' ', label, value],
+    ['', '', sentence],
+  ]);
+  const notes = [
+    ...lines.map((line) => `${shortPath(line.file)}:${line.line}: ${lineText(line)}`),
+    ...(problem ? [`${problem.cause} ${problem.remedy}`] : []),
+    ...(reportPath === undefined ? [] : [`Report: ${shortPath(reportPath)}`]),
+  ];
+  return `  Profile, with the caches flushed:\n${table(rows, '  ')}${notes.map((note) => `    ${note}\n`).join('')}`;
+}
+
 /** `filter` picks among a call's kernels. */
 export function printResult(result: Result, filter = ''): string {
   const { timing, launch, call, suggestion, inference } = result;
@@ -126,6 +142,7 @@ export function printResult(result: Result, filter = ''): string {
       : '',
     printBaseline(result),
     table(rows, '  '),
+    printProfile(result),
     call?.kernels?.length ? printTable(kernelTable(call.kernels, filter)) : '',
     call?.operators.length ? printTable(operatorTable(call)) : '',
     call?.scopes.length ? printTable(scopeTable(call)) : '',

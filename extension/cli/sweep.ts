@@ -11,7 +11,7 @@ import { hasAnyAxes, suggestAnyAxes } from '../engine/anySubject';
 import { reasonOf } from '../engine/files';
 import { renderSweep } from '../engine/report';
 import type { Options } from './commands';
-import { BAD_INPUT, INTERRUPTED, statusOfResults } from './exitStatus';
+import { BAD_INPUT, INTERRUPTED, statusOfProblem, statusOfResults } from './exitStatus';
 import { settingsOf } from './options';
 import { printable, printDiagnostic, table } from './printing';
 import { readSources, selectSubjects } from './selection';
@@ -72,7 +72,11 @@ export async function sweep(paths: readonly string[], options: Options): Promise
       onUpdate: (_sweep, _changed, progress) => showProgress(progress),
     });
     for (const piece of options.json ? sweepPieces(done) : [printSweep(done)]) await printInTurn(piece);
-    const statuses = [statusOfResults(done.results), signal.aborted ? INTERRUPTED : 0];
+    const statuses = [
+      statusOfResults(done.results),
+      done.problem ? statusOfProblem(done.problem) : 0,
+      signal.aborted ? INTERRUPTED : 0,
+    ];
     for (const { format, path } of files) {
       try {
         writeFileSync(path, renderSweep(done, format, __dirname));

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { ARCH_PATTERN } from './gpu/architectures';
+import { launcherWords } from './launcher';
 import { Failure } from './result/failure';
 import { MODES } from './result/result';
 
@@ -11,10 +12,16 @@ function seconds(fallback: number, least: number): z.ZodMiniDefault<z.ZodMiniNum
   return z._default(z.number(error).check(z.gte(least, error), z.lte(3600, error)), fallback);
 }
 
+function whole(fallback: number, least: number, most: number): z.ZodMiniDefault<z.ZodMiniNumberFormat> {
+  const error = `must be a whole number from ${least} to ${most}`;
+  return z._default(z.int(error).check(z.gte(least, error), z.lte(most, error)), fallback);
+}
+
 /** The editor's `kernelLens.*` settings and the command line's options both become this. */
 const settingsSchema = z.object({
   toolkitPath: path,
   sanitizerPath: path,
+  ncuPath: path,
   pythonPath: path,
   includePaths: texts,
   defines: texts,
@@ -29,6 +36,21 @@ const settingsSchema = z.object({
   /** A GPU's name, for the report where there is none to time on. */
   assumedGpu: z._default(z.string('must be text'), ''),
   gpu: z._default(z.int('must be a whole number, counted from 0').check(z.gte(0, 'must not be negative')), 0),
+  /** A command that starts a program where the GPU is. */
+  launcher: z._default(
+    z
+      .string('must be text')
+      .check(
+        z.refine(
+          (text) => launcherWords(text) !== undefined,
+          'must be one plain command, since no shell runs it: put pipes and variables in a script',
+        ),
+      ),
+    '',
+  ),
+  jobs: whole(1, 1, 64),
+  /** 0 leaves the clock alone. */
+  lockClockMhz: whole(0, 0, 10_000),
   mode: z._default(z.enum(MODES, `must be one of ${MODES.join(', ')}`), 'cold'),
   memcheck: z._default(z.boolean('must be true or false'), true),
   budgetSeconds: seconds(1, 0.01),

@@ -10,6 +10,7 @@ import { Diagnostics } from './diagnostics';
 import { hasKernels, isCuda, PYTHON_DOCUMENTS, SOURCE_DOCUMENTS } from './documents';
 import { registerKeptSources, restorer } from './keptRuns';
 import { Lenses } from './lenses';
+import { LineMarks } from './lineMarks';
 import { OnSave } from './onSave';
 import { Panel, PANEL_TYPE } from './panel';
 import { Results } from './results';
@@ -45,6 +46,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const assemblies = new Assemblies(engine, results);
   const restore = restorer(engine.history, results, log);
   const diagnostics = new Diagnostics(results);
+  const lineMarks = new LineMarks(results);
   const sweeps = new Sweeps(engine, benchmarks, results, panel);
   const parts = (active = {
     engine,
@@ -62,6 +64,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const refresh = (): void => {
     lensesChanged.fire();
     diagnostics.refresh();
+    lineMarks.refresh();
   };
   let pause: NodeJS.Timeout | undefined;
   const refreshAfterPause = (document?: vscode.TextDocument): void => {
@@ -97,6 +100,7 @@ export function activate(context: vscode.ExtensionContext): void {
     results,
     panel,
     diagnostics,
+    lineMarks,
     lensesChanged,
     new vscode.Disposable(() => {
       clearTimeout(pause);

@@ -18,6 +18,7 @@ export interface RunOptions {
   readonly tools?: readonly Tool[];
   readonly set?: readonly string[];
   readonly recordTrace?: boolean;
+  readonly profile?: boolean | undefined;
   /** Capture its launch with this. */
   readonly command?: CaptureCommand;
   readonly baseline?: BaselineChoice;
@@ -46,6 +47,7 @@ export class Benchmarks {
       tools = [],
       set = [],
       recordTrace = false,
+      profile = false,
       command,
       baseline = { kind: 'latest' },
       isQuiet,
@@ -76,6 +78,7 @@ export class Benchmarks {
       folder: folderOf(document.uri),
       tools,
       recordTrace,
+      profile,
       baseline,
       fingerprint: entry.fingerprint,
       signal,

@@ -16,7 +16,7 @@ import { editLaunch, findLaunch } from './editLaunch';
 import { diffSource, pickRun } from './keptRuns';
 import type { Panel } from './panel';
 import type { Results } from './results';
-import { pickSavedResult, saveResult, saveSweep, saveTrace } from './savedResults';
+import { pickSavedResult, saveCopy, saveResult, saveSweep } from './savedResults';
 import { chooseAxes, chooseKernels } from './sweepChoices';
 import type { Sweeps } from './sweeps';
 import { openAsTrace } from './traceEditor';
@@ -86,10 +86,13 @@ function checkSetup({ engine, panel, benchmarks }: Parts): Promise<void> {
   return ifTrusted(async () => {
     const uri = vscode.window.activeTextEditor?.document.uri;
     const settings = await settingsToRun(uri, true);
-    const waiting = { progress: 'Checking the setup' };
-    benchmarks.cancel();
+    let waiting = { progress: 'Checking the setup' };
+    const signal = benchmarks.supersede();
     panel.show(waiting);
-    const setup = await engine.examineSetup(settings, uri && folderOf(uri));
+    const onProgress = (progress: string): void => {
+      if (panel.view === waiting) panel.update((waiting = { progress }));
+    };
+    const setup = await engine.examineSetup({ settings, folder: uri && folderOf(uri), signal, onProgress });
     if (panel.view === waiting) panel.update({ setup });
   });
 }
@@ -110,6 +113,9 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
   return {
     benchmark: runningAt((address) => benchmarks.run(address)),
     trace: runningAt((address) => benchmarks.run(address, { recordTrace: true })),
+    profile: runningAt((address) =>
+      benchmarks.run(address, { ...benchmarks.lastChoices(address), profile: true }),
+    ),
     sweep: runningAt(async (address) => {
       const entrants = await chooseAxes(await findLaunch(engine, address));
       if (entrants) await sweeps.run(entrants);
@@ -182,7 +188,9 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
     case 'export':
       return saveSweep(panel.view.sweep, request.format, parts.distFolder);
     case 'saveTrace':
-      return result && saveTrace(result);
+      return result && saveCopy('Save Trace', result.trace?.path, result);
+    case 'saveReport':
+      return result && saveCopy('Save Nsight Compute Report', result.profile?.reportPath, result);
     case 'editLaunch':
       return address && ifTrusted(() => editLaunch(engine, address, result));
     case 'capture':

@@ -21,6 +21,7 @@ export function settingsFor(uri: vscode.Uri | undefined): Settings {
     ...settings,
     toolkitPath: toPath(settings.toolkitPath),
     sanitizerPath: toPath(settings.sanitizerPath),
+    ncuPath: toPath(settings.ncuPath),
     pythonPath: settings.pythonPath.includes('/') ? toPath(settings.pythonPath) : settings.pythonPath,
     includePaths: settings.includePaths.map(toPath),
     flags: settings.flags.map(expand),

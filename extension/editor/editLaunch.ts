@@ -25,8 +25,11 @@ export async function findLaunch(
   };
   return {
     document,
-    subject: await vscode.window.withProgress(progress, () =>
-      engine.withLaunch({ ...subject, origin }, conditions),
+    subject: await vscode.window.withProgress(progress, (shown) =>
+      engine.withLaunch(
+        { ...subject, origin },
+        { ...conditions, onProgress: (message) => shown.report({ message }) },
+      ),
     ),
   };
 }

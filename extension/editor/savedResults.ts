@@ -7,7 +7,7 @@ import { Failure } from '../core/result/failure';
 import { withoutPending, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
 import { EXPORT_FORMATS, withoutRunning, type ExportFormat, type Sweep } from '../core/sweep/sweep';
-import { readText } from '../engine/files';
+import { isFile, readText } from '../engine/files';
 import { renderSweep } from '../engine/report';
 import { folderOf } from './documents';
 
@@ -72,13 +72,11 @@ export async function saveSweep(
   if (uri) await vscode.workspace.fs.writeFile(uri, Buffer.from(renderSweep(sweep, format, distFolder)));
 }
 
-/** A recording lies in the cache, which is pruned, so keeping it takes a copy. */
-export async function saveTrace({ trace, file }: Result): Promise<void> {
-  if (trace?.path === undefined) return;
-  const defaultUri = vscode.Uri.joinPath(
-    vscode.Uri.file(folderOf(vscode.Uri.file(file))),
-    basename(trace.path),
-  );
-  const uri = await vscode.window.showSaveDialog({ title: 'Save Trace', defaultUri });
-  if (uri) await vscode.workspace.fs.copy(vscode.Uri.file(trace.path), uri, { overwrite: true });
+/** A recording or a report lies in the cache, which is pruned, so keeping it takes a copy. */
+export async function saveCopy(title: string, path: string | undefined, { file }: Result): Promise<void> {
+  if (path === undefined) return;
+  if (!isFile(path)) throw new Failure('input', `${path} is not on this machine any more.`, 'Run it again.');
+  const defaultUri = vscode.Uri.joinPath(vscode.Uri.file(folderOf(vscode.Uri.file(file))), basename(path));
+  const uri = await vscode.window.showSaveDialog({ title, defaultUri });
+  if (uri) await vscode.workspace.fs.copy(vscode.Uri.file(path), uri, { overwrite: true });
 }

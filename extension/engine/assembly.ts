@@ -1,5 +1,5 @@
 // The PTX or the SASS of what a run compiled.
-import { listingOf, type Form, type Listing } from '../core/assembly/listing';
+import { listingOf, type Form, type Instruction, type Listing } from '../core/assembly/listing';
 import { ptxInstructions } from '../core/assembly/ptx';
 import { sassInstructions } from '../core/assembly/sass';
 import type { Code } from '../core/history/record';
@@ -19,7 +19,7 @@ async function disassemble(binaryPath: string | undefined, tools: Tools): Promis
   if (nvdisasm === undefined)
     throw new Failure(
       'machine',
-      'nvdisasm, which shows SASS, was not found.',
+      'nvdisasm, which shows SASS and places it at source lines, was not found.',
       "Install the CUDA Toolkit or conda-forge's `cuda-nvdisasm`. PTX needs neither.",
     );
   let text = '';
@@ -44,21 +44,19 @@ export interface Tools {
   readonly python?: string | undefined;
 }
 
-export async function assemblyOf(
-  { ptx, symbol, binaryPath, sources }: Code,
-  form: Form,
-  tools: Tools,
-): Promise<Listing> {
+export async function sassOf({ binaryPath, symbol = '' }: Code, tools: Tools): Promise<Instruction[]> {
+  return sassInstructions(await disassemble(binaryPath, tools), symbol);
+}
+
+export async function assemblyOf(code: Code, form: Form, tools: Tools): Promise<Listing> {
+  const { ptx, symbol, sources } = code;
   if (ptx === undefined || symbol === undefined)
     throw new Failure(
       'input',
       'There is no one compiled kernel to show.',
       'Choose a CUDA or Triton kernel that compiles, or a call that launches just one.',
     );
-  const instructions =
-    form === 'ptx'
-      ? ptxInstructions(ptx, symbol)
-      : sassInstructions(await disassemble(binaryPath, tools), symbol);
+  const instructions = form === 'ptx' ? ptxInstructions(ptx, symbol) : await sassOf(code, tools);
   if (instructions.length > 0) return listingOf(instructions, sources);
   throw new Failure(
     'machine',

@@ -28,6 +28,9 @@ export function digestOf(value: unknown): string {
     .slice(0, 32);
 }
 
+/** The stem of a file that is named after a kernel. */
+export const fileNameOf = (kernel: string): string => kernel.replace(/[^\p{L}\p{N}_]+/gu, '_').slice(0, 60);
+
 export const cacheFolder = (environment: Environment): string => homeFolder(environment, 'cache', 'cache');
 
 /** Entries are folders with a JSON record. Each appears whole, by a rename, or not at all. */

@@ -1,4 +1,3 @@
-import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { join } from 'node:path';
 import {
   createMessageConnection,
@@ -10,13 +9,18 @@ import {
 import { EXIT, failureFrom, PROBLEM_CODE, reportedSchema, type Method } from '../core/protocol/method';
 import { cancelled, Failure } from '../core/result/failure';
 import { missingAddon, type Host } from './host';
-import { killGroup, spawnGroup } from './processes';
+import { failureOf, startHere, type Started } from './starting';
 import type { Environment } from './toolchain';
+
+/** Past it, the child is killed and the call fails with `failure`. */
+export interface Limit {
+  readonly ms: number;
+  readonly failure: Failure;
+}
 
 export interface CallOptions {
   readonly signal?: AbortSignal | undefined;
-  /** Past it, the child is killed and the call fails with `failure`. */
-  readonly limit?: { readonly ms: number; readonly failure: Failure };
+  readonly limit?: Limit;
 }
 
 /** What serves the requests. */
@@ -43,12 +47,14 @@ export function workerProgram(host: Host, entry: 'measure' | 'compile'): Program
 }
 
 const EXIT_GRACE_MS = 5000;
+/** A tool writes its report once its process has ended. */
+const WRAPPER_GRACE_MS = 60_000;
 const MAX_LOG_CHARACTERS = 16_384;
 
 /** A process that serves requests. It ends when its standard input closes. */
 export class Child {
   readonly exited: Promise<void>;
-  private readonly process: ChildProcessWithoutNullStreams;
+  private readonly process: Started;
   private readonly connection: MessageConnection;
   private ended: Failure | undefined;
   private onEnd = new Set<(failure: Failure) => void>();
@@ -60,32 +66,23 @@ export class Child {
   constructor(
     private readonly host: Host,
     private readonly program: Program,
-    wrapper: readonly string[] = [],
+    private readonly wrapper: readonly string[] = [],
   ) {
     const [command = '', ...args] = [...wrapper, ...program.command];
-    this.process = spawnGroup(command, args, { ...host.environment, ...program.environment });
+    const environment = { ...host.environment, ...program.environment };
+    this.process =
+      host.job?.start({ command, args }, environment) ?? startHere({ command, args }, environment);
     this.process.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.log(text);
     });
-    // A write to a child that has just died fails, and its death is reported below.
-    this.process.stdin.on('error', () => undefined);
-    this.exited = new Promise((resolve) => {
-      this.process.on('error', (error) => {
-        this.end(
-          new Failure(
-            'machine',
-            `${command} cannot be started (${error.message}).`,
-            'Check that it is executable.',
-          ),
-        );
-      });
-      // Ends whatever a wrapper left running, which would hold the streams open.
-      this.process.on('exit', () => this.process.stdin.destroy());
-      this.process.on('close', (code, signal) => {
-        this.end(this.explainDeath(signal ?? `exit status ${code ?? 0}`));
-        this.connection.dispose();
-        resolve();
-      });
+    this.exited = this.process.closed.then((ending) => {
+      this.end(
+        ending instanceof Failure
+          ? ending
+          : (failureOf(command, ending) ??
+              this.explainDeath(ending.signal ?? `exit status ${ending.code ?? 0}`)),
+      );
+      this.connection.dispose();
     });
     const reader = new StreamMessageReader(this.process.stdout);
     reader.partialMessageTimeout = 0;
@@ -99,6 +96,11 @@ export class Child {
 
   get alive(): boolean {
     return this.ended === undefined;
+  }
+
+  /** The machine that it runs on, if that is not this one. */
+  get node(): string | undefined {
+    return this.host.job?.node;
   }
 
   /** Lets the next run log as much as the first. */
@@ -143,7 +145,10 @@ export class Child {
 
   /** Asks it to end, so that a wrapper can write its report. */
   async stop(): Promise<void> {
-    const timer = setTimeout(() => void this.kill(), EXIT_GRACE_MS);
+    const timer = setTimeout(
+      () => void this.kill(),
+      this.wrapper.length > 0 ? WRAPPER_GRACE_MS : EXIT_GRACE_MS,
+    );
     try {
       await this.connection.sendNotification(EXIT);
     } catch {
@@ -155,7 +160,7 @@ export class Child {
 
   kill(reason = cancelled()): Promise<void> {
     this.end(reason);
-    killGroup(this.process);
+    this.process.kill();
     this.process.stdin.destroy();
     return this.exited;
   }

@@ -16,6 +16,7 @@ import { alternateBuilds } from './compare/cudaAlternation';
 import type { OnCompiled, Unit } from './compile/unit';
 import { wantsCudaLaunch, withCudaLaunch } from './cudaLaunch';
 import { acquireGpu } from './gpuWorker';
+import type { Profilable } from './profile/profiling';
 import { recordTrace } from './recorder';
 import { buildReference, withoutReference, type ReferenceBuild } from './reference';
 import { Run, type Checkable, type Pace, type RunRequest } from './run';
@@ -23,6 +24,7 @@ import { checkedBuild } from './sanitizer';
 import type { Subject } from './subject';
 import { ReferenceFailure, timeBuild } from './timing';
 import { findCupti, missingCupti } from './toolchain';
+import { launchablePlan } from './underTool';
 import { Workshop, type Services } from './workshop';
 
 /** A new process has other addresses in use. */
@@ -196,9 +198,11 @@ export class CudaRun extends Run<Subject> {
         (code) => code?.kind === 'cuda' && code.cooperative,
       );
       const worker = await this.services.worker.openFor({ cooperative }, settings.gpu, signal);
-      await acquireGpu(worker.child, signal, () =>
-        (pace?.onWait ?? onProgress)?.('Waiting for another benchmark on this GPU'),
-      );
+      await acquireGpu(worker.child, {
+        signal,
+        clockMhz: settings.lockClockMhz,
+        onWait: pace?.onWait ?? onProgress,
+      });
       onProgress?.('Timing');
       const request = {
         build,
@@ -293,6 +297,15 @@ export class CudaRun extends Run<Subject> {
     } catch (error) {
       this.update({ trace: { problem: problemOf(error) } });
     }
+  }
+
+  protected profilable(): Profilable {
+    if (!this.ready) throw new Error('Only a launch that was timed is profiled.');
+    return {
+      launchable: launchablePlan(this.services.host, this.ready.build.plan),
+      startsProfiler: false,
+      neededBytes: this.result.roofline?.work.bytes,
+    };
   }
 
   protected checkable(): Checkable | undefined {

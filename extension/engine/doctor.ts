@@ -8,6 +8,7 @@ import { DRIVER_LIMIT } from './gpuWorker';
 import { addonPath, missingAddon } from './host';
 import { examinePython } from './python/interpreter';
 import { runTool } from './processes';
+import { Ncu } from './profile/ncu';
 import type { Services } from './workshop';
 import {
   findCupti,
@@ -26,6 +27,9 @@ async function examine(name: string, look: () => Promise<string> | string): Prom
     return { name, status: 'missing', detail: cause, remedy };
   }
 }
+
+const asOptional = (item: SetupItem): SetupItem =>
+  item.status === 'missing' ? { ...item, status: 'optional' } : item;
 
 /** Tries each thing that a benchmark needs. */
 export async function examineSetup(
@@ -50,11 +54,12 @@ export async function examineSetup(
     await opened.child.call(protocol.start, {}, { limit: DRIVER_LIMIT });
     const { driverVersion = '' } = await opened.child.call(protocol.readHealth, {}, { limit: DRIVER_LIMIT });
     const visible =
-      environment.CUDA_VISIBLE_DEVICES === undefined
+      host.job !== undefined || environment.CUDA_VISIBLE_DEVICES === undefined
         ? ''
         : ` with CUDA_VISIBLE_DEVICES=${environment.CUDA_VISIBLE_DEVICES}`;
     const driver = `driver ${driverVersion} for CUDA ${driverCudaText(gpu)}`.replace('  ', ' ');
-    return `${gpu.name} (sm_${gpu.major}${gpu.minor}, ${formatBytes(gpu.memoryBytes)}), number ${settings.gpu} of ${gpu.gpuCount}${visible}, ${driver}`;
+    const node = host.job ? ` on ${host.job.node ?? ''}` : '';
+    return `${gpu.name}${node} (sm_${gpu.major}${gpu.minor}, ${formatBytes(gpu.memoryBytes)}), number ${settings.gpu} of ${gpu.gpuCount}${visible}, ${driver}`;
   });
 
   const examineCompiler = (
@@ -121,16 +126,17 @@ export async function examineSetup(
       );
     return detail;
   });
+  const ncu = await examine('Nsight Compute', async () => {
+    const found = Ncu.find(settings, environment);
+    return `${await found.version()} at ${found.path}`;
+  });
   const python = await examine('Python', () => examinePython(settings, folder, environment));
   return [
     native,
     device,
-    ...compilers.map((item): SetupItem =>
-      item.status === 'missing' && canCompile ? { ...item, status: 'optional' } : item,
-    ),
+    ...(canCompile ? compilers.map(asOptional) : compilers),
     sanitizer,
-    cupti.status === 'missing' ? { ...cupti, status: 'optional' } : cupti,
-    python.status === 'missing' ? { ...python, status: 'optional' } : python,
+    ...[cupti, ncu, python].map(asOptional),
     await examine('Cache', () => cache.withScratch(() => cache.folder)),
   ];
 }

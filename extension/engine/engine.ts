@@ -1,6 +1,5 @@
 import type { Result } from '../core/result/result';
 import type { SetupItem } from '../core/result/setup';
-import type { Settings } from '../core/settings';
 import type { Sweep } from '../core/sweep/sweep';
 import { isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
 import { Cache, cacheFolder } from './cache';
@@ -9,20 +8,26 @@ import { Compiler } from './compile/compiler';
 import { withCudaLaunch } from './cudaLaunch';
 import { CudaRun } from './cudaRun';
 import { examineSetup } from './doctor';
-import { GpuWorker, type Contexts } from './gpuWorker';
 import { History } from './history/store';
 import type { Host } from './host';
 import { withPythonLaunch } from './python/finding';
 import { PythonRun } from './python/run';
-import { Runners } from './python/runners';
 import type { RunRequest } from './run';
+import { Station, type Shared } from './station';
 import { SweepRun, type SweepRequest } from './sweep';
 import { Workshop, type Conditions, type Services } from './workshop';
+
+type Asking = Pick<Conditions, 'settings' | 'signal' | 'inspectOnly'> & {
+  readonly onProgress?: ((stage: string) => void) | undefined;
+};
 
 /** Runs one thing at a time, and keeps its processes warm in between. It starts none until asked. */
 export class Engine {
   readonly history: History;
-  private readonly services: Services;
+  private readonly shared: Shared;
+  private readonly here: Station;
+  private elsewhere: Station | undefined;
+  private sweeping: SweepRun | undefined;
   private queue: Promise<unknown> = Promise.resolve();
   private waiting = 0;
   private checks = new AbortController();
@@ -30,16 +35,9 @@ export class Engine {
 
   constructor(host: Host) {
     const cache = new Cache(cacheFolder(host.environment));
-    const contexts: Contexts = new Set();
     this.history = new History(host.environment);
-    this.services = {
-      host,
-      history: this.history,
-      cache,
-      compiler: new Compiler(host, cache),
-      worker: new GpuWorker(host, contexts),
-      runners: new Runners(host, contexts),
-    };
+    this.shared = { host, history: this.history, cache, compiler: new Compiler(host, cache) };
+    this.here = new Station(this.shared);
   }
 
   /** Cancels the sanitizer of any earlier run, since the two must not share the GPU. */
@@ -47,53 +45,90 @@ export class Engine {
     this.checks.abort();
     const { signal } = (this.checks = new AbortController());
     const { subject } = request;
-    const run = isPythonSubject(subject)
-      ? new PythonRun(this.services, { ...request, subject })
-      : new CudaRun(this.services, { ...request, subject });
-    return this.enqueue(request.settings, () => run.execute(signal));
+    return this.enqueue(request, (services) =>
+      (isPythonSubject(subject)
+        ? new PythonRun(services, { ...request, subject })
+        : new CudaRun(services, { ...request, subject })
+      ).execute(signal),
+    );
   }
 
   sweep(request: SweepRequest): Promise<Sweep> {
     this.checks.abort();
-    return this.enqueue(request.settings, () => new SweepRun(this.services, request).execute());
+    const onProgress = (stage: string): void =>
+      request.onUpdate?.({ axes: [], planned: 0, state: 'measuring', results: [] }, [], stage);
+    return this.enqueue({ ...request, onProgress }, (services) => {
+      this.sweeping = new SweepRun(this.shared, services, request);
+      return this.sweeping.execute().finally(() => (this.sweeping = undefined));
+    });
   }
 
   /** The subject with a captured or inferred launch, if it needs one. */
-  async withLaunch(subject: AnySubject, conditions: Conditions): Promise<AnySubject> {
+  async withLaunch(subject: AnySubject, conditions: Conditions & Asking): Promise<AnySubject> {
     if (!wantsLaunch(subject)) return subject;
     this.checks.abort();
-    return this.enqueue(conditions.settings, async () => {
-      if (isPythonSubject(subject)) return withPythonLaunch(this.services, subject, conditions);
-      const workshop = await Workshop.open(this.services, { ...conditions, inspectOnly: true });
-      return withCudaLaunch(this.services.host, subject, workshop, conditions);
-    });
+    if (isPythonSubject(subject))
+      return this.enqueue(conditions, (services) => withPythonLaunch(services, subject, conditions));
+    const inspecting = { ...conditions, inspectOnly: true };
+    return this.enqueue(inspecting, async (services) =>
+      withCudaLaunch(services.host, subject, await Workshop.open(services, inspecting), conditions),
+    );
   }
 
   record(request: RecordingRequest): Promise<ProgramRecording> {
     this.checks.abort();
-    return this.enqueue(request.settings, () => recordProgram(this.services, request));
+    return this.enqueue(request, (services) => recordProgram(services, request));
   }
 
-  examineSetup(settings: Settings, folder = process.cwd()): Promise<SetupItem[]> {
-    return this.enqueue(settings, () => examineSetup(this.services, settings, folder));
+  examineSetup(request: Asking & { readonly folder?: string | undefined }): Promise<SetupItem[]> {
+    const { settings, folder = process.cwd() } = request;
+    return this.enqueue(request, (services) => examineSetup(services, settings, folder));
   }
 
-  /** Ends the processes. A later run starts new ones. */
+  /** Ends the processes and the jobs. A later run starts new ones. */
   async dispose(): Promise<void> {
     clearTimeout(this.idleTimer);
     this.checks.abort();
-    const { worker, runners, compiler } = this.services;
-    await Promise.all([worker.discard(), runners.discard(), compiler.dispose(), this.history.settled()]);
+    const { here, elsewhere, sweeping, shared, history } = this;
+    await Promise.all([
+      here.dispose(),
+      elsewhere?.dispose(),
+      sweeping?.dispose(),
+      shared.compiler.dispose(),
+      history.settled(),
+    ]);
   }
 
-  private enqueue<Value>({ idleSeconds }: Settings, task: () => Promise<Value>): Promise<Value> {
+  /** A job that has ended is replaced here, and never in the middle of a task. */
+  private async stationFor({
+    settings: { launcher },
+    signal,
+    inspectOnly,
+    onProgress,
+  }: Asking): Promise<Station> {
+    if (this.elsewhere && (this.elsewhere.launcher !== launcher || this.elsewhere.job?.ended)) {
+      await this.elsewhere.dispose();
+      this.elsewhere = undefined;
+    }
+    // Compiling alone is not worth a place in the queue.
+    if (launcher.trim() === '' || signal?.aborted || (inspectOnly && !this.elsewhere?.job?.isRunning))
+      return this.here;
+    const station = (this.elsewhere ??= new Station(this.shared, launcher));
+    await station.job?.wait(signal, onProgress);
+    return station;
+  }
+
+  private enqueue<Value>(asking: Asking, task: (services: Services) => Promise<Value>): Promise<Value> {
+    const { idleSeconds } = asking.settings;
     clearTimeout(this.idleTimer);
     this.waiting++;
-    const done = this.queue.then(task).finally(() => {
-      // An idle worker still holds GPU memory.
-      if (--this.waiting === 0)
-        this.idleTimer = setTimeout(() => void this.dispose(), idleSeconds * 1000).unref();
-    });
+    const done = this.queue
+      .then(async () => task((await this.stationFor(asking)).services))
+      .finally(() => {
+        // An idle worker still holds GPU memory.
+        if (--this.waiting === 0)
+          this.idleTimer = setTimeout(() => void this.dispose(), idleSeconds * 1000).unref();
+      });
     this.queue = done.catch(() => undefined);
     return done;
   }

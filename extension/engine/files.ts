@@ -1,5 +1,15 @@
-import { closeSync, fstatSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import {
+  closeSync,
+  copyFileSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  statSync,
+} from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { OpenData } from '../core/launch/fills';
 import { MAX_NPY_HEADER_BYTES } from '../core/launch/npy';
 import { Failure, messageOf } from '../core/result/failure';
@@ -59,6 +69,25 @@ export function isFile(path: string): boolean {
     return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
   } catch {
     return false;
+  }
+}
+
+/** For a file that another machine writes. Asked for it by name, NFS repeats an earlier no for up to a minute. */
+export function hasAppeared(path: string): boolean {
+  try {
+    return readdirSync(dirname(path)).includes(basename(path));
+  } catch {
+    return false;
+  }
+}
+
+export function copyInto(folder: string, path: string, name: string): string {
+  try {
+    mkdirSync(folder, { recursive: true });
+    copyFileSync(path, join(folder, name));
+    return join(folder, name);
+  } catch (error) {
+    throw new Failure('input', `Cannot write to ${folder}: ${reasonOf(error)}.`, `The file is at ${path}.`);
   }
 }
 

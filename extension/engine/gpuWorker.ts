@@ -99,18 +99,19 @@ export async function openGpuIn(
   return new OpenWorker(child, gpu, ordinal, contexts);
 }
 
+export interface Turn {
+  readonly signal: AbortSignal | undefined;
+  /** The SM clock to hold meanwhile, which only timing does. */
+  readonly clockMhz?: number;
+  /** Called once, if it has to wait. */
+  readonly onWait?: ((stage: string) => void) | undefined;
+}
+
 /** Waits until no other worker on the machine is measuring on this GPU. */
-export async function acquireGpu(
-  child: Child,
-  signal: AbortSignal | undefined,
-  onWait: () => void,
-): Promise<void> {
-  for (
-    let polls = 0;
-    !(await child.call(protocol.acquire, {}, { signal, limit: DRIVER_LIMIT })).acquired;
-    polls++
-  ) {
-    if (polls === 0) onWait();
+export async function acquireGpu(child: Child, { signal, clockMhz = 0, onWait }: Turn): Promise<void> {
+  const options = { signal, limit: DRIVER_LIMIT };
+  for (let polls = 0; !(await child.call(protocol.acquire, { clockMhz }, options)).acquired; polls++) {
+    if (polls === 0) onWait?.('Waiting for another benchmark on this GPU');
     await sleep(LOCK_POLL_MS);
     if (signal?.aborted) throw cancelled();
   }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { Failure } from '../core/result/failure';
 import { isFile } from './files';
+import type { Job } from './launcher/job';
 import type { Environment } from './toolchain';
 
 /** What the engine takes from the program that embeds it. */
@@ -10,6 +11,8 @@ export interface Host {
   readonly environment: Environment;
   /** Takes whole lines: the kernels' printf, and what the tools say. */
   readonly log: (text: string) => void;
+  /** Where the GPU is, if it is not on this machine. */
+  readonly job?: Job | undefined;
 }
 
 export function addonPath({ distFolder }: Host): string {

@@ -7,7 +7,7 @@ import type { Settings } from '../core/settings';
 import { median } from '../core/statistics/quantiles';
 import { chromeTraceOf, flawOf, MIN_LAUNCHES, type Recording } from '../core/trace/recording';
 import type { Build } from './build';
-import { digestOf, type Cache } from './cache';
+import { digestOf, fileNameOf, type Cache } from './cache';
 import { Child, workerProgram } from './child';
 import { acquireGpu, DRIVER_LIMIT } from './gpuWorker';
 import type { Host } from './host';
@@ -52,7 +52,7 @@ export async function recordTrace(host: Host, cache: Cache, request: RecordReque
 /** Each recording has its own entry, since an earlier one may be open. */
 export async function saveTrace(cache: Cache, kernel: string, trace: object): Promise<string> {
   const key = digestOf(randomUUID());
-  const name = `${kernel.replace(/[^\p{L}\p{N}_]+/gu, '_').slice(0, 60)}.trace.json`;
+  const name = `${fileNameOf(kernel)}.trace.json`;
   await cache.withScratch((scratch) => {
     writeFileSync(join(scratch, name), JSON.stringify(trace));
     cache.publish(scratch, key, { trace: name });
@@ -66,12 +66,8 @@ async function recordIn(
 ): Promise<Recording> {
   const forDriver = { signal, limit: DRIVER_LIMIT };
   const gpu = await child.call(protocol.open, { ordinal: settings.gpu }, forDriver);
-  const lock = { wasTaken: false };
-  await acquireGpu(child, signal, () => {
-    lock.wasTaken = true;
-    onProgress?.('Waiting for another benchmark on this GPU');
-  });
-  if (lock.wasTaken) onProgress?.('Recording');
+  await acquireGpu(child, { signal, onWait: onProgress });
+  onProgress?.('Recording');
   const prepareStartMs = performance.now();
   await child.call(protocol.prepare, { plan: build.plan, leaveEmptyUnwritten: false }, forDriver);
 

@@ -16,6 +16,7 @@ import {
 } from './compare/comparing';
 import type { OpenWorker } from './gpuWorker';
 import { keepRun } from './history/keeping';
+import { profileLaunch, type Profilable } from './profile/profiling';
 import { runCheck, type CheckRequest } from './sanitizer';
 import { lineOf } from './subject';
 import { findToolchain, missingSanitizer } from './toolchain';
@@ -25,6 +26,8 @@ export interface RunRequest<Subject = AnySubject> extends Conditions {
   readonly subject: Subject;
   /** After timing, record the kernel's launches as a trace. */
   readonly recordTrace?: boolean;
+  /** After timing, run the launch under Nsight Compute. */
+  readonly profile?: boolean;
   /** The sanitizer's tools to run besides what the settings ask for. */
   readonly tools?: readonly Tool[];
   /** What to compare its time with. */
@@ -34,7 +37,7 @@ export interface RunRequest<Subject = AnySubject> extends Conditions {
   /** Called once it has been compiled or timed. */
   readonly onCode?: (code: Code) => void;
   readonly onProgress?: (stage: string) => void;
-  /** Called with the time, and again with the trace, the comparison and each verdict. The last result is returned too. */
+  /** Called with the time, and again with the trace, the comparison, the profile and each verdict. The last result is returned too. */
   readonly onUpdate?: (result: Result) => void;
 }
 
@@ -62,7 +65,7 @@ function withoutFlawedVerdict(result: Result): Result {
   return { ...result, baseline: { kind, name, createdAt, changes, diff, verdict: 'unclear', notes: [] } };
 }
 
-/** One subject on its way to a result: compile, time, record, compare, check, keep. No step throws. */
+/** One subject on its way to a result: compile, time, record, compare, profile, check, keep. No step throws. */
 export abstract class Run<Subject extends AnySubject = AnySubject> implements Contender {
   result: Result;
   /** Whether its point turned out to be one that `where` drops. */
@@ -72,8 +75,8 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
   private readonly tools: Tool[];
 
   constructor(
-    protected readonly services: Services,
-    protected readonly request: RunRequest<Subject>,
+    protected services: Services,
+    protected request: RunRequest<Subject>,
   ) {
     const { subject, settings, tools = [] } = request;
     this.subject = subject;
@@ -109,10 +112,17 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
       for (const tool of this.tools) this.setCheck({ tool, verdict: 'pending', findings: [] });
       if (timing) await this.follow(timing, later);
       await this.compare(later);
+      await this.profile(later);
       await this.check(later);
     }
     await this.keep(this.request.fingerprint);
     return this.publish();
+  }
+
+  /** From here on it is timed and checked on another GPU of the same model. */
+  moveTo(services: Services, gpu: number): void {
+    this.services = services;
+    this.request = { ...this.request, settings: { ...this.request.settings, gpu } };
   }
 
   abstract code(): Code;
@@ -127,6 +137,28 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
     this.publish();
     onProgress?.('Comparing');
     this.update({ baseline: await compareWithBaseline(this.services, this, choice, signal) });
+  }
+
+  /** A failure leaves the time as it is. */
+  private async profile(signal: AbortSignal): Promise<void> {
+    const { profile: isWanted, settings, onProgress } = this.request;
+    const { kernel, timing } = this.result;
+    if (!isWanted || !timing) return;
+    this.publish();
+    onProgress?.('Profiling in Nsight Compute');
+    try {
+      const request = {
+        ...this.profilable(),
+        kernel,
+        code: this.code(),
+        medianUs: timing.medianUs,
+        settings,
+        signal,
+      };
+      this.update({ profile: await profileLaunch(this.services.host, this.services.cache, request) });
+    } catch (error) {
+      this.update({ profile: { problem: problemOf(error) } });
+    }
   }
 
   /** Without a fingerprint it is not kept, and neither is a run that was cancelled before its time. */
@@ -146,6 +178,8 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
 
   /** What comes between the time and the checks. The next update carries it. */
   protected abstract follow(timing: Timing, signal: AbortSignal): Promise<void>;
+
+  protected abstract profilable(): Profilable;
 
   protected abstract checkable(): Checkable | undefined;
 

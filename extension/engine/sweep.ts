@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { listPoints } from '../core/launch/points';
-import { Failure } from '../core/result/failure';
+import { Failure, type Problem } from '../core/result/failure';
 import type { Result } from '../core/result/result';
-import { Series } from '../core/statistics/series';
 import { axesOf, nameAxes, placeOf } from '../core/sweep/axes';
 import { Progress } from '../core/sweep/progress';
 import { contendersOf, groupByProblem, isTie } from '../core/sweep/ranking';
@@ -10,10 +9,12 @@ import { MAX_POINTS, type Axis, type Sweep, type SweepHead } from '../core/sweep
 import { hasLaunch, isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
 import { wantsCudaLaunch, withCudaLaunch } from './cudaLaunch';
 import { CudaRun } from './cudaRun';
+import { Lane, Lanes } from './lanes';
 import { listPythonPoints } from './python/points';
 import { PythonRun } from './python/run';
 import type { PythonSubject } from './python/subject';
 import type { Run } from './run';
+import type { Shared } from './station';
 import type { Subject } from './subject';
 import { Workshop, type Conditions, type Services } from './workshop';
 
@@ -31,6 +32,8 @@ export interface SweepRequest extends Conditions {
 const BUILD_STRIDE = 250;
 /** How far compiling runs ahead of measuring, in strides. */
 const STRIDES_AHEAD = 2;
+/** Two GPUs of one model may differ by this, so nearer rivals are ranked on the same one. */
+const GPU_SPREAD = 0.05;
 
 /** Compiles ahead, measures point after point, then takes a second look at each problem's fastest. */
 export class SweepRun {
@@ -44,14 +47,21 @@ export class SweepRun {
   private state: SweepHead['state'] = 'measuring';
   private planned = 0;
   private lastProgress = '';
-  private series = new Series();
-  private seriesWorker: unknown;
+  private readonly lanes: Lanes;
+  private readonly timedOn = new Map<Run, Lane>();
+  /** How many points have been handed out, and those that came back from a job that ended. */
+  private taken = 0;
+  private readonly returned: Run[] = [];
+  private problem: Problem | undefined;
   private workshop: Promise<Workshop> | undefined;
 
   constructor(
+    shared: Shared,
     private readonly services: Services,
     private readonly request: SweepRequest,
-  ) {}
+  ) {
+    this.lanes = new Lanes(shared, new Lane(services, request.settings.gpu), request.settings);
+  }
 
   /** It throws only when there are too many points. */
   async execute(): Promise<Sweep> {
@@ -60,16 +70,30 @@ export class SweepRun {
       this.publish([], 'Compiling');
       await this.plan();
       await this.measureAll();
-      if (!signal?.aborted) await this.checkAll();
+      await this.lanes.dispose(this.lanes.living);
+      if (this.judge()) await this.checkAll();
     } finally {
-      await this.services.worker.release();
+      await Promise.all([this.services.worker.release(), this.dispose()]);
       await Promise.all(this.builds);
       this.services.compiler.trim();
     }
     const { firstPointsOnly, fingerprints = [] } = this.request;
     for (const run of firstPointsOnly ? this.done : []) await run.keep(fingerprints[this.runs.indexOf(run)]);
-    this.state = signal?.aborted ? 'cancelled' : 'finished';
+    this.state = signal?.aborted || this.problem ? 'cancelled' : 'finished';
     return this.publish(firstPointsOnly ? this.done : [], '');
+  }
+
+  /** Gives back the GPUs that it has taken besides the engine's own. */
+  dispose(): Promise<void> {
+    return this.lanes.dispose();
+  }
+
+  /** Where the rest is measured. Undefined once it is cancelled, or all its jobs have ended. */
+  private judge(): Lane | undefined {
+    const { living, loss } = this.lanes;
+    if (this.request.signal?.aborted) return undefined;
+    if (!living) this.problem = loss?.problem;
+    return living;
   }
 
   private async plan(): Promise<void> {
@@ -149,49 +173,91 @@ export class SweepRun {
   }
 
   private async measureAll(): Promise<void> {
-    const { runs } = this;
-    const { signal, firstPointsOnly } = this.request;
+    const { lanes } = this;
+    const { signal, settings, firstPointsOnly } = this.request;
     const progress = new Progress(() => performance.now());
-    for (const [i, run] of runs.entries()) {
-      while (
-        this.builds.length < Math.min(i + STRIDES_AHEAD * BUILD_STRIDE, runs.length) &&
-        !signal?.aborted
-      ) {
-        for (const next of runs.slice(this.builds.length, this.builds.length + BUILD_STRIDE))
-          this.builds.push(next.compile());
-        await nextTurn();
-      }
-      await this.builds[i];
+    const handedOut = new AbortController();
+    const use = async (lane: Lane): Promise<void> => {
+      await this.measureOn(lane, progress);
+      // A job that is still queued is not waited for, unless it is needed.
+      if (!lane.loss) handedOut.abort();
+    };
+    const more = firstPointsOnly ? 0 : Math.min(settings.jobs, this.runs.length) - 1;
+    // It is compiled for the first GPU, which has to be known before the others are held against it.
+    await this.compileThrough(0);
+    await Promise.all([
+      use(lanes.first),
+      lanes.addMore(more, signal ? AbortSignal.any([signal, handedOut.signal]) : handedOut.signal, use),
+    ]);
+    for (let lane; this.returned.length > 0 && (lane = this.judge());) await this.measureOn(lane, progress);
+    this.findAxes();
+    if (more < 1) return;
+    // In the order written, whichever GPU was quicker.
+    const order = new Map(this.runs.map((run, i) => [run, i]));
+    this.done.sort((a, b) => (order.get(a) ?? 0) - (order.get(b) ?? 0));
+    this.indices.clear();
+    this.publish(this.done);
+  }
+
+  private async compileThrough(index: number): Promise<void> {
+    const { runs, builds } = this;
+    while (
+      builds.length < Math.min(index + STRIDES_AHEAD * BUILD_STRIDE, runs.length) &&
+      !this.request.signal?.aborted
+    ) {
+      for (const next of runs.slice(builds.length, builds.length + BUILD_STRIDE)) builds.push(next.compile());
+      await nextTurn();
+    }
+    await builds[index];
+  }
+
+  private async takePoint(): Promise<Run | undefined> {
+    if (this.returned.length > 0) return this.returned.shift();
+    while (this.taken < this.runs.length) {
+      const index = this.taken++;
+      await this.compileThrough(index);
       // Which axes set the problem shows as more points are compiled.
-      if (Number.isInteger(Math.log2(i + 1))) this.findAxes();
-      if (run.isDropped) {
-        this.planned--;
-        continue;
+      if (Number.isInteger(Math.log2(index + 1))) this.findAxes();
+      if (!this.runs[index]?.isDropped) return this.runs[index];
+      this.planned--;
+    }
+    return undefined;
+  }
+
+  private async measureOn(lane: Lane, progress: Progress): Promise<void> {
+    const { signal, firstPointsOnly } = this.request;
+    for (let run; (run = await this.takePoint());) {
+      const isDone = await this.time(run, lane, { isBrief: !firstPointsOnly && this.axes.length > 0 });
+      if (!isDone || (signal?.aborted && !run.result.timing)) {
+        if (lane.loss) this.returned.push(run);
+        return;
       }
-      await this.time(run, { isBrief: !firstPointsOnly && this.axes.length > 0 });
-      if (run.result.problem?.kind === 'cancelled' || (signal?.aborted && !run.result.timing)) break;
       this.done.push(run);
       this.publish([run], progress.step('Point', this.done.length, this.planned));
     }
-    this.findAxes();
   }
 
   private findAxes(): void {
     this.axes = axesOf(this.runs.filter(({ isDropped }) => !isDropped).map(({ result }) => result));
   }
 
-  private async time(run: Run, { isBrief }: { isBrief: boolean }): Promise<void> {
+  /** Says whether it came to an end. One that is cancelled, or loses its job, stays as it was. */
+  private async time(run: Run, lane: Lane, { isBrief }: { isBrief: boolean }): Promise<boolean> {
+    const before = run.result;
+    run.moveTo(lane.services, lane.ordinal);
     // The worker keeps the GPU's lock between points.
-    if (run instanceof PythonRun) await this.services.worker.release();
-    return run.time({
+    if (run instanceof PythonRun) await lane.services.worker.release();
+    await run.time({
       isBrief,
-      // Another process has another floor.
-      seriesOn: (worker) => {
-        if (worker !== this.seriesWorker) [this.series, this.seriesWorker] = [new Series(), worker];
-        return this.series;
-      },
+      seriesOn: (worker) => lane.seriesOn(worker),
       onWait: (stage) => this.publish([], stage),
     });
+    const { problem } = run.result;
+    const isCutShort =
+      problem?.kind === 'cancelled' || (lane.loss !== undefined && problem !== before.problem);
+    if (isCutShort) run.result = before;
+    else this.timedOn.set(run, lane);
+    return !isCutShort;
   }
 
   private async checkAll(): Promise<void> {
@@ -218,9 +284,12 @@ export class SweepRun {
     );
     for (const [i, { run: first, group }] of toCheck.entries()) {
       const stage = progress.step('Memcheck', i + 1, toCheck.length);
-      for (let run: Run | undefined = first; run && !signal?.aborted;) {
-        await this.services.worker.release();
+      for (let run: Run | undefined = first; run;) {
+        const lane = this.judge();
+        if (!lane) return;
+        await lane.services.worker.release();
         const checked: Run = run;
+        checked.moveTo(lane.services, lane.ordinal);
         await checked.check(signal, () => this.publish([checked], stage));
         this.publish([checked], stage);
         const leader = await this.findLeader(group, confirmed);
@@ -241,15 +310,21 @@ export class SweepRun {
       if (group.length === 1) return fastest;
       const leader =
         fastest && contenders.find((run) => confirmed.has(run) && isTie(run.result, fastest.result));
-      if (leader || !fastest || this.request.signal?.aborted) {
-        this.rank(group, leader, contenders);
-        return leader;
+      const lane = this.judge();
+      const nearUs = (1 + GPU_SPREAD) * (fastest?.result.timing?.medianUs ?? 0);
+      const abroad = contenders.find(
+        (run) =>
+          this.timedOn.get(run) !== (lane ?? this.timedOn.get(leader ?? run)) &&
+          (run.result.timing?.medianUs ?? 0) <= nearUs,
+      );
+      const next = abroad ?? (leader ? undefined : fastest);
+      if (!next || !lane) {
+        this.rank(group, abroad ? undefined : leader, contenders);
+        return abroad ? undefined : leader;
       }
-      const first = fastest.result;
-      await this.time(fastest, { isBrief: false });
-      if (fastest.result.problem?.kind === 'cancelled') fastest.update({ ...first, problem: undefined });
-      else confirmed.add(fastest);
-      this.publish([fastest], 'Measuring the fastest points again');
+      const isBrief = next !== fastest;
+      if ((await this.time(next, lane, { isBrief })) && !isBrief) confirmed.add(next);
+      this.publish([next], 'Measuring the fastest points again');
     }
   }
 
@@ -273,7 +348,14 @@ export class SweepRun {
       results[index] = run.publish();
       return index;
     });
-    const sweep = { axes, planned, state, results };
+    const sweep = {
+      axes,
+      planned,
+      state,
+      results,
+      problem: this.problem,
+      notes: this.lanes.notes.size > 0 ? [...this.lanes.notes] : undefined,
+    };
     this.request.onUpdate?.(sweep, changedIndices, (this.lastProgress = progress));
     return sweep;
   }

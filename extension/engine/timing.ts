@@ -1,4 +1,5 @@
 import { judgeReplay } from '../core/capture/verdict';
+import { stateOf } from '../core/gpu/clocks';
 import * as protocol from '../core/protocol/worker';
 import { compareTimes, judgeOutput, referenceWarnings } from '../core/reference/verdict';
 import { Failure, problemOf, type Problem } from '../core/result/failure';
@@ -12,6 +13,7 @@ import type { Series } from '../core/statistics/series';
 import { rooflineOf, type Build } from './build';
 import type { CallOptions } from './child';
 import { DRIVER_LIMIT, type OpenWorker } from './gpuWorker';
+import { JobEnded } from './launcher/job';
 import type { ReferenceBuild } from './reference';
 
 export type Timed = Required<Pick<Result, 'timing' | 'warnings' | 'environment' | 'resources' | 'output'>> &
@@ -64,7 +66,7 @@ export function launchLimits(
 
 export function blameReference(error: unknown): never {
   const problem = problemOf(error);
-  if (problem.kind === 'cancelled') throw error;
+  if (problem.kind === 'cancelled' || error instanceof JobEnded) throw error;
   throw new ReferenceFailure({ ...problem, cause: problem.cause.replace(/^The kernel\b/, 'It') }, error);
 }
 
@@ -162,7 +164,7 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
     (ran?.written.includes(true) === true &&
       reference?.plan.allocations.some(({ pairedWith }) => pairedWith !== undefined) === true);
   const { occupancy } = report.resources;
-  const { smClockMhz } = measured;
+  const state = stateOf(health, measured.smClockMhz, settings.lockClockMhz);
   return {
     timing,
     roofline,
@@ -186,12 +188,12 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
     warnings: [
       ...outputWarnings(plan.allocations, outcome),
       ...(compared?.warnings ?? []),
-      ...gpuWarnings(gpu, health, smClockMhz),
+      ...gpuWarnings(gpu, health, state),
       ...(roofline ? rooflineWarnings(roofline, gpu.l2Bytes) : []),
       ...timingWarnings(timing),
       ...(baseline ? referenceWarnings(baseline, reference?.mayUseDefaultStream ?? false) : []),
       ...report.warnings,
     ],
-    environment: { driverVersion: health.driverVersion, smClockMhz, memoryClockMhz: health.memoryClockMhz },
+    environment: { ...state, gpu, node: child.node },
   };
 }

@@ -165,6 +165,29 @@ export function findDisassembler(
   ].find(isFile);
 }
 
+/** Where `findToolchain` looks, then on PATH, then where its own installers put it. */
+export function findNcu(
+  { toolkitPath, ncuPath }: Pick<Settings, 'toolkitPath' | 'ncuPath'>,
+  environment: Environment,
+): string | undefined {
+  if (ncuPath) return [ncuPath, join(ncuPath, 'ncu')].find(isFile);
+  const prefixes = installations(toolkitPath, environment).flat();
+  const own = [
+    ...entriesOf('/opt/nvidia/nsight-compute', /^\d/),
+    ...entriesOf('/usr/local', /^NVIDIA-Nsight-Compute/),
+  ];
+  // npm-check-updates has the same name.
+  const isNsight = (path: string): boolean => isFile(path) && !realpathSync(path).includes('/node_modules/');
+  return [
+    ...pathsIn(
+      prefixes.flatMap((prefix) => entriesOf(prefix, /^nsight-compute/)),
+      ['ncu'],
+    ),
+    ...pathsIn(prefixes, ['bin/ncu']),
+    ...(toolkitPath ? [] : [...findOnPath('ncu', environment), ...pathsIn(own, ['ncu'])]),
+  ].find(isNsight);
+}
+
 function loaderFolders({ LD_LIBRARY_PATH = '' }: Environment): string[] {
   return LD_LIBRARY_PATH.split(delimiter).filter((folder) => folder.startsWith('/'));
 }

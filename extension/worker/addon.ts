@@ -64,6 +64,8 @@ export interface Addon {
   start(gpu: GpuHandle): void;
   describe(gpu: GpuHandle): Gpu;
   readHealth(gpu: GpuHandle): Health;
+  /** 0 restores it. */
+  holdClock(gpu: GpuHandle, mhz: number, lockDescriptor: number): void;
 
   allocate(gpu: GpuHandle, sizeBytes: number): Region;
   free(gpu: GpuHandle, region: Region): void;

@@ -1,21 +1,34 @@
 import { closeSync, constants, fchmodSync, openSync } from 'node:fs';
 import { Failure, messageOf } from '../core/result/failure';
-import { addon } from './addon';
+import { addon, type GpuHandle } from './addon';
 
-/** One measurement at a time on a GPU, across windows, terminals and users. */
+/** One measurement at a time on a GPU, across windows, terminals and users. Only its holder locks the clock. */
 export class GpuLock {
   private descriptor: number | undefined;
+  private isHeld = false;
 
-  constructor(private readonly uuid: string) {}
+  constructor(
+    private readonly gpu: GpuHandle,
+    private readonly uuid: string,
+  ) {}
 
-  tryAcquire(): boolean {
+  tryAcquire(clockMhz: number): boolean {
     this.descriptor ??= this.open();
-    return addon.tryLock(this.descriptor);
+    this.isHeld = addon.tryLock(this.descriptor);
+    try {
+      if (this.isHeld) addon.holdClock(this.gpu, clockMhz, this.descriptor);
+    } catch (error) {
+      this.release();
+      throw error;
+    }
+    return this.isHeld;
   }
 
   release(): void {
-    if (this.descriptor !== undefined) closeSync(this.descriptor);
-    this.descriptor = undefined;
+    if (this.descriptor === undefined) return;
+    if (this.isHeld) addon.holdClock(this.gpu, 0, this.descriptor);
+    closeSync(this.descriptor);
+    [this.descriptor, this.isHeld] = [undefined, false];
   }
 
   /** Not in TMPDIR, which differs between the processes that must meet here. */

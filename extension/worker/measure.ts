@@ -28,7 +28,11 @@ serve((handle) => {
   handle(protocol.open, ({ ordinal }) => {
     const handleOfGpu = addon.open(ordinal);
     const description = addon.describe(handleOfGpu);
-    opened = { gpu: handleOfGpu, lock: new GpuLock(description.uuid), memory: new Regions(handleOfGpu) };
+    opened = {
+      gpu: handleOfGpu,
+      lock: new GpuLock(handleOfGpu, description.uuid),
+      memory: new Regions(handleOfGpu),
+    };
     return description;
   });
   handle(protocol.start, () => {
@@ -36,7 +40,9 @@ serve((handle) => {
     return {};
   });
   handle(protocol.readHealth, () => addon.readHealth(gpu()));
-  handle(protocol.acquire, () => ({ acquired: required(opened, 'open').lock.tryAcquire() }));
+  handle(protocol.acquire, ({ clockMhz }) => ({
+    acquired: required(opened, 'open').lock.tryAcquire(clockMhz),
+  }));
   handle(protocol.prepare, ({ plan, leaveEmptyUnwritten }) => {
     dropLaunch(plan.allocations);
     addon.start(gpu());

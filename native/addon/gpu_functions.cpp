@@ -71,8 +71,16 @@ Napi::Value read_health(Call call) {
   if (health.driver_version[0]) object.Set("driverVersion", health.driver_version);
   if (health.memory_clock_mhz >= 0) object.Set("memoryClockMhz", health.memory_clock_mhz);
   if (health.process_count >= 0) object.Set("processCount", health.process_count);
+  if (health.temperature_c >= 0) object.Set("temperatureC", health.temperature_c);
+  if (health.power_w >= 0) object.Set("powerW", health.power_w);
+  if (health.power_limit_w >= 0) object.Set("powerLimitW", health.power_limit_w);
   if (health.throttle_reasons >= 0) object.Set("throttleBits", double(health.throttle_reasons));
   return object;
+}
+
+void hold_clock(Call call) {
+  check(call.Env(),
+        kl_gpu_hold_clock(gpu_of(call), unsigned(to_whole(call[1])), int(to_whole(call[2]))));
 }
 
 Napi::Value load_kernel(Call call) {
@@ -236,6 +244,7 @@ void define_gpu_functions(Napi::Object exports) {
   define(exports, "start", start);
   define(exports, "describe", describe);
   define(exports, "readHealth", read_health);
+  define(exports, "holdClock", hold_clock);
   define(exports, "loadKernel", load_kernel);
   define(exports, "findVariable", find_variable);
   define(exports, "configureKernel", configure_kernel);

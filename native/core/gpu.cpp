@@ -77,3 +77,15 @@ kl_gpu_health kl_gpu::read_health() {
   if (!nvml_) nvml_ = std::make_unique<kl::Nvml>(info_.uuid);
   return nvml_->read();
 }
+
+void kl_gpu::hold_clock(unsigned mhz, int gpu_lock) {
+  if (clock_lock_ && mhz == held_mhz_) return;
+  clock_lock_.reset();
+  kl::restore_abandoned_clock(info_.uuid);
+  if (mhz == 0) return;
+  // NVML cannot tell what someone else has set, so that could not be put back.
+  const int64_t reasons = read_health().throttle_reasons;
+  if (reasons > 0 && (reasons & kl::nvml::kClockSetting)) throw kl::Error("KL_CLOCK_SET", "");
+  clock_lock_ = std::make_unique<kl::ClockLock>(info_.uuid, mhz, gpu_lock);
+  held_mhz_ = mhz;
+}

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "../include/kernel_lens.h"
+#include "clock_lock.h"
 #include "driver.h"
 #include "harness.h"
 #include "nvml.h"
@@ -17,6 +18,7 @@ struct kl_gpu {
   CUdevice device() const { return device_; }
   const kl_gpu_info& info() const { return info_; }
   kl_gpu_health read_health();
+  void hold_clock(unsigned mhz, int gpu_lock);
 
  private:
   CUdevice device_{};
@@ -24,4 +26,6 @@ struct kl_gpu {
   kl_gpu_info info_{};
   std::unique_ptr<kl::Harness> harness_;
   std::unique_ptr<kl::Nvml> nvml_;
+  std::unique_ptr<kl::ClockLock> clock_lock_;
+  unsigned held_mhz_ = 0;
 };

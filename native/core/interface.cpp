@@ -83,6 +83,10 @@ kl_status kl_gpu_read_health(kl_gpu* gpu, kl_gpu_health* health) {
   return guarded([&] { *health = gpu->read_health(); });
 }
 
+kl_status kl_gpu_hold_clock(kl_gpu* gpu, unsigned mhz, int gpu_lock) {
+  return guarded([&] { gpu->hold_clock(mhz, gpu_lock); });
+}
+
 void kl_gpu_close(kl_gpu* gpu) { delete gpu; }
 
 kl_status kl_memory_allocate(kl_gpu* gpu, uint64_t size_bytes, kl_region* region) {

@@ -20,7 +20,12 @@ using GetOutput = int(Program, char*);
 namespace kl::nvml {
 
 constexpr int kSuccess = 0;
+constexpr int kInvalidArgument = 2;
+constexpr int kNotSupported = 3;
+constexpr int kNoPermission = 4;
 constexpr int kMemoryClock = 2;
+constexpr int kDieSensor = 0;
+constexpr unsigned long long kClockSetting = 2;  // Among the throttle reasons.
 
 struct Process {
   unsigned pid;
@@ -32,8 +37,11 @@ using Device = void*;
 using Init = int();
 using GetDriverVersion = int(char* version, unsigned length);
 using GetHandleByUuid = int(const char* uuid, Device*);
-using GetClock = int(Device, int clock, unsigned* mhz);
+using GetByKind = int(Device, int kind, unsigned* value);
+using GetMilliwatts = int(Device, unsigned* milliwatts);
 using GetThrottleReasons = int(Device, unsigned long long* reasons);
 using GetProcesses = int(Device, unsigned* count, Process*);
+using LockClocks = int(Device, unsigned least_mhz, unsigned most_mhz);
+using UnlockClocks = int(Device);
 
 }  // namespace kl::nvml

@@ -17,6 +17,11 @@ Nvml::Nvml(const char* uuid) {
     library.try_bind(driver_version_, "nvmlSystemGetDriverVersion");
     if (find(uuid, &device_) != nvml::kSuccess) return;
     library.try_bind(clock_, "nvmlDeviceGetClockInfo");
+    library.try_bind(temperature_, "nvmlDeviceGetTemperature");
+    library.try_bind(power_, "nvmlDeviceGetPowerUsage");
+    library.try_bind(power_limit_, "nvmlDeviceGetEnforcedPowerLimit");
+    library.try_bind(lock_, "nvmlDeviceSetGpuLockedClocks");
+    library.try_bind(unlock_, "nvmlDeviceResetGpuLockedClocks");
     library.try_bind(processes_, "nvmlDeviceGetComputeRunningProcesses_v3");
     if (!library.try_bind(throttle_reasons_, "nvmlDeviceGetCurrentClocksEventReasons")) {
       library.try_bind(throttle_reasons_, "nvmlDeviceGetCurrentClocksThrottleReasons");
@@ -27,13 +32,18 @@ Nvml::Nvml(const char* uuid) {
 }
 
 kl_gpu_health Nvml::read() const {
-  kl_gpu_health health{"", -1, -1, -1};
+  kl_gpu_health health{"", -1, -1, -1, -1, -1, -1};
   if (driver_version_) driver_version_(health.driver_version, sizeof health.driver_version);
 
-  unsigned mhz;
-  if (clock_ && clock_(device_, nvml::kMemoryClock, &mhz) == nvml::kSuccess) {
-    health.memory_clock_mhz = int(mhz);
-  }
+  const auto ask = [this](auto* get, auto... kind) {
+    unsigned value;
+    return get && get(device_, kind..., &value) == nvml::kSuccess ? int(value) : -1;
+  };
+  const auto watts = [](int milliwatts) { return milliwatts < 0 ? -1 : (milliwatts + 500) / 1000; };
+  health.memory_clock_mhz = ask(clock_, nvml::kMemoryClock);
+  health.temperature_c = ask(temperature_, nvml::kDieSensor);
+  health.power_w = watts(ask(power_));
+  health.power_limit_w = watts(ask(power_limit_));
   unsigned long long reasons;
   if (throttle_reasons_ && throttle_reasons_(device_, &reasons) == nvml::kSuccess) {
     health.throttle_reasons = int64_t(reasons);
@@ -45,5 +55,11 @@ kl_gpu_health Nvml::read() const {
   }
   return health;
 }
+
+int Nvml::lock_clock(unsigned mhz) const {
+  return lock_ && unlock_ ? lock_(device_, mhz, mhz) : nvml::kNotSupported;
+}
+
+int Nvml::unlock_clock() const { return unlock_ ? unlock_(device_) : nvml::kNotSupported; }
 
 }  // namespace kl

@@ -5,18 +5,26 @@
 
 namespace kl {
 
-// Read-only facts from NVML. Containers and WSL lack some or all of it, which is not an error.
+// One GPU, as NVML sees it. Containers and WSL lack some or all of it, which is not an error.
 class Nvml {
  public:
   explicit Nvml(const char* uuid);
   kl_gpu_health read() const;
+  // These two change the GPU for every process on it, and give NVML's status.
+  int lock_clock(unsigned mhz) const;
+  int unlock_clock() const;
 
  private:
   nvml::Device device_ = nullptr;
   nvml::GetDriverVersion* driver_version_ = nullptr;
-  nvml::GetClock* clock_ = nullptr;
+  nvml::GetByKind* clock_ = nullptr;
+  nvml::GetByKind* temperature_ = nullptr;
+  nvml::GetMilliwatts* power_ = nullptr;
+  nvml::GetMilliwatts* power_limit_ = nullptr;
   nvml::GetThrottleReasons* throttle_reasons_ = nullptr;
   nvml::GetProcesses* processes_ = nullptr;
+  nvml::LockClocks* lock_ = nullptr;
+  nvml::UnlockClocks* unlock_ = nullptr;
 };
 
 }  // namespace kl

@@ -34,7 +34,7 @@ typedef struct {
 // From NVML. What it cannot tell is empty or -1.
 typedef struct {
   char driver_version[96];
-  int memory_clock_mhz, process_count;
+  int memory_clock_mhz, process_count, temperature_c, power_w, power_limit_w;
   int64_t throttle_reasons;
 } kl_gpu_health;
 
@@ -44,6 +44,9 @@ kl_status kl_gpu_start(kl_gpu* gpu);               // Needed once, before any me
 kl_status kl_gpu_use_default_stream(kl_gpu* gpu);
 kl_status kl_gpu_describe(kl_gpu* gpu, kl_gpu_info* info);
 kl_status kl_gpu_read_health(kl_gpu* gpu, kl_gpu_health* health);
+// Holds the SM clock at `mhz` for every process on the GPU, or with 0 restores it. So does this
+// process's end. `gpu_lock` is the descriptor of the GPU's lock file, which the caller holds.
+kl_status kl_gpu_hold_clock(kl_gpu* gpu, unsigned mhz, int gpu_lock);
 void kl_gpu_close(kl_gpu* gpu);
 
 // Memory

@@ -31,11 +31,13 @@ function row(name: string, verdicts: Verdict[], expected: 'same' | 'slower'): st
     expected === 'same'
       ? count('faster') + count('slower') <= 0.01 * COUNT && count('same') >= 0.9 * COUNT
       : count('slower') >= 0.95 * COUNT;
-  return [
+  const cells = [
     name,
     ...(['faster', 'slower', 'same', 'unclear'] as const).map((each) => String(count(each))),
     verdict(isMet),
   ];
+  console.error(cells.join(' '));
+  return cells;
 }
 
 async function verdicts(bench: Bench): Promise<string[][]> {

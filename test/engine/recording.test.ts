@@ -130,7 +130,7 @@ describe('a failed recording keeps the time', () => {
       });
 
     await failsWith(/^CUPTI, which records traces, was not found/);
-    const items = await own.engine.examineSetup(parseSettings({ toolkitPath }));
+    const items = await own.engine.examineSetup({ settings: parseSettings({ toolkitPath }) });
     expect(items.find(({ name }) => name === 'CUPTI')?.status).toBe('optional');
     bench.write('toolkit/lib/libcupti.so.13', '');
     await failsWith(/^CUPTI cannot be loaded/);

@@ -70,6 +70,37 @@ describe('capturing', () => {
   });
 });
 
+test("a file's own main is linked with cuBLAS, and its launch keeps its cluster", async () => {
+  const file = bench.write(
+    'clustered.cu',
+    `#include <cooperative_groups.h>
+#include <cublas_v2.h>
+__global__ void ranked(const float* x, float* y) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = x[i] + cooperative_groups::this_cluster().block_rank();
+}
+int main() {
+  float *x, *y, two = 2;
+  cudaMalloc(&x, 4096), cudaMalloc(&y, 4096), cudaMemset(x, 0x3f, 4096);
+  cublasHandle_t cublas;
+  cublasCreate(&cublas), cublasSscal(cublas, 1024, &two, x, 1);
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {4, 1, 1};
+  cudaLaunchConfig_t config{8, 128, 0, nullptr, &cluster, 1};
+  cudaLaunchKernelEx(&config, ranked, x, y);
+  return cudaDeviceSynchronize();
+}`,
+  );
+  const { output, launch, memcheck, message } = await bench.run(file, {
+    command: { words: [], folder: bench.folder, launch: 1 },
+  });
+  expect([output.verdict, launch?.cluster, memcheck.verdict], message + bench.log).toEqual([
+    'match',
+    [4, 1, 1],
+    'clean',
+  ]);
+});
+
 describe('tracing', () => {
   async function record(words: string[], part: Partial<RecordingRequest> = {}) {
     const { paths, failure } = await bench.engine.record({

@@ -1,4 +1,5 @@
 // Compiles only if the project's own NVRTC and NVML declarations match the real headers.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <nvml.h>
 #include <nvrtc.h>
 
@@ -38,11 +39,21 @@ MATCHES(nvrtc::GetOutput, nvrtcGetCUBIN);
 MATCHES(nvml::Init, nvmlInit_v2);
 MATCHES(nvml::GetDriverVersion, nvmlSystemGetDriverVersion);
 MATCHES(nvml::GetHandleByUuid, nvmlDeviceGetHandleByUUID);
-MATCHES(nvml::GetClock, nvmlDeviceGetClockInfo);
+MATCHES(nvml::GetByKind, nvmlDeviceGetClockInfo);
+MATCHES(nvml::GetByKind, nvmlDeviceGetTemperature);
+MATCHES(nvml::GetMilliwatts, nvmlDeviceGetPowerUsage);
+MATCHES(nvml::GetMilliwatts, nvmlDeviceGetEnforcedPowerLimit);
+MATCHES(nvml::LockClocks, nvmlDeviceSetGpuLockedClocks);
+MATCHES(nvml::UnlockClocks, nvmlDeviceResetGpuLockedClocks);
 MATCHES(nvml::GetThrottleReasons, nvmlDeviceGetCurrentClocksEventReasons);
 MATCHES(nvml::GetProcesses, nvmlDeviceGetComputeRunningProcesses_v3);
 
 static_assert(kl::nvml::kSuccess == NVML_SUCCESS && kl::nvml::kMemoryClock == NVML_CLOCK_MEM);
+static_assert(kl::nvml::kInvalidArgument == NVML_ERROR_INVALID_ARGUMENT &&
+              kl::nvml::kNotSupported == NVML_ERROR_NOT_SUPPORTED &&
+              kl::nvml::kNoPermission == NVML_ERROR_NO_PERMISSION);
+static_assert(kl::nvml::kDieSensor == NVML_TEMPERATURE_GPU &&
+              kl::nvml::kClockSetting == nvmlClocksEventReasonApplicationsClocksSetting);
 static_assert(sizeof(kl::nvml::Process) == sizeof(nvmlProcessInfo_t));
 
 int main() {}

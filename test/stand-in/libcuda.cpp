@@ -169,15 +169,19 @@ CUresult cuDeviceGetCount(int* count) { return *count = visible_gpus(), CUDA_SUC
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
-  std::snprintf(name, size, "Fake GPU %d (test stand-in)", device);
+  const int model = std::getenv("STAND_IN_ONE_MODEL") ? 0 : device;
+  std::snprintf(name, size, "Fake GPU %d (test stand-in)", model);
   return CUDA_SUCCESS;
 }
 
 // Tests that run side by side have different homes, and so do not wait for each other's lock.
+// Each of Slurm's jobs has a GPU of its own.
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
   const char* home = std::getenv("KERNEL_LENS_HOME");
-  *uuid = {
-      {char(0xfa), char(0xce), char(device), char(std::hash<std::string>()(home ? home : ""))}};
+  const char* job = std::getenv("SLURM_JOB_ID");
+  *uuid = {{char(0xfa), char(0xce), char(device), char(job ? std::atoi(job) : 0)}};
+  const size_t hash = std::hash<std::string>()(home ? home : "");
+  std::memcpy(uuid->bytes + 4, &hash, 2);
   return CUDA_SUCCESS;
 }
 
@@ -210,6 +214,10 @@ SUCCEEDS(cuCtxRecordEvent, CUcontext, CUevent)
 SUCCEEDS(cuCtxWaitEvent, CUcontext, CUevent)
 SUCCEEDS(cuStreamWaitEvent, CUstream, CUevent, unsigned)
 SUCCEEDS(cuCtxResetPersistingL2Cache)
+extern "C" {
+SUCCEEDS(cuProfilerStart)
+SUCCEEDS(cuProfilerStop)
+}
 SUCCEEDS(cuStreamCreate, CUstream*, unsigned)
 SUCCEEDS(cuStreamDestroy, CUstream)
 SUCCEEDS(cuModuleUnload, CUmodule)

@@ -4,6 +4,7 @@ import { statusOfResults } from '../../extension/cli/exitStatus';
 import { readResults, writeDocument } from '../../extension/core/result/document';
 import { formatBytes, formatTime } from '../../extension/core/result/format';
 import type { Check, Result } from '../../extension/core/result/result';
+import { stateOf } from '../../extension/core/gpu/clocks';
 import { gpuWarnings } from '../../extension/core/result/warnings';
 import { wordResult } from '../../extension/core/result/wording';
 import { computeRoofline } from '../../extension/core/roofline/limit';
@@ -98,14 +99,14 @@ describe("the GPU's warnings", () => {
   });
 
   test('a GPU at its rated clock, with only the worker on it, has none', () => {
-    expect(gpuWarnings(gpu, { processCount: 1, throttleBits: 0 }, 1980)).toEqual([]);
+    expect(gpuWarnings(gpu, { processCount: 1 }, stateOf({ throttleBits: 0 }, 1980, 0))).toEqual([]);
   });
 
   test('a low clock, other processes and a rate above the peak are each explained', () => {
     const roofline = rooflineOf({ bytes: 2e9 });
     expect(
       [
-        ...gpuWarnings(gpu, { processCount: 3, throttleBits: 0x24 }, 1400),
+        ...gpuWarnings(gpu, { processCount: 3 }, stateOf({ throttleBits: 0x24 }, 1400, 0)),
         ...rooflineWarnings(roofline, gpu.l2Bytes),
       ].map(({ message }) => message),
     ).toEqual([

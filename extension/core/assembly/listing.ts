@@ -9,6 +9,8 @@ export interface Instruction {
   readonly text: string;
   /** Innermost first: where it was written, then each call that it was inlined at. */
   readonly places: readonly Place[];
+  /** In SASS: bytes from the kernel's start, unless it belongs to a function that lies apart. */
+  readonly offset?: number | undefined;
 }
 
 export interface Listing {
@@ -35,6 +37,19 @@ export function unescapePath(path: string): string {
   }
 }
 
+/** Gives those of an instruction's places that are in the user's own files. */
+export function ownPlaces(sources: Record<string, string>): (places: readonly Place[]) => Place[] {
+  const paths = Object.keys(sources);
+  const own = ({ file, line }: Place): Place[] => {
+    // Triton's cache may have the same kernel from a copy of the file.
+    const isCopy = (path: string): boolean =>
+      file.endsWith('.py') && !/\/(?:site|dist)-packages\//.test(file) && nameOf(path) === nameOf(file);
+    const path = Object.hasOwn(sources, file) ? file : paths.find(isCopy);
+    return path !== undefined && line > 0 ? [{ file: path, line }] : [];
+  };
+  return (places) => places.flatMap(own);
+}
+
 /**
  * Each run of instructions stands under its source line. No line number or address is written, since
  * those would differ everywhere in a diff.
@@ -42,18 +57,12 @@ export function unescapePath(path: string): string {
 export function listingOf(instructions: readonly Instruction[], sources: Record<string, string>): Listing {
   const texts = new Map(Object.entries(sources).map(([path, text]) => [path, text.split('\n')]));
   const [main = ''] = texts.keys();
-  const own = ({ file, line }: Place): Place[] => {
-    // Triton's cache may have the same kernel from a copy of the file.
-    const isCopy = (path: string): boolean =>
-      file.endsWith('.py') && !/\/(?:site|dist)-packages\//.test(file) && nameOf(path) === nameOf(file);
-    const path = texts.has(file) ? file : [...texts.keys()].find(isCopy);
-    return path !== undefined && line > 0 ? [{ file: path, line }] : [];
-  };
+  const own = ownPlaces(sources);
   const lines: string[] = [];
   const places: Place[][] = [];
   let last: Place | undefined;
   for (const instruction of instructions) {
-    const found = instruction.places.flatMap(own);
+    const found = own(instruction.places);
     const [place] = found;
     if (place && (place.file !== last?.file || place.line !== last.line)) {
       const source = texts.get(place.file)?.[place.line - 1]?.trim() ?? '';

@@ -2,7 +2,7 @@
 import type { Place } from '../result/failure';
 import { unescapePath, type Instruction } from './listing';
 
-function instructionsIn(section: string): Instruction[] {
+function instructionsIn(section: string, isKernel: boolean): Instruction[] {
   const instructions: Instruction[] = [];
   let places: Place[] = [];
   let isInChain = false;
@@ -12,11 +12,13 @@ function instructionsIn(section: string): Instruction[] {
     if (file !== undefined)
       places = [...(isInChain ? places : []), { file: unescapePath(file), line: Number(line) }];
     isInChain = file !== undefined;
-    const [, guard = '', code] = /^\s*\/\*[\da-f]+\*\/\s+(?:(@\S+)\s+)?(.*?)\s*;/.exec(text) ?? [];
+    const [, address = '', guard = '', code] =
+      /^\s*\/\*([\da-f]+)\*\/\s+(?:(@\S+)\s+)?(.*?)\s*;/.exec(text) ?? [];
     const isFunction = /^[\w$]+:$/.test(text);
     // The compiler's own subroutines have no lines.
     if (isFunction) places = [];
-    if (code !== undefined) instructions.push({ text: `${guard.padStart(7)} ${code};`, places });
+    const offset = isKernel ? parseInt(address, 16) : undefined;
+    if (code !== undefined) instructions.push({ text: `${guard.padStart(7)} ${code};`, places, offset });
     else if (isFunction || /^\.L\w+:$/.test(text)) instructions.push({ text, places: [] });
   }
   // What pads it to a whole cache line.
@@ -31,5 +33,5 @@ export function sassInstructions(disassembly: string, symbol: string): Instructi
   for (const name of reached)
     for (const [, callee = ''] of (sections.get(name) ?? '').matchAll(/`\(([\w$]+)\)/g))
       if (sections.has(callee)) reached.add(callee);
-  return [...reached].flatMap((name) => instructionsIn(sections.get(name) ?? ''));
+  return [...reached].flatMap((name) => instructionsIn(sections.get(name) ?? '', name === symbol));
 }

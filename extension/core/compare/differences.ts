@@ -10,6 +10,7 @@ const text = z.optional(z.string());
 export const runConditionsSchema = z.object({
   gpu: text,
   mode: text,
+  lockedClockMhz: z.optional(z.number()),
   origin: text,
   capture: text,
   arguments: z.optional(z.array(z.string())),
@@ -20,6 +21,7 @@ export type RunConditions = z.infer<typeof runConditionsSchema>;
 const CONDITION_NAMES: Record<keyof RunConditions, string> = {
   gpu: 'GPU',
   mode: 'mode',
+  lockedClockMhz: 'locked clock',
   origin: 'origin of the launch',
   capture: 'capture',
   arguments: 'arguments',
@@ -39,6 +41,7 @@ export function conditionsOf({ environment, timing, launch, capture }: Result): 
   return {
     gpu: environment.gpu?.name,
     mode: timing?.mode,
+    lockedClockMhz: environment.lockedClockMhz,
     origin: launch?.origin,
     capture: capture && JSON.stringify([capture.command, capture.number]),
     globals: launch?.globals?.toSorted(),

@@ -2,7 +2,8 @@ import { Failure, type Problem } from '../result/failure';
 
 type Wording = readonly [kind: Problem['kind'], cause: string, remedy: string];
 
-const NEEDS_DRIVER = 'Timing needs an NVIDIA GPU and its driver, here or over Remote-SSH.';
+const NEEDS_DRIVER =
+  'Timing needs an NVIDIA GPU and its driver: here, over Remote-SSH, or through a launcher.';
 const CHECK_INDICES = 'Check its indices against the buffer sizes and the launch.';
 const NEWER_DRIVER = "Update the driver, or point the toolkit setting at a CUDA no newer than the driver's.";
 
@@ -21,6 +22,30 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
   [
     /^KL_NO_SUCH_GPU$/,
     ['machine', '{}.', 'GPUs count from 0, among those that CUDA_VISIBLE_DEVICES allows.'],
+  ],
+  [
+    /^KL_CLOCK_DENIED$/,
+    [
+      'machine',
+      "Only root may lock the GPU's clock.",
+      'Turn locking off, or have an administrator run `nvidia-smi --lock-gpu-clocks`. Comparisons need no lock, since they alternate.',
+    ],
+  ],
+  [
+    /^KL_CLOCK_SET$/,
+    [
+      'machine',
+      "Someone has set the GPU's clock already, and that could not be put back after a lock.",
+      'Turn locking off, and time at that clock.',
+    ],
+  ],
+  [
+    /^KL_CLOCK_NOT_LOCKED$/,
+    [
+      'machine',
+      "The GPU's clock cannot be locked: {}.",
+      'Turn locking off, or take a clock from `nvidia-smi -q -d SUPPORTED_CLOCKS`.',
+    ],
   ],
   [
     /^KL_LIBRARY_TOO_OLD$/,

@@ -36,20 +36,11 @@ export const healthSchema = z.object({
   /** Compute processes, the worker included. */
   processCount: z.optional(z.number()),
   throttleBits: z.optional(z.number()),
+  temperatureC: z.optional(z.number()),
+  powerW: z.optional(z.number()),
+  powerLimitW: z.optional(z.number()),
 });
 export type Health = z.infer<typeof healthSchema>;
-
-const THROTTLE_REASONS: readonly (readonly [number, string])[] = [
-  [0x02, 'a clock setting'],
-  [0x04, 'the power cap'],
-  [0x08, 'a hardware slowdown'],
-  [0x60, 'heat'],
-  [0x80, 'the power brake'],
-];
-
-export function throttleReasons({ throttleBits = 0 }: Health): string[] {
-  return THROTTLE_REASONS.filter(([bits]) => (throttleBits & bits) !== 0).map(([, reason]) => reason);
-}
 
 export function driverCudaText({ driverCudaVersion }: Gpu): string {
   return `${Math.floor(driverCudaVersion / 1000)}.${(driverCudaVersion % 1000) / 10}`;

@@ -54,6 +54,7 @@ export const requestSchema = z.discriminatedUnion('kind', [
       'cancel',
       'save',
       'saveTrace',
+      'saveReport',
       'showLog',
       'checkSetup',
       'editLaunch',
@@ -73,6 +74,7 @@ export const requestSchema = z.discriminatedUnion('kind', [
     kind: z.literal('rerun'),
     mode: z.optional(z.enum(MODES)),
     tools: z.array(z.enum(TOOLS)),
+    profile: z.optional(z.boolean()),
     /** For an inferred launch, as `name=value`. */
     set: z.array(z.string()),
   }),

@@ -217,7 +217,10 @@ export const recordTrace = method('recordTrace', object({ path, calls: number() 
 /** The set-up and one call, for the sanitizer. */
 export const runOnce = method('runOnce', withPlan, nothing);
 
-/** Where that call's tensors lay, also after a fault. Addresses are decimal text. */
+/** The same for Nsight Compute, whose counting starts after the set-up. */
+export const runCounted = method('runCounted', withPlan, nothing);
+
+/** Where the tensors of `runOnce` lay, also after a fault. Addresses are decimal text. */
 export const buffers = method(
   'buffers',
   nothing,

@@ -16,8 +16,15 @@ export const start = method('start', nothing, nothing);
 
 export const readHealth = method('health', nothing, healthSchema);
 
-/** Takes the GPU's lock, which all workers on the machine share, if it is free. */
-export const acquire = method('acquire', nothing, z.object({ acquired: z.boolean() }));
+/**
+ * Takes the GPU's lock, which all workers on the machine share, if it is free. Until `release` it then
+ * holds the SM clock at `clockMhz`, unless that is 0.
+ */
+export const acquire = method(
+  'acquire',
+  z.object({ clockMhz: z.number() }),
+  z.object({ acquired: z.boolean() }),
+);
 
 /** Loads the kernel and fills its buffers. Addresses are decimal text. */
 export const prepare = method(

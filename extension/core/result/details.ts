@@ -1,4 +1,5 @@
 import { captureText } from '../capture/wording';
+import { stateTexts } from '../gpu/clocks';
 import { driverCudaText } from '../gpu/gpu';
 import { volume } from '../launch/plan';
 import {
@@ -130,14 +131,14 @@ export function resourceRows({ resources, launch }: Result): Row[] {
 }
 
 export function environmentRows({ environment }: Result): Row[] {
-  const { gpu, assumedGpu, driverVersion, compiler, python, smClockMhz, memoryClockMhz } = environment;
-  const memoryClock = memoryClockMhz === undefined ? '' : `, memory ${formatCount(memoryClockMhz)} MHz`;
+  const { gpu, assumedGpu, driverVersion, compiler, python, node } = environment;
   return rows({
     GPU: gpu
       ? `${gpu.name}, ${gpu.smCount} SMs, ${formatBytes(gpu.l2Bytes)} L2`
       : assumedGpu && `none used; sizes are those of ${assumedGpu}`,
     Driver: gpu && `${driverVersion ? `${driverVersion}, ` : ''}for CUDA ${driverCudaText(gpu)}`,
-    Clocks: smClockMhz !== undefined && `SM ${formatCount(Math.round(smClockMhz))} MHz${memoryClock}`,
+    Node: node,
+    ...stateTexts(environment),
     Compiler: compiler && `${compiler.name} ${compiler.version} for ${compiler.arch}`,
     Python: python && `${python.version} at ${python.executable}, with PyTorch ${python.torch}`,
     Flags: compiler?.flags.join(' '),

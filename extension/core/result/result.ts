@@ -4,6 +4,7 @@ import { callSchema } from '../call/call';
 import { SCALARS } from '../compile/scalars';
 import { gpuSchema } from '../gpu/gpu';
 import { dim3Schema, geometrySchema } from '../launch/plan';
+import { profileSchema } from '../profile/profile';
 import { rooflineSchema } from '../roofline/roofline';
 import { problemSchema } from './failure';
 
@@ -316,7 +317,15 @@ const environmentSchema = object({
   driverVersion: optional(string()),
   /** The median of the readings taken among the samples. */
   smClockMhz: optional(number()),
+  lockedClockMhz: optional(number()),
+  /** These are NVML's, right after the samples. */
   memoryClockMhz: optional(number()),
+  temperatureC: optional(number()),
+  powerW: optional(number()),
+  powerLimitW: optional(number()),
+  throttleReasons: optional(array(string())),
+  /** With a launcher: the machine that has the GPU. */
+  node: optional(string()),
 });
 
 /** The saved Chrome trace and how many launches it holds, or why there is none. */
@@ -359,6 +368,8 @@ export const resultSchema = object({
   roofline: optional(rooflineSchema),
   /** Present when a recording was asked for and the kernel was timed. */
   trace: optional(recordedTraceSchema),
+  /** The same for Nsight Compute. */
+  profile: optional(profileSchema),
   warnings: array(warningSchema),
   environment: environmentSchema,
 });

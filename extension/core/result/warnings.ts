@@ -1,11 +1,13 @@
-import { throttleReasons, type Gpu, type Health, type Limits } from '../gpu/gpu';
+import type { Gpu, Health, Limits } from '../gpu/gpu';
 import { volume, type Allocation, type Geometry } from '../launch/plan';
 import type { Outcome } from '../protocol/worker';
 import { findTwoPeaks } from '../statistics/shape';
 import { formatCount, formatPercent, formatTime, listWords, plural } from './format';
-import type { Timing, Warning } from './result';
+import type { Result, Timing, Warning } from './result';
 
 const LOW_CLOCK_SHARE = 0.9;
+/** The driver takes the nearest clock that the GPU has, and those are 15 MHz apart. */
+const LOCK_SLACK = 0.03;
 const NOISY_SPREAD = 0.05;
 /** Launch jitter alone spreads samples by less than this. */
 const JITTER_US = 0.5;
@@ -141,15 +143,17 @@ export function timingWarnings(timing: Timing): Warning[] {
   );
 }
 
-export function gpuWarnings(gpu: Gpu, health: Health, smClockMhz: number): Warning[] {
-  const ratedMhz = gpu.smClockKhz / 1000;
-  const reasons = throttleReasons(health);
+export function gpuWarnings(gpu: Gpu, health: Health, state: Result['environment']): Warning[] {
+  const { lockedClockMhz, throttleReasons: reasons = [] } = state;
+  const ratedMhz = lockedClockMhz ?? gpu.smClockKhz / 1000;
+  const { smClockMhz = ratedMhz } = state;
+  const isOffLock = lockedClockMhz !== undefined && Math.abs(smClockMhz / ratedMhz - 1) > LOCK_SLACK;
   const others = (health.processCount ?? 1) - 1;
   return warnings(
     [
-      smClockMhz < LOW_CLOCK_SHARE * ratedMhz,
+      isOffLock || smClockMhz < LOW_CLOCK_SHARE * ratedMhz,
       'throttled',
-      `The SMs ran at ${formatCount(Math.round(smClockMhz))} of ${formatCount(ratedMhz)} MHz${reasons.length > 0 ? `, held back by ${listWords(reasons)}` : ''}.`,
+      `The SMs ran at ${formatCount(Math.round(smClockMhz))} of ${lockedClockMhz ? 'the locked ' : ''}${formatCount(ratedMhz)} MHz${reasons.length > 0 ? `, held back by ${listWords(reasons)}` : ''}.`,
       'Compare only with results at the same clock. `nvidia-smi -q -d PERFORMANCE` says why it is low.',
     ],
     [

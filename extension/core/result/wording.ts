@@ -1,4 +1,5 @@
 import { baselineBrief, baselineSentences, isBaselineInDoubt } from '../compare/baselineWording';
+import { profileSentences } from '../profile/wording';
 import { briefRateText, isNearLimit, limitSentence, rateTexts } from '../roofline/wording';
 import {
   formatCount,
@@ -155,12 +156,13 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const briefRate = roofline && briefRateText(roofline);
   const time = timeText(timing);
   const baseline = flaw ? undefined : result.baseline;
+  const lockedMhz = result.environment.lockedClockMhz;
   // Python takes longer to launch any small kernel than the GPU to run it, which is no news.
   const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
   const bound =
     roofline && isNearLimit(roofline) && hostUs === undefined ? `, and is ${roofline.bound}-bound` : '';
   const headline = [
-    `${title} takes ${time} ${MODE_PHRASES[timing.mode]}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
+    `${title} takes ${time} ${MODE_PHRASES[timing.mode]}${lockedMhz ? ` and the clock locked at ${formatCount(lockedMhz)} MHz` : ''}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
     ...(result.inference ? ['The launch is inferred.'] : []),
     ...(hostUs === undefined ? [] : [`It is CPU-bound: the host takes ${formatTime(hostUs)} to queue it.`]),
     ...(result.call?.sideStreams === 'left'
@@ -168,12 +170,16 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
       : []),
     ...(baseline ? baselineSentences(baseline) : []),
     ...referenceSentences(result),
+    ...profileSentences(result),
     ...checks.map(verdictSentence),
     ...(faulty.length > 0 ? ['This is the time of a faulty launch.'] : []),
     ...(doubts.length > 0 ? [`Take care: ${listWords(doubts)}.`] : []),
   ];
   const brief = [
-    time + (timing.mode === 'cold' ? '' : ` ${timing.mode}`) + (flaw ? ` (${flaw})` : ''),
+    time +
+      (timing.mode === 'cold' ? '' : ` ${timing.mode}`) +
+      (lockedMhz ? ` at ${formatCount(lockedMhz)} MHz` : '') +
+      (flaw ? ` (${flaw})` : ''),
     ...(baseline ? [baselineBrief(baseline)] : []),
     ...(result.inference ? ['inferred launch'] : []),
     ...(hostUs === undefined ? [] : ['CPU-bound']),

@@ -46,6 +46,10 @@ const FIELDS: readonly Field[] = [
   ['gpu', ({ environment }) => environment.gpu?.name],
   ['file', ({ file }) => file],
   ['line', ({ line }) => line],
+  ['gpu_uuid', ({ environment }) => environment.gpu?.uuid],
+  ['sm_clock_mhz', ({ environment }) => environment.smClockMhz],
+  ['temperature_c', ({ environment }) => environment.temperatureC],
+  ['power_w', ({ environment }) => environment.powerW],
 ];
 
 /**

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { problemSchema } from '../result/failure';
 import { resultSchema, variableSchema, withoutPending } from '../result/result';
 
 export const MAX_POINTS = 10_000;
@@ -20,6 +21,10 @@ export const sweepHeadSchema = z.object({
   planned: z.number(),
   /** `checking` is the second look at each problem's fastest point. */
   state: z.enum(['measuring', 'checking', 'finished', 'cancelled']),
+  /** Why it is `cancelled`, if the user did not ask for that. */
+  problem: z.optional(problemSchema),
+  /** About the GPUs that it was spread over. */
+  notes: z.optional(z.array(z.string())),
 });
 export type SweepHead = z.infer<typeof sweepHeadSchema>;
 

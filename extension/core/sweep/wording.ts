@@ -190,7 +190,7 @@ function troubles({ results }: Sweep): { brief: string; sentence: string }[] {
 }
 
 export function wordSweep(sweep: Sweep): Wording {
-  const { results, planned, state, axes } = sweep;
+  const { results, planned, state, axes, problem, notes = [] } = sweep;
   const kernels = kernelsOf(sweep);
   const leads = leadsOf(sweep);
   const answer = leads.length > 0 ? rankedAnswer(leads, sweep, kernels) : unrankedAnswer(sweep, kernels);
@@ -215,6 +215,8 @@ export function wordSweep(sweep: Sweep): Wording {
       caution,
       ...trouble.map(({ sentence }) => sentence),
       progress,
+      problem && `${problem.cause} ${problem.remedy}`,
+      ...notes,
     ]
       .filter(Boolean)
       .join(' '),
@@ -223,7 +225,7 @@ export function wordSweep(sweep: Sweep): Wording {
       ? results.some(isSound)
         ? 'doubtful'
         : 'bad'
-      : caution || results.some(({ reference }) => reference?.problem)
+      : caution || problem || results.some(({ reference }) => reference?.problem)
         ? 'doubtful'
         : answer.tone,
   };
@@ -250,7 +252,7 @@ export function bestRows(sweep: Sweep): TextTable {
   };
 }
 
-/** What the points were measured on and compiled with. Clocks and flags are each point's own. */
+/** What the points were measured on and compiled with. Flags are each point's own. */
 export function machineRows({ results }: Sweep): Row[] {
   const kinds = new Map(
     results.map((result) => {
@@ -259,11 +261,36 @@ export function machineRows({ results }: Sweep): Row[] {
     }),
   );
   const modes = new Set(results.flatMap(({ timing }) => timing?.mode ?? []));
+  const count = new Set(results.flatMap(({ timing, environment }) => (timing && environment.gpu?.uuid) ?? []))
+    .size;
+  const spread: Row[] =
+    count > 1 ? [['Spread over', `${count} of them, with each problem's fastest points ranked on one`]] : [];
+  const span = (label: string, unit: string, key: 'smClockMhz' | 'temperatureC' | 'powerW'): Row[] => {
+    const values = results.flatMap(({ environment }) => environment[key] ?? []);
+    const ends = new Set([Math.min(...values), Math.max(...values)].map(formatCount));
+    return values.length > 0 ? [[label, `${[...ends].join(' to ')} ${unit}`]] : [];
+  };
   const rows = [
-    ...[...kinds.values()].flatMap(environmentRows),
+    ...[...kinds.values()]
+      .flatMap(environmentRows)
+      .filter(([label]) => !/^(?:Temperature|Power)$/.test(label)),
+    ...spread,
+    ...span('SM clock', 'MHz', 'smClockMhz'),
+    ...span('Temperature', '°C', 'temperatureC'),
+    ...span('Power', 'W', 'powerW'),
     ...[...modes].map((mode): Row => ['Mode', mode]),
   ];
-  return ['GPU', 'Driver', 'Compiler', 'Mode'].flatMap((label): Row[] => {
+  return [
+    'GPU',
+    'Spread over',
+    'Node',
+    'Driver',
+    'SM clock',
+    'Temperature',
+    'Power',
+    'Compiler',
+    'Mode',
+  ].flatMap((label): Row[] => {
     const values = new Set(rows.filter(([any]) => any === label).map(([, value]) => value));
     return values.size > 0 ? [[label, [...values].join('; ')]] : [];
   });

@@ -1,10 +1,10 @@
 // Runs a user's program with native/inject inside each of its processes.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { explainNativeError } from '../../core/gpu/driverErrors';
 import type { Settings } from '../../core/settings';
-import { isFile } from '../files';
+import { hasAppeared, isFile } from '../files';
 import { missingAddon, type Host } from '../host';
 import { runTool, type ToolOutcome } from '../processes';
 import { findCupti, missingCupti, type Environment } from '../toolchain';
@@ -32,18 +32,6 @@ export function injectedLibrary(host: Host): string {
   const library = join(host.distFolder, 'libkernel_lens_inject.so');
   if (isFile(library)) return library;
   throw missingAddon(host) ?? explainNativeError('KL_BUILT_WITHOUT_CUPTI', '');
-}
-
-/** A launcher may give its workers sessions of their own. All that this run started have its folder. */
-function endStrays(folder: string): void {
-  for (const id of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
-    try {
-      const variables = readFileSync(`/proc/${id}/environ`, 'utf8').split('\0');
-      if (variables.includes(`KERNEL_LENS_FOLDER=${folder}`)) process.kill(Number(id), 'SIGKILL');
-    } catch {
-      // It has gone, or is another user's.
-    }
-  }
 }
 
 /** `answer` is what a process wrote before it ended itself, if one did. */
@@ -77,11 +65,12 @@ export async function runInjected(
     folder: injection.workingFolder,
     signal,
     timeoutMs: PROGRAM_LIMIT_MS,
-    isDone: () => isFile(answerPath) || injection.isDone?.() === true,
-    onExit: () => endStrays(folder),
+    isDone: () => hasAppeared(answerPath) || injection.isDone?.() === true,
+    strayMark: `KERNEL_LENS_FOLDER=${folder}`,
+    job: host.job,
     onOutput: injection.onOutput,
   });
-  const answer: unknown = isFile(answerPath) ? JSON.parse(readFileSync(answerPath, 'utf8')) : undefined;
+  const answer: unknown = hasAppeared(answerPath) ? JSON.parse(readFileSync(answerPath, 'utf8')) : undefined;
   const failure = failureSchema.safeParse(answer).data;
   if (failure) throw explainNativeError(failure.code, failure.message);
   return { ...outcome, answer };

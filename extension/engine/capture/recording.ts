@@ -1,10 +1,10 @@
 // Records a whole program as Chrome traces, one for each of its processes.
 import { randomUUID } from 'node:crypto';
-import { copyFileSync, mkdirSync, readdirSync, renameSync, statSync } from 'node:fs';
+import { readdirSync, renameSync, statSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { Failure } from '../../core/result/failure';
 import { digestOf } from '../cache';
-import { reasonOf } from '../files';
+import { copyInto } from '../files';
 import { runTool } from '../processes';
 import { runnerFolder } from '../python/interpreter';
 import type { Conditions, Services } from '../workshop';
@@ -45,6 +45,7 @@ async function unprofiledUs(
   const startMs = performance.now();
   const options = {
     environment: host.environment,
+    job: host.job,
     folder,
     signal,
     timeoutMs: PROGRAM_LIMIT_MS,
@@ -54,16 +55,6 @@ async function unprofiledUs(
   if (!succeeded)
     throw new Failure('input', `The program ${ending} without a profiler.`, 'Check the command.');
   return Math.round(1000 * (performance.now() - startMs));
-}
-
-function copyInto(folder: string, path: string, name: string): string {
-  try {
-    mkdirSync(folder, { recursive: true });
-    copyFileSync(path, join(folder, name));
-    return join(folder, name);
-  } catch (error) {
-    throw new Failure('input', `Cannot write to ${folder}: ${reasonOf(error)}.`, `The trace is at ${path}.`);
-  }
 }
 
 export async function recordProgram(

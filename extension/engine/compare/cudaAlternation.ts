@@ -28,8 +28,8 @@ export interface AlternationRequest {
   readonly onProgress: ((stage: string) => void) | undefined;
 }
 
-function acquire({ child }: OpenWorker, { signal, onProgress }: AlternationRequest): Promise<void> {
-  return acquireGpu(child, signal, () => onProgress?.('Waiting for another benchmark on this GPU'));
+function acquire({ child }: OpenWorker, { signal, settings, onProgress }: AlternationRequest): Promise<void> {
+  return acquireGpu(child, { signal, clockMhz: settings.lockClockMhz, onWait: onProgress });
 }
 
 /** Whether the baseline gives one output twice, which one that appends by atomics does not. */

@@ -39,7 +39,7 @@ export async function alternateCalls(
   const { child } = runner;
   const turns: Record<(typeof TURNS)[number], Timing[]> = { old: [], new: [] };
   try {
-    await acquireGpu(child, signal, () => onProgress?.('Waiting for another benchmark on this GPU'));
+    await acquireGpu(child, { signal, clockMhz: settings.lockClockMhz, onWait: onProgress });
     for (const turn of TURNS) {
       const { facts } = await timeCall(runner, worker, {
         plan: turn === 'old' ? other : own,

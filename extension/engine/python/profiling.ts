@@ -83,7 +83,7 @@ export async function profileCall({ runners, cache }: Services, request: Profile
   };
 
   try {
-    await acquireGpu(child, signal, () => undefined);
+    await acquireGpu(child, { signal });
     await child.call(protocol.prepare, { plan, forGraph: timing.mode === 'graph' }, options);
     await child.call(protocol.warm, {}, options);
     return await cache.withScratch(async (scratch) => {

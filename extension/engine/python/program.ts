@@ -8,7 +8,7 @@ import { siteSchema, type CallPlan } from '../../core/protocol/runner';
 import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import type { CaptureCommand } from '../capture/commands';
-import { isFile } from '../files';
+import { hasAppeared, isFile } from '../files';
 import type { Host } from '../host';
 import { runTool } from '../processes';
 import { PYTHON_ENVIRONMENT, runnerFolder } from './interpreter';
@@ -84,10 +84,11 @@ export async function runUntilLaunch(
     folder: command.folder,
     signal,
     timeoutMs: TIME_LIMIT_MS,
-    isDone: () => isFile(outcomePath),
+    job: host.job,
+    isDone: () => hasAppeared(outcomePath),
   });
   if (output.trim()) host.log(`${output.slice(-MAX_LOGGED_CHARACTERS).trimEnd()}\n`);
-  if (!isFile(outcomePath)) throw neverLaunched(folder, request, succeeded);
+  if (!hasAppeared(outcomePath)) throw neverLaunched(folder, request, succeeded);
   const outcome = outcomeSchema.parse(JSON.parse(readFileSync(outcomePath, 'utf8')));
   if ('problem' in outcome) throw failureFrom(outcome.problem);
   return outcome;

@@ -13,16 +13,17 @@ import { isPythonSubject, type AnySubject } from '../anySubject';
 import type { Alternation, Contender, Rival } from '../compare/comparing';
 import { alternateCalls, identityOf } from '../compare/pythonAlternation';
 import { acquireGpu, OpenWorker, releaseIn } from '../gpuWorker';
+import type { Profilable } from '../profile/profiling';
 import { Run, type Checkable, type Pace, type RunRequest } from '../run';
 import { ReferenceFailure } from '../timing';
 import type { Services } from '../workshop';
-import { checkedCall } from './checking';
 import { withPythonLaunch } from './finding';
 import { importedModules } from './imports';
 import { profileCall, type ProfileRequest } from './profiling';
 import { awaitRunner, whileLoading, type Runner } from './runners';
 import { hasOwnLaunch, planOf, type PythonSubject } from './subject';
 import { NO_GPU_WORK, reportWarnings, spoilsRunner, timeCall } from './timing';
+import { checkedCall, countedCall } from './underTool';
 
 const UNPROFILED_BURSTS = 5;
 /** A time that grows by less than both of these with every stream joined had missed nothing. */
@@ -175,9 +176,11 @@ export class PythonRun extends Run<PythonSubject> {
     const { child } = runner;
     const { settings, signal, onProgress, recordTrace } = this.request;
     try {
-      await acquireGpu(child, signal, () =>
-        (pace?.onWait ?? onProgress)?.('Waiting for another benchmark on this GPU'),
-      );
+      await acquireGpu(child, {
+        signal,
+        clockMhz: settings.lockClockMhz,
+        onWait: pace?.onWait ?? onProgress,
+      });
       const { changes, facts } = await timeCall(runner, worker, {
         ...{ plan, settings, signal, onProgress, joinsStreams },
         origin: this.origin,
@@ -325,6 +328,24 @@ export class PythonRun extends Run<PythonSubject> {
     });
   }
 
+  protected profilable(): Profilable {
+    const { ready, observation, tunedPlan: plan } = this;
+    if (!ready || !plan || !observation?.kernel)
+      throw new Failure(
+        'input',
+        'The call has no one Triton kernel to profile.',
+        'Profile one of its kernels, with the call as its annotation.',
+      );
+    const { executable: python } = ready.runner.versions;
+    const isAlone = observation.regions.filter(({ kind }) => kind === 'operator').length === 1;
+    return {
+      launchable: countedCall(this.services.host, { python, plan, limits: ready.worker.gpu }),
+      startsProfiler: true,
+      neededBytes: isAlone ? this.result.roofline?.work.bytes : undefined,
+      python,
+    };
+  }
+
   protected checkable(): Checkable | undefined {
     const { ready, facts, tunedPlan: plan } = this;
     if (!ready || !plan) return undefined;
@@ -337,7 +358,10 @@ export class PythonRun extends Run<PythonSubject> {
       : undefined;
     return {
       gpu,
-      checked: checkedCall(this.services.host, { python: executable, plan, limits: gpu, identity }),
+      checked: {
+        identity,
+        launchableBy: () => checkedCall(this.services.host, { python: executable, plan, limits: gpu }),
+      },
       // Triton's cache may have the same kernel from a copy of the file.
       ownFile: (path) =>
         basename(path) === basename(source.file)

@@ -1,5 +1,6 @@
 import { arithmeticOf, reportCall, type CallFacts } from '../../core/call/report';
 import { callWarnings, metricWarnings } from '../../core/call/warnings';
+import { stateOf } from '../../core/gpu/clocks';
 import * as protocol from '../../core/protocol/runner';
 import type { SampleRequest } from '../../core/protocol/worker';
 import { compareTimes, referenceWarnings } from '../../core/reference/verdict';
@@ -139,7 +140,7 @@ export async function timeCall(
   const facts = { prepared, observation, target, origin, timing, copyGbps: await worker.copyGbps(signal) };
   const report = reportCall(facts);
   const output = compared?.output ?? { verdict: 'unchecked' };
-  const { smClockMhz } = measured;
+  const state = stateOf(health, measured.smClockMhz, settings.lockClockMhz);
   const { kernel } = observation;
   const geometry = prepared.isLaunch && kernel && { grid: kernel.grid };
   const changes: Partial<Result> = {
@@ -158,7 +159,7 @@ export async function timeCall(
     warnings: [
       ...callWarnings(outcome, output, plan.kernel.language === 'triton' ? plan.kernel.name : undefined),
       ...(compared?.warnings ?? []),
-      ...gpuWarnings(worker.gpu, health, smClockMhz),
+      ...gpuWarnings(worker.gpu, health, state),
       ...reportWarnings(report, worker.gpu.l2Bytes),
       ...timingWarnings(timing).flatMap((warning) =>
         warning.kind !== 'ungated' ? [warning] : synchronises ? [] : [QUEUE_FULL],
@@ -170,7 +171,7 @@ export async function timeCall(
           )
         : []),
     ],
-    environment: { driverVersion: health.driverVersion, smClockMhz, memoryClockMhz: health.memoryClockMhz },
+    environment: { ...state, gpu: worker.gpu, node: child.node },
   };
   return { changes, facts };
 }

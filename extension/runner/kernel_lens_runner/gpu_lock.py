@@ -6,29 +6,38 @@ import contextlib
 import fcntl
 import os
 
-from .problems import Problem
+from .native import Gpu
+from .problems import NativeError, Problem
 
 
 class GpuLock:
-    def __init__(self, uuid: str) -> None:
-        self._uuid = uuid
+    def __init__(self, gpu: Gpu, uuid: str) -> None:
+        self._gpu, self._uuid = gpu, uuid
         self._descriptor: int | None = None
+        self._is_held = False
 
-    def try_acquire(self) -> bool:
+    def try_acquire(self, clock_mhz: int) -> bool:
         if self._descriptor is None:
             self._descriptor = self._open()
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._is_held = True
+            self._gpu.hold_clock(clock_mhz, self._descriptor)
         except BlockingIOError:
             return False
+        except NativeError:
+            self.release()
+            raise
         return True
 
     def release(self) -> None:
         if self._descriptor is not None:
+            if self._is_held:
+                self._gpu.hold_clock(0, self._descriptor)
             # A process that the user's code forked shares the descriptor.
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
             os.close(self._descriptor)
-        self._descriptor = None
+        self._descriptor, self._is_held = None, False
 
     def _open(self) -> int:
         for folder in ("/tmp", "/dev/shm"):

@@ -34,7 +34,7 @@ class GpuInfo(c.Structure):
 class GpuHealth(c.Structure):
     _fields_ = (
         ("driverVersion", c.c_char * 96),
-        *_fields(c.c_int, "memoryClockMhz processCount"),
+        *_fields(c.c_int, "memoryClockMhz processCount temperatureC powerW powerLimitW"),
         ("throttleBits", c.c_int64),
     )
 
@@ -134,6 +134,9 @@ class Gpu:
     def health(self) -> Json:
         self.call("gpu_read_health", self.handle, c.byref(health := GpuHealth()))
         return _known_fields(health)
+
+    def hold_clock(self, mhz: int, lock_descriptor: int) -> None:
+        self.call("gpu_hold_clock", self.handle, mhz, lock_descriptor)
 
     def start(self) -> None:
         self.call("gpu_start", self.handle)

@@ -14,7 +14,7 @@ from .calls import Call, Case, target_of
 from .finding import inference, reports
 from .launches import hooks
 from .loading.workspace import Workspace
-from .measuring import checking, profiling
+from .measuring import checking, counting, profiling
 from .measuring.poison import poison_free_memory, poison_tensors
 from .measuring.prepared import Prepared
 from .native import Gpu
@@ -155,6 +155,10 @@ class Runtime:
         assert self._gpu
         case = self._open_case(plan)
         checking.run_once(self._gpu, lambda: case.call(lambda _: None), self._buffers)
+
+    def run_counted(self, plan: Json) -> None:
+        assert self._gpu
+        counting.run_counted(self._gpu, self._open_case(plan).call(lambda _: None))
 
     def buffers(self) -> list[Json]:
         return self._buffers

@@ -45,7 +45,7 @@ class Session:
     def open(self, ordinal: int) -> Json:
         self._gpu = Gpu(ordinal)
         description = self._gpu.describe()
-        self._lock = GpuLock(description["uuid"])
+        self._lock = GpuLock(self._gpu, description["uuid"])
         return description
 
     def begin(self, limits: Json, role: str) -> Json:
@@ -66,9 +66,9 @@ class Session:
         outline = outline_of(plan["source"]["text"], plan["source"]["file"])
         return outline.may_launch(plan["kernel"]["qualifiedName"].split(".")[0])
 
-    def acquire(self) -> Json:
+    def acquire(self, clock_mhz: int) -> Json:
         assert self._lock
-        return {"acquired": self._lock.try_acquire()}
+        return {"acquired": self._lock.try_acquire(clock_mhz)}
 
     def health(self) -> Json:
         assert self._gpu

@@ -1,0 +1,89 @@
+// Adds up what was counted for each instruction by the user's source lines, and picks the costliest.
+import { ownPlaces, type Instruction } from '../assembly/listing';
+import type { Place } from '../result/failure';
+import { topStalls, type CountedInstruction } from './pages';
+import type { Accesses, CostlyLine } from './profile';
+
+const MAX_LINES = 8;
+const MAX_TEXT_CHARACTERS = 200;
+/** With fewer, a line's share would be chance. */
+const LEAST_SAMPLES = 100;
+const LEAST_SHARE = 0.1;
+/** A row that starts between two sectors takes a quarter more, which is little to act on. */
+const WASTEFUL = 1.3;
+
+const overIdeal = (actual = 0, ideal = 0): number | undefined =>
+  ideal > 0 && actual / ideal >= WASTEFUL ? actual / ideal : undefined;
+
+/** How many times the ideal it takes, if that is enough to matter. */
+export const sectorWaste = (of: Accesses): number | undefined => overIdeal(of.sectors, of.idealSectors);
+export const bankWaste = (of: Accesses): number | undefined => overIdeal(of.wavefronts, of.idealWavefronts);
+
+const opcodeOf = (text: string): string | undefined => /^\s*(?:@\S+\s+)?(\w+)/.exec(text)?.[1];
+
+function totalOf(instructions: readonly CountedInstruction[]): Record<keyof Accesses | 'samples', number> {
+  const sum = (count: (instruction: CountedInstruction) => number): number =>
+    instructions.reduce((total, instruction) => total + count(instruction), 0);
+  return {
+    sectors: sum((each) => each.sectors),
+    idealSectors: sum((each) => each.idealSectors),
+    wavefronts: sum((each) => each.wavefronts),
+    idealWavefronts: sum((each) => each.idealWavefronts),
+    samples: sum(({ stalls }) => [...stalls.values()].reduce((a, b) => a + b, 0)),
+  };
+}
+
+function commonestStall(instructions: readonly CountedInstruction[]): string | undefined {
+  const weights = new Map<string, number>();
+  for (const [reason, samples] of instructions.flatMap(({ stalls }) => [...stalls]))
+    weights.set(reason, (weights.get(reason) ?? 0) + samples);
+  return topStalls(weights)[0]?.reason;
+}
+
+/**
+ * Those with a large share of the samples, or of the wasted accesses, in source order. An inlined
+ * instruction counts for the innermost line that is the user's. Undefined if the code is not that
+ * which was counted.
+ */
+export function costlyLines(
+  counted: readonly CountedInstruction[],
+  disassembled: readonly Instruction[],
+  sources: Record<string, string>,
+): CostlyLine[] | undefined {
+  const byOffset = new Map(disassembled.map((instruction) => [instruction.offset, instruction]));
+  const own = ownPlaces(sources);
+  const byLine = new Map<string, { place: Place; instructions: CountedInstruction[] }>();
+  for (const instruction of counted) {
+    const known = instruction.offset === undefined ? undefined : byOffset.get(instruction.offset);
+    if (!known) continue;
+    if (opcodeOf(known.text) !== opcodeOf(instruction.text)) return undefined;
+    const [place] = own(known.places);
+    if (!place) continue;
+    const key = `${place.line} ${place.file}`;
+    const line = byLine.get(key) ?? { place, instructions: [] };
+    byLine.set(key, line);
+    line.instructions.push(instruction);
+  }
+  if (byLine.size === 0) return undefined;
+
+  const all = totalOf(counted);
+  const weighed = [...byLine.values()].map(({ place: { file, line }, instructions }) => {
+    const { samples, ...accesses } = totalOf(instructions);
+    const share = all.samples >= LEAST_SAMPLES ? samples / all.samples : undefined;
+    const weight = Math.max(
+      share ?? 0,
+      sectorWaste(accesses) ? (accesses.sectors - accesses.idealSectors) / all.sectors : 0,
+      bankWaste(accesses) ? (accesses.wavefronts - accesses.idealWavefronts) / all.wavefronts : 0,
+    );
+    const stall = share ? commonestStall(instructions) : undefined;
+    return { weight, found: { file, line, share, stall, ...accesses } };
+  });
+  const textAt = ({ file, line }: Place): string =>
+    (sources[file]?.split('\n', line)[line - 1] ?? '').trim().slice(0, MAX_TEXT_CHARACTERS);
+  return weighed
+    .sort((a, b) => b.weight - a.weight)
+    .filter(({ weight }, i) => weight >= LEAST_SHARE || (i === 0 && weight > 0))
+    .slice(0, MAX_LINES)
+    .map(({ found }) => ({ ...found, text: textAt(found) }))
+    .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+}

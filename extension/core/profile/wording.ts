@@ -1,0 +1,190 @@
+// A profile's numbers, each with a plain sentence. The editor and the terminal both show these.
+import { formatBytes, formatNumber, formatPercent, listWords } from '../result/format';
+import type { Result } from '../result/result';
+import { bankWaste, sectorWaste } from './lines';
+import type { CostlyLine, Counters } from './profile';
+
+export interface Reading {
+  readonly label: string;
+  readonly value: string;
+  readonly sentence: string;
+  /** Whether it points to something that can be put right. */
+  readonly isSuspect: boolean;
+}
+
+export const PROFILE_METHOD =
+  'Nsight Compute counted these over replays of the launch, each with the caches flushed. The time and the roofline do not use them.';
+
+/** What a warp waits for, and what may help. */
+const STALLS: Partial<Record<string, readonly [waitsFor: string, advice?: string]>> = {
+  long_scoreboard: ['global memory', 'Load less, or have more loads in flight before their first use.'],
+  short_scoreboard: ['shared memory or a special function', 'Look for bank conflicts first.'],
+  mio_throttle: ['the shared memory queue', 'Use fewer and wider accesses, without bank conflicts.'],
+  lg_throttle: ['the global memory queue', 'Use fewer and wider accesses, and look for spills.'],
+  tex_throttle: ['the texture queue', 'Use fewer fetches, or less double precision.'],
+  barrier: ['a barrier', "Even out the warps' work before it, or use smaller blocks."],
+  membar: ['a memory fence', 'Use fewer fences, or a narrower scope.'],
+  math_pipe_throttle: ['a busy arithmetic unit', 'Only less arithmetic, or another kind, is faster.'],
+  wait: ['the instruction before', 'Give each thread more independent work.'],
+  gmma: ['the tensor cores'],
+  branch_resolving: ['a branch', 'Unroll, or merge conditions.'],
+  no_instruction: ['instructions', 'The kernel is very short, or its code outgrows the cache.'],
+  imc_miss: ['constant memory', 'In a short kernel, that is its parameters.'],
+  drain: ['their last stores'],
+  sleeping: ['a sleep to end'],
+  dispatch_stall: ['the dispatcher'],
+  not_selected: ['their turn', 'There are enough of them to hide latency.'],
+};
+
+const waitsFor = (reason: string): string => STALLS[reason]?.[0] ?? `\`${reason}\``;
+const times = (ratio: number): string => `${Number(formatNumber(ratio, ratio < 2 ? 2 : 1))}×`;
+
+/** Below this, the kernel's own code and parameters show in the traffic. */
+const LEAST_COMPARED_BYTES = 1 << 20;
+const MUCH_MORE = 1.25;
+const MUCH_LESS = 0.8;
+/** An SM with fewer warps than this share of those that fit has been left short of work. */
+const UNDERFILLED = 0.6;
+
+type Said = readonly [sentence: string, isSuspect?: boolean];
+
+function reading(label: string, value: string, [sentence, isSuspect = false]: Said): Reading[] {
+  return [{ label, value, sentence, isSuspect }];
+}
+
+function trafficSentence(bytes: number, { profile, roofline }: Result, more: string, less: string): Said {
+  const needed = profile?.neededBytes;
+  if (!needed) return ['Declare `bytes` for this one kernel to compare this with what it needs.'];
+  const ratio = bytes / needed;
+  const isEstimated = roofline?.bytesFrom === 'estimated';
+  const need = `the ${formatBytes(needed)} that it ${isEstimated ? 'is estimated to need' : 'needs'}`;
+  if (Math.max(bytes, needed) < LEAST_COMPARED_BYTES) return [`That is too little to compare with ${need}.`];
+  if (ratio >= MUCH_MORE) return [`That is ${times(ratio)} ${need}: ${more}.`, true];
+  return ratio <= MUCH_LESS
+    ? [`That is ${formatPercent(ratio)} of ${need}: ${less}.`]
+    : [`That is about ${need}.`];
+}
+
+function traffic({ dramReadBytes, dramWrittenBytes, l2Bytes }: Counters, result: Result): Reading[] {
+  const dram =
+    dramReadBytes === undefined || dramWrittenBytes === undefined
+      ? []
+      : reading(
+          'DRAM traffic',
+          `${formatBytes(dramReadBytes)} read, ${formatBytes(dramWrittenBytes)} written`,
+          trafficSentence(
+            dramReadBytes + dramWrittenBytes,
+            result,
+            'data is fetched again, or sectors are only partly used',
+            'writes are still in L2 when it ends, or it needs less than that',
+          ),
+        );
+  if (l2Bytes === undefined) return dram;
+  const said = trafficSentence(
+    l2Bytes,
+    result,
+    'the SMs fetch the same data again, or use part of each sector',
+    'it needs less than that',
+  );
+  return [...dram, ...reading('L2 traffic', formatBytes(l2Bytes), said)];
+}
+
+function coalescing(counters: Counters): Reading[] {
+  const { loadSectorsPerRequest: loads, storeSectorsPerRequest: stores, idealSectors } = counters;
+  const parts = [
+    ...(loads === undefined ? [] : [`${formatNumber(loads, 1)} for loads`]),
+    ...(stores === undefined ? [] : [`${formatNumber(stores, 1)} for stores`]),
+  ];
+  if (parts.length === 0 || !idealSectors) return [];
+  const waste = sectorWaste(counters);
+  const said: Said = waste
+    ? [
+        `Global accesses touch ${times(waste)} the sectors that they need: a warp's addresses are not adjacent.`,
+        true,
+      ]
+    : ['Global accesses are coalesced: they touch about as few sectors as they can.'];
+  return reading('Sectors per request', parts.join(', '), said);
+}
+
+function banks(counters: Counters): Reading[] {
+  const { wavefronts, idealWavefronts } = counters;
+  if (wavefronts === undefined || idealWavefronts === undefined) return [];
+  const label = 'Bank conflicts';
+  if (idealWavefronts === 0) return reading(label, 'none', ['No thread loads or stores shared memory.']);
+  const waste = bankWaste(counters);
+  const share = Math.max(1 - idealWavefronts / wavefronts, 0);
+  const said: Said = waste
+    ? [
+        `Shared memory takes ${times(waste)} the passes that it needs. Pad the rows, or swizzle the index.`,
+        true,
+      ]
+    : ['Shared memory takes about as few passes as it can.'];
+  return reading(label, share === 0 ? 'none' : `${formatPercent(share)} of the passes`, said);
+}
+
+function occupancyOf({ occupancy }: Counters, { resources }: Result): Reading[] {
+  if (occupancy === undefined) return [];
+  const most = resources?.occupancy?.fraction;
+  const said: Said =
+    most === undefined
+      ? ["That share of an SM's warps was resident, on average."]
+      : occupancy < UNDERFILLED * most
+        ? [`${formatPercent(most)} would fit: the grid is small, or its blocks are short or uneven.`, true]
+        : [`The launch's resources allow ${formatPercent(most)}.`];
+  return reading('Achieved occupancy', formatPercent(occupancy), said);
+}
+
+function tensorCores({ tensorShare }: Counters): Reading[] {
+  if (tensorShare === undefined) return [];
+  return tensorShare === 0
+    ? reading('Tensor cores', 'not used', ['They matter only to matrix products.'])
+    : reading('Tensor cores', `${formatPercent(tensorShare)} of the cycles`, [
+        tensorShare >= 0.7 ? 'They are kept busy.' : 'For the rest they wait for data, or for other work.',
+      ]);
+}
+
+function stallsOf({ stalls, issueShare }: Counters, { roofline }: Result): Reading[] {
+  const [top] = stalls;
+  if (!top) return [];
+  const isAtLimit = (roofline?.share ?? 0) >= 0.8;
+  const sentences = [
+    `Warps wait mostly for ${waitsFor(top.reason)}${issueShare === undefined ? '' : `, and one issues in ${formatPercent(issueShare)} of the cycles`}.`,
+    isAtLimit ? "This near the hardware's limit, little of that can go." : STALLS[top.reason]?.[1],
+  ];
+  const value = stalls.map(({ reason, share }) => `${formatPercent(share)} ${reason.replaceAll('_', ' ')}`);
+  return reading('Stalls', value.join(', '), [sentences.filter(Boolean).join(' ')]);
+}
+
+export function profileReadings(result: Result): Reading[] {
+  const { counters } = result.profile ?? {};
+  const parts = [traffic, coalescing, banks, occupancyOf, tensorCores, stallsOf];
+  return counters ? parts.flatMap((part) => part(counters, result)) : [];
+}
+
+export function lineText(line: CostlyLine): string {
+  const { share, stall } = line;
+  const [sectors, wavefronts] = [sectorWaste(line), bankWaste(line)];
+  const waiting = stall === undefined ? '' : `, waiting for ${waitsFor(stall)}`;
+  return [
+    sectors && `uncoalesced: ${times(sectors)} the sectors`,
+    wavefronts && `bank conflicts: ${times(wavefronts)} the passes`,
+    share && `${formatPercent(share)} of samples${waiting}`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
+}
+
+/** For the headline. */
+export function profileSentences({ profile }: Result): string[] {
+  if (!profile) return [];
+  const { counters, lines = [] } = profile;
+  if (!counters) return ['It could not be profiled.'];
+  const found = (what: string, waste: typeof bankWaste): string[] => {
+    const places = lines.filter(waste);
+    const isPlain = places.length > 0 && places.every(({ file }) => file === places[0]?.file);
+    const where = ` on line${places.length > 1 ? 's' : ''} ${listWords(places.map(({ line }) => String(line)))}`;
+    return waste(counters) ? [what + (isPlain ? where : '')] : [];
+  };
+  const faults = [...found('uncoalesced accesses', sectorWaste), ...found('bank conflicts', bankWaste)];
+  return faults.length > 0 ? [`Its profile shows ${faults.join(', and ')}.`] : [];
+}

@@ -1,0 +1,44 @@
+// What the engine and the agent on a cluster's node say to each other. It carries the streams of every
+// process that the agent runs.
+import * as z from 'zod/mini';
+import { array, boolean, literal, number, object, optional, string } from 'zod/mini';
+
+const commandSchema = object({
+  command: string(),
+  args: array(string()),
+  folder: optional(string()),
+  /** Whether what is left of its process group is killed when it exits. */
+  endsLeftovers: optional(boolean()),
+  /** `NAME=value`. So is every process that has this in its environment. */
+  strayMark: optional(string()),
+});
+export type Command = z.infer<typeof commandSchema>;
+
+/** Data is in base64. `changes` are to the node's own environment, where the scheduler has chosen the GPU. */
+export const toAgentSchema = z.discriminatedUnion('kind', [
+  z.extend(commandSchema, {
+    kind: literal('start'),
+    id: number(),
+    changes: z.record(string(), z.nullable(string())),
+  }),
+  object({ kind: literal('input'), id: number(), data: string() }),
+  object({ kind: z.enum(['closeInput', 'kill']), id: number() }),
+]);
+export type ToAgent = z.infer<typeof toAgentSchema>;
+
+const endingSchema = object({
+  code: z.nullable(number()),
+  signal: z.nullable(string()),
+  /** Why it could not be started. */
+  error: optional(string()),
+});
+export type Ending = z.infer<typeof endingSchema>;
+
+export const fromAgentSchema = z.discriminatedUnion('kind', [
+  object({ kind: literal('hello'), node: string(), sharesFiles: boolean() }),
+  object({ kind: z.enum(['stdout', 'stderr']), id: number(), data: string() }),
+  z.extend(endingSchema, { kind: literal('closed'), id: number() }),
+  /** The scheduler is ending the job. */
+  object({ kind: literal('leaving') }),
+]);
+export type FromAgent = z.infer<typeof fromAgentSchema>;

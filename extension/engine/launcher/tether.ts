@@ -1,0 +1,31 @@
+// The entry of a process that runs the launcher, and ends it once descriptor 3 closes. A job that is
+// still queued reads no input, so nothing else would take it out of the queue when the editor is killed.
+import { spawn } from 'node:child_process';
+import { Socket } from 'node:net';
+
+/** A job that runs ends by itself meanwhile, in good order. */
+const GRACE_MS = 3000;
+const KILL_MS = 10_000;
+
+const [command = '', ...args] = process.argv.slice(2);
+const launcher = spawn(command, args, { stdio: 'inherit' });
+launcher.on('error', ({ message }) => {
+  console.error(`${command} cannot be started (${message}).`);
+  process.exit(127);
+});
+launcher.on('exit', (code) => process.exit(code ?? 1));
+
+let isEnding = false;
+function end(): void {
+  if (isEnding) return;
+  isEnding = true;
+  // The whole group, for a launcher that is a script. Killed outright, srun would leave its job behind.
+  process.kill(-process.pid, 'SIGTERM');
+  setTimeout(() => process.kill(-process.pid, 'SIGKILL'), KILL_MS);
+}
+
+process.on('SIGTERM', end);
+new Socket({ fd: 3 })
+  .on('error', () => undefined)
+  .on('close', () => setTimeout(end, GRACE_MS))
+  .resume();

@@ -1,0 +1,66 @@
+// One launch in a process of its own, under one of NVIDIA's tools.
+import type { Plan } from '../core/launch/plan';
+import type { PlacedBuffer } from '../core/memcheck/findings';
+import * as protocol from '../core/protocol/worker';
+import { problemOf, type Problem } from '../core/result/failure';
+import { Child, workerProgram, type CallOptions, type Program } from './child';
+import { acquireGpu, DRIVER_LIMIT } from './gpuWorker';
+import type { Host } from './host';
+
+export interface Launchable {
+  readonly program: Program;
+  /** What needs no lock on the GPU. */
+  readonly load?: (child: Child, signal: AbortSignal | undefined) => Promise<void>;
+  /** Adds to `buffers` even if it then fails. */
+  readonly launch: (child: Child, options: CallOptions, buffers: PlacedBuffer[]) => Promise<void>;
+}
+
+export function launchablePlan(host: Host, plan: Plan, leaveEmptyUnwritten = false): Launchable {
+  return {
+    program: workerProgram(host, 'measure'),
+    launch: async (child, options, buffers) => {
+      const request = { plan, leaveEmptyUnwritten };
+      const { addresses } = await child.call(protocol.prepare, request, { ...options, limit: DRIVER_LIMIT });
+      buffers.push(
+        ...plan.allocations.map((allocation, i) => ({ ...allocation, address: BigInt(addresses[i] ?? 0) })),
+      );
+      await child.call(protocol.check, { survey: 'none' }, options);
+    },
+  };
+}
+
+/** The tools expand % in the paths of their reports. */
+export const toolPath = (path: string): string => path.replaceAll('%', '%%');
+
+export interface Launched {
+  readonly buffers: PlacedBuffer[];
+  readonly problem: Problem | undefined;
+  /** The end of what the process wrote to its log. */
+  readonly output: string;
+}
+
+/** It returns once the tool has ended. `options` are those of the launch itself. */
+export async function launchUnder(
+  host: Host,
+  tool: readonly string[],
+  launchable: Launchable,
+  ordinal: number,
+  options: CallOptions,
+): Promise<Launched> {
+  const { signal } = options;
+  // What the kernel prints is in the log already, from its timing.
+  const child = new Child({ ...host, log: () => undefined }, launchable.program, tool);
+  const buffers: PlacedBuffer[] = [];
+  let problem: Problem | undefined;
+  try {
+    await child.call(protocol.open, { ordinal }, { signal, limit: DRIVER_LIMIT });
+    await launchable.load?.(child, signal);
+    await acquireGpu(child, { signal });
+    await launchable.launch(child, options, buffers);
+  } catch (error) {
+    problem = problemOf(error);
+  }
+  if (problem?.kind === 'cancelled' || problem?.kind === 'timeout') await child.kill();
+  else await child.stop();
+  return { buffers, problem, output: child.lastOutput };
+}
