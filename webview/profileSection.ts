@@ -43,6 +43,16 @@ export function profileSection(result: Result): Content {
           link('Save the report…', reportPath, send.bind(undefined, { kind: 'saveReport' })),
         ),
     ),
-    section('Costliest lines', marked.length > 0 && element('ul', { class: 'notices' }, marked)),
+    section(
+      'Costliest lines',
+      marked.length > 0 && [
+        element('ul', { class: 'notices' }, marked),
+        element(
+          'p',
+          { class: 'muted' },
+          'A wait shows at the line that needs the data, which may follow the line that asks for it.',
+        ),
+      ],
+    ),
   ];
 }

@@ -1,12 +1,12 @@
-// Measures the verdicts of comparisons on this machine's GPU, in about five minutes. An argument
-// replaces the count of 100. It exits 1 if a figure misses its target.
+// Measures the verdicts of comparisons on this machine's GPU, in about three minutes. An argument
+// replaces the count of 100, and a second one, `documents`, leaves out the rest. It exits 1 if a figure misses its target.
 import { readFileSync } from 'node:fs';
 import { compareResults } from '../../extension/core/compare/comparison';
 import type { Baseline, Result } from '../../extension/core/result/result';
 import { median } from '../../extension/core/statistics/quantiles';
 import { main } from '../../scripts/project';
 import { Bench, fixture } from '../support/bench';
-import { exitStatus, printTable, runCli, verdict } from './figures';
+import { exitStatus, printTable, runCli, timeOf, verdict } from './figures';
 
 const COUNT = Number(process.argv[2] ?? 100);
 const SAVES = 9;
@@ -81,6 +81,8 @@ function acrossProcesses(home: string): string[][] {
     const found = runs
       .slice(1)
       .map((results, i) => compareResults({ older: runs[i]![k]!, newer: results[k] }).verdict);
+    const timesUs = runs.map((results) => timeOf(results[k]!));
+    console.log(`${kernel}, sorted: ${timesUs.toSorted((a, b) => a - b).join(' ')}`);
     return row(`${kernel}, unchanged, across processes`, found, 'same');
   });
 }
@@ -110,9 +112,11 @@ async function saves(bench: Bench): Promise<void> {
 main(async () => {
   const bench = new Bench({ memcheck: false });
   try {
-    await saves(bench);
     const header = ['Kernel', 'Faster', 'Slower', 'Same', 'Unclear', 'Target'];
-    printTable(`${COUNT} comparisons in alternation`, header, await verdicts(bench));
+    if (process.argv[3] !== 'documents') {
+      await saves(bench);
+      printTable(`${COUNT} comparisons in alternation`, header, await verdicts(bench));
+    }
     // An idle worker would count as another process on the GPU.
     await bench.engine.dispose();
     printTable(

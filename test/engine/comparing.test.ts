@@ -46,6 +46,8 @@ test.each([
   [100, 100, 1, 'unclear'],
   [1.75, 1.85, 0.02, 'same'],
   [1.75, 2, 0.02, 'slower'],
+  [13.6, 14, 0.04, 'unclear'],
+  [13.6, 14.2, 0.04, 'slower'],
 ])('from %f to %f µs, each within %f, is %s', (oldUs, newUs, marginUs, verdict) => {
   const comparison = compareResults({ older: timed(oldUs, marginUs), newer: timed(newUs, marginUs) });
   expect([comparison.verdict, comparison.ratio]).toEqual([verdict, newUs / oldUs]);

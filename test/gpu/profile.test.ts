@@ -82,7 +82,7 @@ __global__ void tiles(const half* in, const float* far, float* out) {
 });
 
 test('a captured launch is profiled on its own memory, also through a launcher', async () => {
-  const result = await captureMode(bench, 'tabled', 'tabled', {
+  const result = await captureMode(bench, 'scale', '', {
     profile: true,
     settings: { launcher: 'env', memcheck: true },
   });
@@ -91,7 +91,8 @@ test('a captured launch is profiled on its own memory, also through a launcher',
     'clean',
     expect.any(String),
   ]);
-  expect(counted(result).dramReadBytes).toBeGreaterThan(4 * 65_536);
+  // It reads and writes 65,536 floats.
+  expect(counted(result).sectors).toBe((2 * 4 * 65_536) / 32);
 });
 
 test("a Triton kernel's own launch is profiled, and not the one in its set-up", async () => {

@@ -15,6 +15,7 @@ export const STAND_IN_ENVIRONMENT = {
 export const STAND_IN_SETTINGS = {
   toolkitPath,
   pythonPath: python,
+  ncuPath: join(ROOT, 'test/stand-in/ncu.mjs'),
   sanitizerPath: join(ROOT, 'test/stand-in/compute-sanitizer.mjs'),
 };
 export const STAND_IN_EDITOR_SETTINGS = Object.fromEntries(

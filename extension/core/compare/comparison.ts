@@ -2,7 +2,7 @@
 import { listWords } from '../result/format';
 import type { Baseline, Result } from '../result/result';
 import { flawOf } from '../result/wording';
-import { judgeChange, LEAST_CHANGE_APART_US } from '../statistics/comparison';
+import { judgeChange, LEAST_CHANGE_APART_US, placementUs } from '../statistics/comparison';
 import { changesBetween, conditionsOf, differencesOf, disturbancesOf } from './differences';
 import type { Pair } from './pairing';
 
@@ -56,7 +56,7 @@ export function compareResults({ older, newer }: Pair): Comparison {
   return {
     ...head,
     status: 'compared',
-    ...judgeChange(older.timing, newer.timing, LEAST_CHANGE_APART_US),
+    ...judgeChange(older.timing, newer.timing, LEAST_CHANGE_APART_US, placementUs(older.timing)),
     notes: [
       ...disturbancesOf(older, newer),
       ...changesBetween(older, newer).map((change) => `${change.name} ${change.old} → ${change.new}`),

@@ -49,15 +49,18 @@ export function readRawPage(page: string): Counters | undefined {
   const first = (...choices: string[]): number | undefined =>
     choices.map((name) => metrics.get(name)).find((value) => value !== undefined);
   const scaled = (factor: number, value: number | undefined): number | undefined => value && value * factor;
+  const share = (counter: string): number | undefined => {
+    const percent = first(`${counter}.avg.pct_of_peak_sustained_active`);
+    return percent && Math.round(100 * percent) / 10_000;
+  };
   const perRequest = (operation: string): number | undefined => {
     const requests = first(`l1tex__t_requests_pipe_lsu_mem_global_op_${operation}.sum`);
     const sectors = first(`l1tex__t_sectors_pipe_lsu_mem_global_op_${operation}.sum`);
     return requests ? scaled(1 / requests, sectors) : undefined;
   };
-  const tensorNames = ['tc_cycles_active', 'tensor_cycles_active', 'tensor_cycles_active_v2'].map(
-    (pipe) => `sm__pipe_${pipe}.avg.pct_of_peak_sustained_active`,
+  const tensorShares = ['tc_cycles_active', 'tensor_cycles_active', 'tensor_cycles_active_v2'].flatMap(
+    (pipe) => share(`sm__pipe_${pipe}`) ?? [],
   );
-  const tensorPercents = tensorNames.flatMap((name) => metrics.get(name) ?? []);
   const stalls = [...metrics].flatMap(([name, value]) => {
     const reason = /^smsp__average_warps_issue_stalled_(\w+)_per_issue_active\.ratio$/.exec(name)?.[1];
     return reason === undefined || value === undefined ? [] : [[reason, value] as const];
@@ -73,9 +76,9 @@ export function readRawPage(page: string): Counters | undefined {
     // The hardware's own count of conflicts includes waits that no layout could avoid.
     wavefronts: first('memory_l1_wavefronts_shared'),
     idealWavefronts: first('memory_l1_wavefronts_shared_ideal'),
-    occupancy: scaled(0.01, first('sm__warps_active.avg.pct_of_peak_sustained_active')),
-    tensorShare: tensorPercents.length > 0 ? Math.max(...tensorPercents) / 100 : undefined,
-    issueShare: scaled(0.01, first('smsp__issue_active.avg.pct_of_peak_sustained_active')),
+    occupancy: share('sm__warps_active'),
+    tensorShare: tensorShares.length > 0 ? Math.max(...tensorShares) : undefined,
+    issueShare: share('smsp__issue_active'),
     stalls: topStalls(new Map(stalls)),
   };
 }

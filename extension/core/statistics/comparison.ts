@@ -8,6 +8,12 @@ const LEAST_SHARE = 0.01;
 /** Two processes, or two placements of its buffers, can read a small kernel this far apart. No interval shows that. */
 export const LEAST_CHANGE_APART_US = 0.15;
 
+/**
+ * Where its buffers lie moves a short kernel's time by up to 4%, which no interval shows.
+ * Between two processes, a change within this is at best unclear.
+ */
+export const placementUs = ({ medianUs }: Distribution): number => Math.min(0.04 * medianUs, 0.5);
+
 export function marginUs({ medianIntervalUs, minUs, maxUs }: Distribution): number {
   const [low, high] = medianIntervalUs ?? [minUs, maxUs];
   return (high - low) / 2;
@@ -23,15 +29,16 @@ export function isWithinNoise(a: Timing, b: Timing): boolean {
   return Math.abs(a.medianUs - b.medianUs) <= noiseUs;
 }
 
-/** A change counts once its whole interval is beyond both 1% and `leastChangeUs`. */
+/** A change counts once its whole interval is beyond 1%, `leastChangeUs` and `doubtfulUs`. */
 export function judgeChange(
   older: Distribution,
   newer: Distribution,
   leastChangeUs: number,
+  doubtfulUs = 0,
 ): Pick<Baseline, 'verdict' | 'ratio' | 'ratioInterval'> {
   const [changeUs, errorUs] = [newer.medianUs - older.medianUs, Math.hypot(marginUs(older), marginUs(newer))];
   const leastUs = Math.max(LEAST_SHARE * older.medianUs, leastChangeUs);
-  const isClear = Math.abs(changeUs) - errorUs > leastUs;
+  const isClear = Math.abs(changeUs) - errorUs > Math.max(leastUs, doubtfulUs);
   const isSame = Math.abs(changeUs) + errorUs <= leastUs;
   const verdict = isClear ? (changeUs > 0 ? 'slower' : 'faster') : isSame ? 'same' : 'unclear';
   // A time within the timer's resolution is only a bound.

@@ -6,7 +6,7 @@ import { planSchema } from '../../core/protocol/runner';
 import { Failure, problemOf } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import { distributionOf, type Baseline, type Result } from '../../core/result/result';
-import { judgeChange, LEAST_CHANGE_APART_US } from '../../core/statistics/comparison';
+import { judgeChange, LEAST_CHANGE_APART_US, placementUs } from '../../core/statistics/comparison';
 import type { Alternation, Contender, Rival } from './comparing';
 
 type Judged = Omit<Baseline, 'kind' | 'name' | 'changes' | 'diff'>;
@@ -23,7 +23,7 @@ const judged = (
   { leastChangeUs, output, notes = [], ...times }: Alternation,
   isAlternated: boolean,
 ): Judged => ({
-  ...judgeChange(times.old, times.new, leastChangeUs),
+  ...judgeChange(times.old, times.new, leastChangeUs, isAlternated ? 0 : placementUs(times.old)),
   times: { old: distributionOf(times.old), new: distributionOf(times.new), isAlternated },
   output,
   notes: [...notes],

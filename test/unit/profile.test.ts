@@ -1,0 +1,109 @@
+// The fixtures are what Nsight Compute 2025.3 counted for examples/patterns.cu on an H100. Their raw
+// pages keep only the columns around those that are read.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { sassInstructions } from '../../extension/core/assembly/sass';
+import { explainLog } from '../../extension/core/profile/errors';
+import { costlyLines } from '../../extension/core/profile/lines';
+import { readRawPage, readSourcePage } from '../../extension/core/profile/pages';
+import { lineText, profileReadings, profileSentences } from '../../extension/core/profile/wording';
+import type { Result } from '../../extension/core/result/result';
+import { ROOT } from '../../scripts/project';
+import { fixture } from '../support/bench';
+
+const read = (name: string) => readFileSync(fixture(`ncu/${name}`), 'utf8');
+const SOURCES = { '/project/examples/patterns.cu': readFileSync(join(ROOT, 'examples/patterns.cu'), 'utf8') };
+const N = 2 ** 24;
+
+function linesOf(name: string, page = read(`${name}.source.csv`)) {
+  const sass = read(`${name}.sass`);
+  return costlyLines(readSourcePage(page), sassInstructions(sass, /\.text\.(\S+)/.exec(sass)![1]!), SOURCES);
+}
+
+function resultOf(name: string, neededBytes: number | undefined = 8 * N) {
+  const profile = { counters: readRawPage(read(`${name}.raw.csv`)), lines: linesOf(name), neededBytes };
+  return { profile, resources: { occupancy: { fraction: 1 } } } as Result;
+}
+
+const suspectsOf = (result: Result) =>
+  profileReadings(result).flatMap(({ label, isSuspect }) => (isSuspect ? [label] : []));
+
+test('a strided load takes a sector for each float, and is blamed at its line', () => {
+  const result = resultOf('strided');
+  expect(result.profile!.counters).toMatchObject({
+    loadSectorsPerRequest: 32,
+    storeSectorsPerRequest: 4,
+    sectors: N + N / 8,
+    idealSectors: N / 4,
+    tensorShare: 0,
+  });
+  expect(result.profile!.lines!.map((line) => [line.text.slice(0, 15), lineText(line)])).toEqual([
+    ['float value = i', expect.stringMatching(/^uncoalesced: 8× the sectors/)],
+    ['out[i] = value;', '87.7% of samples, waiting for global memory'],
+  ]);
+  expect(suspectsOf(result)).toEqual(['DRAM traffic', 'L2 traffic', 'Sectors per request']);
+  expect(profileSentences(result)).toEqual(['Its profile shows uncoalesced accesses on line 19.']);
+});
+
+test('a column in one bank takes 32 passes, and a padded one is not blamed', () => {
+  const [conflicts, padded] = [resultOf('conflicts'), resultOf('padded')];
+  expect(conflicts.profile!.lines!.map(lineText).filter((text) => text.includes('bank'))).toEqual([
+    expect.stringMatching(/^bank conflicts: 32× the passes/),
+  ]);
+  expect([suspectsOf(conflicts), profileSentences(conflicts)]).toEqual([
+    ['Bank conflicts'],
+    ['Its profile shows bank conflicts on line 37.'],
+  ]);
+  expect([suspectsOf(padded), profileSentences(padded)]).toEqual([[], []]);
+});
+
+test('traffic is not judged without the bytes that are needed', () => {
+  const result = resultOf('strided');
+  result.profile!.neededBytes = undefined;
+  expect(profileReadings(result)[0]).toMatchObject({
+    isSuspect: false,
+    sentence: expect.stringContaining('Declare `bytes`'),
+  });
+});
+
+test('a metric that is missing or not available is left out, and never read as 0', () => {
+  const counters = readRawPage(
+    '==WARNING== Something\n"Kernel Name","dram__bytes_op_read.sum","dram__bytes_op_write.sum","lts__t_sectors_srcunit_tex.sum"\n"","byte","byte",""\n"k(int, int)","1,024","0","n/a"\n',
+  );
+  expect(JSON.parse(JSON.stringify(counters))).toEqual({
+    dramReadBytes: 1024,
+    dramWrittenBytes: 0,
+    stalls: [],
+  });
+  expect(profileReadings({ profile: { counters } } as Result).map(({ label }) => label)).toEqual([
+    'DRAM traffic',
+  ]);
+  expect(readRawPage('')).toBeUndefined();
+});
+
+test('counts are not placed on other code than was counted', () => {
+  expect(linesOf('padded', read('strided.source.csv'))).toBeUndefined();
+});
+
+test('a few samples give no share, and waste is still found', () => {
+  const page = read('strided.source.csv');
+  const counted = readSourcePage(page).map((each, i) => ({
+    ...each,
+    stalls: new Map(i === 0 ? [['wait', 3]] : []),
+  }));
+  const sass = sassInstructions(read('strided.sass'), '_Z12copy_stridediPKfPf');
+  expect(costlyLines(counted, sass, SOURCES)!.map(lineText)).toEqual(['uncoalesced: 8× the sectors']);
+});
+
+test.each([
+  ['ERR_NVGPUCTRPERM - The user does not have permission', 'NVreg_RestrictProfilingToAdminUsers=0'],
+  [
+    'Profiling failed because a driver resource was unavailable. See ERR_NVGPUCTRPERM',
+    'dcgmi profile --pause',
+  ],
+  ['Failed to initialize the profiler: LibraryNotLoaded.', "came with the driver's CUDA"],
+  ['Something new', 'Nsight Compute failed: Something new'],
+])('the error "%s" gets its remedy', (error, remedy) => {
+  expect(explainLog(`==PROF== Connected\n==ERROR== ${error}\n`)?.message).toContain(remedy);
+});
