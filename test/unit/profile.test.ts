@@ -39,7 +39,7 @@ test('a strided load takes a sector for each float, and is blamed at its line', 
     tensorShare: 0,
   });
   expect(result.profile!.lines!.map((line) => [line.text.slice(0, 15), lineText(line)])).toEqual([
-    ['float value = i', expect.stringMatching(/^uncoalesced: 8× the sectors/)],
+    ['float value = i', 'uncoalesced: 8× the sectors'],
     ['out[i] = value;', '87.7% of samples, waiting for global memory'],
   ]);
   expect(suspectsOf(result)).toEqual(['DRAM traffic', 'L2 traffic', 'Sectors per request']);

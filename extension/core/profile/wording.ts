@@ -46,6 +46,8 @@ const MUCH_LESS = 0.8;
 /** An SM with fewer warps than this share of those that fit has been left short of work. */
 const UNDERFILLED = 0.6;
 
+const LEAST_TOLD_SHARE = 0.05;
+
 type Said = readonly [sentence: string, isSuspect?: boolean];
 
 function reading(label: string, value: string, [sentence, isSuspect = false]: Said): Reading[] {
@@ -148,7 +150,7 @@ function stallsOf({ stalls, issueShare }: Counters, { roofline }: Result): Readi
   if (!top) return [];
   const isAtLimit = (roofline?.share ?? 0) >= 0.8;
   const sentences = [
-    `Warps wait mostly for ${waitsFor(top.reason)}${issueShare === undefined ? '' : `, and one issues in ${formatPercent(issueShare)} of the cycles`}.`,
+    `Warps most often wait for ${waitsFor(top.reason)}${issueShare === undefined ? '' : `, and one issues in ${formatPercent(issueShare)} of the cycles`}.`,
     isAtLimit ? "This near the hardware's limit, little of that can go." : STALLS[top.reason]?.[1],
   ];
   const value = stalls.map(({ reason, share }) => `${formatPercent(share)} ${reason.replaceAll('_', ' ')}`);
@@ -162,13 +164,13 @@ export function profileReadings(result: Result): Reading[] {
 }
 
 export function lineText(line: CostlyLine): string {
-  const { share, stall } = line;
+  const { share = 0, stall } = line;
   const [sectors, wavefronts] = [sectorWaste(line), bankWaste(line)];
   const waiting = stall === undefined ? '' : `, waiting for ${waitsFor(stall)}`;
   return [
     sectors && `uncoalesced: ${times(sectors)} the sectors`,
     wavefronts && `bank conflicts: ${times(wavefronts)} the passes`,
-    share && `${formatPercent(share)} of samples${waiting}`,
+    share >= LEAST_TOLD_SHARE && `${formatPercent(share)} of samples${waiting}`,
   ]
     .filter(Boolean)
     .join(' · ');

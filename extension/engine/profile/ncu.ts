@@ -6,10 +6,11 @@ import { findNcu, type Environment } from '../toolchain';
 
 const TIMEOUT_MS = 120_000;
 
+/** A file in the working folder could set any option. */
+const NO_CONFIG = ['--config-file', 'off'] as const;
 /** Older releases lack these, and what they turn off. */
 const LATER_OPTIONS = [
-  // A file in the working folder could set any option.
-  ['--config-file', 'off'],
+  NO_CONFIG,
   // It would otherwise hold the tensor cores' boost still, which no timing does.
   ['--pipeline-boost-state', 'dynamic'],
 ] as const;
@@ -56,8 +57,7 @@ export class Ncu {
 
   /** A page of a report, as CSV. */
   async print(report: string, page: readonly string[], signal: AbortSignal): Promise<string> {
-    const [config = [], options] = [LATER_OPTIONS[0], await this.laterOptions(signal)];
-    const given = options.includes('--config-file') ? config : [];
+    const given = (await this.laterOptions(signal)).includes(NO_CONFIG[0]) ? NO_CONFIG : [];
     return this.run(
       [...given, '--import', report, '--csv', '--print-units', 'base', '--page', ...page],
       signal,
