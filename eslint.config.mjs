@@ -6,9 +6,15 @@ const NODE = ['node:*'];
 const TOOLKIT = ['@vscode/webview-ui-toolkit'];
 const layers = (...names) => names.map((name) => `**/${name}/**`);
 
+/** The product runs no shell, and uses no network. */
+const NEVER = [
+  { name: 'node:child_process', importNames: ['exec', 'execSync'] },
+  ...['http', 'https', 'http2', 'dgram', 'dns', 'tls'].map((name) => ({ name: `node:${name}` })),
+];
+
 /** What a folder must not know. docs/architecture.md has the reasons. */
 function forbid(files, group) {
-  return { files, rules: { 'no-restricted-imports': ['error', { patterns: [{ group }] }] } };
+  return { files, rules: { 'no-restricted-imports': ['error', { paths: NEVER, patterns: [{ group }] }] } };
 }
 
 const MEASURING = [
@@ -34,6 +40,17 @@ export default defineConfig(
       '@typescript-eslint/no-confusing-void-expression': [
         'error',
         { ignoreVoidOperator: true, ignoreVoidReturningFunctions: true, ignoreArrowShorthand: true },
+      ],
+    },
+  },
+  {
+    files: ['extension/**/*.ts', 'webview/**/*.ts'],
+    rules: {
+      'no-restricted-globals': ['error', 'fetch', 'XMLHttpRequest', 'WebSocket'],
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'Property[key.name="shell"]', message: 'No command line passes through a shell.' },
+        { selector: 'MemberExpression[property.name=/^(inner|outer)HTML$/]', message: 'Text stays text.' },
       ],
     },
   },

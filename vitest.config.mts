@@ -15,6 +15,7 @@ export default defineConfig({
       project('engine', 120_000),
       project('runner', 120_000),
       project('cluster', 120_000),
+      project('packages', 300_000),
       // One at a time: each needs the machine, or the GPU, to itself.
       project('editor', 180_000, {
         fileParallelism: false,

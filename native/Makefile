@@ -1,11 +1,12 @@
-# Run by scripts/build.ts, which finds the folder that holds cuda.h and passes it as CUDA_INCLUDE.
+# Run by scripts/nativeBuild.ts, which finds the folder that holds cuda.h and passes it as CUDA_INCLUDE.
 # CUPTI_INCLUDE is the folder of CUPTI's headers. Without them, nothing can be recorded or captured.
 
 BUILD := ../build/native
-ADDON := ../dist/kernel_lens.node
-LIBRARY := ../dist/libkernel_lens.so
-INJECTED := ../dist/libkernel_lens_inject.so
-GUARD := ../dist/kernel_lens_guard
+DIST := ../dist
+ADDON := $(DIST)/kernel_lens.node
+LIBRARY := $(DIST)/libkernel_lens.so
+INJECTED := $(DIST)/libkernel_lens_inject.so
+GUARD := $(DIST)/kernel_lens_guard
 CORE := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp))
 OBJECTS := $(CORE) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard addon/*.cpp))
 INJECT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard inject/*.cpp)) $(BUILD)/core/driver.o
@@ -21,32 +22,31 @@ CAN_INJECT := $(shell $(CXX) $(filter-out -M%,$(FLAGS)) -E -include cupti.h -xc+
 
 all: $(ADDON) $(LIBRARY) $(GUARD) $(if $(CAN_INJECT),$(INJECTED))
 
+# Each has its own C++ library, since its process may have loaded an older one.
+LINK = $(CXX) $(CXXFLAGS) $(LDFLAGS) -pthread -static-libstdc++ -Wl,--exclude-libs,ALL -o $@ $^ -ldl
+
 $(ADDON): $(OBJECTS)
+$(LIBRARY): $(CORE)
+$(INJECTED): $(INJECT)
+$(ADDON) $(LIBRARY) $(INJECTED):
 	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -o $@ $^ -ldl
+	$(LINK) -shared -Wl,-z,nodelete
 
 $(GUARD): $(BUILD)/guard/guard.o $(BUILD)/core/nvml.o
 	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -ldl
+	$(LINK)
 
-# For the Python runner and users' programs, which may have loaded an older C++ library.
-$(LIBRARY): $(CORE)
-$(INJECTED): $(INJECT)
-$(LIBRARY) $(INJECTED):
-	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -pthread -static-libstdc++ -Wl,--exclude-libs,ALL,-z,nodelete -o $@ $^ -ldl
-
-$(BUILD)/%.o: %.cpp Makefile
+$(BUILD)/%.o: %.cpp Makefile $(BUILD)/tools.txt
 	@mkdir -p $(@D)
 	$(CXX) $(FLAGS) $(CXXFLAGS) -c -o $@ $<
 
 $(BUILD)/core/harness.o: kernels/harness.ptx
 
-# Rewritten only when it changes, so that headers installed later are noticed.
-$(BUILD)/core/recorder.o: $(BUILD)/cupti-include.txt
-$(BUILD)/cupti-include.txt: FORCE
+# Rewritten only when it changes, so that another compiler or headers installed later are noticed.
+TOOLS := $(subst ",,$(CXX) $(CXXFLAGS) $(LDFLAGS) $(CUDA_INCLUDE) $(CUPTI_INCLUDE))
+$(BUILD)/tools.txt: FORCE
 	@mkdir -p $(@D)
-	@echo "$(CUPTI_INCLUDE)" | cmp -s - $@ || echo "$(CUPTI_INCLUDE)" > $@
+	@echo "$(TOOLS)" | cmp -s - $@ || echo "$(TOOLS)" > $@
 FORCE:
 
 -include $(OBJECTS:.o=.d) $(INJECT:.o=.d) $(BUILD)/guard/guard.d

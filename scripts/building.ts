@@ -1,19 +1,23 @@
-import { copyFileSync, cpSync, rmSync } from 'node:fs';
+import { copyFileSync, cpSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
 import { build, type BuildOptions } from 'esbuild';
-import { isFile } from '../extension/engine/files';
-import { findOnPath, findToolchain } from '../extension/engine/toolchain';
-import { DIST, ROOT, run } from './project';
-import { installedTool } from './tools';
+import { buildNative, missingForNative } from './nativeBuild';
+import { noticesOf } from './notices';
+import { DIST, ROOT } from './project';
 
 const GRAMMAR = ['web-tree-sitter/web-tree-sitter.wasm', 'tree-sitter-cuda/tree-sitter-cuda.wasm'];
 
 async function bundle(): Promise<void> {
   const { resolve } = createRequire(join(ROOT, 'package.json'));
-  const shared: BuildOptions = { absWorkingDir: ROOT, outdir: DIST, bundle: true, logLevel: 'warning' };
-  await Promise.all([
+  const shared: BuildOptions = {
+    absWorkingDir: ROOT,
+    outdir: DIST,
+    bundle: true,
+    logLevel: 'warning',
+    metafile: true,
+  };
+  const built = await Promise.all([
     build({
       ...shared,
       platform: 'node',
@@ -44,6 +48,8 @@ async function bundle(): Promise<void> {
       },
     }),
   ]);
+  const inputs = built.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
+  writeFileSync(join(DIST, 'THIRD-PARTY-NOTICES.txt'), noticesOf(inputs));
   for (const file of GRAMMAR) copyFileSync(join(ROOT, 'node_modules', file), join(DIST, basename(file)));
   rmSync(join(DIST, 'runner'), { recursive: true, force: true });
   cpSync(join(ROOT, 'extension/runner'), join(DIST, 'runner'), {
@@ -52,47 +58,10 @@ async function bundle(): Promise<void> {
   });
 }
 
-/** The folder of the CUPTI headers that go with a cuda.h: beside it, in a toolkit's extras, or pip's. */
-export function findCuptiHeaders(cudaHeaders: string | undefined): string | undefined {
-  if (cudaHeaders === undefined) return undefined;
-  return ['.', '../extras/CUPTI/include', '../../../extras/CUPTI/include', '../../cuda_cupti/include']
-    .map((folder) => join(cudaHeaders, folder))
-    .find((folder) => isFile(join(folder, 'cupti_activity.h')));
-}
-
-/** The folder that holds cuda.h. One with CUPTI's headers comes first. */
-export function findCudaHeaders(): string | undefined {
-  const folders = ['', installedTool('cuda') ?? ''].map(
-    (toolkitPath) => findToolchain({ toolkitPath, sanitizerPath: '' }, process.env).headers,
-  );
-  return folders.find(findCuptiHeaders) ?? folders.find(Boolean);
-}
-
-/** What to install before the native worker can be built, if anything. */
-export function missingForNative(): string | undefined {
-  const has = (name: string): boolean => findOnPath(name, process.env).length > 0;
-  if (process.platform !== 'linux') return 'use Linux';
-  if (!has('make') || !(process.env.CXX ?? has('g++'))) return 'install make and g++';
-  return findCudaHeaders() === undefined
-    ? 'install the CUDA Toolkit, or set CUDA_HOME to a folder with include/cuda.h'
-    : undefined;
-}
-
 /** Without the tools for the native worker, the rest is still built. */
 export async function buildAll(): Promise<void> {
   await bundle();
   const missing = missingForNative();
-  if (missing !== undefined) {
-    console.error(`The native worker was not built: ${missing}.`);
-    return;
-  }
-  const args = [
-    '--silent',
-    `--jobs=${availableParallelism()}`,
-    '--directory',
-    join(ROOT, 'native'),
-    `CUDA_INCLUDE=${findCudaHeaders() ?? ''}`,
-    `CUPTI_INCLUDE=${findCuptiHeaders(findCudaHeaders()) ?? ''}`,
-  ];
-  if (run('make', args) !== 0) throw new Error('The native worker failed to build.');
+  if (missing === undefined) buildNative();
+  else console.error(`The native worker was not built: ${missing}.`);
 }

@@ -1,12 +1,14 @@
 // What the tests need beyond Node. A test whose needs are missing is skipped.
 import { delimiter, join } from 'node:path';
 import { findOnPath, findToolchain } from '../extension/engine/toolchain';
-import { findCuptiHeaders, missingForNative } from './building';
+import { findCuptiHeaders, missingForNative } from './nativeBuild';
 import { CONDA_REMEDY, installedTool } from './tools';
 
 /** The checkout's own CUDA, so that results do not depend on the machine's. Empty for the machine's. */
 export const toolkitPath = installedTool('cuda') ?? '';
 export const toolchain = findToolchain({ toolkitPath, sanitizerPath: '' }, process.env);
+/** CUDA 12. */
+export const olderToolkitPath = installedTool('cuda12');
 export const editorFolder = installedTool('editor');
 
 const pythonFolder = installedTool('python');
@@ -22,6 +24,10 @@ const compilers =
   toolchain.nvcc && toolchain.nvrtc && findCuptiHeaders(toolchain.headers)
     ? undefined
     : `install a CUDA Toolkit with nvcc, NVRTC and CUPTI, or ${CONDA_REMEDY}`;
+const portable =
+  installedTool('compiler') && olderToolkitPath
+    ? undefined
+    : `get the portable compiler and CUDA 12: ${CONDA_REMEDY}`;
 const editor = editorFolder === undefined ? `get code-server: ${CONDA_REMEDY}` : undefined;
 const torch = python === '' ? `get PyTorch and Triton: ${CONDA_REMEDY}` : undefined;
 const chromium = browser === undefined ? 'install Chromium, or set CHROMIUM_PATH' : undefined;
@@ -38,6 +44,7 @@ export const remedies = {
   native: [native, compilers].filter((remedy) => remedy !== undefined),
   engine: [native, compilers].filter((remedy) => remedy !== undefined),
   runner: [native, compilers, torch].filter((remedy) => remedy !== undefined),
+  packages: [native, compilers, portable].filter((remedy) => remedy !== undefined),
   cluster: [native, compilers, slurm].filter((remedy) => remedy !== undefined),
   editor: [native, compilers, torch, editor, chromium].filter((remedy) => remedy !== undefined),
 };

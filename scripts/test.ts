@@ -2,7 +2,8 @@
 // With --no-skips, a test that cannot run is a failure. Other arguments go to Vitest.
 import { copyFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildAll, findCuptiHeaders } from './building';
+import { buildAll } from './building';
+import { findCuptiHeaders } from './nativeBuild';
 import { main, ROOT, run } from './project';
 import { setUpTool } from './tools';
 
@@ -38,9 +39,7 @@ function buildStandIns(headers: string): void {
 
 main(async () => {
   const forbidsSkips = process.argv.includes('--no-skips');
-  setUpTool('cuda');
-  setUpTool('editor');
-  setUpTool('python');
+  for (const tool of ['cuda', 'cuda12', 'compiler', 'editor', 'python'] as const) setUpTool(tool);
   // It looks at what has just been set up.
   const { remedies, toolchain } = await import('./requirements');
   await buildAll();

@@ -4,17 +4,19 @@ import { join } from 'node:path';
 import { findOnPath } from '../extension/engine/toolchain';
 import { ROOT, run } from './project';
 
+const CUDA = [
+  'cuda-nvrtc-dev',
+  'cuda-nvml-dev',
+  'cuda-cudart-dev',
+  'cuda-nvcc-impl',
+  'cuda-cupti-dev',
+  'cuda-nvtx-dev',
+  'cuda-nvdisasm',
+];
 const PACKAGES = {
-  cuda: [
-    'cuda-version=13.2',
-    'cuda-nvrtc-dev',
-    'cuda-nvml-dev',
-    'cuda-cudart-dev',
-    'cuda-nvcc-impl',
-    'cuda-cupti-dev',
-    'cuda-nvtx-dev',
-    'cuda-nvdisasm',
-  ],
+  cuda: ['cuda-version=13.2', ...CUDA],
+  cuda12: ['cuda-version=12.9', ...CUDA],
+  compiler: ['gxx_linux-64=13', 'sysroot_linux-64=2.17'],
   editor: ['code-server=4.114.0'],
   format: ['clang-format=22.1'],
   python: ['python=3.13', 'pytorch-cpu=2.14', 'triton=3.6', 'numpy', 'pytest', 'ruff=0.16', 'mypy=1.20'],
@@ -36,6 +38,7 @@ export function installedTool(tool: Tool): string | undefined {
 export function setUpTool(tool: Tool): string | undefined {
   const [conda] = ['micromamba', 'mamba', 'conda'].flatMap((name) => findOnPath(name, process.env));
   if (installedTool(tool) || conda === undefined || process.platform !== 'linux') return installedTool(tool);
+  if (tool === 'compiler' && process.arch !== 'x64') return installedTool(tool);
   console.error(`Installing ${PACKAGES[tool].join(' ')} into .tools/${tool}`);
   rmSync(folderOf(tool), { recursive: true, force: true });
   const args = [

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import * as vscode from 'vscode';
 import { addressSchema, type Address, type PanelRequest } from '../core/protocol/panel';
 import { Failure, problemOf } from '../core/result/failure';
@@ -5,7 +6,7 @@ import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
 import { subjectsIn } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
-import { isFile } from '../engine/files';
+import { isFile, readText } from '../engine/files';
 import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
 import type { Benchmarks } from './benchmarks';
@@ -169,6 +170,13 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     openResult: async (uri) => {
       const view = await pickSavedResult(uri instanceof vscode.Uri ? uri : undefined);
       if (view) panel.show(view);
+    },
+    // A copy, so that it can be edited.
+    openExample: async () => {
+      const content = readText(join(distFolder, '../examples/saxpy.cu'));
+      await vscode.window.showTextDocument(
+        await vscode.workspace.openTextDocument({ language: 'cuda-cpp', content }),
+      );
     },
     checkSetup: () => checkSetup(parts),
     showLog: () => {

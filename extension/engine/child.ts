@@ -103,6 +103,11 @@ export class Child {
     return this.host.job?.node;
   }
 
+  /** Since `resetLog`. */
+  get hasLogged(): boolean {
+    return this.loggedCharacters > 0;
+  }
+
   /** Lets the next run log as much as the first. */
   resetLog(): void {
     this.loggedCharacters = 0;

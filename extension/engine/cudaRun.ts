@@ -2,7 +2,7 @@ import { annotationDiagnostic, usesCapture } from '../core/launch/checking';
 import { AnnotationError } from '../core/launch/errors';
 import { Dropped } from '../core/launch/points';
 import { annotationTemplate } from '../core/launch/template';
-import { isAddressClash } from '../core/gpu/driverErrors';
+import { isAddressClash, tooNewFor } from '../core/gpu/driverErrors';
 import type { Gpu } from '../core/gpu/gpu';
 import { boundedSources, type Code } from '../core/history/record';
 import { cancelled, Failure, messageOf, problemOf, type Problem } from '../core/result/failure';
@@ -120,6 +120,9 @@ export class CudaRun extends Run<Subject> {
     }
     if (inspectOnly || !gpu) return;
     if (gpu instanceof Failure) throw gpu;
+    const { name = '', version = '0' } = this.result.environment.compiler ?? {};
+    const mismatch = tooNewFor(gpu, name, version);
+    if (mismatch) throw mismatch;
     await this.buildReference(build, workshop);
     this.ready = { build, gpu, workshop };
   }

@@ -1,3 +1,4 @@
+import { tooNewFor } from '../core/gpu/driverErrors';
 import { driverCudaText, type Gpu } from '../core/gpu/gpu';
 import * as protocol from '../core/protocol/worker';
 import { Failure, problemOf } from '../core/result/failure';
@@ -74,13 +75,8 @@ export async function examineSetup(
           ? (missingAddon(host) ?? missingCompiler(settings))
           : new Failure('machine', absence, missingCompiler(settings).problem.remedy);
       const version = await backend.version();
-      if (gpu && parseInt(version) > Math.floor(gpu.driverCudaVersion / 1000)) {
-        throw new Failure(
-          'machine',
-          `${version} at ${path ?? ''} is newer than the driver.`,
-          'Update the driver, or set the toolkit path to an older CUDA.',
-        );
-      }
+      const mismatch = gpu && tooNewFor(gpu, path ?? name, version);
+      if (mismatch) throw mismatch;
       if (
         name === 'nvcc' &&
         findOnPath('gcc', environment).length === 0 &&
@@ -117,14 +113,9 @@ export async function examineSetup(
   const cupti = await examine('CUPTI', () => {
     const found = findCupti(settings, environment, gpu?.driverCudaVersion);
     if (!found) throw missingCupti(settings);
-    const detail = `${found.major} at ${found.library}`;
-    if (gpu && found.major > Math.floor(gpu.driverCudaVersion / 1000))
-      throw new Failure(
-        'machine',
-        `${detail} is newer than the driver.`,
-        'Update the driver, or set the toolkit path to an older CUDA.',
-      );
-    return detail;
+    const mismatch = gpu && tooNewFor(gpu, found.library, String(found.major));
+    if (mismatch) throw mismatch;
+    return `${found.major} at ${found.library}`;
   });
   const ncu = await examine('Nsight Compute', async () => {
     const found = Ncu.find(settings, environment);

@@ -4,7 +4,7 @@ import * as protocol from '../core/protocol/worker';
 import { compareTimes, judgeOutput, referenceWarnings } from '../core/reference/verdict';
 import { Failure, problemOf, type Problem } from '../core/result/failure';
 import type { Reference, Result } from '../core/result/result';
-import { gpuWarnings, outputWarnings, timingWarnings } from '../core/result/warnings';
+import { gpuWarnings, outputWarnings, printingWarnings, timingWarnings } from '../core/result/warnings';
 import { rooflineWarnings } from '../core/roofline/wording';
 import type { Settings } from '../core/settings';
 import type { Take } from '../core/statistics/rounds';
@@ -188,6 +188,7 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
     warnings: [
       ...outputWarnings(plan.allocations, outcome),
       ...(compared?.warnings ?? []),
+      ...printingWarnings(build.ptx, child.hasLogged),
       ...gpuWarnings(gpu, health, state),
       ...(roofline ? rooflineWarnings(roofline, gpu.l2Bytes) : []),
       ...timingWarnings(timing),

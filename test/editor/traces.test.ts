@@ -8,7 +8,7 @@ const editor = new Editor();
 const shows = (selector: string, text: string | RegExp) =>
   editor.panel.locator(selector).filter({ hasText: text }).first().waitFor();
 
-// Untrusted, without a toolkit and without a GPU.
+// Untrusted, without a toolkit, a GPU or the native parts.
 beforeAll(async () => {
   const hostile = JSON.stringify(TRAINING)
     .replaceAll('flash_fwd_kernel', HOSTILE)
@@ -27,6 +27,7 @@ beforeAll(async () => {
     settings: { 'kernelLens.toolkitPath': '/nowhere' },
     environment: { CUDA_VISIBLE_DEVICES: '' },
     restricted: true,
+    universal: true,
   });
 });
 beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));

@@ -113,35 +113,6 @@ describe('the GPU', () => {
 });
 
 describe('after trouble', () => {
-  test.each([
-    ['fault', kernelNamed('faults'), 'illegal address'],
-    ['crash', kernelNamed('crashes'), 'ended unexpectedly (SIGABRT)'],
-    ['timeout', kernelNamed('hangs'), 'time limit of 1 s'],
-    ['launch', kernelNamed('fill', 'zeros(1 << 29)'), '2048 MiB more were needed'],
-  ])('a %s ends in a next step, and the next run works', async (kind, text, words) => {
-    const result = await bench.runText(text, { settings: { timeoutSeconds: 1 } });
-    expect(result).toMatchObject({
-      status: 'failed',
-      problem: { kind, cause: expect.stringContaining(words), remedy: expect.stringMatching(/\w+ \w+/) },
-    });
-    expect(result.timing).toBeUndefined();
-    expect((await bench.runText(kernelNamed('fill'))).status).toBe('ok');
-  });
-
-  test.each(['Compiling', 'Timing'])(
-    'a cancel while %s ends the run, and the next one works',
-    async (when) => {
-      const controller = new AbortController();
-      const onProgress = (stage: string) => stage === when && setTimeout(() => controller.abort(), 5);
-      const result = await bench.runText(`// ${when}\n${kernelNamed('hangs')}`, {
-        signal: controller.signal,
-        onProgress,
-      });
-      expect(result.problem?.kind).toBe('cancelled');
-      expect((await bench.runText(kernelNamed('fill'))).status).toBe('ok');
-    },
-  );
-
   test('a worker stays warm, is replaced when killed, and goes when idle', async () => {
     await withOwn(standInBench(), async (own) => {
       const runAndList = async (settings = {}) => {
@@ -213,10 +184,6 @@ describe('memcheck', () => {
 
   test('a kernel that faults while it is timed is still checked, to find the line', async () => {
     expect(await check('faults')).toMatchObject({ status: 'failed', memcheck: { findings: [{ line: 3 }] } });
-  });
-
-  test('without a summary the verdict is inconclusive', async () => {
-    expect((await check('no_summary')).memcheck.verdict).toBe('inconclusive');
   });
 
   test('past its time limit the verdict is inconclusive', async () => {

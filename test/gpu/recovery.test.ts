@@ -1,5 +1,5 @@
 import { afterAll, afterEach, expect, test } from 'vitest';
-import { Bench, fixture } from '../support/bench';
+import { Bench, fixture, warningKinds } from '../support/bench';
 
 const bench = new Bench({ memcheck: false });
 afterAll(() => bench.dispose());
@@ -34,6 +34,21 @@ test('a failed assertion is named, and its text reaches the log', async () => {
     { line: 3, message: expect.stringContaining('`n == 4` failed') },
   ]);
   expect((await bench.printed()).join()).toContain('n == 4');
+});
+
+test('a trap is a fault', async () => {
+  const { problem } = await bench.runText('// @bench k<<<1, 1>>>()\n__global__ void k() { __trap(); }');
+  expect(problem).toMatchObject({ kind: 'fault', cause: expect.stringContaining('trapped') });
+});
+
+test('a flood of printf is cut short, and warned of', async () => {
+  const result = await bench.runText(
+    '// @bench k<<<256, 256>>>()\n__global__ void k() { printf("%d\\n", threadIdx.x); }',
+  );
+  expect([warningKinds(result), bench.log.length < 20_000]).toEqual([
+    expect.arrayContaining(['prints']),
+    true,
+  ]);
 });
 
 test('a kernel past the time limit is stopped', async () => {

@@ -19,6 +19,7 @@ function compileAndRun(name: string, input?: string | Buffer): string {
   output(process.env.CXX ?? 'g++', [
     '-std=c++17',
     '-O1',
+    ...['-fsanitize=address,undefined', '-fno-sanitize-recover=all'],
     ...includes,
     join(ROOT, `test/native/${name}.cpp`),
     '-o',

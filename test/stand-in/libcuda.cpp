@@ -36,6 +36,8 @@ using Graph = std::vector<std::function<void()>>;
 
 double now_us = 0;
 uint64_t launches = 0;
+// Modules, events and graphs. Each takes a MiB, so that a leak shows in the free memory.
+size_t handles = 0;
 CUresult sticky_error = CUDA_SUCCESS;
 Graph* capturing = nullptr;
 std::map<CUdeviceptr, size_t> allocations;
@@ -103,6 +105,9 @@ void run_harness_kernel(const std::string& name, void* argument) {
 void run_user_kernel(const std::string& name, CUdeviceptr buffer, unsigned threads) {
   const auto says = [&](const char* word) { return name.find(word) != std::string::npos; };
   if (says("faults")) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (says("traps")) sticky_error = CUDA_ERROR_LAUNCH_FAILED;
+  if (says("asserts")) sticky_error = CUDA_ERROR_ASSERT;
+  if (says("floods")) std::puts(std::string(1 << 20, 'a').c_str());
   if (says("crashes")) std::abort();
   if (says("hangs")) sleep(15);
   if (says("blocks_the_gate") && last_gate.mailbox) {
@@ -152,12 +157,17 @@ CUresult cuInit(unsigned) {
   return visible_gpus() > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
-CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) {
+  const char* given = std::getenv("STAND_IN_DRIVER");
+  return *version = given ? std::atoi(given) : CUDA_VERSION, CUDA_SUCCESS;
+}
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
   *name = error == CUDA_ERROR_NO_DEVICE         ? "CUDA_ERROR_NO_DEVICE"
           : error == CUDA_ERROR_OUT_OF_MEMORY   ? "CUDA_ERROR_OUT_OF_MEMORY"
           : error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS"
+          : error == CUDA_ERROR_LAUNCH_FAILED   ? "CUDA_ERROR_LAUNCH_FAILED"
+          : error == CUDA_ERROR_ASSERT          ? "CUDA_ERROR_ASSERT"
                                                 : "CUDA_ERROR_NOT_FOUND";
   return CUDA_SUCCESS;
 }
@@ -220,7 +230,6 @@ SUCCEEDS(cuProfilerStop)
 }
 SUCCEEDS(cuStreamCreate, CUstream*, unsigned)
 SUCCEEDS(cuStreamDestroy, CUstream)
-SUCCEEDS(cuModuleUnload, CUmodule)
 SUCCEEDS(cuFuncSetAttribute, CUfunction, CUfunction_attribute, int)
 
 CUresult cuStreamSynchronize(CUstream) {
@@ -230,13 +239,17 @@ CUresult cuStreamSynchronize(CUstream) {
 
 CUresult cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
 
+CUresult cuModuleUnload(CUmodule) { return handles--, CUDA_SUCCESS; }
+
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  handles++;
   const auto* bytes = static_cast<const char*>(image);
   const bool is_binary = bytes && std::strncmp(bytes, ELFMAG, SELFMAG) == 0;
   const void* acts = is_binary
                          ? memmem(bytes, static_cast<const Elf64_Ehdr*>(image)->e_shoff, "acts_", 5)
                          : nullptr;
-  *module = acts ? CUmodule(&*functions.insert(static_cast<const char*>(acts)).first) : nullptr;
+  *module = acts ? CUmodule(&*functions.insert(static_cast<const char*>(acts)).first)
+                 : CUmodule(&handles);
   if (acts) acting.insert(*module);
   return CUDA_SUCCESS;
 }
@@ -292,6 +305,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, in
 
 CUresult cuMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
   *free_bytes = *total_bytes = kMemoryBytes;
+  *free_bytes -= handles << 20;
   for (const auto& allocation : allocations) *free_bytes -= allocation.second;
   return CUDA_SUCCESS;
 }
@@ -377,10 +391,10 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
-  return *event = CUevent(new double), CUDA_SUCCESS;
+  return handles++, *event = CUevent(new double), CUDA_SUCCESS;
 }
 
-CUresult cuEventDestroy(CUevent event) { return delete (double*)event, CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent event) { return handles--, delete (double*)event, CUDA_SUCCESS; }
 
 CUresult cuEventRecord(CUevent event, CUstream) { return *(double*)event = now_us, CUDA_SUCCESS; }
 
@@ -426,7 +440,7 @@ CUresult cuStreamEndCapture(CUstream, CUgraph* graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long) {
-  return *exec = CUgraphExec(new Graph(*(Graph*)graph)), CUDA_SUCCESS;
+  return handles++, *exec = CUgraphExec(new Graph(*(Graph*)graph)), CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream) {
@@ -436,4 +450,6 @@ CUresult cuGraphLaunch(CUgraphExec exec, CUstream) {
 
 CUresult cuGraphDestroy(CUgraph graph) { return delete (Graph*)graph, CUDA_SUCCESS; }
 
-CUresult cuGraphExecDestroy(CUgraphExec exec) { return delete (Graph*)exec, CUDA_SUCCESS; }
+CUresult cuGraphExecDestroy(CUgraphExec exec) {
+  return handles--, delete (Graph*)exec, CUDA_SUCCESS;
+}

@@ -38,10 +38,11 @@ export class Bench {
   constructor(
     private readonly settings: Partial<Settings> = {},
     environment: NodeJS.ProcessEnv = {},
+    distFolder = DIST,
   ) {
     this.environment = { ...process.env, KERNEL_LENS_HOME: join(this.folder, 'home'), ...environment };
     this.engine = new Engine({
-      distFolder: DIST,
+      distFolder,
       environment: this.environment,
       log: (text) => (this.log += text),
     });

@@ -14,6 +14,8 @@ export interface EditorOptions {
   environment?: NodeJS.ProcessEnv;
   /** Leaves the workspace untrusted. */
   restricted?: boolean;
+  /** Installs the package that has no native parts. */
+  universal?: boolean;
 }
 
 const QUIET = {
@@ -40,7 +42,7 @@ export class Editor {
   private browser?: Browser;
   private origin = '';
 
-  async start({ files, settings, environment, restricted }: EditorOptions): Promise<void> {
+  async start({ files, settings, environment, restricted, universal }: EditorOptions): Promise<void> {
     const { root } = this;
     for (const folder of [this.workspace, join(root, 'data/User')]) mkdirSync(folder, { recursive: true });
     for (const [name, text] of Object.entries(files)) writeFileSync(join(this.workspace, name), text);
@@ -62,7 +64,11 @@ export class Editor {
       KERNEL_LENS_HOME: this.home,
       ...environment,
     };
-    execFileSync(node, [...common, '--install-extension', VSIX], { env, stdio: 'pipe' });
+    execFileSync(
+      node,
+      [...common, '--install-extension', universal ? VSIX.replace(/\.vsix$/, '-universal$&') : VSIX],
+      { env, stdio: 'pipe' },
+    );
 
     const serve = [
       '--bind-addr',

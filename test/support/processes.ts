@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 
 function read(pid: number, name: string): string {
   try {
@@ -23,4 +24,13 @@ export function workersOf(folder: string, entry = '(measure|compile)'): number[]
 export function peakMibOf(pid: number): number {
   const status = read(pid, 'status');
   return Number((/VmHWM:\s*(\d+)/.exec(status) ?? /VmRSS:\s*(\d+)/.exec(status))?.[1] ?? 0) / 1024;
+}
+
+/** A PATH with Node and a few plain commands, and nothing else. */
+export function pathWithoutCompilers(folder: string): string {
+  const bin = join(folder, 'plain-bin');
+  mkdirSync(bin);
+  symlinkSync(process.execPath, join(bin, 'node'));
+  for (const name of ['sh', 'env', 'ps', 'uname']) symlinkSync(`/usr/bin/${name}`, join(bin, name));
+  return bin;
 }

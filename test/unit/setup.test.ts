@@ -89,6 +89,20 @@ test('flags as people write them for nvcc are sorted, and NVRTC is spared the ho
 });
 
 describe('settings', () => {
+  test('each is described, and an untrusted workspace can give none that names a program, a path or a flag', () => {
+    const { contributes, capabilities } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+    const all = Object.entries<Record<string, unknown>>(contributes.configuration.properties);
+    const free = all.filter(
+      ([, { type, enum: values, pattern }]) => (type === 'string' || type === 'array') && !values && !pattern,
+    );
+    const { restrictedConfigurations } = capabilities.untrustedWorkspaces;
+    expect(all.filter(([, { markdownDescription }]) => !markdownDescription)).toEqual([]);
+    // It only picks a row of a table.
+    expect(free.map(([name]) => name).filter((name) => !restrictedConfigurations.includes(name))).toEqual([
+      'kernelLens.assumedGpu',
+    ]);
+  });
+
   test('the manifest offers every setting, with the same default', () => {
     const { properties } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')).contributes
       .configuration;

@@ -1,4 +1,5 @@
 import { Failure, type Problem } from '../result/failure';
+import { driverCudaText, type Gpu } from './gpu';
 
 type Wording = readonly [kind: Problem['kind'], cause: string, remedy: string];
 
@@ -183,6 +184,16 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
     ],
   ],
 ];
+
+/** A driver loads no code from a later major release, and its own error does not say so. */
+export function tooNewFor(gpu: Gpu, what: string, version: string): Failure | undefined {
+  if (parseInt(version) <= Math.floor(gpu.driverCudaVersion / 1000)) return undefined;
+  return new Failure(
+    'machine',
+    `${what} is of CUDA ${version}, and the driver is for CUDA ${driverCudaText(gpu)}.`,
+    NEWER_DRIVER,
+  );
+}
 
 /** Words an error of the native core, given its code and message. */
 export function explainNativeError(code: string, message: string): Failure {

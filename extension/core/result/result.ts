@@ -187,6 +187,7 @@ const warningSchema = object({
     'unrepeatable',
     'bytes-differ',
     'attribute-dropped',
+    'prints',
     // Found in saved results only.
     'reference-not-run',
   ]),

@@ -91,6 +91,16 @@ export function outputWarnings(allocations: readonly Allocation[], outcome: Outc
   );
 }
 
+/** A `printf` that is never reached costs little. */
+export function printingWarnings(ptx: string, hasLogged: boolean): Warning[] {
+  return warnings([
+    hasLogged && /\bvprintf\b/.test(ptx),
+    'prints',
+    'The kernel prints, which is part of its time. The log has the start of what it printed.',
+    'Take the printing out, or put it behind a condition that is false while you time.',
+  ]);
+}
+
 export function timingWarnings(timing: Timing): Warning[] {
   const { medianUs, medianIntervalUs, belowUs, resolutionUs, samplesUs } = timing;
   const resolved = belowUs === undefined;

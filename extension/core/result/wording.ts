@@ -51,6 +51,7 @@ const DOUBTS: Partial<Record<Warning['kind'], string>> = {
   'batch-changes-result': 'later launches of a batch see changed inputs',
   'bytes-differ': 'the output is not the captured result',
   'attribute-dropped': 'a launch attribute is left out',
+  prints: 'the kernel prints',
   'constant-unset': 'constant memory is all zero',
   'above-peak': "the rate is above the GPU's peak",
   'shared-gpu': 'another process is on the GPU',

@@ -6,7 +6,7 @@ import type { SampleRequest } from '../../core/protocol/worker';
 import { compareTimes, referenceWarnings } from '../../core/reference/verdict';
 import { Failure, problemOf } from '../../core/result/failure';
 import type { Launch, Result, Warning } from '../../core/result/result';
-import { gpuWarnings, launchWarnings, timingWarnings } from '../../core/result/warnings';
+import { gpuWarnings, launchWarnings, printingWarnings, timingWarnings } from '../../core/result/warnings';
 import { rooflineWarnings } from '../../core/roofline/wording';
 import type { Settings } from '../../core/settings';
 import type { Take } from '../../core/statistics/rounds';
@@ -159,6 +159,7 @@ export async function timeCall(
     warnings: [
       ...callWarnings(outcome, output, plan.kernel.language === 'triton' ? plan.kernel.name : undefined),
       ...(compared?.warnings ?? []),
+      ...printingWarnings(kernel?.ptx ?? '', child.hasLogged),
       ...gpuWarnings(worker.gpu, health, state),
       ...reportWarnings(report, worker.gpu.l2Bytes),
       ...timingWarnings(timing).flatMap((warning) =>
