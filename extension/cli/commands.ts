@@ -1,5 +1,5 @@
 import { writeDocument } from '../core/result/document';
-import { Failure, problemOf } from '../core/result/failure';
+import { cancelled, Failure, problemOf } from '../core/result/failure';
 import { TOOLS, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
 import {
@@ -153,6 +153,7 @@ export async function doctor(options: Options): Promise<number> {
   return withEngine(async (engine, signal) => {
     const items = await engine.examineSetup({ settings, signal, onProgress: showProgress });
     showProgress('');
+    if (signal.aborted) throw cancelled();
     const ready = items.every(({ status }) => status !== 'missing');
     print(options.json ? writeDocument({ ready, items }) : printSetup(items));
     return ready ? 0 : MACHINE_LACKS;

@@ -3,7 +3,7 @@ import { writeDocument } from '../core/result/document';
 import { Failure } from '../core/result/failure';
 import { FINDING } from './exitStatus';
 import { settingsOf } from './options';
-import { print, withEngine } from './terminal';
+import { print, showProgress, withEngine } from './terminal';
 import { readSummary, type TraceOptions } from './trace';
 
 export type RecordOptions = TraceOptions & Readonly<Record<string, unknown>>;
@@ -46,6 +46,7 @@ export async function record(words: readonly string[], options: RecordOptions): 
       ...stretch,
       words,
       signal,
+      onProgress: (stage) => showProgress(stage.startsWith('Waiting') ? stage : ''),
       settings: settingsOf(options),
       folder: process.cwd(),
       isNative: options.native === true,

@@ -48,7 +48,8 @@ export async function reporting(action: () => unknown): Promise<void> {
   try {
     await action();
   } catch (error) {
-    const { cause, remedy } = problemOf(error);
+    const { kind, cause, remedy } = problemOf(error);
+    if (kind === 'cancelled') return;
     // A notification would turn [text](command:...) in a file's name into a link.
     void vscode.window.showErrorMessage(`${cause} ${remedy}`.replaceAll('](', '] ('));
   }
@@ -118,7 +119,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
       benchmarks.run(address, { ...benchmarks.lastChoices(address), profile: true }),
     ),
     sweep: runningAt(async (address) => {
-      const entrants = await chooseAxes(await findLaunch(engine, address));
+      const entrants = await chooseAxes(await findLaunch(parts, address));
       if (entrants) await sweeps.run(entrants);
     }),
     compare: runningAt(async (address) => {
@@ -141,7 +142,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     captureOther: runningAt(capture(true)),
     deleteCaptures,
     traceProgram: () => ifTrusted(() => traceProgram(engine)),
-    editLaunch: runningAt((address) => editLaunch(engine, address, results.get(address)?.result)),
+    editLaunch: runningAt((address) => editLaunch(parts, address, results.get(address)?.result)),
     sweepKernels: () => ifTrusted(async () => sweeps.run((await chooseKernels()) ?? [])),
     benchmarkAll: () =>
       ifTrusted(() => {
@@ -200,7 +201,7 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
     case 'saveReport':
       return result && saveCopy('Save Nsight Compute Report', result.profile?.reportPath, result);
     case 'editLaunch':
-      return address && ifTrusted(() => editLaunch(engine, address, result));
+      return address && ifTrusted(() => editLaunch(parts, address, result));
     case 'capture':
     case 'captureOther':
     case 'compare':

@@ -5,20 +5,29 @@ import type { Address } from '../core/protocol/panel';
 import { caseOfText, settingsOf } from '../core/python/annotation';
 import { pythonTemplate } from '../core/python/suggesting';
 import type { Result } from '../core/result/result';
-import { isPythonSubject, type AnySubject } from '../engine/anySubject';
+import { isPythonSubject, wantsLaunch, type AnySubject } from '../engine/anySubject';
 import type { Engine } from '../engine/engine';
+import type { Benchmarks } from './benchmarks';
 import { settingsToRun } from './configuration';
 import { findSubject, folderOf, reveal, sourceOf, subjectAt } from './documents';
 
+interface Finder {
+  readonly engine: Engine;
+  readonly benchmarks: Benchmarks;
+}
+
 /** The subject as it would be run: with a captured or inferred launch, if it has no other. */
 export async function findLaunch(
-  engine: Engine,
+  { engine, benchmarks }: Finder,
   address: Address,
   origin?: 'inferred',
 ): Promise<{ document: vscode.TextDocument; subject: AnySubject }> {
   const { document, subject } = await findSubject(address);
   const settings = await settingsToRun(document.uri, isPythonSubject(subject));
-  const conditions = { settings, folder: folderOf(document.uri) };
+  const sought = { ...subject, origin };
+  // Looking for one may mean a wait for a GPU, which Cancel must end.
+  const signal = wantsLaunch(sought) ? benchmarks.supersede() : undefined;
+  const conditions = { settings, folder: folderOf(document.uri), signal };
   const progress = {
     location: vscode.ProgressLocation.Window,
     title: `Finding the launch of ${subject.kernel.name}`,
@@ -26,10 +35,7 @@ export async function findLaunch(
   return {
     document,
     subject: await vscode.window.withProgress(progress, (shown) =>
-      engine.withLaunch(
-        { ...subject, origin },
-        { ...conditions, onProgress: (message) => shown.report({ message }) },
-      ),
+      engine.withLaunch(sought, { ...conditions, onProgress: (message) => shown.report({ message }) }),
     ),
   };
 }
@@ -52,10 +58,10 @@ function snippetOf(annotation: string): vscode.SnippetString {
 }
 
 /** Writes the launch of `shown`, or else a fresh one, above the kernel. One that is there already is only revealed. */
-export async function editLaunch(engine: Engine, address: Address, shown: Result | undefined): Promise<void> {
+export async function editLaunch(finder: Finder, address: Address, shown: Result | undefined): Promise<void> {
   const known = shown?.inference?.annotation ?? shown?.capture?.annotation ?? shown?.suggestion;
   const { document, subject: found } = await (known === undefined
-    ? findLaunch(engine, address, 'inferred')
+    ? findLaunch(finder, address, 'inferred')
     : findSubject(address));
   // The file may have changed meanwhile.
   const source = sourceOf(document);

@@ -70,8 +70,10 @@ export class Child {
   ) {
     const [command = '', ...args] = [...wrapper, ...program.command];
     const environment = { ...host.environment, ...program.environment };
+    // A process that the user's code has forked would hold the streams open.
+    const given = { command, args, endsLeftovers: true };
     this.process =
-      host.job?.start({ command, args }, environment) ?? startHere({ command, args }, environment);
+      host.job?.start(given, environment, Object.keys(program.environment)) ?? startHere(given, environment);
     this.process.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.log(text);
     });

@@ -1,27 +1,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { listPoints } from '../core/launch/points';
-import { Failure, type Problem } from '../core/result/failure';
+import { isGpuFull } from '../core/gpu/driverErrors';
+import type { Problem } from '../core/result/failure';
 import type { Result } from '../core/result/result';
-import { axesOf, nameAxes, placeOf } from '../core/sweep/axes';
+import { axesOf } from '../core/sweep/axes';
 import { Progress } from '../core/sweep/progress';
 import { contendersOf, groupByProblem, isTie } from '../core/sweep/ranking';
-import { MAX_POINTS, type Axis, type Sweep, type SweepHead } from '../core/sweep/sweep';
-import { hasLaunch, isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
-import { wantsCudaLaunch, withCudaLaunch } from './cudaLaunch';
-import { CudaRun } from './cudaRun';
+import type { Axis, Sweep, SweepHead } from '../core/sweep/sweep';
 import { Lane, Lanes } from './lanes';
-import { listPythonPoints } from './python/points';
 import { PythonRun } from './python/run';
-import type { PythonSubject } from './python/subject';
 import type { Run } from './run';
 import type { Shared } from './station';
-import type { Subject } from './subject';
-import { Workshop, type Conditions, type Services } from './workshop';
+import { SweepPoints, type PointsRequest } from './sweepPoints';
+import type { Services } from './workshop';
 
-export interface SweepRequest extends Conditions {
-  readonly subjects: readonly AnySubject[];
-  /** Only the point that Benchmark would run, for each subject. */
-  readonly firstPointsOnly?: boolean;
+export interface SweepRequest extends PointsRequest {
   /** With `firstPointsOnly`, each is kept in the history, under the fingerprint at its subject's index. */
   readonly fingerprints?: readonly string[];
   /** `changed` are indices into the results. */
@@ -52,8 +44,9 @@ export class SweepRun {
   /** How many points have been handed out, and those that came back from a job that ended. */
   private taken = 0;
   private readonly returned: Run[] = [];
+  /** Those that a further GPU could not run, such as one that another program has filled. */
+  private readonly refused: Run[] = [];
   private problem: Problem | undefined;
-  private workshop: Promise<Workshop> | undefined;
 
   constructor(
     shared: Shared,
@@ -68,7 +61,9 @@ export class SweepRun {
     const { signal } = this.request;
     try {
       this.publish([], 'Compiling');
-      await this.plan();
+      const onProgress = (stage: string): void => void this.publish([], stage);
+      this.runs = await new SweepPoints(this.services, { ...this.request, onProgress }).list();
+      this.planned = this.runs.length;
       await this.measureAll();
       await this.lanes.dispose(this.lanes.living);
       if (this.judge()) await this.checkAll();
@@ -96,99 +91,26 @@ export class SweepRun {
     return living;
   }
 
-  private async plan(): Promise<void> {
-    const { subjects, firstPointsOnly, signal } = this.request;
-    for (const subject of subjects) {
-      if (signal?.aborted) return;
-      if (firstPointsOnly || !(hasLaunch(subject) || wantsLaunch(subject)) || subject.case.errors.length > 0)
-        this.runs.push(this.runOf(subject, {}));
-      else
-        this.runs = [
-          ...this.runs,
-          ...(await (isPythonSubject(subject) ? this.pythonRunsOf(subject) : this.runsOf(subject))),
-        ];
-      if (this.runs.length > MAX_POINTS)
-        throw new Failure(
-          'input',
-          `A sweep may have ${MAX_POINTS} points at most.`,
-          'Sweep fewer kernels or values.',
-        );
-    }
-    this.planned = this.runs.length;
-  }
-
-  private async runsOf(given: Subject): Promise<Run[]> {
-    let subject = given;
-    try {
-      const workshop = await this.openWorkshop();
-      if (wantsCudaLaunch(subject))
-        subject = await withCudaLaunch(this.services.host, subject, workshop, this.request);
-      if (!subject.case.launch || subject.case.errors.length > 0) return [this.runOf(subject, {})];
-      const unit = workshop.unitOf(subject.source, subject.kernel);
-      const points = await listPoints(subject.case, workshop.target.limits, (questionnaire, macros) =>
-        unit.compile(questionnaire, macros),
-      );
-      const names = nameAxes(subject.kernel, subject.case);
-      const runs = new Map<string, Run>();
-      for (const { point, evaluator } of points) {
-        const at = placeOf(names, point, evaluator);
-        // A value that is written twice is one point.
-        const key = JSON.stringify(at);
-        if (!runs.has(key)) runs.set(key, this.runOf({ ...subject, point }, at));
-      }
-      return [...runs.values()];
-    } catch (error) {
-      return [this.failedRun(subject, error)];
-    }
-  }
-
-  private async pythonRunsOf(subject: PythonSubject): Promise<Run[]> {
-    try {
-      const onProgress = (stage: string): void => void this.publish([], stage);
-      const points = await listPythonPoints(this.services, subject, { ...this.request, onProgress });
-      return points.map((point) => this.runOf(point.subject, point.at));
-    } catch (error) {
-      return [this.failedRun(subject, error)];
-    }
-  }
-
-  private failedRun(subject: AnySubject, error: unknown): Run {
-    const run = this.runOf(subject, {});
-    run.update({ inference: subject.inference });
-    run.fail(error);
-    return run;
-  }
-
-  private runOf(subject: AnySubject, at: NonNullable<Result['point']>['at']): Run {
-    const { settings, folder, signal } = this.request;
-    const run = isPythonSubject(subject)
-      ? new PythonRun(this.services, { subject, settings, folder, signal }, false)
-      : new CudaRun(this.services, { subject, settings, folder, signal }, () => this.openWorkshop());
-    run.update({ point: { at } });
-    return run;
-  }
-
-  private openWorkshop(): Promise<Workshop> {
-    return (this.workshop ??= Workshop.open(this.services, this.request));
-  }
-
   private async measureAll(): Promise<void> {
     const { lanes } = this;
     const { signal, settings, firstPointsOnly } = this.request;
     const progress = new Progress(() => performance.now());
     const handedOut = new AbortController();
+    const more = firstPointsOnly ? 0 : Math.min(settings.jobs, this.runs.length) - 1;
     const use = async (lane: Lane): Promise<void> => {
-      await this.measureOn(lane, progress);
+      await this.measureOn(lane, progress, lane !== lanes.first);
+      // Held while another of its GPUs is waited for, the lock could leave two sweeps waiting for each other.
+      if (more > 0) await lane.services.worker.release();
       // A job that is still queued is not waited for, unless it is needed.
       if (!lane.loss) handedOut.abort();
     };
-    const more = firstPointsOnly ? 0 : Math.min(settings.jobs, this.runs.length) - 1;
     // It is compiled for the first GPU, which has to be known before the others are held against it.
     await this.compileThrough(0);
     await Promise.all([
       use(lanes.first),
       lanes.addMore(more, signal ? AbortSignal.any([signal, handedOut.signal]) : handedOut.signal, use),
     ]);
+    this.returned.push(...this.refused);
     for (let lane; this.returned.length > 0 && (lane = this.judge());) await this.measureOn(lane, progress);
     this.findAxes();
     if (more < 1) return;
@@ -224,13 +146,21 @@ export class SweepRun {
     return undefined;
   }
 
-  private async measureOn(lane: Lane, progress: Progress): Promise<void> {
+  private async measureOn(lane: Lane, progress: Progress, mayRefuse = false): Promise<void> {
     const { signal, firstPointsOnly } = this.request;
     for (let run; (run = await this.takePoint());) {
+      const before = run.result;
       const isDone = await this.time(run, lane, { isBrief: !firstPointsOnly && this.axes.length > 0 });
       if (!isDone || (signal?.aborted && !run.result.timing)) {
         if (lane.loss) this.returned.push(run);
         return;
+      }
+      const { problem } = run.result;
+      if (mayRefuse && problem && !before.problem && (problem.kind === 'machine' || isGpuFull(problem))) {
+        this.lanes.notes.add('Some points could not run on a further GPU, and went to the first.');
+        run.result = before;
+        this.refused.push(run);
+        continue;
       }
       this.done.push(run);
       this.publish([run], progress.step('Point', this.done.length, this.planned));

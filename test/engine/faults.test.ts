@@ -98,6 +98,12 @@ test('an interpreter without PyTorch', async () => {
   expect([status, problem]).toEqual(['not-timed', explained('machine', 'has no `torch`')]);
 });
 
+test('a Python runner that dies and leaves a forked child', async () => {
+  const setUp = 'import os, time; _ = time.sleep(100) if os.fork() == 0 else os.abort()';
+  const { problem } = await bench.runPython(addFile([setUp, twoVectors(256), 'add(x, y)']));
+  expect(problem).toEqual(explained('crash', 'SIGABRT'));
+}, 60_000);
+
 test('fifty benchmarks, each of which supersedes the last', async () => {
   const runs: Promise<Result>[] = [];
   for (let last: AbortController | undefined; runs.length < 50;) {

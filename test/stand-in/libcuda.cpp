@@ -36,6 +36,7 @@ using Graph = std::vector<std::function<void()>>;
 
 double now_us = 0;
 uint64_t launches = 0;
+CUdevice opened = 0;
 // Modules, events and graphs. Each takes a MiB, so that a leak shows in the free memory.
 size_t handles = 0;
 CUresult sticky_error = CUDA_SUCCESS;
@@ -216,7 +217,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return *value = values.at(attribute), CUDA_SUCCESS;
 }
 
-SUCCEEDS(cuDevicePrimaryCtxRetain, CUcontext*, CUdevice)
+CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice device) {
+  return opened = device, CUDA_SUCCESS;
+}
+
 SUCCEEDS(cuDevicePrimaryCtxRelease, CUdevice)
 SUCCEEDS(cuCtxSetCurrent, CUcontext)
 SUCCEEDS(cuCtxGetCurrent, CUcontext*)
@@ -314,6 +318,8 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return INTERCEPTED(cuMemAlloc_v2, {address, bytes}, [&] {
     size_t free_bytes, total_bytes;
     cuMemGetInfo(&free_bytes, &total_bytes);
+    const char* full = std::getenv("STAND_IN_FULL_GPU");
+    if (full && std::atoi(full) == opened) free_bytes = 0;
     if (bytes > free_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
     *address = CUdeviceptr(std::aligned_alloc(256, bytes / 256 * 256 + 512));
     allocations[*address] = bytes;

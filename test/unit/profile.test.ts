@@ -96,6 +96,28 @@ test('a few samples give no share, and waste is still found', () => {
   expect(costlyLines(counted, sass, SOURCES)!.map(lineText)).toEqual(['uncoalesced: 8× the sectors']);
 });
 
+test('no line is marked when none has anything to say', () => {
+  const counted = readSourcePage(read('strided.source.csv')).map((each, i) => ({
+    ...{ ...each, sectors: each.idealSectors },
+    stalls: new Map(i === 0 ? [['wait', 3]] : []),
+  }));
+  const elsewhere = { ...counted[0]!, offset: undefined, stalls: new Map([['wait', 997]]) };
+  const sass = sassInstructions(read('strided.sass'), '_Z12copy_stridediPKfPf');
+  expect(costlyLines([...counted, elsewhere], sass, SOURCES)).toEqual([]);
+});
+
+test('a kernel is not called coalesced above a line that is not, nor a launch the whole call', () => {
+  const { counters } = resultOf('strided').profile!;
+  const profile = { counters: { ...counters!, sectors: counters!.idealSectors }, lines: linesOf('strided') };
+  const readings = profileReadings({ profile: { ...profile, isPartOfCall: true } } as Result);
+  expect(readings.map(({ sentence }) => sentence)).toEqual(
+    expect.arrayContaining([
+      'The call runs more, which only its time includes.',
+      'Most global accesses are coalesced. A line below is not.',
+    ]),
+  );
+});
+
 test.each([
   ['ERR_NVGPUCTRPERM - The user does not have permission', 'NVreg_RestrictProfilingToAdminUsers=0'],
   [

@@ -13,6 +13,8 @@ const ADDRESS_CLASH = "The capture's addresses are in use, and its memory cannot
 export const isAddressClash = (error: unknown): boolean =>
   error instanceof Failure && error.problem.cause === ADDRESS_CLASH;
 
+export const isGpuFull = ({ cause }: Problem): boolean => cause.includes('out of memory');
+
 /** `{}` stands for the native core's own message. */
 const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
   [/^KL_NO_DRIVER$|STUB_LIBRARY/, ['machine', 'No NVIDIA driver was found.', NEEDS_DRIVER]],

@@ -19,6 +19,11 @@ const overIdeal = (actual = 0, ideal = 0): number | undefined =>
 export const sectorWaste = (of: Accesses): number | undefined => overIdeal(of.sectors, of.idealSectors);
 export const bankWaste = (of: Accesses): number | undefined => overIdeal(of.wavefronts, of.idealWavefronts);
 
+export const LEAST_TOLD_SHARE = 0.05;
+
+const isTelling = (line: Omit<CostlyLine, 'text'>): boolean =>
+  (sectorWaste(line) ?? bankWaste(line)) !== undefined || (line.share ?? 0) >= LEAST_TOLD_SHARE;
+
 const opcodeOf = (text: string): string | undefined => /^\s*(?:@\S+\s+)?(\w+)/.exec(text)?.[1];
 
 function totalOf(instructions: readonly CountedInstruction[]): Record<keyof Accesses | 'samples', number> {
@@ -82,7 +87,7 @@ export function costlyLines(
     (sources[file]?.split('\n', line)[line - 1] ?? '').trim().slice(0, MAX_TEXT_CHARACTERS);
   return weighed
     .sort((a, b) => b.weight - a.weight)
-    .filter(({ weight }, i) => weight >= LEAST_SHARE || (i === 0 && weight > 0))
+    .filter(({ weight, found }, i) => weight >= LEAST_SHARE || (i === 0 && isTelling(found)))
     .slice(0, MAX_LINES)
     .map(({ found }) => ({ ...found, text: textAt(found) }))
     .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);

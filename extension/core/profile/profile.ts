@@ -50,6 +50,8 @@ export const profileSchema = object({
   counters: optional(countersSchema),
   /** The roofline's bytes, where they are those of this one kernel. */
   neededBytes: amount,
+  /** Whether the call that was timed runs more than this one launch. */
+  isPartOfCall: optional(z.boolean()),
   lines: optional(array(costlyLineSchema)),
   /** Why there are no counters, or no lines. */
   problem: optional(problemSchema),

@@ -1,7 +1,7 @@
 // A profile's numbers, each with a plain sentence. The editor and the terminal both show these.
 import { formatBytes, formatNumber, formatPercent, listWords } from '../result/format';
 import type { Result } from '../result/result';
-import { bankWaste, sectorWaste } from './lines';
+import { bankWaste, LEAST_TOLD_SHARE, sectorWaste } from './lines';
 import type { CostlyLine, Counters } from './profile';
 
 export interface Reading {
@@ -46,8 +46,6 @@ const MUCH_LESS = 0.8;
 /** An SM with fewer warps than this share of those that fit has been left short of work. */
 const UNDERFILLED = 0.6;
 
-const LEAST_TOLD_SHARE = 0.05;
-
 type Said = readonly [sentence: string, isSuspect?: boolean];
 
 function reading(label: string, value: string, [sentence, isSuspect = false]: Said): Reading[] {
@@ -91,7 +89,7 @@ function traffic({ dramReadBytes, dramWrittenBytes, l2Bytes }: Counters, result:
   return [...dram, ...reading('L2 traffic', formatBytes(l2Bytes), said)];
 }
 
-function coalescing(counters: Counters): Reading[] {
+function coalescing(counters: Counters, { profile }: Result): Reading[] {
   const { loadSectorsPerRequest: loads, storeSectorsPerRequest: stores, idealSectors } = counters;
   const parts = [
     ...(loads === undefined ? [] : [`${formatNumber(loads, 1)} for loads`]),
@@ -104,11 +102,13 @@ function coalescing(counters: Counters): Reading[] {
         `Global accesses touch ${times(waste)} the sectors that they need: a warp's addresses are not adjacent.`,
         true,
       ]
-    : ['Global accesses are coalesced: they touch about as few sectors as they can.'];
+    : profile?.lines?.some(sectorWaste)
+      ? ['Most global accesses are coalesced. A line below is not.']
+      : ['Global accesses are coalesced: they touch about as few sectors as they can.'];
   return reading('Sectors per request', parts.join(', '), said);
 }
 
-function banks(counters: Counters): Reading[] {
+function banks(counters: Counters, { profile }: Result): Reading[] {
   const { wavefronts, idealWavefronts } = counters;
   if (wavefronts === undefined || idealWavefronts === undefined) return [];
   const label = 'Bank conflicts';
@@ -120,7 +120,9 @@ function banks(counters: Counters): Reading[] {
         `Shared memory takes ${times(waste)} the passes that it needs. Pad the rows, or swizzle the index.`,
         true,
       ]
-    : ['Shared memory takes about as few passes as it can.'];
+    : profile?.lines?.some(bankWaste)
+      ? ['Most accesses have no conflicts. A line below has.']
+      : ['Shared memory takes about as few passes as it can.'];
   return reading(label, share === 0 ? 'none' : `${formatPercent(share)} of the passes`, said);
 }
 
@@ -157,9 +159,15 @@ function stallsOf({ stalls, issueShare }: Counters, { roofline }: Result): Readi
   return reading('Stalls', value.join(', '), [sentences.filter(Boolean).join(' ')]);
 }
 
+function scopeOf(_: Counters, { profile }: Result): Reading[] {
+  return profile?.isPartOfCall
+    ? reading('Profiled', "the kernel's first launch", ['The call runs more, which only its time includes.'])
+    : [];
+}
+
 export function profileReadings(result: Result): Reading[] {
   const { counters } = result.profile ?? {};
-  const parts = [traffic, coalescing, banks, occupancyOf, tensorCores, stallsOf];
+  const parts = [scopeOf, traffic, coalescing, banks, occupancyOf, tensorCores, stallsOf];
   return counters ? parts.flatMap((part) => part(counters, result)) : [];
 }
 

@@ -14,12 +14,19 @@ const commandSchema = object({
 });
 export type Command = z.infer<typeof commandSchema>;
 
-/** Data is in base64. `changes` are to the node's own environment, where the scheduler has chosen the GPU. */
+/** To the node's own environment: a value, null for none, or folders to put around those of a list. */
+const changesSchema = z.record(
+  string(),
+  z.union([string(), z.null(), object({ before: array(string()), after: array(string()) })]),
+);
+export type Changes = z.infer<typeof changesSchema>;
+
+/** Data is in base64. */
 export const toAgentSchema = z.discriminatedUnion('kind', [
   z.extend(commandSchema, {
     kind: literal('start'),
     id: number(),
-    changes: z.record(string(), z.nullable(string())),
+    changes: changesSchema,
   }),
   object({ kind: literal('input'), id: number(), data: string() }),
   object({ kind: z.enum(['closeInput', 'kill']), id: number() }),

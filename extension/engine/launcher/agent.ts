@@ -6,11 +6,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { toAgentSchema, type FromAgent, type ToAgent } from '../../core/protocol/agent';
 import { messageOf } from '../../core/result/failure';
 import { startHere, type Started } from '../starting';
+import { withChanges } from './environment';
 import { Wire } from './wire';
 
 const LEAVING_MS = 2000;
 /** A scheduler signals every process of a job, and this one may hear of it last. */
 const SIGNAL_LAG_MS = 250;
+const ENDING_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'];
 
 const running = new Map<number, Started>();
 let isLeaving = false;
@@ -33,15 +35,14 @@ function send(message: FromAgent): void {
 }
 
 async function run({ id, changes, ...command }: Extract<ToAgent, { kind: 'start' }>): Promise<void> {
-  const changed = Object.entries(changes).map(([name, value]) => [name, value ?? undefined] as const);
   try {
-    const started = startHere(command, { ...process.env, ...Object.fromEntries(changed) });
+    const started = startHere(command, withChanges(process.env, changes));
     running.set(id, started);
     for (const kind of ['stdout', 'stderr'] as const)
       started[kind].on('data', (bytes: Buffer) => send({ kind, id, data: bytes.toString('base64') }));
     const ending = await started.closed;
     running.delete(id);
-    if (ending.signal === 'SIGTERM') await sleep(SIGNAL_LAG_MS);
+    if (ending.signal !== null && ENDING_SIGNALS.includes(ending.signal)) await sleep(SIGNAL_LAG_MS);
     send({ kind: 'closed', id, ...ending });
   } catch (error) {
     send({ kind: 'closed', id, code: null, signal: null, error: messageOf(error) });
@@ -61,7 +62,7 @@ async function leave(): Promise<void> {
 
 // It was set for this process alone.
 delete process.env.ELECTRON_RUN_AS_NODE;
-for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'])
+for (const signal of ENDING_SIGNALS)
   process.on(signal, () => {
     send({ kind: 'leaving' });
     void leave();

@@ -11,10 +11,14 @@ import { cancelled, Failure } from '../../core/result/failure';
 import type { Host } from '../host';
 import type { Started } from '../starting';
 import type { Environment } from '../toolchain';
+import { changesBetween } from './environment';
 import { Wire } from './wire';
 
 /** A job that starts sooner than this was not worth calling queued. */
 const QUEUED_MS = 500;
+/** For the launcher's last words. What it has left running may hold its streams open for good. */
+const DRAIN_MS = 500;
+const KILL_MS = 20_000;
 const MAX_QUOTED_CHARACTERS = 300;
 
 /** What went wrong was no process's own doing. */
@@ -70,6 +74,9 @@ export class Job {
       onMessage: (message) => this.receive(message),
       onOther: (line) => this.note(line),
     });
+    tether.on('exit', () => {
+      setTimeout(() => tether.stdio.forEach((stream) => stream?.destroy()), DRAIN_MS).unref();
+    });
     this.exited = new Promise((resolve) =>
       tether.on('close', () => {
         this.end(this.explainEnd());
@@ -107,8 +114,8 @@ export class Job {
     });
   }
 
-  /** The process gets the node's environment, with whatever `environment` changes in the host's. */
-  start(command: Command, environment: Environment): Started {
+  /** The process gets the node's environment, with whatever `environment` changes in the host's, and its `fixed` names. */
+  start(command: Command, environment: Environment, fixed: readonly string[] = []): Started {
     const id = this.nextId++;
     const [stdout, stderr] = [new PassThrough(), new PassThrough()];
     const closed = new Promise<Ending | Failure>((resolve) => {
@@ -120,9 +127,7 @@ export class Job {
       if (this.isRunning) this.processes.set(id, { stdout, stderr, close });
       else close(this.ended ?? cancelled());
     });
-    const own = this.host.environment;
-    const changed = Object.keys({ ...own, ...environment }).filter((name) => own[name] !== environment[name]);
-    const changes = Object.fromEntries(changed.map((name) => [name, environment[name] ?? null]));
+    const changes = changesBetween(this.host.environment, environment, fixed);
     this.send({ kind: 'start', id, ...command, changes });
     const stdin = new Writable({
       write: (bytes: Buffer, _, done) => {
@@ -131,7 +136,17 @@ export class Job {
       },
     });
     stdin.on('error', () => undefined).on('close', () => this.send({ kind: 'closeInput', id }));
-    return { stdin, stdout, stderr, closed, kill: () => this.send({ kind: 'kill', id }) };
+    return { stdin, stdout, stderr, closed, kill: () => this.kill(id) };
+  }
+
+  private kill(id: number): void {
+    this.send({ kind: 'kill', id });
+    setTimeout(() => {
+      if (this.processes.has(id))
+        this.end(
+          new JobEnded(`${this.node ?? ''} does not answer.`, 'Run it again, which asks for a new job.'),
+        );
+    }, KILL_MS).unref();
   }
 
   /** Gives the GPU back, or leaves the queue. */

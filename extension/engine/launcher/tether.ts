@@ -13,7 +13,11 @@ launcher.on('error', ({ message }) => {
   console.error(`${command} cannot be started (${message}).`);
   process.exit(127);
 });
-launcher.on('exit', (code) => process.exit(code ?? 1));
+launcher.on('exit', (code) => {
+  // A script may have left the job running in the background.
+  end();
+  process.exit(code ?? 1);
+});
 
 let isEnding = false;
 function end(): void {

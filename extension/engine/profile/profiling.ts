@@ -27,6 +27,7 @@ export interface Profilable {
   /** Whether the process says when the launch is next, since it may launch the kernel before. */
   readonly startsProfiler: boolean;
   readonly neededBytes: number | undefined;
+  readonly isPartOfCall?: boolean;
   readonly python?: string;
 }
 
@@ -78,7 +79,7 @@ async function writeReport(host: Host, ncu: Ncu, path: string, request: ProfileR
 }
 
 export async function profileLaunch(host: Host, cache: Cache, request: ProfileRequest): Promise<Profile> {
-  const { kernel, code, neededBytes, python, settings, signal } = request;
+  const { kernel, code, neededBytes, isPartOfCall, python, settings, signal } = request;
   const { environment } = host;
   const profile: Profile = {};
   try {
@@ -91,7 +92,7 @@ export async function profileLaunch(host: Host, cache: Cache, request: ProfileRe
     const reportPath = (profile.reportPath = join(cache.entryFolder(key), name));
     const counters = readRawPage(await ncu.print(reportPath, ['raw'], signal));
     if (!counters) throw new Failure('machine', 'The report holds no launch.', 'Profile it again.');
-    Object.assign(profile, { counters, neededBytes });
+    Object.assign(profile, { counters, neededBytes, isPartOfCall });
 
     const counted = readSourcePage(await ncu.print(reportPath, ['source', '--print-source', 'sass'], signal));
     profile.lines = costlyLines(counted, await sassOf(code, { settings, environment, python }), code.sources);

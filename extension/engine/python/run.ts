@@ -341,7 +341,9 @@ export class PythonRun extends Run<PythonSubject> {
     return {
       launchable: countedCall(this.services.host, { python, plan, limits: ready.worker.gpu }),
       startsProfiler: true,
-      neededBytes: isAlone ? this.result.roofline?.work.bytes : undefined,
+      ...(isAlone
+        ? { neededBytes: this.result.roofline?.work.bytes }
+        : { neededBytes: undefined, isPartOfCall: true }),
       python,
     };
   }
