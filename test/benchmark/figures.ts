@@ -22,6 +22,8 @@ export function timeOf(result: Result): number {
   return result.timing.medianUs;
 }
 
+export const rangeOf = (values: number[]) => Math.max(...values) - Math.min(...values);
+
 export const exitStatus = () => (misses > 0 ? 1 : 0);
 
 /** `kernel-lens run --no-memcheck`, in a new process. */

@@ -1,13 +1,21 @@
 // Launches the reference kernels for Nsight Compute, with no code of Kernel Lens involved.
+// Usage: ncu_target REPEATS KERNEL:SIZE[:BLOCK]...
+#include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "../fixtures/reference.cu"
 
 __global__ void empty() {}
 
-constexpr int kRepeats = 11;
+struct Launch {
+  std::string kernel;
+  int size;
+  int block;
+};
 
 template <class Distribution>
 float* random_buffer(size_t count, Distribution distribution) {
@@ -20,17 +28,31 @@ float* random_buffer(size_t count, Distribution distribution) {
   return buffer;
 }
 
-int main() {
+int main(int argc, char** argv) {
+  std::vector<Launch> launches;
+  size_t uniform_count = 1, normal_count = 1;
+  for (int i = 2; i < argc; i++) {
+    char name[32] = "";
+    int size = 0, block = 256;
+    std::sscanf(argv[i], "%31[^:]:%d:%d", name, &size, &block);
+    const std::string kernel = name;
+    launches.push_back({kernel, size, block});
+    const size_t count = kernel == "transpose" || kernel == "matmul" ? size_t(size) * size : size;
+    uniform_count = std::max(uniform_count, count);
+    if (kernel == "matmul") normal_count = std::max(normal_count, count);
+  }
   const std::uniform_real_distribution<float> uniform;
   const std::normal_distribution<float> normal;
-  float *x = random_buffer(1 << 26, uniform), *y = random_buffer(1 << 26, uniform);
-  float *a = random_buffer(1 << 20, normal), *b = random_buffer(1 << 20, normal);
-  // main.ts relies on this order.
-  for (int repeat = 0; repeat < kRepeats; repeat++) {
-    empty<<<1, 1>>>();
-    for (int n : {1 << 16, 1 << 20, 1 << 22, 1 << 26}) saxpy<<<n / 256, 256>>>(n, 0.001f, x, y);
-    transpose<<<dim3(128, 128), dim3(32, 8)>>>(4096, x, y);
-    matmul<<<dim3(64, 64), dim3(16, 16)>>>(1024, a, b, y);
+  float *x = random_buffer(uniform_count, uniform), *y = random_buffer(uniform_count, uniform);
+  float *a = random_buffer(normal_count, normal), *b = random_buffer(normal_count, normal);
+  for (int repeat = 0; repeat < std::atoi(argv[1]); repeat++) {
+    for (const auto& [kernel, n, block] : launches) {
+      if (kernel == "empty") empty<<<1, 1>>>();
+      if (kernel == "spin") spin<<<1, 1>>>(n * 1000ull);
+      if (kernel == "saxpy") saxpy<<<(n + block - 1) / block, block>>>(n, 0.001f, x, y);
+      if (kernel == "transpose") transpose<<<dim3(n / 32, n / 32), dim3(32, 8)>>>(n, x, y);
+      if (kernel == "matmul") matmul<<<dim3(n / 16, n / 16), dim3(16, 16)>>>(n, a, b, y);
+    }
   }
   const cudaError_t error = cudaDeviceSynchronize();
   if (error != cudaSuccess) std::fprintf(stderr, "%s\n", cudaGetErrorString(error));

@@ -7,6 +7,7 @@ import { median } from '../../extension/core/statistics/quantiles';
 import { main, ROOT } from '../../scripts/project';
 import { Bench, fixture } from '../support/bench';
 import { addFile, twoVectors } from '../support/python';
+import { answersTo } from './edits';
 import { exitStatus, printTable, timeOf, verdict } from './figures';
 
 const RUNS = 3;
@@ -50,15 +51,9 @@ async function editToTime(
   edited: (factor: number) => string,
   isOf: (result: Result) => boolean,
 ) {
-  const times: number[] = [];
-  for (let edit = 0; edit <= EDITS; edit++) {
-    const startMs = performance.now();
-    let timedMs: number | undefined;
-    const onUpdate = (update: Result) => (timedMs ??= update.timing && performance.now());
-    const result = await bench.runPython(edited(1 + Math.random()), { onUpdate });
-    if (!timedMs || !isOf(result)) throw new Error(result.message);
-    if (edit > 0) times.push(timedMs - startMs);
-  }
+  const answers = await answersTo(EDITS, (_, options) => bench.runPython(edited(1 + Math.random()), options));
+  for (const { result } of answers) if (!isOf(result)) throw new Error(result.message);
+  const times = answers.map(({ timeMs }) => timeMs);
   return [
     name,
     ...[median(times), Math.max(...times), 500].map((ms) => ms.toFixed(0)),
