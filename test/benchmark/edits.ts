@@ -2,10 +2,12 @@
 import { readFileSync } from 'node:fs';
 import type { Result } from '../../extension/core/result/result';
 import type { Bench, BenchOptions } from '../support/bench';
+import { addFile, twoVectors } from '../support/python';
 import { REFERENCE } from './launches';
 
 export interface Answer {
   result: Result;
+  startMs: number;
   /** From the edit to the time. */
   timeMs: number;
   /** From the time to the last verdict. */
@@ -23,7 +25,7 @@ export async function answersTo(
     let timedMs: number | undefined;
     const result = await run(edit, { onUpdate: ({ timing }) => (timedMs ??= timing && performance.now()) });
     if (!timedMs) throw new Error(result.message);
-    answers.push({ result, timeMs: timedMs - startMs, verdictMs: performance.now() - timedMs });
+    answers.push({ result, startMs, timeMs: timedMs - startMs, verdictMs: performance.now() - timedMs });
   }
   return answers.slice(1);
 }
@@ -36,4 +38,10 @@ export const cudaAnswers = (bench: Bench, kernel: string, count: number) =>
       kernel,
       unsaved: { [REFERENCE]: '\n'.repeat(edit + 1) + readFileSync(REFERENCE, 'utf8') },
     }),
+  );
+
+/** Each factor makes a kernel that Triton has never compiled. */
+export const tritonAnswers = (bench: Bench, count: number) =>
+  answersTo(count, (_, options) =>
+    bench.runPython(addFile([twoVectors('1 << 22'), 'add(x, y)'], `a + ${1 + Math.random()} * b`), options),
   );

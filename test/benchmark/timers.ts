@@ -8,8 +8,7 @@ import { join } from 'node:path';
 import { median } from '../../extension/core/statistics/quantiles';
 import { DIST, main, ROOT } from '../../scripts/project';
 import { Bench } from '../support/bench';
-import { addFile, twoVectors } from '../support/python';
-import { answersTo, cudaAnswers, type Answer } from './edits';
+import { cudaAnswers, tritonAnswers, type Answer } from './edits';
 import { exitStatus, printTable, rangeOf, timeOf, verdict } from './figures';
 import { argumentOf, nameOf, REFERENCE, saxpy, settingOf, spin, TRANSPOSE } from './launches';
 import { buildNcuTarget, readNsightCompute } from './nsightCompute';
@@ -104,9 +103,7 @@ async function ownSpeed(bench: Bench): Promise<Speed> {
   const sweepMs = performance.now() - startMs;
   if (results.map(timeOf).length !== POINTS.length) throw new Error('The sweep lacks points.');
 
-  const answers = await answersTo(RUNS, (_, options) =>
-    bench.runPython(addFile([twoVectors('1 << 22'), 'add(x, y)'], `a + ${1 + Math.random()} * b`), options),
-  );
+  const answers = await tritonAnswers(bench, RUNS);
   const { gpu, driverVersion, python } = answers[0]!.result.environment;
   console.log(`# ${gpu?.name}, driver ${driverVersion}, PyTorch ${python?.torch}, Triton ${python?.triton}`);
 
