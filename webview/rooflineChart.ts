@@ -1,8 +1,8 @@
 import type { Chart } from 'chart.js';
+import { groupBy } from '../extension/core/aggregation';
 import { formatBandwidth, formatFlopRate, formatNumber, formatSmall } from '../extension/core/result/format';
 import type { Result } from '../extension/core/result/result';
 import { flawOf } from '../extension/core/result/wording';
-import { groupBy } from '../extension/core/sweep/points';
 import type { RooflineMark, RooflinePlot } from '../extension/core/sweep/rooflinePlot';
 import { logAxis } from './charts';
 import { themeValue } from './elements';

@@ -8,7 +8,7 @@ import {
 } from 'vscode-jsonrpc/node';
 import { EXIT, failureFrom, PROBLEM_CODE, reportedSchema, type Method } from '../core/protocol/method';
 import { cancelled, Failure } from '../core/result/failure';
-import { missingAddon, type Host } from './host';
+import { MAX_LOG_CHARACTERS, missingAddon, type Host } from './host';
 import { failureOf, startHere, type Started } from './starting';
 import type { Environment } from './toolchain';
 
@@ -49,7 +49,6 @@ export function workerProgram(host: Host, entry: 'measure' | 'compile'): Program
 const EXIT_GRACE_MS = 5000;
 /** A tool writes its report once its process has ended. */
 const WRAPPER_GRACE_MS = 60_000;
-const MAX_LOG_CHARACTERS = 16_384;
 
 /** A process that serves requests. It ends when its standard input closes. */
 export class Child {

@@ -2,7 +2,7 @@ import { annotationDiagnostic, usesCapture } from '../core/launch/checking';
 import { AnnotationError } from '../core/launch/errors';
 import { Dropped } from '../core/launch/points';
 import { annotationTemplate } from '../core/launch/template';
-import { isAddressClash, tooNewFor } from '../core/gpu/driverErrors';
+import { isAddressClash, MAX_CLASHES, tooNewFor } from '../core/gpu/driverErrors';
 import type { Gpu } from '../core/gpu/gpu';
 import { boundedSources, type Code } from '../core/history/record';
 import { cancelled, Failure, messageOf, problemOf, type Problem } from '../core/result/failure';
@@ -26,9 +26,6 @@ import { ReferenceFailure, timeBuild } from './timing';
 import { findCupti, missingCupti } from './toolchain';
 import { launchablePlan } from './underTool';
 import { Workshop, type Services } from './workshop';
-
-/** A new process has other addresses in use. */
-const MAX_CLASHES = 3;
 
 function captureReport({ saved, ...text }: NonNullable<Subject['capture']>): Result['capture'] {
   const { command, number, createdAt, sizeBytes } = saved;

@@ -8,6 +8,7 @@ import {
   readFileSync,
   readSync,
   statSync,
+  type Dirent,
 } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { OpenData } from '../core/launch/fills';
@@ -72,13 +73,27 @@ export function isFile(path: string): boolean {
   }
 }
 
+/** None for a folder that cannot be read. */
+export function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
+/** Changes when the file does. */
+export function stampOf(path: string): string {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return `${stats?.size ?? 0} ${stats?.ctimeMs ?? 0} ${stats?.ino ?? 0}`;
+}
+
+/** File times are coarse, so a file that is fresher than this could change again unseen. */
+export const SETTLED_MS = 2000;
+
 /** For a file that another machine writes. Asked for it by name, NFS repeats an earlier no for up to a minute. */
 export function hasAppeared(path: string): boolean {
-  try {
-    return readdirSync(dirname(path)).includes(basename(path));
-  } catch {
-    return false;
-  }
+  return entriesOf(dirname(path)).some(({ name }) => name === basename(path));
 }
 
 export function copyInto(folder: string, path: string, name: string): string {

@@ -34,3 +34,11 @@ export function missingAddon(host: Host): Failure | undefined {
     "Install the linux-x64 package. In a checkout, install a C++ compiler, make and the CUDA Toolkit's headers, then run `npm run build`.",
   );
 }
+
+/** For each run. */
+export const MAX_LOG_CHARACTERS = 16_384;
+
+/** Logs the end of what a program printed. */
+export function logOutput({ log }: Host, output: string): void {
+  if (output.trim()) log(`${output.slice(-MAX_LOG_CHARACTERS).trimEnd()}\n`);
+}

@@ -5,7 +5,13 @@ import * as protocol from '../core/protocol/worker';
 import { Failure, problemOf } from '../core/result/failure';
 import type { Settings } from '../core/settings';
 import { median } from '../core/statistics/quantiles';
-import { chromeTraceOf, flawOf, MIN_LAUNCHES, type Recording } from '../core/trace/recording';
+import {
+  chromeTraceOf,
+  flawOf,
+  MIN_LAUNCHES,
+  UNPROFILED_BURSTS,
+  type Recording,
+} from '../core/trace/recording';
 import type { Build } from './build';
 import { digestOf, fileNameOf, type Cache } from './cache';
 import { Child, workerProgram } from './child';
@@ -13,7 +19,6 @@ import { acquireGpu, DRIVER_LIMIT } from './gpuWorker';
 import type { Host } from './host';
 
 const WARM_UP_MS = 100;
-const UNPROFILED_BURSTS = 5;
 /** On top of the kernel's own time limit, for CUPTI to load and attach. */
 const ATTACH_MS = 30_000;
 

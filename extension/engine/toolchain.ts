@@ -1,9 +1,9 @@
-import { readdirSync, realpathSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { Failure } from '../core/result/failure';
 import type { Settings } from '../core/settings';
-import { isFile } from './files';
+import { entriesOf, isFile } from './files';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -58,15 +58,11 @@ export function missingCupti({ toolkitPath }: Pick<Settings, 'toolkitPath'>): Fa
 }
 
 /** Newest first, by the numbers in their names. */
-function entriesOf(folder: string, pattern: RegExp): string[] {
-  try {
-    const names = readdirSync(folder).filter((name) => pattern.test(name));
-    return names
-      .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }))
-      .map((name) => join(folder, name));
-  } catch {
-    return [];
-  }
+function matching(folder: string, pattern: RegExp): string[] {
+  return entriesOf(folder)
+    .flatMap(({ name }) => (pattern.test(name) ? name : []))
+    .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }))
+    .map((name) => join(folder, name));
 }
 
 export function findOnPath(name: string, environment: Environment): string[] {
@@ -81,7 +77,7 @@ export function findOnPath(name: string, environment: Environment): string[] {
 function installations(toolkitPath: string, environment: Environment): string[][] {
   const withParts = (folder: string): string[] => [
     folder,
-    ...entriesOf(folder, /^cu(?:\d+|da_\w+|blas|sparse|solver|fft|rand)$/),
+    ...matching(folder, /^cu(?:\d+|da_\w+|blas|sparse|solver|fft|rand)$/),
   ];
   if (toolkitPath) return [withParts(toolkitPath)];
 
@@ -91,14 +87,14 @@ function installations(toolkitPath: string, environment: Environment): string[][
   );
   const pythons = findOnPath('python3', environment).map((python) => dirname(dirname(python)));
   const pip = [VIRTUAL_ENV, CONDA_PREFIX, ...pythons, join(HOME, '.local')]
-    .flatMap((prefix) => (prefix ? entriesOf(join(prefix, 'lib'), /^python3\.\d+$/) : []))
+    .flatMap((prefix) => (prefix ? matching(join(prefix, 'lib'), /^python3\.\d+$/) : []))
     .flatMap((library) =>
       ['site-packages', 'dist-packages'].map((packages) => join(library, packages, 'nvidia')),
     );
   return [
     ...[CUDA_HOME, CUDA_PATH, ...onPath, CONDA_PREFIX].flatMap((prefix) => (prefix ? [[prefix]] : [])),
     ...pip.map(withParts),
-    ...['/usr/local/cuda', ...entriesOf('/usr/local', /^cuda-1[2-9]/), '/opt/cuda'].map((prefix) => [prefix]),
+    ...['/usr/local/cuda', ...matching('/usr/local', /^cuda-1[2-9]/), '/opt/cuda'].map((prefix) => [prefix]),
   ];
 }
 
@@ -128,7 +124,7 @@ export function findToolchain(
   let nvrtc: Toolchain['nvrtc'];
   for (const prefixes of all) {
     const [library] = pathsIn(prefixes, LIBRARY_FOLDERS)
-      .flatMap((folder) => entriesOf(folder, /^libnvrtc\.so\.1[2-9]$/))
+      .flatMap((folder) => matching(folder, /^libnvrtc\.so\.1[2-9]$/))
       .filter(isFile);
     if (library === undefined) continue;
     nvrtc = { library: realpathSync(library), includePaths: includePathsOf(prefixes) };
@@ -156,7 +152,7 @@ export function findDisassembler(
   python?: string,
 ): string | undefined {
   const prefixes = python === undefined ? [] : [dirname(dirname(python))];
-  const libraries = prefixes.flatMap((prefix) => entriesOf(join(prefix, 'lib'), /^python3\.\d+$/));
+  const libraries = prefixes.flatMap((prefix) => matching(join(prefix, 'lib'), /^python3\.\d+$/));
   const triton = pathsIn(pathsIn(libraries, ['site-packages', 'dist-packages']), ['triton/backends/nvidia']);
   return [
     ...pathsIn(installations(toolkitPath, environment).flat(), ['bin/nvdisasm']),
@@ -173,14 +169,14 @@ export function findNcu(
   if (ncuPath) return [ncuPath, join(ncuPath, 'ncu')].find(isFile);
   const prefixes = installations(toolkitPath, environment).flat();
   const own = [
-    ...entriesOf('/opt/nvidia/nsight-compute', /^\d/),
-    ...entriesOf('/usr/local', /^NVIDIA-Nsight-Compute/),
+    ...matching('/opt/nvidia/nsight-compute', /^\d/),
+    ...matching('/usr/local', /^NVIDIA-Nsight-Compute/),
   ];
   // npm-check-updates has the same name.
   const isNsight = (path: string): boolean => isFile(path) && !realpathSync(path).includes('/node_modules/');
   return [
     ...pathsIn(
-      prefixes.flatMap((prefix) => entriesOf(prefix, /^nsight-compute/)),
+      prefixes.flatMap((prefix) => matching(prefix, /^nsight-compute/)),
       ['ncu'],
     ),
     ...pathsIn(prefixes, ['bin/ncu']),
@@ -199,7 +195,7 @@ export function findLibrary(
   environment: Environment,
 ): { library: string; headers: string | undefined } | undefined {
   const libraryIn = (folders: readonly string[]): string | undefined =>
-    folders.flatMap((folder) => entriesOf(folder, new RegExp(`^lib${name}\\.so\\.\\d+$`))).find(isFile);
+    folders.flatMap((folder) => matching(folder, new RegExp(`^lib${name}\\.so\\.\\d+$`))).find(isFile);
   for (const prefix of installations(toolkitPath, environment).flat()) {
     const headers = pathsIn([prefix], HEADER_FOLDERS).find((folder) => isFile(join(folder, header)));
     const library = headers && libraryIn(pathsIn([prefix], LIBRARY_FOLDERS));
@@ -223,7 +219,7 @@ export function findCupti(
     ...pathsIn(installations(toolkitPath, environment).flat(), [...LIBRARY_FOLDERS, 'extras/CUPTI/lib64']),
   ];
   const found = folders
-    .flatMap((folder) => entriesOf(folder, /^libcupti\.so\.1[2-9]$/))
+    .flatMap((folder) => matching(folder, /^libcupti\.so\.1[2-9]$/))
     .filter(isFile)
     .map((library) => ({ library, major: Number(library.slice(-2)) }));
   const driverMajor = Math.floor(driverCudaVersion / 1000);

@@ -1,9 +1,9 @@
 // The project around a file: where its missing headers and its kernels' callers are looked for.
-import { existsSync, readdirSync, type Dirent } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, join, relative, sep } from 'node:path';
 import { fileKindOf } from '../core/source/fileKinds';
-import { readText, type Unsaved } from './files';
+import { entriesOf, readText, type Unsaved } from './files';
 
 const MAX_ENTRIES = 100_000;
 const MAX_SEARCHED_FILES = 3000;
@@ -13,14 +13,6 @@ const MAX_CLIMB = 6;
 
 const SKIPPED = /^(?:\.|node_modules$|site-packages$|__pycache__$|CMakeFiles$)/;
 const PROJECT_FILES = /^(?:LICEN[CS]E|README|CMakeLists\.txt$|setup\.py$|pyproject\.toml$)/;
-
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
-}
 
 /** The file's repository. Without one: the opened folder, or the outermost that looks like a project's. */
 export function rootOf(file: string, opened: string): string {

@@ -1,7 +1,7 @@
 // Reads what torch.profiler recorded of a call, among the harness's own kernels.
 import * as z from 'zod/mini';
+import { groupBy } from '../aggregation';
 import type { Marked } from '../protocol/runner';
-import { groupBy } from '../sweep/points';
 import { shortName } from '../trace/kernelNames';
 import type { Metric, ProfiledKernel } from './call';
 import { metricsOf } from './regions';

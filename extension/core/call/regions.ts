@@ -1,7 +1,8 @@
 // From a call's regions to its operators' estimates, its scopes' metrics and its work.
+import { groupBy, sum } from '../aggregation';
 import { WORK_NAMES } from '../launch/annotation';
 import type { Region } from '../protocol/runner';
-import { totalFlops } from '../roofline/limit';
+import { ATTAINABLE_SHARE, totalFlops } from '../roofline/limit';
 import {
   hasKnownBandwidth,
   peakBandwidthGbps,
@@ -10,16 +11,10 @@ import {
   type PeakName,
 } from '../roofline/peaks';
 import type { Work } from '../roofline/roofline';
-import { groupBy } from '../sweep/points';
 import type { Metric, Operator, Scope } from './call';
-
-/** The share of the arithmetic peak that a good kernel attains. */
-const ATTAINABLE_SHARE = 0.75;
 
 /** The GPU's time in each region, by its index. */
 export type RegionTimes = readonly number[] | undefined;
-
-const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
 /** Unknown if any part is. */
 function totalOf(values: readonly (number | undefined)[]): number | undefined {

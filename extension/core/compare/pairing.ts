@@ -1,6 +1,6 @@
 // Says which result of one document is of the same kernel as one of another.
+import { groupBy } from '../aggregation';
 import type { Result } from '../result/result';
-import { groupBy } from '../sweep/points';
 
 export type Pair = { older: Result; newer: Result | undefined } | { older: undefined; newer: Result };
 

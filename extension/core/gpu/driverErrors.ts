@@ -10,6 +10,9 @@ const NEWER_DRIVER = "Update the driver, or point the toolkit setting at a CUDA 
 
 const ADDRESS_CLASH = "The capture's addresses are in use, and its memory cannot be moved.";
 
+/** How often that is tried again. A new process has other addresses in use. */
+export const MAX_CLASHES = 3;
+
 export const isAddressClash = (error: unknown): boolean =>
   error instanceof Failure && error.problem.cause === ADDRESS_CLASH;
 

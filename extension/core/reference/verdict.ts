@@ -1,8 +1,7 @@
 import type { Allocation, ReferencePlan } from '../launch/plan';
 import type { Outcome } from '../protocol/worker';
-import { listWords } from '../result/format';
 import { comparedSchema, type Output, type Reference, type Timing, type Warning } from '../result/result';
-import { timingWarnings } from '../result/warnings';
+import { quoted, timingWarnings } from '../result/warnings';
 import { isWithinNoise } from '../statistics/comparison';
 
 export interface Evidence {
@@ -12,8 +11,6 @@ export interface Evidence {
   readonly allocations: readonly Allocation[];
   readonly outcome: Outcome;
 }
-
-const quoted = (names: readonly string[]): string => listWords(names.map((name) => `\`${name}\``));
 
 /** `match` needs something to have been compared that the reference computed. */
 export function judgeOutput({ plan, written, allocations, outcome }: Evidence): {

@@ -1,3 +1,4 @@
+import { sum } from '../aggregation';
 import type { Timing } from '../result/result';
 import { hasKnownBandwidth, peakBandwidthGbps, peakTflops, type Hardware, type PeakName } from './peaks';
 import type { Roofline, Work } from './roofline';
@@ -15,8 +16,8 @@ export interface RooflineFacts {
   readonly copyGbps?: number | undefined;
 }
 
-/** A launch this close to one peak is bound by it, whatever is unknown about the other. */
-const ATTAINABLE_SHARE = 0.75;
+/** What a good kernel attains of a peak. It is then bound by that, whatever is unknown about the other. */
+export const ATTAINABLE_SHARE = 0.75;
 
 /** The peaks of each width. The first applies when neither annotation nor code picks one. */
 const WIDTHS = [
@@ -25,8 +26,6 @@ const WIDTHS = [
   ['flops32', ['fp32', 'tf32']],
   ['flops64', ['fp64', 'fp64_tensor']],
 ] as const satisfies readonly (readonly [keyof Work, readonly PeakName[]])[];
-
-const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
 function ratio(amount: number | undefined, per: number | undefined, unit = 1): number | undefined {
   const value = (amount ?? NaN) / (per ?? NaN) / unit;

@@ -1,4 +1,5 @@
 // What a sweep's axes are called, and which of them change the problem.
+import { groupBy } from '../aggregation';
 import type { Case } from '../launch/annotation';
 import type { Evaluator, Point } from '../launch/evaluator';
 import { axesIn } from '../launch/points';
@@ -6,7 +7,7 @@ import { calledName, type Expression } from '../launch/syntax';
 import { toVariable, type Value } from '../launch/values';
 import type { Result, Variable } from '../result/result';
 import type { Kernel } from '../source/kernels';
-import { groupBy, kernelKey } from './points';
+import { kernelKey } from './points';
 import { isOneProblem, tasksOf } from './problems';
 import type { Axis } from './sweep';
 

@@ -1,6 +1,7 @@
+import { groupBy } from '../aggregation';
 import type { Result, Timing, Variable } from '../result/result';
 import { problemKey, type Dimension } from './dimensions';
-import { groupBy, hasRates } from './points';
+import { hasRates } from './points';
 import { NO_X, type Line } from './series';
 
 /** More would be of no use in a list. */

@@ -1,21 +1,11 @@
 // What tells the points of a sweep apart.
+import { groupBy } from '../aggregation';
 import type { Result, Variable } from '../result/result';
 import { flawOf, wordResult } from '../result/wording';
 import type { Axis, Sweep } from './sweep';
 
 export function kernelKey({ file, line, case: name }: Result): string {
   return `${file}\n${line}\n${name ?? ''}`;
-}
-
-export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }
 
 export interface Kernels {

@@ -1,7 +1,8 @@
 // Which points solve the same problem. In doubt they do not, since less work would look like a win.
+import { groupBy } from '../aggregation';
 import type { Launch, Result } from '../result/result';
 import { totalFlops } from '../roofline/limit';
-import { groupBy, kernelKey } from './points';
+import { kernelKey } from './points';
 
 /** A little scratch memory or work, such as a block's partial sum, does not make another problem. */
 const SLACK = 1.05;

@@ -1,7 +1,8 @@
 // Which points compete, and which of them lead.
+import { groupBy } from '../aggregation';
 import type { Result, Warning } from '../result/result';
 import { isWithinNoise } from '../statistics/comparison';
-import { groupBy, isSound, kernelKey, valueAt } from './points';
+import { isSound, kernelKey, valueAt } from './points';
 import { isOneProblem, tasksOf, type Task } from './problems';
 import type { Axis } from './sweep';
 

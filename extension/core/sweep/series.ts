@@ -1,8 +1,8 @@
 // Sorts the points of a sweep into the lines of a chart.
+import { groupBy } from '../aggregation';
 import type { Result, Variable } from '../result/result';
 import { totalFlops } from '../roofline/limit';
 import { problemKey, valueTexts, type Dimension } from './dimensions';
-import { groupBy } from './points';
 
 /** A result and its index in the sweep. */
 export type Entry = readonly [index: number, result: Result];

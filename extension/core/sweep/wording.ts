@@ -1,3 +1,4 @@
+import { groupBy } from '../aggregation';
 import { environmentRows, type Row } from '../result/details';
 import { formatCount, formatNumber, listWords, plural } from '../result/format';
 import type { Check, Result } from '../result/result';
@@ -5,7 +6,6 @@ import { doubtsOf, flawOf, ratioText, timeText, type Wording } from '../result/w
 import { briefRateText } from '../roofline/wording';
 import {
   configurationText,
-  groupBy,
   hasRates,
   isSound,
   kernelKey,

@@ -7,6 +7,7 @@ export const MIN_LAUNCHES = 5;
 const MAX_LAUNCHES = 200;
 /** A recording runs its launches about eight times over, so a slow kernel gets fewer. */
 const MAX_BURST_US = 500_000;
+export const UNPROFILED_BURSTS = 5;
 const GPU_PID = 0;
 
 export interface Recording extends Records {

@@ -8,7 +8,7 @@ import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import { hasMain } from '../../core/source/entryPoint';
 import { isFile } from '../files';
-import type { Host } from '../host';
+import { logOutput, type Host } from '../host';
 import type { ToolOutcome } from '../processes';
 import type { Subject } from '../subject';
 import type { Conditions, Workshop } from '../workshop';
@@ -18,7 +18,6 @@ import { Captures } from './store';
 
 const MAX_LISTED = 12;
 const MAX_QUOTED_CHARACTERS = 300;
-const MAX_LOGGED_CHARACTERS = 16_384;
 
 export interface CaptureConditions extends Conditions {
   readonly onProgress?: ((stage: string) => void) | undefined;
@@ -110,7 +109,7 @@ export async function captureFromProgram(
           LD_LIBRARY_PATH: [LD_LIBRARY_PATH, ...libraryFolders].filter(Boolean).join(delimiter),
         },
       });
-      if (outcome.output.trim()) host.log(`${outcome.output.slice(-MAX_LOGGED_CHARACTERS).trimEnd()}\n`);
+      logOutput(host, outcome.output);
       if (outcome.answer === undefined)
         throw neverLaunched(folder, kernel.qualifiedName, given.launch, outcome);
       const launch = savedLaunchSchema.parse(outcome.answer);

@@ -2,7 +2,7 @@ import { mkdirSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { findIncludes, lineDirective, redefineMacros, type Includes } from '../../core/source/directives';
 import { digestOf } from '../cache';
-import { isFile, normaliseText, readText, type Unsaved } from '../files';
+import { isFile, normaliseText, readText, SETTLED_MS, stampOf, type Unsaved } from '../files';
 
 export interface Header {
   readonly text: string;
@@ -22,17 +22,10 @@ export interface SourceTree {
 }
 
 const MAX_REMEMBERED_HEADERS = 5000;
-/** File times are coarse, so a file this fresh could change again unseen. */
-const SETTLED_MS = 2000;
 const remembered = new Map<string, Header>();
 
 function toHeader(text: string, differsFromDisk: boolean): Header {
   return { text, digest: digestOf(text), includes: findIncludes(text), differsFromDisk };
-}
-
-function stampOf(path: string): string {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  return `${stats?.size ?? 0} ${stats?.ctimeMs ?? 0} ${stats?.ino ?? 0}`;
 }
 
 function realPathOf(path: string): string {

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isAddressClash } from '../../core/gpu/driverErrors';
+import { isAddressClash, MAX_CLASHES } from '../../core/gpu/driverErrors';
 import type { Code } from '../../core/history/record';
 import { explainLog } from '../../core/profile/errors';
 import { costlyLines } from '../../core/profile/lines';
@@ -19,8 +19,6 @@ import { Ncu } from './ncu';
 
 /** It replays a launch about fifty times, and some of those replays are instrumented. */
 const SLOWDOWN = 500;
-/** A new process has other addresses in use. */
-const MAX_CLASHES = 3;
 
 export interface Profilable {
   readonly launchable: Launchable;

@@ -9,12 +9,11 @@ import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import type { CaptureCommand } from '../capture/commands';
 import { hasAppeared, isFile } from '../files';
-import type { Host } from '../host';
+import { logOutput, type Host } from '../host';
 import { runTool } from '../processes';
 import { PYTHON_ENVIRONMENT, runnerFolder } from './interpreter';
 
 const TIME_LIMIT_MS = 30 * 60_000;
-const MAX_LOGGED_CHARACTERS = 16_384;
 const MAX_LISTED = 12;
 
 const savedSchema = z.object({
@@ -87,7 +86,7 @@ export async function runUntilLaunch(
     job: host.job,
     isDone: () => hasAppeared(outcomePath),
   });
-  if (output.trim()) host.log(`${output.slice(-MAX_LOGGED_CHARACTERS).trimEnd()}\n`);
+  logOutput(host, output);
   if (!hasAppeared(outcomePath)) throw neverLaunched(folder, request, succeeded);
   const outcome = outcomeSchema.parse(JSON.parse(readFileSync(outcomePath, 'utf8')));
   if ('problem' in outcome) throw failureFrom(outcome.problem);

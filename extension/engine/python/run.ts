@@ -8,7 +8,7 @@ import { pythonTemplate } from '../../core/python/suggesting';
 import { cancelled, Failure, PlacedFailure, problemOf } from '../../core/result/failure';
 import type { Diagnostic, Launch, Result, Timing, Warning } from '../../core/result/result';
 import { median } from '../../core/statistics/quantiles';
-import { launchesToRecord } from '../../core/trace/recording';
+import { launchesToRecord, UNPROFILED_BURSTS } from '../../core/trace/recording';
 import { isPythonSubject, type AnySubject } from '../anySubject';
 import type { Alternation, Contender, Rival } from '../compare/comparing';
 import { alternateCalls, identityOf } from '../compare/pythonAlternation';
@@ -25,7 +25,6 @@ import { hasOwnLaunch, planOf, type PythonSubject } from './subject';
 import { NO_GPU_WORK, reportWarnings, spoilsRunner, timeCall } from './timing';
 import { checkedCall, countedCall } from './underTool';
 
-const UNPROFILED_BURSTS = 5;
 /** A time that grows by less than both of these with every stream joined had missed nothing. */
 const JOIN_SLACK = { share: 0.05, us: 2 };
 

@@ -1,8 +1,8 @@
-import { readdirSync, realpathSync, statSync } from 'node:fs';
+import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, parse, resolve, sep } from 'node:path';
 import * as z from 'zod/mini';
 import { messageOf } from '../../../core/result/failure';
-import { isFile } from '../../files';
+import { entriesOf, isFile } from '../../files';
 import type { Invocation } from './allowedFlags';
 import { splitCommand, withOptionsFiles } from './commandLine';
 import { readOnce } from './readOnce';
@@ -74,12 +74,7 @@ const readDatabase = readOnce(MAX_DATABASE_BYTES, (text, from): Database => {
 });
 
 function subfoldersOf(folder: string): string[] {
-  try {
-    const entries = readdirSync(folder, { withFileTypes: true });
-    return entries.flatMap((entry) => (entry.isFile() ? [] : join(folder, entry.name)));
-  } catch {
-    return [];
-  }
+  return entriesOf(folder).flatMap((entry) => (entry.isFile() ? [] : join(folder, entry.name)));
 }
 
 function databasesUnder(folder: string, depth: number): string[] {

@@ -1,9 +1,7 @@
 import { statSync } from 'node:fs';
 import { Failure, messageOf } from '../../../core/result/failure';
-import { readText } from '../../files';
+import { readText, SETTLED_MS, stampOf } from '../../files';
 
-/** File times are coarse, so a file this fresh could change again unseen. */
-const SETTLED_MS = 2000;
 const MAX_REMEMBERED_FILES = 64;
 
 type Outcome<Content> = { content: Content } | { problem: string };
@@ -39,8 +37,8 @@ export function readOnce<Content>(
 
 function settledStampOf(path: string): string | undefined {
   try {
-    const { size, ctimeMs, ino } = statSync(path);
-    return Date.now() - ctimeMs > SETTLED_MS ? `${size} ${ctimeMs} ${ino}` : undefined;
+    const stamp = stampOf(path);
+    return Date.now() - statSync(path).ctimeMs > SETTLED_MS ? stamp : undefined;
   } catch {
     // Reading it gives the reason.
     return undefined;
