@@ -39,7 +39,8 @@ export function workerProgram(host: Host, entry: 'measure' | 'compile'): Program
   if (missing) throw missing;
   return {
     name: entry === 'measure' ? 'GPU worker' : 'compiler process',
-    command: [process.execPath, join(host.distFolder, `${entry}.js`)],
+    // With V8's default, garbage makes a long-lived worker 20 MB larger.
+    command: [process.execPath, '--max-semi-space-size=1', join(host.distFolder, `${entry}.js`)],
     // Blocking launches would stall at the gate. The editor's own executable is Node only when told so.
     environment: { CUDA_LAUNCH_BLOCKING: undefined, NODE_OPTIONS: undefined, ELECTRON_RUN_AS_NODE: '1' },
     cancelGraceMs: 250,
