@@ -4,16 +4,22 @@ import { array, boolean, number, object, optional, string } from 'zod/mini';
 import { geometrySchema } from '../launch/plan';
 
 export const CAPTURE_VERSION = 1;
+/** Twice what CUDA allows for all of a kernel's parameters. */
+const MAX_PARAMETER_BYTES = 1 << 16;
+
+const count = z.int().check(z.gte(0));
+const uint32 = z.uint32();
+const sizes = z.tuple([uint32, uint32, uint32]);
 
 const savedAllocationSchema = object({
   /** In decimal. */
-  address: string(),
-  sizeBytes: number(),
+  address: string().check(z.regex(/^\d{1,20}$/)),
+  sizeBytes: count,
   /** The last two have no files. */
   kind: z.enum(['device', 'virtual', 'variable', 'pinned', 'managed']),
   symbol: optional(string()),
   /** For each allocation that it seems to point into, the first place where it does. */
-  pointers: array(object({ at: number(), allocation: number() })),
+  pointers: array(object({ at: count, allocation: count })),
   /** Whether something points between its ends, as to a buffer that is a part of it. */
   hasInnerPointer: boolean(),
   /** Whether a variable held what its module gave it. */
@@ -25,22 +31,36 @@ const savedAllocationSchema = object({
 export type SavedAllocation = z.infer<typeof savedAllocationSchema>;
 
 /** What native/inject writes. */
-export const savedLaunchSchema = z.extend(geometrySchema, {
-  /** The kernel's symbol, demangled. */
-  signature: string(),
-  /** Each one's bytes, in hexadecimal. */
-  parameters: array(string()),
-  carveoutPercent: optional(number()),
-  /** The launch attributes that a replay leaves out, as values of CUlaunchAttributeID. */
-  otherAttributes: array(number()),
-  /** Whether the kernel's module was seen, without which none of its variables is saved. */
-  hasVariables: boolean(),
-  /** Whether a library with a pool of memory, such as PyTorch's caching allocator, was in use. */
-  isSuballocated: boolean(),
-  /** False if the launch failed in the program. */
-  hasResult: boolean(),
-  allocations: array(savedAllocationSchema),
-});
+export const savedLaunchSchema = z
+  .extend(geometrySchema, {
+    grid: sizes,
+    block: sizes,
+    sharedBytes: uint32,
+    cluster: optional(sizes),
+    /** The kernel's symbol, demangled. */
+    signature: string(),
+    /** Each one's bytes, in hexadecimal. */
+    parameters: array(string().check(z.maxLength(2 * MAX_PARAMETER_BYTES), z.regex(/^(?:[\da-f]{2})*$/i))),
+    carveoutPercent: optional(number()),
+    /** The launch attributes that a replay leaves out, as values of CUlaunchAttributeID. */
+    otherAttributes: array(number()),
+    /** Whether the kernel's module was seen, without which none of its variables is saved. */
+    hasVariables: boolean(),
+    /** Whether a library with a pool of memory, such as PyTorch's caching allocator, was in use. */
+    isSuballocated: boolean(),
+    /** False if the launch failed in the program. */
+    hasResult: boolean(),
+    allocations: array(savedAllocationSchema),
+  })
+  .check(
+    z.refine(
+      ({ allocations }) =>
+        allocations.every(({ pointers }) =>
+          pointers.every(({ allocation }) => allocation < allocations.length),
+        ),
+      { path: ['allocations'] },
+    ),
+  );
 export type SavedLaunch = z.infer<typeof savedLaunchSchema>;
 
 export const captureRecordSchema = object({

@@ -26,9 +26,9 @@ function lastList(text: string, closer: string): { before: string; items: string
     const character = text.charAt(at);
     depth += Number('>)]}'.includes(character)) - Number('<([{'.includes(character));
     if (depth > 1 || (depth === 1 && character !== ',')) continue;
-    items.unshift(text.slice(at + 1, end).trim());
+    items.push(text.slice(at + 1, end).trim());
     end = at;
-    if (depth === 0) return { before: text.slice(0, at), items: items.filter(Boolean) };
+    if (depth === 0) return { before: text.slice(0, at), items: items.filter(Boolean).reverse() };
   }
   return { before: text, items: [] };
 }

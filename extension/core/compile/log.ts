@@ -11,11 +11,14 @@ export interface CompilerMessage {
   readonly excerpt: { text: string; index: number } | undefined;
 }
 
+/** Under one message. The compiler shortens longer chains of instantiations itself. */
+const MAX_DETAIL_LINES = 200;
+
 const SEVERITY = String.raw`(?:catastrophic |fatal |internal )?(error|warning)`;
 const FRONT_END = new RegExp(String.raw`^(.+?)\((\d+)\): ${SEVERITY}(?: #[\w-]+)?: (.*)`);
 const PREPROCESSOR = new RegExp(String.raw`^(.+?):(\d+):(?:(\d+):)? ${SEVERITY}: (.*)`);
 const UNPLACED =
-  /^(?:ptxas|nvcc|nvrtc|gcc|cc1plus|<command-line>|Command-line)\b.*?\b(error|fatal|warning)\b[^:]*: (.*)/;
+  /^(?:ptxas|nvcc|nvrtc|gcc|cc1plus|<command-line>|Command-line)\b.*?\b(error|fatal|warning)\b[^:]{0,200}: (.*)/;
 
 /** Reads the errors and warnings of NVRTC, nvcc, the host's preprocessor and ptxas. */
 export function readMessages(log: string): CompilerMessage[] {
@@ -35,7 +38,7 @@ export function readMessages(log: string): CompilerMessage[] {
     if (text === undefined) return [];
 
     let end = i + 1;
-    while (front && /^\s+\S|: note /.test(lines[end] ?? '')) end++;
+    while (front && /^\s+\S|: note /.test(lines[end] ?? '') && end - i <= MAX_DETAIL_LINES) end++;
     const details = lines.slice(i + 1, end);
     const caret = details.findIndex((detail) => /^\s*\^$/.test(detail));
     const quoted = details[caret - 1];
@@ -68,9 +71,9 @@ export function readResources(log: string, symbol: string): Resources | undefine
   return {
     registers: number(/Used (\d+) registers/),
     barriers: number(/used (\d+) barriers/),
-    staticSharedBytes: number(/(\d+) bytes smem/),
-    stackBytes: Math.max(number(/(\d+) bytes stack frame/), number(/(\d+) bytes cumulative stack/)),
-    spillStoreBytes: number(/(\d+) bytes spill stores/),
-    spillLoadBytes: number(/(\d+) bytes spill loads/),
+    staticSharedBytes: number(/\b(\d+) bytes smem/),
+    stackBytes: Math.max(number(/\b(\d+) bytes stack frame/), number(/\b(\d+) bytes cumulative stack/)),
+    spillStoreBytes: number(/\b(\d+) bytes spill stores/),
+    spillLoadBytes: number(/\b(\d+) bytes spill loads/),
   };
 }

@@ -1,3 +1,4 @@
+import { Questionnaire } from '../compile/questions';
 import { DEFAULT_ARCH, targetOfArch } from '../gpu/architectures';
 import type { Diagnostic } from '../result/result';
 import type { Kernel, SourceIndex } from '../source/kernels';
@@ -6,6 +7,10 @@ import { readCases, type Case } from './annotation';
 import { findMarkers } from './comments';
 import { AnnotationError, Pending } from './errors';
 import { Lowering } from './lowering';
+import { firstPoint } from './points';
+
+/** In a whole file, since it is checked as it is typed. A run searches further. */
+const MAX_PASSED_COMBINATIONS = 10_000;
 
 export function annotationDiagnostic(error: AnnotationError, file: string, lines: LineIndex): Diagnostic {
   return {
@@ -30,8 +35,12 @@ export function usesCapture({ launch, definitions }: Case): boolean {
 
 /** The errors that show without compiling or reading any other file. */
 export function checkAnnotations(index: SourceIndex, file: string, lines: LineIndex): Diagnostic[] {
+  let passed = 0;
+  const onPassed = (): void => {
+    if (++passed > MAX_PASSED_COMBINATIONS) throw new Pending();
+  };
   const errors = index.kernels.flatMap((kernel) =>
-    readCases(kernel).flatMap((target) => checkCase(kernel, target)),
+    readCases(kernel).flatMap((target) => checkCase(kernel, target, onPassed)),
   );
   const distinct = new Map(errors.map((error) => [`${error.span.start} ${error.message}`, error]));
   return [
@@ -52,15 +61,18 @@ export function strayAnnotations(index: SourceIndex, file: string, lines: LineIn
   });
 }
 
-function checkCase(kernel: Kernel, target: Case): readonly AnnotationError[] {
+function checkCase(kernel: Kernel, target: Case, onPassed: () => void): readonly AnnotationError[] {
   if (target.errors.length > 0 || !target.launch || usesCapture(target)) return target.errors;
   const neverOpen = (): never => {
     throw new Pending();
   };
+  const { limits } = targetOfArch(DEFAULT_ARCH);
   try {
-    new Lowering(kernel, target, target.launch, targetOfArch(DEFAULT_ARCH).limits, neverOpen).attempt();
+    const point = firstPoint(target, { questionnaire: new Questionnaire(), limits }, onPassed);
+    new Lowering(kernel, target, target.launch, limits, neverOpen, point).attempt();
     return [];
   } catch (error) {
+    if (error instanceof Pending) return [];
     if (error instanceof AnnotationError) return [error];
     throw error;
   }

@@ -1,5 +1,6 @@
 import { tokenize, type Span, type Token } from '../source/tokens';
 import { AnnotationError } from './errors';
+import { MAX_STATEMENT_TOKENS, MAX_STATEMENTS, tooManyStatements } from './limits';
 import { findConfigurationEnd } from './statementParser';
 
 /** The tokens of one statement, and the case that its `@bench[name]` gives it. */
@@ -21,7 +22,7 @@ const LEADER = /^(?:\/\/[/!]?|\/\*+|\s*\*(?=\s|$))?/;
 
 function* commentLines(comments: readonly Token[]): Generator<CommentLine> {
   for (const comment of comments) {
-    const body = comment.text.startsWith('/*') ? comment.text.replace(/\*+\/$/, '') : comment.text;
+    const body = comment.text.startsWith('/*') ? comment.text.replace(/(?<!\*)\*+\/$/, '') : comment.text;
     for (const line of body.matchAll(/[^\r\n]+/g)) {
       const [prefix = '', lead = '', marker, caseName, closed] =
         MARKED.exec(line[0]) ?? LEADER.exec(line[0]) ?? [];
@@ -102,15 +103,17 @@ export function readStatements(comments: readonly Token[]): {
       if (/^[([{]$/.test(token.text)) open.push(token);
       if (/^[)\]}]$/.test(token.text)) open.pop();
     }
-    if (open.length === 0 && !isUnfinishedLaunch(tokens)) endStatement();
+    if (own.length > 0 && open.length === 0 && !isUnfinishedLaunch(tokens)) endStatement();
   }
   endStatement();
+  const firstExtra = statements[MAX_STATEMENTS]?.tokens[0] ?? errors[MAX_STATEMENTS]?.span;
+  if (firstExtra) return { statements: [], errors: [tooManyStatements(firstExtra)], lines };
   return { statements, errors, lines };
 }
 
 /** `<<<` is a bracket too, and a launch's arguments may start the next line. */
 function isUnfinishedLaunch(tokens: readonly Token[]): boolean {
-  if (!tokens.some((token) => token.text === '<<<')) return false;
+  if (tokens.length > MAX_STATEMENT_TOKENS || !tokens.some((token) => token.text === '<<<')) return false;
   const end = findConfigurationEnd(tokens);
   return end < 0 || end + 3 === tokens.length;
 }

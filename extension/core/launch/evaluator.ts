@@ -4,8 +4,18 @@ import type { Limits } from '../gpu/gpu';
 import { spanOf, spell, type Span, type Token } from '../source/tokens';
 import type { Case, Definition } from './annotation';
 import { applyBinary, applyUnary, castNumber, isTrue, suffixOf, toInteger, withTypeOf } from './arithmetic';
-import { all, AnnotationError, mapAll } from './errors';
-import { callBuiltin, FUNCTIONS, RANGES, toDim3, toNumeric, toTyped } from './functions';
+import { all, AnnotationError, mapAll, Pending } from './errors';
+import {
+  callBuiltin,
+  FUNCTIONS,
+  MAX_AXIS_VALUES,
+  RANGES,
+  toDim3,
+  toNumeric,
+  toTyped,
+  tooManyValues,
+} from './functions';
+import { MAX_OPERATION_DEPTH, requireBounded, tooDeep } from './limits';
 import { calledName, type Expression } from './syntax';
 import { describeValue, type Content, type Numeric, type Pointer, type Value } from './values';
 
@@ -53,6 +63,9 @@ export class Evaluator {
   private readonly values = new Map<Definition, Value>();
   private readonly resolved = new Map<string, Content>();
   private readonly active: Definition[] = [];
+  /** Those that wait for the compiler. Trying one again at each use would take exponential time. */
+  private readonly pending = new Set<Definition>();
+  private depth = 0;
 
   constructor(
     private readonly target: Case,
@@ -69,6 +82,7 @@ export class Evaluator {
     if (!definition) return undefined;
     const known = this.values.get(definition);
     if (known) return known;
+    if (this.pending.has(definition)) throw new Pending();
     if (this.active.includes(definition) || this.active.length > MAX_DEFINITION_DEPTH) {
       throw new AnnotationError(
         `\`${name}\` depends on itself, or on over ${MAX_DEFINITION_DEPTH} others in a row.`,
@@ -81,6 +95,9 @@ export class Evaluator {
       if (value.kind === 'pointer') value.buffer.variableName ??= name;
       this.values.set(definition, value);
       return value;
+    } catch (error) {
+      if (error instanceof Pending && this.depth > 0) this.pending.add(definition);
+      throw error;
     } finally {
       this.active.pop();
     }
@@ -88,7 +105,16 @@ export class Evaluator {
 
   /** A symbol stays one, since it may be a type. */
   evaluate(node: Expression): Value {
-    return { span: { start: node.start, end: node.end }, ...this.contentOf(node) };
+    if (this.depth === MAX_OPERATION_DEPTH) throw tooDeep(node);
+    this.depth++;
+    try {
+      const content = this.contentOf(node);
+      requireBounded(content, node);
+      return { span: { start: node.start, end: node.end }, ...content };
+    } finally {
+      // The compiler may answer before the next expression.
+      if (--this.depth === 0 && this.pending.size > 0) this.pending.clear();
+    }
   }
 
   /** The value, with the compiler's constant in place of each symbol. */
@@ -339,6 +365,7 @@ export class Evaluator {
   }
 
   private failOnAxis(node: Of<'call'>): never {
+    let count = 0;
     const values = mapAll(node.args, (arg): Value[] => {
       const range = RANGES.get(calledName(arg) ?? '');
       if (!range || arg.kind !== 'call') return [this.evaluate(arg)];
@@ -347,6 +374,7 @@ export class Evaluator {
         mapAll(arg.args, (bound) => this.valueOf(bound)),
         arg,
       );
+      if ((count += numbers.length) > MAX_AXIS_VALUES) throw tooManyValues(node);
       return numbers.map((value) => ({ kind: 'number', value, span: arg }));
     }).flat();
     if (values.length === 0) throw new AnnotationError('`sweep` needs at least one value.', node);

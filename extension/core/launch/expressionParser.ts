@@ -227,7 +227,11 @@ export class ExpressionParser {
     const first = this.peek() ?? '';
     if (NAMED_CASTS.test(first)) {
       this.at++;
-      return this.node(start, { kind: 'cast', type: this.bracketed('<', '>'), operand: this.primary() });
+      return this.node(start, {
+        kind: 'cast',
+        type: this.bracketed('<', '>'),
+        operand: this.nested(() => this.primary()),
+      });
     }
     if ((first === 'define' || first === 'global') && this.peek(1) === '.') {
       this.at += 2;

@@ -6,6 +6,10 @@ import { describeValue, type Buffer, type Content, type Numeric, type Typed, typ
 
 export const MAX_AXIS_VALUES = 100_000;
 
+export function tooManyValues(span: Span): AnnotationError {
+  return new AnnotationError(`An axis may have ${MAX_AXIS_VALUES} values at most.`, span);
+}
+
 /** Takes a value whose symbols the compiler has already resolved. */
 export function toNumeric(value: Value): Numeric {
   if (value.kind === 'number') return value.value;
@@ -126,8 +130,7 @@ function steps(low: Numeric, high: Numeric, step: Numeric, span: Span): Numeric[
   // The slack keeps the end of steps(0.1, 0.3, 0.1), which doubles fall just short of.
   const last = Math.floor((Number(high) - Number(low)) / Number(step) + (exact ? 0 : 1e-9));
   if (!Number.isFinite(last) || last < 0) throw new AnnotationError('This range has no values.', span);
-  if (last >= MAX_AXIS_VALUES)
-    throw new AnnotationError(`An axis may have ${MAX_AXIS_VALUES} values at most.`, span);
+  if (last >= MAX_AXIS_VALUES) throw tooManyValues(span);
   return Array.from({ length: last + 1 }, (_, i) =>
     exact ? low + BigInt(i) * step : Number(low) + i * Number(step),
   );

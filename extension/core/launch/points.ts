@@ -4,6 +4,7 @@ import { MAX_POINTS } from '../sweep/sweep';
 import type { Case } from './annotation';
 import { AnnotationError, Pending } from './errors';
 import { Evaluator, UnchosenAxis, type Point, type Surroundings } from './evaluator';
+import { MAX_AXES } from './limits';
 import { macrosOf } from './macros';
 import { calledName, childrenOf, type Expression } from './syntax';
 
@@ -15,7 +16,13 @@ const MAX_PENDING = 256;
 export class Dropped extends Error {}
 
 export function axesIn(node: Expression): Expression[] {
-  return calledName(node) === 'sweep' ? [node] : childrenOf(node).flatMap(axesIn);
+  const axes: Expression[] = [];
+  // Without recursion, since a long sum is as deep as it has terms.
+  for (let next, rest = [node]; (next = rest.pop());) {
+    if (calledName(next) === 'sweep') axes.push(next);
+    else rest.push(...childrenOf(next).toReversed());
+  }
+  return axes;
 }
 
 /** Their values are C++, or name the kernel's parameters. */
@@ -38,6 +45,8 @@ function axisFinder(target: Case): (evaluator: Evaluator) => UnchosenAxis | unde
   ]
     .flatMap((part) => part ?? [])
     .flatMap(axesIn);
+  const extra = [...named.flatMap(({ value }) => axesIn(value)), ...inline][MAX_AXES];
+  if (extra) throw new AnnotationError(`A case may have ${MAX_AXES} axes at most.`, extra);
 
   return (evaluator) => {
     const steps = [
@@ -78,8 +87,8 @@ function allDropped(target: Case, tried: number): AnnotationError {
   return new AnnotationError(`\`where\` drops ${dropped}.`, target.conditions[0] ?? { start: 0, end: 0 });
 }
 
-/** The first combination that every `where` keeps. */
-export function firstPoint(target: Case, surroundings: Surroundings): Point {
+/** The first combination that every `where` keeps. `onPassed` is told of each before it, and may throw. */
+export function firstPoint(target: Case, surroundings: Surroundings, onPassed?: () => void): Point {
   let tried = 0;
   let pending = 0;
   for (const point of combinations(target, surroundings)) {
@@ -94,6 +103,7 @@ export function firstPoint(target: Case, surroundings: Surroundings): Point {
       if (++pending === MAX_PENDING) break;
     }
     if (++tried === MAX_COMBINATIONS) break;
+    onPassed?.();
   }
   if (pending > 0) throw new Pending();
   throw allDropped(target, tried);

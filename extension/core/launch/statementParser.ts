@@ -1,9 +1,8 @@
 import { findClosing, spanOf, spell, splitAtCommas, type Token } from '../source/tokens';
 import { AnnotationError } from './errors';
 import { ExpressionParser } from './expressionParser';
+import { MAX_STATEMENT_TOKENS } from './limits';
 import type { Assignment, Expression, LaunchStatement, Statement } from './syntax';
-
-const MAX_STATEMENT_TOKENS = 4000;
 
 /** Names whose values need not be expressions of this language. */
 const FREE_FORM = new Set(['reference', 'output', 'peak']);

@@ -33,7 +33,9 @@ export function groupFindings(records: readonly SanitizerRecord[], context: Find
       record.error,
       record.detail,
     ]);
-    groups.set(key, [...(groups.get(key) ?? []), record]);
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    group.push(record);
   }
   const distance = (record: SanitizerRecord): number =>
     Number(nearestBuffer(record, context.buffers)?.distance ?? 0);

@@ -31,14 +31,17 @@ interface Element {
 
 /** These concern host code, which here is the worker's. An API error only follows from a real one. */
 const HOST_KINDS = new Set(['Api', 'Leak']);
+/** Reading stops after this many, since in garbage each character is one. */
+const MAX_XML_ERRORS = 1000;
+const CHUNK_CHARACTERS = 4096;
 
 /** Reads the tool's XML. From a file that is cut short, it gives the whole records. */
 export function readRecords(xml: string): { records: SanitizerRecord[]; complete: boolean } {
   const parser = new SaxesParser();
   const open: Element[] = [];
   const records: SanitizerRecord[] = [];
-  let complete = true;
-  parser.on('error', () => (complete = false));
+  let errors = 0;
+  parser.on('error', () => errors++);
   parser.on('opentag', ({ name }) => {
     const element = { name, children: [], text: '' };
     open.at(-1)?.children.push(element);
@@ -53,8 +56,10 @@ export function readRecords(xml: string): { records: SanitizerRecord[]; complete
     if (element?.name === 'record' && !HOST_KINDS.has(textAt(element, 'kind') ?? ''))
       records.push(toRecord(element));
   });
-  parser.write(xml).close();
-  return { records, complete };
+  for (let at = 0; at < xml.length && errors < MAX_XML_ERRORS; at += CHUNK_CHARACTERS)
+    parser.write(xml.slice(at, at + CHUNK_CHARACTERS));
+  if (errors === 0) parser.close();
+  return { records, complete: errors === 0 };
 }
 
 function childrenAt(element: Element, ...path: string[]): Element[] {

@@ -1,6 +1,7 @@
 // Splits `# @bench` comments into cases and statements. The runner reads the statements, which are Python.
 import { COMPARISON_NAMES, WORK_NAMES } from '../launch/annotation';
 import { AnnotationError } from '../launch/errors';
+import { MAX_STATEMENTS, tooManyStatements } from '../launch/limits';
 import type { Span } from '../source/tokens';
 import { depthChange, piecesOf, type Piece } from './lines';
 
@@ -74,7 +75,8 @@ function readStatements(comments: readonly Piece[]): Pick<PythonCase, 'statement
     if (open.length === 0) endStatement();
   }
   endStatement();
-  return { statements, errors };
+  const firstExtra = statements[MAX_STATEMENTS] ?? errors[MAX_STATEMENTS]?.span;
+  return firstExtra ? { statements: [], errors: [tooManyStatements(firstExtra)] } : { statements, errors };
 }
 
 function secondLaunches(statements: readonly PythonStatement[]): AnnotationError[] {

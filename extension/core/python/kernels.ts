@@ -51,17 +51,21 @@ function definitionsIn(lines: readonly Line[]): Definition[] {
       open.push(definition);
       if (line.code.startsWith('def')) found.push(definition);
     }
-    decorators = line.code.startsWith('@') ? [...decorators, line] : [];
+    if (line.code.startsWith('@')) decorators.push(line);
+    else decorators = [];
   }
   return found;
 }
+
+/** Only a name's end says what it is, and each `a = a.b` lengthens it. */
+const MAX_DOTTED_CHARACTERS = 500;
 
 /** Gives the full name of what a decorator calls, through the file's imports and aliases. */
 function resolverFor(lines: readonly Line[]): (decorator: Line) => string {
   const aliases = new Map<string, string>();
   const resolve = (dotted: string): string => {
     const [first = '', ...rest] = dotted.split('.');
-    return [aliases.get(first) ?? first, ...rest].join('.');
+    return [aliases.get(first) ?? first, ...rest].join('.').slice(-MAX_DOTTED_CHARACTERS);
   };
   for (const { code } of lines) {
     const compact = code.replaceAll(/ ?\. ?/g, '.');
@@ -108,7 +112,7 @@ export function indexPython(text: string): PythonIndex {
     lines.flatMap((line) =>
       deviceLines.has(line)
         ? []
-        : Array.from(line.code.matchAll(/(\S+) (?:\[|\. run \()/g), ([, name]) => name),
+        : Array.from(line.code.matchAll(/(?<!\S)(\S+) (?:\[|\. run \()/g), ([, name]) => name),
     ),
   );
   const isKernel = (definition: Definition): boolean => {

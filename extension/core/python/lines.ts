@@ -14,17 +14,38 @@ export interface Line extends Span {
   readonly comments: readonly Piece[];
 }
 
-const STRING = ['"""', "'''"]
-  .map((quotes) => `${quotes}(?:\\\\[^]|[^\\\\])*?(?:${quotes}|$)`)
-  .concat(['"', "'"].map((quote) => `${quote}(?:\\\\[^]|[^\\\\\\n${quote}])*${quote}?`))
-  .join('|');
-const TOKEN = new RegExp(`#[^\\n]*|${STRING}|\\\\\\n|\\n|[\\p{L}\\p{N}_]+|[-+*/%&|^<>=!:@]=|\\S`, 'gu');
+/** Of a string or a comment, only what opens it. One with megabytes of data would overflow the matcher's stack. */
+const TOKEN = /#|"""|'''|\\\n|\n|[\p{L}\p{N}_]{1,100000}|[-+*/%&|^<>=!:@]=|\S/gu;
 /** No bracket stays open across one of these. */
 const DEFINITION = /[ \t]*(?:(?:async[ \t]+)?def[ \t]|class[ \t]|@[\w.]+[ \t]*[(\n])/y;
 
+/** One in single quotes that is never closed ends with its line. */
+function stringEnd(text: string, from: number, quotes: string): number {
+  for (let at = from; at < text.length; at++) {
+    const character = text[at];
+    if (character === '\\') at++;
+    else if (character === quotes[0] && text.startsWith(quotes, at)) return at + quotes.length;
+    else if (character === '\n' && quotes.length === 1) return at;
+  }
+  return text.length;
+}
+
+function commentEnd(text: string, from: number): number {
+  const end = text.indexOf('\n', from);
+  return end < 0 ? text.length : end;
+}
+
 export function* piecesOf(text: string, offset = 0): Generator<Piece> {
-  for (const { 0: piece, index } of text.matchAll(TOKEN))
-    yield { text: piece, start: offset + index, end: offset + index + piece.length };
+  for (let end = 0; ;) {
+    TOKEN.lastIndex = end;
+    const match = TOKEN.exec(text);
+    if (!match) return;
+    const { 0: head, index: start } = match;
+    end = start + head.length;
+    if (head === '#') end = commentEnd(text, end);
+    else if (head.startsWith('"') || head.startsWith("'")) end = stringEnd(text, end, head);
+    yield { text: text.slice(start, end), start: offset + start, end: offset + end };
+  }
 }
 
 export function depthChange(text: string): number {

@@ -1,4 +1,5 @@
 // Splits preprocessed C++ into its declarations, without knowing what any name means.
+import { MAX_DEPTH, TooMuchCode } from './limits';
 import { findClosing, type Token } from './tokens';
 
 export interface Declaration<T extends Token = Token> {
@@ -14,21 +15,31 @@ export interface Declaration<T extends Token = Token> {
 }
 
 const NOT_NAMES = /^(?:__\w+__|__declspec|_Pragma|alignas|decltype|noexcept|requires|throw|asm|sizeof)$/;
-const CLASS_KEYS = /^(?:struct|class|union|enum)$/;
+const CLASS_KEYS = ['struct', 'class', 'union', 'enum'];
+
+/** For each token: the next `__global__`, and the last `;` or `}` before that one. */
+const kernelsAhead = new WeakMap<readonly Token[], { next: Uint32Array; lastEnd: Uint32Array }>();
+
+function kernelAhead(tokens: readonly Token[], from: number): { next: number; lastEnd: number } {
+  let known = kernelsAhead.get(tokens);
+  if (!known) {
+    known = { next: new Uint32Array(tokens.length), lastEnd: new Uint32Array(tokens.length) };
+    for (let i = tokens.length - 1, next = tokens.length, lastEnd = 0; i >= 0; i--) {
+      const text = tokens[i]?.text;
+      if (text === '__global__') [next, lastEnd] = [i, 0];
+      else if (text === ';' || text === '}') lastEnd ||= i;
+      known.next[i] = next;
+      known.lastEnd[i] = lastEnd;
+    }
+    kernelsAhead.set(tokens, known);
+  }
+  return { next: known.next[from] ?? tokens.length, lastEnd: known.lastEnd[from] ?? 0 };
+}
 
 /** Half-typed code must not swallow the next kernel, so an open bracket ends before it. */
 function closingOf(tokens: readonly Token[], open: number): number {
-  const opener = tokens[open]?.text;
-  const closer = opener === '(' ? ')' : opener === '[' ? ']' : '}';
-  let lastEnd = open;
-  for (let i = open, depth = 0, token; (token = tokens[i]); i++) {
-    const { text } = token;
-    if (text === '__global__') return lastEnd;
-    if (text === ';' || text === '}') lastEnd = i;
-    if (text === opener) depth++;
-    else if (text === closer && --depth === 0) return i;
-  }
-  return tokens.length - 1;
+  const { next, lastEnd } = kernelAhead(tokens, open);
+  return findClosing(tokens, open, next) ?? (next < tokens.length ? Math.max(lastEnd, open) : next - 1);
 }
 
 /** The call of a macro from a missing header, which has no semicolon to end it. */
@@ -55,7 +66,8 @@ function readDeclaration<T extends Token>(
 ): Declaration<T> {
   const textAt = (i: number): string => tokens[i]?.text ?? '';
   const specifiers = new Set<string>();
-  const names: string[] = [];
+  const hasClassKey = (): boolean => CLASS_KEYS.some((key) => specifiers.has(key));
+  let names: string[] = [];
   let [isFunction, isInitialiser, isClass] = [false, false, false];
   let bodyAt: number | undefined;
   /** The last name, with its template arguments skipped. */
@@ -95,7 +107,7 @@ function readDeclaration<T extends Token>(
       if (isHead && isPointer) names.push(textAt(close - 1));
       else if (isHead && text === '(' && name !== undefined && !NOT_NAMES.test(textAt(i - 1))) {
         isFunction = true;
-        names.splice(0, names.length, textAt(name), ...ownerOf(tokens, name));
+        names.splice(0, names.length, textAt(name), ...ownerOf(tokens, start, name));
       }
       if (!NOT_NAMES.test(textAt(i - 1))) name = undefined;
       i = close;
@@ -107,16 +119,16 @@ function readDeclaration<T extends Token>(
         bodyAt ??= i;
         return finish(close);
       }
-      if (isHead && !isClass && [...specifiers].some((word) => CLASS_KEYS.test(word))) {
+      if (isHead && !isClass && hasClassKey()) {
         [isClass, bodyAt] = [true, i];
-        if (specifiers.has('enum')) names.push(...enumeratorsIn(tokens, i, close));
+        if (specifiers.has('enum')) names = names.concat(enumeratorsIn(tokens, i, close));
       }
       if (textAt(close) !== '}' || (isClass && tokens[close + 1]?.text === '__global__'))
         return finish(close, 'unreadable');
       [name, i] = [undefined, close];
     } else if (text === ':' && isFunction && !isInitialiser) {
       bodyAt ??= i;
-    } else if (text === ':' && isHead && [...specifiers].some((word) => CLASS_KEYS.test(word))) {
+    } else if (text === ':' && isHead && hasClassKey()) {
       // Its bases are not among what it declares.
       while (tokens[i + 1] && !/^[{;]$/.test(textAt(i + 1))) i++;
       name = undefined;
@@ -125,17 +137,17 @@ function readDeclaration<T extends Token>(
       name = undefined;
     } else if (token.kind === 'name' && !isInitialiser) {
       if (bodyAt === undefined) specifiers.add(text);
-      if (!NOT_NAMES.test(text) && !CLASS_KEYS.test(text) && text !== 'final') name = i;
+      if (!NOT_NAMES.test(text) && !CLASS_KEYS.includes(text) && text !== 'final') name = i;
     }
   }
   return finish(tokens.length - 1, 'unreadable');
 }
 
 /** The `A` of `A<T>::f` or `A::~A`. */
-function ownerOf(tokens: readonly Token[], name: number): string[] {
+function ownerOf(tokens: readonly Token[], start: number, name: number): string[] {
   let at = name - (tokens[name - 1]?.text === '~' ? 2 : 1);
   if (tokens[at--]?.text !== '::') return [];
-  for (let depth = 0; at > 0 && (depth > 0 || tokens[at]?.text === '>'); at--)
+  for (let depth = 0; at > start && (depth > 0 || tokens[at]?.text === '>'); at--)
     depth += tokens[at]?.text === '>' ? 1 : tokens[at]?.text === '<' ? -1 : 0;
   return [tokens[at]?.text ?? ''];
 }
@@ -152,10 +164,14 @@ function kindOf(specifiers: ReadonlySet<string>, isFunction: boolean, isClass: b
   return isForward ? 'type' : 'variable';
 }
 
-/** Those at namespace scope, or the members in a class's braces. A namespace's own tokens belong to none. */
+/**
+ * Those at namespace scope, or the members in a class's braces. A namespace's own tokens belong to none.
+ * Throws `TooMuchCode`.
+ */
 export function splitDeclarations<T extends Token>(tokens: readonly T[]): Declaration<T>[] {
   const declarations: Declaration<T>[] = [];
-  const scopes: string[][] = [];
+  // For each open brace, the namespaces that its contents are in.
+  const scopes: (readonly string[])[] = [];
   for (let i = 0, token; (token = tokens[i]);) {
     let open = i + (token.text === 'inline' ? 1 : 0);
     const isNamespace = tokens[open]?.text === 'namespace';
@@ -164,14 +180,17 @@ export function splitDeclarations<T extends Token>(tokens: readonly T[]): Declar
     else if (token.text === 'extern' && tokens[open]?.kind === 'string') open++;
 
     if (tokens[open]?.text === '{' && (isNamespace || (token.text === 'extern' && open > first))) {
-      scopes.push(tokens.slice(first, open).flatMap(({ kind, text }) => (kind === 'name' ? [text] : [])));
+      const own = tokens.slice(first, open).flatMap(({ kind, text }) => (kind === 'name' ? [text] : []));
+      const namespaces = [...(scopes.at(-1) ?? []), ...own];
+      if (namespaces.length > MAX_DEPTH) throw new TooMuchCode();
+      scopes.push(namespaces);
       i = open + 1;
     } else if (token.text === ';' || (token.text === '}' && scopes.pop())) {
       i++;
     } else if (/^(?:public|protected|private)$/.test(token.text) && tokens[i + 1]?.text === ':') {
       i += 2;
     } else {
-      const declaration = readDeclaration(tokens, i, scopes.flat());
+      const declaration = readDeclaration(tokens, i, scopes.at(-1) ?? []);
       declarations.push(declaration);
       i += declaration.tokens.length;
     }

@@ -15,13 +15,14 @@ function literalCondition(condition: string): boolean | undefined {
  * unless the first opens or closes a brace: the others then do the same, which must count once.
  */
 export function dropDisabled(tokens: readonly Token[]): Token[] {
-  const branches: { off: boolean; settled: boolean; depthAtStart: number }[] = [];
+  const branches: { off: boolean; isWithinOff: boolean; settled: boolean; depthAtStart: number }[] = [];
   let depth = 0;
   let isOff = false;
   return tokens.filter((token) => {
     if (token.kind === 'directive') {
       const [keyword, rest] = partsOf(token);
-      if (keyword.startsWith('if')) branches.push({ off: false, settled: false, depthAtStart: depth });
+      if (keyword.startsWith('if'))
+        branches.push({ off: false, isWithinOff: isOff, settled: false, depthAtStart: depth });
       if (keyword === 'endif') branches.pop();
       const branch = branches.at(-1);
       if (branch && /^(?:if|el)/.test(keyword)) {
@@ -30,7 +31,7 @@ export function dropDisabled(tokens: readonly Token[]): Token[] {
         branch.off = branch.settled || condition === false;
         branch.settled ||= condition === true;
       }
-      isOff = branches.some(({ off }) => off);
+      isOff = branch !== undefined && (branch.off || branch.isWithinOff);
     }
     if (isOff) return false;
     if (token.kind === 'mark') depth += token.text === '{' ? 1 : token.text === '}' ? -1 : 0;
@@ -49,12 +50,13 @@ export function findIncludes(text: string): Includes {
   const named: { name: string; quoted: boolean }[] = [];
   let computed = false;
   const pattern =
-    /(#[ \t]*include(?:_next)?\b|__has_include\s*\()(?:[ \t]|\\\n|\/\*.*?\*\/)*(?:"([^"\n]+)"|<([^>\n]+)>)?/g;
+    /(#[ \t]*include(?:_next)?\b|__has_include\s*\()(?:[ \t]|\\\n|\/\*.{0,500}?\*\/){0,500}(?:"([^"\n]+)"|<([^<>\n]+)>)?/g;
+  const lineStart = /(?<=^[^\S\n]*)/my;
   for (const { 1: keyword, 2: quoted, 3: angled, index } of text.matchAll(pattern)) {
     const name = quoted ?? angled;
-    const startsLine = text.slice(text.lastIndexOf('\n', index) + 1, index).trim() === '';
+    lineStart.lastIndex = index;
     if (name !== undefined) named.push({ name, quoted: quoted !== undefined });
-    else computed ||= startsLine && keyword?.startsWith('#') === true;
+    else computed ||= lineStart.test(text) && keyword?.startsWith('#') === true;
   }
   return { named, computed };
 }
@@ -83,7 +85,7 @@ export function redefineMacros(
         keyword === 'ifndef'
           ? name
           : keyword === 'if'
-            ? /^!\s*defined\s*\(?\s*(\w+)\s*\)?\s*$/.exec(rest)?.[1]
+            ? /^!\s*defined\s*(?:\(\s*)?(\w+)\s*(?:\)\s*)?$/.exec(rest)?.[1]
             : undefined;
       conditions.push({ guarded, isGuard: false });
     }

@@ -1,4 +1,5 @@
 import { dropDisabled } from './directives';
+import { MAX_DEPTH } from './limits';
 import { findFirstSpecifier, findHead } from './signature';
 import { expandSignatureMacros, type CodeToken } from './signatureMacros';
 import { findClosing, spanOf, spell, splitAtCommas, tokenize, type Span, type Token } from './tokens';
@@ -32,6 +33,7 @@ export interface SourceIndex {
   readonly comments: readonly Token[];
 }
 
+const MAX_TEMPLATE_HEADER_TOKENS = 4000;
 const TYPE_WORDS = /^(?:bool|char|short|int|long|float|double|signed|unsigned|void|class|typename)$/;
 const QUALIFIERS = /^(?:const|volatile|struct|enum|union|__restrict|__\w+__)$/;
 
@@ -41,25 +43,29 @@ export function indexSource(text: string): SourceIndex {
   const comments = tokens.filter((token) => token.kind === 'comment');
   const code = expandSignatureMacros(tokens);
   const kernels: Kernel[] = [];
-  const scopes: string[][] = [];
+  // For each open brace, the namespaces that its contents are in.
+  const scopes: (readonly string[])[] = [];
   let statementStart = 0;
   let nextComment = 0;
   for (let i = 0; i < code.length; i++) {
     const word = code[i]?.text;
     if (word === '__global__') {
-      const definition = readDefinition(text, code, statementStart, i, scopes.flat());
+      const definition = readDefinition(text, code, statementStart, i, scopes.at(-1) ?? []);
       if (!definition) continue;
       const previousEnd = placeOf(code[statementStart - 1]).end;
       const first = nextComment;
       while ((comments[nextComment]?.start ?? Infinity) < definition.nameSpan.start) nextComment++;
       const own = comments.slice(first, nextComment).filter(({ start }) => start >= previousEnd);
       const { start, end } = definition.parameterSpan;
-      const hasConditionalParameters = /^\s*#/m.test(text.slice(start, end));
+      const hasConditionalParameters = /^[^\S\r\n]*#/m.test(text.slice(start, end));
       kernels.push({ ...definition, hasConditionalParameters, comments: own });
     } else if (word === 'template') {
       i = skipTemplateHeader(code, i);
     } else if (isBoundary(word)) {
-      if (word === '{') scopes.push(namespacesOpenedBy(code.slice(statementStart, i)));
+      if (word === '{') {
+        const [outer, own] = [scopes.at(-1) ?? [], namespacesOpenedBy(code.slice(statementStart, i))];
+        scopes.push(own.length === 0 ? outer : [...outer, ...own].slice(0, MAX_DEPTH));
+      }
       if (word === '}') scopes.pop();
       statementStart = i + 1;
     }
@@ -79,7 +85,8 @@ function placeOf(token: CodeToken | undefined): Span {
 
 /** Its braces, as in `int N = Shape{}.n`, end no statement. */
 function skipTemplateHeader(code: readonly Token[], keyword: number): number {
-  const close = code[keyword + 1]?.text === '<' ? findClosing(code, keyword + 1) : undefined;
+  const limit = keyword + MAX_TEMPLATE_HEADER_TOKENS;
+  const close = code[keyword + 1]?.text === '<' ? findClosing(code, keyword + 1, limit) : undefined;
   const isWhole =
     close !== undefined && code.slice(keyword, close).every(({ text }) => text !== '__global__');
   return isWhole ? close : keyword;
@@ -145,7 +152,7 @@ function readDefinition(
 /** Leaves out a half-typed signature above. One in another branch of an `#if` shares its template header. */
 function ownTokensBefore(text: string, before: readonly CodeToken[], end: number): readonly CodeToken[] {
   const other = before.findLastIndex((token) => token.text === '__global__');
-  const isBranch = other >= 0 && /^\s*#\s*el/m.test(text.slice(placeOf(before[other]).end, end));
+  const isBranch = other >= 0 && /^[^\S\r\n]*#\s*el/m.test(text.slice(placeOf(before[other]).end, end));
   return isBranch ? before : before.slice(other + 1);
 }
 

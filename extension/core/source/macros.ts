@@ -8,21 +8,8 @@ export interface Macro {
   readonly body: readonly Token[];
 }
 
-/** Inside a directive, `#` is an operator and starts nothing. */
 export function tokenizeDirective(text: string): Token[] {
-  const tokens: Token[] = [];
-  for (let rest = text, isFirst = true; ; isFirst = false) {
-    const [first, ...others] = tokenize(rest);
-    if (!first) return tokens;
-    const all = [{ ...first, spaced: isFirst || first.start > 0 }, ...others].filter(
-      ({ kind }) => kind !== 'comment',
-    );
-    const hash = all.find(({ kind }) => kind === 'directive');
-    if (!hash) return [...tokens, ...all];
-    const mark = hash.text.startsWith('##') ? '##' : '#';
-    tokens.push(...all.slice(0, all.indexOf(hash)), { ...hash, kind: 'mark', text: mark });
-    rest = rest.slice(hash.start + mark.length);
-  }
+  return tokenize(text, 0, true).filter(({ kind }) => kind !== 'comment');
 }
 
 /** Reads what follows `#define`. */
@@ -38,14 +25,17 @@ export function readMacro([name, ...rest]: readonly Token[]): [string, Macro] | 
   return [name.text, { parameters, isVariadic: list.endsWith('...'), body: rest.slice(close + 1) }];
 }
 
-/** The macro's body with the arguments put in, quoted or pasted. */
+/** The macro's body with the arguments put in, quoted or pasted. `spend` is told of each piece, and may throw. */
 export function substitute(
   { parameters = [], isVariadic, body }: Macro,
   args: readonly (readonly Token[])[],
   expand: (tokens: readonly Token[]) => Token[],
+  spend: (tokens: number, characters: number) => void,
 ): Token[] {
+  spend(parameters.length + body.length, 0);
+  const named = new Map(parameters.map((name, i) => [name, args[i] ?? []]));
   const argumentFor = (token: Token | undefined): readonly Token[] | undefined =>
-    token && parameters.includes(token.text) ? (args[parameters.indexOf(token.text)] ?? []) : undefined;
+    token && named.get(token.text);
   const expanded = new Map<readonly Token[], Token[]>();
   const output: Token[] = [];
   let isLeftEmpty = false;
@@ -68,6 +58,11 @@ export function substitute(
       output.pop();
       piece = [...tokenize(left.text + right.text), ...piece.slice(1)];
     }
+    if (argument || isPasted)
+      spend(
+        piece.length,
+        piece.reduce((sum, { text }) => sum + text.length, 0),
+      );
     isLeftEmpty = !right && !isPasted;
     for (const [k, each] of piece.entries())
       output.push(k === 0 && argument ? { ...each, spaced: true } : each);

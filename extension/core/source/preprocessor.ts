@@ -1,9 +1,12 @@
 // A C preprocessor that remembers where each token came from, and goes on past a missing header.
 import { isConditionTrue } from './conditions';
 import { lineDirective } from './directives';
+import { MAX_CONDITION_TOKENS, MAX_DEPTH, MAX_MACRO_DEPTH, MAX_TOKENS, TooMuchCode } from './limits';
 import { readMacro, substitute, tokenizeDirective, type Macro } from './macros';
 import { LineIndex } from './positions';
 import { findClosing, spell, tokenize, type Span, type Token } from './tokens';
+
+export { TooMuchCode };
 
 export interface File {
   readonly path: string;
@@ -41,11 +44,8 @@ export interface Expansion {
 
 export type OpenHeader = (name: string, quoted: boolean, from: File) => File | undefined;
 
-/** Thrown for a file that includes or expands without end. */
-export class TooMuchCode extends Error {}
-
-const MAX_TOKENS = 3_000_000;
-const MAX_DEPTH = 200;
+/** Long tokens count as one for each of this many characters, since pasting and quoting can double them. */
+const CHARACTERS_PER_TOKEN = 16;
 
 const scanned = new WeakMap<File, { tokens: Token[]; lines: LineIndex }>();
 
@@ -77,6 +77,8 @@ class Preprocessor {
   private readonly once = new Set<string>();
   private readonly active = new Set<string>();
   private work = 0;
+  /** What directives and substitutions have cost, which may be far more than the tokens that they leave. */
+  private spent = 0;
   private depth = 0;
   /** The source that the tokens now in hand stand for. */
   private place!: Span & { reading: Reading };
@@ -133,6 +135,10 @@ class Preprocessor {
     return tokens[next]?.text === '(';
   }
 
+  private readonly spend = (tokens: number, characters: number): void => {
+    if ((this.spent += tokens + characters / CHARACTERS_PER_TOKEN) > 2 * MAX_TOKENS) throw new TooMuchCode();
+  };
+
   private readonly expand = (tokens: readonly Token[]): Token[] => {
     if (++this.depth > MAX_DEPTH) throw new TooMuchCode();
     const made = this.expandFrom(tokens, [], false);
@@ -170,8 +176,8 @@ class Preprocessor {
       const args = macro.parameters
         ? readArguments(macro, () => take() ?? (mayRead ? this.read() : undefined))
         : [];
-      const [first, ...rest] = substitute(macro, args, this.expand);
-      active.add(token.text);
+      const [first, ...rest] = substitute(macro, args, this.expand, this.spend);
+      if (active.add(token.text).size > MAX_MACRO_DEPTH) throw new TooMuchCode();
       queue.push(token.text);
       push(first ? [{ ...first, spaced: true }, ...rest] : []);
     }
@@ -180,6 +186,7 @@ class Preprocessor {
 
   private obey(directive: Token, cursor: Cursor): void {
     const { branches } = cursor;
+    this.spend(0, directive.text.length);
     const [, keyword = '', text = ''] = /^#\s*(\w*)([\s\S]*)/.exec(directive.text) ?? [];
     const isOn = branches.at(-1)?.isOn !== false;
     if (keyword.startsWith('if')) branches.push({ isOn: false, isSettled: !isOn });
@@ -226,7 +233,9 @@ class Preprocessor {
       answered.push({ ...token, kind: 'number', text: isTrue ? '1' : '0' });
       i = close ?? i + 1;
     }
-    return isConditionTrue(this.expand(answered));
+    const condition = this.expand(answered);
+    if (condition.length > MAX_CONDITION_TOKENS) throw new TooMuchCode();
+    return isConditionTrue(condition);
   }
 
   private include({ start, end }: Span, text: string, isActive: boolean, cursor: Cursor): void {

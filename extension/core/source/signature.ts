@@ -74,7 +74,7 @@ function likeliest(code: readonly Token[], candidates: readonly Candidate[]): Ca
     );
     return 1 + (declares ? 2 : 0) + (MACRO_STYLE.test(code[name]?.text ?? '') ? 0 : 1);
   });
-  return candidates[scores.lastIndexOf(Math.max(...scores))];
+  return candidates[scores.lastIndexOf(scores.reduce((a, b) => Math.max(a, b)))];
 }
 
 /**

@@ -13,6 +13,8 @@ interface Macro {
 const KERNEL_WORDS = /^__(?:global|launch_bounds|cluster_dims|maxnreg)__$/;
 const DEFINITION = /^#\s*(define|undef)\s+(\w+)(?:\(([^)]*)\))?/;
 const MAX_EXPANDED_TOKENS = 500;
+/** In a whole file. Later uses stay as they are written. */
+const MAX_ADDED_TOKENS = 500_000;
 
 /**
  * The code without comments and directives, and with the file's macros for parts of a kernel's
@@ -25,7 +27,8 @@ export function expandSignatureMacros(tokens: readonly Token[]): CodeToken[] {
     const token = tokens[i];
     if (!token || token.kind === 'comment') continue;
     if (token.kind === 'directive') define(token, macros);
-    else if (macros.size > 0 && macros.has(token.text)) i = expandAt(tokens, i, macros, code);
+    else if (macros.size > 0 && macros.has(token.text) && code.length < i + MAX_ADDED_TOKENS)
+      i = expandAt(tokens, i, macros, code);
     else code.push(token);
   }
   return code;
@@ -40,7 +43,8 @@ function define(directive: Token, macros: Map<string, Macro>): void {
   const text = directive.text.slice(head.length).replaceAll('##', '@ ');
   const written = tokenize(text, directive.start + head.length).filter(({ kind }) => kind !== 'comment');
   const body: Token[] = [];
-  for (let i = 0; i < written.length; i++) i = expandAt(written, i, macros, body);
+  for (let i = 0; i < written.length && body.length <= MAX_EXPANDED_TOKENS; i++)
+    i = expandAt(written, i, macros, body);
   if (body.length > MAX_EXPANDED_TOKENS || body.some((token) => /^[{;]$/.test(token.text))) return;
   if (body.some((token) => KERNEL_WORDS.test(token.text)))
     macros.set(name, { parameters: parameters?.split(',').map((part) => part.trim()), body });
@@ -57,7 +61,7 @@ function expandAt(
   if (!name) return at;
   const macro = macros.get(name.text);
   const limit = Math.min(tokens.length, at + MAX_EXPANDED_TOKENS);
-  const close = tokens[at + 1]?.text === '(' ? findClosing(tokens, at + 1, limit) : undefined;
+  const close = macro && tokens[at + 1]?.text === '(' ? findClosing(tokens, at + 1, limit) : undefined;
   const last = macro?.parameters ? close : at;
   if (!macro || last === undefined) {
     expanded.push(name);

@@ -34,9 +34,11 @@ const PATTERNS: readonly (readonly [kind: TokenKind, firstAscii: RegExp, pattern
 const MATCHERS = PATTERNS.map(([kind, first, pattern]) => ({
   kind,
   first,
-  matcher: new RegExp(pattern, 'uy'),
+  // With `u`, a long comment or string in a file that is not all Latin-1 would overflow the matcher's stack.
+  matcher: new RegExp(pattern, ['character', 'name', 'mark'].includes(kind) ? 'uy' : 'y'),
 }));
 const SPACE = /(?:\s|\\\r?\n)*/y;
+const LINE_END = /(?<!\\\r?)\n|$/g;
 
 /** Most tokens are told by their first character, several times faster than by the patterns. */
 const [OTHER, BLANK, LETTER, DIGIT, LONE_MARK] = [0, 1, 2, 3, 4];
@@ -65,28 +67,41 @@ function plainNameEnd(text: string, start: number): number {
   return after === QUOTE || after >= 128 ? start : end;
 }
 
-/** Splits C++ into tokens, whatever state it is in. `offset` is where `text` starts in its file. */
-export function tokenize(text: string, offset = 0): Token[] {
+/** Where a match at `start` ends, else `start`. */
+function matchEnd(matcher: RegExp, text: string, start: number): number {
+  matcher.lastIndex = start;
+  try {
+    return matcher.test(text) ? matcher.lastIndex : start;
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    // Millions of escapes or joined lines, as in embedded data, overflow its stack. They take the rest of the line.
+    LINE_END.lastIndex = start + 1;
+    return LINE_END.exec(text)?.index ?? text.length;
+  }
+}
+
+/**
+ * Splits C++ into tokens, whatever state it is in. `offset` is where `text` starts in its file.
+ * Inside a directive, `#` is an operator and starts nothing.
+ */
+export function tokenize(text: string, offset = 0, isInDirective = false): Token[] {
   const tokens: Token[] = [];
   for (let previousEnd = 0; ;) {
     let start = previousEnd;
     while (classAt(text, start) === BLANK) start++;
-    if (start < text.length && (text[start] === '\\' || text.charCodeAt(start) >= 128)) {
-      SPACE.lastIndex = start;
-      SPACE.test(text);
-      start = SPACE.lastIndex;
-    }
+    if (start < text.length && (text[start] === '\\' || text.charCodeAt(start) >= 128))
+      start = matchEnd(SPACE, text, start);
     if (start >= text.length) return tokens;
 
     const first = classAt(text, start);
     let kind: TokenKind = first === LETTER ? 'name' : 'mark';
     let end = first === LETTER ? plainNameEnd(text, start) : first === LONE_MARK ? start + 1 : start;
+    if (isInDirective && text[start] === '#') end = start + (text[start + 1] === '#' ? 2 : 1);
     if (end === start) {
       for (const candidate of CANDIDATES[text.charCodeAt(start)] ?? MATCHERS) {
-        candidate.matcher.lastIndex = start;
-        if (!candidate.matcher.test(text)) continue;
+        end = matchEnd(candidate.matcher, text, start);
+        if (end === start) continue;
         kind = candidate.kind;
-        end = candidate.matcher.lastIndex;
         break;
       }
     }
@@ -105,30 +120,56 @@ export function spell(tokens: readonly Pick<Token, 'text' | 'spaced'>[]): string
   return tokens.map((token, i) => (token.spaced && i > 0 ? ' ' : '') + token.text).join('');
 }
 
-const CLOSERS = new Map([
-  ['(', ')'],
-  ['[', ']'],
-  ['{', '}'],
-  ['<', '>'],
-]);
+const OPENERS = new Set(['(', '[', '{', '<']);
 
-/** The index of the bracket that closes the one at `open`, if one does before `limit`. */
+/** For each opening bracket, the index of its closer, or 0. Each kind counts alone, except that angles end at `)` or `;`. */
+function pairBrackets(tokens: readonly Token[]): Uint32Array {
+  const closings = new Uint32Array(tokens.length);
+  const parentheses: { open: number; outerAngles: number[] }[] = [];
+  const squares: number[] = [];
+  const braces: number[] = [];
+  let angles: number[] = [];
+  tokens.forEach(({ text }, i) => {
+    let open: number | undefined;
+    switch (text) {
+      case '(':
+        parentheses.push({ open: i, outerAngles: angles });
+        angles = [];
+        break;
+      case ')':
+        ({ open, outerAngles: angles } = parentheses.pop() ?? { open: undefined, outerAngles: [] });
+        break;
+      case ';':
+        angles.length = 0;
+        break;
+      case '[':
+      case '{':
+      case '<':
+        (text === '[' ? squares : text === '{' ? braces : angles).push(i);
+        break;
+      case ']':
+      case '}':
+      case '>':
+        open = (text === ']' ? squares : text === '}' ? braces : angles).pop();
+    }
+    if (open !== undefined) closings[open] = i;
+  });
+  return closings;
+}
+
+/** A search from each bracket would take quadratic time where many are nested, or never closed. */
+const paired = new WeakMap<readonly Token[], Uint32Array>();
+
+/** The index of the bracket that closes the one at `open`, if one does before `limit`. `tokens` must not change. */
 export function findClosing(
   tokens: readonly Token[],
   open: number,
   limit = tokens.length,
 ): number | undefined {
-  const opener = tokens[open]?.text ?? '';
-  const closer = CLOSERS.get(opener);
-  let depth = 0;
-  for (let i = open; i < limit; i++) {
-    const text = tokens[i]?.text;
-    if (text === opener) depth++;
-    else if (text === closer && --depth === 0) return i;
-    else if (opener === '<' && text === '(') i = findClosing(tokens, i, limit) ?? limit;
-    else if (opener === '<' && (text === ')' || text === ';')) break;
-  }
-  return undefined;
+  let closings = paired.get(tokens);
+  if (!closings) paired.set(tokens, (closings = pairBrackets(tokens)));
+  const close = closings[open] ?? 0;
+  return close > 0 && close < limit ? close : undefined;
 }
 
 /** Splits at the commas that are outside all brackets, a template's angles included. */
@@ -137,7 +178,7 @@ export function splitAtCommas(tokens: readonly Token[]): Token[][] {
   let start = 0;
   for (let i = 0; i < tokens.length; i++) {
     const text = tokens[i]?.text ?? '';
-    if (CLOSERS.has(text)) i = findClosing(tokens, i) ?? i;
+    if (OPENERS.has(text)) i = findClosing(tokens, i) ?? i;
     if (text !== ',') continue;
     parts.push(tokens.slice(start, i));
     start = i + 1;

@@ -25,6 +25,7 @@ import { homeFolder } from '../home';
 import type { Environment } from '../toolchain';
 
 const RECORD = 'capture.json';
+const MAX_RECORD_BYTES = 256 << 20;
 const ENTRY = /^[\da-f]{32}-[\da-f]{8}$/;
 const SCRATCH = /^scratch-[\da-f-]{36}$/;
 /** Longer than a program is given, so that only a killed engine's folder is this old. */
@@ -37,6 +38,8 @@ export interface Stored {
   readonly usedMs: number;
   readonly capture: Capture | undefined;
   readonly isNewer: boolean;
+  /** What is wrong with its record, as a clause. */
+  readonly damage: string | undefined;
 }
 
 export class Captures {
@@ -57,18 +60,26 @@ export class Captures {
   private read(name: string): Stored[] {
     const folder = join(this.folder, name);
     let json: unknown;
+    let damage: string | undefined;
     let [sizeBytes, usedMs] = [0, -1];
     try {
       for (const file of readdirSync(folder)) sizeBytes += statSync(join(folder, file)).size;
       usedMs = statSync(folder).mtimeMs;
-      json = JSON.parse(readFileSync(join(folder, RECORD), 'utf8'));
-    } catch {
+      const path = join(folder, RECORD);
+      if (statSync(path).size > MAX_RECORD_BYTES)
+        damage = `is over the limit of ${MAX_RECORD_BYTES >> 20} MiB`;
+      else json = JSON.parse(readFileSync(path, 'utf8'));
+    } catch (error) {
       // Another process has just deleted it.
       if (usedMs < 0) return [];
+      damage = error instanceof SyntaxError ? 'is not JSON' : `cannot be read (${reasonOf(error)})`;
     }
-    const record = captureRecordSchema.safeParse(json).data;
+    const { data: record, error } = captureRecordSchema.safeParse(json);
+    damage ??= error && `has no valid \`${error.issues[0]?.path.join('.') || 'version'}\``;
     const isNewer = (z.object({ version: z.number() }).safeParse(json).data?.version ?? 0) > CAPTURE_VERSION;
-    return [{ folder, sizeBytes, usedMs, isNewer, capture: record && { ...record, folder, sizeBytes } }];
+    return [
+      { folder, sizeBytes, usedMs, isNewer, damage, capture: record && { ...record, folder, sizeBytes } },
+    ];
   }
 
   /** The last used first. */
@@ -84,7 +95,7 @@ export class Captures {
     if (stored && !stored.capture)
       throw new Failure(
         'needs-launch',
-        `The capture in ${stored.folder} is ${stored.isNewer ? 'of a newer release' : 'damaged'}.`,
+        `The capture in ${stored.folder} is ${stored.isNewer ? 'of a newer release' : `damaged: ${RECORD} ${stored.damage ?? ''}`}.`,
         stored.isNewer ? 'Update Kernel Lens, or capture it again.' : 'Capture it again, or delete it.',
       );
     try {

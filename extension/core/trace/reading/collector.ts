@@ -192,7 +192,7 @@ export class Collector implements EventSink {
 
   private acceptCounter(event: EventScanner, bytes: Uint8Array, timeUs: number): void {
     const series = Object.entries(this.argsOf(event, bytes)).filter(
-      ([, value]) => value !== null && Number.isFinite(Number(value)),
+      ([, value]) => typeof value !== 'object' && Number.isFinite(Number(value)),
     );
     if (series.length === 0) this.note('left out as counters without a number');
     for (const [key, value] of series) {

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
 // The package's main entry is UMD, whose own imports esbuild cannot follow.
-import { parse, type ParseError } from 'jsonc-parser/lib/esm/main.js';
+import { parse, visit, type ParseError } from 'jsonc-parser/lib/esm/main.js';
 import * as z from 'zod/mini';
 import { LineIndex } from '../../../core/source/positions';
 import type { Invocation } from './allowedFlags';
@@ -11,6 +11,7 @@ import { readOnce } from './readOnce';
 const MAX_PROPERTIES_BYTES = 1 << 20;
 const MAX_EXPANDED_CHARACTERS = 4 << 20;
 const MAX_EXPANSION_DEPTH = 100;
+const MAX_NESTING = 100;
 
 const textsSchema = z.optional(z.union([z.string(), z.array(z.string())]));
 const propertiesSchema = z.object({
@@ -52,7 +53,7 @@ function expander(folder: string, env: Record<string, Texts>): (texts: Texts) =>
         throw new Error(
           `its variables refer to themselves, or expand to over ${MAX_EXPANDED_CHARACTERS >> 20} MiB`,
         );
-      const [written, name] = /\$\{(?:env[:.])?([^}]*)\}/.exec(text) ?? [];
+      const [written, name] = /\$\{(?:env[:.])?([^{}]*)\}/.exec(text) ?? [];
       if (written === undefined || name === undefined) return text;
       const values = [variables.get(name) ?? process.env[name] ?? []].flat();
       return values.flatMap((value) =>
@@ -65,8 +66,19 @@ function expander(folder: string, env: Record<string, Texts>): (texts: Texts) =>
   return (texts) => expand(texts, 0);
 }
 
+/** The parser recurses. */
+function requireShallow(text: string): void {
+  let depth = 0;
+  const enter = (): void => {
+    if (++depth > MAX_NESTING) throw new Error(`it nests over ${MAX_NESTING} deep`);
+  };
+  const leave = (): void => void depth--;
+  visit(text, { onObjectBegin: enter, onArrayBegin: enter, onObjectEnd: leave, onArrayEnd: leave });
+}
+
 /** Reads the Linux configuration of a `.vscode/c_cpp_properties.json`, or else the first. */
 export const readProperties = readOnce(MAX_PROPERTIES_BYTES, (text, from): Properties => {
+  requireShallow(text);
   const errors: ParseError[] = [];
   const json: unknown = parse(text, errors, { allowTrailingComma: true });
   if (errors[0]) throw new Error(`line ${new LineIndex(text).lineOf(errors[0].offset)} is not JSON`);

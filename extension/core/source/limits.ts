@@ -1,0 +1,10 @@
+/** Thrown for a program that includes, expands or nests past a limit. It is then compiled whole. */
+export class TooMuchCode extends Error {}
+
+/** Of tokens read and expanded, with every header. */
+export const MAX_TOKENS = 3_000_000;
+/** Of includes, macro arguments, namespaces and classes. */
+export const MAX_DEPTH = 200;
+/** Of macros that expand to other macros. */
+export const MAX_MACRO_DEPTH = 1000;
+export const MAX_CONDITION_TOKENS = 4000;
