@@ -1,0 +1,45 @@
+import { createContext, Script } from 'node:vm';
+import { AnnotationError } from '../../extension/core/launch/errors';
+import { Failure } from '../../extension/core/result/failure';
+import { TooMuchCode } from '../../extension/core/source/preprocessor';
+import { mutate } from './mutations';
+import { Random } from './random';
+import { TARGETS } from './targets';
+
+/** Of processor time, which other programs do not lengthen. Linear work on the largest input takes a fifth of it. */
+const SLOW_MS = 1500;
+const HANG_MS = 5000;
+
+export interface Trial {
+  readonly outcome: 'read' | 'refused' | 'exception' | 'slow';
+  /** What went wrong. */
+  readonly detail?: string;
+}
+
+// A script's time-out is the one way to stop a loop or a regular expression in this thread.
+const context = createContext({});
+const script = new Script('work()');
+
+export function inputOf(target: string, seed: number, round: number, mayFlood = true): Buffer {
+  const random = new Random(`${target} ${seed} ${round}`);
+  const { material, isRegular } = TARGETS[target]!;
+  return Buffer.from(mutate(random, material, mayFlood && !isRegular), 'latin1');
+}
+
+/** A parser may read an input, or refuse it with one of the project's errors, and must be quick about either. */
+export function tryInput(target: string, input: Buffer, folder: string): Trial {
+  const before = process.cpuUsage();
+  let outcome: Trial['outcome'] = 'read';
+  try {
+    context.work = (): void => TARGETS[target]!.read(input, folder);
+    script.runInContext(context, { timeout: HANG_MS, displayErrors: false });
+  } catch (error) {
+    const { code, stack = String(error) } = error as NodeJS.ErrnoException;
+    if (code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') return { outcome: 'slow', detail: `over ${HANG_MS} ms` };
+    if (![Failure, AnnotationError, TooMuchCode].some((kind) => error instanceof kind))
+      return { outcome: 'exception', detail: stack };
+    outcome = 'refused';
+  }
+  const tookMs = Math.round(process.cpuUsage(before).user / 1000);
+  return tookMs > SLOW_MS ? { outcome: 'slow', detail: `${tookMs} ms` } : { outcome };
+}
