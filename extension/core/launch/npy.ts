@@ -36,7 +36,9 @@ export function readNpyHeader(start: Uint8Array, fileBytes: number): NpyHeader |
   if (!text.startsWith('\x93NUMPY') || start.length < 12) return 'it is not a .npy file';
   const view = new DataView(start.buffer, start.byteOffset);
   const offsetBytes = start[6] === 1 ? 10 + view.getUint16(8, true) : 12 + view.getUint32(8, true);
-  if (offsetBytes > start.length) return 'its header is cut short or too long';
+  if (offsetBytes > MAX_NPY_HEADER_BYTES)
+    return `its header is over the limit of ${MAX_NPY_HEADER_BYTES >> 10} KiB`;
+  if (offsetBytes > start.length) return 'its header is cut short';
 
   const header = text.slice(0, offsetBytes);
   const [, order, kind = '', size = ''] = /'descr': *'([<>|=]?)([a-zA-Z])(\d+)'/.exec(header) ?? [];

@@ -150,10 +150,12 @@ function withSlowTail(sizeBytes: number): Transform {
   });
 }
 
-/** PowerShell saves redirected output so. */
+/** PowerShell saves redirected output so. Without a byte order mark, JSON's first character tells. */
 function utf16DecoderFor([first, second]: Uint8Array): InstanceType<typeof TextDecoder> | undefined {
-  if (first === 0xff && second === 0xfe) return new TextDecoder('utf-16le');
-  return first === 0xfe && second === 0xff ? new TextDecoder('utf-16be') : undefined;
+  const opens = (low = 0, high = 1): boolean =>
+    '\ufeff[{ \t\r\n'.includes(String.fromCharCode(low + 256 * high));
+  if (opens(first, second)) return new TextDecoder('utf-16le');
+  return opens(second, first) ? new TextDecoder('utf-16be') : undefined;
 }
 
 async function readAt(path: string, offset: number, length: number): Promise<Uint8Array> {

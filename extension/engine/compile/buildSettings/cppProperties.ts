@@ -8,10 +8,10 @@ import type { Invocation } from './allowedFlags';
 import { splitCommand } from './commandLine';
 import { readOnce } from './readOnce';
 
-const MAX_PROPERTIES_BYTES = 1 << 20;
-const MAX_EXPANDED_CHARACTERS = 4 << 20;
+export const MAX_PROPERTIES_BYTES = 1 << 20;
+export const MAX_EXPANDED_CHARACTERS = 4 << 20;
 const MAX_EXPANSION_DEPTH = 100;
-const MAX_NESTING = 100;
+export const MAX_NESTING = 100;
 
 const textsSchema = z.optional(z.union([z.string(), z.array(z.string())]));
 const propertiesSchema = z.object({
@@ -82,7 +82,9 @@ export const readProperties = readOnce(MAX_PROPERTIES_BYTES, (text, from): Prope
   const errors: ParseError[] = [];
   const json: unknown = parse(text, errors, { allowTrailingComma: true });
   if (errors[0]) throw new Error(`line ${new LineIndex(text).lineOf(errors[0].offset)} is not JSON`);
-  const { env = {}, configurations = [] } = propertiesSchema.safeParse(json).data ?? {};
+  const { data: { env = {}, configurations = [] } = {}, error } = propertiesSchema.safeParse(json);
+  const place = error?.issues[0]?.path.join('.') ?? '';
+  if (place !== '' && place !== 'configurations') throw new Error(`\`${place}\` has the wrong type`);
   const chosen = configurations.find(({ name = '' }) => /linux/i.test(name)) ?? configurations[0];
   if (!chosen) throw new Error('it has no usable list of configurations');
 
