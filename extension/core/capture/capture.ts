@@ -5,7 +5,7 @@ import { geometrySchema } from '../launch/plan';
 
 export const CAPTURE_VERSION = 1;
 /** Twice what CUDA allows for all of a kernel's parameters. */
-const MAX_PARAMETER_BYTES = 1 << 16;
+export const MAX_PARAMETER_BYTES = 1 << 16;
 
 const count = z.int().check(z.gte(0));
 const uint32 = z.uint32();

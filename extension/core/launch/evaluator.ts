@@ -15,7 +15,7 @@ import {
   toTyped,
   tooManyValues,
 } from './functions';
-import { MAX_OPERATION_DEPTH, requireBounded, tooDeep } from './limits';
+import { MAX_DEFINITION_DEPTH, MAX_OPERATION_DEPTH, requireBounded, tooDeep } from './limits';
 import { calledName, type Expression } from './syntax';
 import { describeValue, type Content, type Numeric, type Pointer, type Value } from './values';
 
@@ -38,8 +38,6 @@ export class UnchosenAxis extends Error {
     super();
   }
 }
-
-const MAX_DEFINITION_DEPTH = 100;
 
 const VECTOR_MAKERS =
   /^(?:make_(?:[a-z]+[1-4]|bfloat162|cu\w*Complex)|(?:__)?(?:half|nv_bfloat16)2|__floats2(?:half|bfloat16)2_rn)$/;

@@ -1,10 +1,12 @@
 import { builtinType } from '../compile/types';
 import { findClosing, spanOf, spell, type Span, type Token } from '../source/tokens';
 import { AnnotationError } from './errors';
+import { MAX_NESTING } from './limits';
 import { parseNumber, parseQuoted } from './literals';
 import type { Expression, Node } from './syntax';
 
-const MAX_NESTING = 100;
+/** Each link of a chain such as `a + b + c` has all the tokens before it, so long nodes copy theirs on demand. */
+const MAX_COPIED_TOKENS = 100;
 
 /** From the loosest binding to the tightest. */
 export const BINARY_LEVELS: readonly (readonly string[])[] = [
@@ -25,6 +27,17 @@ const PRECEDENCE = new Map(
 const TYPE_WORDS =
   /^(?:const|volatile|signed|unsigned|short|long|int|char|float|double|void|struct|typename)$/;
 const NAMED_CASTS = /^(?:static|reinterpret|const)_cast$/;
+
+function longNode(node: Node, all: readonly Token[], from: number, to: number): Expression {
+  return {
+    ...node,
+    start: all[from]?.start ?? 0,
+    end: all[to - 1]?.end ?? 0,
+    get tokens(): readonly Token[] {
+      return all.slice(from, to);
+    },
+  };
+}
 
 /** Reads C expressions from a run of tokens. `end` is blamed when they run out. */
 export class ExpressionParser {
@@ -83,6 +96,7 @@ export class ExpressionParser {
   }
 
   private node(start: number, node: Node): Expression {
+    if (this.at - start > MAX_COPIED_TOKENS) return longNode(node, this.tokens, start, this.at);
     const tokens = this.tokens.slice(start, this.at);
     // Several times faster than spreading, which shows in the lenses of a large file.
     return Object.assign({}, node, { tokens }, spanOf(tokens));

@@ -18,7 +18,7 @@ export interface FillContext {
   readonly openData: OpenData;
 }
 
-const MAX_RUNS = 1024;
+export const MAX_RUNS = 1024;
 
 /** The recipe for a buffer's contents, and its length in elements. */
 export function fillOf(

@@ -23,7 +23,7 @@ export interface PackedValue {
 /** Asks the compiler for a struct's fields. `fieldCount` is for a struct that it cannot count. */
 export type LayoutOf = (type: Type, span: Span, fieldCount?: number) => Type;
 
-const MAX_VALUE_BYTES = 1 << 20;
+export const MAX_VALUE_BYTES = 1 << 20;
 
 /** Lays a value out as the given type. */
 export function pack(value: Value, type: Type, label: string, layoutOf: LayoutOf): PackedValue {

@@ -1,6 +1,6 @@
 // Which of a program's declarations its device code needs.
 import { isForDevice, membersOf, splitDeclarations, type Declaration } from '../source/declarations';
-import { MAX_DEPTH, TooMuchCode } from '../source/limits';
+import { MAX_CLASS_DEPTH, TooMuchCode } from '../source/limits';
 import type { Placed } from '../source/preprocessor';
 
 export interface Reach {
@@ -30,8 +30,8 @@ function mayServeDevice(declaration: Own): boolean {
 }
 
 /** A class loses its host methods. Those that its layout or its copying depend on lose only their bodies. */
-function trimMembers(declaration: Own, replaced: Map<Placed, string>, depth = 0): void {
-  if (depth > MAX_DEPTH) throw new TooMuchCode();
+function trimMembers(declaration: Own, replaced: Map<Placed, string>, depth = 1): void {
+  if (depth > MAX_CLASS_DEPTH) throw new TooMuchCode();
   for (const member of membersOf(declaration)) {
     const { kind, names, tokens, bodyAt, specifiers } = member;
     if (kind === 'type') trimMembers(member, replaced, depth + 1);

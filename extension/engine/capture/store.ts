@@ -25,7 +25,7 @@ import { homeFolder } from '../home';
 import type { Environment } from '../toolchain';
 
 const RECORD = 'capture.json';
-const MAX_RECORD_BYTES = 256 << 20;
+export const MAX_RECORD_BYTES = 256 << 20;
 const ENTRY = /^[\da-f]{32}-[\da-f]{8}$/;
 const SCRATCH = /^scratch-[\da-f-]{36}$/;
 /** Longer than a program is given, so that only a killed engine's folder is this old. */

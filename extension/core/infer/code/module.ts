@@ -64,7 +64,11 @@ export class Module {
         this.openNamespaces.add(declaration.tokens.at(-2)?.text ?? '');
       const entity = new Entity(declaration, this);
       const names = declaration.kind === 'function' ? declaration.names.slice(0, 1) : declaration.names;
-      for (const name of names) this.byName.set(name, [...this.named(name), entity]);
+      for (const name of names) {
+        const namesakes = this.byName.get(name) ?? [];
+        this.byName.set(name, namesakes);
+        namesakes.push(entity);
+      }
       this.functions.push(
         ...[entity, ...entity.members].filter(({ isDefinedFunction }) => isDefinedFunction),
       );

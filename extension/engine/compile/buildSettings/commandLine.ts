@@ -2,8 +2,8 @@ import { resolve } from 'node:path';
 import { parse } from 'shell-quote';
 import { readOnce } from './readOnce';
 
-const MAX_OPTIONS_BYTES = 1 << 20;
-const MAX_OPTIONS_FILES = 32;
+export const MAX_OPTIONS_BYTES = 1 << 20;
+export const MAX_OPTIONS_FILES = 32;
 
 /** The words of a shell command. Nothing is expanded or run. */
 export function splitCommand(command: string): string[] {

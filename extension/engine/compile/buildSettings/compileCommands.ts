@@ -8,7 +8,7 @@ import { splitCommand, withOptionsFiles } from './commandLine';
 import { readOnce } from './readOnce';
 
 const NAME = 'compile_commands.json';
-const MAX_DATABASE_BYTES = 64 << 20;
+export const MAX_DATABASE_BYTES = 64 << 20;
 const BUILD_FOLDER = /^(?:(?:cmake-|_)?build.*|out)$/i;
 /** As in `build/Release` and `out/build/linux`. */
 const MAX_BUILD_DEPTH = 2;
