@@ -19,6 +19,9 @@ const NUMBERS =
 const VALUES = [...NUMBERS, 'null', 'true', '""', '"x"', '"__proto__"', '"constructor"', '[]', '{}', '[[]]'];
 const BRACKETS = ['()', '[]', '{}', '<>'];
 
+export const numbered = (count: number, piece: (i: number) => string): string =>
+  Array.from({ length: count }, (_, i) => piece(i)).join('');
+
 const replace = (text: string, at: number, length: number, piece: string): string =>
   text.slice(0, at) + piece + text.slice(at + length);
 
@@ -59,10 +62,10 @@ const EDITS: readonly Mutation[] = [
 const FLOODS: readonly Mutation[] = [
   (text, random, material) => {
     const piece = pieceOf(random, material) + (random.below(2) ? pieceOf(random, material) : '') || ' ';
-    const flood = Array.from({ length: Math.ceil(FLOOD_BYTES / piece.length) }, (_, i) =>
+    const flood = numbered(Math.ceil(FLOOD_BYTES / piece.length), (i) =>
       piece.replaceAll('@@', String(i + 1)).replaceAll('@<', String(i)),
     );
-    return replace(text, placeIn(text, random), 0, flood.join(''));
+    return replace(text, placeIn(text, random), 0, flood);
   },
   (text, random, material) => {
     const [opener = '', closer = ''] = random.pick(BRACKETS);

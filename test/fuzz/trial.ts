@@ -8,7 +8,8 @@ import { TARGETS } from './targets';
 
 /** Of processor time, which other programs do not lengthen. Linear work on the largest input takes a fifth of it. */
 const SLOW_MS = 1500;
-const HANG_MS = 5000;
+/** By the clock, so it allows for a busy machine. */
+const HANG_MS = 20_000;
 
 export interface Trial {
   readonly outcome: 'read' | 'refused' | 'exception' | 'slow';
@@ -20,14 +21,14 @@ export interface Trial {
 const context = createContext({});
 const script = new Script('work()');
 
-export function inputOf(target: string, seed: number, round: number, mayFlood = true): Buffer {
+export function inputOf(target: string, seed: number, round: number): Buffer {
   const random = new Random(`${target} ${seed} ${round}`);
   const { material, isRegular } = TARGETS[target]!;
-  return Buffer.from(mutate(random, material, mayFlood && !isRegular), 'latin1');
+  return Buffer.from(mutate(random, material, !isRegular), 'latin1');
 }
 
 /** A parser may read an input, or refuse it with one of the project's errors, and must be quick about either. */
-export function tryInput(target: string, input: Buffer, folder: string): Trial {
+export function tryInput(target: string, input: Buffer, folder: string, slowMs = SLOW_MS): Trial {
   const before = process.cpuUsage();
   let outcome: Trial['outcome'] = 'read';
   try {
@@ -41,5 +42,5 @@ export function tryInput(target: string, input: Buffer, folder: string): Trial {
     outcome = 'refused';
   }
   const tookMs = Math.round(process.cpuUsage(before).user / 1000);
-  return tookMs > SLOW_MS ? { outcome: 'slow', detail: `${tookMs} ms` } : { outcome };
+  return tookMs > slowMs ? { outcome: 'slow', detail: `${tookMs} ms` } : { outcome };
 }

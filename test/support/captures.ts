@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Capture, CaptureRecord, SavedAllocation } from '../../extension/core/capture/capture';
 import { digestOf } from '../../extension/engine/cache';
@@ -57,10 +57,15 @@ export const RECORD: CaptureRecord = {
 };
 
 /** Puts `content` where the store in `home` keeps the record of `RECORD`'s kernel, and looks that kernel up. */
-export function findStored(home: string, content: string | Uint8Array): Capture | undefined {
+export function findStored(
+  home: string,
+  content: string | Uint8Array,
+  paddedBytes?: number,
+): Capture | undefined {
   const store = new Captures({ KERNEL_LENS_HOME: home });
   const folder = join(store.folder, `${digestOf([RECORD.file, RECORD.kernel])}-00000000`);
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'capture.json'), content);
+  if (paddedBytes !== undefined) truncateSync(join(folder, 'capture.json'), paddedBytes);
   return store.find(RECORD.file, RECORD.kernel);
 }

@@ -56,6 +56,10 @@ test.each([
   expect(found.map(({ kind, names }) => [kind, ...names].join(' '))).toEqual([expected]);
 });
 
+test('an enumeration may have more names than a call may have arguments', () => {
+  expect(splitDeclarations(tokenize(`enum e { ${'a,'.repeat(130_000)} };`))[0]?.names).toHaveLength(130_001);
+});
+
 test('any soup of pieces can be sliced, and keeps its lines', () => {
   const pieces = [
     '{',
