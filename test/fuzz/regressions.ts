@@ -3,6 +3,7 @@ import { numbered } from './mutations';
 
 const KERNEL = '\n__global__ void k(int n) {}\n';
 const annotated = (statements: string): string => `// @bench k<<<1, 1>>>(n); ${statements}${KERNEL}`;
+const kernelWith = (value: string): string => `__global__ void k(int* p, int n) { *p = ${value}; }`;
 const withDefines = (defines: string): string => `{"configurations": [{"defines": ${defines}}]}`;
 
 /** By parser, and by what the input holds. */
@@ -39,6 +40,10 @@ export const REGRESSIONS: Record<string, Record<string, () => string>> = {
     'nested namespaces': () => 'namespace n { int a; '.repeat(15_000),
     'nested classes': () => `__device__ ${'struct s { '.repeat(6000)}${'};'.repeat(6000)}`,
   },
+  inference: {
+    'nested parentheses': () => kernelWith(`${'('.repeat(20_000)}n${')'.repeat(20_000)}`),
+    'a long chain of members': () => kernelWith(`${'n->'.repeat(8000)}n`),
+  },
   python: {
     'a string of megabytes': () => `data = """∑${'a'.repeat(9_000_000)}"""`,
     'a very long name': () => `${'a'.repeat(90_000)} = 1`,
@@ -46,6 +51,8 @@ export const REGRESSIONS: Record<string, Record<string, () => string>> = {
     'a case on each line': () => `${numbered(20_000, (i) => `# @bench[c${i}] n = 1\n`)}def f(): pass`,
   },
   trace: {
+    'a GPU for each event': () =>
+      `[${numbered(25_000, (i) => `{"ph": "X", "cat": "kernel", "pid": ${i}, "tid": 1, "ts": 1, "dur": 1},`)}]`,
     'a counter that is an object': () =>
       '[{"ph": "C", "name": "c", "ts": 1, "args": {"a": {"toString": 1, "valueOf": 1}}}]',
   },

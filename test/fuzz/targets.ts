@@ -50,7 +50,7 @@ import * as samples from './samples';
 
 export interface Target {
   readonly material: Material;
-  /** No piece of its inputs repeats or nests without measure: NVIDIA's tools write them, or a deadline guards it. */
+  /** No piece of its inputs repeats or nests without measure: NVIDIA's tools write them. */
   readonly isRegular?: true;
   /** `folder` is for the parsers that read from disk. */
   readonly read: (bytes: Buffer, folder: string) => void;
@@ -86,10 +86,10 @@ function readProgram(bytes: Buffer): void {
 let parse: Parse;
 
 /** Before the first input. */
-export async function loadGrammar(): Promise<void> {
+export async function loadGrammar(): Promise<Parse> {
   await Parser.init();
   const grammar = await Language.load(join(ROOT, 'node_modules/tree-sitter-cuda/tree-sitter-cuda.wasm'));
-  parse = parserOf(new Parser().setLanguage(grammar));
+  return (parse = parserOf(new Parser().setLanguage(grammar)));
 }
 
 /** What is inferred must be an annotation that reads without an error. */
@@ -211,7 +211,7 @@ function readPtx(bytes: Buffer): void {
 export const TARGETS: Record<string, Target> = {
   cuda: { material: samples.CUDA, read: readCuda },
   preprocessor: { material: samples.CUDA, read: readProgram },
-  inference: { material: samples.PROGRAMS, isRegular: true, read: inferOneLaunch },
+  inference: { material: samples.PROGRAMS, read: inferOneLaunch },
   python: { material: samples.PYTHON, read: readPython },
   trace: { material: samples.TRACE, read: readAndViewTrace },
   capture: { material: samples.CAPTURE, read: replayCapture },

@@ -6,8 +6,8 @@ import { mutate } from './mutations';
 import { Random } from './random';
 import { TARGETS } from './targets';
 
-/** Of processor time, which other programs do not lengthen. Linear work on the largest input takes a fifth of it. */
-const SLOW_MS = 1500;
+/** Of processor time, which other programs do not lengthen. Linear work on the largest input takes well under it. */
+const SLOW_MS = 2500;
 /** By the clock, so it allows for a busy machine. */
 const HANG_MS = 20_000;
 

@@ -1,4 +1,6 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import type { Parse } from '../../extension/core/infer/code/syntax';
+import { preprocess } from '../../extension/core/source/preprocessor';
 import { REGRESSIONS } from '../fuzz/regressions';
 import { loadGrammar, TARGETS } from '../fuzz/targets';
 import { inputOf, tryInput } from '../fuzz/trial';
@@ -12,7 +14,8 @@ const MAX_INPUT_BYTES = 100_000;
 const SLOW_MS = 4000;
 
 const { folder } = scratchFolder();
-beforeAll(loadGrammar);
+let parse: Parse;
+beforeAll(async () => void (parse = await loadGrammar()));
 
 test.each(Object.keys(TARGETS))('the parser %s reads or refuses samples with random edits', (target) => {
   const trials = Array.from({ length: ROUNDS }, (_, round) => ({
@@ -33,4 +36,13 @@ describe.each(Object.entries(REGRESSIONS))('the parser %s quickly reads or refus
   test.each(Object.entries(inputs))('%s', (_, make) => {
     expect(tryInput(target, Buffer.from(make()), folder, SLOW_MS).detail).toBeUndefined();
   });
+});
+
+test('a parse that runs out of time gives nothing, and the next one starts afresh', () => {
+  const syntaxOf = (text: string) =>
+    parse(preprocess({ path: 'k.cu', text }, () => undefined, undefined).tokens);
+  const clock = vi.spyOn(Date, 'now').mockReturnValueOnce(0);
+  expect(syntaxOf(`void slow() { ${'f(1);'.repeat(500)} }`)).toBeUndefined();
+  clock.mockRestore();
+  expect(syntaxOf('int next;')).toMatchObject({ type: 'declaration', text: 'int next ;' });
 });

@@ -37,7 +37,7 @@ import { numbered } from '../fuzz/mutations';
 import { findStored, RECORD } from '../support/captures';
 import { npy } from '../support/npy';
 import { scratchFolder } from '../support/scratch';
-import { readTrace } from '../support/traces';
+import { kernel, readTrace } from '../support/traces';
 
 /** Of processor time, which other programs do not lengthen. */
 const QUICK_MS = 4000;
@@ -88,9 +88,9 @@ const sweep = (statements: string): Promise<unknown> =>
 
 /** With `type` as what the compiler says of the parameter. */
 function lower(statements: string, type: Type): void {
-  const kernel = indexSource(sourceWith(statements)).kernels[0]!;
-  const target = readCases(kernel)[0]!;
-  const lowering = new Lowering(kernel, target, target.launch!, undefined, () => '');
+  const annotated = indexSource(sourceWith(statements)).kernels[0]!;
+  const target = readCases(annotated)[0]!;
+  const lowering = new Lowering(annotated, target, target.launch!, undefined, () => '');
   lowering.attempt();
   const entry = { symbol: 'k', parameters: [type] };
   lowering.questionnaire.answer([entry]);
@@ -335,6 +335,12 @@ const LARGE: Limit[] = [
     'over 8 GiB',
     (sizeBytes) => openTrace(fileOfSize('large.json', sizeBytes)),
   ],
+  [
+    'Trace: GPUs',
+    trace.MAX_GPUS,
+    'over 4096 GPUs',
+    (count) => readTrace(Array.from({ length: count }, (_, pid) => ({ ...kernel('k', 0, 1), pid }))),
+  ],
   ['Trace: Events', trace.MAX_EVENTS, 'over 50 events', () => readWithLimit('MAX_EVENTS', 50, EVENTS)],
   [
     'Trace: Different names',
@@ -417,6 +423,12 @@ test('the manual states each limit with its value', () => {
     mebibytesIn('extension/cli/compare.ts', 'MAX_DOCUMENT_BYTES'),
   ] as const;
   expect(STATED).toEqual(new Map([...EXACT, ...LARGE, results].map(([row, most]) => [row, most])));
+});
+
+test("the manual states inference's limits", () => {
+  expect(read('docs/limits.md')).toContain(
+    `nests over ${program.MAX_SYNTAX_DEPTH} deep, or takes over ${program.MAX_PARSE_MS / 1000} s`,
+  );
 });
 
 test("the Python runner's limits are those of CUDA sweeps", () => {

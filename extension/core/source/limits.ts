@@ -14,3 +14,7 @@ export const MAX_CLASS_DEPTH = 32;
 /** Of macros that expand to other macros. */
 export const MAX_MACRO_DEPTH = 1000;
 export const MAX_CONDITION_TOKENS = 4000;
+/** Of one declaration's brackets, and of its syntax tree. Inference passes over a deeper one. */
+export const MAX_SYNTAX_DEPTH = 500;
+/** For one declaration. The grammar's recovery from errors can take quadratic time. */
+export const MAX_PARSE_MS = 1000;

@@ -16,7 +16,8 @@ const DROPPED =
 const BUILT_IN = /^(?:void|bool|char|short|int|long|float|double|unsigned|signed|const|class|struct)$/;
 
 function assembly(tokens: readonly Placed[], at: number): { pieces: Placed[]; end: number } | undefined {
-  const open = tokens.findIndex(({ text }, i) => i > at && text === '(');
+  let open = at + 1;
+  while (/^(?:__)?(?:volatile|inline|goto|const)(?:__)?$/.test(tokens[open]?.text ?? '')) open++;
   const [keyword, end] = [tokens[at], findClosing(tokens, open)];
   if (!keyword || end === undefined) return undefined;
   const piece = (text: string): Placed => ({ ...keyword, text, spaced: true });
@@ -38,10 +39,9 @@ function isConstruction(tokens: readonly Placed[], open: number): boolean {
   const [type, name] = [tokens[open - 2], tokens[open - 1]];
   const close = findClosing(tokens, open) ?? open;
   const isDeclared = name?.kind === 'name' && (type?.kind === 'name' || /^[>,]$/.test(type?.text ?? ''));
+  if (!isDeclared || !/^[;,]$/.test(tokens[close + 1]?.text ?? '')) return false;
   const first = splitAtCommas(tokens.slice(open + 1, close))[0] ?? [];
   return (
-    isDeclared &&
-    /^[;,]$/.test(tokens[close + 1]?.text ?? '') &&
     first[0]?.kind === 'name' &&
     !BUILT_IN.test(first[0].text) &&
     !/^(?:return|else|new|throw|void|,)$/.test(type?.text ?? '') &&

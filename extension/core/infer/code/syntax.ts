@@ -1,5 +1,6 @@
 // The syntax tree of one preprocessed declaration. Node types and fields are tree-sitter-cuda's.
 import type { Parser, TreeCursor } from 'web-tree-sitter';
+import { MAX_PARSE_MS, MAX_SYNTAX_DEPTH, TooMuchCode } from '../../source/limits';
 import type { Placed } from '../../source/preprocessor';
 import { plainCode } from './plainCode';
 
@@ -19,7 +20,8 @@ export interface Syntax {
 export type Parse = (tokens: readonly Placed[]) => Syntax | undefined;
 
 /** A plain copy, since the parser's own tree lives in memory that must be freed by hand. */
-function copy(cursor: TreeCursor, code: string, tokenAt: (at: number) => Placed): Syntax {
+function copy(cursor: TreeCursor, code: string, tokenAt: (at: number) => Placed, depth = 0): Syntax {
+  if (depth > MAX_SYNTAX_DEPTH) throw new TooMuchCode();
   const { nodeType: type, startIndex: at, endIndex, currentFieldName } = cursor;
   const token = tokenAt(at);
   const fields: Syntax['fields'] = {};
@@ -28,7 +30,7 @@ function copy(cursor: TreeCursor, code: string, tokenAt: (at: number) => Placed)
     do {
       const isNamed = cursor.nodeIsNamed;
       if (!isNamed && cursor.currentFieldName === null) continue;
-      const child = copy(cursor, code, tokenAt);
+      const child = copy(cursor, code, tokenAt, depth + 1);
       if (child.field !== undefined) fields[child.field] ??= child;
       if (isNamed) children.push(child);
     } while (cursor.gotoNextSibling());
@@ -45,15 +47,31 @@ function copy(cursor: TreeCursor, code: string, tokenAt: (at: number) => Placed)
   };
 }
 
+function nestsTooDeep(tokens: readonly Placed[]): boolean {
+  let depth = 0;
+  return tokens.some(
+    ({ text }) =>
+      (depth = Math.max(depth + (/^[([{]$/.test(text) ? 1 : /^[)\]}]$/.test(text) ? -1 : 0), 0)) >
+      MAX_SYNTAX_DEPTH,
+  );
+}
+
 export function parserOf(parser: Parser): Parse {
   return (tokens) => {
+    if (nestsTooDeep(tokens)) return undefined;
     const { code, starts } = plainCode(tokens);
     const [first] = tokens;
-    const tree = first && parser.parse(code);
+    const endMs = Date.now() + MAX_PARSE_MS;
+    // A parse that was stopped would otherwise be resumed.
+    parser.reset();
+    const tree = first && parser.parse(code, undefined, { progressCallback: () => Date.now() > endMs });
     if (!tree) return undefined;
     const cursor = tree.walk();
     try {
       return copy(cursor, code, (at) => starts.get(at) ?? first).children[0];
+    } catch (error) {
+      if (error instanceof TooMuchCode) return undefined;
+      throw error;
     } finally {
       cursor.delete();
       tree.delete();

@@ -1,4 +1,5 @@
 import { CLASSES, classify } from '../kernelNames';
+import { MAX_GPUS, pastLimit } from '../limits';
 import {
   endOf,
   groupBy,
@@ -131,9 +132,16 @@ function counterTracks(collector: Collector, places: Places): Track[] {
 }
 
 function findDevices(found: readonly Place[], { tracks, startUs }: Layout): Device[] {
-  const keys = [...new Set(found.flatMap(({ device }) => device ?? []))];
-  return keys.map((key) => {
-    const own = tracks.filter((_, i) => found[i]?.device === key);
+  const byDevice = new Map<string, Track[]>();
+  for (const [i, track] of tracks.entries()) {
+    const device = found[i]?.device;
+    if (device === undefined) continue;
+    const own = byDevice.get(device) ?? [];
+    byDevice.set(device, own);
+    own.push(track);
+  }
+  if (byDevice.size > MAX_GPUS) throw pastLimit(`over ${MAX_GPUS} GPUs`);
+  return Array.from(byDevice.values(), (own) => {
     const work = Uint32Array.from(own.flatMap(({ slices }) => Array.from(slices)));
     return { name: own[0]?.group ?? '', work: sortIndices(work, (a, b) => startUs[a]! - startUs[b]!) };
   });
