@@ -72,7 +72,9 @@ function requireShallow(text: string): void {
   const enter = (): void => {
     if (++depth > MAX_NESTING) throw new Error(`it nests over ${MAX_NESTING} deep`);
   };
-  const leave = (): void => void depth--;
+  const leave = (): void => {
+    depth--;
+  };
   visit(text, { onObjectBegin: enter, onArrayBegin: enter, onObjectEnd: leave, onArrayEnd: leave });
 }
 
