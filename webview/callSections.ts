@@ -10,16 +10,22 @@ import type { Result } from '../extension/core/result/result';
 import { textField } from './controls';
 import { element, prose, section, setContent, table, type Content } from './elements';
 
+const MAX_UNWRAPPED = 28;
+
 /** It lasts from one result to the next. */
 let filter = '';
 
+/** Columns that are empty throughout are left out. */
 function tableOf({ header, rows, note }: Table, titles: readonly string[] = []): Content {
-  const cells = rows.map(([name = '', ...rest], i) => [
+  const filled = (row: readonly string[]): string[] =>
+    row.filter((_, column) => rows.some((each) => each[column]));
+  const cells = rows.map(filled).map(([name = '', ...rest], i) => [
     element('span', { class: 'code', title: titles[i] ?? name }, name),
-    ...rest,
+    // Only a vector's value is long enough to need several lines.
+    ...rest.map((text) => (text.length > MAX_UNWRAPPED ? element('div', { class: 'long' }, text) : text)),
   ]);
   return [
-    rows.length > 0 && element('div', { class: 'call-table', tabindex: '0' }, table(header, cells)),
+    rows.length > 0 && element('div', { class: 'call-table', tabindex: '0' }, table(filled(header), cells)),
     note !== '' && element('p', { class: 'muted' }, note),
   ];
 }
@@ -50,7 +56,11 @@ export function callSections({ call }: Result): Content {
       'Kernels',
       kernels.length > 0 && kernelList(kernels),
       profileProblem &&
-        element('p', { class: 'notice warning' }, prose(`${profileProblem.cause} ${profileProblem.remedy}`)),
+        element(
+          'p',
+          { class: 'notice warning' },
+          prose(`They could not be listed. ${profileProblem.cause} ${profileProblem.remedy}`),
+        ),
     ),
     section('Operators', operators.length > 0 && tableOf(operatorTable(call))),
     section('Scopes and metrics', scopes.length > 0 && tableOf(scopeTable(call))),

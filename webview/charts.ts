@@ -45,11 +45,15 @@ export function drawCharts(): void {
   for (const draw of undrawn.splice(0)) draw();
 }
 
+export function faded(colour: string, percent: number): string {
+  return `color-mix(in srgb, ${themeValue(colour)} ${percent}%, transparent)`;
+}
+
 export function axis(title: string, more: ScaleOptions<'linear'> = {}): ScaleOptions<'linear'> {
   return {
     type: 'linear',
     title: { display: true, text: title },
-    grid: { color: themeValue('editorIndentGuide-background1') || themeValue('panel-border') },
+    grid: { color: faded('foreground', 16) },
     border: { color: themeValue('panel-border') },
     ...more,
     ticks: { maxTicksLimit: 6, maxRotation: 0, includeBounds: false, ...more.ticks },

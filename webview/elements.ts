@@ -63,9 +63,20 @@ export function onThemeChange(listener: () => void): void {
   new MutationObserver(listener).observe(document.body, { attributeFilter: ['data-vscode-theme-id'] });
 }
 
+/** A figure with its unit, and a flag's dashes with its first letter. */
+const UNBROKEN =
+  /(\d (?:[nµm]?s|[kKMGT]?i?B(?:\/s)?|[kMGTP]?FLOP(?:\/s)?|MHz|W|°C)(?![\w/])|(?<!\S)--?[a-zA-Z])/;
+
+/** The same text, in which no line ends at those places. A no-break space would spoil what is copied. */
+export function unbroken(text: string): Content {
+  return text
+    .split(UNBROKEN)
+    .map((part, i) => (i % 2 === 1 ? element('span', { class: 'unbroken' }, part) : part));
+}
+
 /** A message, with what it has between backticks set as code. */
 export function prose(text: string): Content {
-  return text.split('`').map((part, i) => (i % 2 === 1 ? element('code', {}, part) : part));
+  return text.split('`').map((part, i) => (i % 2 === 1 ? element('code', {}, part) : unbroken(part)));
 }
 
 export function section(title: string, ...content: Content[]): Content {
@@ -75,7 +86,7 @@ export function section(title: string, ...content: Content[]): Content {
   );
 }
 
-export function factList(rows: readonly Row[], show: (value: string) => Content = String): Content {
+export function factList(rows: readonly Row[], show: (value: string) => Content = unbroken): Content {
   return (
     rows.length > 0 &&
     element(

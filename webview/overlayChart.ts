@@ -2,7 +2,7 @@ import { Chart } from 'chart.js';
 import { formatPercent, timeUnit } from '../extension/core/result/format';
 import type { Baseline } from '../extension/core/result/result';
 import { sharedHistograms } from '../extension/core/statistics/shape';
-import { axis, figure, medianLine } from './charts';
+import { axis, faded, figure, medianLine } from './charts';
 import { element, themeValue } from './elements';
 
 /** Both distributions on one axis: this one filled, and the baseline as an outline. */
@@ -21,42 +21,40 @@ export function overlayFigure(times: NonNullable<Baseline['times']>): HTMLElemen
     element('span', { class: 'key new' }, 'this one'),
     'medians dashed',
   ];
-  return figure(
-    caption,
-    'Histograms of the baseline and of this run',
-    (canvas) =>
-      new Chart(canvas, {
-        type: 'bar',
-        data: {
-          datasets: [
-            {
-              ...bars,
-              data: older,
-              backgroundColor: 'transparent',
-              borderColor: themeValue('charts-purple'),
-              borderWidth: 1.5,
-            },
-            { ...bars, data: newer, backgroundColor: themeValue('charts-blue') },
-          ],
-        },
-        options: {
-          animation: false,
-          maintainAspectRatio: false,
-          plugins: { tooltip: { enabled: false } },
-          scales: {
-            x: axis(`Time (${unit})`, {
-              offset: false,
-              grid: { display: false },
-              min: (start - width) / divisor,
-              max: (start + (newer.length + 1) * width) / divisor,
-            }),
-            y: axis('Samples', { ticks: { callback: (share) => formatPercent(Number(share)) } }),
+  return figure(caption, 'Histograms of the baseline and of this run', (canvas) => {
+    const fill = faded('charts-blue', 55);
+    return new Chart(canvas, {
+      type: 'bar',
+      data: {
+        datasets: [
+          {
+            ...bars,
+            data: older,
+            backgroundColor: 'transparent',
+            borderColor: themeValue('charts-purple'),
+            borderWidth: 1.5,
           },
-        },
-        plugins: [
-          medianLine('x', times.old.medianUs / divisor, 'charts-purple'),
-          medianLine('x', times.new.medianUs / divisor),
+          { ...bars, data: newer, backgroundColor: fill, hoverBackgroundColor: fill },
         ],
-      }),
-  );
+      },
+      options: {
+        animation: false,
+        maintainAspectRatio: false,
+        plugins: { tooltip: { enabled: false } },
+        scales: {
+          x: axis(`Time (${unit})`, {
+            offset: false,
+            grid: { display: false },
+            min: (start - width) / divisor,
+            max: (start + (newer.length + 1) * width) / divisor,
+          }),
+          y: axis('Samples', { ticks: { callback: (share) => formatPercent(Number(share)) } }),
+        },
+      },
+      plugins: [
+        medianLine('x', times.old.medianUs / divisor, 'charts-purple'),
+        medianLine('x', times.new.medianUs / divisor),
+      ],
+    });
+  });
 }

@@ -15,7 +15,7 @@ export function referenceSection(result: Result): Content {
   ];
   const quantiles = timing && timing.belowUs === undefined ? quantileRows(timing) : [];
   return section(
-    'Reference',
+    result.reference ? 'Reference' : 'Output',
     factList(referenceRows(result), prose),
     quantiles.length > 0 &&
       element(

@@ -18,7 +18,7 @@ import { baselineSection } from './baselineSection';
 import { callSections } from './callSections';
 import { histogramFigure, samplesFigure } from './charts';
 import { button, checkbox, dropdown, link, tabs } from './controls';
-import { element, factList, prose, section, table, type Content } from './elements';
+import { element, factList, prose, section, table, unbroken, type Content } from './elements';
 import { send } from './host';
 import { captureSection, changesOf, inferenceSection } from './foundLaunch';
 import { journeySection } from './journeySection';
@@ -101,7 +101,7 @@ function distribution(result: Result, timing: Timing): Content {
       element('p', { class: 'muted interval' }, `The median's 95% interval: ${intervalText(timing)}`),
     ],
     element('div', { class: 'figures' }, histogramFigure(timing, referenceUs), samplesFigure(timing)),
-    state !== '' && element('p', { class: 'muted gpu-state' }, state),
+    state !== '' && element('p', { class: 'muted gpu-state' }, unbroken(state)),
   );
 }
 
@@ -113,7 +113,10 @@ function argumentTable({ arguments: args }: Launch): Content {
     code(value),
     sizeBytes === undefined ? '' : formatBytes(sizeBytes),
   ]);
-  return rows.length > 0 && table(['Name', 'Type', 'Value', 'Size'], rows);
+  return (
+    rows.length > 0 &&
+    element('div', { class: 'scrolls arguments' }, table(['Name', 'Type', 'Value', 'Size'], rows))
+  );
 }
 
 let recorded: { path: string; holder: HTMLElement } | undefined;

@@ -69,6 +69,16 @@ function drawRoofs({ ctx, chartArea, scales }: Chart, plot: RooflinePlot): void 
     ctx.setLineDash(dash);
     ctx.stroke(new Path2D(`M${from.join(' ')}L${to.join(' ')}`));
   };
+  const labels: (() => void)[] = [];
+  /** In the colour of the last stroke. It is drawn after every line, on a halo that keeps it legible. */
+  const label = (text: string, x: number, y: number): void => {
+    const { fillStyle, textAlign } = ctx;
+    labels.push(() => {
+      Object.assign(ctx, { fillStyle, textAlign });
+      ctx.strokeText(text, x, y);
+      ctx.fillText(text, x, y);
+    });
+  };
   ctx.save();
   ctx.clip(
     new Path2D(
@@ -87,7 +97,7 @@ function drawRoofs({ ctx, chartArea, scales }: Chart, plot: RooflinePlot): void 
     const end = roofs[0] ? (1000 * roofs[0].tflops) / gbps : right;
     stroke(pixel(left, (left * gbps) / 1000), pixel(end, (end * gbps) / 1000), colour, dash);
     stroke([chartArea.left + 6, keyY], [chartArea.left + 22, keyY], colour, dash);
-    ctx.fillText(`${formatBandwidth(gbps)} ${name}`, chartArea.left + 27, keyY + 4);
+    label(`${formatBandwidth(gbps)} ${name}`, chartArea.left + 27, keyY + 4);
     keyY += 14;
   }
   ctx.textAlign = 'right';
@@ -96,13 +106,16 @@ function drawRoofs({ ctx, chartArea, scales }: Chart, plot: RooflinePlot): void 
     const end = pixel(right, tflops);
     stroke(pixel(peakGbps ? (1000 * tflops) / peakGbps : left, tflops), end, 'foreground');
     labelY = Math.max(end[1] - 5, labelY + 12);
-    ctx.fillText(`${formatFlopRate(tflops)} ${name}`, end[0] - 4, labelY);
+    label(`${formatFlopRate(tflops)} ${name}`, end[0] - 4, labelY);
   }
   if (ridge && roofs[0]) {
     const [x, y] = pixel(ridge, roofs[0].tflops);
     stroke([x, y], [x, chartArea.bottom], 'descriptionForeground', [1, 3]);
-    ctx.fillText(`ridge ${formatNumber(ridge)}`, x - 4, chartArea.bottom - 5);
+    label(`ridge ${formatNumber(ridge)}`, x - 4, chartArea.bottom - 5);
   }
+  ctx.setLineDash([]);
+  Object.assign(ctx, { strokeStyle: themeValue('editor-background'), lineWidth: 4, lineJoin: 'round' });
+  for (const draw of labels) draw();
   ctx.restore();
 }
 

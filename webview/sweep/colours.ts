@@ -5,9 +5,10 @@ const ORDERED = ['purple', 'blue', 'green', 'yellow', 'orange', 'red'];
 
 /** Themes may make a chart colour translucent, which suits a highlight but not a line. */
 function opaque(name: string): string {
-  return themeValue(`charts-${name}`)
-    .replace(/^(#[\da-f]{6})[\da-f]{2}$/i, '$1')
-    .replace(/^rgba\((.*),[^,]*\)$/, 'rgb($1)');
+  const colour = themeValue(`charts-${name}`);
+  // The high-contrast themes have no orange.
+  if (colour === '') return themeValue('foreground');
+  return colour.replace(/^(#[\da-f]{6})[\da-f]{2}$/i, '$1').replace(/^rgba\((.*),[^,]*\)$/, 'rgb($1)');
 }
 
 /** The theme has six chart colours. More are mixed from them, in the order of a spectrum. */

@@ -37,7 +37,7 @@ export function detailsContent(
   const links = related.map((other) =>
     element(
       'div',
-      {},
+      { class: 'related' },
       element('span', { class: 'muted' }, `${other.relation} `),
       link(other.name, 'Select it', () => select(other.slice)),
     ),
