@@ -1,0 +1,66 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { SETTING_NAMES } from '../../extension/core/settings';
+import { scripts } from '../../package.json';
+import { ROOT } from '../../scripts/project';
+import { BLOCKS, blocksOf, PAGES, proseOf, read } from '../support/manual';
+
+const matches = (text: string, pattern: RegExp) => Array.from(text.matchAll(pattern), ([, found]) => found!);
+
+/** As GitHub makes them: a heading that repeats gets a number. */
+function anchorsOf(page: string): string[] {
+  const slugs = matches(proseOf(page), /^#+ (.*)/gm).map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N} _-]/gu, '')
+      .replaceAll(' ', '-'),
+  );
+  return slugs.map((slug, i) => {
+    const earlier = slugs.slice(0, i).filter((other) => other === slug).length;
+    return earlier === 0 ? slug : `${slug}-${earlier}`;
+  });
+}
+
+test('every fenced block is of a kind that a test checks', () => {
+  expect(BLOCKS.filter(({ kind }) => kind === undefined).map(({ place }) => place)).toEqual([]);
+  expect(PAGES.filter((page) => /```|~~~/.test(proseOf(page)))).toEqual([]);
+});
+
+test.each(PAGES)('every relative link and anchor of %s resolves', (page) => {
+  const links = matches(proseOf(page).replace(/`[^`\n]*`/g, ''), /\]\((?!https?:)([^)]*)\)/g);
+  const broken = links.filter((link) => {
+    const [path, anchor] = link.split('#');
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken).toEqual([]);
+});
+
+test('every npm script that the manual names exists', () => {
+  const named = PAGES.flatMap((page) => matches(read(page), /\bnpm (?:run |(?=start|test))([\w:-]+)/g));
+  expect(named).toContain('test:gpu');
+  expect(named.filter((name) => !Object.hasOwn(scripts, name))).toEqual([]);
+});
+
+test.each(blocksOf('excerpt'))(
+  'the excerpt at $place is in the example that it cites',
+  ({ text, leadIn }) => {
+    const [cited] = matches(leadIn, /\]\(\.\.\/(examples\/[^)]+)\)/g);
+    expect(cited, 'A fragment needs a link to the example that it is from.').toBeDefined();
+    expect(read(cited!)).toContain(text);
+  },
+);
+
+test.each(blocksOf('diagram'))('the types in the diagram at $place are those of the core', ({ text }) => {
+  const exported = readdirSync(join(ROOT, 'extension/core'), { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.ts'))
+    .flatMap((file) => matches(read(`extension/core/${file}`), /^export (?:type|interface|class) (\w+)/gm));
+  const named = matches(text, /\b([A-Z]\w+)/g);
+  expect(named).not.toEqual([]);
+  expect(named.filter((name) => !exported.includes(name))).toEqual([]);
+});
+
+test('the manual lists every setting', () => {
+  expect(SETTING_NAMES.filter((name) => !read('docs/setup.md').includes(`| \`${name}\``))).toEqual([]);
+});
