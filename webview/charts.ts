@@ -142,7 +142,8 @@ export function histogramFigure(
           datasets: [
             {
               data: counts.map((y, bin) => ({ x: edge(bin + 0.5) / divisor, y })),
-              backgroundColor: themeValue('charts-blue'),
+              backgroundColor: faded('charts-blue', 55),
+              hoverBackgroundColor: themeValue('charts-blue'),
               barPercentage: 0.92,
               categoryPercentage: 1,
               maxBarThickness: 60,

@@ -12,7 +12,7 @@ import {
   vsCodeProgressRing,
   vsCodeTextField,
 } from '@vscode/webview-ui-toolkit';
-import { element, type Content } from './elements';
+import { element, section, type Content } from './elements';
 
 provideVSCodeDesignSystem().register(
   vsCodeButton(),
@@ -148,10 +148,10 @@ export function spinner(): HTMLElement {
 
 let activeTab = '';
 
-/** Leaves out empty tabs, and stays on the one chosen last. */
+/** Leaves out empty tabs, and stays on the one chosen last. A lone tab is a section. */
 export function tabs(label: string, all: Record<string, Content>): Content {
   const shown = Object.entries(all).filter(([, content]) => content);
-  if (shown.length === 0) return false;
+  if (shown.length < 2) return shown.map(([title, content]) => section(title, content));
   const ids = shown.map(([title]) => `tab-${idOf(title)}`);
   const created = element(
     'vscode-panels',

@@ -86,15 +86,19 @@ export function section(title: string, ...content: Content[]): Content {
   );
 }
 
-export function factList(rows: readonly Row[], show: (value: string) => Content = unbroken): Content {
+export function termList(rows: readonly (readonly [label: string, value: Content])[]): Content {
   return (
     rows.length > 0 &&
     element(
       'dl',
       { class: 'facts' },
-      rows.map(([label, value]) => [element('dt', {}, label), element('dd', {}, show(value))]),
+      rows.map(([label, value]) => [element('dt', {}, label), element('dd', {}, value)]),
     )
   );
+}
+
+export function factList(rows: readonly Row[], show: (value: string) => Content = unbroken): Content {
+  return termList(rows.map(([label, value]) => [label, show(value)]));
 }
 
 export function table(header: readonly string[], rows: readonly (readonly Content[])[]): HTMLElement {

@@ -71,8 +71,9 @@ function actions(result: Result, { address, runsOnSave = false }: View): Content
     ],
     [problem, memcheck.problem].some((any) => any?.kind === 'machine') &&
       requestButton('Check setup', { kind: 'checkSetup' }),
-    [problem, memcheck.problem].some((any) => /\blog\b/.test(any?.remedy ?? '') || any?.kind === 'compile') &&
-      requestButton('Show log', { kind: 'showLog' }),
+    [problem, memcheck.problem, result.call?.profileProblem].some(
+      (any) => /\blog\b/.test(any?.remedy ?? '') || any?.kind === 'compile',
+    ) && requestButton('Show log', { kind: 'showLog' }),
     (result.resources ?? result.call) && requestButton('Save…', { kind: 'save' }),
     result.resources && FORMS.map((form) => requestButton(form.toUpperCase(), { kind: 'assembly', form })),
     checkbox('Benchmark on save', runsOnSave, send.bind(undefined, { kind: 'toggleOnSave' })),

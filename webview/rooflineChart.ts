@@ -5,26 +5,29 @@ import type { Result } from '../extension/core/result/result';
 import { flawOf } from '../extension/core/result/wording';
 import type { RooflineMark, RooflinePlot } from '../extension/core/sweep/rooflinePlot';
 import { logAxis } from './charts';
-import { themeValue } from './elements';
+import { element, themeValue, type Content } from './elements';
 import { flawedLook, pointOptions, type ScatterChart, type ScatterSet } from './scatter';
 
 type Kind = RooflineMark['kind'];
 
 /** What is first is drawn on top. */
-const KEYS: Record<Kind, string> = {
-  flawed: '✕ wrong or faulty',
-  leader: '▲ leads its problem',
-  kernel: '● measured',
-  reference: '◇ reference',
-  limit: '○ the most it could reach',
+const KEYS: Record<Kind, [symbol: string, meaning: string]> = {
+  flawed: ['✕', 'wrong or faulty'],
+  leader: ['▲', 'leads its problem'],
+  kernel: ['●', 'measured'],
+  reference: ['◇', 'reference'],
+  limit: ['○', 'the most it could reach'],
 };
 const KINDS = Object.keys(KEYS) as Kind[];
 
-export function rooflineCaption({ marks }: RooflinePlot): string {
+export function rooflineCaption({ marks, roofs, peakGbps }: RooflinePlot): Content {
   const kinds = new Set(marks.map(({ kind }) => kind));
-  return KINDS.filter((kind) => kinds.has(kind))
-    .map((kind) => KEYS[kind].replaceAll(' ', '\u00a0'))
-    .join(' \u2002');
+  const keys = KINDS.filter((kind) => kinds.has(kind)).map((kind) => {
+    const [symbol, meaning] = KEYS[kind];
+    const mark = element('span', { class: `mark ${kind}` }, symbol);
+    return [element('span', { class: 'mark-key' }, mark, ` ${meaning}`), ' '];
+  });
+  return [keys, roofs.length === 0 && !peakGbps && "No roof is drawn: the GPU's peaks are unknown."];
 }
 
 function lookOf(kind: Kind, count: number): Partial<ScatterSet> {

@@ -25,7 +25,7 @@ export class RooflinePart implements Part {
     if (!plot) return;
     const titleOf = (result: Result): string =>
       valueTexts(result, model.dimensions).join(', ') || result.kernel;
-    this.caption.showText(rooflineCaption(plot));
+    this.caption.show(plot, () => rooflineCaption(plot));
     this.chart.show(
       "The points under the GPU's roofline",
       rooflineChart(plot, results, titleOf, this.page.open),

@@ -1,10 +1,11 @@
 import type { Details } from '../../extension/core/protocol/trace';
 import { link } from '../controls';
-import { element, factList, type Content } from '../elements';
+import { element, factList, termList, type Content } from '../elements';
 import { ask } from './client';
 
 const HELP =
-  'Click an event for its details. Drag to pan, pinch or Ctrl+wheel to zoom, Shift+drag to select a range. Keys: arrows, Enter, Escape, W S A D, M.';
+  'Click an event for its details. Drag to pan, pinch or Ctrl+wheel to zoom, Shift+drag to select a range. ' +
+  'Arrows move between events, Enter zooms to one, Escape backs out, and M selects its range. W and S zoom, A and D pan.';
 
 /** A link to a kernel's source, which appears if the workspace has it. */
 export function addSourceLinks(targets: readonly { name: string; holder: HTMLElement }[]): void {
@@ -34,14 +35,12 @@ export function detailsContent(
         );
     }, 120);
   }
-  const links = related.map((other) =>
-    element(
-      'div',
-      { class: 'related' },
-      element('span', { class: 'muted' }, `${other.relation} `),
-      link(other.name, 'Select it', () => select(other.slice)),
+  const rows = [
+    ...facts,
+    ...related.map(
+      (other) => [other.relation, link(other.name, 'Select it', () => select(other.slice))] as const,
     ),
-  );
+  ];
   return [
     title,
     fullName !== name &&
@@ -51,6 +50,6 @@ export function detailsContent(
         element('summary', {}, 'Full name'),
         element('span', { class: 'code' }, fullName),
       ),
-    element('div', { class: 'columns' }, element('div', {}, factList(facts), links), argumentList),
+    element('div', { class: 'columns' }, element('div', {}, termList(rows)), argumentList),
   ];
 }

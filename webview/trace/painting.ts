@@ -66,7 +66,7 @@ function paintBoxes(context: Context, { viewport, theme }: Scene, fetched: Fetch
   });
   rectangles.forEach((list, own) => {
     context.fillStyle = theme.boxes[own % DIMMED] ?? theme.muted;
-    context.globalAlpha = own >= DIMMED ? 0.12 : own < HOST_COLOUR ? 0.6 : 0.38;
+    context.globalAlpha = theme.opacity[own >= DIMMED ? 'dimmed' : own < HOST_COLOUR ? 'work' : 'host'];
     for (let i = 0; i < list.length; i += 4)
       context.fillRect(list[i]!, list[i + 1]!, list[i + 2]!, list[i + 3]!);
   });
@@ -133,11 +133,9 @@ function paintAxis(context: Context, { viewport, theme }: Scene): void {
   ) {
     const x = Math.round(viewport.xOf((first + tick) * stepUs));
     context.fillRect(x, 4, 1, AXIS_PX - 4);
-    context.fillText(
-      `${(((first + tick) * stepUs) / divisor).toFixed(decimals)} ${unit}`,
-      x + 4,
-      AXIS_PX / 2,
-    );
+    const label = `${(((first + tick) * stepUs) / divisor).toFixed(decimals)} ${unit}`;
+    if (x + 4 + context.measureText(label).width <= viewport.widthPx)
+      context.fillText(label, x + 4, AXIS_PX / 2);
   }
 }
 

@@ -8,6 +8,8 @@ const BOX_COLOURS = [
 
 export interface Theme {
   readonly boxes: string[];
+  /** Of a box. Text on the strongest stays legible. */
+  readonly opacity: { readonly work: number; readonly host: number; readonly dimmed: number };
   readonly text: string;
   readonly muted: string;
   readonly background: string;
@@ -18,8 +20,12 @@ export interface Theme {
 }
 
 export function readTheme(): Theme {
+  const isHighContrast = themeValue('contrastBorder') !== '';
   return {
     boxes: BOX_COLOURS.map(themeValue),
+    opacity: isHighContrast
+      ? { work: 0.6, host: 0.55, dimmed: 0.22 }
+      : { work: 0.6, host: 0.38, dimmed: 0.12 },
     text: themeValue('editor-foreground'),
     muted: themeValue('descriptionForeground'),
     background: themeValue('editor-background'),
