@@ -9,7 +9,11 @@ export const filesIn = (folder: string, ending: string) =>
     .filter((name) => name.endsWith(ending))
     .map((name) => `${folder}/${name}`);
 
-export const PAGES = ['README.md', ...filesIn('docs', '.md')];
+export const PAGES = [
+  'README.md',
+  ...filesIn('docs', '.md'),
+  ...filesIn('extension/editor/walkthrough', '.md'),
+];
 
 const FENCED = /^ *(`{3,}|~{3,})(.*)\n([^]*?)^ *\1$/gm;
 
