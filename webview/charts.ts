@@ -142,7 +142,7 @@ export function histogramFigure(
           datasets: [
             {
               data: counts.map((y, bin) => ({ x: edge(bin + 0.5) / divisor, y })),
-              backgroundColor: faded('charts-blue', 55),
+              backgroundColor: faded('charts-blue', 70),
               hoverBackgroundColor: themeValue('charts-blue'),
               barPercentage: 0.92,
               categoryPercentage: 1,

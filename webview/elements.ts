@@ -63,9 +63,9 @@ export function onThemeChange(listener: () => void): void {
   new MutationObserver(listener).observe(document.body, { attributeFilter: ['data-vscode-theme-id'] });
 }
 
-/** A figure with its unit, and a flag's dashes with its first letter. */
+/** A figure with its unit or its exponent, and a flag's dashes with its first letter. */
 const UNBROKEN =
-  /(\d (?:[nµm]?s|[kKMGT]?i?B(?:\/s)?|[kMGTP]?FLOP(?:\/s)?|MHz|W|°C)(?![\w/])|(?<!\S)--?[a-zA-Z])/;
+  /(\d (?:[nµm]?s|[kKMGT]?i?B(?:\/s)?|[kMGTP]?FLOP(?:\/s)?|MHz|W|°C)(?![\w/])|\de-\d|(?<!\S)--?[a-zA-Z])/;
 
 /** The same text, in which no line ends at those places. A no-break space would spoil what is copied. */
 export function unbroken(text: string): Content {

@@ -160,7 +160,7 @@ export function journeySection({ history }: Result, { journey }: View): Content 
       element(
         'div',
         { class: 'scrolls runs' },
-        table(['Run', 'Time', 'When', 'Diff', 'Baseline'], rows.reverse()),
+        table(['Run', 'Time', 'When', 'Diff', 'Pin'], rows.reverse()),
       ),
     journey && remarks(journey),
   );
