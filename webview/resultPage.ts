@@ -99,7 +99,11 @@ function distribution(result: Result, timing: Timing): Content {
     timing.belowUs === undefined && [
       element('dl', { class: `quantiles main${flaw ? ' flawed' : ''}` }, figures(true)),
       element('dl', { class: 'quantiles' }, figures(false)),
-      element('p', { class: 'muted interval' }, `The median's 95% interval: ${intervalText(timing)}`),
+      element(
+        'p',
+        { class: 'muted interval' },
+        unbroken(`The median's 95% interval: ${intervalText(timing)}`),
+      ),
     ],
     element('div', { class: 'figures' }, histogramFigure(timing, referenceUs), samplesFigure(timing)),
     state !== '' && element('p', { class: 'muted gpu-state' }, unbroken(state)),
