@@ -21,6 +21,7 @@ const TOOLS = [
   ...(toolkitPath ? ['--toolkit', toolkitPath] : []),
   ...['--sanitizer', sanitizerPath, '--ncu', ncuPath],
 ];
+const QUICKLY = ['--no-memcheck', '--budget', '0.02'];
 const CLI = quote([process.execPath, join(DIST, 'cli.js')]);
 
 /** The programs that a block may start, besides `git switch`. */
@@ -28,6 +29,7 @@ const PROGRAMS = {
   'kernel-lens': `command=$1; shift
 case $command in
   list | compare | history | captures) exec ${CLI} "$command" "$@" ;;
+  run | sweep | profile | capture) exec ${CLI} "$command" ${quote([...TOOLS, ...QUICKLY])} "$@" ;;
   *) exec ${CLI} "$command" ${quote(TOOLS)} "$@" ;;
 esac`,
   // test/unit/docs.test.ts checks the scripts' names.
@@ -65,7 +67,7 @@ beforeAll(() => {
     bench.write(file, programLaunching(kernel));
   buildProgram(bench);
   bench.write('step.trace.json.gz', gzipSync(JSON.stringify(TRAINING).replace('Step#2', 'Step#3')));
-  runId = JSON.parse(shell('kernel-lens run examples/saxpy.cu --no-memcheck --json')).results[0].history.id;
+  runId = JSON.parse(shell('kernel-lens run examples/saxpy.cu --json')).results[0].history.id;
 });
 
 test.each(blocksOf('shell'))('every command at $place succeeds', ({ text }) => {
@@ -78,4 +80,15 @@ test.each(blocksOf('shell'))('every command at $place succeeds', ({ text }) => {
   const known = new RegExp(`^ *(?:git switch|${Object.keys(PROGRAMS).join('|')}) `);
   expect(commands.filter((command) => !known.test(command))).toEqual([]);
   for (const line of lines) shell(shrunk(line).replace(/\bID\b/, runId));
+});
+
+test('every option that stands in for one of another tool exists', () => {
+  const ours = Array.from(
+    read('docs/migrating.md').matchAll(/^\|[^|]*\|([^|]*)/gm),
+    ([, cell]) => cell,
+  ).join();
+  const named = ours.match(/(?<=[` ])--[a-z][a-z-]+/g) ?? [];
+  const known: string[] = shell('kernel-lens run --help').match(/--[a-z][a-z-]+/g) ?? [];
+  expect(named).toContain('--mode');
+  expect(named.filter((option) => !known.includes(option))).toEqual([]);
 });

@@ -53,5 +53,6 @@ export const shrunk = (text: string) =>
   text
     .replace(/(?<=\b1 ?<< ?|\b2\*\*)2\d\b/g, (power) => String(Number(power) - 12))
     .replace(/pow2\(2\d, 2\d\)/g, 'pow2(10, 11)')
+    .replace(/--jobs \d+/g, '--jobs 2')
     .replace(/sweep\(4096, 2048, 1024, 512\)/g, 'sweep(128)')
     .replace(/\b(?:4096|8192)\b/g, '64');
