@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { compareResults, isRegression } from '../core/compare/comparison';
 import { pairResults } from '../core/compare/pairing';
 import { comparisonSummary, comparisonTable } from '../core/compare/wording';
-import { readResults, writeDocument } from '../core/result/document';
+import { MAX_DOCUMENT_BYTES, readResults, writeDocument } from '../core/result/document';
 import { plural } from '../core/result/format';
 import { markdownTable } from '../core/result/markdown';
 import type { Result } from '../core/result/result';
@@ -10,8 +10,6 @@ import { readText } from '../engine/files';
 import { BAD_INPUT, FINDING } from './exitStatus';
 import { percentOf } from './options';
 import { printable, table } from './printing';
-
-const MAX_DOCUMENT_BYTES = 256 << 20;
 
 export interface CompareOptions {
   readonly json?: boolean;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import type { View } from '../core/protocol/panel';
-import { readDocument, writeDocument } from '../core/result/document';
+import { MAX_DOCUMENT_BYTES, readDocument, writeDocument } from '../core/result/document';
 import { Failure } from '../core/result/failure';
 import { withoutPending, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
@@ -11,7 +11,6 @@ import { isFile, readText } from '../engine/files';
 import { renderSweep } from '../engine/report';
 import { folderOf } from './documents';
 
-const MAX_RESULT_BYTES = 256 << 20;
 const FILTERS = { 'Kernel Lens results': ['json'] };
 
 /** Asks for a file unless given one, and for one of its results if it has several and is no sweep. */
@@ -19,7 +18,7 @@ export async function pickSavedResult(given: vscode.Uri | undefined): Promise<Vi
   const uri = given ?? (await vscode.window.showOpenDialog({ title: 'Open Result', filters: FILTERS }))?.[0];
   if (!uri) return undefined;
   const savedIn = basename(uri.fsPath);
-  const { results, sweep } = readDocument(readText(uri.fsPath, undefined, MAX_RESULT_BYTES), savedIn);
+  const { results, sweep } = readDocument(readText(uri.fsPath, undefined, MAX_DOCUMENT_BYTES), savedIn);
   if (sweep) return { sweep: withoutRunning({ ...sweep, results }), sweepId: randomUUID(), savedIn };
   const items = results.map((result) => {
     const { title, brief } = wordResult(result);

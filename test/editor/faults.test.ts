@@ -19,7 +19,7 @@ test('with no C++ compiler on PATH, fifty rapid requests end in one result and o
   await editor.goTo(3);
   for (let i = 0; i < 50; i++) await editor.page.keyboard.press('Control+Alt+K');
   await editor.headline(/plain takes 20.0 µs.*Memcheck is clean/).waitFor();
-  await editor.panel.locator('.progress').waitFor({ state: 'hidden' });
+  await editor.panel.locator('div.progress').waitFor({ state: 'hidden' });
   await expect.poll(() => workersOf(editor.root, 'measure').length).toBe(1);
   expect(await editor.page.locator('.notification-list-item').count()).toBe(0);
 });
@@ -36,7 +36,7 @@ test('an extension host that is killed inside a kernel leaves no worker, and its
   await editor.lens('Benchmark').waitFor();
   await editor.open('plain.cu');
   await editor.lens('Benchmark').click();
-  await editor.headline(/plain takes 20.0 µs.*same.*Memcheck is clean/).waitFor();
+  await editor.headline(/plain takes 20.0 µs.*as fast as.*Memcheck is clean/).waitFor();
 });
 
 test("the walkthrough's example opens as a copy, and is benchmarked", async () => {

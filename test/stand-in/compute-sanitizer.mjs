@@ -23,7 +23,8 @@ const placed = (xml, path, line, address) =>
     .replace(/<line>.*/, `<line>${line}</line>`)
     .replace(/<address>.*/, `<address>0x${address.toString(16)}</address>`);
 
-const worker = spawn(args.at(-2), args.slice(-1), { stdio: ['pipe', 'pipe', 'inherit'] });
+const [program, ...rest] = args.slice(args.slice(0, -1).findLastIndex((word) => !word.startsWith('-')));
+const worker = spawn(program, rest, { stdio: ['pipe', 'pipe', 'inherit'] });
 let requests = '';
 let replies = '';
 process.stdin.on('data', (data) => (requests += data)).pipe(worker.stdin);

@@ -28,7 +28,8 @@ function sourcePage(name, binaryPath, symbol) {
 
 function profile() {
   appendFileSync(join(process.env.KERNEL_LENS_HOME, 'ncu-runs.txt'), `${args.join(' ')}\n`);
-  const worker = spawn(args.at(-2), args.slice(-1), { stdio: ['pipe', 'inherit', 'inherit'] });
+  const [program, ...rest] = args.slice(args.slice(0, -1).findLastIndex((word) => !word.startsWith('-')));
+  const worker = spawn(program, rest, { stdio: ['pipe', 'inherit', 'inherit'] });
   let requests = '';
   process.stdin.on('data', (data) => (requests += data)).pipe(worker.stdin);
   worker.on('close', () => {

@@ -14,6 +14,7 @@ import { Lowering } from '../../extension/core/launch/lowering';
 import { MAX_NPY_HEADER_BYTES, readNpyHeader } from '../../extension/core/launch/npy';
 import { MAX_VALUE_BYTES } from '../../extension/core/launch/packing';
 import { listPoints, MAX_COMBINATIONS } from '../../extension/core/launch/points';
+import { MAX_DOCUMENT_BYTES } from '../../extension/core/result/document';
 import { checkPythonAnnotations } from '../../extension/core/python/checking';
 import { indexPython } from '../../extension/core/python/kernels';
 import { sliceOf } from '../../extension/core/slice/slice';
@@ -152,11 +153,6 @@ function slice(text: string, header = ''): void {
     () => true,
     () => false,
   );
-}
-
-/** For a constant of a front, which exports none. */
-function mebibytesIn(file: string, name: string): number {
-  return Number(new RegExp(`${name} = (\\d+) << 20`).exec(read(file))?.[1]) * 2 ** 20;
 }
 
 /** The manual's row, its constant, the refusal's words, and what reads an input of a given measure. */
@@ -418,10 +414,7 @@ const LARGE: Limit[] = [
 ];
 
 test('the manual states each limit with its value', () => {
-  const results = [
-    'Results: Size of a file',
-    mebibytesIn('extension/cli/compare.ts', 'MAX_DOCUMENT_BYTES'),
-  ] as const;
+  const results = ['Results: Size of a file', MAX_DOCUMENT_BYTES] as const;
   expect(STATED).toEqual(new Map([...EXACT, ...LARGE, results].map(([row, most]) => [row, most])));
 });
 

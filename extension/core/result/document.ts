@@ -4,6 +4,7 @@ import { Failure, messageOf } from './failure';
 import { resultSchema, type Result } from './result';
 
 export const DOCUMENT_VERSION = 1;
+export const MAX_DOCUMENT_BYTES = 256 << 20;
 
 /** What `--json` prints, and what "Save Result" writes. */
 export function writeDocument(content: object): string {

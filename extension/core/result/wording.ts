@@ -103,7 +103,7 @@ export function comparedText(compared: Compared, other = 'the reference'): strin
     ...(nonFiniteCount < mismatchCount ? [`worst error ${formatSmall(worstError)}`] : []),
     ...(nonFiniteCount > 0 ? [`${formatCount(nonFiniteCount)} with NaN or infinity`] : []),
   ];
-  return `\`${name}\` differs in ${formatCount(mismatchCount)} of ${plural(count, 'value')}: ${errors.join(', ')} (${tolerance}). The first is at index ${first.index}: ${first.actual}, where ${other} has ${first.expected}.`;
+  return `\`${name}\` differs in ${formatCount(mismatchCount)} of ${plural(count, 'value')}: ${errors.join(', ')} (${tolerance}). The first, at index ${first.index}, is ${first.actual} where ${other} has ${first.expected}.`;
 }
 
 /** Such as `1.40× faster`. */

@@ -46,7 +46,8 @@ export function sliceDetails(trace: Trace, slice: number, links: readonly number
   const related = links.slice(0, MAX_RELATED).map((link) => {
     const isLaunch = trace.launch[to[link]!] === from[link];
     const other = to[link] === slice ? from[link]! : to[link]!;
-    const relation = to[link] === slice ? (isLaunch ? 'Launched by' : 'From') : isLaunch ? 'Launches' : 'To';
+    const relation =
+      to[link] === slice ? (isLaunch ? 'Launched by' : 'Comes from') : isLaunch ? 'Launches' : 'Leads to';
     return { relation, slice: other, name: displayName(trace, other) };
   });
   const caller = launch < 0 ? -1 : trace.parent[launch]!;
