@@ -1,9 +1,10 @@
 import { spawnSync } from 'node:child_process';
+import { truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { compareResults } from '../../extension/core/compare/comparison';
 import { pairResults } from '../../extension/core/compare/pairing';
-import { writeDocument } from '../../extension/core/result/document';
+import { MAX_DOCUMENT_BYTES, writeDocument } from '../../extension/core/result/document';
 import type { Result } from '../../extension/core/result/result';
 import { DIST } from '../../scripts/project';
 import { kernelNamed, standInBench } from '../support/standIn';
@@ -126,6 +127,13 @@ test("Markdown keeps a case's name as text", () => {
 test('a file that is no result is named', () => {
   const { status, stderr } = cli('compare', bench.write('notes.json', '[]'), 'notes.json');
   expect([status, stderr]).toEqual([2, expect.stringContaining('notes.json is not a Kernel Lens result')]);
+});
+
+test('a file past the size limit is refused', () => {
+  const path = bench.write('large.json', '');
+  truncateSync(path, MAX_DOCUMENT_BYTES + 1);
+  const { status, stderr } = cli('compare', path, path);
+  expect([status, stderr]).toEqual([2, expect.stringContaining('over the limit of 256 MiB')]);
 });
 
 test('a quoted glob picks files, unless a file has that very name', () => {

@@ -107,6 +107,13 @@ describe('compile_commands.json', () => {
     expect(problems).toEqual(['macro A', 'macro B', 'a path'].map((what) => expect.stringContaining(what)));
   });
 
+  test('a macro with a name outside ASCII is left out, and reported', () => {
+    expect(given(['nvcc', '-DGRÖSSE=4'])).toMatchObject({
+      flags: [],
+      problems: [expect.stringContaining('not of ASCII letters')],
+    });
+  });
+
   test('a header or an unlisted file takes the nearest CUDA entry, and its namesake first', () => {
     write(DATABASE, [
       entry('src/deep/d.cu', 'nvcc -DDEEP'),

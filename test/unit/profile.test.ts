@@ -58,6 +58,12 @@ test('a column in one bank takes 32 passes, and a padded one is not blamed', () 
   expect([suspectsOf(padded), profileSentences(padded)]).toEqual([[], []]);
 });
 
+test('a large ratio of traffic has its thousands marked', () => {
+  const result = resultOf('strided', 1 << 20);
+  Object.assign(result.profile!.counters, { dramReadBytes: 2500 << 19, dramWrittenBytes: 2500 << 19 });
+  expect(profileReadings(result)[0]!.sentence).toContain('That is 2,500× ');
+});
+
 test('traffic is not judged without the bytes that are needed', () => {
   const result = resultOf('strided');
   result.profile!.neededBytes = undefined;

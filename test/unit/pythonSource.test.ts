@@ -20,6 +20,10 @@ describe('a kernel is found', () => {
     expect(namesIn(decorated(imports, decorators))).toEqual(['add_kernel']);
   });
 
+  test('on one line', () => {
+    expect(namesIn(`${IMPORTS}@triton.jit\ndef zero(x): tl.store(x, 0)\n`)).toEqual(['zero']);
+  });
+
   test('inside a function, by its qualified name', () => {
     expect(namesIn(`${IMPORTS}def make():\n${addKernel().replace(/^(?=.)/gm, '    ')}`)).toEqual([
       'make.add_kernel',
@@ -31,6 +35,7 @@ test.each([
   ["another library's jit", decorated('from numba import jit\nimport triton', '@jit')],
   ['a kernel in a string', `${IMPORTS}TEXT = """\n${addKernel()}"""\n`],
   ['a helper that returns a value', `${IMPORTS}@triton.jit\ndef twice(x):\n    return 2 * x\n`],
+  ['such a helper on one line', `${IMPORTS}@triton.jit\ndef row(): return tl.program_id(0)\n`],
 ])('%s gets no lens', (_, text) => {
   expect(namesIn(text)).toEqual([]);
 });

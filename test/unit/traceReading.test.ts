@@ -130,6 +130,11 @@ describe('events', () => {
     });
   });
 
+  test("the profiler's own work is named as such", () => {
+    const { tracks } = readTrace([{ ...kernel('Activity Buffer Request', 0, 1), cat: 'overhead', pid: -1 }]);
+    expect(tracks.map(({ group }) => group)).toEqual(['Profiler overhead']);
+  });
+
   test('nothing is left out without a warning', () => {
     const events = [
       {},

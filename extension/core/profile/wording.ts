@@ -1,5 +1,5 @@
 // A profile's numbers, each with a plain sentence. The editor and the terminal both show these.
-import { formatBytes, formatNumber, formatPercent, listWords } from '../result/format';
+import { formatBytes, formatCount, formatNumber, formatPercent, listWords } from '../result/format';
 import type { Result } from '../result/result';
 import { bankWaste, LEAST_TOLD_SHARE, sectorWaste } from './lines';
 import type { CostlyLine, Counters } from './profile';
@@ -37,7 +37,7 @@ const STALLS: Partial<Record<string, readonly [waitsFor: string, advice?: string
 };
 
 const waitsFor = (reason: string): string => STALLS[reason]?.[0] ?? `\`${reason}\``;
-const times = (ratio: number): string => `${Number(formatNumber(ratio, ratio < 2 ? 2 : 1))}×`;
+const times = (ratio: number): string => `${formatCount(Number(formatNumber(ratio, ratio < 2 ? 2 : 1)))}×`;
 
 /** Below this, the kernel's own code and parameters show in the traffic. */
 const LEAST_COMPARED_BYTES = 1 << 20;

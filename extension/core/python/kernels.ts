@@ -116,7 +116,9 @@ export function indexPython(text: string): PythonIndex {
     ),
   );
   const isKernel = (definition: Definition): boolean => {
-    const { name, body } = definition;
+    const { name, head } = definition;
+    // A body may follow on its `def` line.
+    const body = [head, ...definition.body];
     if (launched.has(name.text) || decorated(definition, /\b(?:autotune|heuristics)$/)) return true;
     if (usedOnDevice.has(name.text) || body.some(({ code }) => /(?:^|: )return (?!None$)/.test(code)))
       return false;

@@ -127,7 +127,9 @@ export class Places {
       };
     }
     const order = [1, ...this.processOrder(process)];
-    const group = this.processLabel(process);
+    // Kineto files CUPTI's own work under process -1.
+    const isOverhead = category === 'overhead' && this.text(process) === '-1';
+    const group = isOverhead ? 'Profiler overhead' : this.processLabel(process);
     return role === 'async'
       ? { group, label: `async ${category}`.trim(), kind: 'other', device, order: [...order, 1, 0, category] }
       : {

@@ -86,6 +86,10 @@ export function allowedFlags(
     } else if (name === 'D' || name === 'U') {
       for (const item of items) {
         const macro = (name === 'D' ? /^[A-Za-z_]\w*(?=$|[=(])/ : /^[A-Za-z_]\w*$/).exec(item)?.[0];
+        if (macro === undefined && item !== '')
+          problems.push(
+            `${from} has a macro whose name is not of ASCII letters and digits, which is left out.`,
+          );
         if (macro !== undefined && !COMPILER_MACROS.test(macro) && isSafe(item, `the macro ${macro}`))
           macros.set(macro, [`-${name}`, item]);
       }
