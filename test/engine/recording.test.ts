@@ -66,6 +66,8 @@ describe('a recording', () => {
       'Timing',
       'time, pending',
       'Recording',
+      // Again once it has the GPU, for which it may have waited.
+      'Recording',
       'trace, pending',
       'Running memcheck',
       'trace, clean',
