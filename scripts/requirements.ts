@@ -15,7 +15,7 @@ const pythonFolder = installedTool('python');
 /** With PyTorch for the CPU, and Triton. */
 export const python = pythonFolder === undefined ? '' : join(pythonFolder, 'bin/python');
 
-const BROWSERS = ['chromium', 'chromium-browser', 'google-chrome'];
+const BROWSERS = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'];
 export const browser =
   process.env.CHROMIUM_PATH ?? BROWSERS.flatMap((name) => findOnPath(name, process.env))[0];
 

@@ -22,6 +22,7 @@ const PACKAGES = {
   python: ['python=3.13', 'pytorch-cpu=2.14', 'triton=3.6', 'numpy', 'pytest', 'ruff=0.16', 'mypy=1.20'],
 };
 type Tool = keyof typeof PACKAGES;
+export const TOOLS = Object.keys(PACKAGES) as Tool[];
 
 export const CONDA_REMEDY = 'put micromamba, mamba or conda on PATH, and it is installed into .tools/';
 

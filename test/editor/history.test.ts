@@ -21,7 +21,7 @@ const header = (words: string) =>
 beforeAll(async () => {
   await editor.start({
     files: { 'k.cu': KERNEL, 'acting.h': header('slow_going') },
-    settings: { ...STAND_IN_EDITOR_SETTINGS, 'git.enabled': false, 'kernelLens.historyLimitMib': 2000 },
+    settings: { ...STAND_IN_EDITOR_SETTINGS, 'kernelLens.historyLimitMib': 2000 },
     environment: STAND_IN_ENVIRONMENT,
   });
   commitAll(editor.workspace);

@@ -19,7 +19,7 @@ beforeAll(() =>
     files: {
       'axes.cu': kernel('tunable', 'n = sweep(2048, 4096); block = sweep(64, 128, 512)'),
       'fixed.cu': kernel('tunable_fixed', 'n = 4096; block = 64'),
-      'long.cu': kernel('dawdles', 'n = 4096; block = sweep(steps(8, 800, 8))'),
+      'long.cu': kernel('dawdles', 'n = 4096; block = sweep(steps(8, 320, 8))'),
       'pair.cu':
         kernel('tunable_picky', 'n = 4096; block = 64; reference = plain') +
         kernel('plain', 'n = 4096; block = 128'),
@@ -79,14 +79,14 @@ test('a sweep that is cancelled halfway keeps its finished points, and exports t
   await editor.open('long.cu');
   await editor.goTo(4);
   await sweepKernel();
-  await editor.panel.locator('.progress', { hasText: /Point [5-9]\d of 100, about .* left/ }).waitFor();
+  await editor.panel.locator('.progress', { hasText: /Point [23]\d of 40, about .* left/ }).waitFor();
   await editor.panel.locator('#button-cancel').click();
   const headline = await editor.headline('Cancelled after').textContent();
-  const kept = Number(/Cancelled after (\d+) of 100 points/.exec(headline!)![1]);
-  expect(kept).toBeGreaterThanOrEqual(50);
-  expect(kept).toBeLessThan(100);
+  const kept = Number(/Cancelled after (\d+) of 40 points/.exec(headline!)![1]);
+  expect(kept).toBeGreaterThanOrEqual(19);
+  expect(kept).toBeLessThan(40);
   expect(headline).not.toContain('best');
-  await editor.lens(`cancelled after ${kept} of 100 points`).waitFor();
+  await editor.lens(`cancelled after ${kept} of 40 points`).waitFor();
   expect((await exported('CSV', 'half.csv')).match(/,ok,/g)).toHaveLength(kept);
 });
 

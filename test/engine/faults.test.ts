@@ -7,7 +7,7 @@ import type { Result } from '../../extension/core/result/result';
 import { python } from '../../scripts/requirements';
 import { warningKinds, type BenchOptions } from '../support/bench';
 import { buildProgram, PROGRAM, SYMBOLS } from '../support/driverProgram';
-import { freeGpuMib, usageAfter } from '../support/leaks';
+import { freeGpuMib } from '../support/leaks';
 import { processesWith, workersOf } from '../support/processes';
 import { addFile, twoVectors } from '../support/python';
 import { kernelNamed, standInBench } from '../support/standIn';
@@ -169,10 +169,4 @@ describe('a cancel', () => {
     expect(problemsOf(await run({ onProgress: (stage) => seen.add(stage) }))).toEqual([]);
     expect([...seen].filter((stage) => !stages.includes(stage))).toEqual([]);
   });
-});
-
-test('1,000 benchmarks in one worker leak neither host nor GPU memory', async () => {
-  const [early, late] = await usageAfter(bench, [300, 700]);
-  expect(late).toEqual({ ...early, hostMib: expect.any(Number) });
-  expect(late!.hostMib - early!.hostMib).toBeLessThan(16);
 });

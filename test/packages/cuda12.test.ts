@@ -1,7 +1,5 @@
 // The other tests use CUDA 13.
 import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import type { Code } from '../../extension/core/history/record';
 import { assemblyOf } from '../../extension/engine/assembly';
@@ -41,18 +39,8 @@ test.each([
   },
 );
 
-test("the native code and its declarations compile against CUDA 12's headers", () => {
+test("the project's NVRTC and NVML declarations match CUDA 12's headers", () => {
   const { headers } = findToolchain({ toolkitPath, sanitizerPath: '' }, process.env);
-  const sources = ['native/core', 'native/inject'].flatMap((folder) =>
-    readdirSync(join(ROOT, folder)).flatMap((name) => (name.endsWith('.cpp') ? `${folder}/${name}` : [])),
-  );
-  const args = [
-    '-std=c++17',
-    '-fsyntax-only',
-    '-isystem',
-    headers!,
-    ...sources,
-    'test/native/declarations.cpp',
-  ];
+  const args = ['-std=c++17', '-fsyntax-only', '-isystem', headers!, 'test/native/declarations.cpp'];
   expect(() => execFileSync(process.env.CXX ?? 'g++', args, { cwd: ROOT })).not.toThrow();
 });

@@ -30,6 +30,9 @@ const QUIET = {
   'editor.quickSuggestions': { other: 'off' },
   'security.workspace.trust.startupPrompt': 'never',
   'extensions.ignoreRecommendations': true,
+  'editor.cursorBlinking': 'solid',
+  'workbench.reduceMotion': 'on',
+  'git.enabled': false,
 };
 
 /** Real VS Code, served by code-server on loopback, with the packaged extension installed. */
@@ -61,6 +64,7 @@ export class Editor {
       ...process.env,
       EXTENSIONS_GALLERY: '{}',
       XDG_DATA_HOME: root,
+      NODE_COMPILE_CACHE: join(ROOT, 'build/node-cache'),
       KERNEL_LENS_HOME: this.home,
       ...environment,
     };
@@ -95,9 +99,17 @@ export class Editor {
     });
     this.browser = await chromium.launch({
       executablePath: browserPath!,
-      args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+      args: [
+        '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+        '--disable-gpu',
+        '--disable-software-rasterizer',
+      ],
     });
-    this.page = await this.browser.newPage({ viewport: { width: 1400, height: 900 } });
+    this.page = await this.browser.newPage({
+      viewport: { width: 1400, height: 900 },
+      // Compressing the workbench takes the server two seconds.
+      extraHTTPHeaders: { 'Accept-Encoding': 'identity' },
+    });
     this.page.setDefaultTimeout(45_000);
 
     await this.page.goto(`${this.origin}/?folder=${encodeURIComponent(this.workspace)}`);
@@ -108,7 +120,7 @@ export class Editor {
   /** The focus goes back, since VS Code drops a pending request for lenses when an editor loses it. */
   async showProblems(): Promise<void> {
     await this.command('View: Focus Problems');
-    await this.command('View: Focus First Editor Group');
+    await this.focusEditor();
   }
 
   lens(text: string | RegExp): Locator {
@@ -127,10 +139,20 @@ export class Editor {
     return this.page.locator('.markers-panel .monaco-list-row').filter({ hasText: text });
   }
 
+  /** A webview that has the focus would keep the key. */
+  private async pressInWorkbench(key: string): Promise<void> {
+    await this.page.locator('.statusbar').click({ position: { x: 600, y: 10 } });
+    await this.page.keyboard.press(key);
+  }
+
+  focusEditor(): Promise<void> {
+    return this.pressInWorkbench('Control+1');
+  }
+
   /** Types into the palette, and takes the entry that has `shown` in it. */
   async quickOpen(typed: string, shown: string | RegExp): Promise<void> {
-    await this.page.locator('.statusbar').click({ position: { x: 600, y: 10 } });
-    await this.page.keyboard.press('F1');
+    // F1 would first list every command.
+    await this.pressInWorkbench('Control+p');
     await this.page.locator('.quick-input-box input').fill(typed);
     await this.pick(shown);
   }
@@ -148,14 +170,14 @@ export class Editor {
   }
 
   async open(name: string): Promise<void> {
-    await this.command('View: Focus First Editor Group');
+    await this.focusEditor();
     await this.quickOpen(name, name);
     await this.page.locator(`.monaco-editor[data-uri$="${name}"] .codelens-decoration a`).first().waitFor();
   }
 
   /** Puts the cursor in the first group's editor. */
   async goTo(line: number, column = 1): Promise<void> {
-    await this.command('View: Focus First Editor Group');
+    await this.focusEditor();
     await this.quickOpen(`:${line}:${column}`, new RegExp(`go to line ${line}\\b`, 'i'));
     await this.page.locator('.quick-input-widget').waitFor({ state: 'hidden' });
     await this.page.locator('.monaco-editor.focused').waitFor();
