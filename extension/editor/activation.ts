@@ -87,6 +87,9 @@ export function activate(context: vscode.ExtensionContext): void {
     ...watchers
       .flatMap((each) => [each.onDidChange, each.onDidCreate, each.onDidDelete])
       .map((event) => event(() => refreshAfterPause())),
+    // The watchers say nothing of the files in a folder that goes.
+    workspace.onDidDeleteFiles(() => refreshAfterPause()),
+    workspace.onDidRenameFiles(() => refreshAfterPause()),
     ...watchers
       .flatMap((each) => [each.onDidChange, each.onDidCreate])
       .map((event) => event((uri) => onSave.notice(uri, false))),

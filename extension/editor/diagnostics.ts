@@ -2,10 +2,21 @@ import * as vscode from 'vscode';
 import { blamingChecksOf, type Diagnostic, type Finding, type Result } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
 import { checkAnyAnnotations } from '../engine/anySubject';
+import { isFile } from '../engine/files';
 import { hasKernels, pathOf, sourceOf, uriOf } from './documents';
 import type { Entry, Results } from './results';
 
 type Placed = Diagnostic & { related?: Finding['related'] };
+
+function documentAt(file: string): vscode.TextDocument | undefined {
+  return vscode.workspace.textDocuments.find(({ uri }) => uri.scheme !== 'git' && pathOf(uri) === file);
+}
+
+/** A run's reports go when their file is deleted or renamed. */
+function isPresent(file: string): boolean {
+  const { uri, isDirty } = documentAt(file) ?? {};
+  return isDirty === true || (uri !== undefined && uri.scheme !== 'file') || isFile(file);
+}
 
 function rangeOf({
   file,
@@ -16,9 +27,7 @@ function rangeOf({
 }: Pick<Diagnostic, 'file' | 'line'> & Partial<Diagnostic>): vscode.Range {
   if (column !== undefined)
     return new vscode.Range(line - 1, column - 1, endLine - 1, (endColumn ?? column + 1) - 1);
-  const document = vscode.workspace.textDocuments.find(
-    ({ uri }) => uri.scheme !== 'git' && pathOf(uri) === file,
-  );
+  const document = documentAt(file);
   const text = document && line <= document.lineCount ? document.lineAt(line - 1) : undefined;
   return new vscode.Range(
     line - 1,
@@ -80,7 +89,12 @@ export class Diagnostics implements vscode.Disposable {
     const latest = new Map(compiled.map((entry) => [entry.address.uri, entry]));
     const all = [
       ...vscode.workspace.textDocuments.filter(hasKernels).flatMap((document) => this.check(document)),
-      ...entries.flatMap((entry) => reportedBy(entry, latest.get(entry.address.uri) === entry)),
+      ...entries.flatMap((entry) => {
+        const reported = reportedBy(entry, latest.get(entry.address.uri) === entry);
+        return reported.filter(
+          ({ file }) => isPresent(file) && isPresent(pathOf(vscode.Uri.parse(entry.address.uri))),
+        );
+      }),
     ];
     const distinct = new Map(
       all.map((placed) => [
