@@ -12,8 +12,9 @@ export default defineConfig({
     projects: [
       project('unit', 20_000),
       project('native', 120_000),
-      project('engine', 120_000),
-      project('runner', 120_000),
+      // These mock no module, and loading the engine again would take each file over a second.
+      project('engine', 120_000, { isolate: false }),
+      project('runner', 120_000, { isolate: false }),
       project('cluster', 120_000),
       project('packages', 300_000),
       // One at a time: each needs the machine, or the GPU, to itself.

@@ -1,7 +1,7 @@
 import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { chromium, type Browser, type FrameLocator, type Locator, type Page } from 'playwright-core';
 import { ROOT } from '../../scripts/project';
 import { browser as browserPath, editorFolder } from '../../scripts/requirements';
@@ -47,8 +47,8 @@ export class Editor {
 
   async start({ files, settings, environment, restricted, universal }: EditorOptions): Promise<void> {
     const { root } = this;
-    for (const folder of [this.workspace, join(root, 'data/User')]) mkdirSync(folder, { recursive: true });
-    for (const [name, text] of Object.entries(files)) writeFileSync(join(this.workspace, name), text);
+    this.write(files);
+    mkdirSync(join(root, 'data/User'), { recursive: true });
     writeFileSync(join(root, 'data/User/settings.json'), JSON.stringify({ ...QUIET, ...settings }));
     mkdirSync(join(root, 'data/Machine'));
     writeFileSync(join(root, 'data/Machine/settings.json'), JSON.stringify({ ...QUIET, ...settings }));
@@ -117,6 +117,28 @@ export class Editor {
     await this.lens('Benchmark').waitFor();
   }
 
+  async saveAll(): Promise<void> {
+    await this.command('File: Save All Files');
+    await this.page.locator('.tab.dirty').first().waitFor({ state: 'detached' });
+  }
+
+  /** Closes everything, replaces the workspace's files, and opens the first of them. */
+  async startOver(files: EditorOptions['files']): Promise<void> {
+    await this.saveAll();
+    await this.command('View: Close All Editor Groups');
+    await this.page.locator('.editor-group-container .tab').first().waitFor({ state: 'detached' });
+    for (const name of readdirSync(this.workspace)) rmSync(join(this.workspace, name), { recursive: true });
+    this.write(files);
+    await this.open(Object.keys(files)[0]!);
+  }
+
+  private write(files: EditorOptions['files']): void {
+    for (const [name, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(this.workspace, name)), { recursive: true });
+      writeFileSync(join(this.workspace, name), text);
+    }
+  }
+
   /** The focus goes back, since VS Code drops a pending request for lenses when an editor loses it. */
   async showProblems(): Promise<void> {
     await this.command('View: Focus Problems');
@@ -171,7 +193,8 @@ export class Editor {
 
   async open(name: string): Promise<void> {
     await this.focusEditor();
-    await this.quickOpen(name, name);
+    // By its whole path, since a new file may not be listed yet.
+    await this.quickOpen(join(this.workspace, name), name);
     await this.page.locator(`.monaco-editor[data-uri$="${name}"] .codelens-decoration a`).first().waitFor();
   }
 

@@ -1,8 +1,7 @@
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { Editor } from '../support/editor';
-import { STAND_IN_EDITOR_SETTINGS, STAND_IN_ENVIRONMENT } from '../support/standIn';
-
-const editor = new Editor();
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { editor } from './editor';
 
 const wrapped = (name: string) => `#include <torch/extension.h>
 __global__ void ${name}(const float* x, float* y, int n) {
@@ -15,16 +14,7 @@ void run(torch::Tensor x, torch::Tensor y) {
 }
 `;
 
-beforeAll(async () => {
-  await editor.start({
-    files: { 'twice.cu': wrapped('twice'), 'overrun.cu': wrapped('write_past_end') },
-    settings: STAND_IN_EDITOR_SETTINGS,
-    environment: STAND_IN_ENVIRONMENT,
-  });
-  await editor.showProblems();
-});
-beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
-afterAll(() => editor.stop());
+beforeAll(() => editor.startOver({ 'twice.cu': wrapped('twice'), 'guessed.cu': wrapped('write_past_end') }));
 
 const shown = (text: string) => editor.panel.locator('pre', { hasText: text });
 
@@ -60,15 +50,22 @@ test('Edit Launch writes it above the kernel, with a tab stop on each value', as
 });
 
 test('a memory error under an inferred launch takes its time away, and puts nothing on the code', async () => {
-  await editor.open('overrun.cu');
+  await editor.open('guessed.cu');
   await editor.lens('Benchmark').click();
   await editor.lens('needs a launch').waitFor();
   expect(await editor.headline('fails memcheck. The guess may be wrong').textContent()).not.toContain('µs');
-  await editor.panel.locator('.notice', { hasText: 'overrun.cu:4' }).waitFor();
+  await editor.panel.locator('.notice', { hasText: 'guessed.cu:4' }).waitFor();
   expect(await editor.problem('Writes').count()).toBe(0);
 
   await editor.panel.locator('#button-edit-launch').click();
   await editor.lens('stale').waitFor();
   await editor.lens('Benchmark').click();
   await editor.problem('Writes').waitFor();
+});
+
+test("a deleted file's findings leave the list of problems", async () => {
+  await editor.saveAll();
+  expect(await editor.problem('Writes').count()).toBe(1);
+  rmSync(join(editor.workspace, 'guessed.cu'));
+  await editor.problem('Writes').waitFor({ state: 'detached' });
 });

@@ -1,31 +1,21 @@
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { Editor } from '../support/editor';
-import { addFile, PYTEST, REPORT, twoVectors } from '../support/python';
-import { STAND_IN_EDITOR_SETTINGS, STAND_IN_ENVIRONMENT } from '../support/standIn';
-
-const editor = new Editor();
+import { beforeAll, expect, test } from 'vitest';
+import { addFile, PYTEST, REPORT, twoVectors } from '../../support/python';
+import { editor } from './editor';
 
 const LAUNCH = 'add_kernel[(2,)](x, y, out, n, BLOCK=128)';
 const CHECKED = addFile([`${twoVectors(256)}; out = torch.empty_like(x)`, LAUNCH, 'reference = x + y']);
 
-beforeAll(async () => {
-  await editor.start({
-    files: {
-      'add.py': CHECKED,
-      'overrun.py': CHECKED.replaceAll('add_kernel', 'write_past_end'),
-      'library.py': addFile([])
-        .replace('y + i', 'y + i // 2')
-        .replace('def add(x, y):', 'def add(x, y):\n    assert len(x) == 300'),
-      'test_library.py': PYTEST,
-      'report.py': REPORT,
-    },
-    settings: STAND_IN_EDITOR_SETTINGS,
-    environment: STAND_IN_ENVIRONMENT,
-  });
-  await editor.showProblems();
-});
-beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
-afterAll(() => editor.stop());
+beforeAll(() =>
+  editor.startOver({
+    'add.py': CHECKED,
+    'overrun.py': CHECKED.replaceAll('add_kernel', 'write_past_end'),
+    'library.py': addFile([])
+      .replace('y + i', 'y + i // 2')
+      .replace('def add(x, y):', 'def add(x, y):\n    assert len(x) == 300'),
+    'test_library.py': PYTEST,
+    'report.py': REPORT,
+  }),
+);
 
 test('a click times a Triton kernel, and an unsaved error becomes a diagnostic', async () => {
   await editor.lens('Benchmark').click();

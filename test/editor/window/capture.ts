@@ -1,9 +1,7 @@
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { buildProgram, PROGRAM, SYMBOLS } from '../support/driverProgram';
-import { Editor } from '../support/editor';
-import { STAND_IN_EDITOR_SETTINGS, STAND_IN_ENVIRONMENT } from '../support/standIn';
-
-const editor = new Editor();
+import { beforeAll, expect, test } from 'vitest';
+import { buildProgram, PROGRAM, SYMBOLS } from '../../support/driverProgram';
+import { STAND_IN_ENVIRONMENT } from '../../support/standIn';
+import { editor } from './editor';
 
 const LAUNCH = {
   name: 'Two launches',
@@ -13,18 +11,13 @@ const LAUNCH = {
 
 beforeAll(async () => {
   buildProgram({ folder: editor.root, environment: { ...process.env, ...STAND_IN_ENVIRONMENT } });
-  await editor.start({
-    files: {
-      'program.cu': PROGRAM,
-      'library.cu':
-        '__global__ void picky(int n, const float* x, float* y) {\n  y[(int)x[0]] = x[(int)x[n]];\n}\n',
-    },
-    settings: { ...STAND_IN_EDITOR_SETTINGS, launch: { version: '0.2.0', configurations: [LAUNCH] } },
-    environment: STAND_IN_ENVIRONMENT,
+  await editor.startOver({
+    'program.cu': PROGRAM,
+    'library.cu':
+      '__global__ void picky(int n, const float* x, float* y) {\n  y[(int)x[0]] = x[(int)x[n]];\n}\n',
+    '.vscode/launch.json': JSON.stringify({ version: '0.2.0', configurations: [LAUNCH] }),
   });
 });
-beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
-afterAll(() => editor.stop());
 
 test("the lens builds and runs the file's main, and the panel replays with another block", async () => {
   await editor.lens('Capture').click();

@@ -1,10 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { Editor } from '../support/editor';
-import { STAND_IN_EDITOR_SETTINGS, STAND_IN_ENVIRONMENT } from '../support/standIn';
-
-const editor = new Editor();
+import { beforeAll, expect, test } from 'vitest';
+import { editor } from './editor';
 
 /** Its body is on line 4. */
 const kernel = (name: string, variables: string) => `// @bench ${variables}
@@ -15,21 +12,15 @@ __global__ void ${name}(int n, const float* x, float* y) {
 `;
 
 beforeAll(() =>
-  editor.start({
-    files: {
-      'axes.cu': kernel('tunable', 'n = sweep(2048, 4096); block = sweep(64, 128, 512)'),
-      'fixed.cu': kernel('tunable_fixed', 'n = 4096; block = 64'),
-      'long.cu': kernel('dawdles', 'n = 4096; block = sweep(steps(8, 320, 8))'),
-      'pair.cu':
-        kernel('tunable_picky', 'n = 4096; block = 64; reference = plain') +
-        kernel('plain', 'n = 4096; block = 128'),
-    },
-    settings: STAND_IN_EDITOR_SETTINGS,
-    environment: STAND_IN_ENVIRONMENT,
+  editor.startOver({
+    'axes.cu': kernel('tunable', 'n = sweep(2048, 4096); block = sweep(64, 128, 512)'),
+    'fixed.cu': kernel('tunable_fixed', 'n = 4096; block = 64'),
+    'long.cu': kernel('dawdles', 'n = 4096; block = sweep(steps(8, 320, 8))'),
+    'pair.cu':
+      kernel('tunable_picky', 'n = 4096; block = 64; reference = plain') +
+      kernel('plain', 'n = 4096; block = 128'),
   }),
 );
-beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
-afterAll(() => editor.stop());
 
 const rows = () => editor.panel.locator('table.points tbody tr');
 const input = () => editor.page.locator('.quick-input-box input');

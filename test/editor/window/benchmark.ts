@@ -1,30 +1,22 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { Editor } from '../support/editor';
-import { kernelNamed, STAND_IN_EDITOR_SETTINGS, STAND_IN_ENVIRONMENT } from '../support/standIn';
+import { beforeAll, expect, test } from 'vitest';
+import { kernelNamed } from '../../support/standIn';
+import { editor } from './editor';
 
 const HOSTILE = '<img src=x onerror=alert(1)>';
 // It writes 512 bytes.
 const FILL_ANSWER = /^fill takes 20.0 µs with a cold L2 cache, at ~0.0256 GB\/s \(est.*Memcheck is clean.$/;
-const editor = new Editor();
 
-beforeAll(async () => {
-  await editor.start({
-    files: {
-      'fill.cu': kernelNamed('fill'),
-      'overrun.cu': kernelNamed('write_past_end'),
-      'slow.cu': kernelNamed('hangs'),
-      'cases.cu': `// @bench[${HOSTILE}] n = 64\n// @bench[large] n = 4096\n${kernelNamed('sized', 'zeros(n)')}`,
-      'bare.cu': '__global__ void bare(int n, float* out) { out[n] = 1; }\n',
-    },
-    settings: STAND_IN_EDITOR_SETTINGS,
-    environment: STAND_IN_ENVIRONMENT,
-  });
-  await editor.showProblems();
-});
-beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
-afterAll(() => editor.stop());
+beforeAll(() =>
+  editor.startOver({
+    'fill.cu': kernelNamed('fill'),
+    'overrun.cu': kernelNamed('write_past_end'),
+    'slow.cu': kernelNamed('hangs'),
+    'cases.cu': `// @bench[${HOSTILE}] n = 64\n// @bench[large] n = 4096\n${kernelNamed('sized', 'zeros(n)')}`,
+    'bare.cu': '__global__ void bare(int n, float* out) { out[n] = 1; }\n',
+  }),
+);
 
 test('a click on the lens shows the time in the panel and the lens, and leaves the focus in the editor', async () => {
   await editor.goTo(3);

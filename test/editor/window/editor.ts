@@ -1,0 +1,3 @@
+import { Editor } from '../../support/editor';
+
+export const editor = new Editor();
