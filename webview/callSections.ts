@@ -11,6 +11,7 @@ import { textField } from './controls';
 import { element, prose, section, setContent, table, type Content } from './elements';
 
 const MAX_UNWRAPPED = 28;
+const MANY_COLUMNS = 7;
 
 /** It lasts from one result to the next. */
 let filter = '';
@@ -24,8 +25,10 @@ function tableOf({ header, rows, note }: Table, titles: readonly string[] = []):
     // Only a vector's value is long enough to need several lines.
     ...rest.map((text) => (text.length > MAX_UNWRAPPED ? element('div', { class: 'long' }, text) : text)),
   ]);
+  const labels = filled(header);
+  const classes = `call-table${labels.length >= MANY_COLUMNS ? ' many-columns' : ''}`;
   return [
-    rows.length > 0 && element('div', { class: 'call-table', tabindex: '0' }, table(filled(header), cells)),
+    rows.length > 0 && element('div', { class: classes, tabindex: '0' }, table(labels, cells)),
     note !== '' && element('p', { class: 'muted' }, note),
   ];
 }

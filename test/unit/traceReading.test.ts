@@ -135,6 +135,11 @@ describe('events', () => {
     expect(tracks.map(({ group }) => group)).toEqual(['Profiler overhead']);
   });
 
+  test('an event of no process or thread says so', () => {
+    const { tracks } = readTrace([{ ph: 'i', name: 'Record Window End', ts: 0, pid: '', tid: '' }]);
+    expect(tracks).toMatchObject([{ group: 'No process', label: 'no thread' }]);
+  });
+
   test('nothing is left out without a warning', () => {
     const events = [
       {},

@@ -111,6 +111,9 @@ export function operatorTable({ operators, hasOtherKernels }: Call): Table {
   const estimates = operators.flatMap(({ estimateUs }) => estimateUs ?? []);
   const total =
     estimates.length > 0 ? `The estimates add up to ${formatLimit(estimates.reduce((a, b) => a + b))}. ` : '';
+  const measured = operators.some(({ measuredUs }) => measuredUs !== undefined)
+    ? " Measured times are the profiler's, with a warm cache."
+    : '';
   const others = hasOtherKernels ? ' The call also runs kernels that belong to no operator.' : '';
   return {
     header: ['Operator', 'Count', 'Measured', 'Estimate', 'Compute', 'Transfer', 'FLOPs', 'Read', 'Written'],
@@ -124,7 +127,7 @@ export function operatorTable({ operators, hasOtherKernels }: Call): Table {
       orUnknown(each.flops, formatOperations),
       ...[each.readBytes, each.writtenBytes].map((bytes) => orUnknown(bytes, formatBytes)),
     ]),
-    note: `${total}Each is the larger of compute, at 75% of peak, and transfer. Measured times are the profiler's, with a warm cache.${others}`,
+    note: `${total}Each is the larger of compute, at 75% of peak, and transfer.${measured}${others}`,
   };
 }
 

@@ -67,7 +67,9 @@ export class Places {
       ? `${name}${/^\d+$/.test(id) && !/gpu/i.test(name) ? ` (${id})` : ''}`
       : /^[^\d-]/.test(id)
         ? id
-        : `Process ${id}`.trim();
+        : id === ''
+          ? 'No process'
+          : `Process ${id}`;
   }
 
   private deviceLabel(device: string, process: number): string {
@@ -134,7 +136,7 @@ export class Places {
       ? { group, label: `async ${category}`.trim(), kind: 'other', device, order: [...order, 1, 0, category] }
       : {
           group,
-          label: named('thread'),
+          label: named(id === '' ? 'no thread' : 'thread'),
           kind: /^\D/.test(this.text(process)) && category === 'Trace' ? 'other' : 'host',
           device,
           order: [...order, 0, sortIndex, id],
