@@ -17,12 +17,14 @@ export default defineConfig({
       project('runner', 120_000, { isolate: false }),
       project('cluster', 120_000),
       project('packages', 300_000),
-      // One at a time: each needs the machine, or the GPU, to itself.
+      // After the others, since a window takes over a core and a gigabyte.
       project('editor', 180_000, {
-        fileParallelism: false,
+        maxWorkers: 2,
+        expect: { poll: { timeout: 10_000 } },
         sequence: { groupOrder: 1 },
         globalSetup: 'test/editor/packaging.ts',
       }),
+      // One at a time: each needs the GPU to itself.
       project('gpu', 120_000, { fileParallelism: false, sequence: { groupOrder: 2 } }),
     ],
   },

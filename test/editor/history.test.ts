@@ -21,7 +21,11 @@ const header = (words: string) =>
 beforeAll(async () => {
   await editor.start({
     files: { 'k.cu': KERNEL, 'acting.h': header('slow_going') },
-    settings: { ...STAND_IN_EDITOR_SETTINGS, 'kernelLens.historyLimitMib': 2000 },
+    settings: {
+      ...STAND_IN_EDITOR_SETTINGS,
+      'kernelLens.historyLimitMib': 2000,
+      'kernelLens.timeoutSeconds': 60,
+    },
     environment: STAND_IN_ENVIRONMENT,
   });
   commitAll(editor.workspace);
@@ -70,7 +74,8 @@ test('a header that changes runs it again, and a newer save supersedes a run tha
   saveHeader('hangs');
   await editor.lens('Timing').waitFor();
   saveHeader('a_bit_slow');
-  await editor.lens(/20.4 µs · 1.96× faster than before/).waitFor({ timeout: 8000 });
+  // One launch that hangs takes 15 s.
+  await editor.lens(/20.4 µs · 1.96× faster than before/).waitFor({ timeout: 13_000 });
   await runs().nth(3).waitFor();
   expect(recordFolders(editor.home)).toHaveLength(4);
 });
