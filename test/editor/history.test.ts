@@ -61,7 +61,10 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
   await runs().nth(1).waitFor();
   await keyboard.type('/* Typing goes on. */\n');
   await lineIn('.monaco-editor.focused', 'Typing goes on').waitFor();
+  const unsavedTab = editor.page.locator('.tab.dirty');
+  await unsavedTab.waitFor();
   await keyboard.press('Control+S');
+  await unsavedTab.waitFor({ state: 'detached' });
   await editor.page.waitForTimeout(1000);
   expect(recordFolders(editor.home)).toHaveLength(2);
   expect(readFileSync(join(editor.home, 'history/limit-mib'), 'utf8')).toBe('2000');

@@ -31,6 +31,9 @@ const guards = () =>
     readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('kernel_lens_guard'),
   );
 
+/** A guard outlives a dead worker by a moment, and keeps the GPU's lock meanwhile. */
+const guardsEnded = () => vi.waitFor(() => expect(guards()).toEqual([]), { timeout: 5000 });
+
 /** A kernel that is still running, under a locked clock. */
 async function hanging() {
   const result = bench.runText(kernelNamed('hangs'), { settings: LOCKED });
@@ -130,6 +133,7 @@ test.each([
 test.each(['crashes', 'faults', 'hangs'])('the clock is restored after a kernel that %s', async (name) => {
   open('on');
   const { status } = await bench.runText(kernelNamed(name), { settings: { ...LOCKED, timeoutSeconds: 0.5 } });
+  await guardsEnded();
   expect([status, requests(), guards()]).toEqual(['failed', ['lock 1500', 'unlock'], []]);
 });
 
@@ -138,6 +142,7 @@ test("the clock is restored when the worker's whole group is killed", async () =
   const { result, worker } = await hanging();
   process.kill(-worker, 'SIGKILL');
   await result;
+  await guardsEnded();
   expect(requests()).toEqual(['lock 1500', 'unlock']);
 });
 
