@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
 const project = (name: string, testTimeout: number, more = {}) => ({
@@ -20,6 +21,8 @@ export default defineConfig({
       // After the others, since a window takes over a core and a gigabyte.
       project('editor', 180_000, {
         maxWorkers: 2,
+        // Not in the benchmarks, whose time of activation it would shorten.
+        env: { NODE_COMPILE_CACHE: join(import.meta.dirname, 'build/node-cache') },
         expect: { poll: { timeout: 10_000 } },
         sequence: { groupOrder: 1 },
         globalSetup: 'test/editor/packaging.ts',

@@ -89,12 +89,10 @@ export class Diagnostics implements vscode.Disposable {
     const latest = new Map(compiled.map((entry) => [entry.address.uri, entry]));
     const all = [
       ...vscode.workspace.textDocuments.filter(hasKernels).flatMap((document) => this.check(document)),
-      ...entries.flatMap((entry) => {
-        const reported = reportedBy(entry, latest.get(entry.address.uri) === entry);
-        return reported.filter(
-          ({ file }) => isPresent(file) && isPresent(pathOf(vscode.Uri.parse(entry.address.uri))),
-        );
-      }),
+      ...entries
+        .filter(({ address }) => isPresent(pathOf(vscode.Uri.parse(address.uri))))
+        .flatMap((entry) => reportedBy(entry, latest.get(entry.address.uri) === entry))
+        .filter(({ file }) => isPresent(file)),
     ];
     const distinct = new Map(
       all.map((placed) => [

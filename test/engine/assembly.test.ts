@@ -71,6 +71,8 @@ test('a link follows its line through later edits, and ends when the line change
 });
 
 test('without nvdisasm, or a kernel that compiles, it says so', async () => {
-  await expect(listingOf('sass', TEXT, '/nowhere')).rejects.toThrow(/^nvdisasm, .* was not found\. Install /);
+  await expect(listingOf('sass', TEXT, '/nowhere')).rejects.toThrow(
+    'nvdisasm, which shows SASS and places it at source lines, was not found',
+  );
   await expect(listingOf('ptx', TEXT.replace('x[', 'oops['))).rejects.toThrow('no one compiled kernel');
 });

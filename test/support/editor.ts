@@ -64,7 +64,6 @@ export class Editor {
       ...process.env,
       EXTENSIONS_GALLERY: '{}',
       XDG_DATA_HOME: root,
-      NODE_COMPILE_CACHE: join(ROOT, 'build/node-cache'),
       KERNEL_LENS_HOME: this.home,
       ...environment,
     };

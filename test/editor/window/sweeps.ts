@@ -74,7 +74,7 @@ test('a sweep that is cancelled halfway keeps its finished points, and exports t
   await editor.panel.locator('#button-cancel').click();
   const headline = await editor.headline('Cancelled after').textContent();
   const kept = Number(/Cancelled after (\d+) of 40 points/.exec(headline!)![1]);
-  expect(kept).toBeGreaterThanOrEqual(19);
+  expect(kept).toBeGreaterThanOrEqual(20);
   expect(kept).toBeLessThan(40);
   expect(headline).not.toContain('best');
   await editor.lens(`cancelled after ${kept} of 40 points`).waitFor();

@@ -63,13 +63,9 @@ export class Places {
     const { name, label } = this.metadata(`${process}`);
     const id = this.text(process);
     if (label?.startsWith('GPU') && !name?.includes('GPU')) return label;
-    return name
-      ? `${name}${/^\d+$/.test(id) && !/gpu/i.test(name) ? ` (${id})` : ''}`
-      : /^[^\d-]/.test(id)
-        ? id
-        : id === ''
-          ? 'No process'
-          : `Process ${id}`;
+    if (name) return /^\d+$/.test(id) && !/gpu/i.test(name) ? `${name} (${id})` : name;
+    if (id === '') return 'No process';
+    return /^[\d-]/.test(id) ? `Process ${id}` : id;
   }
 
   private deviceLabel(device: string, process: number): string {
