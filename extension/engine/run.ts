@@ -72,6 +72,8 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
   isDropped = false;
   /** With the launch that was found for it, once that is known. */
   subject: Subject;
+  /** The freeing of what was timed, which the time need not wait for. */
+  protected releasing: Promise<void> | undefined;
   private readonly tools: Tool[];
 
   constructor(
@@ -110,11 +112,14 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
     if ((timing && !isWithdrawn) || problem?.kind === 'fault') {
       const later = signal ? AbortSignal.any([signal, checksSignal]) : checksSignal;
       for (const tool of this.tools) this.setCheck({ tool, verdict: 'pending', findings: [] });
+      if (timing && this.releasing) this.publish();
+      await this.releasing;
       if (timing) await this.follow(timing, later);
       await this.compare(later);
       await this.profile(later);
       await this.check(later);
     }
+    await this.releasing;
     await this.keep(this.request.fingerprint);
     return this.publish();
   }

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { ADD_WRAPPER, addFile, addKernel, annotation, IMPORTS, twoVectors } from '../support/python';
@@ -193,4 +193,20 @@ test('an interpreter that is not there is named', async () => {
     settings: { pythonPath: '/no/such/python' },
   });
   expect([status, message]).toEqual(['not-timed', expect.stringContaining('/no/such/python')]);
+});
+
+test('the time is shown before the garbage is collected, and the run ends after it', async () => {
+  const freed = join(bench.folder, 'freed');
+  const text = `${addFile(['cycle = Slow()', twoVectors(256), 'add_kernel[(2,)](x, y, y, n, BLOCK=128)'])}
+import time
+class Slow:
+    def __init__(self):
+        self.me = self
+    def __del__(self):
+        time.sleep(0.5)
+        open(${JSON.stringify(freed)}, "w").close()
+`;
+  const seen: boolean[] = [];
+  await bench.runPython(text, { onUpdate: ({ timing }) => timing && seen.push(existsSync(freed)) });
+  expect([seen[0], seen.at(-1)]).toEqual([false, true]);
 });

@@ -200,7 +200,9 @@ export class PythonRun extends Run<PythonSubject> {
       if (spoilsRunner(error instanceof ReferenceFailure ? error.cause : error)) await child.kill();
       throw error;
     } finally {
-      await releaseIn(child);
+      // It collects Python's garbage, which can take as long as the samples.
+      this.releasing = releaseIn(child);
+      if (!this.isAlone || joinsStreams) await this.releasing;
     }
   }
 
