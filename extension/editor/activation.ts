@@ -60,9 +60,9 @@ export function activate(context: vscode.ExtensionContext): void {
     distFolder: dist.fsPath,
   });
 
-  const lensesChanged = new vscode.EventEmitter<void>();
+  const lenses = new Lenses(results, watched);
   const refresh = (): void => {
-    lensesChanged.fire();
+    lenses.refresh();
     diagnostics.refresh();
     lineMarks.refresh();
   };
@@ -104,7 +104,7 @@ export function activate(context: vscode.ExtensionContext): void {
     panel,
     diagnostics,
     lineMarks,
-    lensesChanged,
+    lenses,
     new vscode.Disposable(() => {
       clearTimeout(pause);
     }),
@@ -118,10 +118,7 @@ export function activate(context: vscode.ExtensionContext): void {
     workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration(SECTION)) refreshAfterPause();
     }),
-    vscode.languages.registerCodeLensProvider(
-      [...SOURCE_DOCUMENTS, ...PYTHON_DOCUMENTS],
-      new Lenses(results, watched, lensesChanged.event),
-    ),
+    vscode.languages.registerCodeLensProvider([...SOURCE_DOCUMENTS, ...PYTHON_DOCUMENTS], lenses),
     registerAnnotationEditing(results),
     registerTraceEditor(dist),
     vscode.window.registerWebviewPanelSerializer(PANEL_TYPE, panel),

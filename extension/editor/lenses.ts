@@ -27,14 +27,28 @@ function stateCommands(entry: Entry, kind: Kind, isStale: boolean): vscode.Comma
 }
 
 /** Above each kernel: Benchmark, Sweep, Trace and the latest results, for each of its cases. */
-export class Lenses implements vscode.CodeLensProvider {
+export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
+  private readonly changed = new vscode.EventEmitter<void>();
+  private readonly served = new WeakSet<vscode.TextDocument>();
+  readonly onDidChangeCodeLenses = this.changed.event;
+
   constructor(
     private readonly results: Results,
     private readonly watched: Pick<Watched, 'has'>,
-    readonly onDidChangeCodeLenses: vscode.Event<void>,
   ) {}
 
+  /** Each event restarts VS Code's wait of 250 ms, so none is sent while the first lenses are still to come. */
+  refresh(): void {
+    if (vscode.window.visibleTextEditors.some(({ document }) => this.served.has(document)))
+      this.changed.fire();
+  }
+
+  dispose(): void {
+    this.changed.dispose();
+  }
+
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
+    this.served.add(document);
     if (!hasKernels(document)) return [];
     const source = sourceOf(document);
     let fingerprintOf: ((kernel: AnyKernel) => string) | undefined;

@@ -1,6 +1,6 @@
 // Measures, in real VS Code, what a large history costs when a window opens. It needs no GPU, and
 // the tools of `npm test`. It exits 1 if a figure misses its target.
-import { cpSync, existsSync, renameSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { ascending, median, medianInterval } from '../../extension/core/statistics/quantiles';
 import { History } from '../../extension/engine/history/store';
@@ -32,6 +32,8 @@ async function openWindow(
 ): Promise<{ activationMs: number; lensMs: number }> {
   const { page } = editor;
   await editor.command('View: Close All Editors');
+  // VS Code would show the lenses that it remembers for a file of that many lines.
+  appendFileSync(join(editor.workspace, 'k.cu'), '\n');
   await page.waitForTimeout(1000);
   await page.reload();
   const file = page.locator('.explorer-item', { hasText: 'k.cu' });

@@ -3,7 +3,16 @@ import type * as vscode from 'vscode';
 import { Lenses } from '../../extension/editor/lenses';
 import type { Results } from '../../extension/editor/results';
 
+const { fire, visibleTextEditors } = vi.hoisted(() => ({
+  fire: vi.fn(),
+  visibleTextEditors: [] as unknown[],
+}));
+
 vi.mock('vscode', () => ({
+  EventEmitter: class {
+    fire = fire;
+  },
+  window: { visibleTextEditors },
   Range: class {},
   CodeLens: class {
     constructor(
@@ -54,7 +63,7 @@ function documentOf(text: string, languageId: string) {
 function provide(document: ReturnType<typeof documentOf>, hasResults = false): vscode.CodeLens[] {
   const entry = { fingerprint: '', sweep: { headline: '', brief: '20 µs', tone: 'good' } };
   const results = { get: () => (hasResults ? entry : undefined) } as unknown as Results;
-  const lenses = new Lenses(results, { has: () => false }, () => ({ dispose: () => undefined }));
+  const lenses = new Lenses(results, { has: () => false });
   return lenses.provideCodeLenses(document as unknown as vscode.TextDocument);
 }
 
@@ -79,4 +88,15 @@ test('a C++ file has lenses only if it defines a kernel, and is otherwise search
   const ordinary = documentOf('int main() {}', 'cpp');
   expect([provide(ordinary), provide(ordinary)]).toEqual([[], []]);
   expect(ordinary.getText).toHaveBeenCalledOnce();
+});
+
+test('a refresh does not put off the first lenses, and reaches them once they show', () => {
+  const lenses = new Lenses({ get: () => undefined } as unknown as Results, { has: () => false });
+  const document = documentOf('int main() {}', 'cpp');
+  visibleTextEditors.push({ document });
+  lenses.refresh();
+  expect(fire).not.toHaveBeenCalled();
+  lenses.provideCodeLenses(document as unknown as vscode.TextDocument);
+  lenses.refresh();
+  expect(fire).toHaveBeenCalledOnce();
 });
