@@ -1,6 +1,6 @@
 // Measures, in real VS Code, what a large history costs when a window opens. It needs no GPU, and
 // the tools of `npm test`. It exits 1 if a figure misses its target.
-import { appendFileSync, cpSync, existsSync, renameSync } from 'node:fs';
+import { cpSync, existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { ascending, median, medianInterval } from '../../extension/core/statistics/quantiles';
 import { History } from '../../extension/engine/history/store';
@@ -31,14 +31,15 @@ async function openWindow(
   hasHistory: boolean,
 ): Promise<{ activationMs: number; lensMs: number }> {
   const { page } = editor;
-  await editor.command('View: Close All Editors');
-  // VS Code would show the lenses that it remembers for a file of that many lines.
-  appendFileSync(join(editor.workspace, 'k.cu'), '\n');
-  await page.waitForTimeout(1000);
-  await page.reload();
   const file = page.locator('.explorer-item', { hasText: 'k.cu' });
-  await file.waitFor();
-  await page.waitForTimeout(3000);
+  // A window that brings the file back has activated already. VS Code stores its tabs every 5 s.
+  do {
+    await editor.command('View: Close All Editors');
+    await page.waitForTimeout(6000);
+    await page.reload();
+    await file.waitFor();
+    await page.waitForTimeout(4000);
+  } while ((await page.locator('.editor-group-container .tab').count()) > 0);
   const startMs = performance.now();
   await file.dblclick();
   await page.waitForFunction("document.querySelector('.codelens-decoration a')");
