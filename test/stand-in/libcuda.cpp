@@ -1,16 +1,11 @@
 // A stand-in for the driver, so that the real worker and addon can be tested without a GPU.
-// Memory is the host's, and time is a counter. It runs the harness's kernels on the CPU, and no
-// other device code: a user's kernel adds 1 to the first byte of its last buffer and takes 20 us.
-// Words in a kernel's name make it misbehave; see run_user_kernel. So do those of a function named
-// acts_... in its binary, which lets an edit change what a kernel does.
+// Memory is the host's, and time is a counter.
 #include <cupti.h>
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <elf.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -20,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "../../native/kernels/comparing.h"
+#include "kernels.h"
 #include "observer.h"
 
 #undef cuEventElapsedTime
@@ -28,23 +23,16 @@
 namespace {
 
 constexpr double kLaunchUs = 3;
-constexpr double kKernelUs = 20;
-constexpr double kTickUs = 0.032;
 constexpr size_t kMemoryBytes = 1ull << 30;
 
 using Graph = std::vector<std::function<void()>>;
 
-double now_us = 0;
-uint64_t launches = 0;
 CUdevice opened = 0;
 // Modules, events and graphs. Each takes a MiB, so that a leak shows in the free memory.
 size_t handles = 0;
-CUresult sticky_error = CUDA_SUCCESS;
 Graph* capturing = nullptr;
-std::map<CUdeviceptr, size_t> allocations;
 std::set<std::string> functions;
 std::set<CUmodule> acting;
-kl::GateArguments last_gate{};
 void (*observer)(const StandInCall&) = nullptr;
 StandInInterceptor interceptor = nullptr;
 std::map<CUdeviceptr, size_t> mappings;
@@ -67,74 +55,9 @@ bool is_buffer(CUdeviceptr value) {
          (after != mappings.begin() && value - std::prev(after)->first < std::prev(after)->second);
 }
 
-template <class T>
-T* at(uint64_t address) {
-  return reinterpret_cast<T*>(address);
-}
-
 int visible_gpus() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   return !visible ? 2 : !*visible || *visible == '-' ? 0 : std::strchr(visible, ',') ? 2 : 1;
-}
-
-void run_harness_kernel(const std::string& name, void* argument) {
-  if (name == "kl_harness_gate") {
-    last_gate = *static_cast<kl::GateArguments*>(argument);
-  } else if (name == "kl_harness_clock") {
-    auto* mailbox = *static_cast<kl::Mailbox**>(argument);
-    mailbox->clock_cycles = 30000;
-    mailbox->clock_ns = 20000;
-  } else if (name == "kl_harness_copy") {
-    const auto& copy = *static_cast<kl::CopyArguments*>(argument);
-    std::memcpy(at<char>(copy.to), at<char>(copy.from.address), copy.from.size_bytes);
-  } else if (name == "kl_harness_fill") {
-    const auto& fill = *static_cast<kl::FillArguments*>(argument);
-    for (uint64_t i = 0; i < kl::fill_count(fill); i++) kl::fill_scalar(fill, i);
-  } else if (name == "kl_harness_survey") {
-    const auto& survey = *static_cast<kl::SurveyArguments*>(argument);
-    for (uint64_t i = 0; i < kl::survey_count(survey); i++) {
-      kl::survey_scalar(survey, i, *at<kl_survey>(survey.totals));
-    }
-  } else if (name == "kl_harness_compare") {
-    const auto& compare = *static_cast<kl::CompareArguments*>(argument);
-    for (uint64_t i = 0; i < kl::compare_count(compare); i++) {
-      kl::compare_scalar(compare, i, *at<kl_differences>(compare.totals));
-    }
-  }
-}
-
-void run_user_kernel(const std::string& name, CUdeviceptr buffer, unsigned threads) {
-  const auto says = [&](const char* word) { return name.find(word) != std::string::npos; };
-  if (says("faults")) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
-  if (says("traps")) sticky_error = CUDA_ERROR_LAUNCH_FAILED;
-  if (says("asserts")) sticky_error = CUDA_ERROR_ASSERT;
-  if (says("floods")) std::puts(std::string(1 << 20, 'a').c_str());
-  if (says("crashes")) std::abort();
-  if (says("hangs")) sleep(15);
-  if (says("blocks_the_gate") && last_gate.mailbox) {
-    at<kl::Mailbox>(last_gate.mailbox)->gave_up_ticket = last_gate.ticket;
-  }
-  if (says("prints") && buffer) {
-    std::printf("bytes ");
-    for (size_t i = 0; i < allocations[buffer] && i < 64; i++) {
-      std::printf("%02x", at<uint8_t>(buffer)[i]);
-    }
-    std::printf("\n");
-  }
-  if (says("follows")) buffer = *at<CUdeviceptr>(buffer);
-  if (says("varies")) at<uint8_t>(buffer)[3] = uint8_t(launches);
-  if (buffer && !says("idles")) ++*at<uint8_t>(buffer);
-  if (buffer && (says("errs") || (says("picky") && threads == 64))) at<uint8_t>(buffer)[11] ^= 0x40;
-  if (says("picky") && threads == 32) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
-  if (says("slow_going")) now_us += kKernelUs;
-  if (says("a_bit_slow")) now_us += 0.02 * kKernelUs;
-  // Slower the longer the worker has lived, as on a GPU that heats up.
-  if (says("drifts")) now_us += kTickUs * std::round(60 * std::log1p(launches));
-  // Fastest with 128 and 256 threads alike. A picky one would win with 64, where it errs.
-  if (says("tunable")) now_us += threads == 128 || threads == 256 ? 0 : 10;
-  if (says("picky") && threads == 64) now_us -= 15;
-  if (says("dawdles")) usleep(20000);
-  if (!says("instant")) now_us += kKernelUs + kTickUs * (int(kl::mix(++launches) % 5) - 2);
 }
 
 }  // namespace
