@@ -137,6 +137,23 @@ describe('tracing', () => {
     expect([count > 20, count <= 51], `${count}`).toEqual([true, true]);
   });
 
+  test('a stretch of time under PyTorch has nothing from before it or after it', async () => {
+    const phases = bench.write(
+      'phases.py',
+      `import time, torch
+x = torch.rand(1000, device="cuda")
+for operator, count in ((x.cos, 10), (x.sin, 1500)):
+    for _ in range(count):
+        operator()
+        time.sleep(0.01)
+`,
+    );
+    const names = await record(['python3', phases], { delaySeconds: 2, durationSeconds: 0.5 });
+    const count = names('kernel').length;
+    expect([...new Set(names('cpu_op'))]).toEqual(['aten::sin']);
+    expect([count > 20, count <= 51], `${count}`).toEqual([true, true]);
+  });
+
   test.each([
     [{}, 3],
     [{ scope: 'step', skip: 1 }, 1],
