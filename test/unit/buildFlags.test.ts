@@ -110,7 +110,7 @@ describe('compile_commands.json', () => {
   test('a macro with a name outside ASCII is left out, and reported', () => {
     expect(given(['nvcc', '-DGRÖSSE=4'])).toMatchObject({
       flags: [],
-      problems: [expect.stringContaining('not of ASCII letters')],
+      problems: [expect.stringMatching(/"GRÖSSE".* not of ASCII letters/)],
     });
   });
 

@@ -88,7 +88,7 @@ export function allowedFlags(
         const macro = (name === 'D' ? /^[A-Za-z_]\w*(?=$|[=(])/ : /^[A-Za-z_]\w*$/).exec(item)?.[0];
         if (macro === undefined && item !== '')
           problems.push(
-            `${from} has a macro whose name is not of ASCII letters and digits, which is left out.`,
+            `${from} has the macro ${JSON.stringify(item.replace(/=.*/s, '').slice(0, 80))}, which is left out: its name is not of ASCII letters and digits.`,
           );
         if (macro !== undefined && !COMPILER_MACROS.test(macro) && isSafe(item, `the macro ${macro}`))
           macros.set(macro, [`-${name}`, item]);
