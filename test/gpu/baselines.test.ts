@@ -76,11 +76,22 @@ test('a Triton call alternates with its last edit', async () => {
   expect((await save('add.py', text)).baseline).toMatchObject({
     verdict: 'same',
     times: { isAlternated: true },
+    output: { verdict: 'match' },
   });
   const { baseline } = await save('add.py', text.replace(/ {4}add_kernel\[.*\n/, '$&$&'));
   expect(baseline).toMatchObject({
     verdict: 'slower',
     ratio: expect.closeTo(2, 0),
     times: { isAlternated: true },
+  });
+});
+
+test("a Triton edit's one wrong element is placed", async () => {
+  const lines = [twoVectors('2**20'), 'add_kernel[(n // 128,)](x, y, torch.empty_like(x), n, BLOCK=128)'];
+  await save('wrong.py', addFile(lines));
+  const { baseline } = await save('wrong.py', addFile(lines, 'tl.where(i == 77, -1.0, a + b)'));
+  expect(baseline!.output, JSON.stringify(baseline!.notes)).toMatchObject({
+    verdict: 'mismatch',
+    compared: [{ mismatchCount: 1, first: { index: 77 } }],
   });
 });

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeEach, describe, expect, test } from 'vitest';
 import { FORMS } from '../../extension/core/assembly/listing';
 import { parseSettings } from '../../extension/core/settings';
 import { anyFingerprinter, readAnySource } from '../../extension/engine/anySubject';
@@ -105,6 +105,43 @@ test('a tensor that is made another way puts the verdict in doubt, and another s
     baseline: { kind: 'revision', revision: 'HEAD' },
   });
   expect(baseline!.problem!.cause).toBe('The two differ in arguments.');
+});
+
+describe("the output against the baseline's", () => {
+  const after = async (older: string, newer: string) => {
+    await save(older);
+    return save(newer);
+  };
+
+  test('a rewritten sum matches, and one wrong element is placed in the headline', async () => {
+    const { baseline } = await after(addFile(LAUNCH), addFile(LAUNCH, 'b + a'));
+    expect(baseline).toMatchObject({ output: { verdict: 'match', compared: [{ count: 128 }] }, notes: [] });
+    const wrong = await save(addFile(LAUNCH, 'tl.where(i == 77, -1.0, a + b)'));
+    expect(wrong.baseline!.output).toMatchObject({
+      verdict: 'mismatch',
+      compared: [{ mismatchCount: 1, first: { index: 77, actual: '-1' } }],
+    });
+    expect([wrong.output.verdict, wrong.message]).toEqual([
+      'unchecked',
+      expect.stringMatching(/output differs/),
+    ]);
+  });
+
+  test('another launch on the same inputs is still compared', async () => {
+    const lines = [twoVectors(128), 'add(x, y)'];
+    const { baseline } = await after(addFile(lines), addFile(['unused = 1', ...lines], 'a - b'));
+    expect(baseline!.output!.verdict).toBe('mismatch');
+  });
+
+  test.each([
+    ['inputs hold other values', 'x = torch.rand', 'x = 2 * torch.rand'],
+    ['differs from its own rerun', 'x = torch.rand', 'x = random.SystemRandom().random() * torch.rand'],
+  ])('no difference is claimed when it says "%s"', async (note, from, to) => {
+    const text = `import random\n${addFile(LAUNCH)}`;
+    const changed = text.replace(from, to);
+    const { baseline } = await after(note.includes('rerun') ? changed : text, changed);
+    expect([baseline!.output, baseline!.notes]).toEqual([undefined, [expect.stringContaining(note)]]);
+  });
 });
 
 test("a revision whose launch would come from today's files is refused", async () => {

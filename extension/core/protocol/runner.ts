@@ -178,11 +178,20 @@ const outcomeSchema = object({
   restored: array(string()),
   isCached: boolean(),
   streams: optional(z.enum(['joined', 'left'])),
+  /** In a comparison, of what its inputs held at first. */
+  inputsDigest: optional(string()),
 });
 export type CallOutcome = z.infer<typeof outcomeSchema>;
 
-/** With `twice`, also whether a second call changes the inputs again. */
-export const check = method('check', object({ twice: boolean() }), outcomeSchema);
+/**
+ * With `twice`, also whether a second call changes the inputs again. The outputs of a comparison's
+ * `first` turn are kept until `release`, and each `later` one is paired with them.
+ */
+export const check = method(
+  'check',
+  object({ twice: boolean(), turn: optional(z.enum(['first', 'later'])) }),
+  outcomeSchema,
+);
 
 const differencesSchema = object({
   mismatchCount: number(),

@@ -46,7 +46,7 @@ async function judgeKept(run: Contender, rival: Rival, signal: AbortSignal): Pro
   return { ...judged(times, false), doubts: disturbancesOf(older, newer) };
 }
 
-/** Python's outputs are not compared, so its tensors are all the evidence that two signatures solve one problem. */
+/** Python calls each make their own inputs, so their outputs may not show that they solve one problem. */
 function isSameWork(older: Result, newer: Result): boolean {
   const [theirs = [], ours = []] = [older, newer].map(({ launch }) => launch?.arguments);
   const tensorsOf = (all: typeof ours): string =>
@@ -84,7 +84,7 @@ async function judgeLive(run: Contender, rival: Rival, signal: AbortSignal): Pro
   ];
   return {
     ...judged({ ...alternation, notes }, true),
-    doubts: differs && newer.call ? ['their arguments differ'] : [],
+    doubts: differs && alternation.output?.verdict !== 'match' ? ['their arguments differ'] : [],
   };
 }
 

@@ -1,6 +1,6 @@
 // Times a Python call and its baseline by turns. A runner holds one version of a module at a time.
 import type { CallFacts } from '../../core/call/report';
-import type { CallPlan } from '../../core/protocol/runner';
+import type { CallOutcome, CallPlan, Prepared } from '../../core/protocol/runner';
 import type { Timing } from '../../core/result/result';
 import type { Settings } from '../../core/settings';
 import { LEAST_CHANGE_APART_US, pooled } from '../../core/statistics/comparison';
@@ -8,7 +8,9 @@ import { digestOf } from '../cache';
 import { acquireGpu, releaseIn, type OpenWorker } from '../gpuWorker';
 import type { Runner } from '../python/runners';
 import { spoilsRunner, timeCall } from '../python/timing';
+import { launchLimits } from '../timing';
 import type { Alternation } from './comparing';
+import { compareWithFirst, judgeOutputs, type Turn } from './pythonOutputs';
 
 /** In this order, a steady drift adds the same to both. */
 const TURNS = ['old', 'new', 'new', 'old'] as const;
@@ -38,11 +40,25 @@ export async function alternateCalls(
 ): Promise<Alternation | undefined> {
   const { child } = runner;
   const turns: Record<(typeof TURNS)[number], Timing[]> = { old: [], new: [] };
+  const options = launchLimits(settings, signal)(1);
+  const later: Partial<Record<(typeof TURNS)[number], Turn>> = {};
+  let first: CallOutcome | undefined;
   try {
     await acquireGpu(child, { signal, clockMhz: settings.lockClockMhz, onWait: onProgress });
     for (const turn of TURNS) {
+      const plan = turn === 'old' ? other : own;
+      const onChecked = async (outcome: CallOutcome, prepared: Prepared): Promise<void> => {
+        if (first)
+          later[turn] ??= {
+            plan,
+            outcome,
+            output: await compareWithFirst(child, first, { outcome, prepared, options }),
+          };
+        first ??= outcome;
+      };
       const { facts } = await timeCall(runner, worker, {
-        plan: turn === 'old' ? other : own,
+        plan,
+        turn: { place: first ? 'later' : 'first', onChecked },
         settings: { ...settings, budgetSeconds: settings.budgetSeconds / 2 },
         ...{ signal, joinsStreams, origin: 'annotation', skipsReference: true, isBrief: true },
         onProgress: undefined,
@@ -51,7 +67,12 @@ export async function alternateCalls(
       if (!facts.timing || (turn === 'old' && identityOf(facts) !== identity)) return undefined;
       turns[turn].push(facts.timing);
     }
-    return { old: pooled(turns.old), new: pooled(turns.new), leastChangeUs: LEAST_CHANGE_APART_US };
+    return {
+      old: pooled(turns.old),
+      new: pooled(turns.new),
+      leastChangeUs: LEAST_CHANGE_APART_US,
+      ...(later.new && later.old && judgeOutputs(later.new, later.old)),
+    };
   } catch (error) {
     if (spoilsRunner(error)) await child.kill();
     throw error;

@@ -29,6 +29,11 @@ export interface CallRequest {
   readonly isBrief?: boolean | undefined;
   readonly onProgress: ((stage: string) => void) | undefined;
   readonly onPrepared: (prepared: protocol.Prepared) => void;
+  /** In a comparison. `onChecked` is called while the outputs can still be compared. */
+  readonly turn?: {
+    readonly place: 'first' | 'later';
+    readonly onChecked: (outcome: protocol.CallOutcome, prepared: protocol.Prepared) => Promise<void>;
+  };
 }
 
 /** How many times `check` may run the call. */
@@ -89,7 +94,11 @@ export async function timeCall(
   onProgress?.('Timing');
   // Only a kernel that never ends keeps this waiting.
   await child.call(protocol.wait, {}, forLaunches(1));
-  const outcome = await child.call(protocol.check, { twice: isBatched }, forLaunches(CHECK_CALLS, CHECK_MS));
+  const outcome = await child.call(
+    protocol.check,
+    { twice: isBatched, turn: request.turn?.place },
+    forLaunches(CHECK_CALLS, CHECK_MS),
+  );
   const { observation } = outcome;
   const isSeen = observation.replays > 0 || observation.regions.some(({ kind }) => kind === 'operator');
   if (
@@ -110,6 +119,7 @@ export async function timeCall(
       usesTf32,
       options: forLaunches(1),
     }));
+  await request.turn?.onChecked(outcome, prepared);
   if (request.joinsStreams) await child.call(protocol.join, {}, forLaunches(1));
 
   const synchronises = observation.waits.length > 0;

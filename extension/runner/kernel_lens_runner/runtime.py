@@ -15,6 +15,7 @@ from .finding import inference, reports
 from .launches import hooks
 from .loading.workspace import Workspace
 from .measuring import checking, counting, profiling
+from .measuring.outputs import Outputs
 from .measuring.poison import poison_free_memory, poison_tensors
 from .measuring.prepared import Prepared
 from .native import Gpu
@@ -54,6 +55,7 @@ class Runtime:
         self._case: Case | None = None
         self._call: Call | None = None
         self._prepared: Prepared | None = None
+        self._first_outputs: Outputs | None = None
         self._buffers: list[Json] = []
         self._has_profiled = False
         # Collections then look only at what the user's code has made.
@@ -65,7 +67,7 @@ class Runtime:
         return present(**python, torch=str(torch.__version__), triton=triton)
 
     def _open_case(self, plan: Json) -> Case:
-        self.release()
+        self._close_case()
         # It would remember the earlier shapes, and compile for any shape from the second on.
         # Resetting imports Inductor, which takes seconds, so it waits until something was compiled.
         if getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("stats"):
@@ -121,8 +123,16 @@ class Runtime:
     def wait(self) -> None:
         self._ready.gpu.synchronize()
 
-    def check(self, twice: bool) -> Json:
-        return self._ready.check(twice)
+    def check(self, twice: bool, turn: str | None = None) -> Json:
+        ready = self._ready
+        if turn is None:
+            return ready.check(twice)
+        digest = ready.inputs.first_digest()
+        if turn == "later":
+            return {**ready.check(twice, expected=self._first_outputs), "inputsDigest": digest}
+        outcome = ready.check(twice, keeps_outputs=True)
+        self._first_outputs = ready.kept_outputs
+        return {**outcome, "inputsDigest": digest}
 
     def compare(self, index: int, limits: Json) -> Json:
         return self._ready.pairs[index].compare(self._ready.gpu, limits)
@@ -164,6 +174,10 @@ class Runtime:
         return self._buffers
 
     def release(self) -> None:
+        self._first_outputs = None
+        self._close_case()
+
+    def _close_case(self) -> None:
         prepared, case = self._prepared, self._case
         self._prepared = self._case = self._call = None
         if prepared:

@@ -94,6 +94,12 @@ class Inputs:
         self._gpu.synchronize()
         return [self._digest(storage) for storage, kept in self._kept.items() if kept.is_changed]
 
+    def first_digest(self) -> str:
+        """Of all the first contents, in whatever order they were met."""
+        self._gpu.synchronize()
+        copies = [kept.contents for kept in self._kept.values() if kept.contents is not None]
+        return str(sorted(self._digest(each.untyped_storage()) for each in copies))
+
     def changed(self) -> list[torch.UntypedStorage]:
         """What differs from its first contents now."""
         self._gpu.synchronize()

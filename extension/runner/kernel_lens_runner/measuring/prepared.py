@@ -38,6 +38,8 @@ class Prepared:
         self.sees_operators = call.launch is None
         self.pairs: list[Pair] = []
         self._expected: Outputs | None = None
+        # Copies of the checked run's, if `check` was asked for them.
+        self.kept_outputs: Outputs | None = None
         self._joins = [False, False]
         self._graphs: dict[int, tuple[int, torch.cuda.CUDAGraph]] = {}
         self._timer: Timer | None = None
@@ -105,7 +107,7 @@ class Prepared:
         """It does not wait for the GPU, so that an endless kernel is not taken for a slow compiler."""
         self.sees_operators = self._first_run(self.call.run, self.sees_operators)
 
-    def _checked_run(self) -> tuple[Json, float]:
+    def _checked_run(self, keeps_outputs: bool) -> tuple[Json, float]:
         """As it will be timed, and into memory that holds no earlier answer."""
         gpu, inputs = self.gpu, self.inputs
         inputs.restore()
@@ -120,6 +122,7 @@ class Prepared:
         outputs = self._outputs_of(result)
         surveys = {name: (survey(gpu, each), earlier_nans.get(id(each), 0)) for name, each in outputs.items()}
         self.pairs, unpaired = pair_up(copies_of(outputs), self._expected) if self._expected else ([], [])
+        self.kept_outputs = copies_of(outputs) if keeps_outputs else None
         return {
             "peakBytes": peak_bytes,
             "wroteNothing": not outputs
@@ -145,10 +148,12 @@ class Prepared:
         Watch(self.gpu, self.target, self.inputs.keep).run(self.call.run)
         return any(each not in known for each in self.inputs.changed())
 
-    def check(self, twice: bool) -> Json:
+    def check(self, twice: bool, keeps_outputs: bool = False, expected: Outputs | None = None) -> Json:
+        """`expected` takes the place of a reference's outputs."""
         gpu, inputs = self.gpu, self.inputs
+        self._expected = expected or self._expected
         has_state = self.sees_operators and self._keep_state()
-        outcome, seconds = self._checked_run()
+        outcome, seconds = self._checked_run(keeps_outputs)
         repeat_changes = False
         if twice and inputs.changed():
             once = inputs.digests()
