@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
+import { DATA_GLOB, PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import { Engine } from '../engine/engine';
 import { registerAnnotationEditing } from './annotationEditing';
 import { Assemblies } from './assemblies';
@@ -81,7 +81,9 @@ export function activate(context: vscode.ExtensionContext): void {
 
   const { workspace } = vscode;
   // A header or a reference's file may change outside the editor, as in a git checkout.
-  const watchers = [SOURCE_GLOB, PYTHON_GLOB].map((glob) => workspace.createFileSystemWatcher(glob));
+  const watchers = [SOURCE_GLOB, PYTHON_GLOB, DATA_GLOB].map((glob) =>
+    workspace.createFileSystemWatcher(glob),
+  );
   context.subscriptions.push(
     ...watchers,
     ...watchers

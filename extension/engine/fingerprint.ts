@@ -3,10 +3,10 @@ import { readCases, type Case } from '../core/launch/annotation';
 import { readStatements } from '../core/launch/comments';
 import type { Settings } from '../core/settings';
 import type { Kernel } from '../core/source/kernels';
-import { spell, tokenize } from '../core/source/tokens';
+import { spell, tokenize, type Token } from '../core/source/tokens';
 import { digestOf } from './cache';
 import { Programs } from './compile/programs';
-import { readText } from './files';
+import { isFile, readText, stampOf } from './files';
 import type { Source } from './subject';
 
 const MAX_REMEMBERED_CHARACTERS = 8 << 20;
@@ -33,8 +33,8 @@ function codeIn(piece: string): string {
 
 /**
  * Gives each kernel of a source a digest that changes whenever its result might: with its code and
- * annotation, the rest of the file, the headers, the flags and its reference. Layout, comments and
- * the other kernels leave it alone.
+ * annotation, the rest of the file, the headers, the flags, its data and its reference. Layout,
+ * comments and the other kernels leave it alone.
  */
 export function fingerprinter(
   source: Source,
@@ -56,15 +56,21 @@ export function fingerprinter(
     flags,
     settings.arch,
   ]);
-  const ownPart = (kernel: Kernel): unknown => [
-    readStatements(kernel.comments).statements.map(({ caseName, tokens }) => [caseName, spell(tokens)]),
-    codeOf(kernel.start, kernel.end),
-  ];
+  const pathIn = ({ text }: Token): string => resolve(dirname(source.file), text.slice(1, -1));
+  const ownPart = (kernel: Kernel): unknown => {
+    const { statements } = readStatements(kernel.comments);
+    const data = statements.flatMap(({ tokens }) => tokens).filter(({ text }) => text.endsWith('.npy"'));
+    return [
+      statements.map(({ caseName, tokens }) => [caseName, spell(tokens)]),
+      codeOf(kernel.start, kernel.end),
+      ...data.map(pathIn).filter(isFile).map(stampOf),
+    ];
+  };
   const referencePart = ({ definitions }: Case): unknown => {
     const tokens = definitions.get('reference')?.value.tokens ?? [];
     const [first] = tokens;
     if (!first) return [];
-    if (first.kind === 'string') return digestOfFile(resolve(dirname(source.file), first.text.slice(1, -1)));
+    if (first.kind === 'string') return digestOfFile(pathIn(first));
     // A call of the file's own host code may launch any of its kernels.
     const isCall = between.some((code) => code.includes(` ${first.text} (`));
     return source.kernels

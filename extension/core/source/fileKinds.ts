@@ -3,6 +3,7 @@ const CPP_EXTENSIONS = 'h hh hpp hxx h++ inc inl ipp tcc tpp txx c cc cpp cxx c+
 
 export const CUDA_GLOB = `**/*.{${CUDA_EXTENSIONS.join(',')}}`;
 export const PYTHON_GLOB = '**/*.py';
+export const DATA_GLOB = '**/*.npy';
 /** Every file that may define a kernel, or be included by one that does. */
 export const SOURCE_GLOB = `**/*.{${[...CUDA_EXTENSIONS, ...CPP_EXTENSIONS].join(',')}}`;
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync, rmSync, statSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
@@ -8,6 +8,7 @@ import { readMessages } from '../../core/compile/log';
 import { cancelled, Failure, messageOf } from '../../core/result/failure';
 import type { CompilerRecord } from '../../core/result/result';
 import { digestOf, type Cache } from '../cache';
+import { isFile, stampOf } from '../files';
 import { missingAddon, type Host } from '../host';
 import type { Toolchain } from '../toolchain';
 import type { Backend, Job } from './backend';
@@ -45,11 +46,6 @@ const recordSchema = z.object({
   /** Each file that the compiler read outside the source tree, with its stamp. */
   dependencies: z.array(z.tuple([z.string(), z.string()])),
 });
-
-function stampOf(path: string): string {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  return stats ? `${stats.size} ${stats.mtimeMs}` : 'missing';
-}
 
 /** Compiles with NVRTC, or with nvcc when NVRTC cannot, and keeps what compiled. */
 export class Compiler {
@@ -142,7 +138,7 @@ export class Compiler {
     if (!entry?.record.dependencies.every(([path, stamp]) => stampOf(path) === stamp)) return undefined;
     const { version, log, ptx, binaryDigest } = entry.record;
     const path = join(entry.folder, BINARY);
-    if (stampOf(path) === 'missing' || digestOf(readFileSync(path)) !== binaryDigest) return undefined;
+    if (!isFile(path) || digestOf(readFileSync(path)) !== binaryDigest) return undefined;
     return {
       compiler: this.describe(backend, version, request),
       log,
