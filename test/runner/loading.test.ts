@@ -210,3 +210,13 @@ class Slow:
   await bench.runPython(text, { onUpdate: ({ timing }) => timing && seen.push(existsSync(freed)) });
   expect([seen[0], seen.at(-1)]).toEqual([false, true]);
 });
+
+test.each(['torch.empty_like(x), 200', 'out=torch.empty_like(x), n=200'])(
+  'what a launch leaves of `%s` is seen to be unwritten',
+  async (rest) => {
+    const { warnings } = await bench.runPython(
+      addFile([twoVectors(256), `add_kernel[(2,)](x, y, ${rest}, BLOCK=128)`]),
+    );
+    expect(warnings.find(({ kind }) => kind === 'partly-written')?.message).toContain('56 values');
+  },
+);

@@ -46,18 +46,16 @@ export async function alternateCalls(
   try {
     await acquireGpu(child, { signal, clockMhz: settings.lockClockMhz, onWait: onProgress });
     for (const turn of TURNS) {
-      const plan = turn === 'old' ? other : own;
       const onChecked = async (outcome: CallOutcome, prepared: Prepared): Promise<void> => {
         if (first)
           later[turn] ??= {
-            plan,
             outcome,
             output: await compareWithFirst(child, first, { outcome, prepared, options }),
           };
         first ??= outcome;
       };
       const { facts } = await timeCall(runner, worker, {
-        plan,
+        plan: turn === 'old' ? other : own,
         turn: { place: first ? 'later' : 'first', onChecked },
         settings: { ...settings, budgetSeconds: settings.budgetSeconds / 2 },
         ...{ signal, joinsStreams, origin: 'annotation', skipsReference: true, isBrief: true },

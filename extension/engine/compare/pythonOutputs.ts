@@ -1,14 +1,12 @@
 // Compares a Python call's output with its baseline's, which the runner keeps from the first turn.
 import { arithmeticOf } from '../../core/call/report';
-import type { CallOutcome, CallPlan, Prepared } from '../../core/protocol/runner';
+import type { CallOutcome, Prepared } from '../../core/protocol/runner';
 import type { Output } from '../../core/result/result';
-import { digestOf } from '../cache';
 import type { CallOptions, Child } from '../child';
 import { compareOutputs } from '../python/comparing';
 import type { Alternation } from './comparing';
 
 export interface Turn {
-  readonly plan: CallPlan;
   readonly outcome: CallOutcome;
   /** Against the first turn's. */
   readonly output: Output;
@@ -25,13 +23,6 @@ export async function compareWithFirst(
   return (await compareOutputs(child, request)).output;
 }
 
-/** Memory from `empty` may hold anything, so the same set-up counts as the same inputs too. */
-function haveSameInputs(older: Turn, newer: Turn): boolean {
-  const setUpOf = ({ plan }: Turn): string =>
-    digestOf([plan.statements.map(({ text }) => text), plan.capture]);
-  return older.outcome.inputsDigest === newer.outcome.inputsDigest || setUpOf(older) === setUpOf(newer);
-}
-
 /** `rerun` is the baseline's second turn. A difference is reported only if it is the code's doing. */
 export function judgeOutputs(newer: Turn, rerun: Turn): Pick<Alternation, 'output' | 'notes'> {
   const { output, outcome } = newer;
@@ -45,5 +36,8 @@ export function judgeOutputs(newer: Turn, rerun: Turn): Pick<Alternation, 'outpu
       ? {}
       : uncompared('No finite output has a counterpart');
   if (rerun.output.verdict !== 'match') return uncompared("The baseline's output differs from its own rerun");
-  return haveSameInputs(rerun, newer) ? { output } : uncompared('Their inputs hold other values');
+  // Also under one annotation, since what a kernel leaves of an `empty` tensor may be anything.
+  if (outcome.inputsDigest !== rerun.outcome.inputsDigest)
+    return uncompared('Their inputs hold other values');
+  return { output };
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import importlib
+import itertools
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -71,9 +72,16 @@ def _call_of_launch(launch: Launch, owner: object = None) -> Call:
     return Call(launch.run, launch.name, {**arguments, **pointees(arguments)}, launch=launch, owner=owner)
 
 
-def _is_uninitialised(statement: Statement) -> bool:
-    called = statement.value.func if statement.name and isinstance(statement.value, ast.Call) else None
+def _is_uninitialised(value: ast.AST) -> bool:
+    called = value.func if isinstance(value, ast.Call) else None
     return isinstance(called, ast.Attribute) and "empty" in called.attr.split("_")
+
+
+def _uninitialised_arguments(written: ast.Call, launch: Launch) -> list[object]:
+    # What follows a `*` has no known place.
+    placed = itertools.takewhile(lambda each: not isinstance(each, ast.Starred), written.args)
+    named = [(each.value, launch.kwargs.get(each.arg or "")) for each in written.keywords]
+    return [value for node, value in (*zip(placed, launch.args), *named) if _is_uninitialised(node)]
 
 
 class Case:
@@ -151,14 +159,14 @@ class Case:
             self.annotation.run(statement, self.namespace)
             assigned = statement.binds & self.namespace.keys()
             self._slice.module.__dict__.update({name: self.namespace[name] for name in assigned})
-            if _is_uninitialised(statement):
-                poison(self.namespace.get(statement.name or ""))
+            if statement.name and _is_uninitialised(statement.value):
+                poison(self.namespace.get(statement.name))
 
     def _inputs_of(self, statement: Statement) -> dict[str, Any]:
         names = sorted(statement.reads & self.namespace.keys() - {"sweep"})
         return {name: self.namespace[name] for name in names}
 
-    def _written_call(self, launch: Statement) -> Call:
+    def _written_call(self, launch: Statement, poison: Callable[[object], None]) -> Call:
         run, reserved = self._evaluator(launch), self.annotation.reserved
         called = launch.value.func if isinstance(launch.value, ast.Call) else None
         is_direct = (
@@ -170,6 +178,8 @@ class Case:
             with hooks.stopping_at(self.target):
                 run()
         except Found as found:
+            if is_direct and isinstance(launch.value, ast.Call):
+                poison(_uninitialised_arguments(launch.value, found.launch))
             return _call_of_launch(found.launch, found)
         raise launch.error(f"`{launch.text}` does not launch `{self.target.name}`.", "Check its arguments.")
 
@@ -188,7 +198,7 @@ class Case:
         return _call_of_launch(launch, owner)
 
     def call(self, poison: Callable[[object], None]) -> Call:
-        """`poison` is given what the set-up makes with `empty`, so that it is seen to be written."""
+        """`poison` is given what the annotation makes with `empty`, so that it is seen to be written."""
         annotation, point = self.annotation, self._plan.get("point")
         own_point = point[3:] if point and self._report else point
         self.namespace["sweep"] = Points(annotation, self.namespace).values_at(own_point).__getitem__
@@ -206,7 +216,7 @@ class Case:
             is_kernel = self._plan["kernel"]["language"] == "triton"
             hooks.meta = Meta(meta, self.target if is_kernel else None) if meta else None
             if annotation.launch:
-                call = self._written_call(annotation.launch)
+                call = self._written_call(annotation.launch, poison)
                 if call.launch:
                     self._share(call.inputs)
         assert call
