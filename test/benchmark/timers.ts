@@ -98,7 +98,7 @@ async function ownSpeed(bench: Bench): Promise<Speed> {
 
   const startMs = performance.now();
   const { results } = await bench.sweep(join(ROOT, 'examples/saxpy.cu'), {
-    set: [`n=${POWERS.map((power) => 2 ** power).join(', ')}`, `block=${BLOCKS.join(', ')}`],
+    set: [`n=sweep(${POWERS.map((power) => 2 ** power).join(', ')})`, `block=sweep(${BLOCKS.join(', ')})`],
   });
   const sweepMs = performance.now() - startMs;
   if (results.map(timeOf).length !== POINTS.length) throw new Error('The sweep lacks points.');
