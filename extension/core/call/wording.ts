@@ -103,7 +103,7 @@ export function kernelTable(all: readonly ProfiledKernel[], filter = ''): Table 
     note:
       kernels.length === 0
         ? 'No kernel matches.'
-        : `${which} ${formatTime(total('totalUs'))} a call. These are the profiler's records, which add about 0.6 µs to each kernel and leave out the gaps.`,
+        : `${which} ${formatTime(total('totalUs'))} a call. These are the profiler's records, which add about 1 µs to each kernel and leave out the gaps.`,
   };
 }
 
