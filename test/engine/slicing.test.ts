@@ -120,9 +120,28 @@ describe('what it uses comes along', () => {
     expect(message).toContain('dynamic parallelism is not supported');
   });
 
+  test("a call of CUDA's runtime is named as unsupported", async () => {
+    const { message } = await inspect('__global__ void k(int** p) { cudaFree(*p); }');
+    expect(message).toMatch(/calls CUDA's runtime.*dynamic parallelism is not supported/);
+  });
+
+  test("an error that only nvcc gets far enough to meet is not hidden by NVRTC's", async () => {
+    const { message } = await inspect(
+      `#include <limits>\n${sized('std::numeric_limits<unsigned short>::max()')}`,
+    );
+    expect(message).toMatch(/nvcc cannot compile the kernel.*too much shared data/);
+  });
+
   test('a name that may be from a missing header gets that remedy', async () => {
     const { diagnostics, message } = await inspect(`#include "absent.h"\n${sized('ABSENT')}`);
     expect([diagnostics[0]?.line, message]).toEqual([2, expect.stringMatching(/absent\.h.*include paths/)]);
+  });
+
+  test("a parameter's type from a missing header is named, and not the errors that it causes", async () => {
+    const { message } = await inspect(
+      '#include "absent.h"\n__global__ void k(Absent*, Absent*, int n);\n__global__ void k(Absent* a, Absent* b, int n) { a[n] = b[n]; }',
+    );
+    expect(message).toMatch(/"Absent" is undefined.*absent\.h.*include paths/);
   });
 });
 

@@ -47,6 +47,10 @@ const recordSchema = z.object({
   dependencies: z.array(z.tuple([z.string(), z.string()])),
 });
 
+/** An nvcc without a host compiler does not. One that got as far as ptxas may name no line. */
+const gotToTheCode = ({ log }: Compiled): boolean =>
+  /^ptxas\b/m.test(log) || readMessages(log).some(({ place }) => place);
+
 /** Compiles with NVRTC, or with nvcc when NVRTC cannot, and keeps what compiled. */
 export class Compiler {
   private readonly nvrtc: NvrtcProcesses;
@@ -103,8 +107,7 @@ export class Compiler {
           );
         });
         if (compiled.binary) return compiled;
-        // An nvcc that names no line never got to the code, as without a host compiler.
-        if (!failed || readMessages(compiled.log).some(({ place }) => place)) failed = compiled;
+        if (!failed || gotToTheCode(compiled)) failed = compiled;
       } catch (error) {
         const isFinal = error instanceof Failure && ['cancelled', 'timeout'].includes(error.problem.kind);
         if (isFinal || (i === backends.length - 1 && !failed)) throw error;

@@ -4,9 +4,18 @@ import { listWords } from '../../core/result/format';
 import type { Diagnostic } from '../../core/result/result';
 import type { Sliced } from './sliced';
 
+const UNKNOWN_NAME = /is undefined|namespace name|not a template|explicit type is missing|not a type name/;
+
+/** A declaration with an unknown type is misread, so its line may have other errors before that one. */
+function leadingError(errors: readonly Diagnostic[]): Diagnostic | undefined {
+  const [first] = errors;
+  const onItsLine = errors.filter(({ file, line }) => file === first?.file && line === first.line);
+  return onItsLine.find(({ message }) => UNKNOWN_NAME.test(message)) ?? first;
+}
+
 export function explainFailure({ compiler, log, missing }: Sliced, errors: readonly Diagnostic[]): Failure {
   const first =
-    errors[0]?.message ??
+    leadingError(errors)?.message ??
     readMessages(log).find(({ severity }) => severity === 'error')?.text ??
     log.trim().split('\n')[0] ??
     '';
@@ -34,10 +43,15 @@ export function explainFailure({ compiler, log, missing }: Sliced, errors: reado
       'Benchmark the kernels that it launches.',
     );
   }
+  if (log.includes("Unresolved extern function '__cudaCDP")) {
+    return new Failure(
+      'input',
+      "The kernel calls CUDA's runtime from the GPU, and dynamic parallelism is not supported.",
+      'Leave that call out, or make it from the host.',
+    );
+  }
   const more = errors.length > 1 ? ` (and ${errors.length - 1} more)` : '';
-  const isLost =
-    missing.length > 0 &&
-    /is undefined|namespace name|not a template|explicit type is missing|not a type name/.test(first);
+  const isLost = missing.length > 0 && UNKNOWN_NAME.test(first);
   const remedy = /cannot open source file|No such file/.test(first)
     ? "Add the header's folder to the include paths."
     : isLost
