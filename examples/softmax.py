@@ -3,7 +3,7 @@ import triton
 import triton.language as tl
 
 
-# @bench rows = sweep(4096, 1024, 16384); x = torch.randn(rows, 4096, device="cuda")
+# @bench rows = sweep(16384, 1024, 4096); x = torch.randn(rows, 4096, device="cuda")
 # @bench softmax(x)
 # @bench reference = torch.softmax(x, -1); meta.num_warps = sweep(8, 4, 16)
 @triton.jit

@@ -48,6 +48,7 @@ main(async () => {
   try {
     printSteps('saxpy in CUDA', await cudaAnswers(bench, 'saxpy', EDITS));
     printSteps('add in Triton', await tritonAnswers(bench, EDITS));
+    printSteps('add in Triton, with a reference', await tritonAnswers(bench, EDITS, { hasReference: true }));
     return 0;
   } finally {
     await bench.dispose();

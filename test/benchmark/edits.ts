@@ -41,7 +41,12 @@ export const cudaAnswers = (bench: Bench, kernel: string, count: number) =>
   );
 
 /** Each factor makes a kernel that Triton has never compiled. */
-export const tritonAnswers = (bench: Bench, count: number) =>
-  answersTo(count, (_, options) =>
-    bench.runPython(addFile([twoVectors('1 << 22'), 'add(x, y)'], `a + ${1 + Math.random()} * b`), options),
-  );
+export const tritonAnswers = (bench: Bench, count: number, { hasReference = false } = {}) =>
+  answersTo(count, (_, options) => {
+    const factor = 1 + Math.random();
+    const reference = hasReference ? [`reference = x + ${factor} * y`] : [];
+    return bench.runPython(
+      addFile([twoVectors('1 << 22'), 'add(x, y)', ...reference], `a + ${factor} * b`),
+      options,
+    );
+  });
