@@ -9,6 +9,7 @@ import { cudaAnswers } from './edits';
 import { exitStatus, printTable, rangeOf, runCli, timeOf, verdict } from './figures';
 import { MATMUL, nameOf, REFERENCE, saxpy, settingOf, TRANSPOSE } from './launches';
 import { buildNcuTarget, readNsightCompute } from './nsightCompute';
+import { placement } from './placement';
 
 const RUNS = 5;
 const EDITS = 9;
@@ -116,6 +117,7 @@ main(async () => {
     console.log(`# ${gpu?.name}, driver ${driverVersion}, ${compiler?.name} ${compiler?.version}`);
     console.log(`\nThe first run took ${(performance.now() - startMs).toFixed(0)} ms.`);
     await knownDurations(bench);
+    await placement(bench);
     await speed(bench);
     againstNsightCompute(bench.folder);
     return exitStatus();
