@@ -92,7 +92,7 @@ void kl_gpu_close(kl_gpu* gpu) { delete gpu; }
 kl_status kl_memory_allocate(kl_gpu* gpu, uint64_t size_bytes, kl_region* region) {
   return guarded([&] {
     // Where its buffers lie moves a kernel's time by up to 4% on an H100. With the harness out of
-    // the way, they lie where they would in a new process.
+    // the way, they can lie where they would in a new process.
     gpu->harness().release_eviction();
     *region = kl::allocate(size_bytes);
   });
