@@ -1,5 +1,5 @@
-import { join } from 'node:path';
-import { afterAll, describe, expect, test } from 'vitest';
+import { dirname, join } from 'node:path';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { statusOfResults } from '../../extension/cli/exitStatus';
 import { wordResult } from '../../extension/core/result/wording';
 import { parseSettings } from '../../extension/core/settings';
@@ -7,7 +7,7 @@ import { fingerprinter } from '../../extension/engine/fingerprint';
 import { readSource } from '../../extension/engine/subject';
 import { ROOT } from '../../scripts/project';
 import { warningKinds } from '../support/bench';
-import { standInBench } from '../support/standIn';
+import { STAND_IN_SETTINGS, standInBench } from '../support/standIn';
 
 const bench = standInBench({ includePaths: [join(ROOT, 'test/stand-in')] });
 afterAll(() => bench.dispose());
@@ -196,6 +196,29 @@ describe('a host call', () => {
       'ok',
       { kind, cause: expect.stringContaining(cause) },
     ]);
+  });
+
+  test('a library from a newer toolkit than nvcc is named as the cause, in a call and in a program', async () => {
+    const header = bench.write('newer/include/cufft.h', 'int cufftNothing(cudaTypeOfTomorrow kind);\n');
+    bench.write('newer/lib/libcufft.so.12', '');
+    const mixed = standInBench(
+      { toolkitPath: '' },
+      { CUDA_HOME: STAND_IN_SETTINGS.toolkitPath, CUDA_PATH: join(bench.folder, 'newer') },
+    );
+    onTestFinished(() => mixed.dispose());
+    const problem = {
+      kind: 'machine',
+      cause: expect.stringContaining(`cuFFT in ${dirname(header)} is of another installation`),
+      remedy: expect.stringContaining('libcufft-dev'),
+    };
+    expect((await mixed.runText(scaling('cufftNothing(0)'))).reference?.problem).toMatchObject(problem);
+
+    const program = mixed.write(
+      'program.cu',
+      '#include <cufft.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); return cufftNothing(0); }\n',
+    );
+    const command = { words: [], args: [], folder: mixed.folder, launch: 1 };
+    expect((await mixed.run(program, { command })).problem).toMatchObject(problem);
   });
 });
 

@@ -5,6 +5,7 @@ import { librariesUsedBy } from '../../core/reference/hostCall';
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
 import { findLibrary, type Environment } from '../toolchain';
+import { unfitLibrary } from './cudaLibraries';
 import { nvccBackend } from './nvcc';
 import type { CompileContext, Unit } from './unit';
 
@@ -23,9 +24,10 @@ export class Executables {
     const OWN_BUILD = 'Build it yourself, and capture with its command.';
     if (nvcc === undefined)
       throw new Failure('machine', 'Building a program needs nvcc, which was not found.', OWN_BUILD);
-    const found = [...new Set(texts.flatMap(librariesUsedBy))].flatMap(
-      (library) => findLibrary(library, this.settings, environment) ?? [],
-    );
+    const found = [...new Set(texts.flatMap(librariesUsedBy))].flatMap((library) => {
+      const place = findLibrary(library, this.settings, environment);
+      return place ? { ...library, ...place } : [];
+    });
     const uses = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
     const backend = nvccBackend(nvcc, environment, {
       hasDeviceCode: true,
@@ -46,9 +48,12 @@ export class Executables {
       return { path: compiled.binary.path, libraryFolders: found.map(({ library }) => dirname(library)) };
     }
     log(`${compiled.log.trimEnd()}\n`);
+    const error = readMessages(compiled.log).find(({ severity }) => severity === 'error');
+    const unfit = unfitLibrary(error, nvcc, found);
+    if (unfit) throw unfit;
     const first =
       /undefined reference to .*/.exec(compiled.log)?.[0] ??
-      readMessages(compiled.log).find(({ severity }) => severity === 'error')?.text ??
+      error?.text ??
       compiled.log.trim().split('\n')[0] ??
       '';
     throw new Failure(

@@ -4,12 +4,12 @@ import {
   hasDeviceCode,
   hostCallCode,
   librariesUsedBy,
-  type CudaLibrary,
   type HostCall,
 } from '../../core/reference/hostCall';
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
 import { findLibrary, type Environment } from '../toolchain';
+import { missingLibrary, unfitLibrary } from './cudaLibraries';
 import { nvccBackend } from './nvcc';
 import type { CompileContext, Unit } from './unit';
 
@@ -54,7 +54,7 @@ export class HostCalls {
       (library) => {
         const place = findLibrary(library, this.settings, environment);
         if (!place && required.includes(library)) throw missingLibrary(library);
-        return place ?? [];
+        return place ? { ...library, ...place } : [];
       },
     );
     const { text, tree } = macros
@@ -72,10 +72,10 @@ export class HostCalls {
     if (compiled.binary) return [...found.map(({ library }) => library), compiled.binary.path];
 
     log(`${compiled.log.trimEnd()}\n`);
-    const first =
-      readMessages(compiled.log).find(({ severity }) => severity === 'error')?.text ??
-      compiled.log.trim().split('\n')[0] ??
-      '';
+    const error = readMessages(compiled.log).find(({ severity }) => severity === 'error');
+    const unfit = unfitLibrary(error, nvcc, found);
+    if (unfit) throw unfit;
+    const first = error?.text ?? compiled.log.trim().split('\n')[0] ?? '';
     const headerless = required.find(({ header }) => first.includes(header));
     if (headerless) throw missingLibrary(headerless);
     throw new Failure(
@@ -84,12 +84,4 @@ export class HostCalls {
       "It may name the annotation's variables, the kernel's parameters, `cublas` and `stream`. The log has the full output.",
     );
   }
-}
-
-function missingLibrary({ title, name, header }: CudaLibrary): Failure {
-  return new Failure(
-    'machine',
-    `${title} was not found: the call needs lib${name} and ${header}.`,
-    `Install the whole CUDA Toolkit, or conda-forge's \`lib${name.replace('Lt', '')}-dev\`.`,
-  );
 }
