@@ -1,6 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
+import type { CudaLibrary } from '../core/reference/hostCall';
 import { Failure } from '../core/result/failure';
 import type { Settings } from '../core/settings';
 import { entriesOf, isFile } from './files';
@@ -188,21 +189,27 @@ function loaderFolders({ LD_LIBRARY_PATH = '' }: Environment): string[] {
   return LD_LIBRARY_PATH.split(delimiter).filter((folder) => folder.startsWith('/'));
 }
 
+export interface FoundLibrary extends CudaLibrary {
+  readonly library: string;
+  readonly headers: string | undefined;
+}
+
 /** A library such as cuBLAS: with its headers where `findToolchain` looks, or else alone on LD_LIBRARY_PATH. */
 export function findLibrary(
-  { name, header }: { name: string; header: string },
+  wanted: CudaLibrary,
   { toolkitPath }: Pick<Settings, 'toolkitPath'>,
   environment: Environment,
-): { library: string; headers: string | undefined } | undefined {
+): FoundLibrary | undefined {
+  const { name, header } = wanted;
   const libraryIn = (folders: readonly string[]): string | undefined =>
     folders.flatMap((folder) => matching(folder, new RegExp(`^lib${name}\\.so\\.\\d+$`))).find(isFile);
   for (const prefix of installations(toolkitPath, environment).flat()) {
     const headers = pathsIn([prefix], HEADER_FOLDERS).find((folder) => isFile(join(folder, header)));
     const library = headers && libraryIn(pathsIn([prefix], LIBRARY_FOLDERS));
-    if (library) return { library, headers };
+    if (library) return { ...wanted, library, headers };
   }
   const library = libraryIn(loaderFolders(environment));
-  return library === undefined ? undefined : { library, headers: undefined };
+  return library === undefined ? undefined : { ...wanted, library, headers: undefined };
 }
 
 /**

@@ -63,6 +63,15 @@ export function readMessages(log: string): CompilerMessage[] {
   });
 }
 
+export function firstError(log: string): CompilerMessage | undefined {
+  return readMessages(log).find(({ severity }) => severity === 'error');
+}
+
+/** What a failed compile has to say: its first error, or else its first line. */
+export function complaintIn(log: string): string {
+  return firstError(log)?.text ?? log.trim().split('\n')[0] ?? '';
+}
+
 /** Reads a kernel's part of the report that `ptxas -v` prints. */
 export function readResources(log: string, symbol: string): Resources | undefined {
   const report = log.split('Compiling entry function ').find((part) => part.startsWith(`'${symbol}'`));

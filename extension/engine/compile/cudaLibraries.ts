@@ -1,9 +1,10 @@
 // Why a build cannot use a CUDA library such as cuBLAS.
 import { realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { CompilerMessage } from '../../core/compile/log';
+import { firstError } from '../../core/compile/log';
 import type { CudaLibrary } from '../../core/reference/hostCall';
 import { Failure } from '../../core/result/failure';
+import type { FoundLibrary } from '../toolchain';
 
 const packageOf = ({ name }: CudaLibrary): string => `conda-forge's \`lib${name.replace('Lt', '')}-dev\``;
 
@@ -17,14 +18,11 @@ export function missingLibrary(library: CudaLibrary): Failure {
 }
 
 /**
- * Present if the error lies in headers that were borrowed from another installation than nvcc's.
+ * Present if the first error lies in headers that were borrowed from another installation than nvcc's.
  * Those of cuBLAS 13 need types that CUDA 12 lacks.
  */
-export function unfitLibrary(
-  error: CompilerMessage | undefined,
-  nvcc: string,
-  found: readonly (CudaLibrary & { headers: string | undefined })[],
-): Failure | undefined {
+export function unfitLibrary(log: string, nvcc: string, found: readonly FoundLibrary[]): Failure | undefined {
+  const error = firstError(log);
   const library = found.find(({ headers }) => headers && error?.place?.file.startsWith(`${headers}/`));
   if (!error || !library?.headers) return undefined;
   if (realpathSync(library.headers).startsWith(`${dirname(dirname(realpathSync(nvcc)))}/`)) return undefined;

@@ -1,6 +1,6 @@
 import { chmodSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { readMessages } from '../../core/compile/log';
+import { complaintIn } from '../../core/compile/log';
 import { librariesUsedBy } from '../../core/reference/hostCall';
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
@@ -24,10 +24,9 @@ export class Executables {
     const OWN_BUILD = 'Build it yourself, and capture with its command.';
     if (nvcc === undefined)
       throw new Failure('machine', 'Building a program needs nvcc, which was not found.', OWN_BUILD);
-    const found = [...new Set(texts.flatMap(librariesUsedBy))].flatMap((library) => {
-      const place = findLibrary(library, this.settings, environment);
-      return place ? { ...library, ...place } : [];
-    });
+    const found = [...new Set(texts.flatMap(librariesUsedBy))].flatMap(
+      (library) => findLibrary(library, this.settings, environment) ?? [],
+    );
     const uses = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
     const backend = nvccBackend(nvcc, environment, {
       hasDeviceCode: true,
@@ -48,14 +47,9 @@ export class Executables {
       return { path: compiled.binary.path, libraryFolders: found.map(({ library }) => dirname(library)) };
     }
     log(`${compiled.log.trimEnd()}\n`);
-    const error = readMessages(compiled.log).find(({ severity }) => severity === 'error');
-    const unfit = unfitLibrary(error, nvcc, found);
+    const unfit = unfitLibrary(compiled.log, nvcc, found);
     if (unfit) throw unfit;
-    const first =
-      /undefined reference to .*/.exec(compiled.log)?.[0] ??
-      error?.text ??
-      compiled.log.trim().split('\n')[0] ??
-      '';
+    const first = /undefined reference to .*/.exec(compiled.log)?.[0] ?? complaintIn(compiled.log);
     throw new Failure(
       'compile',
       `nvcc cannot build ${basename(program.file.path)} alone: ${first.replace(/\.$/, '')}.`,

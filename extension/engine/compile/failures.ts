@@ -1,4 +1,4 @@
-import { readMessages } from '../../core/compile/log';
+import { complaintIn } from '../../core/compile/log';
 import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import type { Diagnostic } from '../../core/result/result';
@@ -14,11 +14,7 @@ function leadingError(errors: readonly Diagnostic[]): Diagnostic | undefined {
 }
 
 export function explainFailure({ compiler, log, missing }: Sliced, errors: readonly Diagnostic[]): Failure {
-  const first =
-    leadingError(errors)?.message ??
-    readMessages(log).find(({ severity }) => severity === 'error')?.text ??
-    log.trim().split('\n')[0] ??
-    '';
+  const first = leadingError(errors)?.message ?? complaintIn(log);
   if (
     errors.length === 0 &&
     /No such file or directory|Failed to preprocess host compiler|unsupported GNU version/.test(log)

@@ -1,4 +1,4 @@
-import { readMessages } from '../../core/compile/log';
+import { complaintIn } from '../../core/compile/log';
 import {
   foreignNames,
   hasDeviceCode,
@@ -54,7 +54,7 @@ export class HostCalls {
       (library) => {
         const place = findLibrary(library, this.settings, environment);
         if (!place && required.includes(library)) throw missingLibrary(library);
-        return place ? { ...library, ...place } : [];
+        return place ?? [];
       },
     );
     const { text, tree } = macros
@@ -72,10 +72,9 @@ export class HostCalls {
     if (compiled.binary) return [...found.map(({ library }) => library), compiled.binary.path];
 
     log(`${compiled.log.trimEnd()}\n`);
-    const error = readMessages(compiled.log).find(({ severity }) => severity === 'error');
-    const unfit = unfitLibrary(error, nvcc, found);
+    const unfit = unfitLibrary(compiled.log, nvcc, found);
     if (unfit) throw unfit;
-    const first = error?.text ?? compiled.log.trim().split('\n')[0] ?? '';
+    const first = complaintIn(compiled.log);
     const headerless = required.find(({ header }) => first.includes(header));
     if (headerless) throw missingLibrary(headerless);
     throw new Failure(
