@@ -15,7 +15,7 @@ export interface Answer {
 }
 
 /** Runs `count` edits, after one more that warms the worker. */
-export async function answersTo(
+async function answersTo(
   count: number,
   run: (edit: number, options: BenchOptions) => Promise<Result>,
 ): Promise<Answer[]> {
@@ -41,12 +41,11 @@ export const cudaAnswers = (bench: Bench, kernel: string, count: number) =>
   );
 
 /** Each factor makes a kernel that Triton has never compiled. */
+export const pythonAnswers = (bench: Bench, count: number, edited: (factor: number) => string) =>
+  answersTo(count, (_, options) => bench.runPython(edited(1 + Math.random()), options));
+
 export const tritonAnswers = (bench: Bench, count: number, { hasReference = false } = {}) =>
-  answersTo(count, (_, options) => {
-    const factor = 1 + Math.random();
+  pythonAnswers(bench, count, (factor) => {
     const reference = hasReference ? [`reference = x + ${factor} * y`] : [];
-    return bench.runPython(
-      addFile([twoVectors('1 << 22'), 'add(x, y)', ...reference], `a + ${factor} * b`),
-      options,
-    );
+    return addFile([twoVectors('1 << 22'), 'add(x, y)', ...reference], `a + ${factor} * b`);
   });

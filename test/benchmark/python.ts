@@ -2,12 +2,11 @@
 // It needs PyTorch, Triton and nvcc on PATH, and exits 1 if a figure misses its target.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Result } from '../../extension/core/result/result';
 import { median } from '../../extension/core/statistics/quantiles';
 import { main, ROOT } from '../../scripts/project';
 import { Bench, fixture } from '../support/bench';
 import { addFile, twoVectors } from '../support/python';
-import { answersTo } from './edits';
+import { pythonAnswers, tritonAnswers, type Answer } from './edits';
 import { exitStatus, printTable, timeOf, verdict } from './figures';
 
 const RUNS = 3;
@@ -44,15 +43,9 @@ async function againstCuda(bench: Bench): Promise<void> {
   );
 }
 
-/** Each edit is a kernel that Triton has never compiled, and the result must be of that kernel. */
-async function editToTime(
-  bench: Bench,
-  name: string,
-  edited: (factor: number) => string,
-  isOf: (result: Result) => boolean,
-) {
-  const answers = await answersTo(EDITS, (_, options) => bench.runPython(edited(1 + Math.random()), options));
-  for (const { result } of answers) if (!isOf(result)) throw new Error(result.message);
+/** The result of each edit must be of the edited kernel, which its reference shows. */
+function editToTime(name: string, answers: Answer[]) {
+  for (const { result } of answers) if (result.output.verdict !== 'match') throw new Error(result.message);
   const times = answers.map(({ timeMs }) => timeMs);
   return [
     name,
@@ -63,30 +56,24 @@ async function editToTime(
 
 async function speed(bench: Bench): Promise<void> {
   const example = readFileSync(join(ROOT, 'examples/softmax.py'), 'utf8');
-  const matches = ({ output }: Result) => output.verdict === 'match';
   const rows = [
-    await editToTime(
-      bench,
-      'add, 2^22, annotated',
-      (factor) =>
-        addFile([twoVectors('1 << 22'), 'add(x, y)', `reference = x + ${factor} * y`], `a + ${factor} * b`),
-      matches,
-    ),
-    await editToTime(
-      bench,
+    editToTime('add, 2^22, annotated', await tritonAnswers(bench, EDITS, { hasReference: true })),
+    editToTime(
       'add, 2^22, captured from its script',
-      (factor) =>
-        `${addFile([`reference = x + ${factor} * y`], `a + ${factor} * b`)}${twoVectors('1 << 22')}\nadd(x, y)\n`,
-      matches,
+      await pythonAnswers(
+        bench,
+        EDITS,
+        (factor) =>
+          `${addFile([`reference = x + ${factor} * y`], `a + ${factor} * b`)}${twoVectors('1 << 22')}\nadd(x, y)\n`,
+      ),
     ),
-    await editToTime(
-      bench,
+    editToTime(
       'examples/softmax.py',
-      (factor) =>
+      await pythonAnswers(bench, EDITS, (factor) =>
         example
           .replace('weights / tl.sum', `${factor} * weights / tl.sum`)
           .replace('reference = ', `reference = ${factor} * `),
-      matches,
+      ),
     ),
   ];
   printTable(
