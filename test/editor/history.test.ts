@@ -103,6 +103,8 @@ test('a run of the journey opens, and gives a diff of its source and of its PTX'
   await lineIn('.monaco-diff-editor', 'acts_slow_going').waitFor();
   await runLink(1, 'PTX').click();
   await lineIn('.monaco-diff-editor', /\.func.*acts_a_bit_slow/).waitFor();
+  // The click may leave the panel active, which would then be the one to close.
+  await editor.focusEditor();
   await editor.command('View: Close Editor');
   await runLink(1, '40.0 µs').click();
   await editor.headline('k takes 40.0 µs').waitFor();
