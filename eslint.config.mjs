@@ -21,8 +21,8 @@ const MEASURING = [
   '**/worker/**',
   '**/statistics/sampling',
   '**/protocol/worker',
-  '**/engine/timing',
-  '**/engine/child',
+  '**/engine/backends/cuda/timing',
+  '**/engine/system/child',
 ];
 const OUTSIDE_WEBVIEW = [...NODE, 'vscode', ...layers('engine', 'worker', 'editor', 'cli')];
 

@@ -33,8 +33,8 @@ async function bundle(): Promise<void> {
         measure: 'extension/worker/measure.ts',
         traceThread: 'extension/engine/trace/thread.ts',
         compile: 'extension/worker/compile.ts',
-        agent: 'extension/engine/launcher/agent.ts',
-        tether: 'extension/engine/launcher/tether.ts',
+        agent: 'extension/engine/gpu/launcher/agent.ts',
+        tether: 'extension/engine/gpu/launcher/tether.ts',
       },
     }),
     build({

@@ -3,8 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { isFile } from '../extension/engine/files';
-import { findOnPath, findToolchain } from '../extension/engine/toolchain';
+import { isFile } from '../extension/engine/system/files';
+import { findOnPath, findToolchain } from '../extension/engine/tools/toolchain';
 import { ROOT, run } from './project';
 import { installedTool } from './tools';
 

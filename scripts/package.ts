@@ -4,7 +4,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { createVSIX } from '@vscode/vsce';
 import { globSync } from 'tinyglobby';
-import { isFile } from '../extension/engine/files';
+import { isFile } from '../extension/engine/system/files';
 import { buildAll } from './building';
 import { NATIVE_FILES, needsOf } from './nativeBuild';
 import { DIST, main, ROOT } from './project';

@@ -6,8 +6,8 @@ import {
   takesOverride,
   withOverrides,
   type AnySubject,
-} from '../engine/anySubject';
-import type { BaselineChoice } from '../engine/compare/comparing';
+} from '../engine/backends/anySubject';
+import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
 import { selectSubjects } from './selection';
 
 export const revisionIn = (text: string): string | undefined => /^git:(.+)$/s.exec(text)?.[1];

@@ -4,7 +4,7 @@ import { writeDocument } from '../core/result/document';
 import { maskWords } from '../core/result/secrets';
 import { Failure } from '../core/result/failure';
 import { formatBytes, plural } from '../core/result/format';
-import { Captures } from '../engine/capture/store';
+import { Captures } from '../engine/store/captures';
 import { shortPath, table } from './printing';
 import { print } from './output';
 

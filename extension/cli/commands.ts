@@ -11,8 +11,8 @@ import {
   strayAnnotationsIn,
   subjectsIn,
   type AnySubject,
-} from '../engine/anySubject';
-import { lineOf } from '../engine/subject';
+} from '../engine/backends/anySubject';
+import { lineOf } from '../engine/backends/cuda/subject';
 import { readAgainst, revisionIn } from './against';
 import { BAD_INPUT, FINDING, INTERRUPTED, lowestOf, MACHINE_LACKS, statusOfResults } from './exitStatus';
 import { percentOf, settingsOf } from './options';

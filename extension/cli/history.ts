@@ -1,8 +1,8 @@
 import type { Kept, Owner } from '../core/history/record';
 import { writeDocument } from '../core/result/document';
 import { Failure } from '../core/result/failure';
-import { ownerOf } from '../engine/anySubject';
-import { History } from '../engine/history/store';
+import { ownerOf } from '../engine/backends/anySubject';
+import { History } from '../engine/store/history';
 import { BAD_INPUT } from './exitStatus';
 import { printResult, shortPath, table } from './printing';
 import { readSources, selectSubjects, type Selection } from './selection';

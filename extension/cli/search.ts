@@ -5,7 +5,7 @@ import picomatch from 'picomatch';
 import { mayHoldPythonKernels } from '../core/python/kernels';
 import { problemOf } from '../core/result/failure';
 import { fileKindOf, mayHoldKernels } from '../core/source/fileKinds';
-import { decodeText, MAX_SOURCE_BYTES, readText, reasonOf } from '../engine/files';
+import { decodeText, MAX_SOURCE_BYTES, readText, reasonOf } from '../engine/system/files';
 
 const FOREIGN_FOLDERS = /^(?:\.|(?:node_modules|site-packages|CMakeFiles|__pycache__)$)/;
 

@@ -8,7 +8,7 @@ import {
   wantsLaunch,
   type AnySource,
   type AnySubject,
-} from '../engine/anySubject';
+} from '../engine/backends/anySubject';
 import { printAside } from './output';
 import { Search, type Root, type Unreadable } from './search';
 

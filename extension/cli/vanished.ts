@@ -2,10 +2,10 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { fileKindOf } from '../core/source/fileKinds';
-import { ownerOf, readAnySource, subjectsOfOrigin, type AnySource } from '../engine/anySubject';
-import { isWithin, originOf } from '../engine/compare/revision';
-import { realPathOf } from '../engine/files';
-import { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from '../engine/git';
+import { ownerOf, readAnySource, subjectsOfOrigin, type AnySource } from '../engine/backends/anySubject';
+import { isWithin, originOf } from '../engine/pipeline/compare/revision';
+import { realPathOf } from '../engine/system/files';
+import { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from '../engine/store/git';
 import { Search, type Root, type Unreadable } from './search';
 import type { Selection } from './selection';
 

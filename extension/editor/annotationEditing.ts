@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
 import { completionsAt, type Completion } from '../core/editing/completion';
 import { hoverAt } from '../core/editing/hover';
-import { isPythonSource } from '../engine/anySubject';
-import type { Source } from '../engine/subject';
+import { isPythonSource } from '../engine/backends/anySubject';
+import type { Source } from '../engine/backends/cuda/subject';
 import { addressOf, isCuda, SOURCE_DOCUMENTS, sourceOf } from './documents';
 import { fingerprinterOf, usesChangedFile, type Results } from './results';
 

@@ -2,10 +2,10 @@
 import * as vscode from 'vscode';
 import { isSound } from '../core/history/record';
 import type { Address } from '../core/protocol/panel';
-import { isPythonSubject } from '../engine/anySubject';
-import type { BaselineChoice } from '../engine/compare/comparing';
-import { Repository } from '../engine/git';
-import type { History } from '../engine/history/store';
+import { isPythonSubject } from '../engine/backends/anySubject';
+import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
+import { Repository } from '../engine/store/git';
+import type { History } from '../engine/store/history';
 import { addressOf, findSubject, keyOf, ownerAt, plainLabel } from './documents';
 import { pickRun, runItem } from './keptRuns';
 import { workspaceKernels } from './workspaceKernels';

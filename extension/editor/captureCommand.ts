@@ -6,10 +6,10 @@ import { usesCapture } from '../core/launch/checking';
 import type { Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
 import { hasMain } from '../core/source/entryPoint';
-import { isPythonSubject } from '../engine/anySubject';
-import type { CaptureCommand } from '../engine/capture/commands';
-import { Captures } from '../engine/capture/store';
-import type { PythonSubject } from '../engine/python/subject';
+import { isPythonSubject } from '../engine/backends/anySubject';
+import type { CaptureCommand } from '../engine/store/commands';
+import { Captures } from '../engine/store/captures';
+import type { PythonSubject } from '../engine/backends/python/subject';
 import { findSubject, folderOf, plainLabel } from './documents';
 import { chooseProgram, lastCommand, SHELL } from './programs';
 

@@ -4,9 +4,9 @@ import { addressSchema, type Address, type PanelRequest } from '../core/protocol
 import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
-import { subjectsIn } from '../engine/anySubject';
+import { subjectsIn } from '../engine/backends/anySubject';
 import type { Engine } from '../engine/engine';
-import { isFile, readText } from '../engine/files';
+import { isFile, readText } from '../engine/system/files';
 import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
 import type { Benchmarks } from './benchmarks';

@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import * as vscode from 'vscode';
 import { parseSettings, SETTING_NAMES, type Settings } from '../core/settings';
-import { findToolchain } from '../engine/toolchain';
+import { findToolchain } from '../engine/tools/toolchain';
 import { folderOf } from './documents';
 
 export const SECTION = 'kernelLens';

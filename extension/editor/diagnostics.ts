@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
 import { blamingChecksOf, type Diagnostic, type Finding, type Result } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
-import { checkAnyAnnotations } from '../engine/anySubject';
-import { isFile } from '../engine/files';
+import { checkAnyAnnotations } from '../engine/backends/anySubject';
+import { isFile } from '../engine/system/files';
 import { hasKernels, pathOf, sourceOf, uriOf } from './documents';
 import type { Entry, Results } from './results';
 

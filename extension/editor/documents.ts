@@ -13,8 +13,8 @@ import {
   type AnyKernel,
   type AnySource,
   type AnySubject,
-} from '../engine/anySubject';
-import type { Unsaved } from '../engine/files';
+} from '../engine/backends/anySubject';
+import type { Unsaved } from '../engine/system/files';
 
 function documentsOf(languages: readonly string[], pattern: string): vscode.DocumentFilter[] {
   return ['file', 'untitled'].flatMap((scheme) => [

@@ -3,7 +3,7 @@ import { indexPython, mayHoldPythonKernels } from '../core/python/kernels';
 import { mayHoldKernels } from '../core/source/fileKinds';
 import { indexSource } from '../core/source/kernels';
 import { LineIndex } from '../core/source/positions';
-import { decodeText } from '../engine/files';
+import { decodeText } from '../engine/system/files';
 
 const MAX_FILES = 5000;
 const MAX_FILE_BYTES = 4 << 20;

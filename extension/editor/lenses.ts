@@ -1,7 +1,13 @@
 import * as vscode from 'vscode';
 import { usesCapture } from '../core/launch/checking';
 import { wordResult } from '../core/result/wording';
-import { hasLaunch, isPythonSubject, languageOf, subjectsIn, type AnyKernel } from '../engine/anySubject';
+import {
+  hasLaunch,
+  isPythonSubject,
+  languageOf,
+  subjectsIn,
+  type AnyKernel,
+} from '../engine/backends/anySubject';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
 import {
   fingerprinterOf,

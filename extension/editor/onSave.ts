@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
 import { messageOf } from '../core/result/failure';
-import type { History } from '../engine/history/store';
+import type { History } from '../engine/store/history';
 import type { Benchmarks } from './benchmarks';
 import { keyOf, ownerAt, sourceOf, subjectAt } from './documents';
 import { fingerprinterOf, followsChangedFile, usesChangedFile, type Entry, type Results } from './results';

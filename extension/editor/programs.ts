@@ -5,7 +5,7 @@ import { parse, quote } from 'shell-quote';
 import * as vscode from 'vscode';
 import * as z from 'zod/mini';
 import { commandText } from '../core/capture/wording';
-import { recallCommand, type CaptureCommand } from '../engine/capture/commands';
+import { recallCommand, type CaptureCommand } from '../engine/store/commands';
 import { folderOf } from './documents';
 
 export const SHELL = ['/bin/sh', '-c'];

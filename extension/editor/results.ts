@@ -5,8 +5,8 @@ import type { Address, View } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
 import type { LineEdit } from '../core/source/lineEdits';
-import { anyFingerprinter, type AnyKernel } from '../engine/anySubject';
-import { hasChanged, isUnfollowed } from '../engine/dependencies';
+import { anyFingerprinter, type AnyKernel } from '../engine/backends/anySubject';
+import { hasChanged, isUnfollowed } from '../engine/store/dependencies';
 import { settingsFor } from './configuration';
 import { folderOf, keyOf, pathOf, sourceWithBuffers, unsavedBuffers } from './documents';
 

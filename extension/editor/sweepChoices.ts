@@ -14,7 +14,7 @@ import {
   variableNamesOf,
   withOverrides,
   type AnySubject,
-} from '../engine/anySubject';
+} from '../engine/backends/anySubject';
 import type { Entrant } from './sweeps';
 import { workspaceKernels } from './workspaceKernels';
 

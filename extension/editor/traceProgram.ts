@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
-import { rememberCommand } from '../engine/capture/commands';
-import type { RecordingRequest } from '../engine/capture/recording';
+import { rememberCommand } from '../engine/store/commands';
+import type { RecordingRequest } from '../engine/trace/programRecording';
 import type { Engine } from '../engine/engine';
 import { settingsToRun } from './configuration';
 import { folderOf } from './documents';

@@ -2,8 +2,8 @@
 import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
 import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
-import { subjectsIn } from '../engine/anySubject';
-import { readText } from '../engine/files';
+import { subjectsIn } from '../engine/backends/anySubject';
+import { readText } from '../engine/system/files';
 import { hasKernels, plainLabel, sourceWithBuffers } from './documents';
 import type { Entrant } from './sweeps';
 

@@ -1,22 +1,22 @@
 import type { Result } from '../core/result/result';
 import type { SetupItem } from '../core/result/setup';
 import type { Sweep } from '../core/sweep/sweep';
-import { isPythonSubject, wantsLaunch, type AnySubject } from './anySubject';
-import { Cache, cacheFolder } from './cache';
-import { recordProgram, type ProgramRecording, type RecordingRequest } from './capture/recording';
-import { Compiler } from './compile/compiler';
-import { withCudaLaunch } from './cudaLaunch';
-import { CudaRun } from './cudaRun';
-import { measureAccuracy } from './accuracy';
-import { examineSetup } from './doctor';
-import { History } from './history/store';
-import { announce, type Host } from './host';
-import { withPythonLaunch } from './python/finding';
-import { PythonRun } from './python/run';
-import type { RunRequest } from './run';
-import { Station, type Shared } from './station';
-import { SweepRun, type SweepRequest } from './sweep';
-import { Workshop, type Conditions, type Services } from './workshop';
+import { isPythonSubject, wantsLaunch, type AnySubject } from './backends/anySubject';
+import { Cache, cacheFolder } from './store/cache';
+import { recordProgram, type ProgramRecording, type RecordingRequest } from './trace/programRecording';
+import { Compiler } from './backends/cuda/compile/compiler';
+import { withCudaLaunch } from './backends/cuda/launch/finding';
+import { CudaRun } from './backends/cuda/run';
+import { measureAccuracy } from './doctor/accuracy';
+import { examineSetup } from './doctor/setup';
+import { History } from './store/history';
+import { announce, type Host } from './system/host';
+import { withPythonLaunch } from './backends/python/finding';
+import { PythonRun } from './backends/python/run';
+import type { RunRequest } from './pipeline/run';
+import { Station, type Shared } from './gpu/station';
+import { SweepRun, type SweepRequest } from './sweep/sweep';
+import { Workshop, type Conditions, type Services } from './backends/cuda/buildContext';
 
 type Asking = Pick<Conditions, 'settings' | 'signal' | 'inspectOnly'> & {
   readonly onProgress?: ((stage: string) => void) | undefined;

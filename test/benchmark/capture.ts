@@ -4,7 +4,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Result } from '../../extension/core/result/result';
 import { median } from '../../extension/core/statistics/quantiles';
-import { Captures } from '../../extension/engine/capture/store';
+import { Captures } from '../../extension/engine/store/captures';
 import { main } from '../../scripts/project';
 import { Bench } from '../support/bench';
 import { peakMibOf, processesWith, workersOf } from '../support/processes';

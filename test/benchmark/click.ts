@@ -1,7 +1,7 @@
 // Prints where the time goes between an edit and its answer, by the requests that the engine waits for.
 // It needs a GPU, and PyTorch with Triton.
 import { median } from '../../extension/core/statistics/quantiles';
-import { Child } from '../../extension/engine/child';
+import { Child } from '../../extension/engine/system/child';
 import { main } from '../../scripts/project';
 import { Bench } from '../support/bench';
 import { checkedCudaAnswers, cudaAnswers, tritonAnswers, type Answer } from './edits';

@@ -3,7 +3,7 @@
 import { cpSync, existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { ascending, median, medianInterval } from '../../extension/core/statistics/quantiles';
-import { History } from '../../extension/engine/history/store';
+import { History } from '../../extension/engine/store/history';
 import { main } from '../../scripts/project';
 import { fixture } from '../support/bench';
 import { Editor } from '../support/editor';

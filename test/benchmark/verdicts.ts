@@ -6,7 +6,7 @@
 // - Any other word keeps the pairs whose file or kernel has it in its name.
 import { basename } from 'node:path';
 import type { Output } from '../../extension/core/result/output';
-import { findPython } from '../../extension/engine/python/interpreter';
+import { findPython } from '../../extension/engine/backends/python/interpreter';
 import { main, ROOT } from '../../scripts/project';
 import { Bench, warningKinds } from '../support/bench';
 import { STAND_IN_SETTINGS, standInBench } from '../support/standIn';

@@ -2,7 +2,7 @@ import { afterAll, expect, test } from 'vitest';
 import { FORMS, survivingLines, type Form } from '../../extension/core/assembly/listing';
 import type { Code } from '../../extension/core/history/record';
 import { parseSettings } from '../../extension/core/settings';
-import { assemblyOf } from '../../extension/engine/assembly';
+import { assemblyOf } from '../../extension/engine/tools/assembly';
 import { STAND_IN_SETTINGS, standInBench } from '../support/standIn';
 
 const bench = standInBench({ arch: 'sm_90a' });

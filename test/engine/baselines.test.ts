@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { conditionsOf, differencesOf } from '../../extension/core/compare/differences';
 import { wordResult } from '../../extension/core/result/wording';
-import type { BaselineChoice } from '../../extension/engine/compare/comparing';
+import type { BaselineChoice } from '../../extension/engine/pipeline/compare/comparing';
 import { DIST } from '../../scripts/project';
 import type { BenchOptions } from '../support/bench';
 import { commitAll } from '../support/git';

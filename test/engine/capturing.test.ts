@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { launchText } from '../../extension/core/result/details';
-import { Captures } from '../../extension/engine/capture/store';
+import { Captures } from '../../extension/engine/store/captures';
 import { DIST } from '../../scripts/project';
 import { warningKinds, type BenchOptions } from '../support/bench';
 import { buildProgram, PROGRAM, SYMBOLS } from '../support/driverProgram';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { printResult } from '../../extension/cli/printing';
-import { readAnySource, subjectsIn } from '../../extension/engine/anySubject';
+import { readAnySource, subjectsIn } from '../../extension/engine/backends/anySubject';
 import { ROOT } from '../../scripts/project';
 import { programLaunching, symbolOf } from '../support/capturable';
 import { buildProgram } from '../support/driverProgram';

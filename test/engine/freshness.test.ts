@@ -3,9 +3,9 @@ import { readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { EXPORT_FORMATS } from '../../extension/core/sweep/sweep';
-import { Captures } from '../../extension/engine/capture/store';
-import { hasChanged } from '../../extension/engine/dependencies';
-import { renderSweep } from '../../extension/engine/report';
+import { Captures } from '../../extension/engine/store/captures';
+import { hasChanged } from '../../extension/engine/store/dependencies';
+import { renderSweep } from '../../extension/engine/sweep/report';
 import { DIST } from '../../scripts/project';
 import { warningKinds, type BenchOptions } from '../support/bench';
 import { runCli } from '../support/cli';

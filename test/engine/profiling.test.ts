@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { parseSettings } from '../../extension/core/settings';
-import { findNcu } from '../../extension/engine/toolchain';
+import { findNcu } from '../../extension/engine/tools/toolchain';
 import { DIST, ROOT } from '../../scripts/project';
 import { processesWith } from '../support/processes';
 import { addFile, annotation, IMPORTS, twoVectors } from '../support/python';

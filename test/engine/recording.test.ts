@@ -4,7 +4,7 @@ import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { resultSchema, type Result } from '../../extension/core/result/result';
 import { parseSettings } from '../../extension/core/settings';
 import { launchesToRecord } from '../../extension/core/trace/recording';
-import { findCupti } from '../../extension/engine/toolchain';
+import { findCupti } from '../../extension/engine/tools/toolchain';
 import { toolchain } from '../../scripts/requirements';
 import { workersOf } from '../support/processes';
 import { recordedTrace } from '../support/recordedTrace';

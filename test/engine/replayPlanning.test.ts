@@ -3,8 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import type { SavedAllocation } from '../../extension/core/capture/capture';
 import { declaredParameters } from '../../extension/core/capture/signature';
-import { Captures } from '../../extension/engine/capture/store';
-import { readSource } from '../../extension/engine/subject';
+import { Captures } from '../../extension/engine/store/captures';
+import { readSource } from '../../extension/engine/backends/cuda/subject';
 import { standInBench } from '../support/standIn';
 
 const bench = standInBench({ memcheck: true });

@@ -38,10 +38,13 @@ import { preprocess } from '../../extension/core/source/preprocessor';
 import type { Span } from '../../extension/core/source/tokens';
 import { readArguments } from '../../extension/core/trace/reading/reader';
 import { Viewer } from '../../extension/core/trace/viewing/viewer';
-import { allowedFlags, type Invocation } from '../../extension/engine/compile/buildSettings/allowedFlags';
-import { findCommand } from '../../extension/engine/compile/buildSettings/compileCommands';
-import { readProperties } from '../../extension/engine/compile/buildSettings/cppProperties';
-import { decodeText } from '../../extension/engine/files';
+import {
+  allowedFlags,
+  type Invocation,
+} from '../../extension/engine/backends/cuda/compile/buildSettings/allowedFlags';
+import { findCommand } from '../../extension/engine/backends/cuda/compile/buildSettings/compileCommands';
+import { readProperties } from '../../extension/engine/backends/cuda/compile/buildSettings/cppProperties';
+import { decodeText } from '../../extension/engine/system/files';
 import { ROOT } from '../../scripts/project';
 import { CAPTURED_KERNEL, findStored } from '../support/captures';
 import { readTrace } from '../support/traces';

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import type { Result } from '../../extension/core/result/result';
-import { Captures } from '../../extension/engine/capture/store';
+import { Captures } from '../../extension/engine/store/captures';
 import { Bench, warningKinds } from '../support/bench';
 import { processesWith } from '../support/processes';
 import { captureMode, PROGRAM_FILE, runEdited } from '../support/program';

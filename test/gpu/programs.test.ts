@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parseSettings } from '../../extension/core/settings';
-import type { RecordingRequest } from '../../extension/engine/capture/recording';
+import type { RecordingRequest } from '../../extension/engine/trace/programRecording';
 import { Bench } from '../support/bench';
 import { processesWith } from '../support/processes';
 import { buildWithNvcc, PROGRAM_FILE, runEdited } from '../support/program';

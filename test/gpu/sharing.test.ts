@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { Result } from '../../extension/core/result/result';
-import { findToolchain } from '../../extension/engine/toolchain';
+import { findToolchain } from '../../extension/engine/tools/toolchain';
 import { Bench, fixture, warningKinds } from '../support/bench';
 import { addFile, twoVectors } from '../support/python';
 

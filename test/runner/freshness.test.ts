@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { hasChanged, MAX_DEPENDENCIES } from '../../extension/engine/dependencies';
+import { hasChanged, MAX_DEPENDENCIES } from '../../extension/engine/store/dependencies';
 import { runCli } from '../support/cli';
 import { addFile, twoVectors } from '../support/python';
 import { standInBench } from '../support/standIn';

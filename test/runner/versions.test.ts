@@ -2,7 +2,7 @@
 import { dirname } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { parseSettings } from '../../extension/core/settings';
-import { examinePython } from '../../extension/engine/python/interpreter';
+import { examinePython } from '../../extension/engine/backends/python/interpreter';
 import { addFile, annotation, twoVectors } from '../support/python';
 import { STAND_IN_SETTINGS, standInBench } from '../support/standIn';
 

@@ -8,11 +8,11 @@ import {
   subjectsIn,
   subjectsOfOrigin,
   type AnySubject,
-} from '../../extension/engine/anySubject';
+} from '../../extension/engine/backends/anySubject';
 import { Engine } from '../../extension/engine/engine';
-import type { RunRequest } from '../../extension/engine/run';
-import type { CaptureCommand } from '../../extension/engine/capture/commands';
-import type { SweepRequest } from '../../extension/engine/sweep';
+import type { RunRequest } from '../../extension/engine/pipeline/run';
+import type { CaptureCommand } from '../../extension/engine/store/commands';
+import type { SweepRequest } from '../../extension/engine/sweep/sweep';
 import { DIST, ROOT } from '../../scripts/project';
 
 export const fixture = (name: string) => join(ROOT, 'test/fixtures', name);

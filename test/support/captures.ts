@@ -1,8 +1,8 @@
 import { mkdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Capture, CaptureRecord, SavedAllocation } from '../../extension/core/capture/capture';
-import { digestOf } from '../../extension/engine/cache';
-import { Captures } from '../../extension/engine/capture/store';
+import { digestOf } from '../../extension/engine/store/cache';
+import { Captures } from '../../extension/engine/store/captures';
 
 const FIRST_ADDRESS = 0x7e00_0000_0000n;
 

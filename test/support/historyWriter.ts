@@ -1,5 +1,5 @@
 // Adds copies of a kernel's last run to the history until it is killed, and prints the id of each.
-import { History } from '../../extension/engine/history/store';
+import { History } from '../../extension/engine/store/history';
 
 async function write(file: string, count: number) {
   const history = new History(process.env);

@@ -11,7 +11,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { sortFlags } from '../../extension/core/compile/flags';
-import { buildFlagsOf } from '../../extension/engine/compile/buildFlags';
+import { buildFlagsOf } from '../../extension/engine/backends/cuda/compile/buildFlags';
 
 const DATABASE = 'build/compile_commands.json';
 const PROPERTIES = '.vscode/c_cpp_properties.json';

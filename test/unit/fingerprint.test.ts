@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { parseSettings } from '../../extension/core/settings';
-import { fingerprinter } from '../../extension/engine/fingerprint';
-import { readSource } from '../../extension/engine/subject';
+import { fingerprinter } from '../../extension/engine/backends/cuda/fingerprint';
+import { readSource } from '../../extension/engine/backends/cuda/subject';
 
 const folder = mkdtempSync(join(tmpdir(), 'kernel-lens-test-'));
 afterAll(() => rmSync(folder, { recursive: true }));

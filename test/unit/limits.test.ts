@@ -24,14 +24,14 @@ import { LineIndex } from '../../extension/core/source/positions';
 import { preprocess } from '../../extension/core/source/preprocessor';
 import { MAX_POINTS } from '../../extension/core/sweep/sweep';
 import * as trace from '../../extension/core/trace/limits';
-import { MAX_RECORD_BYTES } from '../../extension/engine/capture/store';
-import * as options from '../../extension/engine/compile/buildSettings/commandLine';
+import { MAX_RECORD_BYTES } from '../../extension/engine/store/captures';
+import * as options from '../../extension/engine/backends/cuda/compile/buildSettings/commandLine';
 import {
   findCommand,
   MAX_DATABASE_BYTES,
-} from '../../extension/engine/compile/buildSettings/compileCommands';
-import * as properties from '../../extension/engine/compile/buildSettings/cppProperties';
-import { MAX_SOURCE_BYTES, readText } from '../../extension/engine/files';
+} from '../../extension/engine/backends/cuda/compile/buildSettings/compileCommands';
+import * as properties from '../../extension/engine/backends/cuda/compile/buildSettings/cppProperties';
+import { MAX_SOURCE_BYTES, readText } from '../../extension/engine/system/files';
 import { TraceFile } from '../../extension/engine/trace/traceFile';
 import { ROOT } from '../../scripts/project';
 import { numbered } from '../fuzz/mutations';

@@ -4,7 +4,7 @@ import type { FindingContext, PlacedBuffer } from '../../extension/core/memcheck
 import { judge, type ToolRun } from '../../extension/core/memcheck/verdict';
 import { fixture } from '../support/bench';
 import { groupFindings } from '../../extension/core/memcheck/findings';
-import { ownFileOf } from '../../extension/engine/python/underTool';
+import { ownFileOf } from '../../extension/engine/backends/python/underTool';
 
 const read = (name: string) =>
   existsSync(fixture(`sanitizer/${name}`)) ? readFileSync(fixture(`sanitizer/${name}`), 'utf8') : '';

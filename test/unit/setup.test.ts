@@ -14,10 +14,10 @@ import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { sortFlags } from '../../extension/core/compile/flags';
 import { parseSettings } from '../../extension/core/settings';
-import { Cache, cacheFolder, digestOf } from '../../extension/engine/cache';
-import { missingAddon } from '../../extension/engine/host';
-import { findCompilers, findLibrary, findToolchain } from '../../extension/engine/toolchain';
-import { DEFAULT_LIMIT_MIB } from '../../extension/engine/history/folders';
+import { Cache, cacheFolder, digestOf } from '../../extension/engine/store/cache';
+import { missingAddon } from '../../extension/engine/system/host';
+import { findCompilers, findLibrary, findToolchain } from '../../extension/engine/tools/toolchain';
+import { DEFAULT_LIMIT_MIB } from '../../extension/engine/store/historyFolders';
 import { ROOT } from '../../scripts/project';
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'kernel-lens-setup-')));

@@ -3,8 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { readCases } from '../../extension/core/launch/annotation';
 import { parsePythonOverride } from '../../extension/core/python/annotation';
 import { spell } from '../../extension/core/source/tokens';
-import { checkAnyAnnotations, readAnySource } from '../../extension/engine/anySubject';
-import { readSource } from '../../extension/engine/subject';
+import { checkAnyAnnotations, readAnySource } from '../../extension/engine/backends/anySubject';
+import { readSource } from '../../extension/engine/backends/cuda/subject';
 
 const CUDA = '\n__global__ void k(int n, float* y) {}\n';
 const PYTHON = '\ndef f(x):\n    return x\n';

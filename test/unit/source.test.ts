@@ -4,7 +4,7 @@ import { findIncludes, redefineMacros } from '../../extension/core/source/direct
 import { indexSource } from '../../extension/core/source/kernels';
 import { followLine } from '../../extension/core/source/lineEdits';
 import { LineIndex } from '../../extension/core/source/positions';
-import { decodeText, normaliseText } from '../../extension/engine/files';
+import { decodeText, normaliseText } from '../../extension/engine/system/files';
 
 const namesIn = (text: string) => indexSource(text).kernels.map(({ qualifiedName }) => qualifiedName);
 

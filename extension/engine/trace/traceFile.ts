@@ -7,7 +7,7 @@ import { Failure, messageOf } from '../../core/result/failure';
 import { MAX_GZIP_RATIO, MAX_TRACE_BYTES, pastLimit } from '../../core/trace/limits';
 import type { Trace } from '../../core/trace/model';
 import { readArguments, TraceReader } from '../../core/trace/reading/reader';
-import { reasonOf } from '../files';
+import { reasonOf } from '../system/files';
 import { currentStamp, stampOf } from './fileStamp';
 
 const CHUNK_BYTES = 1 << 20;

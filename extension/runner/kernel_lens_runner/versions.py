@@ -7,7 +7,7 @@ import sys
 
 from .problems import Problem
 
-# As in extension/engine/python/interpreter.ts.
+# As in extension/engine/backends/python/interpreter.ts.
 _OLDEST = {"PyTorch": (2, 4), "Triton": (3, 1)}
 
 

@@ -16,7 +16,7 @@ VARIABLE = "KERNEL_LENS_FILES"
 
 
 def stamp_of(path: str) -> str:
-    """As `stampOf` in extension/engine/files.ts."""
+    """As `stampOf` in extension/engine/system/files.ts."""
     try:
         found = _stat(path)
     except (OSError, ValueError):

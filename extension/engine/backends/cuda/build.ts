@@ -1,0 +1,209 @@
+import { readFileSync } from 'node:fs';
+import { planReplay, type Replay } from '../../../core/capture/replay';
+import { readResources } from '../../../core/compile/log';
+import {
+  readEntry,
+  variableName,
+  variablesUsedBy,
+  type PtxEntry,
+  type PtxVariable,
+} from '../../../core/compile/ptx';
+import { Questionnaire } from '../../../core/compile/questions';
+import { findMisfit } from '../../../core/gpu/fit';
+import { computeOccupancy } from '../../../core/gpu/occupancy';
+import type { Lowered } from '../../../core/launch/lowering';
+import { volume, type Allocation, type Plan } from '../../../core/launch/plan';
+import type { LaunchStatement } from '../../../core/launch/syntax';
+import { Failure } from '../../../core/result/failure';
+import type { Diagnostic, Resources, Result, Timing } from '../../../core/result/result';
+import { launchWarnings } from '../../../core/result/warnings';
+import { readArithmetic } from '../../../core/roofline/instructions';
+import { computeRoofline } from '../../../core/roofline/limit';
+import type { Hardware, PeakName } from '../../../core/roofline/peaks';
+import type { Roofline } from '../../../core/roofline/roofline';
+import { estimateTraffic, readAccesses, type Access } from '../../../core/roofline/traffic';
+import { checkDefinitions } from './capture/layouts';
+import type { Binary, OnCompiled } from './compile/unit';
+import { lowerAndCompile } from './launch/lowering';
+import type { Subject } from './subject';
+import type { Workshop } from './buildContext';
+
+/** A launch that is compiled and ready for a worker. */
+export interface Build {
+  readonly plan: Plan;
+  readonly binaryDigest: string;
+  readonly ptx: string;
+  readonly lowered: Lowered;
+  readonly replay: Replay | undefined;
+  readonly macros: ReadonlyMap<string, string>;
+  readonly arithmetic: readonly PeakName[];
+  readonly accesses: readonly Access[];
+  /** The compile-time report. */
+  readonly report: Required<Pick<Result, 'launch' | 'resources' | 'variables' | 'warnings'>>;
+  /** Why the GPU would refuse the launch, if it would. */
+  readonly misfit: { readonly failure: Failure; readonly diagnostic: Diagnostic } | undefined;
+}
+
+function resourcesOf(binary: Binary, symbol: string): Resources {
+  const resources = readResources(binary.log, symbol);
+  if (!resources)
+    throw new Failure(
+      'compile',
+      'The compiler made no machine code for the kernel.',
+      'Remove flags such as -dlto and -rdc.',
+    );
+  return resources;
+}
+
+interface Code {
+  readonly resources: Resources;
+  readonly entry: PtxEntry;
+  readonly variables: readonly PtxVariable[];
+}
+
+const read = new WeakMap<Binary, Code>();
+
+/** A binary has one kernel that was asked for, and serves many points of a sweep. */
+function codeOf(binary: Binary, symbol: string): Code {
+  const code = read.get(binary) ?? {
+    resources: resourcesOf(binary, symbol),
+    entry: readEntry(binary.ptx, symbol),
+    variables: variablesUsedBy(binary.ptx, symbol),
+  };
+  read.set(binary, code);
+  return code;
+}
+
+/** Compiles a kernel that has no launch, for its resources and its code alone. */
+export async function buildKernelAlone(
+  { source, kernel, inference }: Subject,
+  workshop: Workshop,
+  onCompiled: OnCompiled,
+): Promise<{ resources: Resources; symbol: string; ptx: string; binaryPath: string }> {
+  const questionnaire = new Questionnaire();
+  const entry = {
+    kind: 'entry',
+    text: inference?.instance?.slice(kernel.qualifiedName.length) ?? '',
+    span: kernel.nameSpan,
+  } as const;
+  questionnaire.note(entry);
+  const binary = await workshop.unitOf(source, kernel).compile(questionnaire, new Map(), onCompiled);
+  const { symbol } = questionnaire.ask(entry);
+  return { resources: resourcesOf(binary, symbol), symbol, ptx: binary.ptx, binaryPath: binary.path };
+}
+
+export async function buildLaunch(
+  subject: Subject,
+  statement: LaunchStatement,
+  workshop: Workshop,
+  onCompiled?: OnCompiled,
+): Promise<Build> {
+  const { source, kernel, case: target } = subject;
+  const { limits } = workshop.target;
+  const { lowered, binary, macros } = await lowerAndCompile(subject, statement, workshop, onCompiled);
+  const { symbol, geometry } = lowered;
+  const layoutWarnings = subject.capture
+    ? checkDefinitions(subject, subject.capture.saved, workshop, macros)
+    : [];
+
+  const { resources, entry, variables } = codeOf(binary, symbol);
+  const arithmetic = readArithmetic(binary.ptx, symbol);
+  // ptxas may have dropped one that only dead code names.
+  const isPresent = ({ symbol: own }: PtxVariable): boolean => readFileSync(binary.path).includes(`${own}\0`);
+  const replay =
+    lowered.captured &&
+    planReplay(lowered.captured, {
+      ptx: binary.ptx,
+      variables: variables.filter(isPresent),
+    });
+  const memory = replay ?? lowered;
+  const misfit = findMisfit(geometry, entry, resources, limits);
+  const blamed =
+    misfit &&
+    (misfit.part === 'cluster' || misfit.part === 'cooperative'
+      ? target.definitions.get(misfit.part)?.value
+      : statement[misfit.part]);
+
+  // The kernel may overwrite the module's variables too, so they are watched and restored like buffers.
+  const unfilled = variables.filter(
+    (variable) => !memory.allocations.some((given) => given.symbol === variable.symbol),
+  );
+  const watched = unfilled
+    .filter((variable) => variable.space === 'global' && isPresent(variable))
+    .map(({ symbol: own, sizeBytes, items }): Allocation => ({
+      name: variableName(own),
+      symbol: own,
+      sizeBytes,
+      elementBytes: 1,
+      fill: { kind: items ? 'initial' : 'zeros' },
+    }));
+
+  const plan: Plan = {
+    kind: 'cuda',
+    binaryPath: binary.path,
+    symbol,
+    ...geometry,
+    parameters: memory.parameters,
+    allocations: [...memory.allocations, ...watched],
+    ...(replay && { addresses: replay.addresses, carveoutPercent: replay.carveoutPercent }),
+  };
+  return {
+    plan,
+    binaryDigest: binary.digest,
+    ptx: binary.ptx,
+    lowered,
+    macros,
+    replay,
+    arithmetic,
+    accesses: readAccesses(binary.ptx, plan),
+    report: {
+      launch: subject.inference ? { ...lowered.launch, origin: 'inferred' } : lowered.launch,
+      variables: lowered.variables,
+      resources: {
+        ...resources,
+        occupancy:
+          limits && !misfit
+            ? computeOccupancy(limits, resources, volume(geometry.block), geometry.sharedBytes)
+            : undefined,
+      },
+      warnings: [
+        ...workshop.unitOf(source, kernel).warnings,
+        ...(replay?.warnings ?? []),
+        ...layoutWarnings,
+        ...launchWarnings({
+          geometry,
+          limits,
+          unsetConstants: unfilled
+            .filter(({ space, items }) => space === 'const' && !items)
+            .map((variable) => variableName(variable.symbol)),
+          unusedMacros: [...macros.keys()].filter((name) => !workshop.unitOf(source, kernel).mentions(name)),
+        }),
+      ],
+    },
+    misfit: misfit && {
+      failure: new Failure('launch', misfit.cause, misfit.remedy),
+      diagnostic: {
+        file: source.file,
+        ...source.lines.rangeOf(blamed ?? statement),
+        severity: 'error',
+        source: 'annotation',
+        message: `${misfit.cause} ${misfit.remedy}`,
+      },
+    },
+  };
+}
+
+/** Without a measurement, it is the estimate for that hardware. */
+export function rooflineOf(
+  { plan, lowered: { work, peak }, arithmetic, accesses, replay }: Build,
+  hardware: Hardware | undefined,
+  {
+    written,
+    ...measured
+  }: { timing?: Timing; written?: readonly boolean[]; copyGbps?: number | undefined } = {},
+): Roofline | undefined {
+  const traffic = replay?.hasLooseBounds
+    ? { bytes: undefined, writtenBytes: 0 }
+    : estimateTraffic(plan.allocations, accesses, written);
+  return computeRoofline({ work, peak, arithmetic, traffic, hardware, ...measured });
+}

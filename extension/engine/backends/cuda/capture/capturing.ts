@@ -1,0 +1,139 @@
+// Runs a program until it launches a CUDA kernel, and keeps that launch.
+import { readFileSync } from 'node:fs';
+import { basename, delimiter, join } from 'node:path';
+import { CAPTURE_VERSION, savedLaunchSchema, type Capture } from '../../../../core/capture/capture';
+import { requireSavedArguments } from '../../../../core/capture/replay';
+import { declaredParameters } from '../../../../core/capture/signature';
+import { Failure } from '../../../../core/result/failure';
+import { listWords } from '../../../../core/result/format';
+import { hasMain } from '../../../../core/source/entryPoint';
+import { isFile } from '../../../system/files';
+import { announce, logOutput, type Host } from '../../../system/host';
+import type { ToolOutcome } from '../../../system/processes';
+import type { Subject } from '../subject';
+import type { Conditions, Workshop } from '../buildContext';
+import { recallCommand, rememberCommand, type CaptureCommand } from '../../../store/commands';
+import { runInjected } from '../../../tools/injection';
+import { recordDefinitions } from './layouts';
+import { Captures } from '../../../store/captures';
+
+const MAX_LISTED = 12;
+const MAX_QUOTED_CHARACTERS = 300;
+
+export interface CaptureConditions extends Conditions {
+  readonly onProgress?: ((stage: string) => void) | undefined;
+}
+
+function neverLaunched(
+  folder: string,
+  kernel: string,
+  number: number,
+  { ending, output }: ToolOutcome,
+): Failure {
+  const path = join(folder, 'launched.txt');
+  const rows = isFile(path) ? readFileSync(path, 'utf8').split('\n') : [];
+  if (rows.includes(`${kernel}\tgraph`) && !rows.includes(`${kernel}\tstream`))
+    return new Failure(
+      'needs-launch',
+      `The program launches \`${kernel}\` only inside a CUDA graph, where it cannot be captured.`,
+      'Have it launch the kernel once outside the graph.',
+    );
+  const names = [...new Set(rows.map((row) => row.split('\t')[0] ?? ''))].filter(Boolean);
+  const listed = [
+    ...names.slice(0, MAX_LISTED).map((name) => `\`${name}\``),
+    ...(names.length > MAX_LISTED ? ['more'] : []),
+  ];
+  const lastLine = output.trim().split('\n').at(-1)?.slice(-MAX_QUOTED_CHARACTERS);
+  return new Failure(
+    'needs-launch',
+    [
+      `The program ${ending} before ${number > 1 ? `launch ${number} of` : 'it launched'} \`${kernel}\`.`,
+      `It launched ${listed.length > 0 ? listWords(listed) : 'no kernel'}.`,
+      ...(lastLine ? [`Its last line was "${lastLine}".`] : []),
+    ].join(' '),
+    'Give it other arguments, or another command. The log has its output.',
+  );
+}
+
+/** Without words, the file's own `main`, or else the command that was last given in this folder. */
+async function programOf(
+  host: Host,
+  { source, kernel }: Subject,
+  given: CaptureCommand,
+  workshop: Workshop,
+  { folder, onProgress }: CaptureConditions,
+): Promise<{ command: CaptureCommand; words: readonly string[]; libraryFolders: string[] }> {
+  if (given.words.length === 0 && hasMain(source.text)) {
+    onProgress?.('Building the program');
+    const { path, libraryFolders } = await workshop.executables.build(workshop.unitOf(source, kernel));
+    return { command: given, words: [path, ...(given.args ?? [])], libraryFolders };
+  }
+  const command = given.words.length > 0 ? given : recallCommand({ folder }, host.environment);
+  if (!command)
+    throw new Failure(
+      'needs-launch',
+      `${basename(source.file)} has no \`main\`.`,
+      `Give the command that launches the kernel: \`kernel-lens capture FILE --kernel ${kernel.name} -- COMMAND\`.`,
+    );
+  return { command, words: [...command.words, ...(given.args ?? [])], libraryFolders: [] };
+}
+
+export async function captureFromProgram(
+  host: Host,
+  subject: Subject,
+  given: CaptureCommand,
+  workshop: Workshop,
+  conditions: CaptureConditions,
+): Promise<Capture | undefined> {
+  const { source, kernel } = subject;
+  const { settings, signal, onProgress } = conditions;
+  const { gpu } = workshop;
+  if (gpu instanceof Failure) throw gpu;
+  const { command, words, libraryFolders } = await programOf(host, subject, given, workshop, conditions);
+  const { LD_LIBRARY_PATH, PYTORCH_NO_CUDA_MEMORY_CACHING = '1' } = host.environment;
+  const limitBytes = settings.captureLimitGib * 2 ** 30;
+  onProgress?.('Running the program until the launch');
+  return new Captures(host.environment).add(
+    limitBytes,
+    async (folder) => {
+      const outcome = await runInjected(host, {
+        words,
+        workingFolder: command.folder,
+        folder,
+        settings,
+        signal,
+        driverCudaVersion: gpu?.driverCudaVersion ?? Infinity,
+        request: { KERNEL: kernel.qualifiedName, LAUNCH: given.launch, MAX_BYTES: limitBytes },
+        environment: {
+          // Each tensor then has an allocation of its own, and so known bounds.
+          PYTORCH_NO_CUDA_MEMORY_CACHING,
+          LD_LIBRARY_PATH: [LD_LIBRARY_PATH, ...libraryFolders].filter(Boolean).join(delimiter),
+        },
+      });
+      logOutput(host, outcome.output);
+      if (outcome.answer === undefined)
+        throw neverLaunched(folder, kernel.qualifiedName, given.launch, outcome);
+      const launch = savedLaunchSchema.parse(outcome.answer);
+      requireSavedArguments(
+        launch,
+        kernel.parameters.map(({ name }) => name),
+      );
+      if (given.words.length > 0) rememberCommand({ folder: conditions.folder }, given, host.environment);
+      return {
+        version: CAPTURE_VERSION,
+        file: source.file,
+        kernel: kernel.qualifiedName,
+        createdAt: new Date().toISOString(),
+        command: [...command.words],
+        args: [...(given.args ?? [])],
+        workingFolder: command.folder,
+        number: given.launch,
+        declared: declaredParameters(kernel),
+        definitions: await recordDefinitions(subject, launch, workshop),
+        launch,
+      };
+    },
+    ({ capture, folder }) =>
+      announce(host, `To stay within the limit, the capture of ${capture?.kernel ?? folder} was deleted.`),
+  );
+}

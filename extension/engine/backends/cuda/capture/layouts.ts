@@ -1,0 +1,90 @@
+// Records the structs that a capture's bytes are laid out by, and holds each replay to them.
+import type { Capture, SavedLaunch } from '../../../../core/capture/capture';
+import {
+  definitionsOf,
+  requireSameDefinitions,
+  type Definitions,
+} from '../../../../core/capture/definitions';
+import { readSignature } from '../../../../core/capture/signature';
+import { variableName } from '../../../../core/compile/ptx';
+import { Questionnaire } from '../../../../core/compile/questions';
+import type { Warning } from '../../../../core/result/result';
+import type { Kernel } from '../../../../core/source/kernels';
+import { TooMuchCode } from '../../../../core/source/limits';
+import type { Token } from '../../../../core/source/tokens';
+import type { Subject } from '../subject';
+import type { Workshop } from '../buildContext';
+import { isHeader } from '../../../system/workspace';
+
+const UNRECORDED: Warning = {
+  kind: 'capture-outdated',
+  message:
+    "The capture does not say which fields its structs had, so a change within a struct's size would go unseen.",
+  remedy: 'Capture it again.',
+};
+
+/** The names in its parameters' types, as its program had them, and those of the variables that it saved. */
+function rootsOf(kernel: Kernel, { signature, allocations }: SavedLaunch): string[] {
+  const { templateArguments, parameters } = readSignature(signature);
+  return [
+    ...kernel.parameters.flatMap(({ name, tokens }) =>
+      tokens.flatMap(({ text }) => (text === name ? [] : text)),
+    ),
+    ...[...templateArguments, ...parameters].flatMap((type) => type.match(/\w+/g) ?? []),
+    ...allocations.flatMap(({ symbol, isInitial }) =>
+      symbol === undefined || isInitial ? [] : variableName(symbol).split('::').slice(-1),
+    ),
+  ];
+}
+
+function inProgram<Value>(
+  { source, kernel }: Subject,
+  workshop: Workshop,
+  macros: ReadonlyMap<string, string>,
+  read: (tokens: readonly Token[]) => Value,
+): Value | undefined {
+  const expansion = workshop.unitOf(source, kernel).program.expandFor(workshop.target.arch, macros);
+  try {
+    return expansion && read(expansion.tokens);
+  } catch (error) {
+    if (error instanceof TooMuchCode) return undefined;
+    throw error;
+  }
+}
+
+export async function recordDefinitions(
+  subject: Subject,
+  launch: SavedLaunch,
+  workshop: Workshop,
+): Promise<Definitions | undefined> {
+  const { source, kernel } = subject;
+  const { templateArguments } = readSignature(launch.signature);
+  const questionnaire = new Questionnaire();
+  const text = templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '';
+  questionnaire.note({ kind: 'entry', text, span: kernel.nameSpan });
+  // Only a compile shows whether a header takes its types from a file that includes it. The replay reports its errors.
+  if (isHeader(source.file))
+    await workshop
+      .unitOf(source, kernel)
+      .compile(questionnaire, new Map())
+      .catch(() => undefined);
+  return inProgram(subject, workshop, new Map(), (tokens) => definitionsOf(tokens, rootsOf(kernel, launch)));
+}
+
+/** It throws if a struct has changed, and warns if that cannot be known. */
+export function checkDefinitions(
+  subject: Subject,
+  { definitions, launch }: Capture,
+  workshop: Workshop,
+  macros: ReadonlyMap<string, string>,
+): Warning[] {
+  if (definitions) {
+    if (Object.keys(definitions).length > 0)
+      inProgram(subject, workshop, macros, (tokens) => requireSameDefinitions(definitions, tokens));
+    return [];
+  }
+  const now = inProgram(subject, workshop, macros, (tokens) =>
+    definitionsOf(tokens, rootsOf(subject.kernel, launch)),
+  );
+  return Object.values(now ?? {}).some((fields) => fields.length > 1) ? [UNRECORDED] : [];
+}

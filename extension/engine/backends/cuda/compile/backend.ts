@@ -1,0 +1,35 @@
+import type { SortedFlags } from '../../../../core/compile/flags';
+import type { CompilerRecord } from '../../../../core/result/result';
+
+export const COMPILE_TIMEOUT_MS = 300_000;
+
+export interface Job {
+  readonly source: string;
+  /** Where the source is taken to be, for relative includes. Only a scratch path may be written. */
+  readonly sourcePath: string;
+  readonly flags: readonly string[];
+  readonly includePaths: readonly string[];
+  readonly scratch: string;
+  /** No two jobs that run at once have the same. */
+  readonly slot: number;
+  readonly binaryPath: string;
+  readonly signal: AbortSignal | undefined;
+}
+
+export interface Output {
+  readonly succeeded: boolean;
+  readonly log: string;
+  readonly ptx: string;
+  /** The files that the compiler says it read, if it can say. */
+  readonly dependencies: readonly string[];
+}
+
+/** NVRTC or nvcc. */
+export interface Backend {
+  readonly name: CompilerRecord['name'];
+  /** Everything outside the job that changes its output. */
+  readonly identity: unknown;
+  version(): Promise<string>;
+  flags(arch: string, user: SortedFlags): string[];
+  compile(job: Job): Promise<Output>;
+}

@@ -1,0 +1,84 @@
+import { complaintIn } from '../../../../core/compile/log';
+import {
+  foreignNames,
+  hasDeviceCode,
+  hostCallCode,
+  librariesUsedBy,
+  type HostCall,
+} from '../../../../core/reference/hostCall';
+import { Failure } from '../../../../core/result/failure';
+import { findLibrary, type Environment, type Search } from '../../../tools/toolchain';
+import { missingLibrary, unfitLibrary } from './cudaLibraries';
+import { nvccBackend } from './nvcc';
+import { EMPTY_TREE } from './sourceTree';
+import type { CompileContext, Unit } from './unit';
+
+/** Builds references such as `cublasSgemm(cublas, ...)` with nvcc, each once. */
+export class HostCalls {
+  private readonly built = new Map<string, Promise<string[]>>();
+
+  constructor(
+    private readonly nvcc: string | undefined,
+    private readonly search: Search,
+    private readonly environment: Environment,
+    private readonly context: CompileContext,
+  ) {}
+
+  /** The libraries to load, of which the call's own is the last. */
+  build(call: HostCall, unit: Unit, macros: ReadonlyMap<string, string>): Promise<string[]> {
+    // Without the user's file, an edit to the kernel does not mean another run of nvcc.
+    const needsSource = foreignNames(call).some((name) => unit.mentions(name));
+    const key = JSON.stringify([call, needsSource && [unit.file, [...macros]]]);
+    const libraries = this.built.get(key) ?? this.compile(call, unit, needsSource ? macros : undefined);
+    this.built.set(key, libraries);
+    return libraries;
+  }
+
+  private async compile(
+    call: HostCall,
+    unit: Unit,
+    macros: ReadonlyMap<string, string> | undefined,
+  ): Promise<string[]> {
+    const { nvcc, environment } = this;
+    const { compiler, arch, signal, log } = this.context;
+    const { program } = unit;
+    if (nvcc === undefined)
+      throw new Failure(
+        'machine',
+        'A host call needs nvcc, which was not found.',
+        'Install it, or use a kernel as the reference.',
+      );
+
+    const required = librariesUsedBy(call.text);
+    const found = [...new Set([...required, ...(macros ? unit.texts.flatMap(librariesUsedBy) : [])])].flatMap(
+      (library) => {
+        const place = findLibrary(library, this.search, environment);
+        if (!place && required.includes(library)) throw missingLibrary(library);
+        return place ?? [];
+      },
+    );
+    const { text, tree } = macros ? program.whole(macros) : { text: '', tree: EMPTY_TREE };
+    const backend = nvccBackend(nvcc, environment, {
+      hasDeviceCode: macros !== undefined || hasDeviceCode(call),
+      libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
+    });
+    const compiled = await compiler.compile(
+      { file: program.file.path, source: text + hostCallCode(call), tree, arch, flags: program.flags },
+      [backend],
+      signal,
+    );
+    if (compiled.binary) return [...found.map(({ library }) => library), compiled.binary.path];
+
+    log(`${compiled.log.trimEnd()}\n`);
+    const unfit = unfitLibrary(compiled.log, nvcc, found);
+    if (unfit) throw unfit;
+    const first = complaintIn(compiled.log);
+    const headerless = required.find(({ header }) => first.includes(header));
+    if (headerless) throw missingLibrary(headerless);
+    throw new Failure(
+      'compile',
+      `nvcc cannot compile the call: ${first.replace(/\.$/, '')}.`,
+      "It may name the annotation's variables, the kernel's parameters, `cublas` and `stream`. The log has the full output.",
+    );
+  }
+}

@@ -1,0 +1,144 @@
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { mishandlesInlinedLines } from '../../../../core/compile/releases';
+import { Failure } from '../../../../core/result/failure';
+import { runTool } from '../../../system/processes';
+import { askTool } from '../../../tools/toolAnswers';
+import { findOnPath, type Environment } from '../../../tools/toolchain';
+import { COMPILE_TIMEOUT_MS, type Backend, type Job, type Output } from './backend';
+import { optionsFileStamps } from './buildSettings/commandLine';
+
+const RELEVANT_VARIABLES = [
+  'NVCC_PREPEND_FLAGS',
+  'NVCC_APPEND_FLAGS',
+  'NVCC_CCBIN',
+  'CPATH',
+  'CPLUS_INCLUDE_PATH',
+];
+
+function stampOf(path: string): unknown {
+  const { size, mtimeMs } = statSync(path);
+  return [realpathSync(path), size, mtimeMs];
+}
+
+/** For a shared object with a host call in it, in place of a cubin. */
+export interface HostProduct {
+  readonly hasDeviceCode: boolean;
+  /** Searched after the toolkit's own, since they may hold another version of those too. */
+  readonly libraryHeaders: readonly string[];
+  /** For an executable instead: the files of the libraries to link, and more flags. */
+  readonly program?: { readonly libraries: readonly string[]; readonly flags: readonly string[] };
+}
+
+export async function nvccVersion(
+  nvcc: string,
+  environment: Environment,
+  signal?: AbortSignal,
+): Promise<string> {
+  const output = await askTool(nvcc, '--version', environment, signal);
+  const version = /, V(\d[\d.]*)/.exec(output)?.[1];
+  if (version) return version;
+  throw new Failure(
+    'machine',
+    `${nvcc} does not run: ${output.trim().slice(0, 200)}`,
+    'Repair it, or set the toolkit path.',
+  );
+}
+
+export function nvccBackend(nvcc: string, environment: Environment, host?: HostProduct): Backend {
+  return {
+    name: 'nvcc',
+    identity: [
+      [nvcc, ...findOnPath('gcc', environment).slice(0, 1)].map(stampOf),
+      RELEVANT_VARIABLES.map((name) => environment[name]),
+      optionsFileStamps(RELEVANT_VARIABLES.map((name) => environment[name] ?? '')),
+      host,
+    ],
+    version: () => nvccVersion(nvcc, environment),
+    // Not -arch, which for an `a` target adds a pass that refuses that target's own instructions.
+    flags: (arch, user) => [
+      `-gencode=arch=${arch.replace('sm', 'compute')},code=${arch}`,
+      '-lineinfo',
+      // NVRTC lets a kernel call any constexpr function, and so do torch's builds.
+      '--expt-relaxed-constexpr',
+      ...user.nvcc,
+    ],
+    compile: (job) => compile(nvcc, environment, job, host),
+  };
+}
+
+async function compile(
+  nvcc: string,
+  environment: Environment,
+  job: Job,
+  host: HostProduct | undefined,
+): Promise<Output> {
+  const { scratch, binaryPath, signal } = job;
+  const work = join(scratch, 'work');
+  mkdirSync(work, { recursive: true });
+  writeFileSync(join(work, 'kernel.cu'), job.source);
+  // nvcc hands its arguments to a shell and splits them at commas. It is given only names of our
+  // own making, which link to the user's folders.
+  const links = [dirname(job.sourcePath), ...job.includePaths, ...(host?.libraryHeaders ?? [])].map(
+    (folder, i) => {
+      symlinkSync(folder, join(work, `include${i}`));
+      return { name: `include${i}`, folder };
+    },
+  );
+  const libraries = (host?.program?.libraries ?? []).map((library, i) => {
+    symlinkSync(library, join(work, `library${i}`));
+    return `-Xlinker=--no-as-needed,library${i}`;
+  });
+  const product = host?.program
+    ? ['-Xcompiler=-O2', ...libraries, ...host.program.flags]
+    : host
+      ? ['-shared', '-Xcompiler=-fPIC,-O2', '-Xlinker=-z,lazy']
+      : ['-cubin', '-Xptxas=-v', '--keep'];
+  const args = [
+    ...job.flags,
+    ...(mishandlesInlinedLines(await nvccVersion(nvcc, environment, signal))
+      ? ['-Xcicc=-no-lineinfo-inlined-at']
+      : []),
+    // The source's own folder serves quoted includes alone, as it would if the source lay there.
+    '-Xcompiler=-iquote,include0',
+    ...links
+      .slice(1)
+      .map(({ name }, i) => (i < job.includePaths.length ? `-I${name}` : `-Xcompiler=-idirafter,${name}`)),
+    ...product,
+    // As plain C++ it takes a fraction of the time.
+    ...(host?.hasDeviceCode === false ? ['-x', 'c++'] : []),
+    ...['-MD', '-MF', 'kernel.d', '-o', 'kernel.cubin', 'kernel.cu'],
+  ];
+  const { succeeded, output } = await runTool(nvcc, args, {
+    environment: { ...environment, LC_ALL: 'C', TMPDIR: '.' },
+    folder: work,
+    signal,
+    timeoutMs: COMPILE_TIMEOUT_MS,
+  });
+  const unlink = (text: string): string =>
+    text.replace(/(?<=^|\s)include(\d+)\//gm, (all, i: string) => `${links[Number(i)]?.folder ?? all}/`);
+  const log = unlink(output);
+  const made = (name: string): string => join(work, name);
+  if (!succeeded || !existsSync(made(host ? 'kernel.cubin' : 'kernel.ptx')))
+    return { succeeded: false, log, ptx: '', dependencies: [] };
+
+  writeFileSync(binaryPath, readFileSync(made('kernel.cubin')));
+  const listed = readFileSync(made('kernel.d'), 'utf8').split('\n').slice(1).filter(Boolean);
+  const dependencies = listed.map((line) =>
+    resolve(work, unlink(line.trim().replace(/ ?\\$/, '').replaceAll('\\ ', ' '))),
+  );
+  return {
+    succeeded,
+    log,
+    ptx: host ? '' : readFileSync(made('kernel.ptx'), 'utf8'),
+    dependencies: dependencies.filter((path) => !path.startsWith(scratch)),
+  };
+}

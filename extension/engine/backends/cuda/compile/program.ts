@@ -1,0 +1,179 @@
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { SortedFlags } from '../../../../core/compile/flags';
+import { sliceOf, type Slice } from '../../../../core/slice/slice';
+import type { Declaration } from '../../../../core/source/declarations';
+import { lineDirective } from '../../../../core/source/directives';
+import {
+  preprocess,
+  TooMuchCode,
+  type Expansion,
+  type File,
+  type OpenHeader,
+} from '../../../../core/source/preprocessor';
+import { readText, type Unsaved } from '../../../system/files';
+import {
+  locateHeader,
+  readSourceTree,
+  SYSTEM_FOLDERS,
+  withMacros,
+  type Header,
+  type SourceTree,
+} from './sourceTree';
+
+/** Past this, what the include paths hold is a library such as CUTLASS, which is left to the compiler. */
+const MAX_READ_BYTES = 3 << 20;
+
+/** Where a program is, and what its build says. */
+export interface Surroundings {
+  readonly flags: SortedFlags;
+  /** The files that gave them. */
+  readonly flagFiles: readonly string[];
+  /** What is wrong with the build's settings. */
+  readonly problems: readonly string[];
+  readonly unsaved: Unsaved;
+  readonly findFolder: (header: string) => string | undefined;
+}
+
+/** A copy of one of these in the workspace must not replace the real one. */
+export function isSystemHeader(name: string): boolean {
+  return (
+    /^\w+$|^(?:cuda|cub|thrust|nv|cooperative_groups|sys)\/|^(?:cuda|mma|cooperative_groups|float|limits|math|assert|string|std\w+|math_constants|(?:vector|device|driver)_\w+|cuda_(?:runtime\w*|[bf]+p?\d+|pipeline\w*)|cu(?:blas|rand|fft|sparse|Complex)(?:Lt|_v2|_kernel)?)\.h$/.test(
+      name,
+    ) || SYSTEM_FOLDERS.some((folder) => existsSync(`${folder}/${name}`))
+  );
+}
+
+const files = new WeakMap<Header, File>();
+
+/** A source file with its own headers, as its build would have them. */
+export class Program {
+  /** With the folders in which the workspace has the headers that the include paths lack. */
+  readonly flags: SortedFlags;
+  readonly flagFiles: readonly string[];
+  readonly tree: SourceTree;
+  readonly problems: readonly string[];
+  /** By path, the texts of the headers that were read because a macro names them. */
+  readonly computedHeaders = new Map<string, string>();
+  private readonly preamble: string;
+  private readonly unsaved: Unsaved;
+  private readonly isLarge: boolean;
+
+  constructor(
+    readonly file: File,
+    { flags, flagFiles, problems, unsaved, findFolder }: Surroundings,
+  ) {
+    this.flagFiles = flagFiles;
+    this.problems = problems;
+    this.unsaved = unsaved;
+    this.preamble = [
+      ...flags.defines.map(
+        (define) =>
+          `#define ${define.replace(/\s*\n\s*/g, ' ').replace(/=|$/, (equals) => (equals ? ' ' : ' 1'))}\n`,
+      ),
+      ...flags.forcedIncludes.map((name) => `#include "${name}"\n`),
+    ].join('');
+    const includePaths = [...flags.includePaths];
+    this.tree = readSourceTree(file.path, this.preamble + file.text, includePaths, unsaved, (name) => {
+      const folder = isSystemHeader(name) ? undefined : findFolder(name);
+      if (folder !== undefined) includePaths.push(folder);
+      return folder;
+    });
+    this.flags = { ...flags, includePaths };
+    this.isLarge =
+      [...this.tree.headers.values()].reduce((sum, { text }) => sum + text.length, 0) > MAX_READ_BYTES;
+  }
+
+  /** What a compiler is given for the whole program, with a changed text for one of its files. */
+  whole(macros: ReadonlyMap<string, string>, changed: File = this.file): { text: string; tree: SourceTree } {
+    const isMain = changed.path === this.file.path;
+    const { preamble, text, tree } = withMacros(
+      isMain ? changed.text : this.file.text,
+      this.tree,
+      macros,
+      isMain ? undefined : changed,
+    );
+    return { text: `${this.preamble}${preamble}${lineDirective(1, this.file.path)}${text}\n`, tree };
+  }
+
+  /** As the host compiler sees it. Undefined, here and below, for a program that expands without end. */
+  expand(): Expansion | undefined {
+    return unlessEndless(() => preprocess(this.file, this.opener(this.tree), undefined, this.preamble));
+  }
+
+  /** As the device compiler sees it, with these macros redefined. */
+  expandFor(arch: string, macros: ReadonlyMap<string, string>): Expansion | undefined {
+    const { text, tree } = this.whole(macros);
+    return unlessEndless(() => preprocess({ path: this.file.path, text }, this.opener(tree), arch));
+  }
+
+  /** `tree` has the headers that the slice still includes. */
+  slice(
+    whole: { text: string; tree: SourceTree },
+    arch: string,
+    isRoot: (declaration: Declaration) => boolean,
+  ): (Slice & { tree: SourceTree }) | undefined {
+    const { path } = this.file;
+    const isLibrary = (name: string): boolean => this.isLarge && this.locate(name, false, path) !== undefined;
+    return unlessEndless(() => {
+      const slice = sliceOf(
+        preprocess({ path, text: whole.text }, this.opener(whole.tree), arch),
+        isRoot,
+        isLibrary,
+      );
+      return {
+        ...slice,
+        tree: slice.unread.some(isLibrary) ? whole.tree : { ...whole.tree, headers: new Map() },
+      };
+    });
+  }
+
+  private locate(
+    name: string,
+    quoted: boolean,
+    from: string,
+    includePaths = this.flags.includePaths,
+  ): string | undefined {
+    return locateHeader(
+      name,
+      [...(quoted ? [dirname(from)] : []), ...includePaths, dirname(this.file.path)],
+      this.unsaved,
+    );
+  }
+
+  private opener({ headers }: SourceTree): OpenHeader {
+    return (name, quoted, from) => {
+      // A library's headers are named by its folder, and the project's own mostly are not.
+      const isOwn = !this.isLarge || !name.includes('/');
+      const path = this.locate(name, quoted, from.path, isOwn ? undefined : []);
+      if (path === undefined) return undefined;
+      const header = headers.get(path);
+      if (!header) {
+        const computed = readOrNothing(path, this.unsaved);
+        if (computed) this.computedHeaders.set(path, computed.text);
+        return computed;
+      }
+      const file = files.get(header) ?? { path, text: header.text };
+      files.set(header, file);
+      return file;
+    };
+  }
+}
+
+/** For a header that only a macro names. */
+function readOrNothing(path: string, unsaved: Unsaved): File | undefined {
+  try {
+    return { path, text: readText(path, unsaved) };
+  } catch {
+    return undefined;
+  }
+}
+
+function unlessEndless<Value>(compute: () => Value): Value | undefined {
+  try {
+    return compute();
+  } catch (error) {
+    if (error instanceof TooMuchCode) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,121 @@
+import { delimiter, join, resolve } from 'node:path';
+import { sortFlags, splitItems, type SortedFlags } from '../../../../core/compile/flags';
+import { Failure } from '../../../../core/result/failure';
+import type { Settings } from '../../../../core/settings';
+import type { File } from '../../../../core/source/preprocessor';
+import { isFile } from '../../../system/files';
+import type { Source } from '../subject';
+import {
+  filesMatching,
+  findHeaderFolder,
+  includePattern,
+  isHeader,
+  rootOf,
+  type Workspace,
+} from '../../../system/workspace';
+import { buildFlagsOf } from './buildFlags';
+import { withOptionsFiles } from './buildSettings/commandLine';
+import { Program, type Surroundings } from './program';
+
+const MAX_INCLUDERS = 12;
+
+/** Relative paths among the flags are taken from `folder`. */
+export function flagsOf(
+  { flags, includePaths, defines }: Settings,
+  folder: string,
+): SortedFlags & { files: string[] } {
+  const problems: string[] = [];
+  const files = new Set<string>();
+  // Read here, so that what an options file holds is part of every key, and reaches NVRTC and the slicer.
+  const sorted = sortFlags(withOptionsFiles(splitItems(flags), folder, problems, files));
+  if (problems[0] !== undefined) throw new Failure('input', problems[0], 'Correct the flags.');
+  return {
+    ...sorted,
+    files: [...files],
+    includePaths: [...includePaths, ...sorted.includePaths].map((path) => resolve(folder, path)),
+    defines: [...defines, ...sorted.defines],
+  };
+}
+
+/** The host compiler searches these, so they come before any guess. */
+function folderInEnvironment(header: string): string | undefined {
+  const { CPATH = '', CPLUS_INCLUDE_PATH = '' } = process.env;
+  const folders = [CPATH, CPLUS_INCLUDE_PATH].flatMap((list) => list.split(delimiter)).filter(Boolean);
+  return folders.map((folder) => resolve(folder)).find((folder) => isFile(join(folder, header)));
+}
+
+/** The programs of the project that a source belongs to. */
+export class Programs {
+  private readonly workspace: Workspace;
+  private readonly known = new Map<string, Program>();
+
+  constructor(
+    private readonly source: Source,
+    private readonly settings: Settings,
+    private readonly folder: string,
+    /** Makes do with the last listing of the workspace. */
+    isHurried = false,
+  ) {
+    this.workspace = { root: rootOf(source.file, folder), listedSinceMs: isHurried ? 0 : performance.now() };
+  }
+
+  of(file: File): Program {
+    const program = this.known.get(file.path) ?? new Program(file, this.surroundingsOf(file.path));
+    this.known.set(file.path, program);
+    return program;
+  }
+
+  /** The file and the headers of a program that `of` has given. */
+  filesOf(path: string): File[] {
+    const program = this.known.get(path);
+    return program
+      ? [program.file, ...Array.from(program.tree.headers, ([own, { text }]) => ({ path: own, text }))]
+      : [];
+  }
+
+  /** The settings have the last word over the build, and their include paths the first. */
+  private surroundingsOf(path: string): Surroundings {
+    const { workspace, source, settings, folder } = this;
+    const { flags: built, from, optionsFiles = [], problems } = buildFlagsOf(path, workspace.root);
+    const [theirs, { files, ...own }] = [sortFlags(built), flagsOf(settings, folder)];
+    const nameOf = (flag: string): string => flag.replace(/^--?|=.*/gs, '');
+    const unless = (all: readonly string[], winners: readonly string[]): string[] =>
+      all.filter((flag) => !winners.some((winner) => nameOf(winner) === nameOf(flag)));
+    const merged = (part: 'defines' | 'forcedIncludes' | 'nvcc' | 'nvrtc'): string[] => [
+      ...unless(theirs[part], own[part]),
+      ...own[part],
+    ];
+    const flags = {
+      ...own,
+      includePaths: [...own.includePaths, ...theirs.includePaths],
+      forcedIncludes: merged('forcedIncludes'),
+      defines: merged('defines'),
+      nvcc: merged('nvcc'),
+      nvrtc: merged('nvrtc'),
+    };
+    return {
+      flags,
+      flagFiles: [...files, ...(from === undefined ? [] : [from]), ...optionsFiles],
+      problems,
+      unsaved: source.unsaved,
+      findFolder: (name) => folderInEnvironment(name) ?? findHeaderFolder(workspace, name, path),
+    };
+  }
+
+  /** The other files whose text matches, nearest first. */
+  matching(pattern: RegExp): Generator<File> {
+    return filesMatching(this.workspace, pattern, this.source.file, this.source.unsaved);
+  }
+
+  /** Those that include the header, themselves or through other headers. */
+  *including(header: string): Generator<Program> {
+    const headers = new Set([header]);
+    for (const inner of headers) {
+      for (const file of this.matching(includePattern(inner))) {
+        if (!this.of(file).tree.headers.has(header)) continue;
+        if (!isHeader(file.path)) yield this.of(file);
+        else if (headers.size < MAX_INCLUDERS) headers.add(file.path);
+      }
+    }
+  }
+}

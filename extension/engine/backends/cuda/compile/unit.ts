@@ -1,0 +1,217 @@
+import { readAnswers } from '../../../../core/compile/answers';
+import { blameQuestion, toDiagnostics } from '../../../../core/compile/diagnostics';
+import { readMessages, type CompilerMessage } from '../../../../core/compile/log';
+import { insertProbe } from '../../../../core/compile/probe';
+import { keyOf, type Answers, type Question, type Questionnaire } from '../../../../core/compile/questions';
+import type { AnnotationError } from '../../../../core/launch/errors';
+import { Failure } from '../../../../core/result/failure';
+import type { CompilerRecord, Dependency, Diagnostic, Warning } from '../../../../core/result/result';
+import type { Kernel } from '../../../../core/source/kernels';
+import { codeDependency } from '../../../store/dependencies';
+import type { Source } from '../subject';
+import type { Backend } from './backend';
+import { Batches } from './batches';
+import type { Compiled, Compiler } from './compiler';
+import { explainFailure } from './failures';
+import type { Program } from './program';
+import type { Programs } from './programs';
+import { compileSliced, type Sliced } from './sliced';
+import { tidyPath } from './sourceTree';
+import { failsInProbe, tryCompiler } from './trial';
+
+export type Binary = NonNullable<Compiled['binary']> & { readonly log: string };
+
+export interface CompileContext {
+  readonly compiler: Compiler;
+  readonly backends: readonly Backend[];
+  readonly arch: string;
+  readonly signal: AbortSignal | undefined;
+  readonly log: (text: string) => void;
+}
+
+/** Told what each compile said, whether or not it succeeded. */
+export type OnCompiled = (said: { diagnostics: Diagnostic[]; compiler: CompilerRecord }) => void;
+
+interface Compilation {
+  readonly questions: readonly Question[];
+  readonly compiled: Sliced;
+  readonly binary: Binary | undefined;
+  readonly messages: readonly CompilerMessage[];
+  readonly diagnostics: Diagnostic[];
+  /** By the question's key. Absent when there is no binary, or no kernel in it. */
+  readonly answerTo: ((key: string) => Answers[keyof Answers]) | undefined;
+}
+
+/** A kernel and what it uses, compiled as often as it takes to answer the annotation's questions. */
+export class Unit {
+  readonly file: string;
+  /** The kernel's file, or the one that includes it if it does not compile alone. */
+  program: Program;
+  private readonly batches = new Batches<Compilation>();
+  private readonly digested = new Map<string, Dependency>();
+  private readonly mentioned = new Map<string, boolean>();
+
+  constructor(
+    private readonly source: Source,
+    private readonly kernel: Kernel,
+    private readonly context: CompileContext,
+    private readonly programs: Programs,
+  ) {
+    this.file = source.file;
+    this.program = programs.of({ path: source.file, text: source.text });
+  }
+
+  /** The code of the file and of its own headers. */
+  get texts(): string[] {
+    const { file, tree } = this.program;
+    return [file, ...tree.headers.values()].map(({ text }) => text.replace(/@bench.*/g, ''));
+  }
+
+  /** By path: the kernel's file, then the one that includes it, and its own headers. */
+  get sources(): [string, string][] {
+    const { file, tree } = this.program;
+    const headers = Array.from(tree.headers, ([path, { text }]): [string, string] => [path, text]);
+    return [[this.file, this.source.text], [file.path, file.text], ...headers];
+  }
+
+  /** What its own file does not name: the headers that a macro names, and a program that includes it. */
+  get dependencies(): Dependency[] {
+    const { file, computedHeaders } = this.program;
+    const includer = file.path === this.file ? [] : this.programs.filesOf(file.path);
+    return [...Array.from(computedHeaders, ([path, text]) => ({ path, text })), ...includer]
+      .filter(({ path }) => path !== this.file)
+      .map(({ path, text }) => {
+        // Each point of a sweep asks.
+        const dependency = this.digested.get(path) ?? codeDependency(path, text);
+        this.digested.set(path, dependency);
+        return dependency;
+      });
+  }
+
+  get warnings(): Warning[] {
+    const remedy = 'Correct that file, or give the flags in the settings.';
+    return this.program.problems.map((message) => ({ kind: 'build-settings', message, remedy }));
+  }
+
+  /** The path of one of the user's own files, however a tool spells it. */
+  ownFile(path: string): string | undefined {
+    const resolved = tidyPath(path);
+    const { file, tree } = this.program;
+    return resolved === file.path || tree.headers.has(resolved) ? resolved : undefined;
+  }
+
+  mentions(name: string): boolean {
+    const pattern = new RegExp(`(?<![\\w$])${name.replaceAll('$', '\\$')}(?![\\w$])`);
+    const found = this.mentioned.get(name) ?? this.texts.some((text) => pattern.test(text));
+    this.mentioned.set(name, found);
+    return found;
+  }
+
+  /** Compiles, and answers the questionnaire. An `AnnotationError` says which question was at fault. */
+  async compile(
+    questionnaire: Questionnaire,
+    macros: ReadonlyMap<string, string>,
+    onCompiled?: OnCompiled,
+  ): Promise<Binary> {
+    const { questions } = questionnaire;
+    const own = new Map(questions.map((question) => [keyOf(question), question]));
+    const blameIn = ({ messages, questions: asked }: Compilation): AnnotationError | undefined =>
+      blameQuestion(
+        messages,
+        asked.map((question) => own.get(keyOf(question))),
+      );
+    const compilation = await this.batches.ask(
+      JSON.stringify([[...macros], questions.find(({ kind }) => kind === 'entry')?.text]),
+      questions,
+      (all) => this.compileWith(all, macros),
+      (batch) => blameIn(batch) !== undefined || !blameQuestion(batch.messages, batch.questions),
+    );
+
+    const { compiled, binary, diagnostics, answerTo } = compilation;
+    onCompiled?.({ diagnostics, compiler: compiled.compiler });
+    if (!binary) {
+      const errors = diagnostics.filter(({ severity }) => severity === 'error');
+      const backend = this.context.backends.find(({ name }) => name === compiled.compiler.name);
+      if (errors.length === 0 && backend && failsInProbe(compiled.log))
+        await tryCompiler(backend, this.program.flags, this.context);
+      throw (errors.length === 0 ? blameIn(compilation) : undefined) ?? explainFailure(compiled, errors);
+    }
+    if (!answerTo) {
+      throw new Failure(
+        'compile',
+        `The preprocessor leaves \`${this.kernel.name}\` out.`,
+        'Define the macro that its `#if` asks for, with `define.NAME = 1` or the defines setting.',
+      );
+    }
+    questionnaire.answer([...own.keys()].map(answerTo));
+    return binary;
+  }
+
+  private async compileWith(
+    questions: readonly Question[],
+    macros: ReadonlyMap<string, string>,
+  ): Promise<Compilation> {
+    const { log } = this.context;
+    const probed = {
+      path: this.file,
+      text: insertProbe(this.source.text, this.file, this.kernel, questions, macros),
+    };
+    const compileIn = (program: Program): Promise<Sliced> =>
+      compileSliced(program, probed, macros, this.context);
+    const alone = this.program;
+    let compiled = await compileIn(alone);
+    // A header may rely on what its includer declares before it.
+    if (
+      !compiled.binary &&
+      alone.file.path === this.file &&
+      /is undefined|namespace name/.test(compiled.log)
+    ) {
+      const [includer] = this.programs.including(this.file);
+      const again = includer && (await compileIn(includer));
+      if (
+        includer &&
+        again &&
+        (again.binary ?? readMessages(again.log).length < readMessages(compiled.log).length)
+      )
+        [this.program, compiled] = [includer, again];
+    }
+
+    const { flags } = this.program;
+    const messages = readMessages(compiled.log);
+    const defines = [...flags.defines, ...[...macros].map(([name, value]) => `${name}=${value}`)].map(
+      (define) => `-D${define}`,
+    );
+    const diagnostics = toDiagnostics(messages, (path, line) => this.readLine(path, line)).map(
+      (diagnostic) => ({
+        ...diagnostic,
+        file: this.ownFile(diagnostic.file) ?? diagnostic.file,
+      }),
+    );
+    const answerTo = compiled.binary && readAnswers(compiled.binary.ptx, questions);
+    const isOwnFault = diagnostics.some(({ severity }) => severity === 'error');
+    // The probe then lies inside the open bracket. It is cut away with it, or gets the compiler's errors.
+    const unclosed = answerTo ? undefined : compiled.unclosed?.(isOwnFault);
+    if (!compiled.binary && (isOwnFault || !blameQuestion(messages, questions)))
+      log(`${compiled.log.trimEnd()}\n`);
+    return {
+      questions,
+      compiled: {
+        ...compiled,
+        compiler: { ...compiled.compiler, flags: [...compiled.compiler.flags, ...defines] },
+      },
+      binary: unclosed ? undefined : compiled.binary && { ...compiled.binary, log: compiled.log },
+      messages,
+      diagnostics: unclosed ? [unclosed, ...diagnostics] : diagnostics,
+      answerTo,
+    };
+  }
+
+  private readLine(path: string, line: number): string | undefined {
+    const file = this.ownFile(path);
+    const text =
+      file === this.program.file.path
+        ? this.program.file.text
+        : this.program.tree.headers.get(file ?? '')?.text;
+    return text === undefined ? undefined : (text.split('\n', line).at(-1) ?? '');
+  }
+}

@@ -1,0 +1,58 @@
+// Joins a launch that was found for a kernel with its own annotation, and with the user's values.
+import { applyOverrides, parseOverride, readCases, type Case } from '../../../../core/launch/annotation';
+import { isVariable } from '../../../../core/launch/names';
+import { settingsIn, withSettings } from '../../../../core/launch/annotationText';
+import { Failure, messageOf } from '../../../../core/result/failure';
+import type { Setting } from '../../../../core/result/result';
+import { spell, tokenize } from '../../../../core/source/tokens';
+import type { Subject } from '../subject';
+
+function valuesOf(overrides: readonly string[]): Map<string, string> {
+  return new Map(
+    overrides.map((text) => {
+      try {
+        const { name, value } = parseOverride(text);
+        return [name, spell(value.tokens)];
+      } catch (error) {
+        throw new Failure('input', `Cannot read ${text}.`, messageOf(error));
+      }
+    }),
+  );
+}
+
+/** What the kernel's own annotation assigns still holds. */
+export function withFoundAnnotation(
+  { kernel, case: own, overrides = [] }: Subject,
+  text: string,
+  origin: 'inferred' | 'captured',
+): { case: Case; annotation: string; variables: Setting[] } {
+  const values = valuesOf(overrides);
+  const names = settingsIn(text).map(({ name }) => name);
+  const unknown = [...values.keys()].find(
+    (name) =>
+      isVariable(name) && !name.startsWith('define.') && !names.includes(name) && !own.definitions.has(name),
+  );
+  if (unknown !== undefined) {
+    throw new Failure(
+      'input',
+      `The launch that was ${origin} for \`${kernel.name}\` has no variable ${unknown}.`,
+      names.length > 0 ? `Choose from: ${names.join(', ')}.` : 'Write the launch in a `@bench` comment.',
+    );
+  }
+  const annotation = withSettings(
+    text,
+    new Map<string, string | undefined>([
+      ...values,
+      ...[...own.definitions.keys()].map((name) => [name, undefined] as const),
+    ]),
+  );
+  const [found = own] = readCases({ ...kernel, comments: tokenize(annotation) });
+  const definitions = new Map([...found.definitions, ...applyOverrides(own, overrides).definitions]);
+  const variables = settingsIn(annotation).map(({ name, text: value }) => ({
+    name,
+    text: value,
+    isChanged: values.has(name),
+  }));
+  const conditions = [...found.conditions, ...own.conditions];
+  return { case: { ...found, name: own.name, definitions, conditions }, annotation, variables };
+}

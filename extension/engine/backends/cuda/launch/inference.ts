@@ -1,0 +1,146 @@
+// Finds the code that launches a kernel, and has it evaluated.
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Language, Parser } from 'web-tree-sitter';
+import type { Limits } from '../../../../core/gpu/gpu';
+import { findCallers } from '../../../../core/infer/code/callers';
+import { Module, type Entity } from '../../../../core/infer/code/module';
+import { parserOf, type Parse } from '../../../../core/infer/code/syntax';
+import { inferLaunch, type Inferred, type NotInferred } from '../../../../core/infer/inference';
+import { cancelled } from '../../../../core/result/failure';
+import type { Kernel } from '../../../../core/source/kernels';
+import type { File } from '../../../../core/source/preprocessor';
+import type { Program } from '../compile/program';
+import type { Programs } from '../compile/programs';
+import type { Host } from '../../../system/host';
+import type { Source } from '../subject';
+import { isHeader } from '../../../system/workspace';
+
+const MAX_MODULES = 6;
+const MAX_MS = 10_000;
+
+let parse: Promise<Parse> | undefined;
+
+function loadParser({ distFolder }: Host): Promise<Parse> {
+  return (parse ??= (async () => {
+    await Parser.init({ locateFile: () => join(distFolder, 'web-tree-sitter.wasm') });
+    return parserOf(new Parser().setLanguage(await Language.load(join(distFolder, 'tree-sitter-cuda.wasm'))));
+  })());
+}
+
+function entityOf(module: Module, { file }: Source, { name, nameSpan }: Kernel): Entity | undefined {
+  return module.functions.find(
+    ({ isKernel, declaration: { names, tokens } }) =>
+      isKernel &&
+      names[0] === name &&
+      tokens.some(
+        ({ start, end, reading }) =>
+          start <= nameSpan.start && nameSpan.start < end && reading.file.path === file,
+      ),
+  );
+}
+
+/** The kernel's own program, and the nearest that call into it until one has a `main` that leads there. */
+function* gather(
+  source: Source,
+  kernel: Kernel,
+  programs: Programs,
+  parser: Parse,
+): Generator<undefined, { entity: Entity; modules: Module[] } | undefined> {
+  const seen = new Set<string>();
+  const load = (program: Program): Module[] => {
+    const { path } = program.file;
+    const expansion = seen.has(path) ? undefined : program.expand();
+    seen.add(path);
+    return expansion ? [new Module(path, expansion, parser)] : [];
+  };
+  const isLaunchedIn = (module: Module): boolean => {
+    const own = entityOf(module, source, kernel);
+    return own !== undefined && findCallers(own, [module]).size > 1;
+  };
+  let [home] = load(programs.of({ path: source.file, text: source.text }));
+  // An includer also has the types and constants that a header takes for granted.
+  if (isHeader(source.file) || !home || !isLaunchedIn(home)) {
+    for (const program of programs.including(source.file)) {
+      yield;
+      const includer = load(program).find(isLaunchedIn);
+      home = includer ?? home;
+      if (includer ?? seen.size > MAX_MODULES) break;
+    }
+  }
+  const entity = home && entityOf(home, source, kernel);
+  if (!home || !entity) return undefined;
+
+  const modules = [home];
+  const searched = new Set<string>();
+  while (modules.length < MAX_MODULES && !modules.some((module) => module.named('main').length > 0)) {
+    const names = [...findCallers(entity, modules).keys()]
+      .filter(({ name, declaration }) => !searched.has(name) && !declaration.specifiers.has('static'))
+      .map(({ name }) => name.replace(/\W/g, '\\$&'));
+    if (names.length === 0) break;
+    for (const name of names) searched.add(name);
+    const before = findCallers(entity, modules).size;
+    let tried = 0;
+    for (const file of programs.matching(new RegExp(`(?<![\\w$])(?:${names.join('|')})\\s*[(<]`))) {
+      if (isHeader(file.path) || seen.has(file.path)) continue;
+      yield;
+      const added = load(programs.of(file));
+      if (findCallers(entity, [...modules, ...added]).size > before) modules.push(...added);
+      if (modules.includes(added[0] ?? home) || ++tried === MAX_MODULES) break;
+    }
+  }
+  return { entity, modules };
+}
+
+/** Code that the evaluator is not made for must not keep the user from writing the launch. */
+function advance(
+  work: Generator<undefined, Inferred | NotInferred>,
+  { log }: Host,
+): IteratorResult<undefined, Inferred | NotInferred> {
+  try {
+    return work.next();
+  } catch (error) {
+    log(
+      `Inferring a launch failed: ${error instanceof Error ? (error.stack ?? error.message) : String(error)}\n`,
+    );
+    return {
+      done: true,
+      value: {
+        reason: 'The code around it could not be evaluated, and the log says why.',
+        instance: undefined,
+      },
+    };
+  }
+}
+
+/** `files` are those of the other programs that were followed to the launch. */
+export async function infer(
+  host: Host,
+  source: Source,
+  kernel: Kernel,
+  programs: Programs,
+  limits: Limits | undefined,
+  signal: AbortSignal | undefined,
+): Promise<(Inferred | NotInferred) & { files?: File[] }> {
+  const parser = await loadParser(host);
+  let files: File[] = [];
+  const work = (function* (): Generator<undefined, Inferred | NotInferred> {
+    const found = yield* gather(source, kernel, programs, parser);
+    files = found?.modules.flatMap(({ path }) => (path === source.file ? [] : programs.filesOf(path))) ?? [];
+    return found
+      ? yield* inferLaunch(found.entity, found.modules, limits)
+      : { reason: 'The preprocessor leaves it out.', instance: undefined };
+  })();
+  for (let spentMs = 0; spentMs < MAX_MS;) {
+    await nextTurn();
+    if (signal?.aborted) throw cancelled();
+    const startMs = performance.now();
+    const step = advance(work, host);
+    if (step.done) return { ...step.value, files };
+    spentMs += performance.now() - startMs;
+  }
+  return {
+    reason: `The code that launches it was not followed to its end in ${MAX_MS / 1000} s.`,
+    instance: undefined,
+  };
+}

@@ -1,0 +1,69 @@
+import { AnnotationError } from '../../../../core/launch/errors';
+import { Lowering, type Lowered } from '../../../../core/launch/lowering';
+import type { LaunchStatement } from '../../../../core/launch/syntax';
+import type { Binary, OnCompiled } from '../compile/unit';
+import { dataOpener } from '../../../system/files';
+import type { Subject } from '../subject';
+import type { Workshop } from '../buildContext';
+
+const MAX_COMPILES = 8;
+
+export interface Compiled {
+  readonly lowered: Lowered;
+  readonly binary: Binary;
+  readonly macros: ReadonlyMap<string, string>;
+}
+
+/** The folders of captures with a struct that the compiler cannot take apart. Finding out is slow. */
+const opaqueCaptures = new Set<string>();
+
+/** A capture needs no types to be replayed, so it does without those that cannot be had. */
+export async function lowerAndCompile(
+  subject: Subject,
+  statement: LaunchStatement,
+  workshop: Workshop,
+  onCompiled?: OnCompiled,
+): Promise<Compiled> {
+  const folder = subject.capture?.saved.folder;
+  const asksTypes = folder === undefined || !opaqueCaptures.has(folder);
+  try {
+    return await settle(subject, statement, workshop, onCompiled, asksTypes);
+  } catch (error) {
+    if (folder === undefined || !asksTypes || !(error instanceof AnnotationError)) throw error;
+    const compiled = await settle(subject, statement, workshop, onCompiled, false);
+    opaqueCaptures.add(folder);
+    return compiled;
+  }
+}
+
+/** Evaluates and compiles in turn, until the launch has no more questions. */
+async function settle(
+  { source, kernel, case: target, point, capture }: Subject,
+  statement: LaunchStatement,
+  workshop: Workshop,
+  onCompiled: OnCompiled | undefined,
+  asksTypes: boolean,
+): Promise<Compiled> {
+  const unit = workshop.unitOf(source, kernel);
+  const lowering = new Lowering(
+    kernel,
+    target,
+    statement,
+    workshop.target.limits,
+    dataOpener(source.file),
+    point,
+    capture && { capture: capture.saved, code: source.text.slice(kernel.start, kernel.end), asksTypes },
+  );
+  let binary: Binary | undefined;
+  for (let compiles = 0; ; compiles++) {
+    const lowered = lowering.attempt();
+    if (lowered && binary) return { lowered, binary, macros: lowering.macros };
+    if (compiles === MAX_COMPILES) {
+      throw new AnnotationError(
+        `The values have not settled after ${MAX_COMPILES} compiles. A \`define.\` may depend on its own macro.`,
+        statement,
+      );
+    }
+    binary = await unit.compile(lowering.questionnaire, lowering.macros, onCompiled);
+  }
+}

@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as protocol from '../../../core/protocol/worker';
+import { Failure, problemOf } from '../../../core/result/failure';
+import type { Settings } from '../../../core/settings';
+import { median } from '../../../core/statistics/quantiles';
+import {
+  chromeTraceOf,
+  flawOf,
+  MIN_LAUNCHES,
+  UNPROFILED_BURSTS,
+  type Recording,
+} from '../../../core/trace/recording';
+import type { Build } from './build';
+import { digestOf, fileNameOf, type Cache } from '../../store/cache';
+import { Child, workerProgram } from '../../system/child';
+import { acquireGpu, DRIVER_LIMIT } from '../../gpu/worker';
+import type { Host } from '../../system/host';
+
+const WARM_UP_MS = 100;
+/** On top of the kernel's own time limit, for CUPTI to load and attach. */
+const ATTACH_MS = 30_000;
+
+export interface RecordRequest {
+  /** The kernel's name, which the file takes. */
+  readonly kernel: string;
+  readonly cupti: string;
+  readonly build: Build;
+  readonly launches: number;
+  readonly settings: Settings;
+  readonly signal: AbortSignal | undefined;
+  readonly onProgress: ((stage: string) => void) | undefined;
+}
+
+/**
+ * Records a build's launches, and returns the path of the trace. It takes a worker of its own,
+ * because CUPTI slows a process for good.
+ */
+export async function recordTrace(host: Host, cache: Cache, request: RecordRequest): Promise<string> {
+  // What the kernel prints is in the log already, from its timing.
+  const child = new Child({ ...host, log: () => undefined }, workerProgram(host, 'measure'));
+  let recording: Recording;
+  try {
+    recording = await recordIn(child, request);
+  } catch (error) {
+    if (['crash', 'fault'].includes(problemOf(error).kind)) host.log(child.lastOutput);
+    throw error;
+  } finally {
+    await child.kill();
+  }
+  const flaw = flawOf(recording);
+  if (flaw) throw flaw;
+  return saveTrace(cache, request.kernel, chromeTraceOf(recording));
+}
+
+/** Each recording has its own entry, since an earlier one may be open. */
+export async function saveTrace(cache: Cache, kernel: string, trace: object): Promise<string> {
+  const key = digestOf(randomUUID());
+  const name = `${fileNameOf(kernel)}.trace.json`;
+  await cache.withScratch((scratch) => {
+    writeFileSync(join(scratch, name), JSON.stringify(trace));
+    cache.publish(scratch, key, { trace: name });
+  });
+  return join(cache.entryFolder(key), name);
+}
+
+async function recordIn(
+  child: Child,
+  { cupti, build, launches, settings, signal, onProgress }: RecordRequest,
+): Promise<Recording> {
+  const forDriver = { signal, limit: DRIVER_LIMIT };
+  const gpu = await child.call(protocol.open, { ordinal: settings.gpu }, forDriver);
+  await acquireGpu(child, { signal, onWait: onProgress });
+  onProgress?.('Recording');
+  const prepareStartMs = performance.now();
+  await child.call(protocol.prepare, { plan: build.plan, leaveEmptyUnwritten: false }, forDriver);
+
+  // Each burst fills the buffers again. Only a short kernel gets more than the fewest launches.
+  const burstMs =
+    performance.now() - prepareStartMs + Math.min(launches, MIN_LAUNCHES) * settings.timeoutSeconds * 1000;
+  const failure = new Failure(
+    'timeout',
+    `${launches} launches in a row did not finish within the time limit, and were stopped.`,
+    'Look for a wait that depends on what an earlier launch wrote, or raise the time limit.',
+  );
+  const burst = async (): Promise<number> =>
+    (await child.call(protocol.burst, { launches }, { signal, limit: { ms: burstMs, failure } })).wallUs;
+  const record = (): Promise<protocol.Records> =>
+    child.call(protocol.record, { cupti, launches }, { signal, limit: { ms: burstMs + ATTACH_MS, failure } });
+
+  const warmAtMs = performance.now() + WARM_UP_MS;
+  do await burst();
+  while (performance.now() < warmAtMs);
+  const wallsUs: number[] = [];
+  while (wallsUs.length < UNPROFILED_BURSTS) wallsUs.push(await burst());
+
+  // The first pass pays for CUPTI's start, and may record nothing.
+  await record();
+  return {
+    ...(await record()),
+    instance: build.report.launch.instance,
+    gpuName: gpu.name,
+    launches,
+    unprofiledWallUs: median(wallsUs),
+  };
+}

@@ -1,0 +1,182 @@
+import { dirname, resolve } from 'node:path';
+import { applyOverrides, readCases, type Case } from '../../../core/launch/annotation';
+import { isVariable } from '../../../core/launch/names';
+import { usesCapture } from '../../../core/launch/checking';
+import { AnnotationError } from '../../../core/launch/errors';
+import type { ReferencePlan } from '../../../core/launch/plan';
+import type { LaunchStatement } from '../../../core/launch/syntax';
+import { usesOwnStream } from '../../../core/reference/hostCall';
+import type { LoweredReference } from '../../../core/reference/lowering';
+import { pairWithCall, pairWithKernel } from '../../../core/reference/pairing';
+import { launchText } from '../../../core/result/details';
+import { Failure } from '../../../core/result/failure';
+import { buildLaunch, type Build } from './build';
+import type { Subject } from './subject';
+import type { Workshop } from './buildContext';
+
+/** A reference that is compiled and ready for a worker. */
+export interface ReferenceBuild {
+  readonly plan: ReferencePlan;
+  readonly call: string;
+  readonly mayUseDefaultStream: boolean;
+  /** The kinds of arithmetic that it is known to do. */
+  readonly peaks: readonly string[];
+}
+
+/** The words with which a call asks cuBLAS to multiply floats in a narrower type. */
+const HOST_PRODUCTS = [
+  ['TF32', 'tf32'],
+  ['FAST_16BF', 'bf16'],
+  ['FAST_16F', 'fp16'],
+] as const;
+
+type Code<Kind> = Extract<LoweredReference['code'], { kind: Kind }>;
+type Built = Omit<ReferencePlan, 'outputs'> & Omit<ReferenceBuild, 'plan'>;
+
+export async function buildReference(
+  reference: LoweredReference,
+  subject: Subject,
+  build: Build,
+  workshop: Workshop,
+): Promise<ReferenceBuild> {
+  const { code, name } = reference;
+  const { call, mayUseDefaultStream, peaks, ...plan } =
+    code.kind === 'host'
+      ? await buildCall(code, subject, build, workshop)
+      : await buildKernel(name, code, subject, build, workshop);
+  const outputs = reference.outputs.filter((output) => {
+    if (plan.allocations.some(({ pairedWith }) => pairedWith === output.allocation)) return true;
+    if (!output.isNamed) return false;
+    throw new Failure(
+      'input',
+      `It has no buffer like the output \`${build.plan.allocations[output.allocation]?.name ?? ''}\`.`,
+      'Give both outputs the same name, length and element type.',
+    );
+  });
+  return { plan: { ...plan, outputs }, call, mayUseDefaultStream, peaks };
+}
+
+async function buildCall(
+  { call, memory }: Code<'host'>,
+  { source, kernel }: Subject,
+  { lowered, macros }: Build,
+  workshop: Workshop,
+): Promise<Built> {
+  return {
+    code: {
+      kind: 'host',
+      libraries: await workshop.hostCalls.build(call, workshop.unitOf(source, kernel), macros),
+    },
+    parameters: memory.parameters,
+    allocations: pairWithCall(lowered, memory),
+    call: call.text,
+    mayUseDefaultStream: !usesOwnStream(call),
+    peaks: HOST_PRODUCTS.filter(([word]) => call.text.includes(word)).map(([, peak]) => peak),
+  };
+}
+
+async function buildKernel(
+  name: string,
+  code: Code<'kernel'>,
+  subject: Subject,
+  build: Build,
+  workshop: Workshop,
+): Promise<Built> {
+  const { other, statement } = findKernel(name, code, { ...subject, point: build.lowered.point }, workshop);
+  let built: Build;
+  try {
+    const [error] = other.case.errors;
+    if (error) throw error;
+    built = await buildLaunch(other, statement, workshop);
+  } catch (error) {
+    if (!(error instanceof AnnotationError)) throw error;
+    const { file, lines } = code.launch ? subject.source : other.source;
+    throw new Failure(
+      'input',
+      `Its launch has an error on line ${lines.lineOf(error.span.start)} of ${file}.`,
+      error.message,
+    );
+  }
+  if (built.misfit) throw built.misfit.failure;
+
+  const { parameters, allocations, ...kernel } = built.plan;
+  const paired = pairWithKernel(build.lowered, { allocations, sources: built.lowered.sources });
+  const { launch } = built.report;
+  const args = launch.arguments.map((argument, i) => {
+    const { allocation = -1, offsetBytes } = parameters[i]?.pointers[0] ?? {};
+    const { isShared, pairedWith = -1 } = paired[allocation] ?? {};
+    const shared = isShared && offsetBytes === 0 && argument.sizeBytes !== undefined;
+    return { ...argument, value: shared ? (build.plan.allocations[pairedWith]?.name ?? '') : argument.value };
+  });
+  return {
+    code: kernel,
+    parameters,
+    allocations: paired,
+    call: launchText({ launch: { ...launch, arguments: args } }),
+    mayUseDefaultStream: false,
+    peaks: built.arithmetic,
+  };
+}
+
+/** The other kernel, with a launch that has this one's variables. */
+function findKernel(
+  name: string,
+  code: Code<'kernel'>,
+  subject: Subject,
+  workshop: Workshop,
+): { other: Subject; statement: LaunchStatement } {
+  const file =
+    code.file === undefined ? subject.source.file : resolve(dirname(subject.source.file), code.file);
+  const source = workshop.sourceAt(file, subject.source);
+  const namesakes = source.kernels.filter(({ qualifiedName }) => `::${qualifiedName}`.endsWith(`::${name}`));
+  // Beside an overload or in another namespace, a kernel's own name means the other one.
+  const kernels = namesakes.length > 1 ? namesakes.filter((kernel) => kernel !== subject.kernel) : namesakes;
+  const exact = kernels.filter(({ qualifiedName }) => qualifiedName === name);
+  const [kernel, another] = exact.length > 0 ? exact : kernels;
+  if (!kernel || another) {
+    throw new Failure(
+      'input',
+      `${file} defines ${kernel ? 'several kernels' : 'no kernel'} named \`${name}\`.`,
+      kernel
+        ? 'Add its namespace, or rename one.'
+        : 'Check the name. Write a kernel of another file as `"file.cu"::name`.',
+    );
+  }
+
+  const isSameFile = source === subject.source;
+  const unit = workshop.unitOf(source, kernel);
+  // In another file, a macro or a module's variable of this one's may mean nothing, or something else.
+  const applies = (variable: string): boolean =>
+    isSameFile || unit.mentions(variable.replace(/^\w+\.|^.*::/g, ''));
+  if (code.launch) {
+    const own = [...subject.case.definitions].filter(([each]) =>
+      each.includes('.') ? applies(each) : isVariable(each),
+    );
+    const target = { ...subject.case, definitions: new Map(own), conditions: [], launch: code.launch };
+    return { other: { source, kernel, case: target, point: subject.point }, statement: code.launch };
+  }
+
+  const cases = readCases(kernel);
+  const target = cases.find((each) => each.name === subject.case.name) ?? cases[0];
+  if (!target?.launch || usesCapture(target)) {
+    throw new Failure(
+      'input',
+      `Nothing says how to launch \`${name}\`${target?.errors.length ? ', since its annotation has an error' : ''}.`,
+      `Give it a \`@bench\` launch, or write one here: \`reference = ${name}<<<grid, block>>>(...)\`.`,
+    );
+  }
+  const values = code.values.filter((value) => {
+    const variable = value.slice(0, value.indexOf('='));
+    return target.definitions.has(variable) || (variable.includes('.') && applies(variable));
+  });
+  return {
+    other: { source, kernel, case: withoutReference(applyOverrides(target, values)) },
+    statement: target.launch,
+  };
+}
+
+export function withoutReference(target: Case): Case {
+  const definitions = new Map(target.definitions);
+  definitions.delete('reference');
+  return { ...target, definitions };
+}

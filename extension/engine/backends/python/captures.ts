@@ -1,0 +1,107 @@
+// Keeps a captured launch for as long as the code and the data that made its arguments stay the same.
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { siteSchema } from '../../../core/protocol/runner';
+import { indexPython } from '../../../core/python/kernels';
+import { Failure } from '../../../core/result/failure';
+import type { Dependency } from '../../../core/result/result';
+import { digestOf } from '../../store/cache';
+import { stampOf, type Unsaved } from '../../system/files';
+import type { Services } from '../cuda/buildContext';
+import { runUntilLaunch, type ProgramRequest } from './program';
+import { areUnchanged, inputsOf, programInputsSchema, textOf } from './programInputs';
+import type { Capture, PythonSubject } from './subject';
+
+const recordSchema = z.object({
+  site: z.optional(z.extend(siteSchema, { text: z.string() })),
+  inputs: programInputsSchema,
+  isApproved: z.boolean(),
+  /** Of the file's text at the time. */
+  digest: z.optional(z.string()),
+  /** Its major and minor version, which a saved function's code is tied to. */
+  python: z.string(),
+});
+
+/** An edit to a kernel moves the lines below it. */
+function movedSite(
+  { file, line, text }: { file: string; line: number; text: string },
+  unsaved: Unsaved,
+): Capture['site'] {
+  const alike = textOf(file, unsaved)
+    .split('\n')
+    .flatMap((each, i) => (each.trim() === text ? [i + 1] : []));
+  return { file, line: alike.sort((a, b) => Math.abs(a - line) - Math.abs(b - line))[0] ?? line };
+}
+
+/** From the cache, or else by running the program. `subject.command` always runs. A program's own failure is returned. */
+export async function captureLaunch(
+  { host, cache, runners }: Services,
+  subject: PythonSubject,
+  request: ProgramRequest,
+  onRun: () => void,
+): Promise<{ capture: (Capture & { python: string }) | Failure; dependencies: Dependency[] }> {
+  const { source, kernel } = subject;
+  const { command, python, offline } = request;
+  // A command reads its files from the disk.
+  const seen = command.words.length === 0 ? source.unsaved : undefined;
+  const text = seen ? source.text : textOf(source.file, undefined);
+  const { hostCode } = seen ? source.index : indexPython(text);
+  const nth = source.kernels.filter(({ name }) => name === kernel.name).indexOf(kernel);
+  const key = digestOf([
+    'capture',
+    source.file,
+    kernel.qualifiedName,
+    nth,
+    hostCode,
+    command,
+    python,
+    offline,
+  ]);
+
+  const surroundings = { unsaved: seen, environment: host.environment };
+  let entry = subject.command ? undefined : cache.read(key, recordSchema);
+  if (!entry || !areUnchanged(entry.record.inputs, surroundings)) {
+    // A script that does not get to the launch is not run again for every edit either.
+    const earlier = seen && !request.isApproved ? runners.failedScripts.get(key) : undefined;
+    if (earlier && areUnchanged(earlier.inputs, surroundings))
+      return { capture: earlier.failure, dependencies: earlier.inputs.dependencies };
+    onRun();
+    const ran = await cache.withScratch(async (scratch) => {
+      const { saved, used } = await runUntilLaunch(host, scratch, request);
+      const inputs = inputsOf(used, command.words, source.file, surroundings);
+      if (saved instanceof Failure) return { failure: saved, inputs };
+      const textAt = ({ file, line }: { file: string; line: number }): string =>
+        (file === source.file && seen ? source.text : textOf(file, seen)).split('\n')[line - 1]?.trim() ?? '';
+      const site = saved.site && { ...saved.site, text: textAt(saved.site) };
+      const record = {
+        python: saved.python,
+        site,
+        inputs,
+        isApproved: request.isApproved,
+        digest: digestOf(text),
+      };
+      cache.publish(scratch, key, record);
+      // Captures are large, so each one pays for the tidying.
+      cache.prune();
+      return { folder: cache.entryFolder(key), record };
+    });
+    if (ran.failure) {
+      if (ran.failure.problem.kind === 'needs-launch') runners.failedScripts.set(key, ran);
+      return { capture: ran.failure, dependencies: ran.inputs.dependencies };
+    }
+    entry = ran;
+  }
+  const { site, python: version, isApproved, inputs, digest } = entry.record;
+  const capture = {
+    folder: entry.folder,
+    python: version,
+    site: site && movedSite(site, new Map([...source.unsaved, [source.file, source.text]])),
+    command: seen ? undefined : [...command.words],
+    isBehind: hostCode !== source.index.hostCode,
+    isApproved,
+    result: { path: join(entry.folder, 'result.pt'), isOfThisKernel: digest === digestOf(source.text) },
+  };
+  // A command's own modules, such as its tests, are not among those that the kernel's file imports.
+  const others = seen ? [] : inputs.modules.map(({ path }) => ({ file: path, stamp: stampOf(path) }));
+  return { capture, dependencies: [...others, ...inputs.dependencies] };
+}

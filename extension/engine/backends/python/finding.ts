@@ -1,0 +1,172 @@
+// Finds the launch of a Python kernel that has no annotation: by its command, its script, or inference.
+import * as protocol from '../../../core/protocol/runner';
+import { caseOfText, parsePythonOverride, settingsOf } from '../../../core/python/annotation';
+import { Failure, problemOf } from '../../../core/result/failure';
+import type { Dependency, Inference } from '../../../core/result/result';
+import { digestOf } from '../../store/cache';
+import { recallCommand, rememberCommand } from '../../store/commands';
+import { hasChanged } from '../../store/dependencies';
+import type { Conditions, Services } from '../cuda/buildContext';
+import { captureLaunch } from './captures';
+import { followedFiles, importedModules } from './imports';
+import { CHOOSE_PYTHON } from './interpreter';
+import { awaitRunner, whileLoading, type StartingRunner } from './runners';
+import {
+  acceptsPythonOverride,
+  hasOwnLaunch,
+  planOf,
+  pythonVariablesOf,
+  type Capture,
+  type PythonSubject,
+} from './subject';
+
+export interface Search extends Conditions {
+  readonly onProgress?: ((stage: string) => void) | undefined;
+}
+
+export function wantsPythonLaunch(subject: PythonSubject): boolean {
+  const { case: target, capture, inference, origin } = subject;
+  return (
+    !hasOwnLaunch(subject) && target.errors.length === 0 && !capture && !inference && origin !== 'annotation'
+  );
+}
+
+/** A script that gives no launch leaves room for inference, so its failure is returned. */
+async function findCapture(
+  services: Services,
+  runner: StartingRunner,
+  subject: PythonSubject,
+  search: Search,
+): Promise<{ capture?: Capture | Failure; dependencies?: Dependency[] }> {
+  const { host } = services;
+  const { folder, signal, onProgress } = search;
+  const plan = planOf(subject, folder);
+  const given = subject.command ?? recallCommand(subject, host.environment);
+  if (!given && !(await runner.child.call(protocol.isScript, { plan }, { signal }))) return {};
+  const command = given ?? { words: [], folder, launch: 1 };
+  // The runner imports PyTorch while the program does.
+  const begun = awaitRunner(runner, signal);
+  begun.catch(() => undefined);
+  let dependencies: Dependency[] = [];
+  try {
+    const { python, offline } = runner;
+    const request = { python, offline, plan, command, signal, isApproved: given !== undefined };
+    const found = await captureLaunch(services, subject, request, () =>
+      onProgress?.(`Running the ${command.words.length > 0 ? 'command' : 'script'} until the launch`),
+    );
+    const { capture } = found;
+    dependencies = found.dependencies;
+    if (capture instanceof Failure) throw capture;
+    const { version } = (await begun).versions;
+    if (!version.startsWith(`${capture.python}.`))
+      throw new Failure(
+        'input',
+        `The command uses Python ${capture.python}, and the benchmark ${version}.`,
+        CHOOSE_PYTHON,
+      );
+    if (subject.command) rememberCommand(subject, command, host.environment);
+    return found;
+  } catch (error) {
+    await begun;
+    const isFinal = given !== undefined || ['cancelled', 'compile'].includes(problemOf(error).kind);
+    if (isFinal || !(error instanceof Failure)) throw error;
+    return { capture: error, dependencies };
+  }
+}
+
+function withValues(
+  annotation: string,
+  overrides: readonly string[],
+): Pick<Inference, 'annotation' | 'variables'> {
+  const values = new Map(overrides.map(parsePythonOverride).map(({ name, value }) => [name, value]));
+  const settings = settingsOf(caseOfText(annotation));
+  return {
+    annotation: settings.reduceRight(
+      (text, { name, start, end }) =>
+        text.slice(0, start) +
+        (values.get(name)?.replaceAll('\n', ' ') ?? text.slice(start, end)) +
+        text.slice(end),
+      annotation,
+    ),
+    variables: settings.map(({ name, text }) => ({
+      name,
+      text: values.get(name) ?? text,
+      isChanged: values.has(name),
+    })),
+  };
+}
+
+async function infer(
+  { runners }: Services,
+  runner: StartingRunner,
+  subject: PythonSubject,
+  search: Search,
+): Promise<Inference> {
+  const { source, kernel, overrides = [] } = subject;
+  const { child } = await awaitRunner(runner, search.signal);
+  const modules = importedModules(source, search.folder).map(({ digest }) => digest);
+  const key = digestOf([source.file, kernel.qualifiedName, source.index.hostCode, modules]);
+  search.onProgress?.('Finding the launch');
+  let known = runners.inferred.get(key);
+  if (!known || known.dependencies.some((dependency) => hasChanged(dependency))) {
+    const found = await child
+      .call(protocol.infer, { plan: planOf(subject, search.folder) }, whileLoading(search.signal))
+      .catch((error: unknown): protocol.Inferred => {
+        if (problemOf(error).code !== 'protected-file') throw error;
+        return { reason: problemOf(error).cause };
+      });
+    known = { found, dependencies: await runners.filesReadBy(child, followedFiles(source, search.folder)) };
+    // Without a site it follows from the kernel's body, which the key leaves out.
+    if (found.site) runners.inferred.set(key, known);
+  }
+  const { annotation, reason, site, assumptions = [] } = known.found;
+  if (annotation === undefined) return { reason, assumptions: [], variables: [] };
+  return { site, assumptions, ...withValues(annotation, overrides) };
+}
+
+function whyNotCaptured({ problem: { kind, code, cause } }: Failure): string {
+  if (code === 'protected-file') return `${cause} Capture runs it with your consent.`;
+  return kind === 'needs-launch' ? cause : `The script fails before the launch. ${cause}`;
+}
+
+async function find(services: Services, given: PythonSubject, search: Search): Promise<PythonSubject> {
+  const unfound = (reason: string): Inference => ({ reason, assumptions: [], variables: [] });
+  if (given.kernel.language !== 'triton')
+    return { ...given, inference: unfound('Its annotation has no call.') };
+  const runner = await services.runners.open('time', search);
+  const { capture, dependencies } =
+    given.origin === 'inferred' ? {} : await findCapture(services, runner, given, search);
+  const subject = { ...given, dependencies };
+  if (capture && !(capture instanceof Failure)) return { ...subject, capture };
+  const why = capture && whyNotCaptured(capture);
+  if (subject.origin === 'captured')
+    return { ...subject, inference: unfound(why ?? 'Its file is no script that launches it.') };
+  const inference = await infer(services, runner, subject, search);
+  if (inference.reason !== undefined)
+    return { ...subject, inference: unfound([why, inference.reason].filter(Boolean).join(' ')) };
+  return {
+    ...subject,
+    inference: { ...inference, assumptions: [...(why ? [why] : []), ...inference.assumptions] },
+  };
+}
+
+/** The subject with a captured or inferred launch, or with the reason why it has none. */
+export async function withPythonLaunch(
+  services: Services,
+  given: PythonSubject,
+  search: Search,
+): Promise<PythonSubject> {
+  if (!wantsPythonLaunch(given)) return given;
+  const subject = await find(services, given, search);
+  const names = (subject.overrides ?? []).map((text) => parsePythonOverride(text).name);
+  const unknown = names.find((name) => !acceptsPythonOverride(subject, name));
+  if (unknown === undefined || subject.inference?.reason !== undefined) return subject;
+  const variables = pythonVariablesOf(subject);
+  throw new Failure(
+    'input',
+    `The launch that was found for \`${subject.kernel.name}\` has no variable ${unknown}.`,
+    variables.length > 0
+      ? `Choose from: ${variables.join(', ')}.`
+      : 'A captured launch takes only `meta.NAME`.',
+  );
+}

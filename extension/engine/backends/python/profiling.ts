@@ -1,0 +1,104 @@
+// Runs a call under torch.profiler, in the runner that is kept for it.
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { ProfiledKernel } from '../../../core/call/call';
+import {
+  kernelsIn,
+  profileSchema,
+  regionTimesIn,
+  traceOf,
+  usesOtherStreams,
+  type Profile,
+} from '../../../core/call/profile';
+import type { CallFacts } from '../../../core/call/report';
+import * as protocol from '../../../core/protocol/runner';
+import { Failure } from '../../../core/result/failure';
+import type { Timing } from '../../../core/result/result';
+import { acquireGpu, releaseIn } from '../../gpu/worker';
+import { spoilsProcess } from '../../gpu/outputs';
+import { saveTrace } from '../cuda/recorder';
+import type { Conditions, Services } from '../cuda/buildContext';
+import { awaitRunner, whileLoading } from './runners';
+
+const MAX_PROFILE_BYTES = 256 << 20;
+const SAMPLED_US = 50_000;
+const MAX_SAMPLES = 10;
+
+export interface ProfileRequest extends Conditions {
+  readonly plan: protocol.CallPlan;
+  readonly timing: Timing;
+  readonly onProgress?: ((stage: string) => void) | undefined;
+  readonly wantsKernels: boolean;
+  /** With the host's time for as many calls in the runner that times. */
+  readonly trace: { readonly calls: number; readonly unprofiledWallUs: number } | undefined;
+}
+
+export interface Profiled {
+  readonly kernels?: ProfiledKernel[];
+  readonly regions?: CallFacts['profiled'];
+  readonly usesOtherStreams?: boolean;
+  readonly tracePath?: string;
+}
+
+function readProfile(path: string): Profile {
+  if (statSync(path).size > MAX_PROFILE_BYTES)
+    throw new Failure(
+      'input',
+      `The call's profile is over ${MAX_PROFILE_BYTES >> 20} MiB.`,
+      'Benchmark a smaller part of it.',
+    );
+  return profileSchema.parse(JSON.parse(readFileSync(path, 'utf8')));
+}
+
+export async function profileCall({ runners, cache }: Services, request: ProfileRequest): Promise<Profiled> {
+  const { plan, timing, trace, signal } = request;
+  const { child } = await awaitRunner(await runners.open('profile', request), signal);
+  const options = whileLoading(signal);
+  const recordKernels = async (path: string): Promise<Profiled> => {
+    const marked = await child.call(protocol.recordRegions, { path }, options);
+    const found = regionTimesIn(readProfile(path), marked);
+    const { mode, launchesPerSample, medianUs, hostUs } = timing;
+    const sampleUs = launchesPerSample * Math.max(medianUs, hostUs, 1);
+    const sampleCount = Math.min(Math.ceil(SAMPLED_US / sampleUs), MAX_SAMPLES);
+    const samples = {
+      of: 'kernel',
+      mode,
+      sampleCount,
+      launchesPerSample,
+      samplesPerFloor: 1,
+      gated: false,
+    } as const;
+    await child.call(protocol.recordSamples, { path, request: samples }, options);
+    const profile = readProfile(path);
+    if (!profile.traceEvents.some(({ cat }) => cat === 'kernel'))
+      throw new Failure(
+        'machine',
+        'torch.profiler recorded nothing on the GPU.',
+        'Stop any other profiler, and check that PyTorch has CUPTI.',
+      );
+    return {
+      kernels: kernelsIn(profile, sampleCount * launchesPerSample),
+      regions: found && { regions: marked.regions, ...found },
+      usesOtherStreams: usesOtherStreams(profile),
+    };
+  };
+
+  try {
+    await acquireGpu(child, { signal, onWait: request.onProgress });
+    await child.call(protocol.prepare, { plan, forGraph: timing.mode === 'graph' }, options);
+    await child.call(protocol.warm, {}, options);
+    return await cache.withScratch(async (scratch) => {
+      const path = join(scratch, 'profile.json');
+      const kernels = request.wantsKernels ? await recordKernels(path) : {};
+      if (!trace) return kernels;
+      const marked = await child.call(protocol.recordTrace, { path, calls: trace.calls }, options);
+      const shown = traceOf(readProfile(path), marked, trace.calls, trace.unprofiledWallUs);
+      return { ...kernels, tracePath: await saveTrace(cache, plan.kernel.name, shown) };
+    });
+  } catch (error) {
+    if (spoilsProcess(error)) await child.kill();
+    throw error;
+  } finally {
+    await releaseIn(child);
+  }
+}

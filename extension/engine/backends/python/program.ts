@@ -1,0 +1,108 @@
+// Runs a user's script or command until a launch of one kernel is saved.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import * as z from 'zod/mini';
+import type { Limits } from '../../../core/gpu/gpu';
+import { failureFrom, reportedSchema } from '../../../core/protocol/method';
+import { siteSchema, type CallPlan } from '../../../core/protocol/runner';
+import { Failure } from '../../../core/result/failure';
+import { listWords } from '../../../core/result/format';
+import type { CaptureCommand } from '../../store/commands';
+import { hasAppeared, isFile } from '../../system/files';
+import { logOutput, type Host } from '../../system/host';
+import { runTool } from '../../system/processes';
+import { pythonEnvironment, runnerFolder } from './interpreter';
+import { usedSchema, type Used } from './programInputs';
+
+const TIME_LIMIT_MS = 30 * 60_000;
+const MAX_LISTED = 12;
+
+const savedSchema = z.object({ site: z.optional(siteSchema), python: z.string() });
+/** A script that ends without the launch says so too. */
+const outcomeSchema = z.union([
+  z.object({ problem: reportedSchema }),
+  savedSchema,
+  z.object({ succeeded: z.boolean() }),
+]);
+
+export interface ProgramRequest {
+  readonly python: string;
+  readonly plan: CallPlan;
+  readonly command: CaptureCommand;
+  /** Whether the user asked for it to be run. If not, it may change none of their files. */
+  readonly isApproved: boolean;
+  readonly offline: Limits | undefined;
+  readonly signal: AbortSignal | undefined;
+}
+
+function neverLaunched(folder: string, { plan, command }: ProgramRequest, succeeded: boolean): Failure {
+  const path = join(folder, 'launched.txt');
+  const rows = isFile(path) ? readFileSync(path, 'utf8').trim().split('\n') : [];
+  const launched = [...new Set(rows)].map((row) => row.split('\t'));
+  const namesake = launched.find(([name, file]) => name === plan.kernel.name && file !== plan.source.file);
+  const names = launched.slice(0, MAX_LISTED).map(([name = '']) => `\`${name}\``);
+  const what = command.words.length > 0 ? 'The command' : 'The script';
+  const wanted = command.launch > 1 ? `launch ${command.launch} of the kernel` : 'launching the kernel';
+  const others = namesake
+    ? `It launched the one in ${namesake[1] ?? ''}.`
+    : names.length > 0
+      ? `It launched ${listWords(names)}${launched.length > names.length ? ', and more' : ''}.`
+      : 'It launched no Triton kernel.';
+  return new Failure(
+    'needs-launch',
+    `${what} ${succeeded ? 'ended' : 'failed'} before ${wanted}. ${others}`,
+    'The log has its output.',
+  );
+}
+
+/** The launch is saved in `folder`. Gives where it was made, or why it was not, and what the program used. */
+export async function runUntilLaunch(
+  host: Host,
+  folder: string,
+  request: ProgramRequest,
+): Promise<{ saved: z.infer<typeof savedSchema> | Failure; used: Used }> {
+  const { python, plan, command, isApproved, offline, signal } = request;
+  const isScript = command.words.length === 0;
+  writeFileSync(
+    join(folder, 'request.json'),
+    JSON.stringify({ ...plan, isScript, isApproved, launch: command.launch, offline }),
+  );
+  const fileLog = join(folder, 'files.log');
+  writeFileSync(fileLog, '');
+  const { PATH, PYTHONPATH } = host.environment;
+  const list = (...folders: (string | undefined)[]): string => folders.filter(Boolean).join(delimiter);
+  const environment = {
+    ...host.environment,
+    ...pythonEnvironment(host, python),
+    KERNEL_LENS_CAPTURE: folder,
+    ...(isScript
+      ? {}
+      : {
+          KERNEL_LENS_FILES: fileLog,
+          PATH: list(dirname(python), PATH),
+          PYTHONPATH: list(join(runnerFolder(host), 'site'), PYTHONPATH),
+        }),
+  };
+  const [program = python, ...args] = isScript ? [python, runnerFolder(host), 'script'] : command.words;
+  const outcomePath = join(folder, 'outcome.json');
+  const { succeeded, output } = await runTool(program, args, {
+    environment,
+    folder: command.folder,
+    signal,
+    timeoutMs: TIME_LIMIT_MS,
+    job: host.job,
+    isDone: () => hasAppeared(outcomePath),
+  });
+  logOutput(host, output);
+  const said: unknown = hasAppeared(outcomePath)
+    ? JSON.parse(readFileSync(outcomePath, 'utf8'))
+    : { succeeded };
+  const outcome = outcomeSchema.parse(said);
+  const saved =
+    'problem' in outcome
+      ? failureFrom(outcome.problem)
+      : 'succeeded' in outcome
+        ? neverLaunched(folder, request, outcome.succeeded)
+        : outcome;
+  return { saved, used: usedSchema.parse(said) };
+}

@@ -1,0 +1,169 @@
+import {
+  DEFAULT_ARCH,
+  targetOfArch,
+  targetOfGpu,
+  targetOfName,
+  type Target,
+} from '../../../core/gpu/architectures';
+import type { Limits } from '../../../core/gpu/gpu';
+import * as protocol from '../../../core/protocol/runner';
+import { cancelled, Failure, problemOf } from '../../../core/result/failure';
+import type { Dependency, PythonVersions } from '../../../core/result/result';
+import type { Settings } from '../../../core/settings';
+import { Child, type CallOptions } from '../../system/child';
+import { hasChanged } from '../../store/dependencies';
+import { isFile, realPathOf } from '../../system/files';
+import { DRIVER_LIMIT, openGpuIn, type Contexts, type OpenWorker } from '../../gpu/worker';
+import type { Host } from '../../system/host';
+import type { Conditions } from '../cuda/buildContext';
+import { findPython, runnerProgram } from './interpreter';
+import type { ProgramInputs } from './programInputs';
+
+const LOAD_MINUTES = 10;
+
+/** For whatever imports, sets up, compiles or tunes. */
+export function whileLoading(signal: AbortSignal | undefined): CallOptions {
+  const failure = new Failure(
+    'timeout',
+    `Importing, the set-up, compiling and tuning took over ${LOAD_MINUTES} minutes, and were stopped.`,
+    'Look for a kernel that never ends, or tune among fewer configurations.',
+  );
+  return { signal, limit: { ms: LOAD_MINUTES * 60_000, failure } };
+}
+
+/** A runner that has imported PyTorch. */
+export interface Runner {
+  readonly child: Child;
+  readonly versions: PythonVersions;
+  readonly target: Target;
+  /** Or why it is offline. Absent when no GPU was wanted. */
+  readonly worker: OpenWorker | Failure | undefined;
+}
+
+/** A runner that can answer what needs no PyTorch, while it imports that. */
+export interface StartingRunner {
+  readonly child: Child;
+  readonly python: string;
+  /** The GPU that is pretended, if it is offline from the start. */
+  readonly offline: Limits | undefined;
+  readonly begin: () => Promise<Runner>;
+}
+
+/** Cancelling leaves it to start, for the next run. */
+export function awaitRunner({ begin }: StartingRunner, signal: AbortSignal | undefined): Promise<Runner> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(cancelled());
+    if (signal?.aborted) abort();
+    signal?.addEventListener('abort', abort);
+    void begin()
+      .then(resolve, reject)
+      .finally(() => signal?.removeEventListener('abort', abort));
+  });
+}
+
+function assumedTarget({ arch, assumedGpu }: Settings): Target {
+  return assumedGpu ? targetOfName(assumedGpu, arch ? [arch] : []) : targetOfArch(arch || DEFAULT_ARCH);
+}
+
+function limitsOf({ limits, arch }: Target): Limits {
+  if (limits) return limits;
+  throw new Failure('input', `The sizes of ${arch} are not known.`, 'Choose another architecture.');
+}
+
+type Role = 'time' | 'profile';
+
+/** Keeps one runner warm for timing, and one for the profiler, which slows its process for good. */
+export class Runners {
+  /** What was found out about launches, for as long as the runners live. */
+  readonly inferred = new Map<string, { found: protocol.Inferred; dependencies: Dependency[] }>();
+  readonly failedScripts = new Map<string, { failure: Failure; inputs: ProgramInputs }>();
+  private readonly started = new Map<Role, { key: string; child: Child; runner: Promise<StartingRunner> }>();
+
+  private libraries: Dependency[] = [];
+
+  constructor(
+    private readonly host: Host,
+    private readonly contexts: Contexts,
+  ) {}
+
+  isWarm(): boolean {
+    return this.started.get('time')?.child.alive ?? false;
+  }
+
+  async open(role: Role, { settings, folder, inspectOnly = false }: Conditions): Promise<StartingRunner> {
+    const python = findPython(settings, folder, this.host.environment);
+    const key = JSON.stringify([python, settings.gpu, inspectOnly, settings.arch, settings.assumedGpu]);
+    const known = this.started.get(role);
+    if (known?.key === key && known.child.alive) return known.runner;
+    // What the call prints is in the log already, from its timing.
+    const host = role === 'time' ? this.host : { ...this.host, log: () => undefined };
+    const child = new Child(host, runnerProgram(host, python));
+    const runner = (async () => {
+      await known?.child.kill();
+      return this.start(child, python, role, settings, inspectOnly);
+    })();
+    this.started.set(role, { key, child, runner });
+    runner.catch(() => child.kill());
+    return runner;
+  }
+
+  private async start(
+    child: Child,
+    python: string,
+    role: Role,
+    settings: Settings,
+    inspectOnly: boolean,
+  ): Promise<StartingRunner> {
+    const lacks = (error: unknown): Failure => {
+      if (error instanceof Failure && error.problem.kind === 'machine' && child.alive) return error;
+      throw error;
+    };
+    const isNamed = inspectOnly && (settings.arch || settings.assumedGpu);
+    const opened = isNamed ? undefined : await openGpuIn(child, settings.gpu, this.contexts).catch(lacks);
+    const usable = opened instanceof Failure ? undefined : opened;
+    const target = usable ? targetOfGpu(usable.gpu, []) : assumedTarget(settings);
+    const limits = limitsOf(target);
+    const beginAs = async (worker: Runner['worker'], as: Role | 'offline'): Promise<Runner> => {
+      const versions = await child.call(protocol.begin, { limits, role: as }, whileLoading(undefined));
+      if (usable && as !== 'offline') usable.hasContext = true;
+      return { child, versions, target, worker };
+    };
+    const isOffline = inspectOnly || !usable;
+    const begin = async (): Promise<Runner> => {
+      try {
+        if (isOffline) return await beginAs(inspectOnly ? undefined : opened, 'offline');
+        // A PyTorch without CUDA can still compile.
+        return await beginAs(usable, role).catch((error: unknown) => beginAs(lacks(error), 'offline'));
+      } catch (error) {
+        if (problemOf(error).kind !== 'cancelled') await child.kill();
+        throw error;
+      }
+    };
+    let begun: Promise<Runner> | undefined;
+    return { child, python, offline: isOffline ? limits : undefined, begin: () => (begun ??= begin()) };
+  }
+
+  /** The user's files that a runner's code has read. None if it has gone. `followed` are the modules whose texts are compared anyway. */
+  async filesReadBy(child: Child, followed: readonly string[]): Promise<Dependency[]> {
+    const used = await child.call(protocol.usedFiles, {}, { limit: DRIVER_LIMIT }).catch(() => undefined);
+    this.libraries.push(...(used?.libraries ?? []));
+    // Such a module is imported by a name that is computed, or lies too many imports away.
+    const known = new Set(followed.map(realPathOf));
+    const modules = used?.modules.filter(({ file }) => !known.has(realPathOf(file))) ?? [];
+    return [...(used?.dependencies ?? []), ...modules];
+  }
+
+  /** A process cannot load a native library again, so an extension that was rebuilt takes new runners. */
+  async discardIfOutdated(): Promise<void> {
+    if (this.libraries.some((library) => hasChanged(library) && isFile(library.file))) await this.discard();
+  }
+
+  async discard(): Promise<void> {
+    this.libraries = [];
+    const children = [...this.started.values()].map(({ child }) => child);
+    this.started.clear();
+    this.inferred.clear();
+    this.failedScripts.clear();
+    await Promise.all(children.map((child) => child.kill()));
+  }
+}

@@ -1,0 +1,88 @@
+// Tries the tools that need a GPU on a launch whose outcome is known.
+import { join } from 'node:path';
+import { targetOfGpu } from '../../core/gpu/architectures';
+import type { Gpu } from '../../core/gpu/gpu';
+import { Failure } from '../../core/result/failure';
+import { MIN_LAUNCHES } from '../../core/trace/recording';
+import { buildLaunch, type Build } from '../backends/cuda/build';
+import { recordTrace } from '../backends/cuda/recorder';
+import { checkedBuild, runCheck } from '../tools/sanitizer';
+import type { Sanitizer } from '../tools/sanitizerChoice';
+import { readSource, subjectsOf } from '../backends/cuda/subject';
+import { Workshop, type Conditions, type Services } from '../backends/cuda/buildContext';
+
+/** Allocations start at multiples of 256 bytes, so the overrun reaches no other even if the tool misses it. */
+const OVERRUN = `// @bench write_past_end<<<1, 101>>>(zeros(100))
+__global__ void write_past_end(float* out) {
+  out[threadIdx.x] = 1;
+}
+`;
+const OVERRUN_LINE = 3;
+
+const PLAIN = `// @bench fill<<<1, 100>>>(zeros(100))
+__global__ void fill(float* out) {
+  out[threadIdx.x] = 1;
+}
+`;
+
+export interface TrialConditions extends Conditions {
+  /** Told of a wait for the GPU. */
+  readonly onProgress?: ((stage: string) => void) | undefined;
+}
+
+export class GpuTrial {
+  private readonly file: string;
+
+  constructor(
+    private readonly services: Services,
+    private readonly conditions: TrialConditions,
+    private readonly gpu: Gpu,
+  ) {
+    this.file = join(services.cache.folder, 'trial.cu');
+  }
+
+  /** Throws unless memcheck names the element and the line. That also shows that its report can be read. */
+  async findOverrun(sanitizer: Sanitizer): Promise<void> {
+    const { file, gpu } = this;
+    const { host, cache } = this.services;
+    const { settings, signal, onProgress } = this.conditions;
+    const { verdict, findings, problem } = await runCheck(host, cache, {
+      tool: 'memcheck',
+      sanitizer,
+      checked: { ...checkedBuild(host, await this.build(OVERRUN)), identity: undefined },
+      kernel: { file, line: 1 },
+      ownFile: (path) => (path.endsWith('/trial.cu') ? file : undefined),
+      ...{ gpu, settings, signal, onWait: onProgress },
+    });
+    if (findings.some(({ line, message }) => line === OVERRUN_LINE && message.includes('`out[100]`'))) return;
+    if (problem) throw new Failure(problem.kind, problem.cause, problem.remedy);
+    const outcome = verdict === 'clean' ? 'misses' : 'does not place';
+    throw new Failure(
+      'machine',
+      `compute-sanitizer ${sanitizer.help.version} at ${sanitizer.path} ${outcome} an overrun that was planted for it.`,
+      'Install one that is as new as the driver, or set the sanitizer path.',
+    );
+  }
+
+  /** Throws unless that CUPTI records the launches. It is loaded in a process of its own. */
+  async record(cupti: string): Promise<void> {
+    const { settings, signal, onProgress } = this.conditions;
+    const request = { kernel: 'fill', cupti, build: await this.build(PLAIN), launches: MIN_LAUNCHES };
+    await recordTrace(this.services.host, this.services.cache, {
+      ...request,
+      settings,
+      signal,
+      onProgress,
+    });
+  }
+
+  private async build(text: string): Promise<Build> {
+    const source = readSource(this.file, new Map([[this.file, text]]));
+    const [subject] = source.kernels.flatMap((kernel) => subjectsOf(source, kernel));
+    if (!subject?.case.launch) throw new Error('The trial has no launch.');
+    // The settings may name another architecture, for `inspect`.
+    const settings = { ...this.conditions.settings, arch: targetOfGpu(this.gpu, []).arch };
+    const workshop = await Workshop.open(this.services, { ...this.conditions, settings });
+    return buildLaunch(subject, subject.case.launch, workshop);
+  }
+}

@@ -1,0 +1,77 @@
+// Compares the outputs that a worker or a runner has collected.
+import { isGpuFull } from '../../core/gpu/driverErrors';
+import * as protocol from '../../core/protocol/outputs';
+import { compareParts, differs, type PartOutcome, type Sides } from '../../core/reference/comparing';
+import { unchecked, type Judgement } from '../../core/reference/judging';
+import type { Arithmetic } from '../../core/reference/tolerance';
+import { problemOf } from '../../core/result/failure';
+import type { CallOptions, Child } from '../system/child';
+import { JobEnded } from './launcher/job';
+
+/** Whether a process cannot be trusted after an error. A fault poisons its context for good. */
+export function spoilsProcess(error: unknown): boolean {
+  return ['fault', 'timeout', 'crash'].includes(problemOf(error).kind);
+}
+
+/** For a run on inputs that the user did not choose, whose failure is nobody's fault. It then gives undefined. */
+export async function experiment<Value>(child: Child, run: () => Promise<Value>): Promise<Value | undefined> {
+  if (!child.alive) return undefined;
+  try {
+    return await run();
+  } catch (error) {
+    if (problemOf(error).kind === 'cancelled' || error instanceof JobEnded) throw error;
+    if (spoilsProcess(error)) await child.kill();
+    return undefined;
+  }
+}
+
+/** Comparing takes room for copies of the outputs. Without it, the time still stands. */
+export async function unlessGpuIsFull(verify: () => Promise<Judgement>): Promise<Judgement> {
+  try {
+    return await verify();
+  } catch (error) {
+    if (!isGpuFull(problemOf(error))) throw error;
+    return unchecked(
+      'The GPU has no room for the copies that comparing the outputs takes.',
+      'Use a smaller problem.',
+    );
+  }
+}
+
+export interface Comparing extends Arithmetic {
+  /** For a request that runs either side once. */
+  readonly options: CallOptions;
+  readonly isSaved?: boolean;
+  /** Whether neither side can be run again. */
+  readonly isFinal?: boolean;
+  /** Whether only a mismatch matters, and not how much of the tolerance is used. */
+  readonly isBrief?: boolean;
+}
+
+export async function compareCollected(
+  child: Child,
+  parts: readonly protocol.Part[],
+  { options, isSaved = false, isFinal, isBrief, ...arithmetic }: Comparing,
+): Promise<PartOutcome[]> {
+  const failures: Error[] = [];
+  const redo: Sides['redo'] = (chosen, dither) =>
+    experiment(child, () =>
+      child.call(protocol.redo, { parts: chosen, dither }, options).catch((error: unknown) => {
+        if (error instanceof Error) failures.push(error);
+        throw error;
+      }),
+    );
+  const outcomes = await compareParts(
+    {
+      ...{ parts, isSaved },
+      compare: (request) => child.call(protocol.compare, request, options),
+      redo: isFinal ? () => Promise.resolve(undefined) : redo,
+    },
+    arithmetic,
+    isBrief,
+  );
+  // With room for the reruns, they might have explained the difference.
+  const [failure] = failures;
+  if (failure !== undefined && isGpuFull(problemOf(failure)) && outcomes.some(differs)) throw failure;
+  return outcomes;
+}

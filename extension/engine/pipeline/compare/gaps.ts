@@ -1,0 +1,101 @@
+// The ways in which a revision's baseline is today's code, so that a change may have escaped the comparison.
+import { basename } from 'node:path';
+import type { Code } from '../../../core/history/record';
+import type { Result } from '../../../core/result/result';
+import { fileKindOf } from '../../../core/source/fileKinds';
+import { readSourceTree } from '../../backends/cuda/compile/sourceTree';
+import { isUnfollowed } from '../../store/dependencies';
+import { isFile, realPathOf, type Unsaved } from '../../system/files';
+import type { Repository } from '../../store/git';
+import { Causes, isNativeSource } from './generated';
+import { isWithin, type Snapshot } from './revision';
+
+/** Other people's libraries lie there, such as the MPI that PyTorch loads. A Python environment may too. */
+const INSTALLED = /^\/(?:opt|nix\/store)\/(?!.*-packages\/)/;
+
+const isLibrary = (path: string): boolean => /\.so[\d.]*$/.test(path);
+
+/** Every source that a run was made from. Its `code` lacks those of a large program, and those that a macro names. */
+export function sourcesOf(
+  { file, call, environment, dependencies = [] }: Result,
+  code: Code,
+  texts: Unsaved,
+): string[] {
+  const known = Object.keys(code.sources);
+  if (call) return known;
+  const folders = environment.compiler?.flags.flatMap((flag) => /^-I(.+)/.exec(flag)?.[1] ?? []) ?? [];
+  const { headers } = readSourceTree(file, code.sources[file] ?? '', folders, texts);
+  const others = dependencies.filter((each) => fileKindOf(each.file)).map((each) => each.file);
+  return [...new Set([...known, ...headers.keys(), ...others])];
+}
+
+export interface Compared {
+  readonly repository: Repository;
+  readonly snapshot: Snapshot;
+  /** Of both sides. */
+  readonly results: readonly Result[];
+  readonly sources: readonly string[];
+  /** The baseline's alone. */
+  readonly oldSources: readonly string[];
+  readonly flagFiles: readonly string[];
+}
+
+/** Python takes the revision's modules, and all else that it uses from the disk. */
+async function gapsOfPython({ repository, snapshot, results }: Compared, causes: Causes): Promise<string[]> {
+  const dependencies = results.flatMap((result) => (result.call && result.dependencies) ?? []);
+  const read = [...new Set(dependencies.map(({ file }) => realPathOf(file)))];
+  const isBuilt = (path: string): boolean => isLibrary(path) || isNativeSource(path);
+  const top = await repository.top();
+  const isOwn = (path: string): boolean => isWithin(path, top) || !INSTALLED.test(path);
+  // A lone Triton launch runs no extension, whatever made its arguments.
+  const built = results.every(({ call }) => call?.isLaunch) ? [] : read.filter(isBuilt).filter(isOwn);
+  const extension = built.find(isLibrary) ?? built[0];
+  const cause =
+    built.find((path) => snapshot.changed.has(path)) ??
+    causes.nativeSource ??
+    causes.buildFile ??
+    snapshot.unknown[0] ??
+    (await causes.ofMade(await repository.untrackedOf(built.filter(isFile))))?.cause;
+
+  const data = read.filter((path) => !isBuilt(path) && fileKindOf(path) === undefined);
+  const changed = data.find((path) => snapshot.changed.has(path));
+  const unfollowed = dependencies.some(isUnfollowed) ? causes.dataFile : undefined;
+  const made = await causes.ofMade(await repository.untrackedOf(data.filter(isFile)));
+  return [
+    extension !== undefined &&
+      cause !== undefined &&
+      `${basename(cause)} has changed, and both ran ${basename(extension)} as it is built now`,
+    changed !== undefined && `${basename(changed)} has changed, and both read it as it is now`,
+    changed === undefined &&
+      unfollowed !== undefined &&
+      `${basename(unfollowed)} has changed, and may be among the many files that both read as they are now`,
+    made !== undefined && madeFrom(made),
+  ].filter((gap) => gap !== false);
+}
+
+const madeFrom = ({ path, cause }: { path: string; cause: string }): string =>
+  `${basename(path)} is not in git, and may be made from ${basename(cause)}, which has changed`;
+
+/** As clauses. A file outside git is one only where something that it may be made from has changed. */
+export async function gapsIn(compared: Compared): Promise<string[]> {
+  const { repository, snapshot, results, sources, oldSources } = compared;
+  const { changed, unknown, texts } = snapshot;
+  const reals = new Set([...sources, ...oldSources].map(realPathOf));
+  const flagFiles = compared.flagFiles.map(realPathOf);
+  const causes = await Causes.among(repository, changed, reals);
+  const outsideGit = async (paths: readonly string[]): Promise<string[]> => {
+    const made = changed.size > 0 && (await causes.ofBuilt(await repository.untrackedOf(paths)));
+    return made ? [madeFrom(made)] : [];
+  };
+  return [
+    ...unknown
+      .filter((folder) => [...reals, ...flagFiles].some((path) => isWithin(path, folder)))
+      .map((path) => `the submodule ${basename(path)} lacks its old commit, and is taken as it is now`),
+    ...flagFiles
+      .filter((path) => changed.has(path))
+      .map((path) => `${basename(path)} has changed, and both were built with today's flags`),
+    ...(await outsideGit(flagFiles)),
+    ...(await outsideGit(oldSources.map(realPathOf).filter((path) => !texts.has(path)))),
+    ...(results.some(({ call }) => call) ? await gapsOfPython(compared, causes) : []),
+  ];
+}

@@ -1,0 +1,114 @@
+// The verdict on a run and its baseline: from an alternation if that can be had, and else from stored samples.
+import { failureOf } from '../../../core/compare/comparison';
+import { conditionsOf, differencesOf, disturbancesOf } from '../../../core/compare/differences';
+import type { Code } from '../../../core/history/record';
+import { planSchema } from '../../../core/protocol/runner';
+import { Failure, problemOf } from '../../../core/result/failure';
+import { listWords } from '../../../core/result/format';
+import { distributionOf, type Baseline, type Result } from '../../../core/result/result';
+import { judgeChange, LEAST_CHANGE_APART_US, placementUs } from '../../../core/statistics/comparison';
+import type { Alternation, Contender, Rival } from './comparing';
+
+type Judged = Omit<Baseline, 'kind' | 'name' | 'changes' | 'diff'>;
+
+function incomparable(differences: readonly string[]): Failure {
+  return new Failure(
+    'input',
+    `The two differ in ${listWords(differences)}.`,
+    'Run both under the same conditions, or choose another baseline.',
+  );
+}
+
+const judged = (
+  { leastChangeUs, output, notes = [], ...times }: Alternation,
+  isAlternated: boolean,
+): Judged => ({
+  // The two did not do the same work.
+  ...(output?.verdict === 'mismatch'
+    ? { verdict: 'unclear' }
+    : judgeChange(times.old, times.new, leastChangeUs, isAlternated ? 0 : placementUs(times.old))),
+  times: { old: distributionOf(times.old), new: distributionOf(times.new), isAlternated },
+  output,
+  notes: [...notes],
+});
+
+async function judgeKept(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
+  const [older, newer] = [rival.result, run.result];
+  const differences = differencesOf(conditionsOf(older), conditionsOf(newer));
+  if (differences.length > 0 || !older.timing || !newer.timing) throw incomparable(differences);
+  let why = 'Its code cannot be run again as it was.';
+  try {
+    const alternation = await run.alternateWith(rival, signal);
+    if (alternation) return judged(alternation, true);
+  } catch (error) {
+    if (problemOf(error).kind === 'cancelled') throw error;
+    why = `Running it again failed. ${problemOf(error).cause}`;
+  }
+  const notes = [`The baseline's time is from its own run, so drift counts as a change. ${why}`];
+  const times = { old: older.timing, new: newer.timing, leastChangeUs: LEAST_CHANGE_APART_US, notes };
+  return { ...judged(times, false), doubts: disturbancesOf(older, newer) };
+}
+
+/** Python calls each make their own inputs, so their outputs may not show that they solve one problem. */
+function isSameWork(older: Result, newer: Result): boolean {
+  const [theirs = [], ours = []] = [older, newer].map(({ launch }) => launch?.arguments);
+  const tensorsOf = (all: typeof ours): string =>
+    String(all.flatMap(({ value, sizeBytes }) => (sizeBytes ? value : [])).sort());
+  const clashes = ours.some(({ name, value }) =>
+    theirs.some((their) => their.name === name && their.value !== value),
+  );
+  return !clashes && tensorsOf(ours) !== '' && tensorsOf(ours) === tensorsOf(theirs);
+}
+
+/** Another kernel may take other parameters, and still solve the same problem. */
+async function judgeLive(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
+  const [older, newer] = [rival.result, run.result];
+  const { problem } = older;
+  const failure = older.timing ? failureOf(older) : problem?.cause;
+  if (failure !== undefined)
+    throw new Failure(
+      problem?.kind ?? 'input',
+      `It did not run: ${failure}`,
+      problem?.remedy ?? 'Choose another.',
+    );
+  const [theirs, ours] = [conditionsOf(older), conditionsOf(newer)];
+  if (theirs.capture !== ours.capture) throw incomparable(['capture']);
+  const differences = differencesOf(theirs, { ...theirs, arguments: ours.arguments, globals: ours.globals });
+  const differs = differences.length > 0;
+  if (differs && newer.call && !isSameWork(older, newer)) throw incomparable(differences);
+  const alternation = await run.alternateWith(rival, signal);
+  if (!alternation) throw incomparable(['what they need in memory']);
+  if (differs && !newer.call && alternation.output?.verdict !== 'match') throw incomparable(differences);
+  const given = [...(older.launch?.arguments.map(({ value }) => value) ?? []), ...(theirs.globals ?? [])];
+  const notes = [
+    ...(differs ? [`Its arguments are not the same: ${given.join(', ')}.`] : []),
+    ...(older.inference ? ['Its launch is inferred.'] : []),
+    ...(alternation.notes ?? []),
+  ];
+  return {
+    ...judged({ ...alternation, notes }, true),
+    doubts: differs && alternation.output?.verdict !== 'match' ? ['their arguments differ'] : [],
+  };
+}
+
+/** By name, how a Python annotation makes its tensors, of which a result knows only the shapes. */
+function tensorRecipesOf({ plan }: Code): Map<string, string> {
+  const statements = planSchema.safeParse(plan).data?.statements ?? [];
+  return new Map(
+    statements.flatMap(({ text }) => {
+      const [, name, recipe = ''] = /^(\w+)=(torch\..*)/s.exec(text.replace(/\s/g, '')) ?? [];
+      return name === undefined || name === 'reference' ? [] : [[name, recipe] as const];
+    }),
+  );
+}
+
+/** It throws if the two cannot be compared. */
+export async function judge(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
+  const { doubts = [], ...outcome } = await (rival.isKept ? judgeKept : judgeLive)(run, rival, signal);
+  const theirs = tensorRecipesOf(rival.code);
+  const remade = [...tensorRecipesOf(run.code())].flatMap(([name, recipe]) =>
+    (theirs.get(name) ?? recipe) === recipe ? [] : `\`${name}\` is made another way`,
+  );
+  const { gaps = [] } = rival;
+  return { ...outcome, doubts: [...doubts, ...remade, ...gaps], ...(gaps.length > 0 && { isPartial: true }) };
+}

@@ -1,0 +1,236 @@
+// Asks git about a source file's repository. It changes nothing there.
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { cancelled, Failure } from '../../core/result/failure';
+import { decodeText, realPathOf } from '../system/files';
+import { findOnPath, type Environment } from '../tools/toolchain';
+
+const TIMEOUT_MS = 30_000;
+const MAX_OUTPUT_BYTES = 256 << 20;
+const SUBMODULE = '160000';
+/** The exit status of a search. */
+const NOTHING_FOUND = 1;
+
+export interface Change {
+  /** These two are of what it was at the commit. */
+  readonly mode: string;
+  readonly name: string;
+  readonly status: string;
+  /** Without links. */
+  readonly path: string;
+  /** The one that has its old text, which may be a submodule. */
+  readonly repository: Repository;
+}
+
+export const isOrdinaryFile = ({ mode }: Change): boolean => mode.startsWith('100');
+
+/** In a submodule that is not, git would answer for the repository around it. */
+export const isCheckedOut = (submodule: string): boolean => existsSync(join(submodule, '.git'));
+
+/** By path, what these held at the commit. For a link, that is where it led. */
+export async function textsOf(changes: readonly Change[]): Promise<Map<string, string>> {
+  const texts = new Map<string, string>();
+  for (const repository of new Set(changes.map((change) => change.repository))) {
+    const own = changes.filter((change) => change.repository === repository);
+    for (const [path, text] of await repository.read(own)) texts.set(path, text);
+  }
+  return texts;
+}
+
+/** The repository that holds a folder. */
+export class Repository {
+  private listed: ReturnType<Repository['parts']> | undefined;
+
+  constructor(
+    private readonly folder: string,
+    private readonly environment: Environment,
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  static holding(file: string, environment: Environment, signal?: AbortSignal): Repository {
+    return new Repository(dirname(realPathOf(file)), environment, signal);
+  }
+
+  private git(args: readonly string[], input = '', harmlessStatus = 0): Promise<Buffer> {
+    const { folder, environment, signal } = this;
+    const [git] = findOnPath('git', environment);
+    return new Promise((done, fail) => {
+      if (git === undefined)
+        throw new Failure('machine', 'git was not found.', 'Install it, and put it on PATH.');
+      const options = {
+        cwd: folder,
+        env: { ...environment, GIT_OPTIONAL_LOCKS: '0', GIT_TERMINAL_PROMPT: '0' },
+        encoding: 'buffer' as const,
+        timeout: TIMEOUT_MS,
+        maxBuffer: MAX_OUTPUT_BYTES,
+        signal,
+      };
+      const child = execFile(git, args, options, (error, output, said) => {
+        if (!error || error.code === harmlessStatus) return done(output);
+        const reason = (said.toString() || error.message).replace(/^fatal: |\.?\n.*/gs, '');
+        fail(
+          signal?.aborted
+            ? cancelled()
+            : new Failure(
+                'input',
+                `git says: ${reason}.`,
+                'Choose a revision of the repository that holds the file.',
+              ),
+        );
+      });
+      child.stdin?.on('error', () => undefined).end(input);
+    });
+  }
+
+  async commitOf(revision: string): Promise<string> {
+    const unknown = new Failure(
+      'input',
+      `The repository has no revision ${revision}.`,
+      'Give a branch, a tag or a commit, such as HEAD~1.',
+    );
+    if (/^-|[\0\n]/.test(revision)) throw unknown;
+    const answer = await this.git(['cat-file', '--batch-check'], `${revision}^{commit}\n`);
+    const commit = /^([\da-f]+) commit /.exec(answer.toString())?.[1];
+    if (commit === undefined) throw unknown;
+    return commit;
+  }
+
+  /** The latest commits that changed the file. */
+  async log(file: string, count: number): Promise<{ commit: string; subject: string; age: string }[]> {
+    const args = [
+      '--literal-pathspecs',
+      'log',
+      `-${count}`,
+      '--no-show-signature',
+      '--format=%h%x09%cr%x09%s',
+    ];
+    const lines = (await this.git([...args, '--', realPathOf(file)])).toString().split('\n');
+    return lines.filter(Boolean).map((line) => {
+      const [commit = '', age = '', ...subject] = line.split('\t');
+      return { commit, age, subject: subject.join(' ') };
+    });
+  }
+
+  /** Its outermost folder, without links. */
+  async top(): Promise<string> {
+    return (await this.git(['rev-parse', '--show-toplevel'])).toString().replace(/\n$/, '');
+  }
+
+  /** The one whose revisions count for a command run in `folder`: that folder's, if this is a submodule of it. */
+  async seenFrom(folder: string): Promise<Repository> {
+    const wanted = await this.at(folder)
+      .top()
+      .catch(() => undefined);
+    for (let top = await this.top(); wanted !== undefined && top.startsWith(`${wanted}/`);) {
+      top = (await this.at(top).git(['rev-parse', '--show-superproject-working-tree']))
+        .toString()
+        .replace(/\n$/, '');
+      if (top === wanted) return this.at(top);
+    }
+    return this;
+  }
+
+  private at(folder: string): Repository {
+    return new Repository(folder, this.environment, this.signal);
+  }
+
+  /** With those inside submodules. `unknown` has the changed submodules whose old commit is not here. */
+  async changesSince(commit: string): Promise<{ changes: Change[]; unknown: string[] }> {
+    const top = await this.top();
+    const options = [
+      '--raw',
+      '-z',
+      '--no-renames',
+      '--no-abbrev',
+      '--no-ext-diff',
+      '--ignore-submodules=untracked',
+    ];
+    const raw = await this.git(['-c', 'diff.relative=false', 'diff', ...options, commit, '--']);
+    const own = Array.from(
+      raw.toString().matchAll(/:(\d+) \d+ ([\da-f]+) [\da-f]+ ([A-Z])\0([^\0]+)\0/g),
+      ([, mode = '', name = '', status = '', path = '']) => ({
+        mode,
+        name,
+        status,
+        path: join(top, path),
+        repository: this,
+      }),
+    );
+    const parts = [];
+    for (const { name, path } of own.filter(({ mode }) => mode === SUBMODULE)) {
+      const unknown = { changes: [], unknown: [path] };
+      parts.push(
+        isCheckedOut(path)
+          ? await this.at(path)
+              .changesSince(name)
+              .catch(() => unknown)
+          : unknown,
+      );
+    }
+    return {
+      changes: [...own, ...parts.flatMap(({ changes }) => changes)],
+      unknown: parts.flatMap(({ unknown }) => unknown),
+    };
+  }
+
+  /** It and its submodules that are checked out, each with the real paths of its own files. */
+  private parts(): Promise<{ repository: Repository; top: string; files: string[] }[]> {
+    return (this.listed ??= this.top().then(async (top) => {
+      const repository = this.at(top);
+      const entries = Array.from(
+        (await repository.git(['ls-files', '-z', '--stage']))
+          .toString()
+          .matchAll(/(\d+) [^\t]*\t([^\0]+)\0/g),
+        ([, mode, path = '']) => ({ mode, path: join(top, path) }),
+      );
+      const parts = [{ repository, top, files: entries.map(({ path }) => path) }];
+      for (const { mode, path } of entries)
+        if (mode === SUBMODULE && isCheckedOut(path)) parts.push(...(await this.at(path).parts()));
+      return parts;
+    }));
+  }
+
+  /** As real paths, with those of its submodules. */
+  async trackedFiles(): Promise<string[]> {
+    return (await this.parts()).flatMap(({ files }) => files);
+  }
+
+  /** Of these real paths, those that git does not have. They may lie outside the checkout. */
+  async untrackedOf(paths: readonly string[]): Promise<string[]> {
+    const tracked = new Set(paths.length > 0 ? await this.trackedFiles() : []);
+    return paths.filter((path) => !tracked.has(path));
+  }
+
+  /** The tracked text files that hold one of these words. */
+  async filesWith(words: readonly string[]): Promise<string[]> {
+    const found: string[] = [];
+    for (const { repository, top } of await this.parts()) {
+      const options = ['-l', '-z', '-I', '-F', '--no-color', '--no-recurse-submodules', '-f', '-'];
+      const listed = await repository.git(['grep', ...options], `${words.join('\n')}\n`, NOTHING_FOUND);
+      found.push(
+        ...listed
+          .toString()
+          .split('\0')
+          .filter(Boolean)
+          .map((path) => join(top, path)),
+      );
+    }
+    return found;
+  }
+
+  async read(wanted: readonly Change[]): Promise<Map<string, string>> {
+    const blobs = await this.git(['cat-file', '--batch'], wanted.map(({ name }) => `${name}\n`).join(''));
+    const texts = new Map<string, string>();
+    let at = 0;
+    for (const { path } of wanted) {
+      const start = blobs.indexOf('\n', at) + 1;
+      const size = /^[\da-f]+ blob (\d+)\n$/.exec(blobs.toString('utf8', at, start))?.[1];
+      if (size === undefined)
+        throw new Failure('input', `That revision does not have ${path}.`, 'Choose one that does.');
+      texts.set(path, decodeText(blobs.subarray(start, start + Number(size))));
+      at = start + Number(size) + 1;
+    }
+    return texts;
+  }
+}

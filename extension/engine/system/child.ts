@@ -1,0 +1,232 @@
+import { join } from 'node:path';
+import {
+  createMessageConnection,
+  ResponseError,
+  StreamMessageReader,
+  StreamMessageWriter,
+  type MessageConnection,
+} from 'vscode-jsonrpc/node';
+import {
+  EXIT,
+  failureFrom,
+  PROBLEM_CODE,
+  reportedSchema,
+  WAITING,
+  waitingSchema,
+  type Method,
+} from '../../core/protocol/method';
+import { cancelled, Failure } from '../../core/result/failure';
+import { Alarm } from './awakeClock';
+import { MAX_LOG_CHARACTERS, missingAddon, type Host } from './host';
+import { failureOf, startHere, type Started } from './starting';
+import type { Environment } from '../tools/toolchain';
+
+/** Past it, the child is killed and the call fails with `failure`. */
+export interface Limit {
+  readonly ms: number;
+  readonly failure: Failure;
+}
+
+export interface CallOptions {
+  readonly signal?: AbortSignal | undefined;
+  readonly limit?: Limit;
+}
+
+/** What serves the requests. */
+export interface Program {
+  readonly name: string;
+  readonly command: readonly [string, ...string[]];
+  /** Changes to the host's. */
+  readonly environment: Environment;
+  /** A cancelled call may still finish within this, which keeps the child warm. */
+  readonly cancelGraceMs: number;
+  /** Whether it may start others, such as compilers, which must end with it. */
+  readonly startsPrograms?: boolean;
+}
+
+/** One of those that load the addon. */
+export function workerProgram(host: Host, entry: 'measure' | 'compile'): Program {
+  const missing = missingAddon(host);
+  if (missing) throw missing;
+  return {
+    name: entry === 'measure' ? 'GPU worker' : 'compiler process',
+    // With V8's default, garbage makes a long-lived worker 20 MB larger.
+    command: [process.execPath, '--max-semi-space-size=1', join(host.distFolder, `${entry}.js`)],
+    // Blocking launches would stall at the gate. The editor's own executable is Node only when told so.
+    environment: { CUDA_LAUNCH_BLOCKING: undefined, NODE_OPTIONS: undefined, ELECTRON_RUN_AS_NODE: '1' },
+    cancelGraceMs: 250,
+  };
+}
+
+const EXIT_GRACE_MS = 5000;
+/** A tool writes its report once its process has ended. */
+const WRAPPER_GRACE_MS = 60_000;
+
+/** A process that serves requests. It ends when its standard input closes. */
+export class Child {
+  readonly exited: Promise<void>;
+  private readonly process: Started;
+  private readonly connection: MessageConnection;
+  private ended: Failure | undefined;
+  private onEnd = new Set<(failure: Failure) => void>();
+  private loggedCharacters = 0;
+  /** The end of what it wrote to its log. */
+  lastOutput = '';
+  /** Told who has the GPU, again and again while a call waits for it. */
+  onWaiting: ((holder: string) => void) | undefined;
+  private readonly limits = new Set<Alarm>();
+
+  /** `wrapper` is a command to run it under. */
+  constructor(
+    private readonly host: Host,
+    private readonly program: Program,
+    private readonly wrapper: readonly string[] = [],
+  ) {
+    const [command = '', ...args] = [...wrapper, ...program.command];
+    const environment = { ...host.environment, ...program.environment };
+    // A process that the user's code has forked would hold the streams open.
+    const given = { command, args, endsLeftovers: true, isReaped: program.startsPrograms };
+    this.process =
+      host.job?.start(given, environment, Object.keys(program.environment)) ?? startHere(given, environment);
+    this.process.stderr.setEncoding('utf8').on('data', (text: string) => {
+      this.log(text);
+    });
+    this.exited = this.process.closed.then((ending) => {
+      this.end(
+        ending instanceof Failure
+          ? ending
+          : (failureOf(command, ending) ??
+              this.explainDeath(ending.signal ?? `exit status ${ending.code ?? 0}`)),
+      );
+      this.connection.dispose();
+    });
+    const reader = new StreamMessageReader(this.process.stdout);
+    reader.partialMessageTimeout = 0;
+    const writer = new StreamMessageWriter(this.process.stdin);
+    const write = writer.write.bind(writer);
+    // The library would turn a failed write into a rejection that nothing can handle.
+    writer.write = (message) => write(message).catch(() => undefined);
+    this.connection = createMessageConnection(reader, writer);
+    this.connection.onNotification(WAITING, (params: unknown) => {
+      // Another benchmark's time is not this call's.
+      for (const limit of this.limits) limit.restart();
+      this.onWaiting?.(waitingSchema.parse(params).holder);
+    });
+    this.connection.listen();
+  }
+
+  get alive(): boolean {
+    return this.ended === undefined;
+  }
+
+  /** The machine that it runs on, if that is not this one. */
+  get node(): string | undefined {
+    return this.host.job?.node;
+  }
+
+  /** Since `resetLog`. */
+  get hasLogged(): boolean {
+    return this.loggedCharacters > 0;
+  }
+
+  /** Lets the next run log as much as the first. */
+  resetLog(): void {
+    this.loggedCharacters = 0;
+  }
+
+  async call<Params, Reply>(
+    method: Method<Params, Reply>,
+    params: Params,
+    { signal, limit }: CallOptions = {},
+  ): Promise<Reply> {
+    if (signal?.aborted) throw cancelled();
+    if (this.ended) throw this.ended;
+    let grace: NodeJS.Timeout | undefined;
+    const abort = (): void => {
+      grace = setTimeout(() => void this.kill(), this.program.cancelGraceMs);
+    };
+    signal?.addEventListener('abort', abort);
+    const alarm = limit && new Alarm(limit.ms, () => void this.kill(limit.failure));
+    if (alarm) this.limits.add(alarm);
+    let onEnd: (failure: Failure) => void = () => undefined;
+    try {
+      const reply = await new Promise<unknown>((resolve, reject) => {
+        this.onEnd.add((onEnd = reject));
+        this.connection.sendRequest(method.name, params).then(resolve, reject);
+      });
+      return method.reply.parse(reply);
+    } catch (error) {
+      if (error instanceof ResponseError && error.code === PROBLEM_CODE)
+        throw failureFrom(reportedSchema.parse(error.data));
+      // The connection may close a moment before the process is seen to end.
+      if (!(error instanceof Failure)) await this.stop();
+      throw error instanceof Failure || !isConnectionError(error) ? error : this.explainedEnd();
+    } finally {
+      clearTimeout(grace);
+      alarm?.cancel();
+      if (alarm) this.limits.delete(alarm);
+      signal?.removeEventListener('abort', abort);
+      this.onEnd.delete(onEnd);
+    }
+  }
+
+  /** Asks it to end, so that a wrapper can write its report. */
+  async stop(): Promise<void> {
+    const alarm = new Alarm(
+      this.wrapper.length > 0 ? WRAPPER_GRACE_MS : EXIT_GRACE_MS,
+      () => void this.kill(),
+    );
+    try {
+      await this.connection.sendNotification(EXIT);
+    } catch {
+      // It has gone already.
+    }
+    await this.exited;
+    alarm.cancel();
+  }
+
+  kill(reason = cancelled()): Promise<void> {
+    this.end(reason);
+    this.process.kill();
+    this.process.stdin.destroy();
+    return this.exited;
+  }
+
+  private explainedEnd(): Failure {
+    return this.ended ?? this.explainDeath('no reason given');
+  }
+
+  private end(failure: Failure): void {
+    this.ended ??= failure;
+    for (const reject of this.onEnd) reject(this.ended);
+  }
+
+  private explainDeath(how: string): Failure {
+    const loadError = /^Error: (.*(?:kernel_lens\.node|GLIBC).*)$/m.exec(this.lastOutput)?.[1];
+    if (loadError)
+      return new Failure(
+        'machine',
+        `The native worker cannot be loaded (${loadError}).`,
+        'Build it on this machine with `npm run build`.',
+      );
+    return new Failure(
+      'crash',
+      `The ${this.program.name} ended unexpectedly (${how}).`,
+      'Run it again, which starts a new one. The log may say more.',
+    );
+  }
+
+  private log(text: string): void {
+    this.lastOutput = (this.lastOutput + text).slice(-4096);
+    const room = MAX_LOG_CHARACTERS - this.loggedCharacters;
+    this.loggedCharacters += text.length;
+    if (room <= 0) return;
+    this.host.log(
+      text.length < room ? text : `${text.slice(0, room)}\n[The rest of this run's output is left out.]\n`,
+    );
+  }
+}
+
+function isConnectionError(error: unknown): boolean {
+  return error instanceof ResponseError || (error instanceof Error && /^Connection is/.test(error.message));
+}

@@ -1,0 +1,16 @@
+import { homedir } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
+import type { Environment } from '../tools/toolchain';
+
+const DEFAULTS = { cache: '.cache', data: '.local/share', state: '.local/state' };
+
+/** One of the user's own folders: under KERNEL_LENS_HOME, or else where XDG puts its kind. */
+export function homeFolder(environment: Environment, kind: keyof typeof DEFAULTS, name: string): string {
+  const { KERNEL_LENS_HOME, HOME = homedir(), [`XDG_${kind.toUpperCase()}_HOME`]: given = '' } = environment;
+  if (KERNEL_LENS_HOME) return resolve(KERNEL_LENS_HOME, name);
+  return join(
+    isAbsolute(given) ? given : join(HOME, DEFAULTS[kind]),
+    'kernel-lens',
+    kind === 'cache' ? '' : name,
+  );
+}

@@ -1,0 +1,51 @@
+import { join } from 'node:path';
+import { Failure } from '../../core/result/failure';
+import { isFile } from './files';
+import type { Job } from '../gpu/launcher/job';
+import type { Environment } from '../tools/toolchain';
+
+/** What the engine takes from the program that embeds it. */
+export interface Host {
+  /** Holds the bundled workers and the addon. */
+  readonly distFolder: string;
+  readonly environment: Environment;
+  /** Takes whole lines: the kernels' printf, and what the tools say. */
+  readonly log: (text: string) => void;
+  /** For a host whose log is out of sight. It is also told that something of the user's was deleted. */
+  readonly announce?: ((sentence: string) => void) | undefined;
+  /** Where the GPU is, if it is not on this machine. */
+  readonly job?: Job | undefined;
+}
+
+export function addonPath({ distFolder }: Host): string {
+  return join(distFolder, 'kernel_lens.node');
+}
+
+/** Why no worker can start here, if none can. */
+export function missingAddon(host: Host): Failure | undefined {
+  if (process.platform !== 'linux')
+    return new Failure(
+      'machine',
+      'Kernels run on Linux only.',
+      'Open the folder over Remote-SSH, or in WSL.',
+    );
+  if (isFile(addonPath(host))) return undefined;
+  return new Failure(
+    'machine',
+    'The native worker is not built.',
+    `Install the linux-${process.arch} package. In a checkout, install a C++ compiler, make and the CUDA Toolkit's headers, then run \`npm run build\`.`,
+  );
+}
+
+export function announce(host: Host, sentence: string): void {
+  host.log(`${sentence}\n`);
+  host.announce?.(sentence);
+}
+
+/** For each run. */
+export const MAX_LOG_CHARACTERS = 16_384;
+
+/** Logs the end of what a program printed. */
+export function logOutput({ log }: Host, output: string): void {
+  if (output.trim()) log(`${output.slice(-MAX_LOG_CHARACTERS).trimEnd()}\n`);
+}

@@ -1,0 +1,90 @@
+// Runs a tool or a user's program to its end.
+import { cancelled, Failure } from '../../core/result/failure';
+import { Alarm } from './awakeClock';
+import type { Job } from '../gpu/launcher/job';
+import { failureOf, startHere } from './starting';
+import type { Environment } from '../tools/toolchain';
+
+const MAX_OUTPUT_CHARACTERS = 4 << 20;
+const POLL_MS = 50;
+
+export interface ToolOptions {
+  readonly environment: Environment;
+  readonly folder?: string;
+  /** Runs it where the GPU is, if that is elsewhere. */
+  readonly job?: Job | undefined;
+  readonly signal?: AbortSignal | undefined;
+  readonly timeoutMs: number;
+  /** Asked now and then. Once it is true, the tool is ended. */
+  readonly isDone?: () => boolean;
+  /** `NAME=value`. When it exits, every process with this in its environment is killed. */
+  readonly strayMark?: string;
+  readonly onOutput?: ((text: string) => void) | undefined;
+}
+
+export interface ToolOutcome {
+  readonly succeeded: boolean;
+  /** Such as `ended with status 3`. */
+  readonly ending: string;
+  /** Both of its streams as one. */
+  readonly output: string;
+}
+
+export async function runTool(
+  command: string,
+  args: readonly string[],
+  options: ToolOptions,
+): Promise<ToolOutcome> {
+  const { environment, folder, job, signal, timeoutMs, isDone, strayMark, onOutput } = options;
+  if (signal?.aborted) throw cancelled();
+  // What a program leaves running would hold its streams open.
+  const given = {
+    command,
+    args: [...args],
+    folder,
+    strayMark,
+    endsLeftovers: isDone !== undefined,
+    isReaped: true,
+  };
+  const started = job ? job.start(given, environment) : startHere(given, environment);
+  let output = '';
+  const stops: Failure[] = [];
+  const stop = (reason: Failure): void => {
+    stops.push(reason);
+    started.kill();
+  };
+  const abort = (): void => stop(cancelled());
+  const alarm = new Alarm(timeoutMs, () =>
+    stop(
+      new Failure('timeout', `${command} did not finish in ${timeoutMs / 1000} s.`, 'Try it in a terminal.'),
+    ),
+  );
+  const poll =
+    isDone &&
+    setInterval(() => {
+      if (isDone()) started.kill();
+    }, POLL_MS);
+  signal?.addEventListener('abort', abort);
+  started.stdin.destroy();
+  for (const stream of [started.stdout, started.stderr]) {
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      onOutput?.(text);
+      // A compiler's first words matter most, and a program's last.
+      if (output.length < MAX_OUTPUT_CHARACTERS) output += text;
+      else if (isDone) output = output.slice(MAX_OUTPUT_CHARACTERS / 2) + text;
+    });
+  }
+  const ending = await started.closed;
+  alarm.cancel();
+  clearInterval(poll);
+  signal?.removeEventListener('abort', abort);
+  if (ending instanceof Failure) throw stops[0] ?? ending;
+  const failure = stops[0] ?? failureOf(command, ending);
+  if (failure) throw failure;
+  const { code, signal: killedBy } = ending;
+  return {
+    succeeded: code === 0,
+    ending: killedBy ? `was ended by ${killedBy}` : `ended${code ? ` with status ${code}` : ''}`,
+    output,
+  };
+}

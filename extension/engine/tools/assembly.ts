@@ -1,0 +1,74 @@
+// The PTX or the SASS of what a run compiled.
+import { listingOf, type Form, type Instruction, type Listing } from '../../core/assembly/listing';
+import { ptxInstructions } from '../../core/assembly/ptx';
+import { sassInstructions } from '../../core/assembly/sass';
+import type { Code } from '../../core/history/record';
+import { Failure } from '../../core/result/failure';
+import type { Settings } from '../../core/settings';
+import { isFile } from '../system/files';
+import { runTool } from '../system/processes';
+import { findDisassemblers, type Environment } from './toolchain';
+
+const TIMEOUT_MS = 60_000;
+
+/** With the first nvdisasm that can read the binary, since an older one refuses a newer compiler's. */
+export async function disassemble(
+  binaryPath: string | undefined,
+  { settings, folder, environment, python }: Tools,
+): Promise<{ nvdisasm: string; text: string }> {
+  if (binaryPath === undefined || !isFile(binaryPath))
+    throw new Failure('input', 'The binary of that run is gone.', 'Benchmark the kernel again.');
+  let failure: Failure | undefined;
+  for (const nvdisasm of findDisassemblers({ ...settings, folder }, environment, python)) {
+    let text = '';
+    const { succeeded, output } = await runTool(
+      nvdisasm,
+      ['--print-code', '--print-line-info-inline', binaryPath],
+      { environment, timeoutMs: TIMEOUT_MS, onOutput: (more) => (text += more) },
+    );
+    if (succeeded) return { nvdisasm, text };
+    const reason = output.trim().split('\n').at(-1) ?? '';
+    failure ??= new Failure(
+      'machine',
+      `${nvdisasm} failed: ${reason}`,
+      'Use a toolkit as new as the compiler.',
+    );
+  }
+  throw (
+    failure ??
+    new Failure(
+      'machine',
+      'nvdisasm, which shows SASS and places it at source lines, was not found.',
+      "Install the CUDA Toolkit or conda-forge's `cuda-nvdisasm`. PTX needs neither.",
+    )
+  );
+}
+
+export interface Tools {
+  readonly settings: Settings;
+  readonly folder?: string | undefined;
+  readonly environment: Environment;
+  /** The interpreter whose Triton compiled it. */
+  readonly python?: string | undefined;
+}
+
+export async function sassOf({ binaryPath, symbol = '' }: Code, tools: Tools): Promise<Instruction[]> {
+  return sassInstructions((await disassemble(binaryPath, tools)).text, symbol);
+}
+
+export async function assemblyOf(code: Code, form: Form, tools: Tools): Promise<Listing> {
+  const { ptx, symbol, sources } = code;
+  if (ptx === undefined || symbol === undefined)
+    throw new Failure(
+      'input',
+      'There is no one compiled kernel to show.',
+      'Choose a CUDA or Triton kernel that compiles, or a call that launches just one.',
+    );
+  const instructions = form === 'ptx' ? ptxInstructions(ptx, symbol) : await sassOf(code, tools);
+  if (instructions.length > 0) return listingOf(instructions, sources);
+  throw new Failure(
+    'machine',
+    `The ${form.toUpperCase()} has no ${symbol}.`,
+    'Use a toolkit as new as the compiler.',
+  );
+}

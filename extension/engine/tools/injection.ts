@@ -1,0 +1,78 @@
+// Runs a user's program with native/inject inside each of its processes.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { explainNativeError } from '../../core/gpu/driverErrors';
+import type { Settings } from '../../core/settings';
+import { hasAppeared, isFile } from '../system/files';
+import { missingAddon, type Host } from '../system/host';
+import { runTool, type ToolOutcome } from '../system/processes';
+import { findCupti, missingCupti, type Environment } from './toolchain';
+
+export const PROGRAM_LIMIT_MS = 12 * 3_600_000;
+
+const failureSchema = z.object({ code: z.string(), message: z.string() });
+
+export interface Injection {
+  readonly words: readonly string[];
+  readonly workingFolder: string;
+  /** Where the processes answer. */
+  readonly folder: string;
+  readonly settings: Settings;
+  readonly driverCudaVersion: number;
+  /** native/inject reads each with KERNEL_LENS_ before its name. */
+  readonly request: Readonly<Record<string, string | number | undefined>>;
+  readonly environment: Environment;
+  readonly signal: AbortSignal | undefined;
+  readonly isDone?: () => boolean;
+  readonly onOutput?: (text: string) => void;
+}
+
+export function injectedLibrary(host: Host): string {
+  const library = join(host.distFolder, 'libkernel_lens_inject.so');
+  if (isFile(library)) return library;
+  throw missingAddon(host) ?? explainNativeError('KL_BUILT_WITHOUT_CUPTI', '');
+}
+
+/** `answer` is what a process wrote before it ended itself, if one did. */
+export async function runInjected(
+  host: Host,
+  injection: Injection,
+): Promise<ToolOutcome & { answer: unknown }> {
+  const {
+    words: [program = '', ...args],
+    folder,
+    settings,
+    request,
+    signal,
+  } = injection;
+  const library = injectedLibrary(host);
+  const search = { ...settings, folder: injection.workingFolder };
+  const cupti = findCupti(search, host.environment, injection.driverCudaVersion)?.library;
+  if (cupti === undefined) throw missingCupti(settings);
+  const asked = Object.entries<Injection['request'][string]>({
+    ...request,
+    FOLDER: folder,
+    CUPTI: cupti,
+  }).map(([name, value]) => [`KERNEL_LENS_${name}`, value?.toString()] as const);
+  const answerPath = join(folder, 'outcome.json');
+  const outcome = await runTool(program, args, {
+    environment: {
+      ...host.environment,
+      ...injection.environment,
+      ...Object.fromEntries(asked),
+      CUDA_INJECTION64_PATH: library,
+    },
+    folder: injection.workingFolder,
+    signal,
+    timeoutMs: PROGRAM_LIMIT_MS,
+    isDone: () => hasAppeared(answerPath) || injection.isDone?.() === true,
+    strayMark: `KERNEL_LENS_FOLDER=${folder}`,
+    job: host.job,
+    onOutput: injection.onOutput,
+  });
+  const answer: unknown = hasAppeared(answerPath) ? JSON.parse(readFileSync(answerPath, 'utf8')) : undefined;
+  const failure = failureSchema.safeParse(answer).data;
+  if (failure) throw explainNativeError(failure.code, failure.message);
+  return { ...outcome, answer };
+}

@@ -1,0 +1,89 @@
+// Nsight Compute's command line.
+import { Failure } from '../../core/result/failure';
+import type { Settings } from '../../core/settings';
+import { runTool } from '../system/processes';
+import { findNcu, type Environment } from './toolchain';
+
+const TIMEOUT_MS = 120_000;
+
+/** A file in the working folder could set any option. */
+const NO_CONFIG = ['--config-file', 'off'] as const;
+/** Older releases lack these, and what they turn off. */
+const LATER_OPTIONS = [
+  NO_CONFIG,
+  // It would otherwise hold the tensor cores' boost still, which no timing does.
+  ['--pipeline-boost-state', 'dynamic'],
+] as const;
+
+export class Ncu {
+  private options: Promise<string[]> | undefined;
+
+  private constructor(
+    readonly path: string,
+    private readonly environment: Environment,
+  ) {}
+
+  static find(settings: Settings, environment: Environment): Ncu {
+    const path = findNcu(settings, environment);
+    // It writes numbers as the locale does.
+    if (path !== undefined) return new Ncu(path, { ...environment, LC_ALL: 'C' });
+    throw settings.ncuPath
+      ? new Failure(
+          'machine',
+          `There is no ncu at ${settings.ncuPath}.`,
+          'Correct the ncu path, or clear it.',
+        )
+      : new Failure(
+          'machine',
+          "Nsight Compute's `ncu` was not found.",
+          "Install the CUDA Toolkit or conda-forge's `nsight-compute`, or set the ncu path.",
+        );
+  }
+
+  async version(): Promise<string> {
+    const version = /^Version (\S+)/m.exec(await this.run(['--version'], undefined))?.[1];
+    if (version !== undefined) return version;
+    throw new Failure('machine', `${this.path} is not Nsight Compute.`, 'Set the ncu path.');
+  }
+
+  /** It leaves the clocks alone, and collects all that NVIDIA's viewer can show. */
+  async profilingCommand(signal: AbortSignal): Promise<string[]> {
+    return [
+      ...[this.path, ...(await this.laterOptions(signal))],
+      ...['--clock-control', 'none', '--cache-control', 'all', '--set', 'full'],
+      ...['--target-processes', 'application-only'],
+    ];
+  }
+
+  /** A page of a report, as CSV. */
+  async print(report: string, page: readonly string[], signal: AbortSignal): Promise<string> {
+    const given = (await this.laterOptions(signal)).includes(NO_CONFIG[0]) ? NO_CONFIG : [];
+    return this.run(
+      [...given, '--import', report, '--csv', '--print-units', 'base', '--page', ...page],
+      signal,
+    );
+  }
+
+  private laterOptions(signal: AbortSignal): Promise<string[]> {
+    return (this.options ??= this.run(['--help'], signal).then((help) =>
+      LATER_OPTIONS.filter(([name]) => help.includes(`${name} `)).flat(),
+    ));
+  }
+
+  private async run(args: readonly string[], signal: AbortSignal | undefined): Promise<string> {
+    let text = '';
+    const { succeeded, output } = await runTool(this.path, args, {
+      environment: this.environment,
+      signal,
+      timeoutMs: TIMEOUT_MS,
+      onOutput: (more) => (text += more),
+    });
+    if (succeeded) return text;
+    const reason = output.trim().split('\n').at(-1)?.slice(0, 300) ?? '';
+    throw new Failure(
+      'machine',
+      `${this.path} failed: ${reason}`,
+      'Reinstall Nsight Compute, or set the ncu path.',
+    );
+  }
+}

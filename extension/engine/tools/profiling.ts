@@ -1,0 +1,107 @@
+// Runs a launch under Nsight Compute, keeps its report, and reads that back.
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isAddressClash, MAX_CLASHES } from '../../core/gpu/driverErrors';
+import type { Code } from '../../core/history/record';
+import { explainLog } from '../../core/profile/errors';
+import { costlyLines } from '../../core/profile/lines';
+import { readRawPage, readSourcePage } from '../../core/profile/pages';
+import type { Profile } from '../../core/profile/profile';
+import { Failure, problemOf } from '../../core/result/failure';
+import type { Settings } from '../../core/settings';
+import { sassOf } from './assembly';
+import { digestOf, fileNameOf, type Cache } from '../store/cache';
+import { isFile, readText } from '../system/files';
+import type { Host } from '../system/host';
+import { launchUnder, toolPath, type Launchable } from './underTool';
+import { Ncu } from './ncu';
+
+/** It replays a launch about fifty times, and some of those replays are instrumented. */
+const SLOWDOWN = 500;
+
+export interface Profilable {
+  readonly launchable: Launchable;
+  /** Whether the process says when the launch is next, since it may launch the kernel before. */
+  readonly startsProfiler: boolean;
+  readonly neededBytes: number | undefined;
+  readonly isPartOfCall?: boolean;
+  readonly python?: string;
+}
+
+export interface ProfileRequest extends Profilable {
+  readonly kernel: string;
+  readonly code: Code;
+  readonly medianUs: number;
+  readonly settings: Settings;
+  readonly signal: AbortSignal;
+  readonly onWait?: ((stage: string) => void) | undefined;
+}
+
+/** The report takes its sources from the disk, where they may not be what was compiled. */
+function isSaved({ sources }: Code): boolean {
+  return Object.entries(sources).every(([path, text]) => isFile(path) && readText(path) === text);
+}
+
+async function writeReport(host: Host, ncu: Ncu, path: string, request: ProfileRequest): Promise<void> {
+  const { code, launchable, medianUs, settings, signal } = request;
+  const logPath = `${path}.txt`;
+  const command = [
+    ...(await ncu.profilingCommand(signal)),
+    ...['--kernel-name-base', 'mangled', '--kernel-name', code.symbol ?? '', '--launch-count', '1'],
+    ...['--profile-from-start', request.startsProfiler ? 'off' : 'on'],
+    ...['--import-source', isSaved(code) ? 'on' : 'off'],
+    ...['--force-overwrite', '--export', toolPath(path), '--log-file', toolPath(logPath)],
+  ];
+  const seconds = Math.round(settings.sanitizerTimeoutSeconds + (SLOWDOWN * medianUs) / 1e6);
+  const failure = new Failure(
+    'timeout',
+    `Nsight Compute did not finish within ${seconds} s.`,
+    "Profile a smaller problem, or raise the sanitizer's time limit, which it shares.",
+  );
+  const options = { signal, limit: { ms: seconds * 1000, failure }, onWait: request.onWait };
+  for (let clashes = 0; ; clashes++) {
+    const { problem, output } = await launchUnder(host, command, launchable, settings.gpu, options);
+    const failed = problem && new Failure(problem.kind, problem.cause, problem.remedy);
+    if (failed && isAddressClash(failed) && clashes < MAX_CLASHES) continue;
+    if (failed && ['cancelled', 'timeout'].includes(failed.problem.kind)) throw failed;
+    const log = `${isFile(logPath) ? readFileSync(logPath, 'utf8') : ''}\n${output}`;
+    const refusal = explainLog(log);
+    if (!failed && !refusal && isFile(path)) return;
+    host.log(`${log.slice(0, 8192).trim()}\n`);
+    throw (
+      refusal ??
+      failed ??
+      new Failure('machine', 'Nsight Compute saw no launch of the kernel.', 'The log has its output.')
+    );
+  }
+}
+
+export async function profileLaunch(host: Host, cache: Cache, request: ProfileRequest): Promise<Profile> {
+  const { kernel, code, neededBytes, isPartOfCall, python, settings, signal } = request;
+  const { environment } = host;
+  const profile: Profile = {};
+  try {
+    const ncu = Ncu.find(settings, environment);
+    const [key, name] = [digestOf(randomUUID()), `${fileNameOf(kernel)}.ncu-rep`];
+    await cache.withScratch(async (scratch) => {
+      await writeReport(host, ncu, join(scratch, name), request);
+      cache.publish(scratch, key, { report: name });
+    });
+    const reportPath = (profile.reportPath = join(cache.entryFolder(key), name));
+    const counters = readRawPage(await ncu.print(reportPath, ['raw'], signal));
+    if (!counters) throw new Failure('machine', 'The report holds no launch.', 'Profile it again.');
+    Object.assign(profile, { counters, neededBytes, isPartOfCall });
+
+    const counted = readSourcePage(await ncu.print(reportPath, ['source', '--print-source', 'sass'], signal));
+    profile.lines = costlyLines(counted, await sassOf(code, { settings, environment, python }), code.sources);
+    if (profile.lines) return profile;
+    throw new Failure(
+      'machine',
+      'The counts cannot be placed at source lines.',
+      "Open the report in NVIDIA's viewer, which has them for each instruction.",
+    );
+  } catch (error) {
+    return { ...profile, problem: problemOf(error) };
+  }
+}

@@ -1,0 +1,127 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Gpu } from '../../core/gpu/gpu';
+import { volume, type Plan } from '../../core/launch/plan';
+import type { FindingContext } from '../../core/memcheck/findings';
+import { toolArguments } from '../../core/memcheck/options';
+import { withFewBlocks, withoutRandomValues } from '../../core/memcheck/plans';
+import { judge, withOverclaims } from '../../core/memcheck/verdict';
+import { Failure, type Problem } from '../../core/result/failure';
+import { checkSchema, type Check, type Tool } from '../../core/result/result';
+import type { Settings } from '../../core/settings';
+import type { Build } from '../backends/cuda/build';
+import { digestOf, type Cache } from '../store/cache';
+import type { Limit } from '../system/child';
+import { isFile } from '../system/files';
+import type { Host } from '../system/host';
+import { runTool } from '../system/processes';
+import type { Sanitizer } from './sanitizerChoice';
+import { launchablePlan, launchUnder, toolPath, type Launchable } from './underTool';
+
+/** What is run under the tool. */
+export interface Checked {
+  /** Whatever the verdict depends on. Without it, the verdict is not cached. */
+  readonly identity: unknown;
+  /** Why a memcheck that finds nothing is not clean, if it is not. */
+  readonly doubt?: Problem | undefined;
+  readonly launchableBy: (tool: Tool) => Launchable;
+  /** How many of the grid's blocks run, if not all. */
+  readonly blocks?: number | undefined;
+  /** For a kernel that uses shared memory: as little of the launch as shows its races. */
+  readonly forRaces?: (() => Checked) | undefined;
+  /** The same with zeros in place of its random values. */
+  readonly onZeros?: () => Checked;
+}
+
+export function checkedBuild(host: Host, { plan: timed, binaryDigest, replay, ptx, report }: Build): Checked {
+  const usesShared = report.resources.staticSharedBytes + timed.sharedBytes > 0;
+  const checkedOf = (plan: Plan): Checked => ({
+    identity: { ...plan, binaryPath: binaryDigest, doubt: replay?.doubt },
+    doubt: replay?.doubt,
+    launchableBy: (tool) => launchablePlan(host, plan, tool === 'initcheck'),
+    blocks: volume(plan.grid) < volume(timed.grid) ? volume(plan.grid) : undefined,
+    forRaces: usesShared ? () => checkedOf(withFewBlocks(plan, ptx)) : undefined,
+    onZeros: () => checkedOf(withoutRandomValues(plan)),
+  });
+  // The tool sees no bounds inside a mapping, so each allocation gets one of its own where it can.
+  return checkedOf(timed.addresses === 'preferred' ? { ...timed, addresses: undefined } : timed);
+}
+
+export interface CheckRequest extends Omit<FindingContext, 'buffers'> {
+  readonly tool: Tool;
+  readonly sanitizer: Sanitizer;
+  readonly checked: Checked;
+  readonly gpu: Gpu;
+  readonly settings: Settings;
+  readonly signal: AbortSignal | undefined;
+  readonly onWait?: ((stage: string) => void) | undefined;
+}
+
+function argumentsOf({ help }: Sanitizer, tool: Tool, scratch: string): string[] {
+  const path = (name: string): string => toolPath(join(scratch, name));
+  return toolArguments(help, tool, { xml: path('report.xml'), log: path('report.txt') });
+}
+
+/** Throws unless the tool takes memcheck's command line. It needs no GPU. */
+export function tryArguments({ environment }: Host, cache: Cache, sanitizer: Sanitizer): Promise<void> {
+  return cache.withScratch(async (scratch) => {
+    const args = [...argumentsOf(sanitizer, 'memcheck', scratch), '/bin/true'];
+    const { output } = await runTool(sanitizer.path, args, { environment, timeoutMs: 30_000 });
+    // It fails any program that does not use CUDA, but opens its log only once it has taken its options.
+    if (isFile(join(scratch, 'report.txt'))) return;
+    throw new Failure(
+      'machine',
+      `${sanitizer.path} refuses the options of memcheck: ${output.trim().split('\n')[0] ?? ''}`,
+      'Install that of CUDA 12 or 13, or set the sanitizer path.',
+    );
+  });
+}
+
+/** Runs a launch once under compute-sanitizer, in a worker of its own. Verdicts are cached. */
+export async function runCheck(host: Host, cache: Cache, request: CheckRequest): Promise<Check> {
+  const { tool, sanitizer, checked, gpu, kernel, settings, signal } = request;
+  const key = digestOf([
+    argumentsOf(sanitizer, tool, ''),
+    checked.identity,
+    kernel,
+    gpu.name,
+    gpu.driverCudaVersion,
+    sanitizer.path,
+    sanitizer.help.version,
+    statSync(sanitizer.path).mtimeMs,
+  ]);
+  const isCacheable = checked.identity !== undefined;
+  const cached = isCacheable && cache.read(key, checkSchema);
+  if (cached) return cached.record;
+
+  return cache.withScratch(async (scratch) => {
+    const { buffers, overclaims, problem, output } = await launchUnder(
+      host,
+      [sanitizer.path, ...argumentsOf(sanitizer, tool, scratch)],
+      checked.launchableBy(tool),
+      settings.gpu,
+      { signal, limit: limitOf(request), onWait: request.onWait },
+    );
+    if (problem?.kind === 'cancelled') throw new Failure(problem.kind, problem.cause, problem.remedy);
+
+    const read = (name: string): string =>
+      isFile(join(scratch, name)) ? readFileSync(join(scratch, name), 'utf8') : '';
+    const log = read('report.txt') || output;
+    const found = judge({ tool, log, xml: read('report.xml'), output, problem }, { ...request, buffers });
+    const judged = tool === 'memcheck' ? withOverclaims(found, overclaims, kernel) : found;
+    const isDoubted = tool === 'memcheck' && judged.verdict === 'clean' && checked.doubt;
+    const check: Check = isDoubted ? { ...judged, verdict: 'inconclusive', problem: checked.doubt } : judged;
+    if (found.verdict === 'inconclusive') host.log(`${log.slice(0, 8192).trimEnd()}\n`);
+    else if (isCacheable) await cache.withScratch((entry) => cache.publish(entry, key, check));
+    return check;
+  });
+}
+
+function limitOf({ tool, settings: { sanitizerTimeoutSeconds: seconds } }: CheckRequest): Limit {
+  const failure = new Failure(
+    'timeout',
+    `The launch did not finish within ${seconds} s under ${tool}.`,
+    "Check a smaller problem, or raise the sanitizer's time limit.",
+  );
+  return { ms: seconds * 1000, failure };
+}
