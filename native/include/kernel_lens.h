@@ -142,11 +142,15 @@ typedef struct {
   double unstable_count;    // The mismatches of integers whose expected value has moved.
   double explained_count;   // Integers that differ, and have a value that the expected one took.
   double explained_steps;   // Of those, the ones that are 1 too large, less those 1 too small.
-  double untouched_count;   // The mismatches that the initial values would have.
-  double finite_count, moved_count;                  // Of the expected values.
+  // The integers' hashes less the expected ones'. It is 0 if they differ only in their order.
+  double hash_difference;
+  double untouched_count;            // The mismatches that the initial values would have.
+  double finite_count, moved_count;  // Of the expected values.
   double spread_count, spread_logs, spread_squares;  // Of the spreads above 0. Logs are to base 2.
   // For the slope of the error over the change. Both are in units of each value's tolerance.
   double change_squares, error_squares, products, product_squares;
+  // The same for its slope over the initial values, where the output is an update of those.
+  double initial_squares, initial_products;
 
   double worst_error, worst_mismatch;  // Between finite values: of all, and of the mismatches.
   double worst_share;                  // The largest error over its tolerance.

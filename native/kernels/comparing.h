@@ -76,6 +76,9 @@ KL_INLINE double distance(Value a, Value b, int scalar) {
   return fmin(fabs(a.number - b.number), 1e300);
 }
 
+// It has 20 bits, so that a double holds the sum of billions exactly.
+KL_INLINE double short_hash(Value value) { return double(mix(value.bits) >> 44); }
+
 // An integer's movement, once it has taken the rival's value.
 constexpr float kReachedRival = -1;
 
@@ -92,10 +95,12 @@ KL_INLINE void add_spread(double spread, const kl_comparison& comparison, kl_dif
   totals.spread_squares += fmin(spread, 1e140) * fmin(spread, 1e140);
 }
 
-// The limits keep the sums finite where the tolerance is next to nothing.
-KL_INLINE void add_to_slope(double change, double error, kl_differences& totals) {
-  change = fmax(fmin(change, 1e30), -1e30);
-  error = fmax(fmin(error, 1e30), -1e30);
+// Keeps the sums finite where the tolerance is next to nothing.
+KL_INLINE double bounded(double value) { return fmax(fmin(value, 1e30), -1e30); }
+
+KL_INLINE void add_to_slopes(double change, double initial, double error, kl_differences& totals) {
+  totals.initial_squares += initial * initial;
+  totals.initial_products += initial * error;
   totals.change_squares += change * change;
   totals.error_squares += error * error;
   totals.products += change * error;
@@ -129,8 +134,8 @@ KL_INLINE void compare_scalar(const CompareArguments& arguments, uint64_t index,
     add_spread(spread, comparison, totals);
     if (tolerance > 0 && is_finite(error)) {
       const double unit = 1 / fmax(tolerance, 1e-300);
-      add_to_slope(change * unit, (actual.number < expected.number ? -error : error) * unit,
-                   totals);
+      add_to_slopes(bounded(change * unit), is_update ? bounded(initial.number * unit) : 0,
+                    bounded((actual.number < expected.number ? -error : error) * unit), totals);
       totals.worst_share = fmax(totals.worst_share, error * unit);
     }
   }
@@ -145,6 +150,7 @@ KL_INLINE void compare_scalar(const CompareArguments& arguments, uint64_t index,
     movements[index] = movement_after(movement, error, is_rivals, scalar);
   }
   if (error <= tolerance) return;
+  if (!is_float(scalar)) totals.hash_difference += short_hash(actual) - short_hash(expected);
   if (movement == kReachedRival && !comparison.rival) {
     totals.explained_count++;
     if (error == 1) totals.explained_steps += actual.bits > expected.bits ? 1 : -1;

@@ -23,6 +23,9 @@ def with_sums(q, k, v, slope, narrow):
     scores = slope * (q.float() @ k.float().mT)
     weights = scores.softmax(-1)
     return weights.bfloat16() @ v if narrow else (weights @ v.float()).bfloat16(), scores.logsumexp(-1)
+def order(x, break_ties):
+    ahead = (x[:, None] > x[None]) | (break_ties(torch.arange(len(x), device="cuda")) & (x[:, None] == x[None]))
+    return ahead.sum(1)
 def codes(y, rounding=torch.round):
     return rounding(y.float() * (127 / y.float().abs().amax(1, keepdim=True))).to(torch.int8)
 `;
@@ -40,6 +43,10 @@ const SCORES =
   's = randn(128, 128).bfloat16(); hidden = randn(128, 128) > -1; mask = -10000.0 * hidden.bfloat16()';
 const ROWS = 'x = randn(32, 512).bfloat16()';
 const TIES = 'x = randn(128, 256).bfloat16(); x[::2, [3, 200]] = 5';
+const STEP = 'p, g = randn(2, 4096).clone()';
+const DECAYED = 'p.mul_(1 - 1e-6).sub_(g, alpha=1e-4)';
+const PAIRS = 'x = randn(8).repeat(2)';
+const RANKS = 'x.argsort(stable=True).argsort()';
 const FP8 = 'torch.float8_e4m3fn';
 
 test.each([
@@ -103,6 +110,23 @@ test.each([
     'p, g = randn(2, 4096).clone()',
     'p.sub_(g, alpha=1.1e-4)',
     'p.sub_(g, alpha=1e-4)',
+  ],
+  ['an update without its small weight decay', 'unchecked', STEP, 'p.sub_(g, alpha=1e-4)', DECAYED],
+  ['the same with its decay in another form', 'match', STEP, 'p.sub_(1e-4 * (g + 0.01 * p))', DECAYED],
+  [
+    'a norm in place, whose factor is nearly 1',
+    'match',
+    'x = randn(4, 4096)',
+    'x.mul_(((x * x).cumsum(1)[:, -1:] / 4096).rsqrt())',
+    'x.div_(x.square().mean(1, keepdim=True).sqrt())',
+  ],
+  ['ranks that break ties the other way', 'match', PAIRS, 'order(x, lambda i: i[:, None] < i)', RANKS],
+  [
+    'ranks that repeat at ties',
+    'unchecked',
+    PAIRS,
+    'order(x, lambda i: (i[:, None] > i) ^ (i[:, None] % 3 == 0) & (i[:, None] != i))',
+    RANKS,
   ],
   ['the last of equal maxima', 'match', TIES, '255 - x.flip(1).argmax(1)', 'x.argmax(1)'],
   [

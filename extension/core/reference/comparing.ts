@@ -4,6 +4,7 @@ import type { Differences, Dither, Limits, Part, PartRequest, Totals } from '../
 import {
   ditherBitsOf,
   gainOf,
+  keptGainOf,
   limitsOf,
   productOf,
   slopeOf,
@@ -26,6 +27,10 @@ export interface PartOutcome extends Differences {
   readonly part: Part;
   readonly limits: Limits;
   readonly gain: number | undefined;
+  /** By what share an update keeps too much of the initial values. */
+  readonly keptGain: number | undefined;
+  /** Whether every rerun gave the same integers in some order, as the indices of a sort are. */
+  readonly isOnlyReordered: boolean;
   /** Whether the reference's own rerun differs about as much. */
   readonly isUnrepeatable: boolean;
   /** Whether it is further off than arithmetic in float would be. Known only where a side multiplies in a narrower type. */
@@ -42,8 +47,8 @@ export const differs = ({ totals, gain }: Pick<PartOutcome, 'totals' | 'gain'>):
   totals.mismatchCount > 0 || gain !== undefined;
 
 class PartComparison {
-  /** The reference's own, in its dithered runs. */
-  readonly slopes: number[] = [];
+  /** How each of the reference's dithered runs differed from its first run. */
+  readonly reruns: Totals[] = [];
   /** With the tolerance that is assumed before anything has moved. */
   readonly assumed: PartRequest;
   /** Whether any value was beyond that tolerance. */
@@ -66,7 +71,9 @@ class PartComparison {
       part.scalar === 'f32' &&
       (await compareWithin(sides, index, limitsOf(part, asFloat, false))).totals.mismatchCount > 0;
     const gain = gainOf(part, arithmetic, found.totals, []);
-    return new PartComparison(index, { ...found, part, gain, isUnrepeatable: false, exceedsFloat });
+    const keptGain = keptGainOf(part, arithmetic, found.totals);
+    const beforeReruns = { isOnlyReordered: false, isUnrepeatable: false };
+    return new PartComparison(index, { ...found, ...beforeReruns, part, gain, keptGain, exceedsFloat });
   }
 
   get request(): PartRequest {
@@ -78,8 +85,10 @@ class PartComparison {
     const found = await compareWithin(sides, this.index, limitsOf(part, arithmetic, true));
     this.earlierCount = totals.mismatchCount;
     if (found.totals.movedCount === 0) return;
-    const gain = gainOf(part, arithmetic, found.totals, this.slopes);
-    this.outcome = { ...this.outcome, ...found, first: found.first, gain };
+    const gain = gainOf(part, arithmetic, found.totals, this.reruns.map(slopeOf));
+    const keptGain = keptGainOf(part, arithmetic, found.totals);
+    const isOnlyReordered = this.reruns.every(({ hashDifference }) => hashDifference === 0);
+    this.outcome = { ...this.outcome, ...found, first: found.first, gain, keptGain, isOnlyReordered };
   }
 
   /** Rounding is explained by more runs, and an error is not. */
@@ -137,7 +146,7 @@ async function measureMovement(
         leastOperatorBytes: OPERATOR_BYTES_BY_ROUND[round],
       });
       if (!moved) return false;
-      for (const [i, totals] of moved.entries()) open[i]?.slopes.push(slopeOf(totals));
+      for (const [i, totals] of moved.entries()) open[i]?.reruns.push(totals);
     }
     for (const comparison of open) await comparison.compareAgain(sides, arithmetic);
     open = open.filter((comparison) => comparison.mayBeExplainedAfter(round));

@@ -81,6 +81,27 @@ function oneSidedWarning({ part, totals: { explainedCount, explainedSteps } }: P
   ];
 }
 
+/** At a tie either index is right, but a sort must not give the same one twice. */
+function otherValuesWarning({ part, totals, isOnlyReordered }: PartOutcome): Warning[] {
+  if (!isOnlyReordered || totals.hashDifference === 0) return [];
+  return [
+    uncheckedWarning(
+      `\`${part.name}\` differs only at ties. The other side always gives the same values there, in some order, and this one does not: an index may be repeated.`,
+      'Check how equal values are treated, or compare the values that these integers select.',
+    ),
+  ];
+}
+
+function keptGainWarning({ part, keptGain }: PartOutcome): Warning[] {
+  if (keptGain === undefined) return [];
+  return [
+    uncheckedWarning(
+      `\`${part.name}\` keeps ${Math.abs(keptGain).toExponential(0)} too ${keptGain > 0 ? 'much' : 'little'} of its earlier values throughout. That is too small to tell a wrong term, such as a weight decay, from the rounding of a factor.`,
+      'Make that term larger for this check, or allow the difference with `rtol`.',
+    ),
+  ];
+}
+
 const UNTOUCHED = 'leaving it as it was';
 
 /** What would have passed too, without being the answer. */
@@ -138,7 +159,10 @@ export function judgeParts(parts: readonly Part[], outcomes: readonly PartOutcom
   const compared = [...unlike, ...decided.map(comparedOf)];
   if (unlike.length > 0 || differing.length > excuses.length)
     return { output: { verdict: 'mismatch', compared }, warnings: [] };
-  const [doubt] = [...excuses, ...outcomes.flatMap(oneSidedWarning)];
+  const doubts = [oneSidedWarning, otherValuesWarning, keptGainWarning].flatMap((find) =>
+    outcomes.flatMap(find),
+  );
+  const [doubt] = [...excuses, ...doubts];
   if (doubt) return { output: { verdict: 'unchecked' }, warnings: [doubt] };
   const { isEmpty, warnings } = checkTheCheck(outcomes);
   return { output: isEmpty ? { verdict: 'unchecked' } : { verdict: 'match', compared }, warnings };

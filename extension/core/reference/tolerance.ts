@@ -178,3 +178,23 @@ export function gainOf(
     ? slope
     : undefined;
 }
+
+/** With fewer values, errors could follow the initial values by chance. */
+const LEAST_UPDATED = 16;
+
+/**
+ * By what share an update keeps too much of the initial values, as one that lacks a small weight decay
+ * does. It is undefined unless that share explains most of the errors, and rounding does not explain it.
+ */
+export function keptGainOf(part: Part, arithmetic: Arithmetic, totals: Totals): number | undefined {
+  const { initialSquares, initialProducts, changeSquares, errorSquares, finiteCount } = totals;
+  const { given } = arithmetic;
+  const precision = precisionOf(part, arithmetic);
+  if (!isFloat(part.scalar) || (given.atol ?? given.rtol) !== undefined) return undefined;
+  if (initialSquares === 0 || finiteCount < LEAST_UPDATED) return undefined;
+  const slope = initialProducts / initialSquares;
+  const ofRounding = 4 * 2 ** -bitsOf(precision);
+  const ofChange = explainedGain(precision, arithmetic) * Math.sqrt(changeSquares / initialSquares);
+  const explainsMost = 2 * slope * initialProducts > errorSquares;
+  return explainsMost && Math.abs(slope) > ofRounding + ofChange ? slope : undefined;
+}

@@ -78,9 +78,11 @@ class Comparison(c.Structure):
 class Differences(c.Structure):
     _fields_ = (
         *_fields(c.c_double, "mismatchCount nonFiniteCount unstableCount explainedCount explainedSteps"),
-        *_fields(c.c_double, "untouchedCount"),
+        *_fields(c.c_double, "hashDifference untouchedCount"),
         *_fields(c.c_double, "finiteCount movedCount spreadCount spreadLogs spreadSquares"),
-        *_fields(c.c_double, "changeSquares errorSquares products productSquares"),
+        *_fields(
+            c.c_double, "changeSquares errorSquares products productSquares initialSquares initialProducts"
+        ),
         *_fields(c.c_double, "worstError worstMismatch worstShare negatedFirstIndex"),
         *_fields(c.c_double, "leastConstant negatedMostConstant"),
     )
