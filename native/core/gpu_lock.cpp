@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -23,6 +24,9 @@ constexpr auto kRestWhileWanted = 300ms;
 constexpr auto kLongestRest = 5s;
 // A set-up gets this much time between two pauses. A waiter, which polls, gets as much to step in.
 constexpr auto kLeastTurn = 100ms;
+// After a wait, a set-up's turn is as long as that wait, up to this. Among several busy processes
+// it would otherwise hardly advance.
+constexpr auto kLongestTurn = 3s;
 // A thread that does not answer the signal is inside one long native call, such as a compiler's.
 constexpr auto kQuietWithoutAnswer = 200ms;
 
@@ -114,8 +118,10 @@ bool GpuLock::try_take() {
   if (descriptor_ < 0) descriptor_ = open_lock_file(device_.uuid);
   is_held_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
   if (!is_held_ && errno != EWOULDBLOCK) throw Error("KL_NO_LOCK_FILE", std::strerror(errno));
-  set_mark(descriptor_, kWaiter, is_waiting_ = !is_held_);
   since_ = Clock::now();
+  if (!is_waiting_) waiting_since_ = since_;
+  turn_ = std::clamp<Clock::duration>(since_ - waiting_since_, kLeastTurn, kLongestTurn);
+  set_mark(descriptor_, kWaiter, is_waiting_ = !is_held_);
   changed_.notify_one();
   if (!is_held_) return false;
   set_mark(descriptor_, kHolder, true);
@@ -167,7 +173,7 @@ void GpuLock::check_resting(Clock::time_point now) {
 }
 
 void GpuLock::check_pausable(Clock::time_point now) {
-  if (now - since_ < kLeastTurn) return;
+  if (now - since_ < turn_) return;
   if (other_with_mark(descriptor_, kWaiter) < 0) {
     is_pause_asked_ = is_paused_ = false;
   } else if (!is_pause_asked_) {

@@ -59,7 +59,9 @@ class GpuLock {
   bool is_pause_asked_ = false, is_paused_ = false;
   // When the use last changed, or the lock was last taken.
   Clock::time_point since_{};
-  Clock::time_point quiet_since_{}, retake_at_{};
+  Clock::time_point waiting_since_{}, quiet_since_{}, retake_at_{};
+  // How long a set-up may go on before it is paused for a waiter.
+  Clock::duration turn_{};
 };
 
 }  // namespace kl

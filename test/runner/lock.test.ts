@@ -23,3 +23,14 @@ test.each([
   const { timing, message } = await slow;
   expect([status, timing?.medianUs], message).toEqual(['ok', expect.closeTo(20, 0)]);
 });
+
+test('a set-up gets about half of the time beside a benchmark that runs again and again', async () => {
+  const working = `_ = open(${begun}, "w"); _ = [time.sleep(0.01) for _ in range(200)]; _ = open(${done}, "w")`;
+  const slow = bench.runPython(`import time\n${addFile([working, twoVectors(300), 'add(x, y)'])}`);
+  await expect.poll(() => existsSync(JSON.parse(begun!)), { timeout: 30_000 }).toBe(true);
+  let runs = 0;
+  for (; !existsSync(JSON.parse(done!)); runs++)
+    await other.runText(kernelNamed('quick'), { settings: { minimumSeconds: 1 } });
+  expect((await slow).status).toBe('ok');
+  expect(runs).toBeLessThan(7);
+});
