@@ -1,45 +1,19 @@
 // Writes kernel-lens.vsix, with the native parts for this machine's platform, and
 // kernel-lens-universal.vsix without them. With --build-only it stops before that, for `npm pack`.
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { createVSIX } from '@vscode/vsce';
-import { globSync } from 'tinyglobby';
+// docs/contributing.md has the options for a marketplace.
+import { join } from 'node:path';
 import { isFile } from '../extension/engine/system/files';
 import { buildAll } from './building';
 import { NATIVE_FILES, needsOf } from './nativeBuild';
 import { DIST, main, ROOT } from './project';
 import { CONDA_REMEDY, setUpTool } from './tools';
+import { isHosted, packVsix, readPackageOptions } from './vsix';
 
 /** That of VS Code's own server. */
 const GLIBC_MINOR = 28;
 
-async function pack(name: string, target: string | undefined): Promise<void> {
-  const folder = join(ROOT, 'build/package');
-  const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')) as { files: string[] };
-  rmSync(folder, { recursive: true, force: true });
-  for (const file of globSync(manifest.files, { cwd: ROOT }))
-    if (target !== undefined || !NATIVE_FILES.includes(basename(file)))
-      cpSync(join(ROOT, file), join(folder, file));
-  writeFileSync(
-    join(folder, 'package.json'),
-    JSON.stringify(
-      {
-        ...manifest,
-        files: manifest.files.filter((each) => !each.startsWith('!')),
-        scripts: undefined,
-        devDependencies: undefined,
-      },
-      undefined,
-      2,
-    ),
-  );
-  await createVSIX({
-    ...{ cwd: folder, packagePath: join(ROOT, name), ...(target && { target }) },
-    ...{ dependencies: false, allowMissingRepository: true, rewriteRelativeLinks: false },
-  });
-}
-
 main(async () => {
+  const { isBuildOnly, hosting } = readPackageOptions(process.argv.slice(2));
   setUpTool('cuda');
   setUpTool('compiler');
   await buildAll();
@@ -49,8 +23,13 @@ main(async () => {
     console.error(
       `The native parts need glibc 2.${glibcMinor}. For a compiler that needs only 2.17, ${CONDA_REMEDY}.`,
     );
-  if (process.argv.includes('--build-only')) return 0;
-  await pack('kernel-lens-universal.vsix', undefined);
-  await pack('kernel-lens.vsix', built.length > 0 ? `linux-${process.arch}` : undefined);
+  if (isBuildOnly) return 0;
+  const target = built.length > 0 ? `linux-${process.arch}` : undefined;
+  await packVsix(join(ROOT, 'kernel-lens-universal.vsix'), undefined, hosting);
+  await packVsix(join(ROOT, 'kernel-lens.vsix'), target, hosting);
+  if (!isHosted(hosting))
+    console.error(
+      "The README's picture and links are relative, and would break in a marketplace. To publish, run `npm run package -- --repository URL`.",
+    );
   return 0;
 });
