@@ -1,10 +1,11 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { expect, test } from 'vitest';
 import { SETTING_NAMES } from '../../extension/core/settings';
 import { scripts } from '../../package.json';
 import { ROOT } from '../../scripts/project';
-import { BLOCKS, blocksOf, PAGES, proseOf, read } from '../support/manual';
+import { BLOCKS, blocksOf, filesIn, PAGES, proseOf, read } from '../support/manual';
 
 const matches = (text: string, pattern: RegExp) => Array.from(text.matchAll(pattern), ([, found]) => found!);
 
@@ -63,4 +64,31 @@ test.each(blocksOf('diagram'))('the types in the diagram at $place are those of 
 
 test('the manual lists every setting', () => {
   expect(SETTING_NAMES.filter((name) => !read('docs/setup.md').includes(`| \`${name}\``))).toEqual([]);
+});
+
+test('every message on the troubleshooting page is in the source', () => {
+  // A template's backticks are escaped, and the parts that vary are left out of the quotation.
+  const sources = globSync('extension/**/*.{ts,py}', { cwd: ROOT }).map((file) =>
+    read(file).replaceAll('\\`', '`'),
+  );
+  const rows = matches(read('docs/troubleshooting.md'), /^\| (?!Message|-)(.*?) +\|/gm);
+  const isInSource = (row: string): boolean => {
+    const parts = /^"(.*)"$/.exec(row)?.[1]?.split('…');
+    return sources.some((source) => parts?.every((part) => source.includes(part.trim())));
+  };
+  expect(rows).toContain('"No CUDA compiler was found."');
+  expect(rows.filter((row) => !isInSource(row))).toEqual([]);
+});
+
+test('every path of the repository that the manual names exists', () => {
+  const named = PAGES.flatMap((page) =>
+    matches(read(page), /`((?:extension|examples|native|scripts|test|webview)\/[\w./-]*)`/g),
+  );
+  expect(named).not.toEqual([]);
+  expect(named.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+});
+
+test("the README's table lists every page", () => {
+  const listed = matches(read('README.md'), /^\| \[.*?\]\((.*?)\)/gm);
+  expect(filesIn('docs', '.md').filter((page) => !listed.includes(page))).toEqual([]);
 });
