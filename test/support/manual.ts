@@ -22,14 +22,15 @@ const FENCED = /^ *(`{3,}|~{3,})(.*)\n([^]*?)^ *\1$/gm;
 export const proseOf = (page: string) => read(page).replace(FENCED, '');
 
 /** Each is checked by one of the docs*.test.ts files. */
-type Kind = 'kernel' | 'replay' | 'excerpt' | 'python' | 'shell' | 'finding' | 'diagram';
+type Kind = 'kernel' | 'replay' | 'excerpt' | 'python' | 'shell' | 'finding' | 'output' | 'diagram';
 
-function kindOf(language: string, text: string): Kind | undefined {
+function kindOf(language: string, text: string, leadIn: string): Kind | undefined {
+  if (language === 'cuda' && leadIn.includes('](../examples/')) return 'excerpt';
   if (language === 'cuda')
     return text.includes('__global__') ? 'kernel' : text.includes('>>>(captured)') ? 'replay' : 'excerpt';
   if (language === 'python') return 'python';
   if (language === 'sh') return 'shell';
-  if (language === 'text' && /^examples\/\S+:\d+: error: /.test(text)) return 'finding';
+  if (language === 'text') return /^examples\/\S+:\d+: error: /.test(text) ? 'finding' : 'output';
   return language === '' && text.includes('-->') ? 'diagram' : undefined;
 }
 
@@ -37,12 +38,13 @@ export const BLOCKS = PAGES.flatMap((page) => {
   const content = read(page);
   return Array.from(content.matchAll(FENCED), ({ 2: language = '', 3: text = '', index }) => {
     const before = content.slice(0, index);
+    const leadIn = before.trimEnd().split('\n').at(-1)!;
     return {
       place: `${page}:${before.split('\n').length}`,
-      kind: kindOf(language, text),
+      kind: kindOf(language, text, leadIn),
       text,
       /** The paragraph that leads to it. */
-      leadIn: before.trimEnd().split('\n').at(-1)!,
+      leadIn,
     };
   });
 });

@@ -92,3 +92,15 @@ test("the README's table lists every page", () => {
   const listed = matches(read('README.md'), /^\| \[.*?\]\((.*?)\)/gm);
   expect(filesIn('docs', '.md').filter((page) => !listed.includes(page))).toEqual([]);
 });
+
+test('the tutorial quotes only the commands and the output that were recorded on a GPU', () => {
+  const tutorial = read('docs/tutorial.md');
+  const quoted = [
+    ...matches(tutorial, /^(kernel-lens \w+ .*\n)/gm),
+    ...matches(tutorial, /^> (.*)/gm),
+    ...blocksOf('output').flatMap(({ text }) => text.split('\n')),
+  ];
+  const recorded = read('test/fixtures/tutorial-output.txt');
+  expect(quoted).not.toEqual([]);
+  expect(quoted.filter((line) => !recorded.includes(line))).toEqual([]);
+});
