@@ -89,7 +89,8 @@ Napi::Value from_turn(Napi::Env env, const kl_turn& turn) {
 
 Napi::Value acquire_lock(Call call) {
   kl_turn turn;
-  check(call.Env(), kl_lock_acquire(gpu_of(call), unsigned(to_whole(call[1])), &turn));
+  check(call.Env(),
+        kl_lock_acquire(gpu_of(call), unsigned(to_whole(call[1])), KL_MEASURING, &turn));
   return from_turn(call.Env(), turn);
 }
 

@@ -107,7 +107,9 @@ bool kl_gpu::is_idle() const {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   kl::driver().cuThreadExchangeStreamCaptureMode(&mode);
   kl::driver().cuCtxSetCurrent(context_);
-  return kl::driver().cuStreamQuery(CU_STREAM_LEGACY) != CUDA_ERROR_NOT_READY;
+  const CUresult state = kl::driver().cuStreamQuery(CU_STREAM_LEGACY);
+  kl::driver().cuThreadExchangeStreamCaptureMode(&mode);
+  return state != CUDA_ERROR_NOT_READY;
 }
 
 void kl_gpu::hold_clock(unsigned mhz, int gpu_lock) {

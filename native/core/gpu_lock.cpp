@@ -30,9 +30,10 @@ constexpr auto kLongestTurn = 3s;
 // A thread that does not answer the signal is inside one long native call, such as a compiler's.
 constexpr auto kQuietWithoutAnswer = 200ms;
 
-// The lock itself is flock's. Record locks on these two bytes say who has it, and that someone
-// waits for it. They need no write access, and end with their process.
-enum Mark { kHolder, kWaiter };
+// The lock itself is flock's. Record locks on these three bytes say who has it, that someone waits
+// for it, and that someone waits to have it alone. They need no write access, and end with their
+// process.
+enum Mark { kHolder, kWaiter, kSoleWaiter };
 
 void set_mark(int descriptor, Mark mark, bool is_set) {
   struct flock range{};
@@ -77,13 +78,13 @@ GpuLock::~GpuLock() {
   if (watcher_.joinable()) watcher_.join();
 }
 
-bool GpuLock::try_acquire(unsigned clock_mhz) {
+bool GpuLock::try_acquire(unsigned clock_mhz, kl_use first_use) {
   const std::lock_guard guard(mutex_);
   if (!watcher_.joinable()) watcher_ = std::thread([this] { watch(); });
   clock_mhz_ = clock_mhz;
   set_use(KL_RESTING);
   is_reserved_ = false;
-  return is_reserved_ = try_take();
+  return is_reserved_ = try_take(may_share(first_use));
 }
 
 bool GpuLock::try_resume(kl_use use) {
@@ -94,7 +95,8 @@ bool GpuLock::try_resume(kl_use use) {
     is_paused_ = true;
     return false;
   }
-  return !is_reserved_ || is_held_ || (Clock::now() >= retake_at_ && try_take());
+  if (!is_reserved_ || (is_held_ && is_shared_ == may_share(use))) return true;
+  return Clock::now() >= retake_at_ && try_take(may_share(use));
 }
 
 void GpuLock::rest() {
@@ -114,17 +116,37 @@ std::string GpuLock::describe_holder() {
   return holder > 0 ? describe_starter_of(holder) : "";
 }
 
-bool GpuLock::try_take() {
+bool GpuLock::may_share(kl_use use) const { return use == KL_SETTING_UP && clock_mhz_ == 0; }
+
+// Set-ups and measurements take turns, so that a stream of either kind cannot keep the other out.
+bool GpuLock::lets_measurement_go_first(Clock::time_point now) const {
+  return !is_held_ && !kept_out_since_ && now - waiting_since_ < kLongestRest &&
+         other_with_mark(descriptor_, kSoleWaiter) >= 0;
+}
+
+bool GpuLock::try_take(bool shares) {
   if (descriptor_ < 0) descriptor_ = open_lock_file(device_.uuid);
-  is_held_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
-  if (!is_held_ && errno != EWOULDBLOCK) throw Error("KL_NO_LOCK_FILE", std::strerror(errno));
+  // A flock that fails loses the lock, and another process must not measure beside queued work.
+  if (is_held_ && !shares && other_with_mark(descriptor_, kHolder) >= 0 && !device_.is_idle())
+    return false;
   since_ = Clock::now();
-  if (!is_waiting_) waiting_since_ = since_;
-  turn_ = std::clamp<Clock::duration>(since_ - waiting_since_, kLeastTurn, kLongestTurn);
+  if (!is_waiting_) {
+    waiting_since_ = since_;
+    kept_out_since_.reset();
+  }
+  if (!shares || !lets_measurement_go_first(since_)) {
+    is_held_ = flock(descriptor_, (shares ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0;
+    if (!is_held_ && errno != EWOULDBLOCK) throw Error("KL_NO_LOCK_FILE", std::strerror(errno));
+    if (!is_held_ && !kept_out_since_) kept_out_since_ = since_;
+  }
+  is_shared_ = shares;
+  turn_ = std::clamp<Clock::duration>(since_ - kept_out_since_.value_or(since_), kLeastTurn,
+                                      kLongestTurn);
+  set_mark(descriptor_, kHolder, is_held_);
   set_mark(descriptor_, kWaiter, is_waiting_ = !is_held_);
+  set_mark(descriptor_, kSoleWaiter, is_waiting_ && !shares);
   changed_.notify_one();
   if (!is_held_) return false;
-  set_mark(descriptor_, kHolder, true);
   try {
     device_.hold_clock(clock_mhz_, descriptor_);
   } catch (...) {
@@ -174,7 +196,7 @@ void GpuLock::check_resting(Clock::time_point now) {
 
 void GpuLock::check_pausable(Clock::time_point now) {
   if (now - since_ < turn_) return;
-  if (other_with_mark(descriptor_, kWaiter) < 0) {
+  if (other_with_mark(descriptor_, is_shared_ ? kSoleWaiter : kWaiter) < 0) {
     is_pause_asked_ = is_paused_ = false;
   } else if (!is_pause_asked_) {
     is_pause_asked_ = true;

@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -13,15 +14,16 @@
 
 namespace kl {
 
-// Lets one process at a time use a GPU, across windows, terminals and users. A thread of its own
-// gives the lock up while the owner has no use for it, and `resume` then takes it back.
+// Lets one process at a time measure on a GPU, across windows, terminals and users. Set-ups share
+// it with each other. A thread of its own gives the lock up while the owner has no use for it, and
+// `resume` then takes it back.
 class GpuLock {
  public:
   struct Device {
     std::string uuid;
     // With 0 MHz it restores the clock.
     std::function<void(unsigned mhz, int descriptor)> hold_clock;
-    // Whether no work is queued. It is called from the lock's thread.
+    // Whether no work is queued. The lock's own thread calls it too.
     std::function<bool()> is_idle;
   };
 
@@ -30,7 +32,7 @@ class GpuLock {
   ~GpuLock();
 
   // kernel_lens.h describes these.
-  bool try_acquire(unsigned clock_mhz);
+  bool try_acquire(unsigned clock_mhz, kl_use first_use);
   bool try_resume(kl_use use);
   void rest();
   void release();
@@ -39,7 +41,9 @@ class GpuLock {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool try_take();
+  bool may_share(kl_use use) const;
+  bool lets_measurement_go_first(Clock::time_point now) const;
+  bool try_take(bool shares);
   void give_up();
   void set_use(kl_use use);
   void watch();
@@ -56,10 +60,12 @@ class GpuLock {
   kl_use use_ = KL_RESTING;
   // Reserved from `try_acquire` to `release`, even while it is not held.
   bool is_reserved_ = false, is_held_ = false, is_waiting_ = false, is_closing_ = false;
-  bool is_pause_asked_ = false, is_paused_ = false;
+  bool is_shared_ = false, is_pause_asked_ = false, is_paused_ = false;
   // When the use last changed, or the lock was last taken.
   Clock::time_point since_{};
   Clock::time_point waiting_since_{}, quiet_since_{}, retake_at_{};
+  // When this wait first found the lock taken.
+  std::optional<Clock::time_point> kept_out_since_;
   // How long a set-up may go on before it is paused for a waiter.
   Clock::duration turn_{};
 };

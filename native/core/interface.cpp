@@ -91,8 +91,8 @@ kl_status kl_gpu_read_health(kl_gpu* gpu, kl_gpu_health* health) {
 
 void kl_gpu_close(kl_gpu* gpu) { delete gpu; }
 
-kl_status kl_lock_acquire(kl_gpu* gpu, unsigned clock_mhz, kl_turn* turn) {
-  return guarded([&] { *turn = turn_of(gpu, gpu->lock().try_acquire(clock_mhz)); });
+kl_status kl_lock_acquire(kl_gpu* gpu, unsigned clock_mhz, kl_use first_use, kl_turn* turn) {
+  return guarded([&] { *turn = turn_of(gpu, gpu->lock().try_acquire(clock_mhz, first_use)); });
 }
 
 kl_status kl_lock_resume(kl_gpu* gpu, kl_use use, kl_turn* turn) {

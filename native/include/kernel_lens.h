@@ -51,9 +51,10 @@ void kl_gpu_close(kl_gpu* gpu);
 
 // The GPU's lock, which all processes on the machine share. No call here waits.
 
-// What the owner is doing. One that rests loses the lock after a moment. One that sets up is sent
-// KL_PAUSE_SIGNAL when another process wants the lock, and must then call kl_lock_resume until it
-// is its turn again. One that measures keeps the lock.
+// What the owner is doing. One that rests loses the lock after a moment. One that sets up shares
+// it with others that do. It is sent KL_PAUSE_SIGNAL when another process wants to measure, and
+// must then call kl_lock_resume until it is its turn again. One that measures keeps the lock to
+// itself.
 typedef enum { KL_RESTING, KL_SETTING_UP, KL_MEASURING } kl_use;
 #define KL_PAUSE_SIGNAL SIGURG
 
@@ -64,7 +65,7 @@ typedef struct {
 
 // Takes the lock if it is free. While it is held, so is the SM clock, at `clock_mhz` unless that is
 // 0. This process's end restores the clock too.
-kl_status kl_lock_acquire(kl_gpu* gpu, unsigned clock_mhz, kl_turn* turn);
+kl_status kl_lock_acquire(kl_gpu* gpu, unsigned clock_mhz, kl_use first_use, kl_turn* turn);
 // Begins a use of the GPU, and takes the lock back if it was lost since kl_lock_acquire.
 kl_status kl_lock_resume(kl_gpu* gpu, kl_use use, kl_turn* turn);
 kl_status kl_lock_rest(kl_gpu* gpu);  // Ends that use.

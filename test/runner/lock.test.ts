@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { addFile, twoVectors } from '../support/python';
@@ -33,4 +33,34 @@ test('a set-up gets about half of the time beside a benchmark that runs again an
     await other.runText(kernelNamed('quick'), { settings: { minimumSeconds: 1 } });
   expect((await slow).status).toBe('ok');
   expect(runs).toBeLessThan(7);
+});
+
+test('two set-ups run side by side, and a measurement still gets its turn', async () => {
+  const third = standInBench({}, { KERNEL_LENS_HOME: bench.environment.KERNEL_LENS_HOME });
+  const path = (name: string) => join(bench.folder, name);
+  // Each counts its steps for 2 s, from when both have begun.
+  const setUp = (own: string, peer: string) => `import os, time
+def set_up():
+    open(${JSON.stringify(path(own))}, "w")
+    while not os.path.exists(${JSON.stringify(path(peer))}):
+        time.sleep(0.01)
+    start = time.time()
+    steps = sum(1 for _ in iter(lambda: time.sleep(0.01) or time.time() > start + 2, True))
+    with open(${JSON.stringify(path(`${own}-steps`))}, "w") as file:
+        file.write(str(steps))
+    while not os.path.exists(${JSON.stringify(path('measured'))}):
+        time.sleep(0.01)
+${addFile(['_ = set_up()', twoVectors(300), 'add(x, y)'])}`;
+  try {
+    const both = Promise.all([bench.runPython(setUp('a', 'b')), other.runPython(setUp('b', 'a'))]);
+    const stepsOf = (name: string) => Number(readFileSync(path(`${name}-steps`), 'utf8'));
+    await expect.poll(() => stepsOf('a') * stepsOf('b'), { timeout: 60_000 }).toBeGreaterThan(0);
+    const { status } = await third.runText(kernelNamed('quick'), { signal: AbortSignal.timeout(10_000) });
+    bench.write('measured', '');
+    expect([status, ...(await both).map((each) => each.status)]).toEqual(['ok', 'ok', 'ok']);
+    // In turns, the two would have 200 steps of 10 ms between them.
+    expect(stepsOf('a') + stepsOf('b')).toBeGreaterThan(260);
+  } finally {
+    await third.dispose();
+  }
 });

@@ -24,7 +24,7 @@ class Turns:
 
     @contextmanager
     def using(self, use: Use) -> Iterator[None]:
-        """A set-up is paused whenever another benchmark wants the GPU, and goes on after it."""
+        """A set-up is paused whenever another benchmark wants to measure, and goes on after it."""
         self._use = use
         try:
             self._wait()

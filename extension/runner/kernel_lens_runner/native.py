@@ -160,12 +160,12 @@ class Gpu:
         self.call("gpu_read_health", self.handle, c.byref(health := GpuHealth()))
         return _known_fields(health)
 
-    def _turn_after(self, name: str, argument: int) -> Json:
-        self.call(name, self.handle, argument, c.byref(turn := Turn()))
+    def _turn_after(self, name: str, *arguments: int) -> Json:
+        self.call(name, self.handle, *arguments, c.byref(turn := Turn()))
         return {"isOurs": bool(turn.is_ours), "holder": turn.holder.decode(errors="replace")}
 
     def acquire_lock(self, clock_mhz: int) -> Json:
-        return self._turn_after("lock_acquire", clock_mhz)
+        return self._turn_after("lock_acquire", clock_mhz, Use.SETTING_UP)
 
     def resume_lock(self, use: Use) -> Json:
         return self._turn_after("lock_resume", use)
