@@ -10,6 +10,9 @@ const project = (name: string, testTimeout: number, more = {}) => ({
 const onOlder = (name: string, files: string, env: Record<string, string>) =>
   project(name, 120_000, { include: [`test/${files}.test.ts`], env });
 
+/** The GPU tests that any other process on the GPU would disturb. */
+const ALONE = ['test/gpu/{doctor,leaks,sharing,timing}.test.ts'];
+
 export default defineConfig({
   test: {
     // The default leaves a core idle, which on a small machine is half of them.
@@ -37,8 +40,9 @@ export default defineConfig({
         sequence: { groupOrder: 1 },
         globalSetup: 'test/editor/packaging.ts',
       }),
-      // One at a time: each needs the GPU to itself.
-      project('gpu', 120_000, { fileParallelism: false, sequence: { groupOrder: 2 } }),
+      project('gpuAlone', 120_000, { include: ALONE, fileParallelism: false, sequence: { groupOrder: 2 } }),
+      // These run side by side. The GPU's lock makes their measurements take turns, so a test may wait long.
+      project('gpu', 300_000, { exclude: ALONE, sequence: { groupOrder: 3 } }),
     ],
   },
 });

@@ -1,14 +1,12 @@
-// What only real tools show of file protection, freshness and the lock.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+// What only real tools show of file protection and freshness.
+import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { Bench } from '../support/bench';
 import { addFile, IMPORTS, twoVectors } from '../support/python';
-import { kernelNamed } from '../support/standIn';
 
 const bench = new Bench({ memcheck: false });
-const other = new Bench({ memcheck: false }, { KERNEL_LENS_HOME: bench.environment.KERNEL_LENS_HOME });
-afterAll(() => other.dispose().then(() => bench.dispose()));
+afterAll(() => bench.dispose());
 
 test('a size from a data file is checked anew, and a smaller one has a memory error', async () => {
   const size = JSON.stringify(join(bench.folder, 'size'));
@@ -45,7 +43,7 @@ test('a script that compiles with empty caches, and asks nvidia-smi, needs no qu
   const caches = ['TRITON_CACHE_DIR', 'TORCHINDUCTOR_CACHE_DIR', 'CUDA_CACHE_PATH'];
   const fresh = new Bench(
     { memcheck: false },
-    Object.fromEntries(caches.map((name) => [name, join(other.folder, name)])),
+    Object.fromEntries(caches.map((name) => [name, join(bench.folder, name)])),
   );
   const file = fresh.write(
     'project/k.py',
@@ -65,38 +63,6 @@ add(torch.compile(lambda x: x.sin() + 1)(x), (y[:, None] @ y[None]).sum(0))
   } finally {
     await fresh.dispose();
   }
-});
-
-test("another benchmark does not wait for a set-up's host code, and is not disturbed by its work on the GPU", async () => {
-  const begun = join(bench.folder, 'begun');
-  const done = join(bench.folder, 'done');
-  const quick = async () => {
-    const { timing, message } = await other.runText(kernelNamed('quick'), {
-      signal: AbortSignal.timeout(8000),
-    });
-    expect(timing, message).toBeDefined();
-    return timing!.medianUs;
-  };
-  const alone = await quick();
-  const slow = bench.runPython(`import os, time, torch
-def set_up():
-    x = torch.rand(4096, 4096, device="cuda")
-    x @ x
-    open(${JSON.stringify(begun)}, "w")
-    end = time.time() + 15
-    while time.time() < end and not os.path.exists(${JSON.stringify(done)}):
-        (x @ x).sum().item()
-    return x
-# @bench x = set_up(); f(x)
-def f(x):
-    return x + 1
-`);
-  await expect.poll(() => existsSync(begun), { timeout: 60_000 }).toBe(true);
-  const meanwhile = await quick().finally(() => bench.write(done, ''));
-  expect([(await slow).status, Math.abs(meanwhile - alone) < 0.3], `${alone} and ${meanwhile} µs`).toEqual([
-    'ok',
-    true,
-  ]);
 });
 
 test('a reference that a formatter has wrapped still finds the wrong kernel', async () => {

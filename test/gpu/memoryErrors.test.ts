@@ -1,6 +1,5 @@
 // Uses after free, and CUDA graphs, under the real sanitizer.
 import { afterAll, expect, test } from 'vitest';
-import { statusOfResults } from '../../extension/cli/exitStatus';
 import { Bench } from '../support/bench';
 import { annotation, IMPORTS } from '../support/python';
 
@@ -58,22 +57,6 @@ test('so is a use that races with a free on another stream', async () => {
   );
   expect(memcheck.findings, message).toMatchObject([
     { message: expect.stringMatching(/^Use after free: an allocation of 256 bytes/) },
-  ]);
-});
-
-test('a function that is compiled to reduce overhead is clean', async () => {
-  const result = await bench.runPython(`import torch
-def plain(x):
-    return (x.sin() * x).relu() + 1
-
-graphed = torch.compile(plain, mode="reduce-overhead")
-
-${annotation('x = torch.randn(1 << 20, device="cuda")', 'reduce_overhead(x)')}def reduce_overhead(x):
-    return graphed(x)
-`);
-  expect([result.memcheck, statusOfResults([result])], result.message).toMatchObject([
-    { verdict: 'clean' },
-    0,
   ]);
 });
 

@@ -1,5 +1,6 @@
 // The first lines of each file in test/fixtures/verdicts say why its answer is the right one.
 import { afterAll, expect, test } from 'vitest';
+import { statusOfResults } from '../../extension/cli/exitStatus';
 import { diagnosticsOf, MODES } from '../../extension/core/result/result';
 import { Bench, fixture, warningKinds, type BenchOptions } from '../support/bench';
 
@@ -65,12 +66,13 @@ test.each(MODES)('the %s mode passes a right call, and finds a cache', async (mo
   expect(warningKinds(await run('cached_in_part.py', { settings: { mode } }))).toContain('cached-result');
 });
 
-test.each([
-  ['graph_memcheck.py', 'clean'],
-  ['pooled_overrun.py', 'errors'],
-  ['tma_store_past_end.py', 'errors'],
-])('memcheck of %s gives %s', async (name, verdict) => {
-  expect((await run(name, CHECKED)).memcheck.verdict).toBe(verdict);
+test.each(['pooled_overrun.py', 'tma_store_past_end.py'])('memcheck finds the error of %s', async (name) => {
+  expect((await run(name, CHECKED)).memcheck.verdict).toBe('errors');
+});
+
+test('a function that is compiled to reduce overhead is clean', async () => {
+  const result = await run('graph_memcheck.py', { kernel: 'reduce_overhead', ...CHECKED });
+  expect([result.memcheck.verdict, statusOfResults([result])], result.message).toEqual(['clean', 0]);
 });
 
 test('a constant input is pointed out', async () => {

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .files.guard import FileGuard, stamp_of
-from .files.libraries import Libraries, is_driver_or_ours, own_libraries
+from .files.libraries import Libraries, is_driver_or_ours
 from .files.lookups import note_lookups
 from .gpu_lock import Turns
 from .loading.slicing import outline_of
@@ -69,7 +69,7 @@ class Session:
                 self._guard.note(library["file"], library["stamp"])
         dependencies = self._guard.dependencies(self._file)
         # An extension counts also if an earlier call loaded it, or if it lies in a cache or among packages.
-        unlisted = set(own_libraries(self._guard.project)) - {each["file"] for each in dependencies}
+        unlisted = set(self._libraries.own(self._guard.project)) - {each["file"] for each in dependencies}
         extensions = [{"file": path, "stamp": self._libraries.stamp_of(path)} for path in sorted(unlisted)]
         paths = self._runtime.module_files() if self._runtime else []
         modules = [{"file": path, "stamp": stamp_of(path)} for path in paths]

@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 
 from ..problems import Problem
 from ..wire import Json
@@ -26,6 +27,15 @@ def stamp_of(path: str) -> str:
 
 # The one that lookups.py has not wrapped.
 _stat = os.stat
+
+
+def _module_files() -> dict[str, list[str]]:
+    """The paths of the imported modules, by their files' names."""
+    found: dict[str, list[str]] = {}
+    for module in list(sys.modules.values()):
+        if isinstance(path := getattr(module, "__dict__", {}).get("__file__"), str):
+            found.setdefault(os.path.basename(path), []).append(path)
+    return found
 
 
 class FileGuard:
@@ -96,15 +106,13 @@ class FileGuard:
     def dependencies(self, subject: str) -> list[Json]:
         """The user's files that were looked at. Modules are left out, since their texts are compared."""
         self._read_log()
-        modules = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
-        sources = {
-            os.path.basename(path): path for path in modules if isinstance(path, str) and path.endswith(".py")
-        }
+        # Listing thousands of modules takes milliseconds, which most edits need not wait for.
+        module_files = cache(_module_files)
         for path in list(self._stamps):
             real = os.path.realpath(path) if self._written or path.endswith(".py") else path
             is_source = path.endswith(".py") and (
-                path in modules
-                or real in map(os.path.realpath, (subject, sources.get(os.path.basename(path), subject)))
+                real == os.path.realpath(subject)
+                or real in map(os.path.realpath, module_files().get(os.path.basename(path), ()))
             )
             if is_source or (real in self._written and not os.path.lexists(path)):
                 del self._stamps[path]

@@ -52,11 +52,12 @@ def is_driver_or_ours(path: str) -> bool:
     return is_ours or bool(_NVIDIA.match(os.path.basename(path)))
 
 
-def _is_own(path: str, project: Sequence[str]) -> bool:
+@cache
+def _is_own(path: str, project: tuple[str, ...]) -> bool:
     if is_driver_or_ours(path):
         return False
     if packages := re.match(r".*/(?:site|dist)-packages(?=/)", path):
-        return path in _installed_from(packages[0], tuple(project))
+        return path in _installed_from(packages[0], project)
     # PyTorch's `load` and `load_inline` build the user's code in a cache.
     chosen = os.environ.get("TORCH_EXTENSIONS_DIR")
     built = os.path.join(os.path.realpath(chosen), "") if chosen else "/torch_extensions/"
@@ -64,19 +65,20 @@ def _is_own(path: str, project: Sequence[str]) -> bool:
     return built in path or (is_input(path, project) and (is_in_project or not path.startswith(_INSTALLED)))
 
 
-def own_libraries(project: Sequence[str]) -> list[str]:
-    """Those that are built from the user's code, unlike another package's, NVIDIA's or the system's."""
-    return sorted(path for path in _loaded() if _is_own(path, project))
-
-
 class Libraries:
     def __init__(self) -> None:
         self._stamps: dict[str, str] = {}
+        self._loaded: set[str] = set()
 
     def newly_loaded(self) -> list[Json]:
-        paths = [path for path in _loaded() - self._stamps.keys() if not path.startswith(cache_starts())]
+        self._loaded = _loaded()
+        paths = [path for path in self._loaded - self._stamps.keys() if not path.startswith(cache_starts())]
         self._stamps |= {path: stamp_of(path) for path in paths}
         return [{"file": path, "stamp": self._stamps[path]} for path in paths]
+
+    def own(self, project: Sequence[str]) -> list[str]:
+        """Of those that `newly_loaded` last saw, the ones that are built from the user's code."""
+        return sorted(path for path in self._loaded if _is_own(path, tuple(project)))
 
     def stamp_of(self, path: str) -> str:
         """As it was when it was loaded. One in a cache is built again at will, so it need only be there."""

@@ -19,7 +19,7 @@ from typing import Any
 
 from ..after_import import after_import
 from ..files.guard import VARIABLE, FileGuard
-from ..files.libraries import Libraries, own_libraries
+from ..files.libraries import Libraries
 from ..files.lookups import note_lookups, note_variables
 from ..launches import Launch, Target, code_of, hooks
 from ..problems import Problem, explain, is_own, own_places
@@ -70,9 +70,10 @@ class _Program:
 
     def finish(self, outcome: Json, error: Exception | None = None) -> None:
         problem = self._guard.refusal("The script") or error
-        for library in Libraries().newly_loaded():
+        libraries = Libraries()
+        for library in libraries.newly_loaded():
             self._guard.note(library["file"], library["stamp"])
-        if own_libraries(self._guard.project):
+        if libraries.own(self._guard.project):
             # Native code reads variables unseen.
             self._variables.add("*")
         used = {
