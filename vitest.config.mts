@@ -27,8 +27,8 @@ export default defineConfig({
       onOlder('oldestCuda', 'engine/{compiling,slicing,references,replayPlanning}', {
         TEST_CUDA: 'oldestCuda',
       }),
-      onOlder('oldestPython', 'runner/{core,compiled}', { TEST_PYTHON: 'oldestPython' }),
-      onOlder('middlePython', 'runner/{core,compiled}', { TEST_PYTHON: 'middlePython' }),
+      onOlder('oldestPython', 'runner/{core,compiled,pytest}', { TEST_PYTHON: 'oldestPython' }),
+      onOlder('middlePython', 'runner/{core,compiled,pytest}', { TEST_PYTHON: 'middlePython' }),
       project('cluster', 120_000),
       project('packages', 300_000),
       // After the others, since a window takes over a core and a gigabyte.
