@@ -1,14 +1,9 @@
 import type { ProfiledKernel } from '../extension/core/call/call';
-import {
-  filterKernels,
-  kernelTable,
-  operatorTable,
-  scopeTable,
-  type Table,
-} from '../extension/core/call/wording';
+import { filterKernels, kernelTable, type Table } from '../extension/core/call/wording';
 import type { Result } from '../extension/core/result/result';
+import type { Section } from '../extension/core/result/sections';
 import { textField } from './controls';
-import { element, prose, section, setContent, table, type Content } from './elements';
+import { element, prose, setContent, table, type Content } from './elements';
 
 const MAX_UNWRAPPED = 28;
 const MANY_COLUMNS = 7;
@@ -17,7 +12,7 @@ const MANY_COLUMNS = 7;
 let filter = '';
 
 /** Columns that are empty throughout are left out. */
-function tableOf({ header, rows, note }: Table, titles: readonly string[] = []): Content {
+export function figureTable({ header, rows, note }: Table, titles: readonly string[] = []): Content {
   const filled = (row: readonly string[]): string[] =>
     row.filter((_, column) => rows.some((each) => each[column]));
   const cells = rows.map(filled).map(([name = '', ...rest], i) => [
@@ -40,7 +35,7 @@ function kernelList(kernels: readonly ProfiledKernel[]): Content {
     const applied = kernels.length > 1 ? text : '';
     setContent(
       holder,
-      tableOf(
+      figureTable(
         kernelTable(kernels, applied),
         filterKernels(kernels, applied).map(({ fullName }) => fullName),
       ),
@@ -51,21 +46,15 @@ function kernelList(kernels: readonly ProfiledKernel[]): Content {
   return [kernels.length > 1 && element('div', { class: 'actions variables' }, field), holder];
 }
 
-export function callSections({ call }: Result): Content {
-  if (!call) return false;
-  const { kernels = [], profileProblem, operators, scopes } = call;
+export function kernelsContent(_: Section, { call }: Result): Content {
+  const { kernels = [], profileProblem } = call ?? {};
   return [
-    section(
-      'Kernels',
-      kernels.length > 0 && kernelList(kernels),
-      profileProblem &&
-        element(
-          'p',
-          { class: 'notice warning' },
-          prose(`They could not be listed. ${profileProblem.cause} ${profileProblem.remedy}`),
-        ),
-    ),
-    section('Operators', operators.length > 0 && tableOf(operatorTable(call))),
-    section('Scopes and metrics', scopes.length > 0 && tableOf(scopeTable(call))),
+    kernels.length > 0 && kernelList(kernels),
+    profileProblem &&
+      element(
+        'p',
+        { class: 'notice warning' },
+        prose(`They could not be listed. ${profileProblem.cause} ${profileProblem.remedy}`),
+      ),
   ];
 }

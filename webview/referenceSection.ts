@@ -1,12 +1,13 @@
-import { quantileRows, referenceRows } from '../extension/core/result/details';
+import { quantileRows } from '../extension/core/result/details';
 import { isWrong } from '../extension/core/result/output';
 import type { Result } from '../extension/core/result/result';
+import type { Section } from '../extension/core/result/sections';
 import { comparedText } from '../extension/core/result/wording';
-import { element, factList, prose, section, type Content } from './elements';
+import { element, factList, prose, type Content } from './elements';
 import { notice } from './notices';
 
 /** What differs is not here, but among the errors at the top of the page. */
-export function referenceSection(result: Result): Content {
+export function referenceContent({ rows = [] }: Section, result: Result): Content {
   const { timing, problem } = result.reference ?? {};
   const notices = [
     ...(problem ? [notice('warning', prose(problem.cause), prose(problem.remedy))] : []),
@@ -15,9 +16,8 @@ export function referenceSection(result: Result): Content {
       .map((compared) => notice('good', prose(comparedText(compared)))),
   ];
   const quantiles = timing && timing.belowUs === undefined ? quantileRows(timing) : [];
-  return section(
-    result.reference ? 'Reference' : 'Output',
-    factList(referenceRows(result), prose),
+  return [
+    factList(rows, prose),
     quantiles.length > 0 &&
       element(
         'dl',
@@ -27,5 +27,5 @@ export function referenceSection(result: Result): Content {
         ),
       ),
     notices.length > 0 && element('ul', { class: 'notices' }, notices),
-  );
+  ];
 }

@@ -1,21 +1,13 @@
 import { FORMS } from '../extension/core/assembly/listing';
-import { callRows } from '../extension/core/call/wording';
 import { stateTexts } from '../extension/core/gpu/clocks';
 import type { PanelRequest, View } from '../extension/core/protocol/panel';
-import {
-  environmentRows,
-  intervalText,
-  launchRows,
-  launchText,
-  quantileRows,
-  resourceRows,
-  timingRows,
-} from '../extension/core/result/details';
+import { intervalText, quantileRows } from '../extension/core/result/details';
 import { formatBytes, formatTime } from '../extension/core/result/format';
 import { MODES, type Launch, type Result, type Timing } from '../extension/core/result/result';
+import { sectionsOf, type Section } from '../extension/core/result/sections';
 import { flawOf, wordResult } from '../extension/core/result/wording';
 import { baselineSection } from './baselineSection';
-import { callSections } from './callSections';
+import { figureTable, kernelsContent } from './callSections';
 import { histogramFigure, samplesFigure } from './charts';
 import { button, checkbox, dropdown, link, tabs } from './controls';
 import { element, factList, prose, section, table, unbroken, type Content } from './elements';
@@ -24,8 +16,8 @@ import { captureSection, changesOf, inferenceSection } from './foundLaunch';
 import { journeySection } from './journeySection';
 import { errorSections, sourceLink, warningSection } from './notices';
 import { profileSection } from './profileSection';
-import { referenceSection } from './referenceSection';
-import { rooflineSection } from './rooflineSection';
+import { referenceContent } from './referenceSection';
+import { rooflineContent } from './rooflineSection';
 import { loadTrace } from './trace/loading';
 
 const MAIN_QUANTILES = ['p20', 'p50', 'p80'];
@@ -158,6 +150,29 @@ function traceSection({ trace }: Result): Content {
   );
 }
 
+/** The sections that show more than their rows and their table. */
+const SPECIAL_CONTENT: Record<string, (section: Section, result: Result) => Content> = {
+  reference: referenceContent,
+  kernels: kernelsContent,
+  roofline: rooflineContent,
+};
+
+function plainContent({ code, site, rows = [], table }: Section): Content {
+  const parts = [
+    code !== undefined && element('pre', {}, code),
+    site && element('p', { class: 'muted' }, 'Captured at ', sourceLink(site), '.'),
+    factList(rows),
+    table && figureTable(table),
+  ];
+  return parts.some(Boolean) && parts;
+}
+
+const contentOf = (shown: Section, result: Result): Content =>
+  (SPECIAL_CONTENT[shown.name] ?? plainContent)(shown, result);
+
+/** Without a time, the resources take the distribution's place. */
+const isResources = ({ name }: Section): boolean => name === 'resources';
+
 export function resultPage(result: Result, view: View): Content {
   const { timing, launch, suggestion } = result;
   const { title, headline, tone } = wordResult(result);
@@ -167,8 +182,8 @@ export function resultPage(result: Result, view: View): Content {
   const origin = [...(timing ? [[gpu?.name, node].filter(Boolean).join(' on ')] : []), ...saved].map(
     (part) => ` · ${part}`,
   );
-  const site = result.call?.site;
-  const resources = factList(resourceRows(result));
+  const sections = sectionsOf(result);
+  const shown = (each: Section): Content => section(each.title, contentOf(each, result));
   return [
     element(
       'header',
@@ -193,23 +208,16 @@ export function resultPage(result: Result, view: View): Content {
     profileSection(result),
     traceSection(result),
     baselineSection(result, view),
-    timing ? distribution(result, timing) : section('Resources', resources),
+    timing ? distribution(result, timing) : sections.filter(isResources).map(shown),
     journeySection(result, view),
-    referenceSection(result),
-    callSections(result),
-    rooflineSection(result),
-    launch &&
-      section(
-        timing ? 'The launch that ran' : 'Launch',
-        element('pre', {}, launchText(result)),
-        site && element('p', { class: 'muted' }, 'Captured at ', sourceLink(site), '.'),
-        factList([...launchRows(result), ...callRows(result)]),
-      ),
+    sections.filter((each) => !each.isDetail && !isResources(each)).map(shown),
     tabs('Details', {
-      Resources: timing && resources,
+      // The arguments follow the resources, and the other details follow them.
+      Resources: undefined,
       Arguments: launch && argumentTable(launch),
-      Method: timing && factList(timingRows(timing)),
-      Machine: factList(environmentRows(result)),
+      ...Object.fromEntries(
+        sections.filter(({ isDetail }) => isDetail).map((each) => [each.title, contentOf(each, result)]),
+      ),
     }),
   ];
 }

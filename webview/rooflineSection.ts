@@ -1,14 +1,15 @@
 import { Chart } from 'chart.js';
 import { formatBandwidth } from '../extension/core/result/format';
 import type { Result } from '../extension/core/result/result';
+import type { Section } from '../extension/core/result/sections';
 import { flawOf, wordResult } from '../extension/core/result/wording';
 import type { Roofline } from '../extension/core/roofline/roofline';
-import { limitSentence, rooflineRows } from '../extension/core/roofline/wording';
+import { limitSentence } from '../extension/core/roofline/wording';
 import { readPoint, readReference } from '../extension/core/sweep/metrics';
 import { rooflinePlotOf } from '../extension/core/sweep/rooflinePlot';
 import { barList, type Bar } from './bars';
 import { figure } from './charts';
-import { element, factList, prose, section, type Content } from './elements';
+import { element, factList, prose, type Content } from './elements';
 import { rooflineCaption, rooflineChart } from './rooflineChart';
 
 function bandwidthBars(result: Result, { copyGbps, peakGbps, bytesFrom }: Roofline): Content {
@@ -29,7 +30,7 @@ function bandwidthBars(result: Result, { copyGbps, peakGbps, bytesFrom }: Roofli
   ]);
 }
 
-export function rooflineSection(result: Result): Content {
+export function rooflineContent({ rows = [] }: Section, result: Result): Content {
   const { roofline } = result;
   if (!roofline) return false;
   // A wrong kernel has reached no share of the limit.
@@ -47,10 +48,9 @@ export function rooflineSection(result: Result): Content {
         ),
     );
   chart?.classList.add('roofline');
-  return section(
-    'Roofline',
+  return [
     sentence !== undefined && element('p', { class: 'lead-in' }, prose(sentence)),
     chart ?? bandwidthBars(result, roofline),
-    factList(rooflineRows(roofline), prose),
-  );
+    factList(rows, prose),
+  ];
 }

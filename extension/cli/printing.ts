@@ -1,22 +1,12 @@
 import { relative } from 'node:path';
-import { callRows, kernelTable, operatorTable, scopeTable, type Table } from '../core/call/wording';
+import type { Table } from '../core/call/wording';
 import { baselineName, baselineRows } from '../core/compare/baselineWording';
 import { lineText, profileReadings } from '../core/profile/wording';
-import {
-  environmentRows,
-  intervalText,
-  launchRows,
-  launchText,
-  quantileRows,
-  referenceRows,
-  resourceRows,
-  timingRows,
-  type Row,
-} from '../core/result/details';
+import { intervalText, quantileRows, type Row } from '../core/result/details';
 import { checksOf, diagnosticsOf, type Diagnostic, type Result } from '../core/result/result';
+import { sectionsOf, type Section } from '../core/result/sections';
 import { setupHeadline, type SetupItem } from '../core/result/setup';
 import { comparedText, flawOf, wordResult } from '../core/result/wording';
-import { rooflineRows } from '../core/roofline/wording';
 
 export function shortPath(path: string): string {
   const short = relative(process.cwd(), path);
@@ -87,22 +77,27 @@ function printProfile(result: Result): string {
   return `  Profile, with the caches flushed:\n${table(rows, '  ')}${notes.map((note) => `    ${note}\n`).join('')}`;
 }
 
+/** The sections whose rows come before the others'. The last one listed is printed first. */
+const FIRST_SECTIONS = ['launch', 'method'];
+
+function rowsOf({ code, site, rows = [], repeated = [] }: Section): Row[] {
+  return [
+    ...(code === undefined ? [] : [['Launch', code] as const]),
+    ...(site ? [['Captured at', `${shortPath(site.file)}:${site.line}`] as const] : []),
+    ...rows.filter(([label]) => !repeated.includes(label)),
+  ];
+}
+
 /** `filter` picks among a call's kernels. */
 export function printResult(result: Result, filter = ''): string {
-  const { timing, launch, call, suggestion, inference } = result;
+  const { timing, call, suggestion, inference } = result;
   const site = inference?.site ? ` from ${shortPath(inference.site.file)}:${inference.site.line}` : '';
   const { title, headline } = wordResult(result);
-  const rows: Row[] = [
-    ...(timing ? [['Median (95%)', intervalText(timing)] as const, ...timingRows(timing)] : []),
-    ...(launch ? [['Launch', launchText(result)] as const] : []),
-    ...launchRows(result).filter(([label]) => label !== 'Grid' && label !== 'Block'),
-    ...(call?.site ? [['Captured at', `${shortPath(call.site.file)}:${call.site.line}`] as const] : []),
-    ...callRows(result).filter(([label]) => label !== 'Host time'),
-    ...referenceRows(result),
-    ...(result.roofline ? rooflineRows(result.roofline) : []),
-    ...resourceRows(result),
-    ...((result.resources ?? call) ? environmentRows(result) : []),
-  ];
+  const sections = sectionsOf(result, filter)
+    // Of a kernel that was never compiled, the machine explains nothing.
+    .filter(({ name }) => name !== 'machine' || (result.resources ?? call))
+    .toSorted((a, b) => FIRST_SECTIONS.indexOf(b.name) - FIRST_SECTIONS.indexOf(a.name));
+  const rows = [...(timing ? [['Median (95%)', intervalText(timing)]] : []), ...sections.flatMap(rowsOf)];
   const quantiles = timing && timing.belowUs === undefined ? quantileRows(timing) : [];
   const notes = [
     ...diagnosticsOf(result).map(printDiagnostic),
@@ -143,9 +138,7 @@ export function printResult(result: Result, filter = ''): string {
     printBaseline(result),
     table(rows, '  '),
     printProfile(result),
-    call?.kernels?.length ? printTable(kernelTable(call.kernels, filter)) : '',
-    call?.operators.length ? printTable(operatorTable(call)) : '',
-    call?.scopes.length ? printTable(scopeTable(call)) : '',
+    ...sections.map((section) => (section.table ? printTable(section.table) : '')),
     notes.map((note) => `  ${note}\n`).join(''),
   ];
   return `${blocks.filter(Boolean).join('\n')}\n`;

@@ -2,7 +2,8 @@
 import { structuredPatch } from 'diff';
 import * as z from 'zod/mini';
 import { formatBytes, formatDim3, formatPercent } from '../result/format';
-import type { Baseline, Result, Warning } from '../result/result';
+import type { Baseline, Result } from '../result/result';
+import { effectsOf } from '../result/warningKinds';
 import { maskWords } from '../result/secrets';
 
 const text = z.optional(z.string());
@@ -27,12 +28,6 @@ const CONDITION_NAMES: Record<keyof RunConditions, string> = {
   capture: 'capture',
   arguments: 'arguments',
   globals: 'the values of `global`',
-};
-
-/** Under one of these, a difference may be the machine's doing. */
-const DISTURBANCES: Partial<Record<Warning['kind'], string>> = {
-  throttled: 'the clock was low',
-  'shared-gpu': 'another process was on the GPU',
 };
 
 const MAX_DIFF_LINES = 200;
@@ -71,7 +66,7 @@ export function differencesOf(older: RunConditions, newer: RunConditions): strin
 /** What may have moved the time of two results that were not taken in alternation. */
 export function disturbancesOf(older: Result, newer: Result): string[] {
   return [
-    ...new Set([...older.warnings, ...newer.warnings].flatMap(({ kind }) => DISTURBANCES[kind] ?? [])),
+    ...new Set(effectsOf([...older.warnings, ...newer.warnings], 'disturbance')),
     ...(older.environment.gpu?.uuid === newer.environment.gpu?.uuid
       ? []
       : ['they ran on two GPUs of one model']),

@@ -7,6 +7,7 @@ import { profileSchema } from '../profile/profile';
 import { rooflineSchema } from '../roofline/roofline';
 import { problemSchema } from './failure';
 import { outputSchema } from './output';
+import { WARNING_KINDS } from './warningKinds';
 
 export const MODES = ['cold', 'hot', 'batch', 'graph'] as const;
 export type Mode = (typeof MODES)[number];
@@ -166,53 +167,7 @@ export const checkSchema = object({
 });
 export type Check = z.infer<typeof checkSchema>;
 
-const warningSchema = object({
-  kind: z.enum([
-    'throttled',
-    'shared-gpu',
-    'noisy',
-    'two-peaked',
-    'imprecise',
-    'unsteady',
-    'below-resolution',
-    'ungated',
-    'wrote-nothing',
-    'partly-written',
-    'nan-output',
-    'batch-changes-result',
-    'small-grid',
-    'above-peak',
-    'constant-unset',
-    'macro-unused',
-    'build-settings',
-    'output-unchecked',
-    'reference-in-doubt',
-    'cached-result',
-    'side-stream',
-    'synchronises',
-    'kernel-not-launched',
-    'fixed-grid',
-    'metrics-overflow',
-    'capture-outdated',
-    'unrepeatable',
-    'bytes-differ',
-    'attribute-dropped',
-    'prints',
-    'nondeterministic',
-    'constant-input',
-    'late-work',
-    'uneven-work',
-    'other-inputs-differ',
-    'second-call-differs',
-    'paired-by-value',
-    'neutral-input',
-    'lower-precision',
-    // Found in saved results only.
-    'reference-not-run',
-  ]),
-  message: string(),
-  remedy: string(),
-});
+const warningSchema = object({ kind: z.enum(WARNING_KINDS), message: string(), remedy: string() });
 export type Warning = z.infer<typeof warningSchema>;
 
 const referenceSchema = object({
@@ -397,7 +352,7 @@ export function withoutPending(result: Result): Result {
   };
 }
 
-/** Those whose findings are laid at the code's door, which those that may follow from a guess are not. */
+/** The checks whose findings become diagnostics. Under an inferred launch, those are only the certain ones. */
 export function blamingChecksOf(result: Result): Check[] {
   return checksOf(result).filter(({ isCertain }) => !result.inference || isCertain);
 }

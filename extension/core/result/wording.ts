@@ -11,15 +11,8 @@ import {
   plural,
 } from './format';
 import { isWrong, precisionText, type Compared, type Output } from './output';
-import {
-  checksOf,
-  type Check,
-  type Mode,
-  type Reference,
-  type Result,
-  type Timing,
-  type Warning,
-} from './result';
+import { checksOf, type Check, type Mode, type Reference, type Result, type Timing } from './result';
+import { effectsOf } from './warningKinds';
 
 /** How a result is worded. Lens, panel and terminal all show this. */
 export interface Wording {
@@ -39,39 +32,7 @@ const MODE_PHRASES: Record<Mode, string> = {
   graph: 'per launch, in a CUDA graph',
 };
 
-/** Warnings that put the time itself in doubt, as opposed to advice about the kernel. */
-const DOUBTS: Partial<Record<Warning['kind'], string>> = {
-  'cached-result': 'the result comes from a cache',
-  'late-work': 'a thread does work after the call',
-  'uneven-work': 'a few calls take far longer than the rest',
-  'other-inputs-differ': 'the output differs on other inputs',
-  'second-call-differs': 'a second call gives another output',
-  synchronises: 'the call waits for the GPU',
-  'kernel-not-launched': 'the kernel was not launched',
-  'fixed-grid': 'the grid does not follow `meta`',
-  'capture-outdated': 'the arguments are those of the saved file',
-  'wrote-nothing': 'the kernel wrote nothing',
-  'nan-output': 'the output has NaN',
-  'batch-changes-result': 'later launches of a batch see changed inputs',
-  'bytes-differ': 'the output is not the captured result',
-  'attribute-dropped': 'a launch attribute is left out',
-  nondeterministic: 'the output differs between identical launches',
-  prints: 'the kernel prints',
-  'constant-unset': 'constant memory is all zero',
-  'above-peak': "the rate is above the GPU's peak",
-  'shared-gpu': 'another process is on the GPU',
-  throttled: 'the clock was low',
-  ungated: 'host delays may be included',
-  'two-peaked': 'the samples have two peaks',
-  noisy: 'the samples are noisy',
-  imprecise: 'the median is imprecise',
-  'output-unchecked': 'not all of the output was compared',
-  'reference-in-doubt': "the reference's time is in doubt",
-};
-
-export function doubtsOf({ warnings }: Result): string[] {
-  return warnings.flatMap(({ kind }) => DOUBTS[kind] ?? []);
-}
+export const doubtsOf = ({ warnings }: Result): string[] => effectsOf(warnings, 'doubt');
 
 export function timeText({ belowUs, medianUs }: Pick<Timing, 'belowUs' | 'medianUs'>): string {
   return belowUs === undefined ? formatTime(medianUs) : `< ${Number(belowUs.toFixed(2))} µs`;
@@ -94,8 +55,8 @@ function verdictSentence(check: Check): string {
 /** Why a time must not look like a win, if it must not. */
 export function flawOf(result: Result): string | undefined {
   if (result.output.verdict === 'mismatch') return 'wrong output';
-  if (result.warnings.some(({ kind }) => kind === 'cached-result')) return 'cached result';
-  if (result.warnings.some(({ kind }) => kind === 'late-work')) return 'work left undone';
+  const [flaw] = effectsOf(result.warnings, 'flaw');
+  if (flaw !== undefined) return flaw;
   return checksOf(result).some(({ verdict }) => verdict === 'errors') ? 'faulty launch' : undefined;
 }
 
