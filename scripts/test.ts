@@ -1,6 +1,5 @@
 // Sets up what it can inside the checkout, builds, and runs the tests that need no GPU.
-// --slow adds the slowest files. With --no-skips, a test that cannot run is a failure. Other arguments
-// go to Vitest.
+// With --no-skips, a test that cannot run is a failure. Other arguments go to Vitest.
 import { copyFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildAll } from './building';
@@ -9,7 +8,6 @@ import { main, ROOT, run } from './project';
 import { setUpTool, TOOLS } from './tools';
 
 const REPORT = join(ROOT, 'build/test-report.json');
-const SLOW = 'test/**/*.slow.test.ts';
 
 function buildStandIns(headers: string): void {
   const folder = join(ROOT, 'build/stand-in');
@@ -41,7 +39,6 @@ function buildStandIns(headers: string): void {
 
 main(async () => {
   const forbidsSkips = process.argv.includes('--no-skips');
-  const runsSlow = process.argv.includes('--slow');
   for (const tool of TOOLS) setUpTool(tool);
   // It looks at what has just been set up.
   const { remedies, toolchain } = await import('./requirements');
@@ -55,10 +52,8 @@ main(async () => {
     'run',
     ...projects.map((name) => `--project=${name}`),
     ...['--reporter=verbose', '--reporter=json', `--outputFile.json=${REPORT}`],
-    ...(runsSlow ? [] : [`--exclude=${SLOW}`]),
-    ...process.argv.slice(2).filter((argument) => !['--no-skips', '--slow'].includes(argument)),
+    ...process.argv.slice(2).filter((argument) => argument !== '--no-skips'),
   ]);
-  if (!runsSlow) console.log(`Left out ${SLOW}. To run those too: npm test -- --slow`);
 
   const skipped = suites.filter(([, missing]) => missing.length > 0);
   for (const [name, missing] of skipped)
