@@ -34,7 +34,7 @@ async function bundle(): Promise<void> {
         traceThread: 'extension/engine/trace/thread.ts',
         compile: 'extension/worker/compile.ts',
         agent: 'extension/engine/gpu/launcher/agent.ts',
-        tether: 'extension/engine/gpu/launcher/tether.ts',
+        supervisor: 'extension/engine/gpu/launcher/supervisor.ts',
       },
     }),
     build({

@@ -13,7 +13,7 @@ import { button, checkbox, dropdown, link, tabs } from './controls';
 import { element, factList, prose, section, table, unbroken, type Content } from './elements';
 import { send } from './host';
 import { captureSection, changesOf, inferenceSection } from './foundLaunch';
-import { journeySection } from './journeySection';
+import { historySection } from './historySection';
 import { errorSections, sourceLink, warningSection } from './notices';
 import { profileSection } from './profileSection';
 import { referenceContent } from './referenceSection';
@@ -209,7 +209,7 @@ export function resultPage(result: Result, view: View): Content {
     traceSection(result),
     baselineSection(result, view),
     timing ? distribution(result, timing) : sections.filter(isResources).map(shown),
-    journeySection(result, view),
+    historySection(result, view),
     sections.filter((each) => !each.isDetail && !isResources(each)).map(shown),
     tabs('Details', {
       // The arguments follow the resources, and the other details follow them.

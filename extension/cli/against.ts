@@ -2,13 +2,13 @@ import { resolve } from 'node:path';
 import { Failure } from '../core/result/failure';
 import {
   overriddenName,
-  readAnySource,
+  readSource,
   takesOverride,
   withOverrides,
-  type AnySubject,
+  type Benchmark,
 } from '../engine/backends/anySubject';
 import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
-import { selectSubjects } from './selection';
+import { selectBenchmarks } from './selection';
 
 export const revisionIn = (text: string): string | undefined => /^git:(.+)$/s.exec(text)?.[1];
 
@@ -16,7 +16,7 @@ export const revisionIn = (text: string): string | undefined => /^git:(.+)$/s.ex
 export function readAgainst(
   text: string,
   set: readonly string[] = [],
-): (subject: AnySubject) => BaselineChoice {
+): (benchmark: Benchmark) => BaselineChoice {
   if (text === 'previous' || text === 'pinned') return () => ({ kind: text });
   const revision = revisionIn(text);
   if (revision !== undefined) return () => ({ kind: 'revision', revision, from: process.cwd() });
@@ -30,10 +30,10 @@ export function readAgainst(
     );
   const [, file, name = rest] = /^(.*?\.\w+):(?!:)(.+)$/s.exec(rest) ?? [];
   return (own) => {
-    const source = file === undefined ? own.source : readAnySource(resolve(file));
-    const cases = selectSubjects([source], { kernel: [name] });
-    const subject = cases.find((each) => each.case.name === own.case.name) ?? cases[0] ?? own;
-    const given = set.filter((each) => takesOverride(subject, overriddenName(own.source, each)));
-    return { kind: 'kernel', subject: withOverrides(subject, given) };
+    const source = file === undefined ? own.source : readSource(resolve(file));
+    const cases = selectBenchmarks([source], { kernel: [name] });
+    const benchmark = cases.find((each) => each.case.name === own.case.name) ?? cases[0] ?? own;
+    const given = set.filter((each) => takesOverride(benchmark, overriddenName(own.source, each)));
+    return { kind: 'kernel', benchmark: withOverrides(benchmark, given) };
   };
 }

@@ -7,12 +7,12 @@ import {
   isPythonSubject,
   languageOf,
   ownerOf,
-  type AnySource,
+  type Source,
   strayAnnotationsIn,
-  subjectsIn,
-  type AnySubject,
+  benchmarksIn,
+  type Benchmark,
 } from '../engine/backends/anySubject';
-import { lineOf } from '../engine/backends/cuda/subject';
+import { lineOf } from '../engine/backends/cuda/benchmark';
 import { readAgainst, revisionIn } from './against';
 import { BAD_INPUT, FINDING, INTERRUPTED, lowestOf, MACHINE_LACKS, statusOfResults } from './exitStatus';
 import { percentOf, settingsOf } from './options';
@@ -28,7 +28,7 @@ import {
 } from './printing';
 import { withReportIn } from './reports';
 import type { Unreadable } from './search';
-import { listed, readSources, selectSubjects, type Selection } from './selection';
+import { listed, readSources, selectBenchmarks, type Selection } from './selection';
 import { showProgress, withEngine } from './terminal';
 import { findVanished, type Vanished } from './vanished';
 
@@ -38,14 +38,14 @@ export function list(paths: readonly string[], { json }: Options): number {
   const { sources, unreadable } = readSources(paths);
   const kernels = sources.flatMap((source) =>
     source.kernels.map((kernel) => {
-      const subjects = subjectsIn(source, kernel);
-      const cases = subjects.map((subject) => subject.case);
+      const benchmarks = benchmarksIn(source, kernel);
+      const cases = benchmarks.map((benchmark) => benchmark.case);
       return {
         name: kernel.name,
         qualifiedName: kernel.qualifiedName,
         file: source.file,
         line: lineOf({ source, kernel }),
-        language: subjects.map(languageOf)[0],
+        language: benchmarks.map(languageOf)[0],
         annotated: cases.some(({ launch, errors }) => launch ?? errors.length > 0),
         cases: cases.flatMap(({ name }) => name ?? []),
       };
@@ -66,13 +66,13 @@ export async function run(paths: readonly string[], options: Options, inspectOnl
   for (const source of sources) {
     for (const stray of strayAnnotationsIn(source)) printAside(`${printDiagnostic(stray)}\n`);
   }
-  const subjects = selectSubjects(sources, options);
+  const benchmarks = selectBenchmarks(sources, options);
   const revision = typeof options.against === 'string' ? revisionIn(options.against) : undefined;
   const old = revision === undefined ? undefined : await findVanished(revision, { sources, roots }, options);
   const unlisted = old?.unreadable ?? [];
   for (const { message } of unlisted) printAside(`error: ${message} Any kernels there are not compared.\n`);
   const leftOut = { ...listed([...unreadable, ...unlisted]), vanished: old?.vanished };
-  return runEach(subjects, options, inspectOnly, leftOut);
+  return runEach(benchmarks, options, inspectOnly, leftOut);
 }
 
 export async function capture(path: string, words: readonly string[], options: Options): Promise<number> {
@@ -84,24 +84,24 @@ export async function capture(path: string, words: readonly string[], options: O
       'Correct it and run again.',
     );
   const args = Array.isArray(options.arg) ? options.arg.map(String) : [];
-  const subjects = selectSubjects(readSources([path]).sources, { ...options, origin: 'captured' }).map(
-    (subject) => {
-      if (languageOf(subject) === 'python')
+  const benchmarks = selectBenchmarks(readSources([path]).sources, { ...options, origin: 'captured' }).map(
+    (benchmark) => {
+      if (languageOf(benchmark) === 'python')
         throw new Failure(
           'input',
-          `${subject.kernel.name} is no kernel, so it has no launch to capture.`,
+          `${benchmark.kernel.name} is no kernel, so it has no launch to capture.`,
           'Use `run`.',
         );
-      if (args.length > 0 && (isPythonSubject(subject) || words.length > 0))
+      if (args.length > 0 && (isPythonSubject(benchmark) || words.length > 0))
         throw new Failure(
           'input',
           "--arg is for a CUDA file's own main.",
           'Give the whole command after --.',
         );
-      return { ...subject, command: { words, args, folder: process.cwd(), launch } };
+      return { ...benchmark, command: { words, args, folder: process.cwd(), launch } };
     },
   );
-  return runEach(subjects, options, false);
+  return runEach(benchmarks, options, false);
 }
 
 /** The kernels that have no result, though the paths ask for them. */
@@ -111,7 +111,7 @@ interface LeftOut {
 }
 
 async function runEach(
-  subjects: readonly AnySubject[],
+  benchmarks: readonly Benchmark[],
   options: Options,
   inspectOnly: boolean,
   leftOut: LeftOut = {},
@@ -124,10 +124,10 @@ async function runEach(
     throw new Failure('input', '--fail-on-slower needs a baseline.', 'Give --against too.');
   if (pin && !options.history)
     throw new Failure('input', 'A result that is not kept cannot be pinned.', 'Leave out --no-history.');
-  const baselines = typeof against === 'string' ? subjects.map(readAgainst(against, options.set)) : [];
+  const baselines = typeof against === 'string' ? benchmarks.map(readAgainst(against, options.set)) : [];
   const folder = process.cwd();
-  const fingerprinters = new Map<AnySource, ReturnType<typeof anyFingerprinter>>();
-  const fingerprintOf = ({ source, kernel }: AnySubject): string => {
+  const fingerprinters = new Map<Source, ReturnType<typeof anyFingerprinter>>();
+  const fingerprintOf = ({ source, kernel }: Benchmark): string => {
     const ofKernel = fingerprinters.get(source) ?? anyFingerprinter(source, settings, folder);
     fingerprinters.set(source, ofKernel);
     return ofKernel(source.kernels.find(({ start }) => start === kernel.start) ?? kernel);
@@ -135,13 +135,13 @@ async function runEach(
   return withEngine(async (engine, signal) => {
     const results: Result[] = [];
     if (settings.historyLimitMib !== undefined)
-      engine.history.limitOnly(subjects.map(({ source }) => source.file));
-    for (const [i, subject] of subjects.entries()) {
+      engine.history.limitOnly(benchmarks.map(({ source }) => source.file));
+    for (const [i, benchmark] of benchmarks.entries()) {
       // A document lists the rest as cancelled, so that a gate does not take them for new kernels.
       if (signal.aborted && !options.json) break;
       let answer = '';
       const ran = await engine.run({
-        subject,
+        benchmark,
         settings,
         tools,
         inspectOnly,
@@ -150,17 +150,17 @@ async function runEach(
         profile: options.profile === true,
         folder,
         baseline: baselines[i],
-        fingerprint: options.history && !signal.aborted ? fingerprintOf(subject) : undefined,
+        fingerprint: options.history && !signal.aborted ? fingerprintOf(benchmark) : undefined,
         onUpdate: (update) => (answer = update.timing ? wordResult(update).brief : ''),
         onProgress: (stage) => {
-          showProgress(`${subject.kernel.name}: ${answer || `${stage}…`}`);
+          showProgress(`${benchmark.kernel.name}: ${answer || `${stage}…`}`);
         },
       });
       showProgress('');
       const result = typeof options.output === 'string' ? withReportIn(options.output, ran, results) : ran;
       results.push(result);
       if (pin && !signal.aborted)
-        await engine.history.pin(ownerOf(subject), result.history?.id ?? '').catch((error: unknown) => {
+        await engine.history.pin(ownerOf(benchmark), result.history?.id ?? '').catch((error: unknown) => {
           printAside(`warning: ${result.kernel} was not pinned. ${problemOf(error).cause}\n`);
         });
       if (!options.json) print(printResult(result, typeof options.filter === 'string' ? options.filter : ''));

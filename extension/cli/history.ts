@@ -5,7 +5,7 @@ import { ownerOf } from '../engine/backends/anySubject';
 import { History } from '../engine/store/history';
 import { BAD_INPUT } from './exitStatus';
 import { printResult, shortPath, table } from './printing';
-import { readSources, selectSubjects, type Selection } from './selection';
+import { readSources, selectBenchmarks, type Selection } from './selection';
 import { print, printAside } from './output';
 
 export interface HistoryOptions extends Selection {
@@ -42,7 +42,7 @@ export async function manageHistory(paths: readonly string[], options: HistoryOp
     throw new Failure('input', '--last must be a whole number, from 1.', 'Correct it and run again.');
   const { sources, unreadable } = readSources(paths);
   const history = new History(process.env);
-  const owners = selectSubjects(sources, options).map(ownerOf);
+  const owners = selectBenchmarks(sources, options).map(ownerOf);
   if (options.show !== undefined) {
     const { result } = await history.read(await ownerWith(history, owners, options.show), options.show);
     print(options.json ? writeDocument({ results: [result] }) : printResult(result));

@@ -1,13 +1,13 @@
 import { Failure, messageOf } from '../core/result/failure';
 import {
   overriddenName,
-  readAnySource,
+  readSource,
   subjectsOfOrigin,
   takesOverride,
   variableNamesOf,
   wantsLaunch,
-  type AnySource,
-  type AnySubject,
+  type Source,
+  type Benchmark,
 } from '../engine/backends/anySubject';
 import { printAside } from './output';
 import { Search, type Root, type Unreadable } from './search';
@@ -17,13 +17,13 @@ import { Search, type Root, type Unreadable } from './search';
  * What a folder has that cannot be read is named on standard error, and left out.
  */
 export function readSources(paths: readonly string[]): {
-  sources: AnySource[];
+  sources: Source[];
   roots: Root[];
   unreadable: Unreadable[];
 } {
   const { files, roots, unreadable } = new Search(paths);
   for (const { message } of unreadable) printAside(`error: ${message} Any kernels there are left out.\n`);
-  return { sources: files.map((file) => readAnySource(file)), roots, unreadable };
+  return { sources: files.map((file) => readSource(file)), roots, unreadable };
 }
 
 /** The field of a JSON document that says so, which is absent when all was read. */
@@ -34,7 +34,7 @@ export interface Selection {
   readonly kernel?: readonly string[];
   readonly case?: string;
   readonly set?: readonly string[];
-  readonly origin?: AnySubject['origin'];
+  readonly origin?: Benchmark['origin'];
 }
 
 function choices(names: readonly (string | undefined)[], none: string): string {
@@ -44,7 +44,7 @@ function choices(names: readonly (string | undefined)[], none: string): string {
     : `Choose from: ${distinct.slice(0, 30).join(', ')}${distinct.length > 30 ? ', …' : '.'}`;
 }
 
-function nameIn(source: AnySource, text: string): string {
+function nameIn(source: Source, text: string): string {
   try {
     return overriddenName(source, text);
   } catch (error) {
@@ -53,10 +53,10 @@ function nameIn(source: AnySource, text: string): string {
 }
 
 /** The kernels and cases that the options pick. Picking none is an error. */
-export function selectSubjects(
-  sources: readonly AnySource[],
+export function selectBenchmarks(
+  sources: readonly Source[],
   { kernel: wanted = [], case: caseName, set = [], origin }: Selection,
-): AnySubject[] {
+): Benchmark[] {
   const names = sources.flatMap((source) => set.map((text) => nameIn(source, text)));
   const all = sources.flatMap((source) => source.kernels.map((kernel) => ({ source, kernel })));
   const named = (name: string): typeof all =>
@@ -76,28 +76,28 @@ export function selectSubjects(
   }
 
   const cases = kernels.flatMap(({ source, kernel }) => subjectsOfOrigin(source, kernel, origin, set));
-  const subjects = cases.filter((subject) => caseName === undefined || subject.case.name === caseName);
-  if (subjects.length === 0) {
+  const benchmarks = cases.filter((benchmark) => caseName === undefined || benchmark.case.name === caseName);
+  if (benchmarks.length === 0) {
     throw new Failure(
       'input',
       `There is no case named ${caseName ?? ''}.`,
       choices(
-        cases.map((subject) => subject.case.name),
+        cases.map((benchmark) => benchmark.case.name),
         'No annotation here has cases.',
       ),
     );
   }
   const unknown = names.find(
-    (name) => !subjects.some((subject) => takesOverride(subject, name) || subject.case.errors.length > 0),
+    (name) => !benchmarks.some((benchmark) => takesOverride(benchmark, name) || benchmark.case.errors.length > 0),
   );
   // An inferred launch is asked for the variable once it is known.
-  if (unknown !== undefined && !subjects.every(wantsLaunch)) {
-    const variables = subjects.flatMap(variableNamesOf);
+  if (unknown !== undefined && !benchmarks.every(wantsLaunch)) {
+    const variables = benchmarks.flatMap(variableNamesOf);
     throw new Failure(
       'input',
       `No annotation here assigns ${unknown}.`,
       choices(variables, '--set changes a variable of a @bench comment.'),
     );
   }
-  return subjects;
+  return benchmarks;
 }

@@ -15,7 +15,7 @@ import { BAD_INPUT, INTERRUPTED, lowestOf, statusOfProblem, statusOfResults } fr
 import { settingsOf } from './options';
 import { printAside, printInTurn } from './output';
 import { printDiagnostic, table } from './printing';
-import { listed, readSources, selectSubjects } from './selection';
+import { listed, readSources, selectBenchmarks } from './selection';
 import { showProgress, withEngine } from './terminal';
 
 const FILE_FORMATS = ['csv', 'markdown', 'html'] as const;
@@ -50,20 +50,20 @@ export async function sweep(paths: readonly string[], options: Options): Promise
   });
   for (const { path } of files) requireWritable(path);
   const { sources, unreadable } = readSources(paths);
-  const subjects = selectSubjects(sources, { ...options, set: options.set?.map(asAxis) ?? [] });
+  const benchmarks = selectBenchmarks(sources, { ...options, set: options.set?.map(asAxis) ?? [] });
   if (
-    !subjects.some(
-      (subject) => hasAnyAxes(subject) || subject.overrides?.some((text) => text.includes('sweep(')),
+    !benchmarks.some(
+      (benchmark) => hasAnyAxes(benchmark) || benchmark.overrides?.some((text) => text.includes('sweep(')),
     )
   ) {
-    const [first] = subjects.flatMap(suggestAnyAxes);
+    const [first] = benchmarks.flatMap(suggestAnyAxes);
     const hint = first ? ` Add one with --set '${first.name}=${first.values}'.` : '';
     printAside(`There is no axis, so each kernel has one point.${hint}\n`);
   }
 
   return withEngine(async (engine, signal) => {
     const done = await engine.sweep({
-      subjects,
+      benchmarks,
       settings,
       signal,
       folder: process.cwd(),

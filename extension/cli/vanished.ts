@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { fileKindOf } from '../core/source/fileKinds';
-import { ownerOf, readAnySource, subjectsOfOrigin, type AnySource } from '../engine/backends/anySubject';
+import { ownerOf, readSource, subjectsOfOrigin, type Source } from '../engine/backends/anySubject';
 import { isWithin, originOf } from '../engine/pipeline/compare/revision';
 import { realPathOf } from '../engine/system/files';
 import { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from '../engine/store/git';
@@ -15,7 +15,7 @@ export interface Vanished {
   readonly file: string;
 }
 
-function casesIn(source: AnySource, { kernel: names, case: name, origin }: Selection): Map<string, Vanished> {
+function casesIn(source: Source, { kernel: names, case: name, origin }: Selection): Map<string, Vanished> {
   const owners = source.kernels
     .filter((kernel) => !names || names.includes(kernel.name) || names.includes(kernel.qualifiedName))
     .flatMap((kernel) => subjectsOfOrigin(source, kernel, origin, []))
@@ -31,7 +31,7 @@ function casesIn(source: AnySource, { kernel: names, case: name, origin }: Selec
 
 /** The paths of a command, and what its search found under them. */
 interface Searched {
-  readonly sources: readonly AnySource[];
+  readonly sources: readonly Source[];
   readonly roots: readonly Root[];
 }
 
@@ -69,7 +69,7 @@ async function vanishedIn(
   return [...new Set([...texts.keys(), ...unlinked.map(realPathOf).filter(isSearched)])].flatMap((path) => {
     const source = present.get(path) ?? moved.get(path);
     const now = source && casesIn(source, selection);
-    const before = casesIn(readAnySource(path, texts), selection);
+    const before = casesIn(readSource(path, texts), selection);
     return [...before].flatMap(([key, each]) => (now?.has(key) ? [] : each));
   });
 }

@@ -3,7 +3,7 @@ import { DATA_GLOB, PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import { Engine } from '../engine/engine';
 import { registerAnnotationEditing } from './annotationEditing';
 import { Assemblies } from './assemblies';
-import { Benchmarks } from './benchmarks';
+import { Runs } from './runs';
 import { answerPanel, commandsOf, reporting, type Parts } from './commands';
 import { SECTION } from './configuration';
 import { Diagnostics } from './diagnostics';
@@ -65,16 +65,16 @@ export function activate(context: vscode.ExtensionContext): void {
   const results = new Results();
   const panel = new Panel(dist);
   const watched = new Watched(context.workspaceState);
-  const benchmarks = new Benchmarks(engine, results, panel, watched);
-  const onSave = new OnSave(watched, benchmarks, results, engine.history, log);
+  const runs = new Runs(engine, results, panel, watched);
+  const onSave = new OnSave(watched, runs, results, engine.history, log);
   const assemblies = new Assemblies(engine, results);
   const restore = restorer(engine.history, results, log);
   const diagnostics = new Diagnostics(results);
   const lineMarks = new LineMarks(results);
-  const sweeps = new Sweeps(engine, benchmarks, results, panel);
+  const sweeps = new Sweeps(engine, runs, results, panel);
   const parts = (active = {
     engine,
-    benchmarks,
+    runs,
     sweeps,
     results,
     panel,
@@ -99,7 +99,7 @@ export function activate(context: vscode.ExtensionContext): void {
       refresh();
       offerCommands();
       restore();
-      benchmarks.refreshStaleness();
+      runs.refreshStaleness();
     }, TYPING_PAUSE_MS);
   };
 
@@ -173,6 +173,6 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
-  active?.benchmarks.cancel();
+  active?.runs.cancel();
   await active?.engine.dispose();
 }

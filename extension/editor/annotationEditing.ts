@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import { completionsAt, type Completion } from '../core/editing/completion';
 import { hoverAt } from '../core/editing/hover';
 import { isPythonSource } from '../engine/backends/anySubject';
-import type { Source } from '../engine/backends/cuda/subject';
+import type { CudaSource } from '../engine/backends/cuda/benchmark';
 import { addressOf, isCuda, SOURCE_DOCUMENTS, sourceOf } from './documents';
 import { fingerprinterOf, usesChangedFile, type Results } from './results';
 
@@ -18,7 +18,7 @@ const ICONS: Record<Completion['kind'], vscode.CompletionItemKind> = {
 };
 
 /** Not the document's own offset, which counts the `\r` that a source has lost. */
-function offsetIn({ lines }: Source, { line, character }: vscode.Position): number {
+function offsetIn({ lines }: CudaSource, { line, character }: vscode.Position): number {
   return lines.offsetOf(line + 1, character + 1);
 }
 

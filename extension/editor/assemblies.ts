@@ -8,7 +8,7 @@ import { isPythonSubject } from '../engine/backends/anySubject';
 import { assemblyOf } from '../engine/tools/assembly';
 import type { Engine } from '../engine/engine';
 import { settingsFor, settingsToRun } from './configuration';
-import { findSubject, folderOf, ownerAt } from './documents';
+import { findBenchmark, folderOf, ownerAt } from './documents';
 import { whenText } from './keptRuns';
 import { ListingLinks, type Linked } from './listingLinks';
 import { fingerprinterOf, usesChangedFile, type Results } from './results';
@@ -43,25 +43,25 @@ export class Assemblies implements vscode.Disposable {
 
   /** Of the code as it is now. It is compiled, unless its last run was of that code. */
   async showCurrent(address: Address, form: Form): Promise<void> {
-    const { document, subject } = await findSubject(address);
+    const { document, benchmark } = await findBenchmark(address);
     const { result, code, fingerprint } = this.results.get(address) ?? {};
     // A comment that was added since leaves the fingerprint alone, and the links follow it.
     if (
       result &&
       code?.ptx !== undefined &&
-      fingerprint === fingerprinterOf(document)(subject.kernel) &&
+      fingerprint === fingerprinterOf(document)(benchmark.kernel) &&
       !usesChangedFile(result)
     )
       return this.show(address, form, { result, code });
     let compiled: Code = { sources: {} };
     const request = {
-      subject,
-      settings: await settingsToRun(document.uri, isPythonSubject(subject)),
+      benchmark,
+      settings: await settingsToRun(document.uri, isPythonSubject(benchmark)),
       folder: folderOf(document.uri),
       inspectOnly: true,
       onCode: (given: Code) => (compiled = given),
     };
-    const progress = { location: vscode.ProgressLocation.Window, title: `Compiling ${subject.kernel.name}` };
+    const progress = { location: vscode.ProgressLocation.Window, title: `Compiling ${benchmark.kernel.name}` };
     const inspected = await vscode.window.withProgress(progress, () => this.engine.run(request));
     const { problem } = inspected;
     if (problem && compiled.ptx === undefined) throw new Failure(problem.kind, problem.cause, problem.remedy);

@@ -6,7 +6,7 @@ import { isPythonSubject } from '../engine/backends/anySubject';
 import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
 import { Repository } from '../engine/store/git';
 import type { History } from '../engine/store/history';
-import { addressOf, findSubject, keyOf, ownerAt, plainLabel } from './documents';
+import { addressOf, findBenchmark, keyOf, ownerAt, plainLabel } from './documents';
 import { pickRun, runItem } from './keptRuns';
 import { workspaceKernels } from './workspaceKernels';
 
@@ -19,9 +19,9 @@ async function chooseRevision(address: Address, title: string): Promise<Chosen> 
   const commits = await Repository.holding(file, process.env).log(file, LISTED_COMMITS);
   const items = [
     { label: 'HEAD', description: 'the last commit', revision: 'HEAD' },
-    ...commits.map(({ commit, subject, age }) => ({
+    ...commits.map(({ commit, summary, age }) => ({
       label: commit,
-      description: plainLabel(`${subject} · ${age}`),
+      description: plainLabel(`${summary} · ${age}`),
       revision: commit,
     })),
     { label: 'Another revision…', alwaysShow: true, revision: undefined },
@@ -34,13 +34,13 @@ async function chooseRevision(address: Address, title: string): Promise<Chosen> 
 }
 
 async function chooseKernel(address: Address, title: string): Promise<Chosen> {
-  const isPython = isPythonSubject((await findSubject(address)).subject);
+  const isPython = isPythonSubject((await findBenchmark(address)).benchmark);
   const items = await workspaceKernels(
-    ({ document, subject }) =>
-      isPythonSubject(subject) === isPython && keyOf(addressOf(document, subject)) !== keyOf(address),
+    ({ document, benchmark }) =>
+      isPythonSubject(benchmark) === isPython && keyOf(addressOf(document, benchmark)) !== keyOf(address),
   );
   const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
-  return picked && { kind: 'kernel', subject: picked.entrant.subject };
+  return picked && { kind: 'kernel', benchmark: picked.opened.benchmark };
 }
 
 export async function chooseBaseline(history: History, address: Address): Promise<Chosen> {

@@ -9,18 +9,18 @@ import { hasMain } from '../core/source/entryPoint';
 import { isPythonSubject } from '../engine/backends/anySubject';
 import type { CaptureCommand } from '../engine/store/commands';
 import { Captures } from '../engine/store/captures';
-import type { PythonSubject } from '../engine/backends/python/subject';
-import { findSubject, folderOf, plainLabel } from './documents';
+import type { PythonBenchmark } from '../engine/backends/python/benchmark';
+import { findBenchmark, folderOf, plainLabel } from './documents';
 import { chooseProgram, lastCommand, SHELL } from './programs';
 
 async function askForPython(
-  subject: PythonSubject,
+  benchmark: PythonBenchmark,
   folder: string,
 ): Promise<Omit<CaptureCommand, 'launch'> | undefined> {
-  const { name, language } = subject.kernel;
+  const { name, language } = benchmark.kernel;
   if (language !== 'triton')
     throw new Failure('input', `${name} is no kernel, so it has no launch to capture.`, 'Use Benchmark.');
-  const earlier = lastCommand(subject)?.words ?? [];
+  const earlier = lastCommand(benchmark)?.words ?? [];
   const typed = await vscode.window.showInputBox({
     title: `Capture a launch of ${name}`,
     value: earlier.length > 0 ? commandText(earlier) : '',
@@ -44,11 +44,11 @@ async function askForNumber(name: string): Promise<number | undefined> {
  * at its first launch by the file's own `main` or the command that was last given.
  */
 export async function askForCommand(address: Address, asksAll: boolean): Promise<CaptureCommand | undefined> {
-  const { document, subject } = await findSubject(address);
-  const { name, qualifiedName } = subject.kernel;
+  const { document, benchmark } = await findBenchmark(address);
+  const { name, qualifiedName } = benchmark.kernel;
   const folder = folderOf(document.uri);
-  const isPython = isPythonSubject(subject);
-  if (subject.case.launch && (isPython || !usesCapture(subject.case)))
+  const isPython = isPythonSubject(benchmark);
+  if (benchmark.case.launch && (isPython || !usesCapture(benchmark.case)))
     throw new Failure(
       'input',
       `${name} has a launch in its annotation, which comes first.`,
@@ -57,7 +57,7 @@ export async function askForCommand(address: Address, asksAll: boolean): Promise
   const earlier = new Captures(process.env)
     .list()
     .find(
-      ({ capture }) => capture?.file === subject.source.file && capture.kernel === qualifiedName,
+      ({ capture }) => capture?.file === benchmark.source.file && capture.kernel === qualifiedName,
     )?.capture;
   if (earlier && !asksAll)
     return {
@@ -66,9 +66,9 @@ export async function askForCommand(address: Address, asksAll: boolean): Promise
       folder: earlier.workingFolder,
       launch: earlier.number,
     };
-  const canBuild = !isPython && hasMain(subject.source.text);
+  const canBuild = !isPython && hasMain(benchmark.source.text);
   const program = isPython
-    ? await askForPython(subject, folder)
+    ? await askForPython(benchmark, folder)
     : !asksAll && (canBuild || lastCommand({ folder }))
       ? { words: [], folder }
       : await chooseProgram(`Capture a launch of ${name} from`, document.uri, canBuild);

@@ -4,12 +4,12 @@ import { addressSchema, type Address, type PanelRequest } from '../core/protocol
 import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
-import { subjectsIn } from '../engine/backends/anySubject';
+import { benchmarksIn } from '../engine/backends/anySubject';
 import type { Engine } from '../engine/engine';
 import { isFile, readText } from '../engine/system/files';
 import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
-import type { Benchmarks } from './benchmarks';
+import type { Runs } from './runs';
 import { askForCommand, deleteCaptures } from './captureCommand';
 import { settingsToRun } from './configuration';
 import { addressOf, folderOf, kernelNear, ownerAt, reveal, sourceOf, uriOf, withoutLinks } from './documents';
@@ -23,11 +23,11 @@ import type { Sweeps } from './sweeps';
 import { openAsTrace } from './traceEditor';
 import { traceProgram } from './traceProgram';
 import type { Watched } from './watched';
-import { entrantsIn } from './workspaceKernels';
+import { openBenchmarksIn } from './workspaceKernels';
 
 export interface Parts {
   readonly engine: Engine;
-  readonly benchmarks: Benchmarks;
+  readonly runs: Runs;
   readonly sweeps: Sweeps;
   readonly results: Results;
   readonly panel: Panel;
@@ -75,20 +75,20 @@ async function addressAtCursor(): Promise<Address | undefined> {
       'There is no kernel here.',
       'Put the cursor in a __global__ function, a Triton kernel or a function with a @bench comment.',
     );
-  const items = subjectsIn(source, kernel).map((subject) => ({ label: subject.case.name ?? '', subject }));
+  const items = benchmarksIn(source, kernel).map((benchmark) => ({ label: benchmark.case.name ?? '', benchmark }));
   const picked =
     items.length === 1
       ? items[0]
       : await vscode.window.showQuickPick(items, { title: `Which case of ${kernel.name}?` });
-  return picked && addressOf(editor.document, picked.subject);
+  return picked && addressOf(editor.document, picked.benchmark);
 }
 
-function checkSetup({ engine, panel, benchmarks }: Parts): Promise<void> {
+function checkSetup({ engine, panel, runs }: Parts): Promise<void> {
   return ifTrusted(async () => {
     const uri = vscode.window.activeTextEditor?.document.uri;
     const settings = await settingsToRun(uri, true);
     let waiting = { progress: 'Checking the setup' };
-    const signal = benchmarks.supersede();
+    const signal = runs.supersede();
     panel.show(waiting);
     const onProgress = (progress: string): void => {
       if (panel.view === waiting) panel.update((waiting = { progress }));
@@ -100,7 +100,7 @@ function checkSetup({ engine, panel, benchmarks }: Parts): Promise<void> {
 
 /** By the name after `kernelLens.`. A lens passes an address, and a menu passes a URI. */
 export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
-  const { engine, benchmarks, sweeps, results, panel, watched, assemblies, log, distFolder } = parts;
+  const { engine, runs, sweeps, results, panel, watched, assemblies, log, distFolder } = parts;
   const atKernel = (action: (address: Address) => Promise<void>) => async (argument: unknown) => {
     const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
     if (address) await action(address);
@@ -109,31 +109,31 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     ifTrusted(() => atKernel(action)(argument));
   const capture = (asksAll: boolean) => async (address: Address) => {
     const command = await askForCommand(address, asksAll);
-    if (command) await benchmarks.run(address, { command });
+    if (command) await runs.run(address, { command });
   };
   return {
-    benchmark: runningAt((address) => benchmarks.run(address)),
-    trace: runningAt((address) => benchmarks.run(address, { recordTrace: true })),
+    benchmark: runningAt((address) => runs.run(address)),
+    trace: runningAt((address) => runs.run(address, { recordTrace: true })),
     profile: runningAt((address) =>
-      benchmarks.run(address, { ...benchmarks.lastChoices(address), profile: true }),
+      runs.run(address, { ...runs.lastChoices(address), profile: true }),
     ),
     sweep: runningAt(async (address) => {
-      const entrants = await chooseAxes(await findLaunch(parts, address));
-      if (entrants) await sweeps.run(entrants);
+      const openBenchmarks = await chooseAxes(await findLaunch(parts, address));
+      if (openBenchmarks) await sweeps.run(openBenchmarks);
     }),
     compare: runningAt(async (address) => {
       const baseline = await chooseBaseline(engine.history, address);
-      if (baseline) await benchmarks.run(address, { ...benchmarks.lastChoices(address), baseline });
+      if (baseline) await runs.run(address, { ...runs.lastChoices(address), baseline });
     }),
     showHistory: atKernel(async (address) => {
       const run = await pickRun(engine.history, address, 'Show which run?');
-      if (run) await benchmarks.showKept(address, run.id);
+      if (run) await runs.showKept(address, run.id);
     }),
     toggleOnSave: runningAt(async (address) => {
       await watched.toggle(address);
-      await benchmarks.refreshJourney();
+      await runs.refreshHistoryChart();
       // The first save then has something to be compared with.
-      if (watched.has(address) && !results.get(address)) await benchmarks.run(address);
+      if (watched.has(address) && !results.get(address)) await runs.run(address);
     }),
     showPtx: runningAt((address) => assemblies.showCurrent(address, 'ptx')),
     showSass: runningAt((address) => assemblies.showCurrent(address, 'sass')),
@@ -146,8 +146,8 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     benchmarkAll: () =>
       ifTrusted(() => {
         const document = vscode.window.activeTextEditor?.document;
-        const entrants = document ? entrantsIn(document) : [];
-        if (entrants.length > 0) return sweeps.run(entrants, true);
+        const openBenchmarks = document ? openBenchmarksIn(document) : [];
+        if (openBenchmarks.length > 0) return sweeps.run(openBenchmarks, true);
         throw new Failure('input', 'There is no kernel here.', 'Open a file that defines one.');
       }),
     exportSweep: () => saveSweep(panel.view.sweep, undefined, distFolder),
@@ -159,13 +159,13 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
       ifTrusted(async () => {
         const address = await addressAtCursor();
         const picked = address && (await vscode.window.showQuickPick(OTHER_TOOLS, { title: 'Look for' }));
-        if (address && picked) await benchmarks.run(address, { tools: [picked.label] });
+        if (address && picked) await runs.run(address, { tools: [picked.label] });
       }),
     cancel: () => {
-      benchmarks.cancel();
+      runs.cancel();
     },
     showResult: (address) => {
-      benchmarks.show(addressSchema.parse(address));
+      runs.show(addressSchema.parse(address));
     },
     openResult: async (uri) => {
       const view = await pickSavedResult(uri instanceof vscode.Uri ? uri : undefined);
@@ -186,11 +186,11 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
 }
 
 export async function answerPanel(parts: Parts, request: PanelRequest): Promise<void> {
-  const { engine, benchmarks, results, panel } = parts;
+  const { engine, runs, results, panel } = parts;
   const { address, result } = panel.view;
   switch (request.kind) {
     case 'rerun':
-      return address && ifTrusted(() => benchmarks.run(address, request));
+      return address && ifTrusted(() => runs.run(address, request));
     case 'save':
       return result && saveResult(result);
     case 'export':
@@ -208,12 +208,12 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       await commandsOf(parts)[request.kind]?.(address);
       return;
     case 'openRun':
-      return address && benchmarks.showKept(address, request.id);
+      return address && runs.showKept(address, request.id);
     case 'pin':
     case 'unpin':
       if (address)
         await engine.history.pin(ownerAt(address), request.kind === 'pin' ? request.id : undefined);
-      return benchmarks.refreshJourney();
+      return runs.refreshHistoryChart();
     case 'diffSource':
       return address && diffSource(engine.history, address, request.id);
     case 'assembly':

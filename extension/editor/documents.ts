@@ -8,11 +8,11 @@ import { Failure } from '../core/result/failure';
 import { CUDA_GLOB, mayHoldKernels, PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import {
   overloadsOf,
-  readAnySource,
-  subjectsIn,
-  type AnyKernel,
-  type AnySource,
-  type AnySubject,
+  readSource,
+  benchmarksIn,
+  type KernelOutline,
+  type Source,
+  type Benchmark,
 } from '../engine/backends/anySubject';
 import type { Unsaved } from '../engine/system/files';
 
@@ -76,16 +76,16 @@ export function unsavedBuffers(): Unsaved {
   return new Map(dirty.map((document) => [pathOf(document.uri), document.getText()]));
 }
 
-const scanned = new WeakMap<vscode.TextDocument, { version: number; source: AnySource }>();
+const scanned = new WeakMap<vscode.TextDocument, { version: number; source: Source }>();
 
 /** The document as it is now. It is scanned once for each version. */
-export function sourceOf(document: vscode.TextDocument): AnySource {
+export function sourceOf(document: vscode.TextDocument): Source {
   let known = scanned.get(document);
   if (known?.version !== document.version) {
     const file = pathOf(document.uri);
     known = {
       version: document.version,
-      source: readAnySource(file, new Map([[file, document.getText()]]), isPython(document)),
+      source: readSource(file, new Map([[file, document.getText()]]), isPython(document)),
     };
     scanned.set(document, known);
   }
@@ -93,13 +93,13 @@ export function sourceOf(document: vscode.TextDocument): AnySource {
 }
 
 /** The same, with the other unsaved buffers, which it may include. */
-export function sourceWithBuffers(document: vscode.TextDocument): AnySource {
+export function sourceWithBuffers(document: vscode.TextDocument): Source {
   return { ...sourceOf(document), unsaved: unsavedBuffers() };
 }
 
 export function addressOf(
   document: vscode.TextDocument,
-  { source, kernel, case: target }: AnySubject,
+  { source, kernel, case: target }: Benchmark,
 ): Address {
   const nth = overloadsOf(source, kernel.qualifiedName).indexOf(kernel);
   return { uri: document.uri.toString(), kernel: kernel.qualifiedName, nth, case: target.name };
@@ -113,17 +113,17 @@ export function ownerAt({ uri, ...rest }: Address): Owner {
   return { file: pathOf(vscode.Uri.parse(uri)), ...rest };
 }
 
-export function subjectAt(source: AnySource, address: Address): AnySubject | undefined {
+export function benchmarkAt(source: Source, address: Address): Benchmark | undefined {
   const kernel = overloadsOf(source, address.kernel)[address.nth];
-  return kernel && subjectsIn(source, kernel).find((subject) => subject.case.name === address.case);
+  return kernel && benchmarksIn(source, kernel).find((benchmark) => benchmark.case.name === address.case);
 }
 
-export async function findSubject(
+export async function findBenchmark(
   address: Address,
-): Promise<{ document: vscode.TextDocument; subject: AnySubject }> {
+): Promise<{ document: vscode.TextDocument; benchmark: Benchmark }> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(address.uri));
-  const subject = subjectAt(sourceWithBuffers(document), address);
-  if (subject) return { document, subject };
+  const benchmark = benchmarkAt(sourceWithBuffers(document), address);
+  if (benchmark) return { document, benchmark };
   throw new Failure(
     'input',
     'That kernel is no longer in its file.',
@@ -142,7 +142,7 @@ export function withoutLinks(text: string): string {
 }
 
 /** The kernel that holds the line or is annotated on it, else the next one, else the last. */
-export function kernelNear({ kernels, lines }: AnySource, line: number): AnyKernel | undefined {
+export function kernelNear({ kernels, lines }: Source, line: number): KernelOutline | undefined {
   return kernels.find(({ end }) => lines.lineOf(end) >= line) ?? kernels.at(-1);
 }
 

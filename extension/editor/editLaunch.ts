@@ -6,12 +6,12 @@ import type { Address } from '../core/protocol/panel';
 import { caseOfText, settingsOf } from '../core/python/annotation';
 import { pythonTemplate } from '../core/python/suggesting';
 import type { Result } from '../core/result/result';
-import { isPythonSubject, wantsLaunch, type AnySubject } from '../engine/backends/anySubject';
+import { isPythonSubject, wantsLaunch, type Benchmark } from '../engine/backends/anySubject';
 import { Captures } from '../engine/store/captures';
 import type { Engine } from '../engine/engine';
-import type { Benchmarks } from './benchmarks';
+import type { Runs } from './runs';
 import { settingsToRun } from './configuration';
-import { findSubject, folderOf, reveal, sourceOf, subjectAt } from './documents';
+import { findBenchmark, folderOf, reveal, sourceOf, benchmarkAt } from './documents';
 import { fingerprinterOf, usesChangedFile } from './results';
 
 interface Shown {
@@ -21,29 +21,29 @@ interface Shown {
 
 interface Finder {
   readonly engine: Engine;
-  readonly benchmarks: Benchmarks;
+  readonly runs: Runs;
 }
 
 /** The subject as it would be run: with a captured or inferred launch, if it has no other. */
 export async function findLaunch(
-  { engine, benchmarks }: Finder,
+  { engine, runs }: Finder,
   address: Address,
   origin?: 'inferred',
   overrides: readonly string[] = [],
-): Promise<{ document: vscode.TextDocument; subject: AnySubject }> {
-  const { document, subject } = await findSubject(address);
-  const settings = await settingsToRun(document.uri, isPythonSubject(subject));
-  const sought = { ...subject, origin, overrides };
+): Promise<{ document: vscode.TextDocument; benchmark: Benchmark }> {
+  const { document, benchmark } = await findBenchmark(address);
+  const settings = await settingsToRun(document.uri, isPythonSubject(benchmark));
+  const sought = { ...benchmark, origin, overrides };
   // Looking for one may mean a wait for a GPU, which Cancel must end.
-  const signal = wantsLaunch(sought) ? benchmarks.supersede() : undefined;
+  const signal = wantsLaunch(sought) ? runs.supersede() : undefined;
   const conditions = { settings, folder: folderOf(document.uri), signal };
   const progress = {
     location: vscode.ProgressLocation.Window,
-    title: `Finding the launch of ${subject.kernel.name}`,
+    title: `Finding the launch of ${benchmark.kernel.name}`,
   };
   return {
     document,
-    subject: await vscode.window.withProgress(progress, (shown) =>
+    benchmark: await vscode.window.withProgress(progress, (shown) =>
       engine.withLaunch(sought, { ...conditions, onProgress: (message) => shown.report({ message }) }),
     ),
   };
@@ -70,25 +70,25 @@ const annotationOf = (result: Result): string | undefined =>
   result.inference?.annotation ?? result.capture?.annotation ?? result.suggestion;
 
 /** A capture's launch has no arguments to go out of date, so it serves while the parameters are the same. */
-function stillTakesCapture(subject: AnySubject): boolean {
-  if (isPythonSubject(subject)) return false;
-  const capture = new Captures(process.env).find(subject.source.file, subject.kernel.qualifiedName);
-  return capture !== undefined && hasSameDeclaration(capture, subject.kernel);
+function stillTakesCapture(benchmark: Benchmark): boolean {
+  if (isPythonSubject(benchmark)) return false;
+  const capture = new Captures(process.env).find(benchmark.source.file, benchmark.kernel.qualifiedName);
+  return capture !== undefined && hasSameDeclaration(capture, benchmark.kernel);
 }
 
 /** The launch that a result was run with, if that still fits the code. */
 async function launchOf(address: Address, { result, fingerprint }: Shown): Promise<string | undefined> {
   if (!result) return undefined;
-  const { document, subject } = await findSubject(address);
-  const isCurrent = fingerprint === fingerprinterOf(document)(subject.kernel) && !usesChangedFile(result);
-  return isCurrent || (result.capture && stillTakesCapture(subject)) ? annotationOf(result) : undefined;
+  const { document, benchmark } = await findBenchmark(address);
+  const isCurrent = fingerprint === fingerprinterOf(document)(benchmark.kernel) && !usesChangedFile(result);
+  return isCurrent || (result.capture && stillTakesCapture(benchmark)) ? annotationOf(result) : undefined;
 }
 
 /** With the values that the panel gave the earlier one, where it still has them. */
 async function findAgain(finder: Finder, address: Address): ReturnType<typeof findLaunch> {
   const found = await findLaunch(finder, address, 'inferred');
-  const names = found.subject.inference?.variables.map(({ name }) => name) ?? [];
-  const { set = [] } = finder.benchmarks.lastChoices(address);
+  const names = found.benchmark.inference?.variables.map(({ name }) => name) ?? [];
+  const { set = [] } = finder.runs.lastChoices(address);
   const kept = set.filter((text) => names.some((name) => text.startsWith(`${name}=`)));
   return kept.length > 0 ? findLaunch(finder, address, 'inferred', kept) : found;
 }
@@ -96,22 +96,22 @@ async function findAgain(finder: Finder, address: Address): ReturnType<typeof fi
 /** Writes the launch of `shown`, or else a fresh one, above the kernel. One that is there already is only revealed. */
 export async function editLaunch(finder: Finder, address: Address, shown: Shown = {}): Promise<void> {
   const known = await launchOf(address, shown);
-  const { document, subject: found } = await (known === undefined
+  const { document, benchmark: found } = await (known === undefined
     ? findAgain(finder, address)
-    : findSubject(address));
+    : findBenchmark(address));
   // The file may have changed meanwhile.
   const source = sourceOf(document);
-  const subject = subjectAt(source, address);
-  if (!subject) return;
-  const line = source.lines.lineOf((subject.case.launch ?? subject.kernel).start);
+  const benchmark = benchmarkAt(source, address);
+  if (!benchmark) return;
+  const line = source.lines.lineOf((benchmark.case.launch ?? benchmark.kernel).start);
   const editor = await reveal(document.uri, line);
-  if (subject.case.launch) return;
+  if (benchmark.case.launch) return;
   const start = new vscode.Position(line - 1, document.lineAt(line - 1).firstNonWhitespaceCharacterIndex);
   const annotation =
     known ??
     found.inference?.annotation ??
-    (isPythonSubject(subject)
-      ? pythonTemplate(subject.kernel)
-      : annotationTemplate(subject.kernel, source.text, found.inference?.instance));
+    (isPythonSubject(benchmark)
+      ? pythonTemplate(benchmark.kernel)
+      : annotationTemplate(benchmark.kernel, source.text, found.inference?.instance));
   await editor.insertSnippet(snippetOf(annotation), start);
 }

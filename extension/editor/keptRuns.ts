@@ -5,7 +5,7 @@ import * as z from 'zod/mini';
 import type { Kept } from '../core/history/record';
 import { addressSchema, type Address } from '../core/protocol/panel';
 import { Failure, messageOf } from '../core/result/failure';
-import { subjectsIn } from '../engine/backends/anySubject';
+import { benchmarksIn } from '../engine/backends/anySubject';
 import { isFile, readText } from '../engine/system/files';
 import type { History } from '../engine/store/history';
 import { addressOf, hasKernels, ownerAt, plainLabel, sourceOf, unsavedBuffers, uriOf } from './documents';
@@ -41,7 +41,7 @@ export function restorer(history: History, results: Results, log: vscode.OutputC
   };
   const restore = async (document: vscode.TextDocument): Promise<void> => {
     if (!(await history.hasAny(document.uri.fsPath))) return;
-    const addresses = subjectsIn(sourceOf(document)).map((subject) => addressOf(document, subject));
+    const addresses = benchmarksIn(sourceOf(document)).map((benchmark) => addressOf(document, benchmark));
     results.restore((await Promise.all(addresses.map((address) => lastOf(address).catch(report)))).flat());
   };
   return () => {

@@ -5,8 +5,8 @@ import {
   hasLaunch,
   isPythonSubject,
   languageOf,
-  subjectsIn,
-  type AnyKernel,
+  benchmarksIn,
+  type KernelOutline,
 } from '../engine/backends/anySubject';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
 import {
@@ -67,13 +67,13 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
     this.served.add(document);
     if (!hasKernels(document)) return [];
     const source = sourceOf(document);
-    let fingerprintOf: ((kernel: AnyKernel) => string) | undefined;
+    let fingerprintOf: ((kernel: KernelOutline) => string) | undefined;
     return source.kernels.flatMap((kernel) => {
       const line = source.lines.lineOf(kernel.start) - 1;
-      const commands = subjectsIn(source, kernel).flatMap((subject): vscode.Command[] => {
-        const address = addressOf(document, subject);
+      const commands = benchmarksIn(source, kernel).flatMap((benchmark): vscode.Command[] => {
+        const address = addressOf(document, benchmark);
         const title = address.case === undefined ? 'Benchmark' : `Benchmark [${plainLabel(address.case)}]`;
-        const benchmark = {
+        const run = {
           title,
           tooltip: 'Time this kernel and check its memory accesses',
           command: 'kernelLens.benchmark',
@@ -119,13 +119,13 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
           command: 'kernelLens.toggleOnSave',
           arguments: [address],
         };
-        if ('isReport' in kernel && kernel.isReport && !subject.case.launch) return [sweep, ...states];
-        const isEditable = !hasLaunch(subject) && this.results.get(address)?.result !== undefined;
-        const isCapturable = isPythonSubject(subject)
-          ? isEditable && languageOf(subject) === 'triton'
-          : !subject.case.launch || usesCapture(subject.case);
+        if ('isReport' in kernel && kernel.isReport && !benchmark.case.launch) return [sweep, ...states];
+        const isEditable = !hasLaunch(benchmark) && this.results.get(address)?.result !== undefined;
+        const isCapturable = isPythonSubject(benchmark)
+          ? isEditable && languageOf(benchmark) === 'triton'
+          : !benchmark.case.launch || usesCapture(benchmark.case);
         return [
-          benchmark,
+          run,
           sweep,
           trace,
           ...(isEditable ? [edit] : []),

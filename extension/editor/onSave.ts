@@ -2,8 +2,8 @@ import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
 import { messageOf } from '../core/result/failure';
 import type { History } from '../engine/store/history';
-import type { Benchmarks } from './benchmarks';
-import { keyOf, ownerAt, sourceOf, subjectAt } from './documents';
+import type { Runs } from './runs';
+import { keyOf, ownerAt, sourceOf, benchmarkAt } from './documents';
 import { fingerprinterOf, followsChangedFile, usesChangedFile, type Entry, type Results } from './results';
 import type { Watched } from './watched';
 
@@ -25,7 +25,7 @@ export class OnSave implements vscode.Disposable {
 
   constructor(
     private readonly watched: Watched,
-    private readonly benchmarks: Benchmarks,
+    private readonly runs: Runs,
     private readonly results: Results,
     private readonly history: History,
     private readonly log: vscode.OutputChannel,
@@ -64,7 +64,7 @@ export class OnSave implements vscode.Disposable {
 
   private async isChanged(address: Address, saved: vscode.Uri, isFromEditor: boolean): Promise<boolean> {
     const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(address.uri));
-    const kernel = subjectAt(sourceOf(document), address)?.kernel;
+    const kernel = benchmarkAt(sourceOf(document), address)?.kernel;
     // Half-typed code is not run because another file was saved.
     if (!kernel || (document.isDirty && !(isFromEditor && saved.toString() === address.uri))) return false;
     const entry = this.results.get(address);
@@ -89,8 +89,8 @@ export class OnSave implements vscode.Disposable {
     if (!this.watched.has(address) || this.results.get(address) !== entry || (next.hasWaited && isTypedOn))
       return this.startNext();
     await new Promise<void>((onBegun) => {
-      this.benchmarks
-        .run(address, { ...this.benchmarks.lastChoices(address), isQuiet: true, onBegun })
+      this.runs
+        .run(address, { ...this.runs.lastChoices(address), isQuiet: true, onBegun })
         .catch((error: unknown) => this.report(error))
         .finally(onBegun);
     });

@@ -12,8 +12,8 @@ export const SHELL = ['/bin/sh', '-c'];
 const MAX_SEARCHED = 5000;
 const MAX_EXECUTABLES = 20;
 
-export type Program = Pick<CaptureCommand, 'words' | 'args' | 'folder'>;
-type Item = vscode.QuickPickItem & { choose: () => Program | undefined | Promise<Program | undefined> };
+export type ProgramCommand = Pick<CaptureCommand, 'words' | 'args' | 'folder'>;
+type Item = vscode.QuickPickItem & { choose: () => ProgramCommand | undefined | Promise<ProgramCommand | undefined> };
 
 const configurationSchema = z.object({
   name: z.string(),
@@ -102,7 +102,7 @@ function splitWords(text: string): string[] {
   );
 }
 
-async function typeCommand(folder: string, value: string): Promise<Program | undefined> {
+async function typeCommand(folder: string, value: string): Promise<ProgramCommand | undefined> {
   const typed = await vscode.window.showInputBox({
     value,
     valueSelection: [value.length, value.length],
@@ -126,7 +126,7 @@ export async function chooseProgram(
   title: string,
   uri: vscode.Uri,
   canBuild: boolean,
-): Promise<Program | undefined> {
+): Promise<ProgramCommand | undefined> {
   const folder = folderOf(uri);
   const last = lastCommand({ folder });
   const own: Item = {

@@ -5,7 +5,7 @@ import type { Address, View } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
 import type { LineEdit } from '../core/source/lineEdits';
-import { anyFingerprinter, type AnyKernel } from '../engine/backends/anySubject';
+import { anyFingerprinter, type KernelOutline } from '../engine/backends/anySubject';
 import { hasChanged, isUnfollowed } from '../engine/store/dependencies';
 import { settingsFor } from './configuration';
 import { folderOf, keyOf, pathOf, sourceWithBuffers, unsavedBuffers } from './documents';
@@ -30,7 +30,7 @@ export interface Entry {
   stage: string | undefined;
 }
 
-export function fingerprinterOf(document: vscode.TextDocument): (kernel: AnyKernel) => string {
+export function fingerprinterOf(document: vscode.TextDocument): (kernel: KernelOutline) => string {
   try {
     return anyFingerprinter(sourceWithBuffers(document), settingsFor(document.uri), folderOf(document.uri));
   } catch {

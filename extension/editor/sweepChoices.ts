@@ -13,9 +13,9 @@ import {
   takesOverride,
   variableNamesOf,
   withOverrides,
-  type AnySubject,
+  type Benchmark,
 } from '../engine/backends/anySubject';
-import type { Entrant } from './sweeps';
+import type { OpenBenchmark } from './sweeps';
 import { workspaceKernels } from './workspaceKernels';
 
 const assignmentsIn = (text: string): string[] =>
@@ -25,7 +25,7 @@ const assignmentsIn = (text: string): string[] =>
 async function editAxes(
   title: string,
   text: string,
-  subjects: readonly AnySubject[],
+  benchmarks: readonly Benchmark[],
 ): Promise<string[] | undefined> {
   const typed = await vscode.window.showInputBox({
     title,
@@ -35,10 +35,10 @@ async function editAxes(
       'Axes as name = values, separated by ";". Values may use pow2(10, 20) and steps(low, high, step).',
     validateInput: (value) => {
       try {
-        const names = subjects.flatMap(({ source }) =>
+        const names = benchmarks.flatMap(({ source }) =>
           assignmentsIn(value).map((assignment) => overriddenName(source, assignment)),
         );
-        const unknown = names.find((name) => !subjects.some((subject) => takesOverride(subject, name)));
+        const unknown = names.find((name) => !benchmarks.some((benchmark) => takesOverride(benchmark, name)));
         return unknown === undefined ? undefined : `No annotation here assigns ${unknown}.`;
       } catch (error) {
         return messageOf(error).replaceAll('](', '] (');
@@ -48,20 +48,20 @@ async function editAxes(
   return typed === undefined ? undefined : assignmentsIn(typed);
 }
 
-function withAxes(entrants: readonly Entrant[], assignments: readonly string[]): Entrant[] {
-  return entrants.map(({ document, subject }) => ({
+function withAxes(openBenchmarks: readonly OpenBenchmark[], assignments: readonly string[]): OpenBenchmark[] {
+  return openBenchmarks.map(({ document, benchmark }) => ({
     document,
-    subject: withOverrides(subject, assignments),
+    benchmark: withOverrides(benchmark, assignments),
   }));
 }
 
 /** A kernel with axes is swept over those. Without any, its variables are offered. */
-export async function chooseAxes(entrant: Entrant): Promise<Entrant[] | undefined> {
-  const { subject } = entrant;
-  const { case: target, kernel } = subject;
-  if (hasAnyAxes(subject) || !hasLaunch(subject) || target.errors.length > 0) return [entrant];
+export async function chooseAxes(opened: OpenBenchmark): Promise<OpenBenchmark[] | undefined> {
+  const { benchmark } = opened;
+  const { case: target, kernel } = benchmark;
+  if (hasAnyAxes(benchmark) || !hasLaunch(benchmark) || target.errors.length > 0) return [opened];
   const title = `Sweep ${kernel.name}`;
-  const items = suggestAnyAxes(subject).map(({ name, values }) => ({ label: name, description: values }));
+  const items = suggestAnyAxes(benchmark).map(({ name, values }) => ({ label: name, description: values }));
   if (items.length === 0) {
     throw new Failure(
       'input',
@@ -76,33 +76,33 @@ export async function chooseAxes(entrant: Entrant): Promise<Entrant[] | undefine
   });
   if (!picked?.length) return undefined;
   const text = picked.map(({ label, description }) => `${label} = ${description}`).join('; ');
-  const assignments = await editAxes(title, text, [subject]);
-  return assignments && withAxes([entrant], assignments);
+  const assignments = await editAxes(title, text, [benchmark]);
+  return assignments && withAxes([opened], assignments);
 }
 
-function valueText(subject: AnySubject, name: string): string {
-  if (isPythonSubject(subject))
-    return settingsOf(subject.case).findLast((each) => each.name === name)?.text ?? '';
-  return spell(subject.case.definitions.get(name)?.value.tokens ?? []);
+function valueText(benchmark: Benchmark, name: string): string {
+  if (isPythonSubject(benchmark))
+    return settingsOf(benchmark.case).findLast((each) => each.name === name)?.text ?? '';
+  return spell(benchmark.case.definitions.get(name)?.value.tokens ?? []);
 }
 
 /** The variables that all of the kernels have, with the first values that any gives them. */
-function sharedAxesText(subjects: readonly AnySubject[]): string {
-  const [own = [], ...others] = subjects.map(variableNamesOf);
+function sharedAxesText(benchmarks: readonly Benchmark[]): string {
+  const [own = [], ...others] = benchmarks.map(variableNamesOf);
   const names = own.filter((name) => others.every((theirs) => theirs.includes(name)));
   const written = names.flatMap((name) => {
-    const texts = subjects.map((subject) => valueText(subject, name));
+    const texts = benchmarks.map((benchmark) => valueText(benchmark, name));
     const axis = texts.find((text) => /^sweep\(.*\)$/.test(text));
     return axis === undefined ? [] : [`${name} = ${axis}`];
   });
-  const suggested = subjects[0] ? suggestAnyAxes(subjects[0]).filter(({ name }) => names.includes(name)) : [];
+  const suggested = benchmarks[0] ? suggestAnyAxes(benchmarks[0]).filter(({ name }) => names.includes(name)) : [];
   return (
     written.length > 0 ? written : suggested.slice(0, 1).map(({ name, values }) => `${name} = ${values}`)
   ).join('; ');
 }
 
 /** Kernels of the workspace, and the axes that they share. Each also keeps its other axes. */
-export async function chooseKernels(): Promise<Entrant[] | undefined> {
+export async function chooseKernels(): Promise<OpenBenchmark[] | undefined> {
   const title = 'Sweep Kernels Against Each Other';
   const items = await workspaceKernels();
   const picked = await vscode.window.showQuickPick(items, {
@@ -111,8 +111,8 @@ export async function chooseKernels(): Promise<Entrant[] | undefined> {
     matchOnDescription: true,
   });
   if (!picked?.length) return undefined;
-  const entrants = picked.map(({ entrant }) => entrant);
-  const subjects = entrants.map(({ subject }) => subject);
-  const assignments = await editAxes(title, sharedAxesText(subjects), subjects);
-  return assignments && withAxes(entrants, assignments);
+  const openBenchmarks = picked.map(({ opened }) => opened);
+  const benchmarks = openBenchmarks.map(({ benchmark }) => benchmark);
+  const assignments = await editAxes(title, sharedAxesText(benchmarks), benchmarks);
+  return assignments && withAxes(openBenchmarks, assignments);
 }

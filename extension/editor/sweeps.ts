@@ -4,10 +4,10 @@ import type { Address, View } from '../core/protocol/panel';
 import { checksOf, type Result } from '../core/result/result';
 import type { Sweep } from '../core/sweep/sweep';
 import { wordSweep } from '../core/sweep/wording';
-import { isPythonSubject, type AnySubject } from '../engine/backends/anySubject';
+import { isPythonSubject, type Benchmark } from '../engine/backends/anySubject';
 import type { Engine } from '../engine/engine';
-import { lineOf } from '../engine/backends/cuda/subject';
-import type { Benchmarks } from './benchmarks';
+import { lineOf } from '../engine/backends/cuda/benchmark';
+import type { Runs } from './runs';
 import { settingsToRun } from './configuration';
 import { addressOf, folderOf } from './documents';
 import type { Panel } from './panel';
@@ -15,13 +15,13 @@ import { fingerprinterOf, type Entry, type Results } from './results';
 
 const UPDATE_MS = 100;
 
-export interface Entrant {
+export interface OpenBenchmark {
   readonly document: vscode.TextDocument;
-  readonly subject: AnySubject;
+  readonly benchmark: Benchmark;
 }
 
-function isAbout({ subject }: Entrant, { file, line, case: name }: Result): boolean {
-  return file === subject.source.file && line === lineOf(subject) && name === subject.case.name;
+function isAbout({ benchmark }: OpenBenchmark, { file, line, case: name }: Result): boolean {
+  return file === benchmark.source.file && line === lineOf(benchmark) && name === benchmark.case.name;
 }
 
 /** The point whose diagnostics stand for the kernel's: a faulty one, else one with an error. */
@@ -37,27 +37,27 @@ function mostTelling(results: readonly Result[]): Result | undefined {
 export class Sweeps {
   constructor(
     private readonly engine: Engine,
-    private readonly benchmarks: Benchmarks,
+    private readonly runs: Runs,
     private readonly results: Results,
     private readonly panel: Panel,
   ) {}
 
   /** Supersedes the run before it. With `firstPointsOnly`, each result is its kernel's benchmark too. */
-  async run(entrants: readonly Entrant[], firstPointsOnly = false): Promise<void> {
-    const [first] = entrants;
+  async run(openBenchmarks: readonly OpenBenchmark[], firstPointsOnly = false): Promise<void> {
+    const [first] = openBenchmarks;
     if (!first) return;
     const { panel, results } = this;
     const settings = await settingsToRun(
       first.document.uri,
-      entrants.some(({ subject }) => isPythonSubject(subject)),
+      openBenchmarks.some(({ benchmark }) => isPythonSubject(benchmark)),
     );
-    const signal = this.benchmarks.supersede();
-    const entries = entrants.map((entrant): [Entrant, Entry] => {
-      const { document, subject } = entrant;
-      const fingerprint = fingerprinterOf(document)(subject.kernel);
+    const signal = this.runs.supersede();
+    const entries = openBenchmarks.map((opened): [OpenBenchmark, Entry] => {
+      const { document, benchmark } = opened;
+      const fingerprint = fingerprinterOf(document)(benchmark.kernel);
       return [
-        entrant,
-        results.begin(addressOf(document, subject), fingerprint, firstPointsOnly ? 'benchmark' : 'sweep'),
+        opened,
+        results.begin(addressOf(document, benchmark), fingerprint, firstPointsOnly ? 'benchmark' : 'sweep'),
       ];
     });
     const sweepId = randomUUID();
@@ -70,8 +70,8 @@ export class Sweeps {
     });
     const updateEntries = (sweep: Sweep, stage: string | undefined): void => {
       const summary = stage === undefined && !firstPointsOnly && { view: viewOf(sweep), ...wordSweep(sweep) };
-      for (const [entrant, entry] of entries) {
-        const result = mostTelling(sweep.results.filter((each) => isAbout(entrant, each)));
+      for (const [opened, entry] of entries) {
+        const result = mostTelling(sweep.results.filter((each) => isAbout(opened, each)));
         results.update(entry, {
           result,
           stage: firstPointsOnly && result ? undefined : stage,
@@ -93,7 +93,7 @@ export class Sweeps {
     panel.show({ ...viewOf(latest), progress });
     try {
       latest = await this.engine.sweep({
-        subjects: entrants.map(({ subject }) => subject),
+        benchmarks: openBenchmarks.map(({ benchmark }) => benchmark),
         settings,
         folder: folderOf(first.document.uri),
         firstPointsOnly,
@@ -117,6 +117,6 @@ export class Sweeps {
     const view = this.results.get(address, 'sweep')?.sweep?.view;
     if (!view) return;
     this.panel.show(view);
-    this.benchmarks.refreshStaleness();
+    this.runs.refreshStaleness();
   }
 }

@@ -2,15 +2,15 @@
 import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
 import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
-import { subjectsIn } from '../engine/backends/anySubject';
+import { benchmarksIn } from '../engine/backends/anySubject';
 import { readText } from '../engine/system/files';
 import { hasKernels, plainLabel, sourceWithBuffers } from './documents';
-import type { Entrant } from './sweeps';
+import type { OpenBenchmark } from './sweeps';
 
 const MAX_FILES = 2000;
 
-export function entrantsIn(document: vscode.TextDocument): Entrant[] {
-  return subjectsIn(sourceWithBuffers(document)).map((subject) => ({ document, subject }));
+export function openBenchmarksIn(document: vscode.TextDocument): OpenBenchmark[] {
+  return benchmarksIn(sourceWithBuffers(document)).map((benchmark) => ({ document, benchmark }));
 }
 
 /** The active file comes first. */
@@ -37,17 +37,17 @@ async function annotatedDocuments(): Promise<vscode.TextDocument[]> {
 
 /** Those of the open and the annotated files: by default, those that have a launch. */
 export async function workspaceKernels(
-  isWanted = ({ subject }: Entrant): boolean => subject.case.launch !== undefined,
-): Promise<(vscode.QuickPickItem & { entrant: Entrant })[]> {
+  isWanted = ({ benchmark }: OpenBenchmark): boolean => benchmark.case.launch !== undefined,
+): Promise<(vscode.QuickPickItem & { opened: OpenBenchmark })[]> {
   const items = (await annotatedDocuments())
-    .flatMap(entrantsIn)
+    .flatMap(openBenchmarksIn)
     .filter(isWanted)
-    .map((entrant) => {
-      const { kernel, case: target } = entrant.subject;
+    .map((opened) => {
+      const { kernel, case: target } = opened.benchmark;
       return {
         label: plainLabel(kernel.qualifiedName + (target.name === undefined ? '' : ` [${target.name}]`)),
-        description: plainLabel(vscode.workspace.asRelativePath(entrant.document.uri)),
-        entrant,
+        description: plainLabel(vscode.workspace.asRelativePath(opened.document.uri)),
+        opened,
       };
     });
   if (items.length === 0)

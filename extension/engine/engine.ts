@@ -1,7 +1,7 @@
 import type { Result } from '../core/result/result';
 import type { SetupItem } from '../core/result/setup';
 import type { Sweep } from '../core/sweep/sweep';
-import { isPythonSubject, wantsLaunch, type AnySubject } from './backends/anySubject';
+import { isPythonSubject, wantsLaunch, type Benchmark } from './backends/anySubject';
 import { Cache, cacheFolder } from './store/cache';
 import { recordProgram, type ProgramRecording, type RecordingRequest } from './trace/programRecording';
 import { Compiler } from './backends/cuda/compile/compiler';
@@ -10,13 +10,13 @@ import { CudaRun } from './backends/cuda/run';
 import { measureAccuracy } from './doctor/accuracy';
 import { examineSetup } from './doctor/setup';
 import { History } from './store/history';
-import { announce, type Host } from './system/host';
+import { announce, type Platform } from './system/platform';
 import { withPythonLaunch } from './backends/python/finding';
 import { PythonRun } from './backends/python/run';
 import type { RunRequest } from './pipeline/run';
-import { Station, type Shared } from './gpu/station';
+import { GpuProcesses, type Shared } from './gpu/station';
 import { SweepRun, type SweepRequest } from './sweep/sweep';
-import { Workshop, type Conditions, type Services } from './backends/cuda/buildContext';
+import { CudaBuildContext, type Conditions, type Services } from './backends/cuda/buildContext';
 
 type Asking = Pick<Conditions, 'settings' | 'signal' | 'inspectOnly'> & {
   readonly onProgress?: ((stage: string) => void) | undefined;
@@ -26,30 +26,30 @@ type Asking = Pick<Conditions, 'settings' | 'signal' | 'inspectOnly'> & {
 export class Engine {
   readonly history: History;
   private readonly shared: Shared;
-  private readonly here: Station;
-  private elsewhere: Station | undefined;
+  private readonly here: GpuProcesses;
+  private elsewhere: GpuProcesses | undefined;
   private sweeping: SweepRun | undefined;
   private queue: Promise<unknown> = Promise.resolve();
   private waiting = 0;
   private checks = new AbortController();
   private idleTimer: NodeJS.Timeout | undefined;
 
-  constructor(host: Host) {
-    const cache = new Cache(cacheFolder(host.environment));
-    this.history = new History(host.environment, (sentence) => announce(host, sentence));
-    this.shared = { host, history: this.history, cache, compiler: new Compiler(host, cache) };
-    this.here = new Station(this.shared);
+  constructor(platform: Platform) {
+    const cache = new Cache(cacheFolder(platform.environment));
+    this.history = new History(platform.environment, (sentence) => announce(platform, sentence));
+    this.shared = { platform, history: this.history, cache, compiler: new Compiler(platform, cache) };
+    this.here = new GpuProcesses(this.shared);
   }
 
   /** Cancels the sanitizer of any earlier run, since the two must not share the GPU. */
   run(request: RunRequest): Promise<Result> {
     this.checks.abort();
     const { signal } = (this.checks = new AbortController());
-    const { subject } = request;
+    const { benchmark } = request;
     return this.enqueue(request, (services) =>
-      (isPythonSubject(subject)
-        ? new PythonRun(services, { ...request, subject })
-        : new CudaRun(services, { ...request, subject })
+      (isPythonSubject(benchmark)
+        ? new PythonRun(services, { ...request, benchmark })
+        : new CudaRun(services, { ...request, benchmark })
       ).execute(signal),
     );
   }
@@ -65,14 +65,14 @@ export class Engine {
   }
 
   /** The subject with a captured or inferred launch, if it needs one. */
-  async withLaunch(subject: AnySubject, conditions: Conditions & Asking): Promise<AnySubject> {
-    if (!wantsLaunch(subject)) return subject;
+  async withLaunch(benchmark: Benchmark, conditions: Conditions & Asking): Promise<Benchmark> {
+    if (!wantsLaunch(benchmark)) return benchmark;
     this.checks.abort();
-    if (isPythonSubject(subject))
-      return this.enqueue(conditions, (services) => withPythonLaunch(services, subject, conditions));
+    if (isPythonSubject(benchmark))
+      return this.enqueue(conditions, (services) => withPythonLaunch(services, benchmark, conditions));
     const inspecting = { ...conditions, inspectOnly: true };
     return this.enqueue(inspecting, async (services) =>
-      withCudaLaunch(services.host, subject, await Workshop.open(services, inspecting), conditions),
+      withCudaLaunch(services.platform, benchmark, await CudaBuildContext.open(services, inspecting), conditions),
     );
   }
 
@@ -114,7 +114,7 @@ export class Engine {
     signal,
     inspectOnly,
     onProgress,
-  }: Asking): Promise<Station> {
+  }: Asking): Promise<GpuProcesses> {
     if (this.elsewhere && (this.elsewhere.launcher !== launcher || this.elsewhere.job?.ended)) {
       await this.elsewhere.dispose();
       this.elsewhere = undefined;
@@ -122,7 +122,7 @@ export class Engine {
     // Compiling alone is not worth a place in the queue.
     if (launcher.trim() === '' || signal?.aborted || (inspectOnly && !this.elsewhere?.job?.isRunning))
       return this.here;
-    const station = (this.elsewhere ??= new Station(this.shared, launcher));
+    const station = (this.elsewhere ??= new GpuProcesses(this.shared, launcher));
     await station.job?.wait(signal, onProgress);
     return station;
   }

@@ -98,7 +98,7 @@ test('a pinned run is the baseline, and a revision can be', async () => {
   await runs().nth(5).waitFor();
 });
 
-test('a run of the journey opens, and gives a diff of its source and of its PTX', async () => {
+test('a run of the history chart opens, and gives a diff of its source and of its PTX', async () => {
   await runLink(1, 'source').click();
   await lineIn('.monaco-diff-editor', 'acts_slow_going').waitFor();
   await runLink(1, 'PTX').click();

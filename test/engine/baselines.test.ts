@@ -27,7 +27,7 @@ const revision = (name: string) => ({ kind: 'revision', revision: name }) as con
 const kernel = (text: string) =>
   ({
     kind: 'kernel',
-    subject: bench.requestFor(bench.write(join(folder, 'other.cu'), text)).subject,
+    benchmark: bench.requestFor(bench.write(join(folder, 'other.cu'), text)).benchmark,
   }) as const;
 
 test('the first run has no baseline, and each later one says what its edit did', async () => {

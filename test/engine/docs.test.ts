@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { printResult } from '../../extension/cli/printing';
-import { readAnySource, subjectsIn } from '../../extension/engine/backends/anySubject';
+import { readSource, benchmarksIn } from '../../extension/engine/backends/anySubject';
 import { ROOT } from '../../scripts/project';
 import { programLaunching, symbolOf } from '../support/capturable';
 import { buildProgram } from '../support/driverProgram';
@@ -20,9 +20,9 @@ test.each(sources)(
   'each kernel and case of $place compiles and has a launch, without warnings',
   async ({ text }) => {
     const file = bench.write('example.cu', text);
-    const subjects = subjectsIn(readAnySource(file));
-    expect(subjects).not.toEqual([]);
-    for (const nth of subjects.keys()) {
+    const benchmarks = benchmarksIn(readSource(file));
+    expect(benchmarks).not.toEqual([]);
+    for (const nth of benchmarks.keys()) {
       const { problem, diagnostics, warnings, launch } = await bench.run(file, { nth, inspectOnly: true });
       expect([problem, diagnostics, warnings, launch?.origin]).toEqual([undefined, [], [], 'annotation']);
     }
@@ -53,7 +53,7 @@ const anyThread = (text: string) => text.replace(/\(\d+, \d+, \d+\)/g, '(x, y, z
 test.each(blocksOf('finding'))('the finding at $place is what the command prints', async ({ text }) => {
   const example = text.slice(0, text.indexOf(':'));
   // The stand-in sanitizer goes by the kernel's name, and takes the line and the buffer from its code.
-  const kernel = readAnySource(join(ROOT, example)).kernels[0]!.name;
+  const kernel = readSource(join(ROOT, example)).kernels[0]!.name;
   const file = bench.write(example, read(example).replaceAll(kernel, `${kernel}_past_end`));
   const printed = printResult(await bench.run(file, { settings: { memcheck: true } }));
   expect(anyThread(printed)).toContain(anyThread(text));

@@ -14,7 +14,7 @@ import {
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { journeyOf } from '../../extension/core/history/journey';
+import { historyChartOf } from '../../extension/core/history/chart';
 import { DIST, ROOT } from '../../scripts/project';
 import { fixture, type Bench, type BenchOptions } from '../support/bench';
 import { commitAll } from '../support/git';
@@ -218,14 +218,14 @@ test('a history that cannot be written leaves the result as it is', async () => 
   expect([status, history!.problem!.cause]).toEqual(['ok', expect.stringContaining('cannot be written')]);
 });
 
-test('the journey has the runs of one launch and mode, and counts the others', async () => {
+test('the history chart has the runs of one launch and mode, and counts the others', async () => {
   const [first, , , last] = [
     await keep(),
     await keep({ set: ['n=64'] }),
     await keep({ settings: { mode: 'hot' } }),
     await keep(),
   ];
-  const { runs, otherCount } = journeyOf(await list(), undefined);
+  const { runs, otherCount } = historyChartOf(await list(), undefined);
   expect([runs.map(({ id }) => id), otherCount]).toEqual([[first, last], 2]);
 });
 

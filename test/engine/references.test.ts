@@ -4,7 +4,7 @@ import { statusOfResults } from '../../extension/cli/exitStatus';
 import { wordResult } from '../../extension/core/result/wording';
 import { parseSettings } from '../../extension/core/settings';
 import { fingerprinter } from '../../extension/engine/backends/cuda/fingerprint';
-import { readSource } from '../../extension/engine/backends/cuda/subject';
+import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
 import { ROOT } from '../../scripts/project';
 import { warningKinds } from '../support/bench';
 import { STAND_IN_SETTINGS, standInBench } from '../support/standIn';
@@ -139,7 +139,7 @@ describe('another kernel', () => {
 
   test('a change to it makes the result stale, and one to another kernel does not', () => {
     const fingerprint = (text: string) => {
-      const source = readSource('/k.cu', new Map([['/k.cu', against('mine', 'first') + text]]));
+      const source = readCudaSource('/k.cu', new Map([['/k.cu', against('mine', 'first') + text]]));
       return fingerprinter(source, parseSettings({}), '/')(source.kernels[0]!);
     };
     const before = fingerprint(baseline('first') + baseline('second'));

@@ -4,7 +4,7 @@ import { afterAll, expect, test } from 'vitest';
 import type { SavedAllocation } from '../../extension/core/capture/capture';
 import { declaredParameters } from '../../extension/core/capture/signature';
 import { Captures } from '../../extension/engine/store/captures';
-import { readSource } from '../../extension/engine/backends/cuda/subject';
+import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
 import { standInBench } from '../support/standIn';
 
 const bench = standInBench({ memcheck: true });
@@ -23,7 +23,7 @@ async function replay(
   inspectOnly = false,
 ) {
   const file = bench.write('kernel.cu', code);
-  const [kernel] = readSource(file).kernels;
+  const [kernel] = readCudaSource(file).kernels;
   const allocations = memory.map((own, i) => ({
     ...{ address: String(at(i * BYTES)), sizeBytes: BYTES, kind: 'device' as const, pointers: [] },
     ...{ hasInnerPointer: false, isInitial: false, isWritten: false, varies: false, ...own },

@@ -4,10 +4,10 @@ import { dirname, join, resolve } from 'node:path';
 import type { Result } from '../../extension/core/result/result';
 import { parseSettings, type Settings } from '../../extension/core/settings';
 import {
-  readAnySource,
-  subjectsIn,
+  readSource,
+  benchmarksIn,
   subjectsOfOrigin,
-  type AnySubject,
+  type Benchmark,
 } from '../../extension/engine/backends/anySubject';
 import { Engine } from '../../extension/engine/engine';
 import type { RunRequest } from '../../extension/engine/pipeline/run';
@@ -17,12 +17,12 @@ import { DIST, ROOT } from '../../scripts/project';
 
 export const fixture = (name: string) => join(ROOT, 'test/fixtures', name);
 
-export interface BenchOptions extends Partial<Omit<RunRequest, 'settings' | 'subject'>> {
+export interface BenchOptions extends Partial<Omit<RunRequest, 'settings' | 'benchmark'>> {
   kernel?: string;
   /** Which of the matching kernels and cases, in file order. */
   nth?: number;
   set?: string[];
-  origin?: AnySubject['origin'];
+  origin?: Benchmark['origin'];
   command?: CaptureCommand;
   settings?: Partial<Settings>;
   unsaved?: Record<string, string>;
@@ -59,13 +59,13 @@ export class Bench {
     file: string,
     { kernel, nth = 0, set = [], origin, command, settings, unsaved = {}, ...request }: BenchOptions = {},
   ): RunRequest {
-    const source = readAnySource(file, new Map(Object.entries(unsaved)));
-    const subject = source.kernels
+    const source = readSource(file, new Map(Object.entries(unsaved)));
+    const benchmark = source.kernels
       .filter(({ name }) => kernel === undefined || name === kernel)
       .flatMap((found) => subjectsOfOrigin(source, found, origin, set))[nth];
-    if (!subject) throw new Error(`No such kernel in ${file}`);
+    if (!benchmark) throw new Error(`No such kernel in ${file}`);
     return {
-      subject: { ...subject, ...(command && { command }) },
+      benchmark: { ...benchmark, ...(command && { command }) },
       settings: parseSettings({ ...this.settings, ...settings }),
       folder: this.folder,
       ...request,
@@ -86,13 +86,13 @@ export class Bench {
       ...request
     }: Pick<BenchOptions, 'kernel' | 'set' | 'settings'> & Partial<Omit<SweepRequest, 'settings'>> = {},
   ) {
-    const source = readAnySource(file);
-    const subjects = source.kernels
+    const source = readSource(file);
+    const benchmarks = source.kernels
       .filter(({ name }) => kernel === undefined || name === kernel)
-      .flatMap((found) => subjectsIn(source, found, set))
-      .filter((subject) => subject.case.launch ?? kernel !== undefined);
+      .flatMap((found) => benchmarksIn(source, found, set))
+      .filter((benchmark) => benchmark.case.launch ?? kernel !== undefined);
     return this.engine.sweep({
-      subjects,
+      benchmarks,
       settings: parseSettings({ ...this.settings, ...settings }),
       folder: this.folder,
       ...request,

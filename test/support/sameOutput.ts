@@ -7,20 +7,20 @@ import { Cache, cacheFolder } from '../../extension/engine/store/cache';
 import { Compiler } from '../../extension/engine/backends/cuda/compile/compiler';
 import { GpuWorker } from '../../extension/engine/gpu/worker';
 import { compareCollected } from '../../extension/engine/gpu/outputs';
-import type { Subject } from '../../extension/engine/backends/cuda/subject';
-import { Workshop } from '../../extension/engine/backends/cuda/buildContext';
+import type { CudaBenchmark } from '../../extension/engine/backends/cuda/benchmark';
+import { CudaBuildContext } from '../../extension/engine/backends/cuda/buildContext';
 import { DIST } from '../../scripts/project';
 import type { Bench, BenchOptions } from './bench';
 
 /** Runs a launch as Kernel Lens compiles it, and from another cubin, and compares what they write exactly. */
 export async function compareWithBinary(bench: Bench, file: string, options: BenchOptions, cubin: string) {
-  const host = { distFolder: DIST, environment: bench.environment, log: () => undefined };
-  const cache = new Cache(cacheFolder(host.environment));
-  const services = { host, cache, compiler: new Compiler(host, cache), worker: new GpuWorker(host) };
+  const platform = { distFolder: DIST, environment: bench.environment, log: () => undefined };
+  const cache = new Cache(cacheFolder(platform.environment));
+  const services = { platform, cache, compiler: new Compiler(platform, cache), worker: new GpuWorker(platform) };
   const request = bench.requestFor(file, options);
   try {
-    const subject = (await bench.engine.withLaunch(request.subject, request)) as Subject;
-    const { plan } = await buildLaunch(subject, subject.case.launch!, await Workshop.open(services, request));
+    const benchmark = (await bench.engine.withLaunch(request.benchmark, request)) as CudaBenchmark;
+    const { plan } = await buildLaunch(benchmark, benchmark.case.launch!, await CudaBuildContext.open(services, request));
     const other: ReferencePlan = {
       code: { ...plan, binaryPath: cubin },
       parameters: plan.parameters,

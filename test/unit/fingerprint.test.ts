@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { parseSettings } from '../../extension/core/settings';
 import { fingerprinter } from '../../extension/engine/backends/cuda/fingerprint';
-import { readSource } from '../../extension/engine/backends/cuda/subject';
+import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
 
 const folder = mkdtempSync(join(tmpdir(), 'kernel-lens-test-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -15,7 +15,7 @@ test('a data file that appears or changes makes stale the kernel that loads it, 
 __global__ void loads(float* x) {}
 // @bench other<<<1, 1>>>(rand(1))
 __global__ void other(float* x) {}`;
-  const source = readSource(file, new Map([[file, text]]));
+  const source = readCudaSource(file, new Map([[file, text]]));
   const seen = [undefined, 'one', undefined, 'other'].map((data) => {
     if (data) writeFileSync(join(folder, 'x.npy'), data);
     return source.kernels.map(fingerprinter(source, parseSettings({}), folder));
@@ -26,7 +26,7 @@ __global__ void other(float* x) {}`;
 const KERNEL = '// @bench k<<<1, 1>>>(rand(1))\n__global__ void k(float* x) { *x = N; }\n';
 function fingerprintOf(text: string, settings = {}): string {
   const file = join(folder, 'k.cu');
-  const source = readSource(file, new Map([[file, text]]));
+  const source = readCudaSource(file, new Map([[file, text]]));
   return fingerprinter(
     source,
     parseSettings(settings),

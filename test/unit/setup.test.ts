@@ -15,7 +15,7 @@ import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { sortFlags } from '../../extension/core/compile/flags';
 import { parseSettings } from '../../extension/core/settings';
 import { Cache, cacheFolder, digestOf } from '../../extension/engine/store/cache';
-import { missingAddon } from '../../extension/engine/system/host';
+import { missingAddon } from '../../extension/engine/system/platform';
 import { findCompilers, findLibrary, findToolchain } from '../../extension/engine/tools/toolchain';
 import { DEFAULT_LIMIT_MIB } from '../../extension/engine/store/historyFolders';
 import { ROOT } from '../../scripts/project';

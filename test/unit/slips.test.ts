@@ -3,20 +3,20 @@ import { describe, expect, test } from 'vitest';
 import { readCases } from '../../extension/core/launch/annotation';
 import { parsePythonOverride } from '../../extension/core/python/annotation';
 import { spell } from '../../extension/core/source/tokens';
-import { checkAnyAnnotations, readAnySource } from '../../extension/engine/backends/anySubject';
-import { readSource } from '../../extension/engine/backends/cuda/subject';
+import { checkAnyAnnotations, readSource } from '../../extension/engine/backends/anySubject';
+import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
 
 const CUDA = '\n__global__ void k(int n, float* y) {}\n';
 const PYTHON = '\ndef f(x):\n    return x\n';
 
 function diagnosticsOf(comments: string): [number, string, string][] {
   const [file, code] = comments.startsWith('#') ? ['/k.py', PYTHON] : ['/k.cu', CUDA];
-  const diagnostics = checkAnyAnnotations(readAnySource(file, new Map([[file, comments + code]])));
+  const diagnostics = checkAnyAnnotations(readSource(file, new Map([[file, comments + code]])));
   return diagnostics.map(({ line, severity, message }) => [line, severity, message]);
 }
 
 function valuesOf(comments: string): Record<string, string> {
-  const [target] = readCases(readSource('/k.cu', new Map([['/k.cu', comments + CUDA]])).kernels[0]!);
+  const [target] = readCases(readCudaSource('/k.cu', new Map([['/k.cu', comments + CUDA]])).kernels[0]!);
   expect(target!.errors).toEqual([]);
   return Object.fromEntries([...target!.definitions].map(([name, { value }]) => [name, spell(value.tokens)]));
 }

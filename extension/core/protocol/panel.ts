@@ -1,7 +1,7 @@
 // What the panel and the extension say to each other.
 import * as z from 'zod/mini';
 import { FORMS } from '../assembly/listing';
-import { journeySchema } from '../history/journey';
+import { historyChartSchema } from '../history/chart';
 import { MODES, resultSchema, TOOLS, type Result } from '../result/result';
 import { setupItemSchema } from '../result/setup';
 import { EXPORT_FORMATS, sweepSchema, type SweepHead } from '../sweep/sweep';
@@ -29,7 +29,7 @@ export const viewSchema = z.object({
   /** That the kernel was last run in, which a result without a time does not say. */
   mode: z.optional(z.enum(MODES)),
   /** The kernel's runs in the history. */
-  journey: z.optional(journeySchema),
+  historyChart: z.optional(historyChartSchema),
   /** Whether the result was read from there. */
   isFromHistory: z.optional(z.boolean()),
   runsOnSave: z.optional(z.boolean()),

@@ -21,33 +21,33 @@ import {
   pythonVariablesOf,
   readPythonSource,
   type PythonSource,
-  type PythonSubject,
-} from './python/subject';
-import { readSource, subjectsOf, type Source, type Subject } from './cuda/subject';
+  type PythonBenchmark,
+} from './python/benchmark';
+import { readCudaSource, subjectsOf, type CudaSource, type CudaBenchmark } from './cuda/benchmark';
 
-export type AnySource = Source | PythonSource;
-export type AnySubject = Subject | PythonSubject;
-export type AnyKernel = AnySubject['kernel'];
+export type Source = CudaSource | PythonSource;
+export type Benchmark = CudaBenchmark | PythonBenchmark;
+export type KernelOutline = Benchmark['kernel'];
 
-export const isPythonSource = (source: AnySource): source is PythonSource => 'index' in source;
-export const isPythonSubject = (subject: AnySubject): subject is PythonSubject =>
-  isPythonSource(subject.source);
+export const isPythonSource = (source: Source): source is PythonSource => 'index' in source;
+export const isPythonSubject = (benchmark: Benchmark): benchmark is PythonBenchmark =>
+  isPythonSource(benchmark.source);
 
-export function readAnySource(
+export function readSource(
   file: string,
   unsaved?: Unsaved,
   isPython = fileKindOf(file) === 'python',
-): AnySource {
-  return isPython ? readPythonSource(file, unsaved) : readSource(file, unsaved);
+): Source {
+  return isPython ? readPythonSource(file, unsaved) : readCudaSource(file, unsaved);
 }
 
 /** Each case of each kernel, or of one. `overrides` apply to the cases that have that name. */
-export function subjectsIn(
-  source: AnySource,
-  only?: AnyKernel,
+export function benchmarksIn(
+  source: Source,
+  only?: KernelOutline,
   overrides: readonly string[] = [],
-): AnySubject[] {
-  const isWanted = (kernel: AnyKernel): boolean => only === undefined || kernel === only;
+): Benchmark[] {
+  const isWanted = (kernel: KernelOutline): boolean => only === undefined || kernel === only;
   return isPythonSource(source)
     ? source.kernels.filter(isWanted).flatMap((kernel) => pythonSubjectsOf(source, kernel, overrides))
     : source.kernels.filter(isWanted).flatMap((kernel) => subjectsOf(source, kernel, overrides));
@@ -55,15 +55,15 @@ export function subjectsIn(
 
 /** A launch of another origin than the annotation ignores all of that. */
 export function subjectsOfOrigin(
-  source: AnySource,
-  kernel: AnyKernel,
+  source: Source,
+  kernel: KernelOutline,
   origin: Launch['origin'] | undefined,
   overrides: readonly string[],
-): AnySubject[] {
-  const subjects = subjectsIn(source, kernel, overrides);
-  const [first] = subjects;
+): Benchmark[] {
+  const benchmarks = benchmarksIn(source, kernel, overrides);
+  const [first] = benchmarks;
   if (!first || origin === undefined || origin === 'annotation')
-    return subjects.map((subject) => ({ ...subject, origin }));
+    return benchmarks.map((benchmark) => ({ ...benchmark, origin }));
   if (isPythonSubject(first)) return [{ ...first, case: caseOfText(''), origin }];
   const bare = { ...first.kernel, comments: [] };
   return readCases(bare).map((target) => ({
@@ -74,74 +74,74 @@ export function subjectsOfOrigin(
   }));
 }
 
-export const languageOf = (subject: AnySubject): 'cuda' | 'triton' | 'python' =>
-  isPythonSubject(subject) ? subject.kernel.language : 'cuda';
+export const languageOf = (benchmark: Benchmark): 'cuda' | 'triton' | 'python' =>
+  isPythonSubject(benchmark) ? benchmark.kernel.language : 'cuda';
 
-export const wantsLaunch = (subject: AnySubject): boolean =>
-  isPythonSubject(subject) ? wantsPythonLaunch(subject) : wantsCudaLaunch(subject);
+export const wantsLaunch = (benchmark: Benchmark): boolean =>
+  isPythonSubject(benchmark) ? wantsPythonLaunch(benchmark) : wantsCudaLaunch(benchmark);
 
-export function hasLaunch(subject: AnySubject): boolean {
-  if (!isPythonSubject(subject)) return subject.case.launch !== undefined;
-  return hasOwnLaunch(subject) || (subject.capture ?? subject.inference?.annotation) !== undefined;
+export function hasLaunch(benchmark: Benchmark): boolean {
+  if (!isPythonSubject(benchmark)) return benchmark.case.launch !== undefined;
+  return hasOwnLaunch(benchmark) || (benchmark.capture ?? benchmark.inference?.annotation) !== undefined;
 }
 
 /** The name in `name=value`. It throws if the text is not of that form. */
-export function overriddenName(source: AnySource, text: string): string {
+export function overriddenName(source: Source, text: string): string {
   return (isPythonSource(source) ? parsePythonOverride(text) : parseOverride(text)).name;
 }
 
-export function takesOverride(subject: AnySubject, name: string): boolean {
-  return isPythonSubject(subject)
-    ? acceptsPythonOverride(subject, name)
-    : acceptsOverride(subject.case, name);
+export function takesOverride(benchmark: Benchmark, name: string): boolean {
+  return isPythonSubject(benchmark)
+    ? acceptsPythonOverride(benchmark, name)
+    : acceptsOverride(benchmark.case, name);
 }
 
 /** Of the values that were given to a found launch, those that the kernel's annotation has not taken over since. */
-export function overridesLeftTo(subject: AnySubject, overrides: readonly string[]): string[] {
-  if (subject.case.launch) return [];
-  const assigned = variableNamesOf(subject);
+export function overridesLeftTo(benchmark: Benchmark, overrides: readonly string[]): string[] {
+  if (benchmark.case.launch) return [];
+  const assigned = variableNamesOf(benchmark);
   return overrides.filter((text) => !assigned.includes(text.split('=', 1)[0]?.trim() ?? ''));
 }
 
-export function variableNamesOf(subject: AnySubject): string[] {
-  return isPythonSubject(subject) ? pythonVariablesOf(subject) : [...subject.case.definitions.keys()];
+export function variableNamesOf(benchmark: Benchmark): string[] {
+  return isPythonSubject(benchmark) ? pythonVariablesOf(benchmark) : [...benchmark.case.definitions.keys()];
 }
 
-export function withOverrides(subject: AnySubject, overrides: readonly string[]): AnySubject {
-  if (!isPythonSubject(subject)) return { ...subject, case: applyOverrides(subject.case, overrides) };
+export function withOverrides(benchmark: Benchmark, overrides: readonly string[]): Benchmark {
+  if (!isPythonSubject(benchmark)) return { ...benchmark, case: applyOverrides(benchmark.case, overrides) };
   // An inferred launch takes them as it is found.
-  return { ...subject, inference: undefined, overrides: [...(subject.overrides ?? []), ...overrides] };
+  return { ...benchmark, inference: undefined, overrides: [...(benchmark.overrides ?? []), ...overrides] };
 }
 
-export function hasAnyAxes(subject: AnySubject): boolean {
-  return isPythonSubject(subject) ? hasPythonAxes(subject.kernel, subject.case) : hasAxes(subject.case);
+export function hasAnyAxes(benchmark: Benchmark): boolean {
+  return isPythonSubject(benchmark) ? hasPythonAxes(benchmark.kernel, benchmark.case) : hasAxes(benchmark.case);
 }
 
-export function suggestAnyAxes(subject: AnySubject): Suggestion[] {
-  if (!isPythonSubject(subject)) return suggestAxes(subject.case);
-  const { annotation } = subject.inference ?? {};
-  return suggestPythonAxes(subject.kernel, annotation === undefined ? subject.case : caseOfText(annotation));
+export function suggestAnyAxes(benchmark: Benchmark): Suggestion[] {
+  if (!isPythonSubject(benchmark)) return suggestAxes(benchmark.case);
+  const { annotation } = benchmark.inference ?? {};
+  return suggestPythonAxes(benchmark.kernel, annotation === undefined ? benchmark.case : caseOfText(annotation));
 }
 
-export function checkAnyAnnotations(source: AnySource): Diagnostic[] {
+export function checkAnyAnnotations(source: Source): Diagnostic[] {
   const { file, lines } = source;
   return isPythonSource(source)
     ? checkPythonAnnotations(source.index, file, lines)
     : checkAnnotations(source, file, lines);
 }
 
-export function strayAnnotationsIn(source: AnySource): Diagnostic[] {
+export function strayAnnotationsIn(source: Source): Diagnostic[] {
   const { file, lines } = source;
   return isPythonSource(source)
     ? strayPythonAnnotations(source.index, file, lines)
     : strayAnnotations(source, file, lines);
 }
 
-export function overloadsOf(source: AnySource, qualifiedName: string): AnyKernel[] {
+export function overloadsOf(source: Source, qualifiedName: string): KernelOutline[] {
   return source.kernels.filter((kernel) => kernel.qualifiedName === qualifiedName);
 }
 
-export function ownerOf({ source, kernel, case: target }: AnySubject): Owner {
+export function ownerOf({ source, kernel, case: target }: Benchmark): Owner {
   const { qualifiedName, start } = kernel;
   const nth = overloadsOf(source, qualifiedName).findIndex((each) => each.start === start);
   return { file: source.file, kernel: qualifiedName, nth, case: target.name };
@@ -149,10 +149,10 @@ export function ownerOf({ source, kernel, case: target }: AnySubject): Owner {
 
 /** Gives each kernel of the source a digest that changes whenever its result might. */
 export function anyFingerprinter(
-  source: AnySource,
+  source: Source,
   settings: Settings,
   folder: string,
-): (kernel: AnyKernel) => string {
+): (kernel: KernelOutline) => string {
   if (isPythonSource(source)) return pythonFingerprinter(source, settings, folder);
   const ofCuda = fingerprinter(source, settings, folder);
   return (kernel) => ('language' in kernel ? '' : ofCuda(kernel));

@@ -5,7 +5,7 @@ import type { SetupItem } from '../../core/result/setup';
 import { judgeWait, WAITS_US, waitSource } from '../../core/statistics/accuracy';
 import type { TrialConditions } from './gpuTrial';
 import type { RunRequest } from '../pipeline/run';
-import { readSource, subjectsOf } from '../backends/cuda/subject';
+import { readCudaSource, subjectsOf } from '../backends/cuda/benchmark';
 
 /** A first wait of this length raises the GPU's clock, and shows it. */
 const FIRST_CYCLES = 100_000;
@@ -17,10 +17,10 @@ export async function measureAccuracy(
   const file = join(conditions.folder, 'wait.cu');
   const settings = { ...conditions.settings, arch: '', memcheck: false };
   const timeWait = (cycles: number): Promise<Result> => {
-    const source = readSource(file, new Map([[file, waitSource(cycles)]]));
-    const [subject] = source.kernels.flatMap((kernel) => subjectsOf(source, kernel));
-    if (!subject) throw new Error('The wait has no launch.');
-    return run({ subject, settings, folder: conditions.folder, signal: conditions.signal });
+    const source = readCudaSource(file, new Map([[file, waitSource(cycles)]]));
+    const [benchmark] = source.kernels.flatMap((kernel) => subjectsOf(source, kernel));
+    if (!benchmark) throw new Error('The wait has no launch.');
+    return run({ benchmark, settings, folder: conditions.folder, signal: conditions.signal });
   };
 
   const items: SetupItem[] = [];

@@ -8,8 +8,8 @@ import { buildLaunch, type Build } from '../backends/cuda/build';
 import { recordTrace } from '../backends/cuda/recorder';
 import { checkedBuild, runCheck } from '../tools/sanitizer';
 import type { Sanitizer } from '../tools/sanitizerChoice';
-import { readSource, subjectsOf } from '../backends/cuda/subject';
-import { Workshop, type Conditions, type Services } from '../backends/cuda/buildContext';
+import { readCudaSource, subjectsOf } from '../backends/cuda/benchmark';
+import { CudaBuildContext, type Conditions, type Services } from '../backends/cuda/buildContext';
 
 /** Allocations start at multiples of 256 bytes, so the overrun reaches no other even if the tool misses it. */
 const OVERRUN = `// @bench write_past_end<<<1, 101>>>(zeros(100))
@@ -44,12 +44,12 @@ export class GpuTrial {
   /** Throws unless memcheck names the element and the line. That also shows that its report can be read. */
   async findOverrun(sanitizer: Sanitizer): Promise<void> {
     const { file, gpu } = this;
-    const { host, cache } = this.services;
+    const { platform, cache } = this.services;
     const { settings, signal, onProgress } = this.conditions;
-    const { verdict, findings, problem } = await runCheck(host, cache, {
+    const { verdict, findings, problem } = await runCheck(platform, cache, {
       tool: 'memcheck',
       sanitizer,
-      checked: { ...checkedBuild(host, await this.build(OVERRUN)), identity: undefined },
+      checked: { ...checkedBuild(platform, await this.build(OVERRUN)), identity: undefined },
       kernel: { file, line: 1 },
       ownFile: (path) => (path.endsWith('/trial.cu') ? file : undefined),
       ...{ gpu, settings, signal, onWait: onProgress },
@@ -68,7 +68,7 @@ export class GpuTrial {
   async record(cupti: string): Promise<void> {
     const { settings, signal, onProgress } = this.conditions;
     const request = { kernel: 'fill', cupti, build: await this.build(PLAIN), launches: MIN_LAUNCHES };
-    await recordTrace(this.services.host, this.services.cache, {
+    await recordTrace(this.services.platform, this.services.cache, {
       ...request,
       settings,
       signal,
@@ -77,12 +77,12 @@ export class GpuTrial {
   }
 
   private async build(text: string): Promise<Build> {
-    const source = readSource(this.file, new Map([[this.file, text]]));
-    const [subject] = source.kernels.flatMap((kernel) => subjectsOf(source, kernel));
-    if (!subject?.case.launch) throw new Error('The trial has no launch.');
+    const source = readCudaSource(this.file, new Map([[this.file, text]]));
+    const [benchmark] = source.kernels.flatMap((kernel) => subjectsOf(source, kernel));
+    if (!benchmark?.case.launch) throw new Error('The trial has no launch.');
     // The settings may name another architecture, for `inspect`.
     const settings = { ...this.conditions.settings, arch: targetOfGpu(this.gpu, []).arch };
-    const workshop = await Workshop.open(this.services, { ...this.conditions, settings });
-    return buildLaunch(subject, subject.case.launch, workshop);
+    const context = await CudaBuildContext.open(this.services, { ...this.conditions, settings });
+    return buildLaunch(benchmark, benchmark.case.launch, context);
   }
 }

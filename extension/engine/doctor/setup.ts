@@ -6,11 +6,11 @@ import { formatBytes } from '../../core/result/format';
 import type { SetupItem } from '../../core/result/setup';
 import { disassemble } from '../tools/assembly';
 import { chooseCompilers, listCompilers, whyPassedOver } from '../backends/cuda/compile/choosing';
-import { flagsOf } from '../backends/cuda/compile/programs';
+import { flagsOf } from '../backends/cuda/compile/translationUnits';
 import { tryCompiler } from '../backends/cuda/compile/trial';
 import { GpuTrial, type TrialConditions } from './gpuTrial';
 import { DRIVER_LIMIT } from '../gpu/worker';
-import { addonPath, missingAddon } from '../system/host';
+import { addonPath, missingAddon } from '../system/platform';
 import { Ncu } from '../tools/ncu';
 import { examinePython } from '../backends/python/interpreter';
 import { tryArguments } from '../tools/sanitizer';
@@ -33,16 +33,16 @@ const asOptional = (item: SetupItem): SetupItem =>
 
 /** Tries each thing that a benchmark needs. */
 export async function examineSetup(services: Services, conditions: TrialConditions): Promise<SetupItem[]> {
-  const { host, cache, compiler, worker } = services;
+  const { platform, cache, compiler, worker } = services;
   const { settings, folder, signal } = conditions;
-  const { environment } = host;
+  const { environment } = platform;
   const search = { ...settings, folder };
   let gpu: Gpu | undefined;
 
   const native = await examine('Native worker', () => {
-    const missing = missingAddon(host);
+    const missing = missingAddon(platform);
     if (missing) throw missing;
-    return addonPath(host);
+    return addonPath(platform);
   });
   const device = await examine('GPU', async () => {
     const opened = await worker.open(settings.gpu);
@@ -51,11 +51,11 @@ export async function examineSetup(services: Services, conditions: TrialConditio
     await opened.child.call(protocol.start, {}, { limit: DRIVER_LIMIT });
     const { driverVersion = '' } = await opened.child.call(protocol.readHealth, {}, { limit: DRIVER_LIMIT });
     const visible =
-      host.job !== undefined || environment.CUDA_VISIBLE_DEVICES === undefined
+      platform.job !== undefined || environment.CUDA_VISIBLE_DEVICES === undefined
         ? ''
         : ` with CUDA_VISIBLE_DEVICES=${environment.CUDA_VISIBLE_DEVICES}`;
     const driver = `driver ${driverVersion} for CUDA ${driverCudaText(gpu)}`.replace('  ', ' ');
-    const node = host.job ? ` on ${host.job.node ?? ''}` : '';
+    const node = platform.job ? ` on ${platform.job.node ?? ''}` : '';
     return `${gpu.name}${node} (sm_${gpu.major}${gpu.minor}, ${formatBytes(gpu.memoryBytes)}), number ${settings.gpu} of ${gpu.gpuCount}${visible}, ${driver}`;
   });
 
@@ -63,7 +63,7 @@ export async function examineSetup(services: Services, conditions: TrialConditio
   const need = { arch, driverCudaVersion: gpu?.driverCudaVersion };
   const found = await listCompilers(findCompilers(search, environment), environment, signal);
   const chosen = chooseCompilers(found, need);
-  const backends = compiler.backends(chosen);
+  const drivers = compiler.drivers(chosen);
   let binaryPath: string | undefined;
 
   const examineCompiler = (
@@ -72,7 +72,7 @@ export async function examineSetup(services: Services, conditions: TrialConditio
     absence: string,
   ): Promise<SetupItem> =>
     examine(name, async () => {
-      const backend = backends.find((candidate) => candidate.name === name);
+      const driver = drivers.find((candidate) => candidate.name === name);
       if (path === undefined)
         throw (
           whyPassedOver(
@@ -80,12 +80,12 @@ export async function examineSetup(services: Services, conditions: TrialConditio
             need,
           ) ?? new Failure('machine', absence, missingCompiler(settings).problem.remedy)
         );
-      if (!backend) throw missingAddon(host) ?? missingCompiler(settings);
-      const version = await backend.version();
+      if (!driver) throw missingAddon(platform) ?? missingCompiler(settings);
+      const version = await driver.version();
       const mismatch = gpu && tooNewFor(gpu, path, version);
       if (mismatch) throw mismatch;
-      const context = { compiler, arch, signal, log: host.log };
-      const binary = await tryCompiler(backend, flagsOf(settings, folder), context, true);
+      const context = { compiler, arch, signal, log: platform.log };
+      const binary = await tryCompiler(driver, flagsOf(settings, folder), context, true);
       binaryPath ??= binary.path;
       return `${version} at ${path}, which compiles for ${arch}`;
     });
@@ -104,7 +104,7 @@ export async function examineSetup(services: Services, conditions: TrialConditio
 
   const sanitizer = await examine('compute-sanitizer', async () => {
     const tool = await chooseSanitizer(search, environment, gpu, signal);
-    await (trial ? trial.findOverrun(tool) : tryArguments(host, cache, tool));
+    await (trial ? trial.findOverrun(tool) : tryArguments(platform, cache, tool));
     const outcome = trial
       ? 'which finds a planted overrun'
       : `which takes the options; a check is ${untried}`;

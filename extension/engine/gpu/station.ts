@@ -7,7 +7,7 @@ import type { Services } from '../backends/cuda/buildContext';
 export type Shared = Omit<Services, 'worker' | 'runners'>;
 
 /** The warm processes on one GPU: on this machine, or in a job that `launcher` is asked for at once. */
-export class Station {
+export class GpuProcesses {
   readonly services: Services;
   readonly job: Job | undefined;
 
@@ -17,13 +17,13 @@ export class Station {
   ) {
     const contexts: Contexts = new Set();
     const words = launcherWords(launcher) ?? [];
-    this.job = words.length > 0 ? new Job(shared.host, words, shared.cache.scratchPath()) : undefined;
-    const host = { ...shared.host, job: this.job };
+    this.job = words.length > 0 ? new Job(shared.platform, words, shared.cache.scratchPath()) : undefined;
+    const platform = { ...shared.platform, job: this.job };
     this.services = {
       ...shared,
-      host,
-      worker: new GpuWorker(host, contexts),
-      runners: new Runners(host, contexts),
+      platform,
+      worker: new GpuWorker(platform, contexts),
+      runners: new Runners(platform, contexts),
     };
   }
 

@@ -6,8 +6,8 @@ import * as protocol from '../../core/protocol/worker';
 import { cancelled, Failure } from '../../core/result/failure';
 import { maskText } from '../../core/result/secrets';
 import { median } from '../../core/statistics/quantiles';
-import { Child, workerProgram } from '../system/child';
-import type { Host } from '../system/host';
+import { Child, workerCommand } from '../system/child';
+import type { Platform } from '../system/platform';
 
 /** For every call that runs none of the user's code. */
 export const DRIVER_LIMIT = {
@@ -159,7 +159,7 @@ export class GpuWorker {
   private leaving: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly host: Host,
+    private readonly platform: Platform,
     private readonly contexts: Contexts = new Set(),
   ) {}
 
@@ -167,7 +167,7 @@ export class GpuWorker {
     if (this.current?.child.alive && this.current.ordinal === ordinal) return this.current;
     // The last one must have let go of the GPU, or it would count as another process on it.
     await this.discard();
-    const child = new Child(this.host, workerProgram(this.host, 'measure'));
+    const child = new Child(this.platform, workerCommand(this.platform, 'measure'));
     try {
       this.current = await openGpuIn(child, ordinal, this.contexts, signal);
       return this.current;

@@ -31,16 +31,16 @@ export function unaskedAfter(
   return isWorthwhile && !asked.includes('racecheck') ? 'racecheck' : undefined;
 }
 
-async function verdictOf({ host, cache }: Services, request: ToolRequest): Promise<Check> {
+async function verdictOf({ platform, cache }: Services, request: ToolRequest): Promise<Check> {
   const { settings, folder, gpu, signal, inference, isUnasked } = request;
-  const sanitizer = await chooseSanitizer({ ...settings, folder }, host.environment, gpu, signal);
+  const sanitizer = await chooseSanitizer({ ...settings, folder }, platform.environment, gpu, signal);
   const checked = (isUnasked && request.checked.forRaces?.()) || request.checked;
   const own = {
     ...request,
     sanitizer,
     settings: isUnasked ? { ...settings, sanitizerTimeoutSeconds: UNASKED_SECONDS } : settings,
   };
-  const check = { ...(await runCheck(host, cache, { ...own, checked })), blocks: checked.blocks };
+  const check = { ...(await runCheck(platform, cache, { ...own, checked })), blocks: checked.blocks };
   if (isUnasked && check.verdict === 'inconclusive')
     return {
       ...check,
@@ -50,7 +50,7 @@ async function verdictOf({ host, cache }: Services, request: ToolRequest): Promi
 
   if (check.verdict !== 'errors' || !inference?.isFixed || !checked.onZeros) return check;
   // Only the buffers' values were made up, and a finding that stays when they are others does not follow from them.
-  const { findings } = await runCheck(host, cache, { ...own, checked: checked.onZeros() });
+  const { findings } = await runCheck(platform, cache, { ...own, checked: checked.onZeros() });
   const isCertain = check.findings.some(({ file, line }) =>
     findings.some((other) => other.file === file && other.line === line),
   );

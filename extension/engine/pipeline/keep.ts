@@ -1,12 +1,12 @@
 import { headOf, type Code } from '../../core/history/record';
 import { problemOf } from '../../core/result/failure';
 import type { Result } from '../../core/result/result';
-import { ownerOf, type AnySubject } from '../backends/anySubject';
+import { ownerOf, type Benchmark } from '../backends/anySubject';
 import { Repository } from '../store/git';
 import type { Services } from '../backends/cuda/buildContext';
 
 export interface Finished {
-  readonly subject: AnySubject;
+  readonly benchmark: Benchmark;
   readonly result: Result;
   readonly code: Code;
   readonly fingerprint: string;
@@ -15,15 +15,15 @@ export interface Finished {
 
 /** Puts a run into the history. A failure is an answer too, since the result stands without it. */
 export async function keepRun(
-  { host, history }: Services,
-  { subject, result, code, fingerprint, limitMib }: Finished,
+  { platform, history }: Services,
+  { benchmark, result, code, fingerprint, limitMib }: Finished,
 ): Promise<Result['history']> {
-  const { source, overrides = [], origin, command } = subject;
-  const commit = await Repository.holding(source.file, host.environment)
+  const { source, overrides = [], origin, command } = benchmark;
+  const commit = await Repository.holding(source.file, platform.environment)
     .commitOf('HEAD')
     .catch(() => undefined);
   const isAltered = overrides.length > 0 || (origin !== undefined && !command);
-  const head = headOf(result, { ...ownerOf(subject), fingerprint, isAltered, commit });
+  const head = headOf(result, { ...ownerOf(benchmark), fingerprint, isAltered, commit });
   try {
     // As one of several kernels, it had a rank that means nothing without the others.
     return { id: await history.add(head, { ...result, point: undefined }, code, limitMib) };

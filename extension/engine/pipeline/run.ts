@@ -8,24 +8,24 @@ import { withoutPending, type Check, type Result, type Timing, type Tool } from 
 import { Secrets } from '../../core/result/secrets';
 import { flawOf, wordResult } from '../../core/result/wording';
 import type { Series } from '../../core/statistics/series';
-import type { AnySubject } from '../backends/anySubject';
+import type { Benchmark } from '../backends/anySubject';
 import { checkWith, unaskedAfter } from './check';
 import {
   compareWithBaseline,
   type Alternation,
   type BaselineChoice,
   type Contender,
-  type Rival,
+  type BaselineRun,
 } from './compare/comparing';
 import type { OpenWorker } from '../gpu/worker';
 import { keepRun } from './keep';
 import { profileLaunch, type Profilable } from '../tools/profiling';
 import type { CheckRequest } from '../tools/sanitizer';
-import { lineOf } from '../backends/cuda/subject';
+import { lineOf } from '../backends/cuda/benchmark';
 import type { Conditions, Services } from '../backends/cuda/buildContext';
 
-export interface RunRequest<Subject = AnySubject> extends Conditions {
-  readonly subject: Subject;
+export interface RunRequest<CudaBenchmark = Benchmark> extends Conditions {
+  readonly benchmark: CudaBenchmark;
   /** After timing, record the kernel's launches as a trace. */
   readonly recordTrace?: boolean;
   /** After timing, run the launch under Nsight Compute. */
@@ -77,12 +77,12 @@ function withoutUnearnedVerdicts(result: Result): Result {
 }
 
 /** One subject on its way to a result: compile, time, record, compare, profile, check, keep. No step throws. */
-export abstract class Run<Subject extends AnySubject = AnySubject> implements Contender {
+export abstract class Run<CudaBenchmark extends Benchmark = Benchmark> implements Contender {
   result: Result;
   /** Whether its point turned out to be one that `where` drops. */
   isDropped = false;
   /** With the launch that was found for it, once that is known. */
-  subject: Subject;
+  benchmark: CudaBenchmark;
   /** The freeing of what was timed, which the time need not wait for. */
   protected releasing: Promise<void> | undefined;
   private published: Result | undefined;
@@ -91,20 +91,20 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
 
   constructor(
     protected services: Services,
-    protected request: RunRequest<Subject>,
+    protected request: RunRequest<CudaBenchmark>,
   ) {
-    const { subject, settings, tools = [] } = request;
-    this.subject = subject;
-    this.secrets = new Secrets(services.host.environment);
+    const { benchmark, settings, tools = [] } = request;
+    this.benchmark = benchmark;
+    this.secrets = new Secrets(services.platform.environment);
     // A message may quote these before the result has them.
     this.secrets.inWords([...settings.flags, ...settings.defines.map((define) => `-D${define}`)]);
-    this.secrets.inWords([...(subject.command?.words ?? []), ...(subject.command?.args ?? [])]);
+    this.secrets.inWords([...(benchmark.command?.words ?? []), ...(benchmark.command?.args ?? [])]);
     this.tools = [...new Set<Tool>([...(settings.memcheck ? ['memcheck' as const] : []), ...tools])];
     this.result = {
-      kernel: subject.kernel.name,
-      case: subject.case.name,
-      file: subject.source.file,
-      line: lineOf(subject),
+      kernel: benchmark.kernel.name,
+      case: benchmark.case.name,
+      file: benchmark.source.file,
+      line: lineOf(benchmark),
       createdAt: new Date().toISOString(),
       status: 'not-timed',
       message: '',
@@ -163,13 +163,13 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
 
   abstract code(): Code;
 
-  abstract alternateWith(rival: Rival, signal: AbortSignal): Promise<Alternation | undefined>;
+  abstract alternateWith(baseline: BaselineRun, signal: AbortSignal): Promise<Alternation | undefined>;
 
   flagFiles(): readonly string[] {
     return [];
   }
 
-  abstract contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender>;
+  abstract contenderOf(benchmark: Benchmark, signal: AbortSignal): Promise<Contender>;
 
   private async compare(signal: AbortSignal): Promise<void> {
     const { baseline: choice, onProgress } = this.request;
@@ -196,7 +196,7 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
         signal,
         onWait: onProgress,
       };
-      this.update({ profile: await profileLaunch(this.services.host, this.services.cache, request) });
+      this.update({ profile: await profileLaunch(this.services.platform, this.services.cache, request) });
     } catch (error) {
       this.update({ profile: { problem: problemOf(error) } });
     }
@@ -206,10 +206,10 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
   async keep(fingerprint: string | undefined): Promise<void> {
     const result = this.worded();
     if (fingerprint === undefined || result.problem?.kind === 'cancelled') return;
-    const { subject, services, request } = this;
+    const { benchmark, services, request } = this;
     const { historyLimitMib: limitMib } = request.settings;
     this.update({
-      history: await keepRun(services, { subject, result, code: this.code(), fingerprint, limitMib }),
+      history: await keepRun(services, { benchmark, result, code: this.code(), fingerprint, limitMib }),
     });
   }
 
@@ -269,7 +269,7 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
   }
 
   fail(error: unknown): void {
-    const { source, case: target, inference } = this.subject;
+    const { source, case: target, inference } = this.benchmark;
     const found = inference?.annotation ?? this.result.capture?.annotation;
     if (error instanceof AnnotationError && found !== undefined) {
       // Its text stands in no file.
@@ -291,7 +291,7 @@ export abstract class Run<Subject extends AnySubject = AnySubject> implements Co
       return;
     }
     if (!(error instanceof Failure) && error instanceof Error)
-      this.services.host.log(`${error.stack ?? error.message}\n`);
+      this.services.platform.log(`${error.stack ?? error.message}\n`);
     const problem = problemOf(error);
     this.update({ status: STATUS_OF[problem.kind] ?? 'failed', problem });
   }

@@ -97,7 +97,7 @@ export class Repository {
   }
 
   /** The latest commits that changed the file. */
-  async log(file: string, count: number): Promise<{ commit: string; subject: string; age: string }[]> {
+  async log(file: string, count: number): Promise<{ commit: string; summary: string; age: string }[]> {
     const args = [
       '--literal-pathspecs',
       'log',
@@ -107,8 +107,8 @@ export class Repository {
     ];
     const lines = (await this.git([...args, '--', realPathOf(file)])).toString().split('\n');
     return lines.filter(Boolean).map((line) => {
-      const [commit = '', age = '', ...subject] = line.split('\t');
-      return { commit, age, subject: subject.join(' ') };
+      const [commit = '', age = '', ...summary] = line.split('\t');
+      return { commit, age, summary: summary.join(' ') };
     });
   }
 

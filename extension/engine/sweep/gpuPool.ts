@@ -4,7 +4,7 @@ import { problemOf, type Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
 import { Series } from '../../core/statistics/series';
 import type { OpenWorker } from '../gpu/worker';
-import { Station, type Shared } from '../gpu/station';
+import { GpuProcesses, type Shared } from '../gpu/station';
 import type { Services } from '../backends/cuda/buildContext';
 
 export class Lane {
@@ -18,7 +18,7 @@ export class Lane {
 
   /** Why its job has gone, if it had begun. */
   get loss(): Failure | undefined {
-    const { job } = this.services.host;
+    const { job } = this.services.platform;
     return job?.node === undefined ? undefined : job.ended;
   }
 
@@ -36,7 +36,7 @@ export class Lanes {
   /** Why there are fewer than were asked for. */
   readonly notes = new Set<string>();
   private readonly lanes: Lane[];
-  private readonly stations = new Map<Station, Lane>();
+  private readonly stations = new Map<GpuProcesses, Lane>();
   private readonly uuids = new Set<string>();
 
   constructor(
@@ -65,7 +65,7 @@ export class Lanes {
     if (!opened) return;
     const { gpu } = opened;
     this.uuids.add(gpu.uuid);
-    const ordinals = services.host.job
+    const ordinals = services.platform.job
       ? Array<number>(count).fill(ordinal)
       : Array.from({ length: gpu.gpuCount }, (_, i) => i).filter((each) => each !== ordinal);
     if (ordinals.length < count)
@@ -80,7 +80,7 @@ export class Lanes {
   }
 
   private async open(ordinal: number, model: Gpu, signal: AbortSignal): Promise<Lane | undefined> {
-    const station = new Station(this.shared, this.settings.launcher);
+    const station = new GpuProcesses(this.shared, this.settings.launcher);
     const lane = new Lane(station.services, ordinal);
     this.stations.set(station, lane);
     try {

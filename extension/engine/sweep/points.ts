@@ -4,20 +4,20 @@ import type { Result } from '../../core/result/result';
 import { isSecretVariable, MASK } from '../../core/result/secrets';
 import { nameAxes, placeOf } from '../../core/sweep/axes';
 import { MAX_POINTS } from '../../core/sweep/sweep';
-import { hasLaunch, isPythonSubject, wantsLaunch, type AnySubject } from '../backends/anySubject';
+import { hasLaunch, isPythonSubject, wantsLaunch, type Benchmark } from '../backends/anySubject';
 import { wantsCudaLaunch, withCudaLaunch } from '../backends/cuda/launch/finding';
 import { CudaRun } from '../backends/cuda/run';
 import { listPythonPoints } from '../backends/python/points';
 import { PythonRun } from '../backends/python/run';
-import type { PythonSubject } from '../backends/python/subject';
+import type { PythonBenchmark } from '../backends/python/benchmark';
 import type { Run } from '../pipeline/run';
-import type { Subject } from '../backends/cuda/subject';
-import { Workshop, type Conditions, type Services } from '../backends/cuda/buildContext';
+import type { CudaBenchmark } from '../backends/cuda/benchmark';
+import { CudaBuildContext, type Conditions, type Services } from '../backends/cuda/buildContext';
 
 type Place = NonNullable<Result['point']>['at'];
 
 export interface PointsRequest extends Conditions {
-  readonly subjects: readonly AnySubject[];
+  readonly benchmarks: readonly Benchmark[];
   /** Only the point that Benchmark would run, for each subject. */
   readonly firstPointsOnly?: boolean;
 }
@@ -25,7 +25,7 @@ export interface PointsRequest extends Conditions {
 /** Makes a run of each point of a sweep. Those in CUDA share one workshop. */
 export class SweepPoints {
   private readonly secrets: Place[string][] = [];
-  private workshop: Promise<Workshop> | undefined;
+  private context: Promise<CudaBuildContext> | undefined;
 
   constructor(
     private readonly services: Services,
@@ -35,15 +35,15 @@ export class SweepPoints {
   /** It throws only when there are too many. */
   async list(): Promise<Run[]> {
     let runs: Run[] = [];
-    const { subjects, firstPointsOnly, signal } = this.request;
-    for (const subject of subjects) {
+    const { benchmarks, firstPointsOnly, signal } = this.request;
+    for (const benchmark of benchmarks) {
       if (signal?.aborted) break;
-      if (firstPointsOnly || !(hasLaunch(subject) || wantsLaunch(subject)) || subject.case.errors.length > 0)
-        runs.push(this.runOf(subject, {}));
+      if (firstPointsOnly || !(hasLaunch(benchmark) || wantsLaunch(benchmark)) || benchmark.case.errors.length > 0)
+        runs.push(this.runOf(benchmark, {}));
       else
         runs = [
           ...runs,
-          ...(await (isPythonSubject(subject) ? this.pythonRunsOf(subject) : this.runsOf(subject))),
+          ...(await (isPythonSubject(benchmark) ? this.pythonRunsOf(benchmark) : this.runsOf(benchmark))),
         ];
       if (runs.length > MAX_POINTS)
         throw new Failure(
@@ -55,52 +55,52 @@ export class SweepPoints {
     return runs;
   }
 
-  private async runsOf(given: Subject): Promise<Run[]> {
-    let subject = given;
+  private async runsOf(given: CudaBenchmark): Promise<Run[]> {
+    let benchmark = given;
     try {
-      const workshop = await this.openWorkshop();
-      if (wantsCudaLaunch(subject))
-        subject = await withCudaLaunch(this.services.host, subject, workshop, this.request);
-      if (!subject.case.launch || subject.case.errors.length > 0) return [this.runOf(subject, {})];
-      const unit = workshop.unitOf(subject.source, subject.kernel);
-      const points = await listPoints(subject.case, workshop.target.limits, (questionnaire, macros) =>
+      const context = await this.openContext();
+      if (wantsCudaLaunch(benchmark))
+        benchmark = await withCudaLaunch(this.services.platform, benchmark, context, this.request);
+      if (!benchmark.case.launch || benchmark.case.errors.length > 0) return [this.runOf(benchmark, {})];
+      const unit = context.unitOf(benchmark.source, benchmark.kernel);
+      const points = await listPoints(benchmark.case, context.target.limits, (questionnaire, macros) =>
         unit.compile(questionnaire, macros),
       );
-      const names = nameAxes(subject.kernel, subject.case);
+      const names = nameAxes(benchmark.kernel, benchmark.case);
       const runs = new Map<string, Run>();
       for (const { point, evaluator } of points) {
         const at = placeOf(names, point, evaluator);
         // A value that is written twice is one point.
         const key = JSON.stringify(at);
-        if (!runs.has(key)) runs.set(key, this.runOf({ ...subject, point }, at));
+        if (!runs.has(key)) runs.set(key, this.runOf({ ...benchmark, point }, at));
       }
       return [...runs.values()];
     } catch (error) {
-      return [this.failedRun(subject, error)];
+      return [this.failedRun(benchmark, error)];
     }
   }
 
-  private async pythonRunsOf(subject: PythonSubject): Promise<Run[]> {
+  private async pythonRunsOf(benchmark: PythonBenchmark): Promise<Run[]> {
     try {
-      const points = await listPythonPoints(this.services, subject, this.request);
-      return points.map((point) => this.runOf(point.subject, point.at));
+      const points = await listPythonPoints(this.services, benchmark, this.request);
+      return points.map((point) => this.runOf(point.benchmark, point.at));
     } catch (error) {
-      return [this.failedRun(subject, error)];
+      return [this.failedRun(benchmark, error)];
     }
   }
 
-  private failedRun(subject: AnySubject, error: unknown): Run {
-    const run = this.runOf(subject, {});
-    run.update({ inference: subject.inference });
+  private failedRun(benchmark: Benchmark, error: unknown): Run {
+    const run = this.runOf(benchmark, {});
+    run.update({ inference: benchmark.inference });
     run.fail(error);
     return run;
   }
 
-  private runOf(subject: AnySubject, at: Place): Run {
+  private runOf(benchmark: Benchmark, at: Place): Run {
     const { settings, folder, signal } = this.request;
-    const run = isPythonSubject(subject)
-      ? new PythonRun(this.services, { subject, settings, folder, signal }, false)
-      : new CudaRun(this.services, { subject, settings, folder, signal }, () => this.openWorkshop());
+    const run = isPythonSubject(benchmark)
+      ? new PythonRun(this.services, { benchmark, settings, folder, signal }, false)
+      : new CudaRun(this.services, { benchmark, settings, folder, signal }, () => this.openContext());
     run.update({ point: { at: this.withoutSecrets(at) } });
     return run;
   }
@@ -115,7 +115,7 @@ export class SweepPoints {
     return Object.fromEntries(shown);
   }
 
-  private openWorkshop(): Promise<Workshop> {
-    return (this.workshop ??= Workshop.open(this.services, this.request));
+  private openContext(): Promise<CudaBuildContext> {
+    return (this.context ??= CudaBuildContext.open(this.services, this.request));
   }
 }

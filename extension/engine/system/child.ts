@@ -17,7 +17,7 @@ import {
 } from '../../core/protocol/method';
 import { cancelled, Failure } from '../../core/result/failure';
 import { Alarm } from './awakeClock';
-import { MAX_LOG_CHARACTERS, missingAddon, type Host } from './host';
+import { MAX_LOG_CHARACTERS, missingAddon, type Platform } from './platform';
 import { failureOf, startHere, type Started } from './starting';
 import type { Environment } from '../tools/toolchain';
 
@@ -33,7 +33,7 @@ export interface CallOptions {
 }
 
 /** What serves the requests. */
-export interface Program {
+export interface ServerCommand {
   readonly name: string;
   readonly command: readonly [string, ...string[]];
   /** Changes to the host's. */
@@ -45,13 +45,13 @@ export interface Program {
 }
 
 /** One of those that load the addon. */
-export function workerProgram(host: Host, entry: 'measure' | 'compile'): Program {
-  const missing = missingAddon(host);
+export function workerCommand(platform: Platform, entry: 'measure' | 'compile'): ServerCommand {
+  const missing = missingAddon(platform);
   if (missing) throw missing;
   return {
     name: entry === 'measure' ? 'GPU worker' : 'compiler process',
     // With V8's default, garbage makes a long-lived worker 20 MB larger.
-    command: [process.execPath, '--max-semi-space-size=1', join(host.distFolder, `${entry}.js`)],
+    command: [process.execPath, '--max-semi-space-size=1', join(platform.distFolder, `${entry}.js`)],
     // Blocking launches would stall at the gate. The editor's own executable is Node only when told so.
     environment: { CUDA_LAUNCH_BLOCKING: undefined, NODE_OPTIONS: undefined, ELECTRON_RUN_AS_NODE: '1' },
     cancelGraceMs: 250,
@@ -78,16 +78,16 @@ export class Child {
 
   /** `wrapper` is a command to run it under. */
   constructor(
-    private readonly host: Host,
-    private readonly program: Program,
+    private readonly platform: Platform,
+    private readonly server: ServerCommand,
     private readonly wrapper: readonly string[] = [],
   ) {
-    const [command = '', ...args] = [...wrapper, ...program.command];
-    const environment = { ...host.environment, ...program.environment };
+    const [command = '', ...args] = [...wrapper, ...server.command];
+    const environment = { ...platform.environment, ...server.environment };
     // A process that the user's code has forked would hold the streams open.
-    const given = { command, args, endsLeftovers: true, isReaped: program.startsPrograms };
+    const given = { command, args, endsLeftovers: true, isReaped: server.startsPrograms };
     this.process =
-      host.job?.start(given, environment, Object.keys(program.environment)) ?? startHere(given, environment);
+      platform.job?.start(given, environment, Object.keys(server.environment)) ?? startHere(given, environment);
     this.process.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.log(text);
     });
@@ -121,7 +121,7 @@ export class Child {
 
   /** The machine that it runs on, if that is not this one. */
   get node(): string | undefined {
-    return this.host.job?.node;
+    return this.platform.job?.node;
   }
 
   /** Since `resetLog`. */
@@ -143,7 +143,7 @@ export class Child {
     if (this.ended) throw this.ended;
     let grace: NodeJS.Timeout | undefined;
     const abort = (): void => {
-      grace = setTimeout(() => void this.kill(), this.program.cancelGraceMs);
+      grace = setTimeout(() => void this.kill(), this.server.cancelGraceMs);
     };
     signal?.addEventListener('abort', abort);
     const alarm = limit && new Alarm(limit.ms, () => void this.kill(limit.failure));
@@ -211,7 +211,7 @@ export class Child {
       );
     return new Failure(
       'crash',
-      `The ${this.program.name} ended unexpectedly (${how}).`,
+      `The ${this.server.name} ended unexpectedly (${how}).`,
       'Run it again, which starts a new one. The log may say more.',
     );
   }
@@ -221,7 +221,7 @@ export class Child {
     const room = MAX_LOG_CHARACTERS - this.loggedCharacters;
     this.loggedCharacters += text.length;
     if (room <= 0) return;
-    this.host.log(
+    this.platform.log(
       text.length < room ? text : `${text.slice(0, room)}\n[The rest of this run's output is left out.]\n`,
     );
   }

@@ -5,7 +5,7 @@ import * as z from 'zod/mini';
 import { explainNativeError } from '../../core/gpu/driverErrors';
 import type { Settings } from '../../core/settings';
 import { hasAppeared, isFile } from '../system/files';
-import { missingAddon, type Host } from '../system/host';
+import { missingAddon, type Platform } from '../system/platform';
 import { runTool, type ToolOutcome } from '../system/processes';
 import { findCupti, missingCupti, type Environment } from './toolchain';
 
@@ -28,15 +28,15 @@ export interface Injection {
   readonly onOutput?: (text: string) => void;
 }
 
-export function injectedLibrary(host: Host): string {
-  const library = join(host.distFolder, 'libkernel_lens_inject.so');
+export function injectedLibrary(platform: Platform): string {
+  const library = join(platform.distFolder, 'libkernel_lens_inject.so');
   if (isFile(library)) return library;
-  throw missingAddon(host) ?? explainNativeError('KL_BUILT_WITHOUT_CUPTI', '');
+  throw missingAddon(platform) ?? explainNativeError('KL_BUILT_WITHOUT_CUPTI', '');
 }
 
 /** `answer` is what a process wrote before it ended itself, if one did. */
 export async function runInjected(
-  host: Host,
+  platform: Platform,
   injection: Injection,
 ): Promise<ToolOutcome & { answer: unknown }> {
   const {
@@ -46,9 +46,9 @@ export async function runInjected(
     request,
     signal,
   } = injection;
-  const library = injectedLibrary(host);
+  const library = injectedLibrary(platform);
   const search = { ...settings, folder: injection.workingFolder };
-  const cupti = findCupti(search, host.environment, injection.driverCudaVersion)?.library;
+  const cupti = findCupti(search, platform.environment, injection.driverCudaVersion)?.library;
   if (cupti === undefined) throw missingCupti(settings);
   const asked = Object.entries<Injection['request'][string]>({
     ...request,
@@ -58,7 +58,7 @@ export async function runInjected(
   const answerPath = join(folder, 'outcome.json');
   const outcome = await runTool(program, args, {
     environment: {
-      ...host.environment,
+      ...platform.environment,
       ...injection.environment,
       ...Object.fromEntries(asked),
       CUDA_INJECTION64_PATH: library,
@@ -68,7 +68,7 @@ export async function runInjected(
     timeoutMs: PROGRAM_LIMIT_MS,
     isDone: () => hasAppeared(answerPath) || injection.isDone?.() === true,
     strayMark: `KERNEL_LENS_FOLDER=${folder}`,
-    job: host.job,
+    job: platform.job,
     onOutput: injection.onOutput,
   });
   const answer: unknown = hasAppeared(answerPath) ? JSON.parse(readFileSync(answerPath, 'utf8')) : undefined;

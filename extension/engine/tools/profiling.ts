@@ -13,7 +13,7 @@ import type { Settings } from '../../core/settings';
 import { sassOf } from './assembly';
 import { digestOf, fileNameOf, type Cache } from '../store/cache';
 import { isFile, readText } from '../system/files';
-import type { Host } from '../system/host';
+import type { Platform } from '../system/platform';
 import { launchUnder, toolPath, type Launchable } from './underTool';
 import { Ncu } from './ncu';
 
@@ -43,7 +43,7 @@ function isSaved({ sources }: Code): boolean {
   return Object.entries(sources).every(([path, text]) => isFile(path) && readText(path) === text);
 }
 
-async function writeReport(host: Host, ncu: Ncu, path: string, request: ProfileRequest): Promise<void> {
+async function writeReport(platform: Platform, ncu: Ncu, path: string, request: ProfileRequest): Promise<void> {
   const { code, launchable, medianUs, settings, signal } = request;
   const logPath = `${path}.txt`;
   const command = [
@@ -61,14 +61,14 @@ async function writeReport(host: Host, ncu: Ncu, path: string, request: ProfileR
   );
   const options = { signal, limit: { ms: seconds * 1000, failure }, onWait: request.onWait };
   for (let clashes = 0; ; clashes++) {
-    const { problem, output } = await launchUnder(host, command, launchable, settings.gpu, options);
+    const { problem, output } = await launchUnder(platform, command, launchable, settings.gpu, options);
     const failed = problem && new Failure(problem.kind, problem.cause, problem.remedy);
     if (failed && isAddressClash(failed) && clashes < MAX_CLASHES) continue;
     if (failed && ['cancelled', 'timeout'].includes(failed.problem.kind)) throw failed;
     const log = `${isFile(logPath) ? readFileSync(logPath, 'utf8') : ''}\n${output}`;
     const refusal = explainLog(log);
     if (!failed && !refusal && isFile(path)) return;
-    host.log(`${log.slice(0, 8192).trim()}\n`);
+    platform.log(`${log.slice(0, 8192).trim()}\n`);
     throw (
       refusal ??
       failed ??
@@ -77,15 +77,15 @@ async function writeReport(host: Host, ncu: Ncu, path: string, request: ProfileR
   }
 }
 
-export async function profileLaunch(host: Host, cache: Cache, request: ProfileRequest): Promise<Profile> {
+export async function profileLaunch(platform: Platform, cache: Cache, request: ProfileRequest): Promise<Profile> {
   const { kernel, code, neededBytes, isPartOfCall, python, settings, signal } = request;
-  const { environment } = host;
+  const { environment } = platform;
   const profile: Profile = {};
   try {
     const ncu = Ncu.find(settings, environment);
     const [key, name] = [digestOf(randomUUID()), `${fileNameOf(kernel)}.ncu-rep`];
     await cache.withScratch(async (scratch) => {
-      await writeReport(host, ncu, join(scratch, name), request);
+      await writeReport(platform, ncu, join(scratch, name), request);
       cache.publish(scratch, key, { report: name });
     });
     const reportPath = (profile.reportPath = join(cache.entryFolder(key), name));

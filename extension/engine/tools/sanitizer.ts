@@ -13,7 +13,7 @@ import type { Build } from '../backends/cuda/build';
 import { digestOf, type Cache } from '../store/cache';
 import type { Limit } from '../system/child';
 import { isFile } from '../system/files';
-import type { Host } from '../system/host';
+import type { Platform } from '../system/platform';
 import { runTool } from '../system/processes';
 import type { Sanitizer } from './sanitizerChoice';
 import { launchablePlan, launchUnder, toolPath, type Launchable } from './underTool';
@@ -33,12 +33,12 @@ export interface Checked {
   readonly onZeros?: () => Checked;
 }
 
-export function checkedBuild(host: Host, { plan: timed, binaryDigest, replay, ptx, report }: Build): Checked {
+export function checkedBuild(platform: Platform, { plan: timed, binaryDigest, replay, ptx, report }: Build): Checked {
   const usesShared = report.resources.staticSharedBytes + timed.sharedBytes > 0;
   const checkedOf = (plan: Plan): Checked => ({
     identity: { ...plan, binaryPath: binaryDigest, doubt: replay?.doubt },
     doubt: replay?.doubt,
-    launchableBy: (tool) => launchablePlan(host, plan, tool === 'initcheck'),
+    launchableBy: (tool) => launchablePlan(platform, plan, tool === 'initcheck'),
     blocks: volume(plan.grid) < volume(timed.grid) ? volume(plan.grid) : undefined,
     forRaces: usesShared ? () => checkedOf(withFewBlocks(plan, ptx)) : undefined,
     onZeros: () => checkedOf(withoutRandomValues(plan)),
@@ -63,7 +63,7 @@ function argumentsOf({ help }: Sanitizer, tool: Tool, scratch: string): string[]
 }
 
 /** Throws unless the tool takes memcheck's command line. It needs no GPU. */
-export function tryArguments({ environment }: Host, cache: Cache, sanitizer: Sanitizer): Promise<void> {
+export function tryArguments({ environment }: Platform, cache: Cache, sanitizer: Sanitizer): Promise<void> {
   return cache.withScratch(async (scratch) => {
     const args = [...argumentsOf(sanitizer, 'memcheck', scratch), '/bin/true'];
     const { output } = await runTool(sanitizer.path, args, { environment, timeoutMs: 30_000 });
@@ -78,7 +78,7 @@ export function tryArguments({ environment }: Host, cache: Cache, sanitizer: San
 }
 
 /** Runs a launch once under compute-sanitizer, in a worker of its own. Verdicts are cached. */
-export async function runCheck(host: Host, cache: Cache, request: CheckRequest): Promise<Check> {
+export async function runCheck(platform: Platform, cache: Cache, request: CheckRequest): Promise<Check> {
   const { tool, sanitizer, checked, gpu, kernel, settings, signal } = request;
   const key = digestOf([
     argumentsOf(sanitizer, tool, ''),
@@ -96,7 +96,7 @@ export async function runCheck(host: Host, cache: Cache, request: CheckRequest):
 
   return cache.withScratch(async (scratch) => {
     const { buffers, overclaims, problem, output } = await launchUnder(
-      host,
+      platform,
       [sanitizer.path, ...argumentsOf(sanitizer, tool, scratch)],
       checked.launchableBy(tool),
       settings.gpu,
@@ -111,7 +111,7 @@ export async function runCheck(host: Host, cache: Cache, request: CheckRequest):
     const judged = tool === 'memcheck' ? withOverclaims(found, overclaims, kernel) : found;
     const isDoubted = tool === 'memcheck' && judged.verdict === 'clean' && checked.doubt;
     const check: Check = isDoubted ? { ...judged, verdict: 'inconclusive', problem: checked.doubt } : judged;
-    if (found.verdict === 'inconclusive') host.log(`${log.slice(0, 8192).trimEnd()}\n`);
+    if (found.verdict === 'inconclusive') platform.log(`${log.slice(0, 8192).trimEnd()}\n`);
     else if (isCacheable) await cache.withScratch((entry) => cache.publish(entry, key, check));
     return check;
   });

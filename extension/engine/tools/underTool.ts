@@ -4,9 +4,9 @@ import type { PlacedBuffer } from '../../core/memcheck/findings';
 import type { Overclaim } from '../../core/memcheck/verdict';
 import * as protocol from '../../core/protocol/worker';
 import { problemOf, type Problem } from '../../core/result/failure';
-import { Child, workerProgram, type CallOptions, type Program } from '../system/child';
+import { Child, workerCommand, type CallOptions, type ServerCommand } from '../system/child';
 import { acquireGpu, DRIVER_LIMIT, type Turn } from '../gpu/worker';
-import type { Host } from '../system/host';
+import type { Platform } from '../system/platform';
 
 interface Seen {
   readonly buffers: PlacedBuffer[];
@@ -14,16 +14,16 @@ interface Seen {
 }
 
 export interface Launchable {
-  readonly program: Program;
+  readonly server: ServerCommand;
   /** What needs no lock on the GPU. */
   readonly load?: (child: Child, signal: AbortSignal | undefined) => Promise<void>;
   /** Adds to `seen` even if it then fails. */
   readonly launch: (child: Child, options: CallOptions, seen: Seen) => Promise<void>;
 }
 
-export function launchablePlan(host: Host, plan: Plan, leaveEmptyUnwritten = false): Launchable {
+export function launchablePlan(platform: Platform, plan: Plan, leaveEmptyUnwritten = false): Launchable {
   return {
-    program: workerProgram(host, 'measure'),
+    server: workerCommand(platform, 'measure'),
     launch: async (child, options, { buffers }) => {
       const request = { plan, leaveEmptyUnwritten };
       const { addresses } = await child.call(protocol.prepare, request, { ...options, limit: DRIVER_LIMIT });
@@ -46,7 +46,7 @@ export interface Launched extends Seen {
 
 /** It returns once the tool has ended. `options` are those of the launch itself. */
 export async function launchUnder(
-  host: Host,
+  platform: Platform,
   tool: readonly string[],
   launchable: Launchable,
   ordinal: number,
@@ -54,7 +54,7 @@ export async function launchUnder(
 ): Promise<Launched> {
   const { signal } = options;
   // What the kernel prints is in the log already, from its timing.
-  const child = new Child({ ...host, log: () => undefined }, launchable.program, tool);
+  const child = new Child({ ...platform, log: () => undefined }, launchable.server, tool);
   const seen: Seen = { buffers: [], overclaims: [] };
   let problem: Problem | undefined;
   try {

@@ -38,18 +38,18 @@ export interface ProgramRecording {
 }
 
 async function unprofiledUs(
-  { host }: Services,
+  { platform }: Services,
   { words, folder, signal }: RecordingRequest,
 ): Promise<number> {
   const [program = '', ...args] = words;
   const startMs = performance.now();
   const options = {
-    environment: host.environment,
-    job: host.job,
+    environment: platform.environment,
+    job: platform.job,
     folder,
     signal,
     timeoutMs: PROGRAM_LIMIT_MS,
-    onOutput: host.log,
+    onOutput: platform.log,
   };
   const { succeeded, ending } = await runTool(program, args, options);
   if (!succeeded)
@@ -61,7 +61,7 @@ export async function recordProgram(
   services: Services,
   request: RecordingRequest,
 ): Promise<ProgramRecording> {
-  const { host, cache, worker } = services;
+  const { platform, cache, worker } = services;
   const { words, settings, signal, delaySeconds, durationSeconds, scope, skip, outputFolder, onProgress } =
     request;
   const hasEnd = durationSeconds !== undefined || scope !== undefined;
@@ -80,7 +80,7 @@ export async function recordProgram(
   const { found, failure } = await cache.withScratch(async (scratch) => {
     const named = (pattern: RegExp): string[] => readdirSync(scratch).filter((name) => pattern.test(name));
     const isOver = (): boolean => named(/^over$/).length > 0 && named(/^\d+\.part$/).length === 0;
-    const { succeeded, ending } = await runInjected(host, {
+    const { succeeded, ending } = await runInjected(platform, {
       words,
       workingFolder: request.folder,
       folder: scratch,
@@ -96,13 +96,13 @@ export async function recordProgram(
         RECORD: 1,
       },
       environment: {
-        NVTX_INJECTION64_PATH: injectedLibrary(host),
-        PYTHONPATH: [!request.isNative && join(runnerFolder(host), 'site'), host.environment.PYTHONPATH]
+        NVTX_INJECTION64_PATH: injectedLibrary(platform),
+        PYTHONPATH: [!request.isNative && join(runnerFolder(platform), 'site'), platform.environment.PYTHONPATH]
           .filter(Boolean)
           .join(delimiter),
       },
       isDone: isOver,
-      onOutput: host.log,
+      onOutput: platform.log,
     });
     // A process that died has left what it had written, which a reader takes as cut short.
     const names = named(/^\d+\.(?:json|part)$/).filter((name) => statSync(join(scratch, name)).size > 0);

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { parsePythonOverride } from '../../../extension/core/python/annotation';
-import { pythonSubjectsOf, readPythonSource } from '../../../extension/engine/backends/python/subject';
+import { pythonSubjectsOf, readPythonSource } from '../../../extension/engine/backends/python/benchmark';
 import { overridesOf, VERDICTS_FOLDER, type VerdictCase } from './cases';
 
 export interface PlainRun {

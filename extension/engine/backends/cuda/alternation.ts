@@ -1,5 +1,5 @@
 // Times a launch and its baseline in alternation, with the baseline in the place of a reference.
-import { rivalPlan } from '../../../core/compare/rivalPlan';
+import { baselinePlan } from '../../../core/compare/baselinePlan';
 import type { Code } from '../../../core/history/record';
 import type { Case } from '../../../core/launch/annotation';
 import { planSchema } from '../../../core/launch/plan';
@@ -36,7 +36,7 @@ export async function alternateBuilds(
   const other = planSchema.safeParse(code.plan).data;
   if (!other || binaryPath === undefined) return undefined;
   const peaks = readArithmetic(ptx, other.symbol);
-  const plan = rivalPlan({ ...build, target }, { ...other, binaryPath });
+  const plan = baselinePlan({ ...build, target }, { ...other, binaryPath });
   if (!plan) return undefined;
 
   const cooperative = build.plan.cooperative || other.cooperative;

@@ -23,10 +23,10 @@ import type { Hardware, PeakName } from '../../../core/roofline/peaks';
 import type { Roofline } from '../../../core/roofline/roofline';
 import { estimateTraffic, readAccesses, type Access } from '../../../core/roofline/traffic';
 import { checkDefinitions } from './capture/layouts';
-import type { Binary, OnCompiled } from './compile/unit';
+import type { Binary, OnCompiled } from './compile/kernelUnit';
 import { lowerAndCompile } from './launch/lowering';
-import type { Subject } from './subject';
-import type { Workshop } from './buildContext';
+import type { CudaBenchmark } from './benchmark';
+import type { CudaBuildContext } from './buildContext';
 
 /** A launch that is compiled and ready for a worker. */
 export interface Build {
@@ -55,29 +55,29 @@ function resourcesOf(binary: Binary, symbol: string): Resources {
   return resources;
 }
 
-interface Code {
+interface BinaryFacts {
   readonly resources: Resources;
   readonly entry: PtxEntry;
   readonly variables: readonly PtxVariable[];
 }
 
-const read = new WeakMap<Binary, Code>();
+const read = new WeakMap<Binary, BinaryFacts>();
 
 /** A binary has one kernel that was asked for, and serves many points of a sweep. */
-function codeOf(binary: Binary, symbol: string): Code {
-  const code = read.get(binary) ?? {
+function factsOf(binary: Binary, symbol: string): BinaryFacts {
+  const facts = read.get(binary) ?? {
     resources: resourcesOf(binary, symbol),
     entry: readEntry(binary.ptx, symbol),
     variables: variablesUsedBy(binary.ptx, symbol),
   };
-  read.set(binary, code);
-  return code;
+  read.set(binary, facts);
+  return facts;
 }
 
 /** Compiles a kernel that has no launch, for its resources and its code alone. */
 export async function buildKernelAlone(
-  { source, kernel, inference }: Subject,
-  workshop: Workshop,
+  { source, kernel, inference }: CudaBenchmark,
+  context: CudaBuildContext,
   onCompiled: OnCompiled,
 ): Promise<{ resources: Resources; symbol: string; ptx: string; binaryPath: string }> {
   const questionnaire = new Questionnaire();
@@ -87,26 +87,26 @@ export async function buildKernelAlone(
     span: kernel.nameSpan,
   } as const;
   questionnaire.note(entry);
-  const binary = await workshop.unitOf(source, kernel).compile(questionnaire, new Map(), onCompiled);
+  const binary = await context.unitOf(source, kernel).compile(questionnaire, new Map(), onCompiled);
   const { symbol } = questionnaire.ask(entry);
   return { resources: resourcesOf(binary, symbol), symbol, ptx: binary.ptx, binaryPath: binary.path };
 }
 
 export async function buildLaunch(
-  subject: Subject,
+  benchmark: CudaBenchmark,
   statement: LaunchStatement,
-  workshop: Workshop,
+  context: CudaBuildContext,
   onCompiled?: OnCompiled,
 ): Promise<Build> {
-  const { source, kernel, case: target } = subject;
-  const { limits } = workshop.target;
-  const { lowered, binary, macros } = await lowerAndCompile(subject, statement, workshop, onCompiled);
+  const { source, kernel, case: target } = benchmark;
+  const { limits } = context.target;
+  const { lowered, binary, macros } = await lowerAndCompile(benchmark, statement, context, onCompiled);
   const { symbol, geometry } = lowered;
-  const layoutWarnings = subject.capture
-    ? checkDefinitions(subject, subject.capture.saved, workshop, macros)
+  const layoutWarnings = benchmark.capture
+    ? checkDefinitions(benchmark, benchmark.capture.saved, context, macros)
     : [];
 
-  const { resources, entry, variables } = codeOf(binary, symbol);
+  const { resources, entry, variables } = factsOf(binary, symbol);
   const arithmetic = readArithmetic(binary.ptx, symbol);
   // ptxas may have dropped one that only dead code names.
   const isPresent = ({ symbol: own }: PtxVariable): boolean => readFileSync(binary.path).includes(`${own}\0`);
@@ -157,7 +157,7 @@ export async function buildLaunch(
     arithmetic,
     accesses: readAccesses(binary.ptx, plan),
     report: {
-      launch: subject.inference ? { ...lowered.launch, origin: 'inferred' } : lowered.launch,
+      launch: benchmark.inference ? { ...lowered.launch, origin: 'inferred' } : lowered.launch,
       variables: lowered.variables,
       resources: {
         ...resources,
@@ -167,7 +167,7 @@ export async function buildLaunch(
             : undefined,
       },
       warnings: [
-        ...workshop.unitOf(source, kernel).warnings,
+        ...context.unitOf(source, kernel).warnings,
         ...(replay?.warnings ?? []),
         ...layoutWarnings,
         ...launchWarnings({
@@ -176,7 +176,7 @@ export async function buildLaunch(
           unsetConstants: unfilled
             .filter(({ space, items }) => space === 'const' && !items)
             .map((variable) => variableName(variable.symbol)),
-          unusedMacros: [...macros.keys()].filter((name) => !workshop.unitOf(source, kernel).mentions(name)),
+          unusedMacros: [...macros.keys()].filter((name) => !context.unitOf(source, kernel).mentions(name)),
         }),
       ],
     },

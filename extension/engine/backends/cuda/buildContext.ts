@@ -15,18 +15,18 @@ import { chooseCompilers, listCompilers, whyPassedOver } from './compile/choosin
 import type { Compiler } from './compile/compiler';
 import { Executables } from './compile/executables';
 import { HostCalls } from './compile/hostCalls';
-import { flagsOf, Programs } from './compile/programs';
-import { Unit, type CompileContext } from './compile/unit';
+import { flagsOf, TranslationUnits } from './compile/translationUnits';
+import { KernelUnit, type CompileContext } from './compile/kernelUnit';
 import type { GpuWorker } from '../../gpu/worker';
 import type { History } from '../../store/history';
-import { missingAddon, type Host } from '../../system/host';
+import { missingAddon, type Platform } from '../../system/platform';
 import type { Runners } from '../python/runners';
-import { readSource, type Source } from './subject';
+import { readCudaSource, type CudaSource } from './benchmark';
 import { findCompilers, missingCompiler, type Search } from '../../tools/toolchain';
 
 /** What runs share. */
 export interface Services {
-  readonly host: Host;
+  readonly platform: Platform;
   readonly cache: Cache;
   readonly compiler: Compiler;
   readonly worker: GpuWorker;
@@ -44,12 +44,12 @@ export interface Conditions {
 }
 
 /** The tools, the target and the compiled code of one benchmark, or of all the points of a sweep. */
-export class Workshop {
+export class CudaBuildContext {
   readonly hostCalls: HostCalls;
   readonly executables: Executables;
-  private readonly units = new Map<Kernel, Unit>();
-  private readonly programs = new Map<Source, Programs>();
-  private readonly sources = new Map<string, Source>();
+  private readonly units = new Map<Kernel, KernelUnit>();
+  private readonly translationUnits = new Map<CudaSource, TranslationUnits>();
+  private readonly sources = new Map<string, CudaSource>();
 
   private constructor(
     nvcc: string | undefined,
@@ -60,21 +60,21 @@ export class Workshop {
     readonly gpu: Gpu | Failure | undefined,
     private readonly context: CompileContext,
     private readonly conditions: Conditions,
-    host: Host,
+    platform: Platform,
   ) {
-    this.hostCalls = new HostCalls(nvcc, { ...search, beside: nvcc }, host.environment, context);
-    this.executables = new Executables(nvcc, { ...search, beside: nvcc }, host.environment, context);
+    this.hostCalls = new HostCalls(nvcc, { ...search, beside: nvcc }, platform.environment, context);
+    this.executables = new Executables(nvcc, { ...search, beside: nvcc }, platform.environment, context);
   }
 
   /** Starts the compiler and the GPU side by side. A machine without a GPU still gets its report. */
   static async open(
     services: Omit<Services, 'runners' | 'history'>,
     conditions: Conditions,
-  ): Promise<Workshop> {
-    const { compiler, host } = services;
+  ): Promise<CudaBuildContext> {
+    const { compiler, platform } = services;
     const { settings, folder, inspectOnly, signal } = conditions;
     const search = { ...settings, folder };
-    const installed = findCompilers(search, host.environment);
+    const installed = findCompilers(search, platform.environment);
     if (installed.nvrtcs.length + installed.nvccs.length === 0) throw missingCompiler(settings);
     const likeliest = installed.nvrtcs.find(({ release }) => isSupported(release));
     if (likeliest) compiler.anticipate(likeliest.library);
@@ -83,45 +83,45 @@ export class Workshop {
     const needsGpu = !(inspectOnly && (archs.length === 1 || settings.assumedGpu));
     const [gpu, found] = await Promise.all([
       needsGpu ? openGpu(services, conditions) : undefined,
-      listCompilers(installed, host.environment, signal),
+      listCompilers(installed, platform.environment, signal),
     ]);
     const opened = gpu instanceof Failure ? undefined : gpu;
     const target = targetOf(opened, archs, settings);
     const need = { arch: target.arch, driverCudaVersion: opened?.driverCudaVersion };
     const { nvrtc, nvcc } = chooseCompilers(found, need);
-    const backends = compiler.backends({ nvrtc, nvcc });
-    if (backends.length === 0)
-      throw (nvrtc ? missingAddon(host) : whyPassedOver(found, need)) ?? missingCompiler(settings);
+    const drivers = compiler.drivers({ nvrtc, nvcc });
+    if (drivers.length === 0)
+      throw (nvrtc ? missingAddon(platform) : whyPassedOver(found, need)) ?? missingCompiler(settings);
 
-    const context = { compiler, backends, arch: target.arch, signal, log: host.log };
-    return new Workshop(
+    const context = { compiler, drivers, arch: target.arch, signal, log: platform.log };
+    return new CudaBuildContext(
       nvcc,
       { ...search, beside: nvrtc?.library ?? nvcc },
       target,
       gpu,
       context,
       conditions,
-      host,
+      platform,
     );
   }
 
-  unitOf(source: Source, kernel: Kernel): Unit {
+  unitOf(source: CudaSource, kernel: Kernel): KernelUnit {
     const unit =
-      this.units.get(kernel) ?? new Unit(source, kernel, this.context, this.programsAround(source));
+      this.units.get(kernel) ?? new KernelUnit(source, kernel, this.context, this.translationUnitsAround(source));
     this.units.set(kernel, unit);
     return unit;
   }
 
-  programsAround(source: Source): Programs {
+  translationUnitsAround(source: CudaSource): TranslationUnits {
     const { settings, folder } = this.conditions;
-    const programs = this.programs.get(source) ?? new Programs(source, settings, folder);
-    this.programs.set(source, programs);
-    return programs;
+    const translationUnits = this.translationUnits.get(source) ?? new TranslationUnits(source, settings, folder);
+    this.translationUnits.set(source, translationUnits);
+    return translationUnits;
   }
 
   /** Another file, as it was when `from` was read. */
-  sourceAt(file: string, from: Source): Source {
-    const source = file === from.file ? from : (this.sources.get(file) ?? readSource(file, from.unsaved));
+  sourceAt(file: string, from: CudaSource): CudaSource {
+    const source = file === from.file ? from : (this.sources.get(file) ?? readCudaSource(file, from.unsaved));
     this.sources.set(file, source);
     return source;
   }

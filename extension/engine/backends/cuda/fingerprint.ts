@@ -7,10 +7,10 @@ import type { Kernel } from '../../../core/source/kernels';
 import { spell, tokenize, type Token } from '../../../core/source/tokens';
 import { digestOf } from '../../store/cache';
 import { optionsFileStamps } from './compile/buildSettings/commandLine';
-import { Programs } from './compile/programs';
+import { TranslationUnits } from './compile/translationUnits';
 import { codeIn } from '../../store/dependencies';
 import { isFile, readText, stampOf } from '../../system/files';
-import type { Source } from './subject';
+import type { CudaSource } from './benchmark';
 
 /** The directives in a kernel's body hold for the code below it too. */
 const directivesIn = (code: string): string[] =>
@@ -26,7 +26,7 @@ const directivesIn = (code: string): string[] =>
  * reference. Layout, comments and the other kernels' statements leave it alone.
  */
 export function fingerprinter(
-  source: Source,
+  source: CudaSource,
   settings: Settings,
   folder: string,
 ): (kernel: Kernel) => string {
@@ -46,11 +46,11 @@ export function fingerprinter(
       .map((text) => `${text} `)
       .join('');
   }
-  const programs = new Programs(source, settings, folder, true);
+  const translationUnits = new TranslationUnits(source, settings, folder, true);
   const {
     flags,
     tree: { headers, optional },
-  } = programs.of({ path: source.file, text: source.text });
+  } = translationUnits.of({ path: source.file, text: source.text });
   const shared = digestOf([
     rest,
     optional,
@@ -86,7 +86,7 @@ export function fingerprinter(
   const digestOfFile = (file: string): unknown => {
     try {
       const text = readText(file, source.unsaved);
-      const { tree } = programs.of({ path: file, text });
+      const { tree } = translationUnits.of({ path: file, text });
       return digestOf([text, [...tree.headers.values()].map(({ digest }) => digest)]);
     } catch {
       return 'unreadable';

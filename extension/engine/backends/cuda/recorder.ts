@@ -14,9 +14,9 @@ import {
 } from '../../../core/trace/recording';
 import type { Build } from './build';
 import { digestOf, fileNameOf, type Cache } from '../../store/cache';
-import { Child, workerProgram } from '../../system/child';
+import { Child, workerCommand } from '../../system/child';
 import { acquireGpu, DRIVER_LIMIT } from '../../gpu/worker';
-import type { Host } from '../../system/host';
+import type { Platform } from '../../system/platform';
 
 const WARM_UP_MS = 100;
 /** On top of the kernel's own time limit, for CUPTI to load and attach. */
@@ -37,14 +37,14 @@ export interface RecordRequest {
  * Records a build's launches, and returns the path of the trace. It takes a worker of its own,
  * because CUPTI slows a process for good.
  */
-export async function recordTrace(host: Host, cache: Cache, request: RecordRequest): Promise<string> {
+export async function recordTrace(platform: Platform, cache: Cache, request: RecordRequest): Promise<string> {
   // What the kernel prints is in the log already, from its timing.
-  const child = new Child({ ...host, log: () => undefined }, workerProgram(host, 'measure'));
+  const child = new Child({ ...platform, log: () => undefined }, workerCommand(platform, 'measure'));
   let recording: Recording;
   try {
     recording = await recordIn(child, request);
   } catch (error) {
-    if (['crash', 'fault'].includes(problemOf(error).kind)) host.log(child.lastOutput);
+    if (['crash', 'fault'].includes(problemOf(error).kind)) platform.log(child.lastOutput);
     throw error;
   } finally {
     await child.kill();

@@ -11,8 +11,8 @@ import { pairWithCall, pairWithKernel } from '../../../core/reference/pairing';
 import { launchText } from '../../../core/result/details';
 import { Failure } from '../../../core/result/failure';
 import { buildLaunch, type Build } from './build';
-import type { Subject } from './subject';
-import type { Workshop } from './buildContext';
+import type { CudaBenchmark } from './benchmark';
+import type { CudaBuildContext } from './buildContext';
 
 /** A reference that is compiled and ready for a worker. */
 export interface ReferenceBuild {
@@ -30,20 +30,20 @@ const HOST_PRODUCTS = [
   ['FAST_16F', 'fp16'],
 ] as const;
 
-type Code<Kind> = Extract<LoweredReference['code'], { kind: Kind }>;
+type ReferenceOf<Kind> = Extract<LoweredReference['code'], { kind: Kind }>;
 type Built = Omit<ReferencePlan, 'outputs'> & Omit<ReferenceBuild, 'plan'>;
 
 export async function buildReference(
   reference: LoweredReference,
-  subject: Subject,
+  benchmark: CudaBenchmark,
   build: Build,
-  workshop: Workshop,
+  context: CudaBuildContext,
 ): Promise<ReferenceBuild> {
   const { code, name } = reference;
   const { call, mayUseDefaultStream, peaks, ...plan } =
     code.kind === 'host'
-      ? await buildCall(code, subject, build, workshop)
-      : await buildKernel(name, code, subject, build, workshop);
+      ? await buildCall(code, benchmark, build, context)
+      : await buildKernel(name, code, benchmark, build, context);
   const outputs = reference.outputs.filter((output) => {
     if (plan.allocations.some(({ pairedWith }) => pairedWith === output.allocation)) return true;
     if (!output.isNamed) return false;
@@ -57,15 +57,15 @@ export async function buildReference(
 }
 
 async function buildCall(
-  { call, memory }: Code<'host'>,
-  { source, kernel }: Subject,
+  { call, memory }: ReferenceOf<'host'>,
+  { source, kernel }: CudaBenchmark,
   { lowered, macros }: Build,
-  workshop: Workshop,
+  context: CudaBuildContext,
 ): Promise<Built> {
   return {
     code: {
       kind: 'host',
-      libraries: await workshop.hostCalls.build(call, workshop.unitOf(source, kernel), macros),
+      libraries: await context.hostCalls.build(call, context.unitOf(source, kernel), macros),
     },
     parameters: memory.parameters,
     allocations: pairWithCall(lowered, memory),
@@ -77,20 +77,20 @@ async function buildCall(
 
 async function buildKernel(
   name: string,
-  code: Code<'kernel'>,
-  subject: Subject,
+  code: ReferenceOf<'kernel'>,
+  benchmark: CudaBenchmark,
   build: Build,
-  workshop: Workshop,
+  context: CudaBuildContext,
 ): Promise<Built> {
-  const { other, statement } = findKernel(name, code, { ...subject, point: build.lowered.point }, workshop);
+  const { other, statement } = findKernel(name, code, { ...benchmark, point: build.lowered.point }, context);
   let built: Build;
   try {
     const [error] = other.case.errors;
     if (error) throw error;
-    built = await buildLaunch(other, statement, workshop);
+    built = await buildLaunch(other, statement, context);
   } catch (error) {
     if (!(error instanceof AnnotationError)) throw error;
-    const { file, lines } = code.launch ? subject.source : other.source;
+    const { file, lines } = code.launch ? benchmark.source : other.source;
     throw new Failure(
       'input',
       `Its launch has an error on line ${lines.lineOf(error.span.start)} of ${file}.`,
@@ -121,16 +121,16 @@ async function buildKernel(
 /** The other kernel, with a launch that has this one's variables. */
 function findKernel(
   name: string,
-  code: Code<'kernel'>,
-  subject: Subject,
-  workshop: Workshop,
-): { other: Subject; statement: LaunchStatement } {
+  code: ReferenceOf<'kernel'>,
+  benchmark: CudaBenchmark,
+  context: CudaBuildContext,
+): { other: CudaBenchmark; statement: LaunchStatement } {
   const file =
-    code.file === undefined ? subject.source.file : resolve(dirname(subject.source.file), code.file);
-  const source = workshop.sourceAt(file, subject.source);
+    code.file === undefined ? benchmark.source.file : resolve(dirname(benchmark.source.file), code.file);
+  const source = context.sourceAt(file, benchmark.source);
   const namesakes = source.kernels.filter(({ qualifiedName }) => `::${qualifiedName}`.endsWith(`::${name}`));
   // Beside an overload or in another namespace, a kernel's own name means the other one.
-  const kernels = namesakes.length > 1 ? namesakes.filter((kernel) => kernel !== subject.kernel) : namesakes;
+  const kernels = namesakes.length > 1 ? namesakes.filter((kernel) => kernel !== benchmark.kernel) : namesakes;
   const exact = kernels.filter(({ qualifiedName }) => qualifiedName === name);
   const [kernel, another] = exact.length > 0 ? exact : kernels;
   if (!kernel || another) {
@@ -143,21 +143,21 @@ function findKernel(
     );
   }
 
-  const isSameFile = source === subject.source;
-  const unit = workshop.unitOf(source, kernel);
+  const isSameFile = source === benchmark.source;
+  const unit = context.unitOf(source, kernel);
   // In another file, a macro or a module's variable of this one's may mean nothing, or something else.
   const applies = (variable: string): boolean =>
     isSameFile || unit.mentions(variable.replace(/^\w+\.|^.*::/g, ''));
   if (code.launch) {
-    const own = [...subject.case.definitions].filter(([each]) =>
+    const own = [...benchmark.case.definitions].filter(([each]) =>
       each.includes('.') ? applies(each) : isVariable(each),
     );
-    const target = { ...subject.case, definitions: new Map(own), conditions: [], launch: code.launch };
-    return { other: { source, kernel, case: target, point: subject.point }, statement: code.launch };
+    const target = { ...benchmark.case, definitions: new Map(own), conditions: [], launch: code.launch };
+    return { other: { source, kernel, case: target, point: benchmark.point }, statement: code.launch };
   }
 
   const cases = readCases(kernel);
-  const target = cases.find((each) => each.name === subject.case.name) ?? cases[0];
+  const target = cases.find((each) => each.name === benchmark.case.name) ?? cases[0];
   if (!target?.launch || usesCapture(target)) {
     throw new Failure(
       'input',

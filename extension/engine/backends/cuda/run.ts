@@ -9,11 +9,11 @@ import { cancelled, Failure, messageOf, problemOf, type Problem } from '../../..
 import type { Result, Timing } from '../../../core/result/result';
 import { needsTemplateArguments } from '../../../core/source/kernels';
 import { launchesToRecord } from '../../../core/trace/recording';
-import { isPythonSubject, type AnySubject } from '../anySubject';
+import { isPythonSubject, type Benchmark } from '../anySubject';
 import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
-import type { Alternation, Contender, Rival } from '../../pipeline/compare/comparing';
+import type { Alternation, Contender, BaselineRun } from '../../pipeline/compare/comparing';
 import { alternateBuilds } from './alternation';
-import type { OnCompiled, Unit } from './compile/unit';
+import type { OnCompiled, KernelUnit } from './compile/kernelUnit';
 import { wantsCudaLaunch, withCudaLaunch } from './launch/finding';
 import { joined } from '../../store/dependencies';
 import { acquireGpu } from '../../gpu/worker';
@@ -23,29 +23,29 @@ import { buildReference, withoutReference, type ReferenceBuild } from './referen
 import { LONGEST_REPEATED_US, mustRepeat, repeatWarnings } from './repeating';
 import { Run, type Checkable, type Pace, type RunRequest } from '../../pipeline/run';
 import { checkedBuild } from '../../tools/sanitizer';
-import type { Subject } from './subject';
+import type { CudaBenchmark } from './benchmark';
 import { ReferenceFailure, timeBuild, type Timed } from './timing';
 import { findCupti, missingCupti } from '../../tools/toolchain';
 import { launchablePlan } from '../../tools/underTool';
-import { Workshop, type Services } from './buildContext';
+import { CudaBuildContext, type Services } from './buildContext';
 
-function captureReport({ saved, ...text }: NonNullable<Subject['capture']>): Result['capture'] {
+function captureReport({ saved, ...text }: NonNullable<CudaBenchmark['capture']>): Result['capture'] {
   const { command, number, createdAt, sizeBytes } = saved;
   return { command, number, createdAt, sizeBytes, ...text };
 }
 
-export class CudaRun extends Run<Subject> {
+export class CudaRun extends Run<CudaBenchmark> {
   /** Present once it is compiled and has a GPU to run on. */
-  private ready: { build: Build; gpu: Gpu; workshop: Workshop } | undefined;
+  private ready: { build: Build; gpu: Gpu; context: CudaBuildContext } | undefined;
   private reference: ReferenceBuild | undefined;
   private clashes = 0;
   private compiled: Omit<Code, 'sources'> = {};
-  private unit: Unit | undefined;
+  private unit: KernelUnit | undefined;
 
   constructor(
     services: Services,
-    request: RunRequest<Subject>,
-    private readonly openWorkshop = (): Promise<Workshop> => Workshop.open(services, request),
+    request: RunRequest<CudaBenchmark>,
+    private readonly openContext = (): Promise<CudaBuildContext> => CudaBuildContext.open(services, request),
   ) {
     super(services, request);
   }
@@ -57,46 +57,46 @@ export class CudaRun extends Run<Subject> {
       if (error instanceof Dropped) this.isDropped = true;
       else this.fail(error);
     }
-    this.update({ dependencies: joined(this.subject.dependencies, this.unit?.dependencies) });
+    this.update({ dependencies: joined(this.benchmark.dependencies, this.unit?.dependencies) });
   }
 
   private async build(): Promise<void> {
     const { inspectOnly, signal, onProgress } = this.request;
     if (signal?.aborted) throw cancelled();
-    if (wantsCudaLaunch(this.subject))
-      this.subject = await withCudaLaunch(
-        this.services.host,
-        this.subject,
-        await this.openWorkshop(),
+    if (wantsCudaLaunch(this.benchmark))
+      this.benchmark = await withCudaLaunch(
+        this.services.platform,
+        this.benchmark,
+        await this.openContext(),
         this.request,
       );
-    const { subject } = this;
-    const { inference, capture } = subject;
+    const { benchmark } = this;
+    const { inference, capture } = benchmark;
     this.update({ inference, capture: capture && captureReport(capture) });
-    const [error] = subject.case.errors;
+    const [error] = benchmark.case.errors;
     if (error) throw error;
-    const statement = usesCapture(subject.case) && !capture ? undefined : subject.case.launch;
-    if (!statement && (!inspectOnly || (needsTemplateArguments(subject.kernel) && !inference?.instance)))
+    const statement = usesCapture(benchmark.case) && !capture ? undefined : benchmark.case.launch;
+    if (!statement && (!inspectOnly || (needsTemplateArguments(benchmark.kernel) && !inference?.instance)))
       throw this.needsLaunch();
 
     onProgress?.('Compiling');
-    const workshop = await this.openWorkshop();
-    const { gpu, target } = workshop;
-    this.unit = workshop.unitOf(subject.source, subject.kernel);
+    const context = await this.openContext();
+    const { gpu, target } = context;
+    this.unit = context.unitOf(benchmark.source, benchmark.kernel);
     this.update({
       environment: { gpu: gpu instanceof Failure ? undefined : gpu, assumedGpu: target.standsFor },
     });
     const onCompiled: OnCompiled = ({ diagnostics, compiler }) => {
       this.update({ diagnostics, environment: { compiler } });
     };
-    if (!statement) return this.buildAlone(workshop, onCompiled);
+    if (!statement) return this.buildAlone(context, onCompiled);
     let build: Build;
     try {
-      build = await buildLaunch(subject, statement, workshop, onCompiled);
+      build = await buildLaunch(benchmark, statement, context, onCompiled);
       if (build.misfit && inference) throw build.misfit.failure;
     } catch (failure) {
       const isGuessWrong = failure instanceof AnnotationError || problemOf(failure).kind === 'launch';
-      if (!inspectOnly || !inference || !isGuessWrong || subject.overrides?.length) throw failure;
+      if (!inspectOnly || !inference || !isGuessWrong || benchmark.overrides?.length) throw failure;
       // The kernel's resources need no launch.
       const reason = `The inferred launch cannot run. ${messageOf(failure)}`;
       this.update({
@@ -109,7 +109,7 @@ export class CudaRun extends Run<Subject> {
           reason,
         },
       });
-      return this.buildAlone(workshop, onCompiled);
+      return this.buildAlone(context, onCompiled);
     }
     const { plan, ptx } = build;
     this.compiled = { plan, ptx, symbol: plan.symbol, binaryPath: plan.binaryPath };
@@ -123,32 +123,32 @@ export class CudaRun extends Run<Subject> {
     const { name = '', version = '0' } = this.result.environment.compiler ?? {};
     const mismatch = tooNewFor(gpu, name, version);
     if (mismatch) throw mismatch;
-    await this.buildReference(build, workshop);
-    this.ready = { build, gpu, workshop };
+    await this.buildReference(build, context);
+    this.ready = { build, gpu, context };
   }
 
-  private async buildAlone(workshop: Workshop, onCompiled: OnCompiled): Promise<void> {
-    const { subject } = this;
+  private async buildAlone(context: CudaBuildContext, onCompiled: OnCompiled): Promise<void> {
+    const { benchmark } = this;
     try {
-      const { resources, ...compiled } = await buildKernelAlone(subject, workshop, onCompiled);
+      const { resources, ...compiled } = await buildKernelAlone(benchmark, context, onCompiled);
       this.compiled = compiled;
-      this.update({ resources, warnings: workshop.unitOf(subject.source, subject.kernel).warnings });
+      this.update({ resources, warnings: context.unitOf(benchmark.source, benchmark.kernel).warnings });
     } catch (error) {
-      const isAssumed = subject.inference?.isInstanceAssumed && problemOf(error).kind === 'compile';
-      if (!isAssumed && !(error instanceof AnnotationError && subject.inference?.instance)) throw error;
+      const isAssumed = benchmark.inference?.isInstanceAssumed && problemOf(error).kind === 'compile';
+      if (!isAssumed && !(error instanceof AnnotationError && benchmark.inference?.instance)) throw error;
       this.update({ diagnostics: [] });
-      throw this.needsLaunch(`\`${subject.inference.instance ?? ''}\` was tried. ${messageOf(error)}`);
+      throw this.needsLaunch(`\`${benchmark.inference.instance ?? ''}\` was tried. ${messageOf(error)}`);
     }
   }
 
-  private async buildReference(build: Build, workshop: Workshop): Promise<void> {
-    const { subject } = this;
+  private async buildReference(build: Build, context: CudaBuildContext): Promise<void> {
+    const { benchmark } = this;
     const { onProgress } = this.request;
     const { reference } = build.lowered;
     if (!reference) return;
     onProgress?.('Compiling the reference');
     try {
-      this.reference = await buildReference(reference, subject, build, workshop);
+      this.reference = await buildReference(reference, benchmark, build, context);
       this.update({ reference: { name: reference.name, call: this.reference.call } });
     } catch (error) {
       if (problemOf(error).kind === 'cancelled') throw error;
@@ -158,7 +158,7 @@ export class CudaRun extends Run<Subject> {
 
   private dropReference({ lowered: { reference } }: Build, problem: Problem): void {
     if (!reference) return;
-    const { file, lines } = this.request.subject.source;
+    const { file, lines } = this.request.benchmark.source;
     const error = new AnnotationError(
       `The reference did not run. ${problem.cause} ${problem.remedy}`,
       reference.span,
@@ -171,8 +171,8 @@ export class CudaRun extends Run<Subject> {
     });
   }
 
-  private needsLaunch(reason = this.subject.inference?.reason): Failure {
-    const { source, kernel, case: target, inference, origin } = this.subject;
+  private needsLaunch(reason = this.benchmark.inference?.reason): Failure {
+    const { source, kernel, case: target, inference, origin } = this.benchmark;
     this.update({ suggestion: annotationTemplate(kernel, source.text, inference?.instance) });
     if (usesCapture(target) || origin === 'captured')
       return new Failure(
@@ -238,22 +238,22 @@ export class CudaRun extends Run<Subject> {
   }
 
   code(): Code {
-    const { file, text } = this.subject.source;
+    const { file, text } = this.benchmark.source;
     return { ...this.compiled, sources: boundedSources(this.unit?.sources ?? [[file, text]]) };
   }
 
   override flagFiles(): readonly string[] {
-    return this.unit?.program.flagFiles ?? [];
+    return this.unit?.translationUnit.flagFiles ?? [];
   }
 
-  async alternateWith({ code }: Rival, signal: AbortSignal): Promise<Alternation | undefined> {
-    const { ready, result, subject } = this;
+  async alternateWith({ code }: BaselineRun, signal: AbortSignal): Promise<Alternation | undefined> {
+    const { ready, result, benchmark } = this;
     if (!ready || !result.timing) return undefined;
     const { settings, onProgress } = this.request;
     const { medianUs } = result.timing;
     const request = {
       build: ready.build,
-      target: subject.case,
+      target: benchmark.case,
       code,
       medianUs,
       settings,
@@ -264,8 +264,8 @@ export class CudaRun extends Run<Subject> {
   }
 
   /** It is only compiled, and its own reference is not even that. */
-  async contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender> {
-    if (isPythonSubject(subject))
+  async contenderOf(benchmark: Benchmark, signal: AbortSignal): Promise<Contender> {
+    if (isPythonSubject(benchmark))
       throw new Failure(
         'input',
         'A CUDA kernel cannot be compared with Python.',
@@ -273,7 +273,7 @@ export class CudaRun extends Run<Subject> {
       );
     const { settings, folder } = this.request;
     const run = new CudaRun(this.services, {
-      subject: { ...subject, case: withoutReference(subject.case) },
+      benchmark: { ...benchmark, case: withoutReference(benchmark.case) },
       ...{ settings, folder, signal },
     });
     await run.compile();
@@ -299,24 +299,24 @@ export class CudaRun extends Run<Subject> {
     } catch (error) {
       // The time stands, and memcheck comes next.
       if (!signal.aborted)
-        this.services.host.log(`The launch could not be repeated. ${problemOf(error).cause}\n`);
+        this.services.platform.log(`The launch could not be repeated. ${problemOf(error).cause}\n`);
     }
   }
 
   /** The trace. A failure leaves the time as it is. */
   private async record({ medianUs }: Timing): Promise<void> {
     if (!this.ready || !this.request.recordTrace) return;
-    const { build, gpu, workshop } = this.ready;
+    const { build, gpu, context } = this.ready;
     const { settings, signal, onProgress } = this.request;
-    const { host, cache } = this.services;
+    const { platform, cache } = this.services;
     this.publish();
     onProgress?.('Recording');
     try {
-      const cupti = findCupti(workshop.search, host.environment, gpu.driverCudaVersion)?.library;
+      const cupti = findCupti(context.search, platform.environment, gpu.driverCudaVersion)?.library;
       if (cupti === undefined) throw missingCupti(settings);
       const launches = launchesToRecord(medianUs);
       const { kernel } = this.result;
-      const path = await recordTrace(host, cache, {
+      const path = await recordTrace(platform, cache, {
         kernel,
         cupti,
         build,
@@ -334,7 +334,7 @@ export class CudaRun extends Run<Subject> {
   protected profilable(): Profilable {
     if (!this.ready) throw new Error('Only a launch that was timed is profiled.');
     return {
-      launchable: launchablePlan(this.services.host, this.ready.build.plan),
+      launchable: launchablePlan(this.services.platform, this.ready.build.plan),
       startsProfiler: false,
       neededBytes: this.result.roofline?.work.bytes,
     };
@@ -342,12 +342,12 @@ export class CudaRun extends Run<Subject> {
 
   protected checkable(): Checkable | undefined {
     if (!this.ready) return undefined;
-    const { build, gpu, workshop } = this.ready;
-    const { source, kernel } = this.request.subject;
-    const unit = workshop.unitOf(source, kernel);
+    const { build, gpu, context } = this.ready;
+    const { source, kernel } = this.request.benchmark;
+    const unit = context.unitOf(source, kernel);
     return {
       gpu,
-      checked: checkedBuild(this.services.host, build),
+      checked: checkedBuild(this.services.platform, build),
       ownFile: (path) => unit.ownFile(path),
       discard: () => void this.services.worker.discard(),
     };

@@ -162,7 +162,7 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
   const roofline = rooflineOf(build, atMeasuredClocks(gpu, state), { timing, written, copyGbps });
   const baseline = measured.reference && { ...measured.reference, restored: [] };
   // One that shares no buffer with the kernel may have solved a problem of any size.
-  const isRival =
+  const isComparable =
     plan.allocations.length === 0 ||
     (ran?.written.includes(true) === true &&
       reference?.plan.allocations.some(({ pairedWith }) => pairedWith !== undefined) === true);
@@ -172,7 +172,7 @@ async function timePrepared(worker: OpenWorker, request: TimingRequest): Promise
     timing,
     roofline,
     output: { verdict: 'unchecked' },
-    reference: baseline && compareTimes(timing, baseline, isRival),
+    reference: baseline && compareTimes(timing, baseline, isComparable),
     isMoved: plan.allocations.some(
       ({ saved }, i) => saved && !saved.mustMove && saved.address !== addresses[i],
     ),

@@ -10,7 +10,7 @@ import { stampOf, type Unsaved } from '../../system/files';
 import type { Services } from '../cuda/buildContext';
 import { runUntilLaunch, type ProgramRequest } from './program';
 import { areUnchanged, inputsOf, programInputsSchema, textOf } from './programInputs';
-import type { Capture, PythonSubject } from './subject';
+import type { TritonCapture, PythonBenchmark } from './benchmark';
 
 const recordSchema = z.object({
   site: z.optional(z.extend(siteSchema, { text: z.string() })),
@@ -26,7 +26,7 @@ const recordSchema = z.object({
 function movedSite(
   { file, line, text }: { file: string; line: number; text: string },
   unsaved: Unsaved,
-): Capture['site'] {
+): TritonCapture['site'] {
   const alike = textOf(file, unsaved)
     .split('\n')
     .flatMap((each, i) => (each.trim() === text ? [i + 1] : []));
@@ -35,12 +35,12 @@ function movedSite(
 
 /** From the cache, or else by running the program. `subject.command` always runs. A program's own failure is returned. */
 export async function captureLaunch(
-  { host, cache, runners }: Services,
-  subject: PythonSubject,
+  { platform, cache, runners }: Services,
+  benchmark: PythonBenchmark,
   request: ProgramRequest,
   onRun: () => void,
-): Promise<{ capture: (Capture & { python: string }) | Failure; dependencies: Dependency[] }> {
-  const { source, kernel } = subject;
+): Promise<{ capture: (TritonCapture & { python: string }) | Failure; dependencies: Dependency[] }> {
+  const { source, kernel } = benchmark;
   const { command, python, offline } = request;
   // A command reads its files from the disk.
   const seen = command.words.length === 0 ? source.unsaved : undefined;
@@ -58,8 +58,8 @@ export async function captureLaunch(
     offline,
   ]);
 
-  const surroundings = { unsaved: seen, environment: host.environment };
-  let entry = subject.command ? undefined : cache.read(key, recordSchema);
+  const surroundings = { unsaved: seen, environment: platform.environment };
+  let entry = benchmark.command ? undefined : cache.read(key, recordSchema);
   if (!entry || !areUnchanged(entry.record.inputs, surroundings)) {
     // A script that does not get to the launch is not run again for every edit either.
     const earlier = seen && !request.isApproved ? runners.failedScripts.get(key) : undefined;
@@ -67,7 +67,7 @@ export async function captureLaunch(
       return { capture: earlier.failure, dependencies: earlier.inputs.dependencies };
     onRun();
     const ran = await cache.withScratch(async (scratch) => {
-      const { saved, used } = await runUntilLaunch(host, scratch, request);
+      const { saved, used } = await runUntilLaunch(platform, scratch, request);
       const inputs = inputsOf(used, command.words, source.file, surroundings);
       if (saved instanceof Failure) return { failure: saved, inputs };
       const textAt = ({ file, line }: { file: string; line: number }): string =>

@@ -16,18 +16,18 @@ import {
   hasOwnLaunch,
   planOf,
   pythonVariablesOf,
-  type Capture,
-  type PythonSubject,
-} from './subject';
+  type TritonCapture,
+  type PythonBenchmark,
+} from './benchmark';
 
 export interface Search extends Conditions {
   readonly onProgress?: ((stage: string) => void) | undefined;
 }
 
-export function wantsPythonLaunch(subject: PythonSubject): boolean {
-  const { case: target, capture, inference, origin } = subject;
+export function wantsPythonLaunch(benchmark: PythonBenchmark): boolean {
+  const { case: target, capture, inference, origin } = benchmark;
   return (
-    !hasOwnLaunch(subject) && target.errors.length === 0 && !capture && !inference && origin !== 'annotation'
+    !hasOwnLaunch(benchmark) && target.errors.length === 0 && !capture && !inference && origin !== 'annotation'
   );
 }
 
@@ -35,13 +35,13 @@ export function wantsPythonLaunch(subject: PythonSubject): boolean {
 async function findCapture(
   services: Services,
   runner: StartingRunner,
-  subject: PythonSubject,
+  benchmark: PythonBenchmark,
   search: Search,
-): Promise<{ capture?: Capture | Failure; dependencies?: Dependency[] }> {
-  const { host } = services;
+): Promise<{ capture?: TritonCapture | Failure; dependencies?: Dependency[] }> {
+  const { platform } = services;
   const { folder, signal, onProgress } = search;
-  const plan = planOf(subject, folder);
-  const given = subject.command ?? recallCommand(subject, host.environment);
+  const plan = planOf(benchmark, folder);
+  const given = benchmark.command ?? recallCommand(benchmark, platform.environment);
   if (!given && !(await runner.child.call(protocol.isScript, { plan }, { signal }))) return {};
   const command = given ?? { words: [], folder, launch: 1 };
   // The runner imports PyTorch while the program does.
@@ -51,7 +51,7 @@ async function findCapture(
   try {
     const { python, offline } = runner;
     const request = { python, offline, plan, command, signal, isApproved: given !== undefined };
-    const found = await captureLaunch(services, subject, request, () =>
+    const found = await captureLaunch(services, benchmark, request, () =>
       onProgress?.(`Running the ${command.words.length > 0 ? 'command' : 'script'} until the launch`),
     );
     const { capture } = found;
@@ -64,7 +64,7 @@ async function findCapture(
         `The command uses Python ${capture.python}, and the benchmark ${version}.`,
         CHOOSE_PYTHON,
       );
-    if (subject.command) rememberCommand(subject, command, host.environment);
+    if (benchmark.command) rememberCommand(benchmark, command, platform.environment);
     return found;
   } catch (error) {
     await begun;
@@ -99,10 +99,10 @@ function withValues(
 async function infer(
   { runners }: Services,
   runner: StartingRunner,
-  subject: PythonSubject,
+  benchmark: PythonBenchmark,
   search: Search,
 ): Promise<Inference> {
-  const { source, kernel, overrides = [] } = subject;
+  const { source, kernel, overrides = [] } = benchmark;
   const { child } = await awaitRunner(runner, search.signal);
   const modules = importedModules(source, search.folder).map(({ digest }) => digest);
   const key = digestOf([source.file, kernel.qualifiedName, source.index.hostCode, modules]);
@@ -110,7 +110,7 @@ async function infer(
   let known = runners.inferred.get(key);
   if (!known || known.dependencies.some((dependency) => hasChanged(dependency))) {
     const found = await child
-      .call(protocol.infer, { plan: planOf(subject, search.folder) }, whileLoading(search.signal))
+      .call(protocol.infer, { plan: planOf(benchmark, search.folder) }, whileLoading(search.signal))
       .catch((error: unknown): protocol.Inferred => {
         if (problemOf(error).code !== 'protected-file') throw error;
         return { reason: problemOf(error).cause };
@@ -129,23 +129,23 @@ function whyNotCaptured({ problem: { kind, code, cause } }: Failure): string {
   return kind === 'needs-launch' ? cause : `The script fails before the launch. ${cause}`;
 }
 
-async function find(services: Services, given: PythonSubject, search: Search): Promise<PythonSubject> {
+async function find(services: Services, given: PythonBenchmark, search: Search): Promise<PythonBenchmark> {
   const unfound = (reason: string): Inference => ({ reason, assumptions: [], variables: [] });
   if (given.kernel.language !== 'triton')
     return { ...given, inference: unfound('Its annotation has no call.') };
   const runner = await services.runners.open('time', search);
   const { capture, dependencies } =
     given.origin === 'inferred' ? {} : await findCapture(services, runner, given, search);
-  const subject = { ...given, dependencies };
-  if (capture && !(capture instanceof Failure)) return { ...subject, capture };
+  const benchmark = { ...given, dependencies };
+  if (capture && !(capture instanceof Failure)) return { ...benchmark, capture };
   const why = capture && whyNotCaptured(capture);
-  if (subject.origin === 'captured')
-    return { ...subject, inference: unfound(why ?? 'Its file is no script that launches it.') };
-  const inference = await infer(services, runner, subject, search);
+  if (benchmark.origin === 'captured')
+    return { ...benchmark, inference: unfound(why ?? 'Its file is no script that launches it.') };
+  const inference = await infer(services, runner, benchmark, search);
   if (inference.reason !== undefined)
-    return { ...subject, inference: unfound([why, inference.reason].filter(Boolean).join(' ')) };
+    return { ...benchmark, inference: unfound([why, inference.reason].filter(Boolean).join(' ')) };
   return {
-    ...subject,
+    ...benchmark,
     inference: { ...inference, assumptions: [...(why ? [why] : []), ...inference.assumptions] },
   };
 }
@@ -153,18 +153,18 @@ async function find(services: Services, given: PythonSubject, search: Search): P
 /** The subject with a captured or inferred launch, or with the reason why it has none. */
 export async function withPythonLaunch(
   services: Services,
-  given: PythonSubject,
+  given: PythonBenchmark,
   search: Search,
-): Promise<PythonSubject> {
+): Promise<PythonBenchmark> {
   if (!wantsPythonLaunch(given)) return given;
-  const subject = await find(services, given, search);
-  const names = (subject.overrides ?? []).map((text) => parsePythonOverride(text).name);
-  const unknown = names.find((name) => !acceptsPythonOverride(subject, name));
-  if (unknown === undefined || subject.inference?.reason !== undefined) return subject;
-  const variables = pythonVariablesOf(subject);
+  const benchmark = await find(services, given, search);
+  const names = (benchmark.overrides ?? []).map((text) => parsePythonOverride(text).name);
+  const unknown = names.find((name) => !acceptsPythonOverride(benchmark, name));
+  if (unknown === undefined || benchmark.inference?.reason !== undefined) return benchmark;
+  const variables = pythonVariablesOf(benchmark);
   throw new Failure(
     'input',
-    `The launch that was found for \`${subject.kernel.name}\` has no variable ${unknown}.`,
+    `The launch that was found for \`${benchmark.kernel.name}\` has no variable ${unknown}.`,
     variables.length > 0
       ? `Choose from: ${variables.join(', ')}.`
       : 'A captured launch takes only `meta.NAME`.',

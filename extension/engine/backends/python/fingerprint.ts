@@ -3,7 +3,7 @@ import { spellLines, type PythonKernel } from '../../../core/python/kernels';
 import type { Settings } from '../../../core/settings';
 import { digestOf } from '../../store/cache';
 import { importedModules } from './imports';
-import type { PythonSource } from './subject';
+import type { PythonSource } from './benchmark';
 
 /** Gives each kernel a digest that changes with the file's code, the files that it imports, and its annotation. */
 export function pythonFingerprinter(

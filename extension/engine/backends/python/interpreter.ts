@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { Failure } from '../../../core/result/failure';
 import type { Settings } from '../../../core/settings';
-import type { Program } from '../../system/child';
+import type { ServerCommand } from '../../system/child';
 import { isFile } from '../../system/files';
-import type { Host } from '../../system/host';
+import type { Platform } from '../../system/platform';
 import { runTool } from '../../system/processes';
 import { findOnPath, type Environment } from '../../tools/toolchain';
 
@@ -81,7 +81,7 @@ export async function examinePython(
   return `${version} at ${python}, with PyTorch ${torch} and ${triton === '-' ? 'no Triton' : `Triton ${triton}`}`;
 }
 
-export const runnerFolder = ({ distFolder }: Host): string => join(distFolder, 'runner');
+export const runnerFolder = ({ distFolder }: Platform): string => join(distFolder, 'runner');
 
 const FILE_GUARD = 'libkernel_lens_files.so';
 
@@ -102,7 +102,7 @@ function activating(python: string, { PATH }: Environment): Environment {
 }
 
 /** For every process that runs the user's Python. It preloads native/files, which does nothing until it is asked. */
-export function pythonEnvironment({ distFolder, environment }: Host, python: string): Environment {
+export function pythonEnvironment({ distFolder, environment }: Platform, python: string): Environment {
   const common = { ...PYTHON_ENVIRONMENT, ...activating(python, environment) };
   if (!isFile(join(distFolder, FILE_GUARD))) return common;
   const { LD_PRELOAD, LD_LIBRARY_PATH } = environment;
@@ -117,11 +117,11 @@ export function pythonEnvironment({ distFolder, environment }: Host, python: str
 /** It takes seconds to start, so a cancelled call gets time to finish and leave it warm. */
 const CANCEL_GRACE_MS = 1500;
 
-export function runnerProgram(host: Host, python: string, environment: Environment = {}): Program {
+export function runnerCommand(platform: Platform, python: string, environment: Environment = {}): ServerCommand {
   return {
     name: 'Python runner',
-    command: [python, runnerFolder(host)],
-    environment: { ...pythonEnvironment(host, python), ...environment },
+    command: [python, runnerFolder(platform)],
+    environment: { ...pythonEnvironment(platform, python), ...environment },
     cancelGraceMs: CANCEL_GRACE_MS,
     startsPrograms: true,
   };

@@ -9,7 +9,7 @@ import { Failure } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
 import type { CaptureCommand } from '../../store/commands';
 import { hasAppeared, isFile } from '../../system/files';
-import { logOutput, type Host } from '../../system/host';
+import { logOutput, type Platform } from '../../system/platform';
 import { runTool } from '../../system/processes';
 import { pythonEnvironment, runnerFolder } from './interpreter';
 import { usedSchema, type Used } from './programInputs';
@@ -57,7 +57,7 @@ function neverLaunched(folder: string, { plan, command }: ProgramRequest, succee
 
 /** The launch is saved in `folder`. Gives where it was made, or why it was not, and what the program used. */
 export async function runUntilLaunch(
-  host: Host,
+  platform: Platform,
   folder: string,
   request: ProgramRequest,
 ): Promise<{ saved: z.infer<typeof savedSchema> | Failure; used: Used }> {
@@ -69,31 +69,31 @@ export async function runUntilLaunch(
   );
   const fileLog = join(folder, 'files.log');
   writeFileSync(fileLog, '');
-  const { PATH, PYTHONPATH } = host.environment;
+  const { PATH, PYTHONPATH } = platform.environment;
   const list = (...folders: (string | undefined)[]): string => folders.filter(Boolean).join(delimiter);
   const environment = {
-    ...host.environment,
-    ...pythonEnvironment(host, python),
+    ...platform.environment,
+    ...pythonEnvironment(platform, python),
     KERNEL_LENS_CAPTURE: folder,
     ...(isScript
       ? {}
       : {
           KERNEL_LENS_FILES: fileLog,
           PATH: list(dirname(python), PATH),
-          PYTHONPATH: list(join(runnerFolder(host), 'site'), PYTHONPATH),
+          PYTHONPATH: list(join(runnerFolder(platform), 'site'), PYTHONPATH),
         }),
   };
-  const [program = python, ...args] = isScript ? [python, runnerFolder(host), 'script'] : command.words;
+  const [program = python, ...args] = isScript ? [python, runnerFolder(platform), 'script'] : command.words;
   const outcomePath = join(folder, 'outcome.json');
   const { succeeded, output } = await runTool(program, args, {
     environment,
     folder: command.folder,
     signal,
     timeoutMs: TIME_LIMIT_MS,
-    job: host.job,
+    job: platform.job,
     isDone: () => hasAppeared(outcomePath),
   });
-  logOutput(host, output);
+  logOutput(platform, output);
   const said: unknown = hasAppeared(outcomePath)
     ? JSON.parse(readFileSync(outcomePath, 'utf8'))
     : { succeeded };

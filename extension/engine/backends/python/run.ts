@@ -8,9 +8,9 @@ import { cancelled, Failure, PlacedFailure, problemOf } from '../../../core/resu
 import type { Diagnostic, Launch, Result, Timing, Warning } from '../../../core/result/result';
 import { median } from '../../../core/statistics/quantiles';
 import { launchesToRecord, UNPROFILED_BURSTS } from '../../../core/trace/recording';
-import { isPythonSubject, type AnySubject } from '../anySubject';
+import { isPythonSubject, type Benchmark } from '../anySubject';
 import type { Child } from '../../system/child';
-import type { Alternation, Contender, Rival } from '../../pipeline/compare/comparing';
+import type { Alternation, Contender, BaselineRun } from '../../pipeline/compare/comparing';
 import { alternateCalls, identityOf } from './alternation';
 import { joined } from '../../store/dependencies';
 import { acquireGpu, OpenWorker, releaseIn } from '../../gpu/worker';
@@ -23,7 +23,7 @@ import { withPythonLaunch } from './finding';
 import { followedFiles, importedModules } from './imports';
 import { profileCall, type ProfileRequest } from './profiling';
 import { awaitRunner, whileLoading, type Runner } from './runners';
-import { hasOwnLaunch, planOf, type PythonSubject } from './subject';
+import { hasOwnLaunch, planOf, type PythonBenchmark } from './benchmark';
 import { NO_GPU_WORK, reportWarnings, timeCall } from './timing';
 import { checkedCall, countedCall, ownFileOf } from './underTool';
 import { verifyCall } from './verifying';
@@ -48,7 +48,7 @@ function diagnosticsOf(error: unknown): Diagnostic[] {
 }
 
 /** A Triton kernel or a Python call. Its runner serves one call at a time, so all of it happens in `time`. */
-export class PythonRun extends Run<PythonSubject> {
+export class PythonRun extends Run<PythonBenchmark> {
   private ready: { runner: Runner; worker: OpenWorker; plan: protocol.CallPlan } | undefined;
   private facts: CallFacts | undefined;
   private observation: protocol.Observation | undefined;
@@ -57,7 +57,7 @@ export class PythonRun extends Run<PythonSubject> {
 
   constructor(
     services: Services,
-    request: RunRequest<PythonSubject>,
+    request: RunRequest<PythonBenchmark>,
     /** A sweep's points get no profile. */
     private readonly isAlone = true,
   ) {
@@ -69,14 +69,14 @@ export class PythonRun extends Run<PythonSubject> {
   }
 
   private get origin(): Launch['origin'] {
-    return this.subject.capture ? 'captured' : this.subject.inference ? 'inferred' : 'annotation';
+    return this.benchmark.capture ? 'captured' : this.benchmark.inference ? 'inferred' : 'annotation';
   }
 
   async time(pace?: Pace): Promise<void> {
     if (this.result.problem) return;
     try {
       const runner = await this.findLaunch();
-      const plan = planOf(this.subject, this.request.folder);
+      const plan = planOf(this.benchmark, this.request.folder);
       if (runner.worker instanceof OpenWorker) {
         this.ready = { runner, worker: runner.worker, plan };
         this.update({ status: 'ok', ...(await this.measure(pace, false)) });
@@ -100,25 +100,25 @@ export class PythonRun extends Run<PythonSubject> {
     const { runners } = this.services;
     const { signal, onProgress, recordTrace } = this.request;
     if (signal?.aborted) throw cancelled();
-    const [error] = this.subject.case.errors;
+    const [error] = this.benchmark.case.errors;
     if (error) throw error;
     if (this.isAlone) await runners.discardIfOutdated();
     if (!runners.isWarm()) onProgress?.('Starting Python');
     const starting = await runners.open('time', this.request);
     starting.child.resetLog();
-    const { launch } = this.subject.case;
+    const { launch } = this.benchmark.case;
     const isCall = launch !== undefined && !/^[\w.]+\[/.test(launch.text);
     // It imports PyTorch side by side with the other.
-    if (this.isAlone && !starting.offline && (recordTrace || isCall || this.subject.kernel.isReport))
+    if (this.isAlone && !starting.offline && (recordTrace || isCall || this.benchmark.kernel.isReport))
       runners
         .open('profile', this.request)
         .then(({ begin }) => begin())
         .catch(() => undefined);
 
-    this.subject = await withPythonLaunch(this.services, this.subject, this.request);
-    const { kernel, inference, capture } = this.subject;
-    this.update({ inference, dependencies: joined(this.subject.dependencies) });
-    if (!hasOwnLaunch(this.subject) && !capture && inference?.annotation === undefined) {
+    this.benchmark = await withPythonLaunch(this.services, this.benchmark, this.request);
+    const { kernel, inference, capture } = this.benchmark;
+    this.update({ inference, dependencies: joined(this.benchmark.dependencies) });
+    if (!hasOwnLaunch(this.benchmark) && !capture && inference?.annotation === undefined) {
       this.update({ suggestion: pythonTemplate(kernel) });
       const remedy = kernel.language === 'triton' ? ', or capture it from a command or a test' : '';
       throw new Failure(
@@ -143,14 +143,14 @@ export class PythonRun extends Run<PythonSubject> {
   private async noteFilesRead(child: Child): Promise<void> {
     const read = await this.services.runners.filesReadBy(
       child,
-      followedFiles(this.subject.source, this.request.folder),
+      followedFiles(this.benchmark.source, this.request.folder),
     );
-    this.update({ dependencies: joined(this.subject.dependencies, read) });
+    this.update({ dependencies: joined(this.benchmark.dependencies, read) });
   }
 
   /** What the capture and the compiler add to a report. */
   private completed(report: Partial<Result>, { versions, target }: Runner): Partial<Result> {
-    const { capture } = this.subject;
+    const { capture } = this.benchmark;
     const { call, warnings = [], environment } = report;
     const compiler =
       call?.kernel === undefined
@@ -207,7 +207,7 @@ export class PythonRun extends Run<PythonSubject> {
         },
       });
       [this.facts, this.observation] = [facts, facts.observation];
-      const result = this.subject.capture?.result;
+      const result = this.benchmark.capture?.result;
       const { remembers, mayBeCached } = verification.outcome;
       if (!joinsStreams && (verification.reference || result || remembers || mayBeCached)) {
         await this.noteFilesRead(child);
@@ -244,7 +244,7 @@ export class PythonRun extends Run<PythonSubject> {
   }
 
   code(): Code {
-    const { source } = this.subject;
+    const { source } = this.benchmark;
     const { facts, tunedPlan: plan } = this;
     const { symbol, ptx, binaryPath } = this.observation?.kernel ?? {};
     const modules = importedModules(source, this.request.folder).map(
@@ -262,7 +262,7 @@ export class PythonRun extends Run<PythonSubject> {
   }
 
   async alternateWith(
-    { result, code, isKept }: Rival,
+    { result, code, isKept }: BaselineRun,
     signal: AbortSignal,
   ): Promise<Alternation | undefined> {
     const { ready, tunedPlan: own } = this;
@@ -280,15 +280,15 @@ export class PythonRun extends Run<PythonSubject> {
   }
 
   /** Only by running it are its arguments and its tuned configuration known. */
-  async contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender> {
-    if (!isPythonSubject(subject))
+  async contenderOf(benchmark: Benchmark, signal: AbortSignal): Promise<Contender> {
+    if (!isPythonSubject(benchmark))
       throw new Failure(
         'input',
         'Python cannot be compared with a CUDA kernel.',
         'Sweep them against each other.',
       );
     const { settings, folder } = this.request;
-    const run = new PythonRun(this.services, { subject, settings, folder, signal }, false);
+    const run = new PythonRun(this.services, { benchmark, settings, folder, signal }, false);
     run.skipsReference = true;
     await run.time();
     return run;
@@ -363,7 +363,7 @@ export class PythonRun extends Run<PythonSubject> {
     const { executable: python } = ready.runner.versions;
     const isAlone = observation.regions.filter(({ kind }) => kind === 'operator').length === 1;
     return {
-      launchable: countedCall(this.services.host, { python, plan, limits: ready.worker.gpu }),
+      launchable: countedCall(this.services.platform, { python, plan, limits: ready.worker.gpu }),
       startsProfiler: true,
       ...(isAlone
         ? { neededBytes: this.result.roofline?.work.bytes }
@@ -375,7 +375,7 @@ export class PythonRun extends Run<PythonSubject> {
   protected checkable(): Checkable | undefined {
     const { ready, facts, tunedPlan: plan } = this;
     if (!ready || !plan) return undefined;
-    const { source } = this.subject;
+    const { source } = this.benchmark;
     const { gpu } = ready.worker;
     const { executable, torch } = ready.runner.versions;
     const own = followedFiles(source, this.request.folder);
@@ -395,7 +395,7 @@ export class PythonRun extends Run<PythonSubject> {
       gpu,
       checked: {
         identity,
-        launchableBy: () => checkedCall(this.services.host, { python: executable, plan, limits: gpu }),
+        launchableBy: () => checkedCall(this.services.platform, { python: executable, plan, limits: gpu }),
       },
       ownFile: (path) => ownFileOf(path, own),
       discard: () => void ready.runner.child.kill(),

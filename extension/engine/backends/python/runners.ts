@@ -14,9 +14,9 @@ import { Child, type CallOptions } from '../../system/child';
 import { hasChanged } from '../../store/dependencies';
 import { isFile, realPathOf } from '../../system/files';
 import { DRIVER_LIMIT, openGpuIn, type Contexts, type OpenWorker } from '../../gpu/worker';
-import type { Host } from '../../system/host';
+import type { Platform } from '../../system/platform';
 import type { Conditions } from '../cuda/buildContext';
-import { findPython, runnerProgram } from './interpreter';
+import { findPython, runnerCommand } from './interpreter';
 import type { ProgramInputs } from './programInputs';
 
 const LOAD_MINUTES = 10;
@@ -82,7 +82,7 @@ export class Runners {
   private libraries: Dependency[] = [];
 
   constructor(
-    private readonly host: Host,
+    private readonly platform: Platform,
     private readonly contexts: Contexts,
   ) {}
 
@@ -91,13 +91,13 @@ export class Runners {
   }
 
   async open(role: Role, { settings, folder, inspectOnly = false }: Conditions): Promise<StartingRunner> {
-    const python = findPython(settings, folder, this.host.environment);
+    const python = findPython(settings, folder, this.platform.environment);
     const key = JSON.stringify([python, settings.gpu, inspectOnly, settings.arch, settings.assumedGpu]);
     const known = this.started.get(role);
     if (known?.key === key && known.child.alive) return known.runner;
     // What the call prints is in the log already, from its timing.
-    const host = role === 'time' ? this.host : { ...this.host, log: () => undefined };
-    const child = new Child(host, runnerProgram(host, python));
+    const platform = role === 'time' ? this.platform : { ...this.platform, log: () => undefined };
+    const child = new Child(platform, runnerCommand(platform, python));
     const runner = (async () => {
       await known?.child.kill();
       return this.start(child, python, role, settings, inspectOnly);

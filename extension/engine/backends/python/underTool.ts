@@ -4,10 +4,10 @@ import type { Limits } from '../../../core/gpu/gpu';
 import * as protocol from '../../../core/protocol/runner';
 import { realPathOf } from '../../system/files';
 import { DRIVER_LIMIT } from '../../gpu/worker';
-import type { Host } from '../../system/host';
+import type { Platform } from '../../system/platform';
 import type { Environment } from '../../tools/toolchain';
 import type { Launchable } from '../../tools/underTool';
-import { runnerProgram } from './interpreter';
+import { runnerCommand } from './interpreter';
 import { whileLoading } from './runners';
 
 const UNCACHED = {
@@ -25,21 +25,21 @@ export interface SingleCall {
 }
 
 function loading(
-  host: Host,
+  platform: Platform,
   { python, limits }: SingleCall,
   environment: Environment,
 ): Omit<Launchable, 'launch'> {
   return {
-    program: { ...runnerProgram(host, python, environment), cancelGraceMs: 0 },
+    server: { ...runnerCommand(platform, python, environment), cancelGraceMs: 0 },
     load: async (child, signal) => {
       await child.call(protocol.begin, { limits, role: 'check' }, whileLoading(signal));
     },
   };
 }
 
-export function checkedCall(host: Host, call: SingleCall): Launchable {
+export function checkedCall(platform: Platform, call: SingleCall): Launchable {
   return {
-    ...loading(host, call, UNCACHED),
+    ...loading(platform, call, UNCACHED),
     launch: async (child, options, { buffers, overclaims }) => {
       try {
         overclaims.push(...(await child.call(protocol.runOnce, { plan: call.plan }, options)));
@@ -51,9 +51,9 @@ export function checkedCall(host: Host, call: SingleCall): Launchable {
   };
 }
 
-export function countedCall(host: Host, call: SingleCall): Launchable {
+export function countedCall(platform: Platform, call: SingleCall): Launchable {
   return {
-    ...loading(host, call, {}),
+    ...loading(platform, call, {}),
     launch: async (child, options) => {
       await child.call(protocol.prepareCounted, { plan: call.plan }, whileLoading(options.signal));
       await child.call(protocol.runCounted, {}, options);

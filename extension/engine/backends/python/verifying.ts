@@ -11,7 +11,7 @@ import type { Child } from '../../system/child';
 import { experiment, unlessGpuIsFull, type Comparing } from '../../gpu/outputs';
 import { compareCall, type Comparison } from './comparing';
 import { whileLoading } from './runners';
-import type { Capture } from './subject';
+import type { TritonCapture } from './benchmark';
 
 export interface Verification {
   readonly plan: protocol.CallPlan;
@@ -19,7 +19,7 @@ export interface Verification {
   readonly sample: protocol.TimedCall['sample'];
   readonly comparing: Comparing;
   readonly reference: (Pick<Precisions, 'own' | 'theirs'> & { readonly carriesMemory: boolean }) | undefined;
-  readonly result: Capture['result'] | undefined;
+  readonly result: TritonCapture['result'] | undefined;
 }
 
 /** The variants of the inputs, by their use. The second set only scales them, for code that refuses the first. */

@@ -8,7 +8,7 @@ import { finished } from 'node:stream/promises';
 import { fromAgentSchema } from '../../../core/protocol/agent';
 import type { Command, Ending, FromAgent, ToAgent } from '../../../core/protocol/agent';
 import { cancelled, Failure } from '../../../core/result/failure';
-import type { Host } from '../../system/host';
+import type { Platform } from '../../system/platform';
 import type { Started } from '../../system/starting';
 import type { Environment } from '../../tools/toolchain';
 import { changesBetween } from './environment';
@@ -40,7 +40,7 @@ export class Job {
   /** Why it is over. */
   ended: Failure | undefined;
   private readonly name: string;
-  private readonly tether: ChildProcess;
+  private readonly supervisor: ChildProcess;
   private readonly wire: Wire<FromAgent, ToAgent>;
   private readonly exited: Promise<void>;
   private readonly processes = new Map<number, Remote>();
@@ -50,11 +50,11 @@ export class Job {
 
   /** `probe` is a new path in the cache, which the other machine must be able to see. */
   constructor(
-    private readonly host: Host,
+    private readonly platform: Platform,
     words: readonly string[],
     private readonly probe: string,
   ) {
-    const { distFolder, environment } = host;
+    const { distFolder, environment } = platform;
     this.name = basename(words[0] ?? '');
     try {
       mkdirSync(probe, { recursive: true, mode: 0o700 });
@@ -62,23 +62,23 @@ export class Job {
       // The node will then not see it, which is reported.
     }
     const agent = [process.execPath, join(distFolder, 'agent.js'), probe];
-    const tether = spawn(process.execPath, [join(distFolder, 'tether.js'), ...words, ...agent], {
+    const supervisor = spawn(process.execPath, [join(distFolder, 'supervisor.js'), ...words, ...agent], {
       env: { ...environment, NODE_OPTIONS: undefined, ELECTRON_RUN_AS_NODE: '1' },
       stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
       detached: true,
     });
-    this.tether = tether;
-    for (const emitter of [tether, tether.stdin, tether.stdio[3]]) emitter?.on('error', () => undefined);
-    createInterface({ input: tether.stderr }).on('line', (line) => this.note(line));
-    this.wire = new Wire(tether.stdout, tether.stdin, fromAgentSchema, {
+    this.supervisor = supervisor;
+    for (const emitter of [supervisor, supervisor.stdin, supervisor.stdio[3]]) emitter?.on('error', () => undefined);
+    createInterface({ input: supervisor.stderr }).on('line', (line) => this.note(line));
+    this.wire = new Wire(supervisor.stdout, supervisor.stdin, fromAgentSchema, {
       onMessage: (message) => this.receive(message),
       onOther: (line) => this.note(line),
     });
-    tether.on('exit', () => {
-      setTimeout(() => tether.stdio.forEach((stream) => stream?.destroy()), DRAIN_MS).unref();
+    supervisor.on('exit', () => {
+      setTimeout(() => supervisor.stdio.forEach((stream) => stream?.destroy()), DRAIN_MS).unref();
     });
     this.exited = new Promise((resolve) =>
-      tether.on('close', () => {
+      supervisor.on('close', () => {
         this.end(this.explainEnd());
         resolve();
       }),
@@ -127,7 +127,7 @@ export class Job {
       if (this.isRunning) this.processes.set(id, { stdout, stderr, close });
       else close(this.ended ?? cancelled());
     });
-    const changes = changesBetween(this.host.environment, environment, fixed);
+    const changes = changesBetween(this.platform.environment, environment, fixed);
     this.send({ kind: 'start', id, ...command, changes });
     const stdin = new Writable({
       write: (bytes: Buffer, _, done) => {
@@ -184,7 +184,7 @@ export class Job {
 
   private note(line: string): void {
     if (line.trim() === '') return;
-    this.host.log(`${line}\n`);
+    this.platform.log(`${line}\n`);
     this.lastLine = line.trim().slice(0, MAX_QUOTED_CHARACTERS);
     this.announce();
   }
@@ -198,7 +198,7 @@ export class Job {
     return this.node === undefined
       ? new JobEnded(
           `${this.name} ended before it had started the job.${said}`,
-          `Try the launcher in a terminal. The other machine must have ${process.execPath} and ${this.host.distFolder}.`,
+          `Try the launcher in a terminal. The other machine must have ${process.execPath} and ${this.platform.distFolder}.`,
         )
       : new JobEnded(
           `The job on ${this.node} was cancelled, or ran out of time.${said}`,
@@ -208,11 +208,11 @@ export class Job {
 
   private end(failure: Failure): void {
     if (this.ended) return;
-    const { tether } = this;
-    if (this.node === undefined) tether.kill('SIGTERM');
+    const { supervisor } = this;
+    if (this.node === undefined) supervisor.kill('SIGTERM');
     this.ended = failure;
-    tether.stdin?.destroy();
-    tether.stdio[3]?.destroy();
+    supervisor.stdin?.destroy();
+    supervisor.stdio[3]?.destroy();
     for (const { close } of [...this.processes.values()]) close(failure);
     try {
       rmSync(this.probe, { recursive: true, force: true });

@@ -4,7 +4,7 @@ import type { Code } from '../../../core/history/record';
 import { problemOf } from '../../../core/result/failure';
 import type { Output } from '../../../core/result/output';
 import type { Baseline, Distribution, Result, Warning } from '../../../core/result/result';
-import type { AnySubject } from '../../backends/anySubject';
+import type { Benchmark } from '../../backends/anySubject';
 import type { Services } from '../../backends/cuda/buildContext';
 import { judge } from './judging';
 import { findKeptRun, readKeptRun } from './keptBaselines';
@@ -16,10 +16,10 @@ export type BaselineChoice =
   | { readonly kind: 'run'; readonly id: string }
   /** For a file in a submodule, `from` is the folder whose repository has the revision. */
   | { readonly kind: 'revision'; readonly revision: string; readonly from?: string }
-  | { readonly kind: 'kernel'; readonly subject: AnySubject };
+  | { readonly kind: 'kernel'; readonly benchmark: Benchmark };
 
 /** A baseline that has been found. */
-export interface Rival {
+export interface BaselineRun {
   readonly result: Result;
   readonly code: Code;
   /** From the history, and not made just now. */
@@ -48,18 +48,18 @@ export const uncheckedNotes = (warnings: readonly Warning[]): string[] =>
 
 /** A run, as far as comparing needs it. */
 export interface Contender {
-  readonly subject: AnySubject;
+  readonly benchmark: Benchmark;
   readonly result: Result;
   code(): Code;
   /** The files that gave its compiler flags. */
   flagFiles(): readonly string[];
   /** Undefined if the other cannot be run as it was. */
-  alternateWith(rival: Rival, signal: AbortSignal): Promise<Alternation | undefined>;
+  alternateWith(baseline: BaselineRun, signal: AbortSignal): Promise<Alternation | undefined>;
   /** Another subject, as far as it must get to be alternated with. */
-  contenderOf(subject: AnySubject, signal: AbortSignal): Promise<Contender>;
+  contenderOf(benchmark: Benchmark, signal: AbortSignal): Promise<Contender>;
 }
 
-const textOf = ({ source, kernel }: AnySubject): string => `${source.text.slice(kernel.start, kernel.end)}\n`;
+const textOf = ({ source, kernel }: Benchmark): string => `${source.text.slice(kernel.start, kernel.end)}\n`;
 
 /** It never throws. Undefined when `latest` finds no earlier run. */
 export async function compareWithBaseline(
@@ -74,29 +74,29 @@ export async function compareWithBaseline(
     ...{ changes: [], diff: [], notes: [] },
   };
   try {
-    let rival: Rival;
-    if (choice.kind === 'revision') rival = await prepareRevision(services, run, choice, signal);
-    else if (choice.kind === 'kernel') rival = await prepareKernel(run, choice.subject, signal);
+    let baseline: BaselineRun;
+    if (choice.kind === 'revision') baseline = await prepareRevision(services, run, choice, signal);
+    else if (choice.kind === 'kernel') baseline = await prepareKernel(run, choice.benchmark, signal);
     else {
       const found = await findKeptRun(services, run, choice);
       if (!found) return undefined;
       known = { ...known, kind: found.kind, name: found.id, notes: found.notices };
-      rival = await readKeptRun(services, run, found.id);
-      known.createdAt = rival.result.createdAt;
+      baseline = await readKeptRun(services, run, found.id);
+      known.createdAt = baseline.result.createdAt;
     }
-    const { file } = run.subject.source;
+    const { file } = run.benchmark.source;
     known = {
       ...known,
-      changes: changesBetween(rival.result, run.result).filter(
-        ({ name }) => rival.isKept || name !== 'output',
+      changes: changesBetween(baseline.result, run.result).filter(
+        ({ name }) => baseline.isKept || name !== 'output',
       ),
       diff:
         choice.kind === 'kernel'
-          ? diffOf({ [file]: textOf(choice.subject) }, { [file]: textOf(run.subject) })
-          : diffOf(rival.code.sources, run.code().sources),
-      notes: [...known.notes, ...rival.notes],
+          ? diffOf({ [file]: textOf(choice.benchmark) }, { [file]: textOf(run.benchmark) })
+          : diffOf(baseline.code.sources, run.code().sources),
+      notes: [...known.notes, ...baseline.notes],
     };
-    const outcome = await judge(run, rival, signal);
+    const outcome = await judge(run, baseline, signal);
     return { ...known, ...outcome, notes: [...known.notes, ...outcome.notes] };
   } catch (error) {
     return { ...known, verdict: 'unclear', problem: problemOf(error) };
@@ -106,6 +106,6 @@ export async function compareWithBaseline(
 function nameOf(choice: BaselineChoice): string {
   if (choice.kind === 'revision') return choice.revision;
   if (choice.kind !== 'kernel') return choice.kind === 'run' ? choice.id : '';
-  const { kernel, case: target } = choice.subject;
+  const { kernel, case: target } = choice.benchmark;
   return kernel.name + (target.name === undefined ? '' : ` [${target.name}]`);
 }

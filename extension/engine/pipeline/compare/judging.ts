@@ -7,7 +7,7 @@ import { Failure, problemOf } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
 import { distributionOf, type Baseline, type Result } from '../../../core/result/result';
 import { judgeChange, LEAST_CHANGE_APART_US, placementUs } from '../../../core/statistics/comparison';
-import type { Alternation, Contender, Rival } from './comparing';
+import type { Alternation, Contender, BaselineRun } from './comparing';
 
 type Judged = Omit<Baseline, 'kind' | 'name' | 'changes' | 'diff'>;
 
@@ -32,13 +32,13 @@ const judged = (
   notes: [...notes],
 });
 
-async function judgeKept(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
-  const [older, newer] = [rival.result, run.result];
+async function judgeKept(run: Contender, baseline: BaselineRun, signal: AbortSignal): Promise<Judged> {
+  const [older, newer] = [baseline.result, run.result];
   const differences = differencesOf(conditionsOf(older), conditionsOf(newer));
   if (differences.length > 0 || !older.timing || !newer.timing) throw incomparable(differences);
   let why = 'Its code cannot be run again as it was.';
   try {
-    const alternation = await run.alternateWith(rival, signal);
+    const alternation = await run.alternateWith(baseline, signal);
     if (alternation) return judged(alternation, true);
   } catch (error) {
     if (problemOf(error).kind === 'cancelled') throw error;
@@ -61,8 +61,8 @@ function isSameWork(older: Result, newer: Result): boolean {
 }
 
 /** Another kernel may take other parameters, and still solve the same problem. */
-async function judgeLive(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
-  const [older, newer] = [rival.result, run.result];
+async function judgeLive(run: Contender, baseline: BaselineRun, signal: AbortSignal): Promise<Judged> {
+  const [older, newer] = [baseline.result, run.result];
   const { problem } = older;
   const failure = older.timing ? failureOf(older) : problem?.cause;
   if (failure !== undefined)
@@ -76,7 +76,7 @@ async function judgeLive(run: Contender, rival: Rival, signal: AbortSignal): Pro
   const differences = differencesOf(theirs, { ...theirs, arguments: ours.arguments, globals: ours.globals });
   const differs = differences.length > 0;
   if (differs && newer.call && !isSameWork(older, newer)) throw incomparable(differences);
-  const alternation = await run.alternateWith(rival, signal);
+  const alternation = await run.alternateWith(baseline, signal);
   if (!alternation) throw incomparable(['what they need in memory']);
   if (differs && !newer.call && alternation.output?.verdict !== 'match') throw incomparable(differences);
   const given = [...(older.launch?.arguments.map(({ value }) => value) ?? []), ...(theirs.globals ?? [])];
@@ -103,12 +103,12 @@ function tensorRecipesOf({ plan }: Code): Map<string, string> {
 }
 
 /** It throws if the two cannot be compared. */
-export async function judge(run: Contender, rival: Rival, signal: AbortSignal): Promise<Judged> {
-  const { doubts = [], ...outcome } = await (rival.isKept ? judgeKept : judgeLive)(run, rival, signal);
-  const theirs = tensorRecipesOf(rival.code);
+export async function judge(run: Contender, baseline: BaselineRun, signal: AbortSignal): Promise<Judged> {
+  const { doubts = [], ...outcome } = await (baseline.isKept ? judgeKept : judgeLive)(run, baseline, signal);
+  const theirs = tensorRecipesOf(baseline.code);
   const remade = [...tensorRecipesOf(run.code())].flatMap(([name, recipe]) =>
     (theirs.get(name) ?? recipe) === recipe ? [] : `\`${name}\` is made another way`,
   );
-  const { gaps = [] } = rival;
+  const { gaps = [] } = baseline;
   return { ...outcome, doubts: [...doubts, ...remade, ...gaps], ...(gaps.length > 0 && { isPartial: true }) };
 }

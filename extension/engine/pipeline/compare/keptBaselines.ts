@@ -4,19 +4,19 @@ import { isSound, type Kept } from '../../../core/history/record';
 import { Failure } from '../../../core/result/failure';
 import { ownerOf } from '../../backends/anySubject';
 import type { Services } from '../../backends/cuda/buildContext';
-import type { BaselineChoice, Contender, Rival } from './comparing';
+import type { BaselineChoice, Contender, BaselineRun } from './comparing';
 
 /** The previous run is the latest whose time counts, under the same conditions if there is one. */
 export async function findKeptRun(
   { history }: Services,
-  { subject, result }: Contender,
+  { benchmark, result }: Contender,
   choice: Exclude<BaselineChoice, { kind: 'revision' | 'kernel' }>,
 ): Promise<{ kind: 'previous' | 'pinned' | 'run'; id: string; notices: string[] } | undefined> {
   if (choice.kind === 'run') return { ...choice, notices: [] };
   const conditions = conditionsOf(result);
   const isWanted = (run: Kept): boolean =>
     isSound(run) && differencesOf(run.conditions, conditions).length === 0;
-  const { runs, notices } = await history.list(ownerOf(subject), { isWanted });
+  const { runs, notices } = await history.list(ownerOf(benchmark), { isWanted });
   const pinned = choice.kind === 'previous' ? undefined : runs.find(({ isPinned }) => isPinned);
   const previous = choice.kind === 'pinned' ? undefined : (runs.find(isWanted) ?? runs.find(isSound));
   const found = pinned ?? previous;
@@ -27,8 +27,8 @@ export async function findKeptRun(
     : new Failure('input', ['No earlier run has a time that counts.', ...notices].join(' '), 'Run it again.');
 }
 
-export async function readKeptRun({ history }: Services, { subject }: Contender, id: string): Promise<Rival> {
-  const owner = ownerOf(subject);
+export async function readKeptRun({ history }: Services, { benchmark }: Contender, id: string): Promise<BaselineRun> {
+  const owner = ownerOf(benchmark);
   const { run, result } = await history.read(owner, id);
   if (!isSound(run)) throw new Failure('input', 'That run has no time that counts.', 'Choose another.');
   try {

@@ -10,14 +10,14 @@ import {
   isPythonSubject,
   overloadsOf,
   ownerOf,
-  readAnySource,
+  readSource,
   subjectsOfOrigin,
-  type AnySubject,
+  type Benchmark,
 } from '../../backends/anySubject';
 import { realPathOf } from '../../system/files';
 import { Repository } from '../../store/git';
 import type { Services } from '../../backends/cuda/buildContext';
-import type { Contender, Rival } from './comparing';
+import type { Contender, BaselineRun } from './comparing';
 import { gapsIn, sourcesOf } from './gaps';
 import { isWithin, snapshotAt } from './revision';
 
@@ -33,11 +33,11 @@ const argumentsOf = ({ result }: Contender): string => JSON.stringify(conditions
 /** It keeps its own launch. If that has other arguments, it is given this one's sizes. */
 export async function prepareKernel(
   run: Contender,
-  subject: AnySubject,
+  benchmark: Benchmark,
   signal: AbortSignal,
-): Promise<Rival> {
-  let other = await run.contenderOf(subject, signal);
-  const [own, found] = [run.subject, other.subject];
+): Promise<BaselineRun> {
+  let other = await run.contenderOf(benchmark, signal);
+  const [own, found] = [run.benchmark, other.benchmark];
   const notes: string[] = [];
   if (argumentsOf(other) !== argumentsOf(run) && !isPythonSubject(own) && !isPythonSubject(found)) {
     const names = argumentVariables(own.case);
@@ -54,19 +54,19 @@ export async function prepareKernel(
 }
 
 export async function prepareRevision(
-  { host }: Services,
+  { platform }: Services,
   run: Contender,
   { revision, from }: { revision: string; from?: string },
   signal: AbortSignal,
-): Promise<Rival> {
-  const own = run.subject;
+): Promise<BaselineRun> {
+  const own = run.benchmark;
   const { file, kernel: name, nth } = ownerOf(own);
-  const holder = Repository.holding(file, host.environment, signal);
+  const holder = Repository.holding(file, platform.environment, signal);
   const repository = from === undefined ? holder : await holder.seenFrom(from);
   const sources = sourcesOf(run.result, run.code(), own.source.unsaved);
   const snapshot = await snapshotAt(repository, revision, file, sources);
   const { texts, added, untracked, unknown } = snapshot;
-  const source = readAnySource(file, texts, isPythonSubject(own));
+  const source = readSource(file, texts, isPythonSubject(own));
   const kernel = overloadsOf(source, name)[nth];
   const cases = kernel ? subjectsOfOrigin(source, kernel, own.origin, own.overrides ?? []) : [];
   const [first] = cases;
@@ -80,9 +80,9 @@ export async function prepareRevision(
   const same = cases.find((each) => each.case.name === own.case.name);
   const isBorrowed = !same?.case.launch && own.case.launch !== undefined && !own.inference && !own.capture;
   // Of one file, so both are of one language.
-  const subject = isBorrowed ? ({ ...first, case: own.case } as AnySubject) : (same ?? first);
-  const rival = await prepareKernel(run, subject, signal);
-  const oldSources = sourcesOf(rival.result, rival.code, texts);
+  const benchmark = isBorrowed ? ({ ...first, case: own.case } as Benchmark) : (same ?? first);
+  const baseline = await prepareKernel(run, benchmark, signal);
+  const oldSources = sourcesOf(baseline.result, baseline.code, texts);
   const stranger = added.find((path) => oldSources.includes(path));
   if (stranger !== undefined)
     throw new Failure(
@@ -91,7 +91,7 @@ export async function prepareRevision(
       'Choose a later revision.',
     );
   // A command reads the disk, and so launches as today's code does.
-  const isFromCommand = (rival.result.call?.command?.length ?? 0) > 0;
+  const isFromCommand = (baseline.result.call?.command?.length ?? 0) > 0;
   if (
     isFromCommand &&
     isPythonSource(source) &&
@@ -108,16 +108,16 @@ export async function prepareRevision(
   const isUsed = (folder: string): boolean => sources.some((path) => isWithin(realPathOf(path), folder));
   const gaps = await gapsIn({
     ...{ repository, snapshot, sources, oldSources },
-    results: [run.result, rival.result],
+    results: [run.result, baseline.result],
     flagFiles: run.flagFiles(),
   });
   return {
-    ...rival,
+    ...baseline,
     gaps,
     notes: [
       ...(isBorrowed ? ["It had no such launch then, so it ran with today's."] : []),
       ...(isFromCommand ? ['Its launch comes from a command, which ran on the files as they are now.'] : []),
-      ...rival.notes,
+      ...baseline.notes,
       ...untracked.flatMap((path) =>
         oldSources.includes(path) ? `${basename(path)} is not in git, and is taken as it is now.` : [],
       ),

@@ -8,10 +8,10 @@ import { Failure } from '../../../../core/result/failure';
 import { listWords } from '../../../../core/result/format';
 import { hasMain } from '../../../../core/source/entryPoint';
 import { isFile } from '../../../system/files';
-import { announce, logOutput, type Host } from '../../../system/host';
+import { announce, logOutput, type Platform } from '../../../system/platform';
 import type { ToolOutcome } from '../../../system/processes';
-import type { Subject } from '../subject';
-import type { Conditions, Workshop } from '../buildContext';
+import type { CudaBenchmark } from '../benchmark';
+import type { Conditions, CudaBuildContext } from '../buildContext';
 import { recallCommand, rememberCommand, type CaptureCommand } from '../../../store/commands';
 import { runInjected } from '../../../tools/injection';
 import { recordDefinitions } from './layouts';
@@ -57,18 +57,18 @@ function neverLaunched(
 
 /** Without words, the file's own `main`, or else the command that was last given in this folder. */
 async function programOf(
-  host: Host,
-  { source, kernel }: Subject,
+  platform: Platform,
+  { source, kernel }: CudaBenchmark,
   given: CaptureCommand,
-  workshop: Workshop,
+  context: CudaBuildContext,
   { folder, onProgress }: CaptureConditions,
 ): Promise<{ command: CaptureCommand; words: readonly string[]; libraryFolders: string[] }> {
   if (given.words.length === 0 && hasMain(source.text)) {
     onProgress?.('Building the program');
-    const { path, libraryFolders } = await workshop.executables.build(workshop.unitOf(source, kernel));
+    const { path, libraryFolders } = await context.executables.build(context.unitOf(source, kernel));
     return { command: given, words: [path, ...(given.args ?? [])], libraryFolders };
   }
-  const command = given.words.length > 0 ? given : recallCommand({ folder }, host.environment);
+  const command = given.words.length > 0 ? given : recallCommand({ folder }, platform.environment);
   if (!command)
     throw new Failure(
       'needs-launch',
@@ -79,24 +79,24 @@ async function programOf(
 }
 
 export async function captureFromProgram(
-  host: Host,
-  subject: Subject,
+  platform: Platform,
+  benchmark: CudaBenchmark,
   given: CaptureCommand,
-  workshop: Workshop,
+  context: CudaBuildContext,
   conditions: CaptureConditions,
 ): Promise<Capture | undefined> {
-  const { source, kernel } = subject;
+  const { source, kernel } = benchmark;
   const { settings, signal, onProgress } = conditions;
-  const { gpu } = workshop;
+  const { gpu } = context;
   if (gpu instanceof Failure) throw gpu;
-  const { command, words, libraryFolders } = await programOf(host, subject, given, workshop, conditions);
-  const { LD_LIBRARY_PATH, PYTORCH_NO_CUDA_MEMORY_CACHING = '1' } = host.environment;
+  const { command, words, libraryFolders } = await programOf(platform, benchmark, given, context, conditions);
+  const { LD_LIBRARY_PATH, PYTORCH_NO_CUDA_MEMORY_CACHING = '1' } = platform.environment;
   const limitBytes = settings.captureLimitGib * 2 ** 30;
   onProgress?.('Running the program until the launch');
-  return new Captures(host.environment).add(
+  return new Captures(platform.environment).add(
     limitBytes,
     async (folder) => {
-      const outcome = await runInjected(host, {
+      const outcome = await runInjected(platform, {
         words,
         workingFolder: command.folder,
         folder,
@@ -110,7 +110,7 @@ export async function captureFromProgram(
           LD_LIBRARY_PATH: [LD_LIBRARY_PATH, ...libraryFolders].filter(Boolean).join(delimiter),
         },
       });
-      logOutput(host, outcome.output);
+      logOutput(platform, outcome.output);
       if (outcome.answer === undefined)
         throw neverLaunched(folder, kernel.qualifiedName, given.launch, outcome);
       const launch = savedLaunchSchema.parse(outcome.answer);
@@ -118,7 +118,7 @@ export async function captureFromProgram(
         launch,
         kernel.parameters.map(({ name }) => name),
       );
-      if (given.words.length > 0) rememberCommand({ folder: conditions.folder }, given, host.environment);
+      if (given.words.length > 0) rememberCommand({ folder: conditions.folder }, given, platform.environment);
       return {
         version: CAPTURE_VERSION,
         file: source.file,
@@ -129,11 +129,11 @@ export async function captureFromProgram(
         workingFolder: command.folder,
         number: given.launch,
         declared: declaredParameters(kernel),
-        definitions: await recordDefinitions(subject, launch, workshop),
+        definitions: await recordDefinitions(benchmark, launch, context),
         launch,
       };
     },
     ({ capture, folder }) =>
-      announce(host, `To stay within the limit, the capture of ${capture?.kernel ?? folder} was deleted.`),
+      announce(platform, `To stay within the limit, the capture of ${capture?.kernel ?? folder} was deleted.`),
   );
 }

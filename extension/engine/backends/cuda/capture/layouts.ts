@@ -12,8 +12,8 @@ import type { Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
 import { TooMuchCode } from '../../../../core/source/limits';
 import type { Token } from '../../../../core/source/tokens';
-import type { Subject } from '../subject';
-import type { Workshop } from '../buildContext';
+import type { CudaBenchmark } from '../benchmark';
+import type { CudaBuildContext } from '../buildContext';
 import { isHeader } from '../../../system/workspace';
 
 const UNRECORDED: Warning = {
@@ -37,13 +37,13 @@ function rootsOf(kernel: Kernel, { signature, allocations }: SavedLaunch): strin
   ];
 }
 
-function inProgram<Value>(
-  { source, kernel }: Subject,
-  workshop: Workshop,
+function inTranslationUnit<Value>(
+  { source, kernel }: CudaBenchmark,
+  context: CudaBuildContext,
   macros: ReadonlyMap<string, string>,
   read: (tokens: readonly Token[]) => Value,
 ): Value | undefined {
-  const expansion = workshop.unitOf(source, kernel).program.expandFor(workshop.target.arch, macros);
+  const expansion = context.unitOf(source, kernel).translationUnit.expandFor(context.target.arch, macros);
   try {
     return expansion && read(expansion.tokens);
   } catch (error) {
@@ -53,38 +53,38 @@ function inProgram<Value>(
 }
 
 export async function recordDefinitions(
-  subject: Subject,
+  benchmark: CudaBenchmark,
   launch: SavedLaunch,
-  workshop: Workshop,
+  context: CudaBuildContext,
 ): Promise<Definitions | undefined> {
-  const { source, kernel } = subject;
+  const { source, kernel } = benchmark;
   const { templateArguments } = readSignature(launch.signature);
   const questionnaire = new Questionnaire();
   const text = templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '';
   questionnaire.note({ kind: 'entry', text, span: kernel.nameSpan });
   // Only a compile shows whether a header takes its types from a file that includes it. The replay reports its errors.
   if (isHeader(source.file))
-    await workshop
+    await context
       .unitOf(source, kernel)
       .compile(questionnaire, new Map())
       .catch(() => undefined);
-  return inProgram(subject, workshop, new Map(), (tokens) => definitionsOf(tokens, rootsOf(kernel, launch)));
+  return inTranslationUnit(benchmark, context, new Map(), (tokens) => definitionsOf(tokens, rootsOf(kernel, launch)));
 }
 
 /** It throws if a struct has changed, and warns if that cannot be known. */
 export function checkDefinitions(
-  subject: Subject,
+  benchmark: CudaBenchmark,
   { definitions, launch }: Capture,
-  workshop: Workshop,
+  context: CudaBuildContext,
   macros: ReadonlyMap<string, string>,
 ): Warning[] {
   if (definitions) {
     if (Object.keys(definitions).length > 0)
-      inProgram(subject, workshop, macros, (tokens) => requireSameDefinitions(definitions, tokens));
+      inTranslationUnit(benchmark, context, macros, (tokens) => requireSameDefinitions(definitions, tokens));
     return [];
   }
-  const now = inProgram(subject, workshop, macros, (tokens) =>
-    definitionsOf(tokens, rootsOf(subject.kernel, launch)),
+  const now = inTranslationUnit(benchmark, context, macros, (tokens) =>
+    definitionsOf(tokens, rootsOf(benchmark.kernel, launch)),
   );
   return Object.values(now ?? {}).some((fields) => fields.length > 1) ? [UNRECORDED] : [];
 }

@@ -9,11 +9,11 @@ import { cancelled, Failure, messageOf } from '../../../../core/result/failure';
 import type { CompilerRecord } from '../../../../core/result/result';
 import { digestOf, type Cache } from '../../../store/cache';
 import { isFile, stampOf } from '../../../system/files';
-import { missingAddon, type Host } from '../../../system/host';
-import type { Backend, Job } from './backend';
+import { missingAddon, type Platform } from '../../../system/platform';
+import type { CompilerDriver, CompileTask } from './driver';
 import { optionsFileStamps } from './buildSettings/commandLine';
 import type { Compilers } from './choosing';
-import { nvccBackend } from './nvcc';
+import { nvccDriver } from './nvcc';
 import { NvrtcProcesses } from './nvrtc';
 import { Slots } from './slots';
 import { isOnDisk, writeMirror, type SourceTree } from './sourceTree';
@@ -59,30 +59,30 @@ export class Compiler {
   private readonly slots = new Slots(Math.min(Math.max(availableParallelism() - 1, 1), MAX_PARALLEL));
 
   constructor(
-    private readonly host: Host,
+    private readonly platform: Platform,
     private readonly cache: Cache,
   ) {
-    this.nvrtc = new NvrtcProcesses(host, cache);
+    this.nvrtc = new NvrtcProcesses(platform, cache);
   }
 
   /** Lets NVRTC's process start before the GPU is known, and with it the library that fits. */
   anticipate(library: string): void {
-    if (!missingAddon(this.host)) this.nvrtc.anticipate(library);
+    if (!missingAddon(this.platform)) this.nvrtc.anticipate(library);
   }
 
   /** In the order in which they are tried. Asking starts NVRTC's process. */
-  backends({ nvrtc, nvcc }: Compilers): Backend[] {
-    const usable = nvrtc && !missingAddon(this.host) ? nvrtc : undefined;
+  drivers({ nvrtc, nvcc }: Compilers): CompilerDriver[] {
+    const usable = nvrtc && !missingAddon(this.platform) ? nvrtc : undefined;
     if (usable) this.nvrtc.warm(usable.library);
     return [
-      ...(usable ? [this.nvrtc.backend(usable)] : []),
-      ...(nvcc === undefined ? [] : [nvccBackend(nvcc, this.host.environment)]),
+      ...(usable ? [this.nvrtc.driver(usable)] : []),
+      ...(nvcc === undefined ? [] : [nvccDriver(nvcc, this.platform.environment)]),
     ];
   }
 
   async compile(
     request: CompileRequest,
-    backends: readonly Backend[],
+    drivers: readonly CompilerDriver[],
     signal: AbortSignal | undefined,
   ): Promise<Compiled> {
     const { file, source, tree, arch, flags } = request;
@@ -96,30 +96,30 @@ export class Compiler {
       arch,
       flags,
       optionsFileStamps(flags.nvcc),
-      backends.map(({ identity }) => identity),
+      drivers.map(({ identity }) => identity),
       tree.complete || randomUUID(),
     ]);
-    const keyOf = (backend: Backend): string => digestOf([key, backend.name]);
-    for (const backend of backends) {
-      const cached = this.readCached(keyOf(backend), backend, request);
+    const keyOf = (driver: CompilerDriver): string => digestOf([key, driver.name]);
+    for (const driver of drivers) {
+      const cached = this.readCached(keyOf(driver), driver, request);
       if (cached) return cached;
     }
 
     let failed: Compiled | undefined;
-    for (const [i, backend] of backends.entries()) {
+    for (const [i, driver] of drivers.entries()) {
       try {
         const compiled = await this.slots.use((slot) => {
           if (signal?.aborted) throw cancelled();
           return this.cache.withScratch((scratch) =>
-            this.run(backend, request, keyOf(backend), { scratch, slot, signal }),
+            this.run(driver, request, keyOf(driver), { scratch, slot, signal }),
           );
         });
         if (compiled.binary) return compiled;
         if (!failed || gotToTheCode(compiled)) failed = compiled;
       } catch (error) {
         const isFinal = error instanceof Failure && ['cancelled', 'timeout'].includes(error.problem.kind);
-        if (isFinal || (i === backends.length - 1 && !failed)) throw error;
-        this.host.log(`${backend.name} could not be used: ${messageOf(error)}\n`);
+        if (isFinal || (i === drivers.length - 1 && !failed)) throw error;
+        this.platform.log(`${driver.name} could not be used: ${messageOf(error)}\n`);
       }
     }
     if (!failed) throw new Error('There is no compiler to try.');
@@ -135,33 +135,33 @@ export class Compiler {
     return this.nvrtc.dispose();
   }
 
-  private describe(backend: Backend, version: string, { arch, flags }: CompileRequest): CompilerRecord {
+  private describe(driver: CompilerDriver, version: string, { arch, flags }: CompileRequest): CompilerRecord {
     return {
-      name: backend.name,
+      name: driver.name,
       version,
       arch,
-      flags: [...backend.flags(arch, flags), ...flags.includePaths.map((folder) => `-I${folder}`)],
+      flags: [...driver.flags(arch, flags), ...flags.includePaths.map((folder) => `-I${folder}`)],
     };
   }
 
-  private readCached(key: string, backend: Backend, request: CompileRequest): Compiled | undefined {
+  private readCached(key: string, driver: CompilerDriver, request: CompileRequest): Compiled | undefined {
     const entry = this.cache.read(key, recordSchema);
     if (!entry?.record.dependencies.every(([path, stamp]) => stampOf(path) === stamp)) return undefined;
     const { version, log, ptx, binaryDigest } = entry.record;
     const path = join(entry.folder, BINARY);
     if (!isFile(path) || digestOf(readFileSync(path)) !== binaryDigest) return undefined;
     return {
-      compiler: this.describe(backend, version, request),
+      compiler: this.describe(driver, version, request),
       log,
       binary: { path, digest: binaryDigest, ptx },
     };
   }
 
   private async run(
-    backend: Backend,
+    driver: CompilerDriver,
     request: CompileRequest,
     key: string,
-    place: Pick<Job, 'scratch' | 'slot' | 'signal'>,
+    place: Pick<CompileTask, 'scratch' | 'slot' | 'signal'>,
   ): Promise<Compiled> {
     const { scratch } = place;
     const { file, source, tree, arch, flags } = request;
@@ -169,11 +169,11 @@ export class Compiler {
     const isMirrored = !isOnDisk(tree);
     if (isMirrored) writeMirror(tree, root, [dirname(file), ...flags.includePaths]);
     const binaryPath = join(scratch, BINARY);
-    const version = await backend.version();
-    const { succeeded, log, ptx, dependencies } = await backend.compile({
-      source: (backend.name === 'NVRTC' ? request.nvrtcSource : undefined) ?? source,
+    const version = await driver.version();
+    const { succeeded, log, ptx, dependencies } = await driver.compile({
+      source: (driver.name === 'NVRTC' ? request.nvrtcSource : undefined) ?? source,
       sourcePath: isMirrored ? join(root, file) : file,
-      flags: backend.flags(arch, flags),
+      flags: driver.flags(arch, flags),
       // The originals come last, for a header that only a macro names.
       includePaths: isMirrored
         ? [...flags.includePaths.map((folder) => join(root, folder)), ...flags.includePaths, dirname(file)]
@@ -184,9 +184,9 @@ export class Compiler {
     if (!isMirrored && !isOnDisk(tree)) {
       // A header was saved meanwhile, and the compiler may have read either version.
       rmSync(join(scratch, 'work'), { recursive: true, force: true });
-      return this.run(backend, request, key, place);
+      return this.run(driver, request, key, place);
     }
-    const compiler = this.describe(backend, version, request);
+    const compiler = this.describe(driver, version, request);
     if (!succeeded) return { compiler, log, binary: undefined };
 
     const digest = digestOf(readFileSync(binaryPath));

@@ -5,8 +5,8 @@ import { librariesUsedBy } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
 import { findLibrary, type Environment, type Search } from '../../../tools/toolchain';
 import { unfitLibrary } from './cudaLibraries';
-import { nvccBackend } from './nvcc';
-import type { CompileContext, Unit } from './unit';
+import { nvccDriver } from './nvcc';
+import type { CompileContext, KernelUnit } from './kernelUnit';
 
 /** Builds a file that has a `main`, as the editor has it, with the CUDA libraries that it calls. */
 export class Executables {
@@ -17,7 +17,7 @@ export class Executables {
     private readonly context: CompileContext,
   ) {}
 
-  async build({ program, texts }: Unit): Promise<{ path: string; libraryFolders: string[] }> {
+  async build({ translationUnit, texts }: KernelUnit): Promise<{ path: string; libraryFolders: string[] }> {
     const { nvcc, environment } = this;
     const { compiler, arch, signal, log } = this.context;
     const OWN_BUILD = 'Build it yourself, and capture with its command.';
@@ -27,7 +27,7 @@ export class Executables {
       (library) => findLibrary(library, this.search, environment) ?? [],
     );
     const uses = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
-    const backend = nvccBackend(nvcc, environment, {
+    const driver = nvccDriver(nvcc, environment, {
       hasDeviceCode: true,
       libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
       program: {
@@ -38,9 +38,9 @@ export class Executables {
         ],
       },
     });
-    const { text, tree } = program.whole(new Map());
-    const request = { file: program.file.path, source: text, tree, arch, flags: program.flags };
-    const compiled = await compiler.compile(request, [backend], signal);
+    const { text, tree } = translationUnit.whole(new Map());
+    const request = { file: translationUnit.file.path, source: text, tree, arch, flags: translationUnit.flags };
+    const compiled = await compiler.compile(request, [driver], signal);
     if (compiled.binary) {
       chmodSync(compiled.binary.path, 0o700);
       return { path: compiled.binary.path, libraryFolders: found.map(({ library }) => dirname(library)) };
@@ -51,7 +51,7 @@ export class Executables {
     const first = /undefined reference to .*/.exec(compiled.log)?.[0] ?? complaintIn(compiled.log);
     throw new Failure(
       'compile',
-      `nvcc cannot build ${basename(program.file.path)} alone: ${first.replace(/\.$/, '')}.`,
+      `nvcc cannot build ${basename(translationUnit.file.path)} alone: ${first.replace(/\.$/, '')}.`,
       `${OWN_BUILD} The log has the full output.`,
     );
   }

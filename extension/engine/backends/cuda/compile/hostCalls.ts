@@ -9,9 +9,9 @@ import {
 import { Failure } from '../../../../core/result/failure';
 import { findLibrary, type Environment, type Search } from '../../../tools/toolchain';
 import { missingLibrary, unfitLibrary } from './cudaLibraries';
-import { nvccBackend } from './nvcc';
+import { nvccDriver } from './nvcc';
 import { EMPTY_TREE } from './sourceTree';
-import type { CompileContext, Unit } from './unit';
+import type { CompileContext, KernelUnit } from './kernelUnit';
 
 /** Builds references such as `cublasSgemm(cublas, ...)` with nvcc, each once. */
 export class HostCalls {
@@ -25,7 +25,7 @@ export class HostCalls {
   ) {}
 
   /** The libraries to load, of which the call's own is the last. */
-  build(call: HostCall, unit: Unit, macros: ReadonlyMap<string, string>): Promise<string[]> {
+  build(call: HostCall, unit: KernelUnit, macros: ReadonlyMap<string, string>): Promise<string[]> {
     // Without the user's file, an edit to the kernel does not mean another run of nvcc.
     const needsSource = foreignNames(call).some((name) => unit.mentions(name));
     const key = JSON.stringify([call, needsSource && [unit.file, [...macros]]]);
@@ -36,12 +36,12 @@ export class HostCalls {
 
   private async compile(
     call: HostCall,
-    unit: Unit,
+    unit: KernelUnit,
     macros: ReadonlyMap<string, string> | undefined,
   ): Promise<string[]> {
     const { nvcc, environment } = this;
     const { compiler, arch, signal, log } = this.context;
-    const { program } = unit;
+    const { translationUnit } = unit;
     if (nvcc === undefined)
       throw new Failure(
         'machine',
@@ -57,14 +57,14 @@ export class HostCalls {
         return place ?? [];
       },
     );
-    const { text, tree } = macros ? program.whole(macros) : { text: '', tree: EMPTY_TREE };
-    const backend = nvccBackend(nvcc, environment, {
+    const { text, tree } = macros ? translationUnit.whole(macros) : { text: '', tree: EMPTY_TREE };
+    const driver = nvccDriver(nvcc, environment, {
       hasDeviceCode: macros !== undefined || hasDeviceCode(call),
       libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
     });
     const compiled = await compiler.compile(
-      { file: program.file.path, source: text + hostCallCode(call), tree, arch, flags: program.flags },
-      [backend],
+      { file: translationUnit.file.path, source: text + hostCallCode(call), tree, arch, flags: translationUnit.flags },
+      [driver],
       signal,
     );
     if (compiled.binary) return [...found.map(({ library }) => library), compiled.binary.path];

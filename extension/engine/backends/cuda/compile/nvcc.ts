@@ -13,7 +13,7 @@ import { Failure } from '../../../../core/result/failure';
 import { runTool } from '../../../system/processes';
 import { askTool } from '../../../tools/toolAnswers';
 import { findOnPath, type Environment } from '../../../tools/toolchain';
-import { COMPILE_TIMEOUT_MS, type Backend, type Job, type Output } from './backend';
+import { COMPILE_TIMEOUT_MS, type CompilerDriver, type CompileTask, type Output } from './driver';
 import { optionsFileStamps } from './buildSettings/commandLine';
 
 const RELEVANT_VARIABLES = [
@@ -30,7 +30,7 @@ function stampOf(path: string): unknown {
 }
 
 /** For a shared object with a host call in it, in place of a cubin. */
-export interface HostProduct {
+export interface LinkedProduct {
   readonly hasDeviceCode: boolean;
   /** Searched after the toolkit's own, since they may hold another version of those too. */
   readonly libraryHeaders: readonly string[];
@@ -53,14 +53,14 @@ export async function nvccVersion(
   );
 }
 
-export function nvccBackend(nvcc: string, environment: Environment, host?: HostProduct): Backend {
+export function nvccDriver(nvcc: string, environment: Environment, product?: LinkedProduct): CompilerDriver {
   return {
     name: 'nvcc',
     identity: [
       [nvcc, ...findOnPath('gcc', environment).slice(0, 1)].map(stampOf),
       RELEVANT_VARIABLES.map((name) => environment[name]),
       optionsFileStamps(RELEVANT_VARIABLES.map((name) => environment[name] ?? '')),
-      host,
+      product,
     ],
     version: () => nvccVersion(nvcc, environment),
     // Not -arch, which for an `a` target adds a pass that refuses that target's own instructions.
@@ -71,39 +71,39 @@ export function nvccBackend(nvcc: string, environment: Environment, host?: HostP
       '--expt-relaxed-constexpr',
       ...user.nvcc,
     ],
-    compile: (job) => compile(nvcc, environment, job, host),
+    compile: (task) => compile(nvcc, environment, task, product),
   };
 }
 
 async function compile(
   nvcc: string,
   environment: Environment,
-  job: Job,
-  host: HostProduct | undefined,
+  task: CompileTask,
+  product: LinkedProduct | undefined,
 ): Promise<Output> {
-  const { scratch, binaryPath, signal } = job;
+  const { scratch, binaryPath, signal } = task;
   const work = join(scratch, 'work');
   mkdirSync(work, { recursive: true });
-  writeFileSync(join(work, 'kernel.cu'), job.source);
+  writeFileSync(join(work, 'kernel.cu'), task.source);
   // nvcc hands its arguments to a shell and splits them at commas. It is given only names of our
   // own making, which link to the user's folders.
-  const links = [dirname(job.sourcePath), ...job.includePaths, ...(host?.libraryHeaders ?? [])].map(
+  const links = [dirname(task.sourcePath), ...task.includePaths, ...(product?.libraryHeaders ?? [])].map(
     (folder, i) => {
       symlinkSync(folder, join(work, `include${i}`));
       return { name: `include${i}`, folder };
     },
   );
-  const libraries = (host?.program?.libraries ?? []).map((library, i) => {
+  const libraries = (product?.program?.libraries ?? []).map((library, i) => {
     symlinkSync(library, join(work, `library${i}`));
     return `-Xlinker=--no-as-needed,library${i}`;
   });
-  const product = host?.program
-    ? ['-Xcompiler=-O2', ...libraries, ...host.program.flags]
-    : host
+  const productFlags = product?.program
+    ? ['-Xcompiler=-O2', ...libraries, ...product.program.flags]
+    : product
       ? ['-shared', '-Xcompiler=-fPIC,-O2', '-Xlinker=-z,lazy']
       : ['-cubin', '-Xptxas=-v', '--keep'];
   const args = [
-    ...job.flags,
+    ...task.flags,
     ...(mishandlesInlinedLines(await nvccVersion(nvcc, environment, signal))
       ? ['-Xcicc=-no-lineinfo-inlined-at']
       : []),
@@ -111,10 +111,10 @@ async function compile(
     '-Xcompiler=-iquote,include0',
     ...links
       .slice(1)
-      .map(({ name }, i) => (i < job.includePaths.length ? `-I${name}` : `-Xcompiler=-idirafter,${name}`)),
-    ...product,
+      .map(({ name }, i) => (i < task.includePaths.length ? `-I${name}` : `-Xcompiler=-idirafter,${name}`)),
+    ...productFlags,
     // As plain C++ it takes a fraction of the time.
-    ...(host?.hasDeviceCode === false ? ['-x', 'c++'] : []),
+    ...(product?.hasDeviceCode === false ? ['-x', 'c++'] : []),
     ...['-MD', '-MF', 'kernel.d', '-o', 'kernel.cubin', 'kernel.cu'],
   ];
   const { succeeded, output } = await runTool(nvcc, args, {
@@ -127,7 +127,7 @@ async function compile(
     text.replace(/(?<=^|\s)include(\d+)\//gm, (all, i: string) => `${links[Number(i)]?.folder ?? all}/`);
   const log = unlink(output);
   const made = (name: string): string => join(work, name);
-  if (!succeeded || !existsSync(made(host ? 'kernel.cubin' : 'kernel.ptx')))
+  if (!succeeded || !existsSync(made(product ? 'kernel.cubin' : 'kernel.ptx')))
     return { succeeded: false, log, ptx: '', dependencies: [] };
 
   writeFileSync(binaryPath, readFileSync(made('kernel.cubin')));
@@ -138,7 +138,7 @@ async function compile(
   return {
     succeeded,
     log,
-    ptx: host ? '' : readFileSync(made('kernel.ptx'), 'utf8'),
+    ptx: product ? '' : readFileSync(made('kernel.ptx'), 'utf8'),
     dependencies: dependencies.filter((path) => !path.startsWith(scratch)),
   };
 }

@@ -5,10 +5,10 @@ import * as protocol from '../../../../core/protocol/compiler';
 import { Failure } from '../../../../core/result/failure';
 import { HEADER_STOP } from '../../../../core/slice/libraries';
 import type { Cache } from '../../../store/cache';
-import { Child, workerProgram } from '../../../system/child';
-import type { Host } from '../../../system/host';
+import { Child, workerCommand } from '../../../system/child';
+import type { Platform } from '../../../system/platform';
 import type { Toolchain } from '../../../tools/toolchain';
-import { COMPILE_TIMEOUT_MS, type Backend } from './backend';
+import { COMPILE_TIMEOUT_MS, type CompilerDriver } from './driver';
 
 const LIMIT = {
   ms: COMPILE_TIMEOUT_MS,
@@ -36,7 +36,7 @@ export class NvrtcProcesses {
   private readonly running = new Map<number, Running>();
 
   constructor(
-    private readonly host: Host,
+    private readonly platform: Platform,
     private readonly cache: Cache,
   ) {}
 
@@ -50,7 +50,7 @@ export class NvrtcProcesses {
     const known = this.running.get(slot);
     if (known?.child.alive && known.library === library) return known;
     if (known) void end(known);
-    const child = new Child(this.host, workerProgram(this.host, 'compile'));
+    const child = new Child(this.platform, workerCommand(this.platform, 'compile'));
     const version = child.call(protocol.version, { library }, { limit: LIMIT });
     // Whoever needs the version sees the error.
     version.catch(() => undefined);
@@ -59,7 +59,7 @@ export class NvrtcProcesses {
     return running;
   }
 
-  backend({ library, includePaths: toolkitPaths }: NonNullable<Toolchain['nvrtc']>): Backend {
+  driver({ library, includePaths: toolkitPaths }: NonNullable<Toolchain['nvrtc']>): CompilerDriver {
     const { size, mtimeMs } = statSync(library);
     return {
       name: 'NVRTC',

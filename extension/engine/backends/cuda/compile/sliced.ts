@@ -3,8 +3,8 @@ import { PROBE_NAMESPACE } from '../../../../core/compile/probe';
 import type { Slice } from '../../../../core/slice/slice';
 import type { File } from '../../../../core/source/preprocessor';
 import type { Compiled } from './compiler';
-import { isSystemHeader, type Program } from './program';
-import type { CompileContext } from './unit';
+import { isSystemHeader, type TranslationUnit } from './translationUnit';
+import type { CompileContext } from './kernelUnit';
 
 export interface Sliced extends Compiled {
   /** The headers that are nowhere to be found. */
@@ -14,24 +14,24 @@ export interface Sliced extends Compiled {
 
 /** Compiles what the probe needs of a program, or all of it where the slice may be to blame for an error. */
 export async function compileSliced(
-  program: Program,
+  translationUnit: TranslationUnit,
   probed: File,
   macros: ReadonlyMap<string, string>,
-  { compiler, backends, arch, signal }: CompileContext,
+  { compiler, drivers, arch, signal }: CompileContext,
 ): Promise<Sliced> {
-  const request = { file: program.file.path, arch, flags: program.flags };
-  const nvcc = backends.filter(({ name }) => name === 'nvcc');
-  const preferringNvcc = nvcc.length > 0 ? nvcc : backends;
-  const whole = program.whole(macros, probed);
+  const request = { file: translationUnit.file.path, arch, flags: translationUnit.flags };
+  const nvcc = drivers.filter(({ name }) => name === 'nvcc');
+  const preferringNvcc = nvcc.length > 0 ? nvcc : drivers;
+  const whole = translationUnit.whole(macros, probed);
   const compileWhole = (): Promise<Compiled> =>
     compiler.compile({ ...request, source: whole.text, tree: whole.tree }, preferringNvcc, signal);
 
-  const slice = program.slice(whole, arch, ({ namespaces }) => namespaces.includes(PROBE_NAMESPACE));
+  const slice = translationUnit.slice(whole, arch, ({ namespaces }) => namespaces.includes(PROBE_NAMESPACE));
   if (!slice) return { ...(await compileWhole()), missing: [] };
   const missing = slice.tree.headers.size > 0 ? [] : slice.unread.filter((name) => !isSystemHeader(name));
   const compiled = await compiler.compile(
     { ...request, source: slice.nvcc, nvrtcSource: slice.nvrtc, tree: slice.tree },
-    slice.nvrtc === undefined ? preferringNvcc : backends,
+    slice.nvrtc === undefined ? preferringNvcc : drivers,
     signal,
   );
   const isDoubtful =

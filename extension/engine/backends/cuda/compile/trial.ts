@@ -4,11 +4,11 @@ import { complaintIn, readMessages } from '../../../../core/compile/log';
 import { isProbeFile } from '../../../../core/compile/probe';
 import { TRIAL_FILE, trialSource } from '../../../../core/compile/trial';
 import { Failure } from '../../../../core/result/failure';
-import type { Backend } from './backend';
+import type { CompilerDriver } from './driver';
 import type { Compiled } from './compiler';
 import { explainFailure } from './failures';
 import { EMPTY_TREE } from './sourceTree';
-import type { CompileContext } from './unit';
+import type { CompileContext } from './kernelUnit';
 
 export function failsInProbe(log: string): boolean {
   return readMessages(log).some(
@@ -19,15 +19,15 @@ export function failsInProbe(log: string): boolean {
 
 /** Compiles a kernel that is known to be right, and throws if that fails. `isFresh` passes the cache by. */
 export async function tryCompiler(
-  backend: Backend,
+  driver: CompilerDriver,
   flags: SortedFlags,
-  { compiler, arch, signal, log }: Omit<CompileContext, 'backends'>,
+  { compiler, arch, signal, log }: Omit<CompileContext, 'drivers'>,
   isFresh = false,
 ): Promise<NonNullable<Compiled['binary']>> {
   const tree = { ...EMPTY_TREE, complete: !isFresh };
   const compiled = await compiler.compile(
     { file: TRIAL_FILE, source: trialSource(), tree, arch, flags },
-    [backend],
+    [driver],
     signal,
   );
   if (compiled.binary) return compiled.binary;

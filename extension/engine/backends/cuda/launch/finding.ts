@@ -4,39 +4,39 @@ import { usesCapture } from '../../../../core/launch/checking';
 import { captureFromProgram, type CaptureConditions } from '../capture/capturing';
 import { Captures } from '../../../store/captures';
 import { withFoundAnnotation } from './foundLaunch';
-import type { Host } from '../../../system/host';
+import type { Platform } from '../../../system/platform';
 import { withInferredLaunch } from './inferredLaunch';
-import type { Subject } from '../subject';
-import type { Workshop } from '../buildContext';
+import type { CudaBenchmark } from '../benchmark';
+import type { CudaBuildContext } from '../buildContext';
 
-export function wantsCudaLaunch({ case: target, inference, capture, origin }: Subject): boolean {
+export function wantsCudaLaunch({ case: target, inference, capture, origin }: CudaBenchmark): boolean {
   if (target.errors.length > 0 || capture || inference) return false;
   return target.launch ? usesCapture(target) : origin !== 'annotation';
 }
 
 /** It stays without a launch if it asks for a capture and has none. */
 export async function withCudaLaunch(
-  host: Host,
-  subject: Subject,
-  workshop: Workshop,
+  platform: Platform,
+  benchmark: CudaBenchmark,
+  context: CudaBuildContext,
   conditions: CaptureConditions,
-): Promise<Subject> {
-  const { source, kernel, case: target, command, origin } = subject;
+): Promise<CudaBenchmark> {
+  const { source, kernel, case: target, command, origin } = benchmark;
   const saved = command
-    ? await captureFromProgram(host, subject, command, workshop, conditions)
+    ? await captureFromProgram(platform, benchmark, command, context, conditions)
     : origin === 'inferred'
       ? undefined
-      : new Captures(host.environment).find(source.file, kernel.qualifiedName);
-  if (saved && target.launch) return { ...subject, capture: { saved, variables: [] } };
+      : new Captures(platform.environment).find(source.file, kernel.qualifiedName);
+  if (saved && target.launch) return { ...benchmark, capture: { saved, variables: [] } };
   if (saved) {
     const { case: found, ...text } = withFoundAnnotation(
-      subject,
+      benchmark,
       annotationOf(kernel, saved.launch),
       'captured',
     );
-    return { ...subject, case: found, capture: { saved, ...text } };
+    return { ...benchmark, case: found, capture: { saved, ...text } };
   }
-  if (target.launch || origin === 'captured') return subject;
+  if (target.launch || origin === 'captured') return benchmark;
   conditions.onProgress?.('Finding the launch');
-  return withInferredLaunch(subject, workshop, host, conditions.signal);
+  return withInferredLaunch(benchmark, context, platform, conditions.signal);
 }

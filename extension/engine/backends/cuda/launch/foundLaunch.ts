@@ -5,7 +5,7 @@ import { settingsIn, withSettings } from '../../../../core/launch/annotationText
 import { Failure, messageOf } from '../../../../core/result/failure';
 import type { Setting } from '../../../../core/result/result';
 import { spell, tokenize } from '../../../../core/source/tokens';
-import type { Subject } from '../subject';
+import type { CudaBenchmark } from '../benchmark';
 
 function valuesOf(overrides: readonly string[]): Map<string, string> {
   return new Map(
@@ -22,7 +22,7 @@ function valuesOf(overrides: readonly string[]): Map<string, string> {
 
 /** What the kernel's own annotation assigns still holds. */
 export function withFoundAnnotation(
-  { kernel, case: own, overrides = [] }: Subject,
+  { kernel, case: own, overrides = [] }: CudaBenchmark,
   text: string,
   origin: 'inferred' | 'captured',
 ): { case: Case; annotation: string; variables: Setting[] } {

@@ -10,10 +10,10 @@ import { inferLaunch, type Inferred, type NotInferred } from '../../../../core/i
 import { cancelled } from '../../../../core/result/failure';
 import type { Kernel } from '../../../../core/source/kernels';
 import type { File } from '../../../../core/source/preprocessor';
-import type { Program } from '../compile/program';
-import type { Programs } from '../compile/programs';
-import type { Host } from '../../../system/host';
-import type { Source } from '../subject';
+import type { TranslationUnit } from '../compile/translationUnit';
+import type { TranslationUnits } from '../compile/translationUnits';
+import type { Platform } from '../../../system/platform';
+import type { CudaSource } from '../benchmark';
 import { isHeader } from '../../../system/workspace';
 
 const MAX_MODULES = 6;
@@ -21,14 +21,14 @@ const MAX_MS = 10_000;
 
 let parse: Promise<Parse> | undefined;
 
-function loadParser({ distFolder }: Host): Promise<Parse> {
+function loadParser({ distFolder }: Platform): Promise<Parse> {
   return (parse ??= (async () => {
     await Parser.init({ locateFile: () => join(distFolder, 'web-tree-sitter.wasm') });
     return parserOf(new Parser().setLanguage(await Language.load(join(distFolder, 'tree-sitter-cuda.wasm'))));
   })());
 }
 
-function entityOf(module: Module, { file }: Source, { name, nameSpan }: Kernel): Entity | undefined {
+function entityOf(module: Module, { file }: CudaSource, { name, nameSpan }: Kernel): Entity | undefined {
   return module.functions.find(
     ({ isKernel, declaration: { names, tokens } }) =>
       isKernel &&
@@ -42,15 +42,15 @@ function entityOf(module: Module, { file }: Source, { name, nameSpan }: Kernel):
 
 /** The kernel's own program, and the nearest that call into it until one has a `main` that leads there. */
 function* gather(
-  source: Source,
+  source: CudaSource,
   kernel: Kernel,
-  programs: Programs,
+  translationUnits: TranslationUnits,
   parser: Parse,
 ): Generator<undefined, { entity: Entity; modules: Module[] } | undefined> {
   const seen = new Set<string>();
-  const load = (program: Program): Module[] => {
-    const { path } = program.file;
-    const expansion = seen.has(path) ? undefined : program.expand();
+  const load = (translationUnit: TranslationUnit): Module[] => {
+    const { path } = translationUnit.file;
+    const expansion = seen.has(path) ? undefined : translationUnit.expand();
     seen.add(path);
     return expansion ? [new Module(path, expansion, parser)] : [];
   };
@@ -58,12 +58,12 @@ function* gather(
     const own = entityOf(module, source, kernel);
     return own !== undefined && findCallers(own, [module]).size > 1;
   };
-  let [home] = load(programs.of({ path: source.file, text: source.text }));
+  let [home] = load(translationUnits.of({ path: source.file, text: source.text }));
   // An includer also has the types and constants that a header takes for granted.
   if (isHeader(source.file) || !home || !isLaunchedIn(home)) {
-    for (const program of programs.including(source.file)) {
+    for (const translationUnit of translationUnits.including(source.file)) {
       yield;
-      const includer = load(program).find(isLaunchedIn);
+      const includer = load(translationUnit).find(isLaunchedIn);
       home = includer ?? home;
       if (includer ?? seen.size > MAX_MODULES) break;
     }
@@ -81,10 +81,10 @@ function* gather(
     for (const name of names) searched.add(name);
     const before = findCallers(entity, modules).size;
     let tried = 0;
-    for (const file of programs.matching(new RegExp(`(?<![\\w$])(?:${names.join('|')})\\s*[(<]`))) {
+    for (const file of translationUnits.matching(new RegExp(`(?<![\\w$])(?:${names.join('|')})\\s*[(<]`))) {
       if (isHeader(file.path) || seen.has(file.path)) continue;
       yield;
-      const added = load(programs.of(file));
+      const added = load(translationUnits.of(file));
       if (findCallers(entity, [...modules, ...added]).size > before) modules.push(...added);
       if (modules.includes(added[0] ?? home) || ++tried === MAX_MODULES) break;
     }
@@ -95,7 +95,7 @@ function* gather(
 /** Code that the evaluator is not made for must not keep the user from writing the launch. */
 function advance(
   work: Generator<undefined, Inferred | NotInferred>,
-  { log }: Host,
+  { log }: Platform,
 ): IteratorResult<undefined, Inferred | NotInferred> {
   try {
     return work.next();
@@ -115,18 +115,18 @@ function advance(
 
 /** `files` are those of the other programs that were followed to the launch. */
 export async function infer(
-  host: Host,
-  source: Source,
+  platform: Platform,
+  source: CudaSource,
   kernel: Kernel,
-  programs: Programs,
+  translationUnits: TranslationUnits,
   limits: Limits | undefined,
   signal: AbortSignal | undefined,
 ): Promise<(Inferred | NotInferred) & { files?: File[] }> {
-  const parser = await loadParser(host);
+  const parser = await loadParser(platform);
   let files: File[] = [];
   const work = (function* (): Generator<undefined, Inferred | NotInferred> {
-    const found = yield* gather(source, kernel, programs, parser);
-    files = found?.modules.flatMap(({ path }) => (path === source.file ? [] : programs.filesOf(path))) ?? [];
+    const found = yield* gather(source, kernel, translationUnits, parser);
+    files = found?.modules.flatMap(({ path }) => (path === source.file ? [] : translationUnits.filesOf(path))) ?? [];
     return found
       ? yield* inferLaunch(found.entity, found.modules, limits)
       : { reason: 'The preprocessor leaves it out.', instance: undefined };
@@ -135,7 +135,7 @@ export async function infer(
     await nextTurn();
     if (signal?.aborted) throw cancelled();
     const startMs = performance.now();
-    const step = advance(work, host);
+    const step = advance(work, platform);
     if (step.done) return { ...step.value, files };
     spentMs += performance.now() - startMs;
   }

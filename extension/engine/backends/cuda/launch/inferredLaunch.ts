@@ -1,24 +1,24 @@
 import { codeDependency } from '../../../store/dependencies';
 import { withFoundAnnotation } from './foundLaunch';
-import type { Host } from '../../../system/host';
+import type { Platform } from '../../../system/platform';
 import { infer } from './inference';
-import type { Subject } from '../subject';
-import type { Workshop } from '../buildContext';
+import type { CudaBenchmark } from '../benchmark';
+import type { CudaBuildContext } from '../buildContext';
 
 /** The subject with an inferred launch, or with the reason why it has none. */
 export async function withInferredLaunch(
-  subject: Subject,
-  workshop: Workshop,
-  host: Host,
+  benchmark: CudaBenchmark,
+  context: CudaBuildContext,
+  platform: Platform,
   signal: AbortSignal | undefined,
-): Promise<Subject> {
-  const { source, kernel } = subject;
+): Promise<CudaBenchmark> {
+  const { source, kernel } = benchmark;
   const found = await infer(
-    host,
+    platform,
     source,
     kernel,
-    workshop.programsAround(source),
-    workshop.target.limits,
+    context.translationUnitsAround(source),
+    context.target.limits,
     signal,
   );
   const { instance, isInstanceAssumed, files = [] } = found;
@@ -28,15 +28,15 @@ export async function withInferredLaunch(
   const common = { instance: instance && kernel.qualifiedName + instance, isInstanceAssumed };
   if ('reason' in found)
     return {
-      ...subject,
+      ...benchmark,
       dependencies,
       inference: { ...common, reason: found.reason, assumptions: [], variables: [] },
     };
 
-  const isFixed = found.isFixed && subject.case.definitions.size === 0 && !subject.overrides?.length;
-  const { case: target, ...text } = withFoundAnnotation(subject, found.annotation, 'inferred');
+  const isFixed = found.isFixed && benchmark.case.definitions.size === 0 && !benchmark.overrides?.length;
+  const { case: target, ...text } = withFoundAnnotation(benchmark, found.annotation, 'inferred');
   return {
-    ...subject,
+    ...benchmark,
     case: target,
     dependencies,
     inference: {

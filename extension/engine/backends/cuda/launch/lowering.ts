@@ -1,10 +1,10 @@
 import { AnnotationError } from '../../../../core/launch/errors';
 import { Lowering, type Lowered } from '../../../../core/launch/lowering';
 import type { LaunchStatement } from '../../../../core/launch/syntax';
-import type { Binary, OnCompiled } from '../compile/unit';
+import type { Binary, OnCompiled } from '../compile/kernelUnit';
 import { dataOpener } from '../../../system/files';
-import type { Subject } from '../subject';
-import type { Workshop } from '../buildContext';
+import type { CudaBenchmark } from '../benchmark';
+import type { CudaBuildContext } from '../buildContext';
 
 const MAX_COMPILES = 8;
 
@@ -19,18 +19,18 @@ const opaqueCaptures = new Set<string>();
 
 /** A capture needs no types to be replayed, so it does without those that cannot be had. */
 export async function lowerAndCompile(
-  subject: Subject,
+  benchmark: CudaBenchmark,
   statement: LaunchStatement,
-  workshop: Workshop,
+  context: CudaBuildContext,
   onCompiled?: OnCompiled,
 ): Promise<Compiled> {
-  const folder = subject.capture?.saved.folder;
+  const folder = benchmark.capture?.saved.folder;
   const asksTypes = folder === undefined || !opaqueCaptures.has(folder);
   try {
-    return await settle(subject, statement, workshop, onCompiled, asksTypes);
+    return await settle(benchmark, statement, context, onCompiled, asksTypes);
   } catch (error) {
     if (folder === undefined || !asksTypes || !(error instanceof AnnotationError)) throw error;
-    const compiled = await settle(subject, statement, workshop, onCompiled, false);
+    const compiled = await settle(benchmark, statement, context, onCompiled, false);
     opaqueCaptures.add(folder);
     return compiled;
   }
@@ -38,18 +38,18 @@ export async function lowerAndCompile(
 
 /** Evaluates and compiles in turn, until the launch has no more questions. */
 async function settle(
-  { source, kernel, case: target, point, capture }: Subject,
+  { source, kernel, case: target, point, capture }: CudaBenchmark,
   statement: LaunchStatement,
-  workshop: Workshop,
+  context: CudaBuildContext,
   onCompiled: OnCompiled | undefined,
   asksTypes: boolean,
 ): Promise<Compiled> {
-  const unit = workshop.unitOf(source, kernel);
+  const unit = context.unitOf(source, kernel);
   const lowering = new Lowering(
     kernel,
     target,
     statement,
-    workshop.target.limits,
+    context.target.limits,
     dataOpener(source.file),
     point,
     capture && { capture: capture.saved, code: source.text.slice(kernel.start, kernel.end), asksTypes },

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 import { conditionsOf } from '../core/compare/differences';
-import { journeyOf } from '../core/history/journey';
+import { historyChartOf } from '../core/history/chart';
 import type { Address, View } from '../core/protocol/panel';
 import type { Mode, Tool } from '../core/result/result';
 import { isPythonSubject, overridesLeftTo } from '../engine/backends/anySubject';
@@ -8,7 +8,7 @@ import type { CaptureCommand } from '../engine/store/commands';
 import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
 import type { Engine } from '../engine/engine';
 import { settingsToRun } from './configuration';
-import { findSubject, folderOf, keyOf, ownerAt, sourceOf, subjectAt } from './documents';
+import { findBenchmark, folderOf, keyOf, ownerAt, sourceOf, benchmarkAt } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, usesChangedFile, type Entry, type Results } from './results';
 import type { Watched } from './watched';
@@ -28,7 +28,7 @@ export interface RunOptions {
 }
 
 /** Starts and cancels runs, and keeps the panel up to date with them. */
-export class Benchmarks {
+export class Runs {
   private running: AbortController | undefined;
   private readonly chosen = new Map<string, Pick<RunOptions, 'mode' | 'set'>>();
 
@@ -54,11 +54,11 @@ export class Benchmarks {
       onBegun,
     }: RunOptions = {},
   ): Promise<void> {
-    const { document, subject } = await findSubject(address);
-    const settings = await settingsToRun(document.uri, isPythonSubject(subject));
-    const set = overridesLeftTo(subject, given);
+    const { document, benchmark } = await findBenchmark(address);
+    const settings = await settingsToRun(document.uri, isPythonSubject(benchmark));
+    const set = overridesLeftTo(benchmark, given);
     const signal = this.supersede();
-    const entry = this.results.begin(address, fingerprinterOf(document)(subject.kernel));
+    const entry = this.results.begin(address, fingerprinterOf(document)(benchmark.kernel));
     // The last result of this kernel stays in view, marked stale, until the new one is there.
     const previous = this.shows(address) ? this.panel.view.result : undefined;
     this.chosen.set(keyOf(address), { mode, set });
@@ -74,7 +74,7 @@ export class Benchmarks {
     else if (!this.panel.view.sweep) this.panel.update(viewNow());
     onBegun?.();
     await this.engine.run({
-      subject: { ...subject, overrides: set, ...(command && { command }) },
+      benchmark: { ...benchmark, overrides: set, ...(command && { command }) },
       settings: { ...settings, mode: mode ?? settings.mode },
       folder: folderOf(document.uri),
       tools,
@@ -92,7 +92,7 @@ export class Benchmarks {
       },
     });
     update({ stage: undefined });
-    await this.refreshJourney();
+    await this.refreshHistoryChart();
   }
 
   /** The mode and the values that the panel gave the kernel's last run. */
@@ -113,7 +113,7 @@ export class Benchmarks {
   show(address: Address): void {
     const entry = this.results.get(address);
     if (entry) this.panel.show(this.viewOf(entry));
-    void this.refreshJourney();
+    void this.refreshHistoryChart();
   }
 
   /** Shows a run of the history. */
@@ -122,18 +122,18 @@ export class Benchmarks {
     const latest = this.results.get(address);
     const kept = { address, result, fingerprint: run.fingerprint, stage: undefined, isRestored: true };
     this.panel.show(this.viewOf(latest?.result?.history?.id === id ? latest : kept));
-    await this.refreshJourney();
+    await this.refreshHistoryChart();
   }
 
   /** Brings the panel up to date with its kernel's history, and with whether that runs on save. */
-  async refreshJourney(): Promise<void> {
+  async refreshHistoryChart(): Promise<void> {
     const { address } = this.panel.view;
     if (!address) return;
     const listing = await this.engine.history.list(ownerAt(address));
     const { view } = this.panel;
     if (!this.shows(address)) return;
-    const journey = journeyOf(listing, view.result?.timing && conditionsOf(view.result));
-    this.panel.update({ ...view, journey, runsOnSave: this.watched.has(address) });
+    const historyChart = historyChartOf(listing, view.result?.timing && conditionsOf(view.result));
+    this.panel.update({ ...view, historyChart, runsOnSave: this.watched.has(address) });
   }
 
   /** Marks the panel's result stale once its code has changed, and current again after an undo. */
@@ -152,7 +152,7 @@ export class Benchmarks {
   private isStale({ address, fingerprint, stale, result, sweep }: View): boolean | undefined {
     const document = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === address?.uri);
     if (!address || !document || fingerprint === undefined) return stale;
-    const kernel = subjectAt(sourceOf(document), address)?.kernel;
+    const kernel = benchmarkAt(sourceOf(document), address)?.kernel;
     return (
       !kernel ||
       fingerprinterOf(document)(kernel) !== fingerprint ||
@@ -165,7 +165,7 @@ export class Benchmarks {
       address,
       result,
       fingerprint: result && fingerprint,
-      journey: this.shows(address) ? this.panel.view.journey : undefined,
+      historyChart: this.shows(address) ? this.panel.view.historyChart : undefined,
       mode: this.lastChoices(address).mode,
       isFromHistory: isRestored,
       runsOnSave: this.watched.has(address),

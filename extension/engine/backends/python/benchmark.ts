@@ -24,7 +24,7 @@ export interface PythonSource {
   readonly index: PythonIndex;
 }
 
-export interface Capture extends Pick<Call, 'site' | 'command'> {
+export interface TritonCapture extends Pick<Call, 'site' | 'command'> {
   readonly folder: string;
   /** Whether the buffer has unsaved changes that the command, which reads the disk, has not seen. */
   readonly isBehind: boolean;
@@ -34,7 +34,7 @@ export interface Capture extends Pick<Call, 'site' | 'command'> {
   readonly result: { readonly path: string; readonly isOfThisKernel: boolean };
 }
 
-export interface PythonSubject {
+export interface PythonBenchmark {
   readonly source: PythonSource;
   readonly kernel: PythonKernel;
   readonly case: PythonCase;
@@ -46,7 +46,7 @@ export interface PythonSubject {
   /** Capture anew with this, and remember it. */
   readonly command?: CaptureCommand;
   /** One of these is present once a launch has been looked for. */
-  readonly capture?: Capture;
+  readonly capture?: TritonCapture;
   readonly inference?: Inference | undefined;
   /** The files that the search for a launch read. */
   readonly dependencies?: readonly Dependency[] | undefined;
@@ -64,27 +64,27 @@ export function pythonSubjectsOf(
   source: PythonSource,
   kernel: PythonKernel,
   overrides: readonly string[] = [],
-): PythonSubject[] {
+): PythonBenchmark[] {
   return readPythonCases(kernel.comments).map((target) => ({ source, kernel, case: target, overrides }));
 }
 
-export function hasOwnLaunch({ kernel, case: target }: PythonSubject): boolean {
+export function hasOwnLaunch({ kernel, case: target }: PythonBenchmark): boolean {
   return target.launch !== undefined || kernel.isReport;
 }
 
 /** Its annotation's, and those of an inferred launch. */
-export function pythonVariablesOf({ case: target, inference }: PythonSubject): string[] {
+export function pythonVariablesOf({ case: target, inference }: PythonBenchmark): string[] {
   return variablesOf({
     statements: [...caseOfText(inference?.annotation ?? '').statements, ...target.statements],
   });
 }
 
-export function acceptsPythonOverride(subject: PythonSubject, name: string): boolean {
-  return isReservedName(name) || pythonVariablesOf(subject).includes(name);
+export function acceptsPythonOverride(benchmark: PythonBenchmark, name: string): boolean {
+  return isReservedName(name) || pythonVariablesOf(benchmark).includes(name);
 }
 
-export function planOf(subject: PythonSubject, folder: string): CallPlan {
-  const { source, kernel, case: target, overrides = [], inference, capture, point } = subject;
+export function planOf(benchmark: PythonBenchmark, folder: string): CallPlan {
+  const { source, kernel, case: target, overrides = [], inference, capture, point } = benchmark;
   const { file, text, lines } = source;
   const { name, qualifiedName, language, isReport } = kernel;
   // What stands in no file is placed at the kernel.
@@ -127,7 +127,7 @@ export function planOf(subject: PythonSubject, folder: string): CallPlan {
         .map((each) => ({ text: `${each.name} = ${each.value}`, ...here, rank: 'override' as const })),
     ],
     project: [...new Set([rootOf(file, folder), folder])],
-    isApproved: hasOwnLaunch(subject) || (capture?.isApproved ?? false),
+    isApproved: hasOwnLaunch(benchmark) || (capture?.isApproved ?? false),
     capture: capture?.folder,
     point: point && [...point],
   };

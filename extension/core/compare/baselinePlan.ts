@@ -60,7 +60,7 @@ function outputsOf({ lowered, target }: Own): ReferencePlan['outputs'] {
 }
 
 /** Undefined if its memory cannot be set up beside this launch's. A replay has its output checked already. */
-export function rivalPlan(own: Own, other: Plan): ReferencePlan | undefined {
+export function baselinePlan(own: Own, other: Plan): ReferencePlan | undefined {
   const { parameters, allocations: theirs, ...code } = other;
   // The other plan has been parsed, which orders its keys. Fills are compared as text.
   const ours = planSchema.parse(own.plan);

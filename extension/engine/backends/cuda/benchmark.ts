@@ -8,7 +8,7 @@ import type { CaptureCommand } from '../../store/commands';
 import { readText, type Unsaved } from '../../system/files';
 
 /** A source file as it was at one moment, with the other unsaved buffers of that moment. */
-export interface Source extends SourceIndex {
+export interface CudaSource extends SourceIndex {
   readonly file: string;
   readonly text: string;
   readonly lines: LineIndex;
@@ -16,8 +16,8 @@ export interface Source extends SourceIndex {
 }
 
 /** What one result is about: a kernel and one of its cases. */
-export interface Subject {
-  readonly source: Source;
+export interface CudaBenchmark {
+  readonly source: CudaSource;
   readonly kernel: Kernel;
   readonly case: Case;
   /** In a sweep. Without it, the first that `where` keeps. */
@@ -35,13 +35,13 @@ export interface Subject {
   readonly dependencies?: readonly Dependency[];
 }
 
-export function readSource(file: string, unsaved: Unsaved = new Map()): Source {
+export function readCudaSource(file: string, unsaved: Unsaved = new Map()): CudaSource {
   const text = readText(file, unsaved);
   return { file, text, lines: new LineIndex(text), ...indexSource(text), unsaved };
 }
 
 /** `overrides` are `name=value`, and apply to the cases that have that name. */
-export function subjectsOf(source: Source, kernel: Kernel, overrides: readonly string[] = []): Subject[] {
+export function subjectsOf(source: CudaSource, kernel: Kernel, overrides: readonly string[] = []): CudaBenchmark[] {
   return readCases(kernel).map((target) => ({
     source,
     kernel,
@@ -54,7 +54,7 @@ export function lineOf({
   source,
   kernel,
 }: {
-  source: Pick<Source, 'lines'>;
+  source: Pick<CudaSource, 'lines'>;
   kernel: Pick<Kernel, 'nameSpan'>;
 }): number {
   return source.lines.lineOf(kernel.nameSpan.start);

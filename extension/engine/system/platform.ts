@@ -5,7 +5,7 @@ import type { Job } from '../gpu/launcher/job';
 import type { Environment } from '../tools/toolchain';
 
 /** What the engine takes from the program that embeds it. */
-export interface Host {
+export interface Platform {
   /** Holds the bundled workers and the addon. */
   readonly distFolder: string;
   readonly environment: Environment;
@@ -17,19 +17,19 @@ export interface Host {
   readonly job?: Job | undefined;
 }
 
-export function addonPath({ distFolder }: Host): string {
+export function addonPath({ distFolder }: Platform): string {
   return join(distFolder, 'kernel_lens.node');
 }
 
 /** Why no worker can start here, if none can. */
-export function missingAddon(host: Host): Failure | undefined {
+export function missingAddon(platform: Platform): Failure | undefined {
   if (process.platform !== 'linux')
     return new Failure(
       'machine',
       'Kernels run on Linux only.',
       'Open the folder over Remote-SSH, or in WSL.',
     );
-  if (isFile(addonPath(host))) return undefined;
+  if (isFile(addonPath(platform))) return undefined;
   return new Failure(
     'machine',
     'The native worker is not built.',
@@ -37,15 +37,15 @@ export function missingAddon(host: Host): Failure | undefined {
   );
 }
 
-export function announce(host: Host, sentence: string): void {
-  host.log(`${sentence}\n`);
-  host.announce?.(sentence);
+export function announce(platform: Platform, sentence: string): void {
+  platform.log(`${sentence}\n`);
+  platform.announce?.(sentence);
 }
 
 /** For each run. */
 export const MAX_LOG_CHARACTERS = 16_384;
 
 /** Logs the end of what a program printed. */
-export function logOutput({ log }: Host, output: string): void {
+export function logOutput({ log }: Platform, output: string): void {
   if (output.trim()) log(`${output.slice(-MAX_LOG_CHARACTERS).trimEnd()}\n`);
 }

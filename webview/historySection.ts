@@ -1,6 +1,6 @@
 import { Chart } from 'chart.js';
 import { isSound, type Kept } from '../extension/core/history/record';
-import type { Journey } from '../extension/core/history/journey';
+import type { HistoryChart } from '../extension/core/history/chart';
 import type { PanelRequest, View } from '../extension/core/protocol/panel';
 import { plural, timeUnit } from '../extension/core/result/format';
 import type { Result } from '../extension/core/result/result';
@@ -30,7 +30,7 @@ const timeOf = ({ medianUs = 0, belowUs, flaw, hasOtherOutput }: Kept): string =
 const action = (label: string, title: string, request: PanelRequest): HTMLElement =>
   link(label, title, send.bind(undefined, request));
 
-function journeyFigure(runs: readonly Kept[], shownId: string | undefined): HTMLElement {
+function historyFigure(runs: readonly Kept[], shownId: string | undefined): HTMLElement {
   const timesUs = runs.map(({ belowUs, medianUs = 0 }) => belowUs ?? medianUs);
   const [divisor, unit] = timeUnit(Math.min(...timesUs));
   const points = runs.map((run, i) => ({ x: i + 1, y: (timesUs[i] ?? 0) / divisor, run }));
@@ -123,7 +123,7 @@ function runRow(run: Kept, number: number, shownId: string | undefined): Content
   ];
 }
 
-function remarks({ otherCount, otherPinned }: Journey): Content {
+function remarks({ otherCount, otherPinned }: HistoryChart): Content {
   return (
     otherCount > 0 &&
     element(
@@ -141,8 +141,8 @@ function remarks({ otherCount, otherPinned }: Journey): Content {
 }
 
 /** The table has the latest runs, the pinned one and the one shown. */
-export function journeySection({ history }: Result, { journey }: View): Content {
-  const { runs = [], notices = [] } = journey ?? {};
+export function historySection({ history }: Result, { historyChart }: View): Content {
+  const { runs = [], notices = [] } = historyChart ?? {};
   const rows = runs.flatMap((run, i) =>
     i >= runs.length - LISTED_RUNS || run.isPinned || run.id === history?.id
       ? [runRow(run, i + 1, history?.id)]
@@ -155,13 +155,13 @@ export function journeySection({ history }: Result, { journey }: View): Content 
   return section(
     'History',
     problems.length > 0 && element('ul', { class: 'notices' }, problems),
-    runs.length > 1 && journeyFigure(runs, history?.id),
+    runs.length > 1 && historyFigure(runs, history?.id),
     rows.length > 0 &&
       element(
         'div',
         { class: 'scrolls runs' },
         table(['Run', 'Time', 'When', 'Diff', 'Pin'], rows.reverse()),
       ),
-    journey && remarks(journey),
+    historyChart && remarks(historyChart),
   );
 }

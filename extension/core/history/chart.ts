@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { differencesOf, type RunConditions } from '../compare/differences';
 import { keptSchema, type Kept } from './record';
 
-export const journeySchema = z.object({
+export const historyChartSchema = z.object({
   /** Oldest first. All have a time, and ran under the same conditions. */
   runs: z.array(keptSchema),
   /** The runs among those looked at that are of another launch, mode or GPU. */
@@ -13,13 +13,13 @@ export const journeySchema = z.object({
   /** The records that were skipped. */
   notices: z.array(z.string()),
 });
-export type Journey = z.infer<typeof journeySchema>;
+export type HistoryChart = z.infer<typeof historyChartSchema>;
 
 /** `latest` is newest first. Without conditions, those of the newest time count. */
-export function journeyOf(
+export function historyChartOf(
   { runs: latest, notices }: { runs: readonly Kept[]; notices: string[] },
   conditions: RunConditions | undefined,
-): Journey {
+): HistoryChart {
   const timed = latest.filter(({ medianUs }) => medianUs !== undefined);
   const wanted = conditions ?? timed[0]?.conditions ?? {};
   const runs = timed.filter((run) => differencesOf(run.conditions, wanted).length === 0).reverse();

@@ -8,13 +8,13 @@ import { Failure } from '../../../../core/result/failure';
 import type { CompilerRecord, Dependency, Diagnostic, Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
 import { codeDependency } from '../../../store/dependencies';
-import type { Source } from '../subject';
-import type { Backend } from './backend';
+import type { CudaSource } from '../benchmark';
+import type { CompilerDriver } from './driver';
 import { Batches } from './batches';
 import type { Compiled, Compiler } from './compiler';
 import { explainFailure } from './failures';
-import type { Program } from './program';
-import type { Programs } from './programs';
+import type { TranslationUnit } from './translationUnit';
+import type { TranslationUnits } from './translationUnits';
 import { compileSliced, type Sliced } from './sliced';
 import { tidyPath } from './sourceTree';
 import { failsInProbe, tryCompiler } from './trial';
@@ -23,7 +23,7 @@ export type Binary = NonNullable<Compiled['binary']> & { readonly log: string };
 
 export interface CompileContext {
   readonly compiler: Compiler;
-  readonly backends: readonly Backend[];
+  readonly drivers: readonly CompilerDriver[];
   readonly arch: string;
   readonly signal: AbortSignal | undefined;
   readonly log: (text: string) => void;
@@ -43,41 +43,41 @@ interface Compilation {
 }
 
 /** A kernel and what it uses, compiled as often as it takes to answer the annotation's questions. */
-export class Unit {
+export class KernelUnit {
   readonly file: string;
   /** The kernel's file, or the one that includes it if it does not compile alone. */
-  program: Program;
+  translationUnit: TranslationUnit;
   private readonly batches = new Batches<Compilation>();
   private readonly digested = new Map<string, Dependency>();
   private readonly mentioned = new Map<string, boolean>();
 
   constructor(
-    private readonly source: Source,
+    private readonly source: CudaSource,
     private readonly kernel: Kernel,
     private readonly context: CompileContext,
-    private readonly programs: Programs,
+    private readonly translationUnits: TranslationUnits,
   ) {
     this.file = source.file;
-    this.program = programs.of({ path: source.file, text: source.text });
+    this.translationUnit = translationUnits.of({ path: source.file, text: source.text });
   }
 
   /** The code of the file and of its own headers. */
   get texts(): string[] {
-    const { file, tree } = this.program;
+    const { file, tree } = this.translationUnit;
     return [file, ...tree.headers.values()].map(({ text }) => text.replace(/@bench.*/g, ''));
   }
 
   /** By path: the kernel's file, then the one that includes it, and its own headers. */
   get sources(): [string, string][] {
-    const { file, tree } = this.program;
+    const { file, tree } = this.translationUnit;
     const headers = Array.from(tree.headers, ([path, { text }]): [string, string] => [path, text]);
     return [[this.file, this.source.text], [file.path, file.text], ...headers];
   }
 
   /** What its own file does not name: the headers that a macro names, and a program that includes it. */
   get dependencies(): Dependency[] {
-    const { file, computedHeaders } = this.program;
-    const includer = file.path === this.file ? [] : this.programs.filesOf(file.path);
+    const { file, computedHeaders } = this.translationUnit;
+    const includer = file.path === this.file ? [] : this.translationUnits.filesOf(file.path);
     return [...Array.from(computedHeaders, ([path, text]) => ({ path, text })), ...includer]
       .filter(({ path }) => path !== this.file)
       .map(({ path, text }) => {
@@ -90,13 +90,13 @@ export class Unit {
 
   get warnings(): Warning[] {
     const remedy = 'Correct that file, or give the flags in the settings.';
-    return this.program.problems.map((message) => ({ kind: 'build-settings', message, remedy }));
+    return this.translationUnit.problems.map((message) => ({ kind: 'build-settings', message, remedy }));
   }
 
   /** The path of one of the user's own files, however a tool spells it. */
   ownFile(path: string): string | undefined {
     const resolved = tidyPath(path);
-    const { file, tree } = this.program;
+    const { file, tree } = this.translationUnit;
     return resolved === file.path || tree.headers.has(resolved) ? resolved : undefined;
   }
 
@@ -131,9 +131,9 @@ export class Unit {
     onCompiled?.({ diagnostics, compiler: compiled.compiler });
     if (!binary) {
       const errors = diagnostics.filter(({ severity }) => severity === 'error');
-      const backend = this.context.backends.find(({ name }) => name === compiled.compiler.name);
-      if (errors.length === 0 && backend && failsInProbe(compiled.log))
-        await tryCompiler(backend, this.program.flags, this.context);
+      const driver = this.context.drivers.find(({ name }) => name === compiled.compiler.name);
+      if (errors.length === 0 && driver && failsInProbe(compiled.log))
+        await tryCompiler(driver, this.translationUnit.flags, this.context);
       throw (errors.length === 0 ? blameIn(compilation) : undefined) ?? explainFailure(compiled, errors);
     }
     if (!answerTo) {
@@ -156,9 +156,9 @@ export class Unit {
       path: this.file,
       text: insertProbe(this.source.text, this.file, this.kernel, questions, macros),
     };
-    const compileIn = (program: Program): Promise<Sliced> =>
-      compileSliced(program, probed, macros, this.context);
-    const alone = this.program;
+    const compileIn = (translationUnit: TranslationUnit): Promise<Sliced> =>
+      compileSliced(translationUnit, probed, macros, this.context);
+    const alone = this.translationUnit;
     let compiled = await compileIn(alone);
     // A header may rely on what its includer declares before it.
     if (
@@ -166,17 +166,17 @@ export class Unit {
       alone.file.path === this.file &&
       /is undefined|namespace name/.test(compiled.log)
     ) {
-      const [includer] = this.programs.including(this.file);
+      const [includer] = this.translationUnits.including(this.file);
       const again = includer && (await compileIn(includer));
       if (
         includer &&
         again &&
         (again.binary ?? readMessages(again.log).length < readMessages(compiled.log).length)
       )
-        [this.program, compiled] = [includer, again];
+        [this.translationUnit, compiled] = [includer, again];
     }
 
-    const { flags } = this.program;
+    const { flags } = this.translationUnit;
     const messages = readMessages(compiled.log);
     const defines = [...flags.defines, ...[...macros].map(([name, value]) => `${name}=${value}`)].map(
       (define) => `-D${define}`,
@@ -209,9 +209,9 @@ export class Unit {
   private readLine(path: string, line: number): string | undefined {
     const file = this.ownFile(path);
     const text =
-      file === this.program.file.path
-        ? this.program.file.text
-        : this.program.tree.headers.get(file ?? '')?.text;
+      file === this.translationUnit.file.path
+        ? this.translationUnit.file.text
+        : this.translationUnit.tree.headers.get(file ?? '')?.text;
     return text === undefined ? undefined : (text.split('\n', line).at(-1) ?? '');
   }
 }

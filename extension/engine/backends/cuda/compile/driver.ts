@@ -3,7 +3,7 @@ import type { CompilerRecord } from '../../../../core/result/result';
 
 export const COMPILE_TIMEOUT_MS = 300_000;
 
-export interface Job {
+export interface CompileTask {
   readonly source: string;
   /** Where the source is taken to be, for relative includes. Only a scratch path may be written. */
   readonly sourcePath: string;
@@ -25,11 +25,11 @@ export interface Output {
 }
 
 /** NVRTC or nvcc. */
-export interface Backend {
+export interface CompilerDriver {
   readonly name: CompilerRecord['name'];
   /** Everything outside the job that changes its output. */
   readonly identity: unknown;
   version(): Promise<string>;
   flags(arch: string, user: SortedFlags): string[];
-  compile(job: Job): Promise<Output>;
+  compile(task: CompileTask): Promise<Output>;
 }

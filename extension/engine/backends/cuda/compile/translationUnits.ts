@@ -4,7 +4,7 @@ import { Failure } from '../../../../core/result/failure';
 import type { Settings } from '../../../../core/settings';
 import type { File } from '../../../../core/source/preprocessor';
 import { isFile } from '../../../system/files';
-import type { Source } from '../subject';
+import type { CudaSource } from '../benchmark';
 import {
   filesMatching,
   findHeaderFolder,
@@ -15,7 +15,7 @@ import {
 } from '../../../system/workspace';
 import { buildFlagsOf } from './buildFlags';
 import { withOptionsFiles } from './buildSettings/commandLine';
-import { Program, type Surroundings } from './program';
+import { TranslationUnit, type Surroundings } from './translationUnit';
 
 const MAX_INCLUDERS = 12;
 
@@ -45,12 +45,12 @@ function folderInEnvironment(header: string): string | undefined {
 }
 
 /** The programs of the project that a source belongs to. */
-export class Programs {
+export class TranslationUnits {
   private readonly workspace: Workspace;
-  private readonly known = new Map<string, Program>();
+  private readonly known = new Map<string, TranslationUnit>();
 
   constructor(
-    private readonly source: Source,
+    private readonly source: CudaSource,
     private readonly settings: Settings,
     private readonly folder: string,
     /** Makes do with the last listing of the workspace. */
@@ -59,17 +59,17 @@ export class Programs {
     this.workspace = { root: rootOf(source.file, folder), listedSinceMs: isHurried ? 0 : performance.now() };
   }
 
-  of(file: File): Program {
-    const program = this.known.get(file.path) ?? new Program(file, this.surroundingsOf(file.path));
-    this.known.set(file.path, program);
-    return program;
+  of(file: File): TranslationUnit {
+    const translationUnit = this.known.get(file.path) ?? new TranslationUnit(file, this.surroundingsOf(file.path));
+    this.known.set(file.path, translationUnit);
+    return translationUnit;
   }
 
   /** The file and the headers of a program that `of` has given. */
   filesOf(path: string): File[] {
-    const program = this.known.get(path);
-    return program
-      ? [program.file, ...Array.from(program.tree.headers, ([own, { text }]) => ({ path: own, text }))]
+    const translationUnit = this.known.get(path);
+    return translationUnit
+      ? [translationUnit.file, ...Array.from(translationUnit.tree.headers, ([own, { text }]) => ({ path: own, text }))]
       : [];
   }
 
@@ -108,7 +108,7 @@ export class Programs {
   }
 
   /** Those that include the header, themselves or through other headers. */
-  *including(header: string): Generator<Program> {
+  *including(header: string): Generator<TranslationUnit> {
     const headers = new Set([header]);
     for (const inner of headers) {
       for (const file of this.matching(includePattern(inner))) {

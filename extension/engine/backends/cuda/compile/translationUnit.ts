@@ -47,7 +47,7 @@ export function isSystemHeader(name: string): boolean {
 const files = new WeakMap<Header, File>();
 
 /** A source file with its own headers, as its build would have them. */
-export class Program {
+export class TranslationUnit {
   /** With the folders in which the workspace has the headers that the include paths lack. */
   readonly flags: SortedFlags;
   readonly flagFiles: readonly string[];
