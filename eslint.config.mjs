@@ -13,17 +13,46 @@ const NEVER = [
 ];
 
 /** What a folder must not know. docs/architecture.md has the reasons. */
-function forbid(files, group) {
-  return { files, rules: { 'no-restricted-imports': ['error', { paths: NEVER, patterns: [{ group }] }] } };
+function forbid(files, group, ...patterns) {
+  return {
+    files,
+    rules: { 'no-restricted-imports': ['error', { paths: NEVER, patterns: [{ group }, ...patterns] }] },
+  };
 }
 
-const MEASURING = [
-  '**/worker/**',
-  '**/statistics/sampling',
-  '**/protocol/worker',
-  '**/engine/backends/cuda/timing',
-  '**/engine/system/child',
+const MEASURING = ['**/worker/**', '**/statistics/sampling', '**/protocol/worker'];
+const ENGINE_INSIDE = { regex: '/engine/', message: "Import from '../engine', which is its index." };
+const LANGUAGES = {
+  regex: '/core/(launch|python)/',
+  message: 'Ask the benchmark or its back end, and test no language.',
+};
+const OUTSIDE_ENGINE = ['vscode', ...layers('worker', 'editor', 'cli', 'webview')];
+
+/** The engine's folders. Each may import only those before it, so that they form no cycle. */
+const ENGINE_FOLDERS = [
+  'system',
+  'store',
+  'gpu',
+  'tools',
+  'trace',
+  'backends',
+  'pipeline',
+  'sweep',
+  'doctor',
 ];
+
+function engineFolder(folder, files = `${folder}/**`, ...patterns) {
+  const later = [...ENGINE_FOLDERS.slice(ENGINE_FOLDERS.indexOf(folder) + 1), 'registry', 'engine', 'index'];
+  const message = `The engine's folders import in one direction: ${ENGINE_FOLDERS.join(' < ')}.`;
+  return forbid(
+    [`extension/engine/${files}`],
+    OUTSIDE_ENGINE,
+    { regex: `^(\\.\\./)+(${later.join('|')})(/|$)`, message },
+    ...patterns,
+  );
+}
+
+const onlyContract = (regex) => ({ regex, message: 'A back end is used only through backends/backend.ts.' });
 const OUTSIDE_WEBVIEW = [...NODE, 'vscode', ...layers('engine', 'worker', 'editor', 'cli')];
 
 export default defineConfig(
@@ -60,7 +89,11 @@ export default defineConfig(
     rules: { '@typescript-eslint/no-non-null-assertion': 'off' },
   },
   forbid(['extension/core/**'], OUTSIDE_WEBVIEW),
-  forbid(['extension/engine/**'], ['vscode', ...layers('worker', 'editor', 'cli', 'webview')]),
+  forbid(['extension/engine/*'], OUTSIDE_ENGINE),
+  ...ENGINE_FOLDERS.map((folder) => engineFolder(folder)),
+  engineFolder('backends', 'backends/*.ts', onlyContract('^\\./\\w+/')),
+  engineFolder('backends', 'backends/*/**/*.ts', onlyContract('^(\\.\\./)+(cuda|python)/')),
+  ...['pipeline', 'sweep'].map((folder) => engineFolder(folder, undefined, onlyContract('/backends/\\w+/'))),
   forbid(
     ['extension/worker/**'],
     [
@@ -70,8 +103,8 @@ export default defineConfig(
       '!**/launch/plan',
     ],
   ),
-  forbid(['extension/editor/**'], [...MEASURING, ...layers('cli')]),
-  forbid(['extension/cli/**'], ['vscode', ...MEASURING, ...layers('editor')]),
+  forbid(['extension/editor/**'], [...MEASURING, ...layers('cli')], ENGINE_INSIDE, LANGUAGES),
+  forbid(['extension/cli/**'], ['vscode', ...MEASURING, ...layers('editor')], ENGINE_INSIDE, LANGUAGES),
   forbid(['webview/**'], [...OUTSIDE_WEBVIEW, ...TOOLKIT]),
   forbid(['webview/controls.ts'], OUTSIDE_WEBVIEW),
 );

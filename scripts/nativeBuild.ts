@@ -4,7 +4,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { isFile } from '../extension/engine/system/files';
-import { findOnPath, findToolchain } from '../extension/engine/tools/toolchain';
+import { findOnPath } from '../extension/engine/system/environment';
+import { findToolchain } from '../extension/engine/tools/toolchain';
 import { ROOT, run } from './project';
 import { installedTool } from './tools';
 

@@ -1,7 +1,7 @@
 // The development tools that come from conda-forge. They are installed inside the checkout.
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findOnPath } from '../extension/engine/tools/toolchain';
+import { findOnPath } from '../extension/engine/system/environment';
 import { ROOT, run } from './project';
 
 const CUDA = [

@@ -2,6 +2,7 @@ import { FORMS } from '../extension/core/assembly/listing';
 import { stateTexts } from '../extension/core/gpu/clocks';
 import type { PanelRequest, View } from '../extension/core/protocol/panel';
 import { intervalText, quantileRows } from '../extension/core/result/details';
+import { isExplainedInLog } from '../extension/core/result/failure';
 import { formatBytes, formatTime } from '../extension/core/result/format';
 import { MODES, type Launch, type Result, type Timing } from '../extension/core/result/result';
 import { sectionsOf, type Section } from '../extension/core/result/sections';
@@ -65,9 +66,8 @@ function actions(result: Result, view: View): Content {
       ],
     [problem, memcheck.problem].some((any) => any?.kind === 'machine') &&
       requestButton('Check setup', { kind: 'checkSetup' }),
-    [problem, memcheck.problem, result.call?.profileProblem].some(
-      (any) => /\blog\b/.test(any?.remedy ?? '') || any?.kind === 'compile',
-    ) && requestButton('Show log', { kind: 'showLog' }),
+    [problem, memcheck.problem, result.call?.profileProblem].some((any) => any && isExplainedInLog(any)) &&
+      requestButton('Show log', { kind: 'showLog' }),
     (result.resources ?? result.call) && requestButton('Save…', { kind: 'save' }),
     result.resources && FORMS.map((form) => requestButton(form.toUpperCase(), { kind: 'assembly', form })),
     checkbox('Benchmark on save', runsOnSave, send.bind(undefined, { kind: 'toggleOnSave' })),

@@ -1,13 +1,6 @@
 import { resolve } from 'node:path';
 import { Failure } from '../core/result/failure';
-import {
-  overriddenName,
-  readSource,
-  takesOverride,
-  withOverrides,
-  type Benchmark,
-} from '../engine/backends/anySubject';
-import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
+import { readSource, type BaselineChoice, type Benchmark } from '../engine';
 import { selectBenchmarks } from './selection';
 
 export const revisionIn = (text: string): string | undefined => /^git:(.+)$/s.exec(text)?.[1];
@@ -33,7 +26,7 @@ export function readAgainst(
     const source = file === undefined ? own.source : readSource(resolve(file));
     const cases = selectBenchmarks([source], { kernel: [name] });
     const benchmark = cases.find((each) => each.case.name === own.case.name) ?? cases[0] ?? own;
-    const given = set.filter((each) => takesOverride(benchmark, overriddenName(own.source, each)));
-    return { kind: 'kernel', benchmark: withOverrides(benchmark, given) };
+    const given = set.filter((each) => benchmark.takesOverride(own.source.backend.overriddenName(each)));
+    return { kind: 'kernel', benchmark: benchmark.withOverrides(given) };
   };
 }

@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
 import { captureText } from '../core/capture/wording';
 import { writeDocument } from '../core/result/document';
-import { maskWords } from '../core/result/secrets';
 import { Failure } from '../core/result/failure';
 import { formatBytes, plural } from '../core/result/format';
-import { Captures } from '../engine/store/captures';
-import { shortPath, table } from './printing';
+import { maskWords } from '../core/result/secrets';
+import { Captures } from '../engine';
 import { print } from './output';
+import { shortPath, table } from './printing';
 
 export interface CapturesOptions {
   readonly json?: boolean;

@@ -2,17 +2,7 @@ import { writeDocument } from '../core/result/document';
 import { cancelled, Failure, problemOf } from '../core/result/failure';
 import { TOOLS, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
-import {
-  anyFingerprinter,
-  isPythonSubject,
-  languageOf,
-  ownerOf,
-  type Source,
-  strayAnnotationsIn,
-  benchmarksIn,
-  type Benchmark,
-} from '../engine/backends/anySubject';
-import { lineOf } from '../engine/backends/cuda/benchmark';
+import { lineOf, ownerOf, type Benchmark, type Source } from '../engine';
 import { readAgainst, revisionIn } from './against';
 import { BAD_INPUT, FINDING, INTERRUPTED, lowestOf, MACHINE_LACKS, statusOfResults } from './exitStatus';
 import { percentOf, settingsOf } from './options';
@@ -21,8 +11,8 @@ import {
   printDiagnostic,
   printResult,
   printSetup,
-  printWaits,
   printSummary,
+  printWaits,
   shortPath,
   table,
 } from './printing';
@@ -38,14 +28,14 @@ export function list(paths: readonly string[], { json }: Options): number {
   const { sources, unreadable } = readSources(paths);
   const kernels = sources.flatMap((source) =>
     source.kernels.map((kernel) => {
-      const benchmarks = benchmarksIn(source, kernel);
+      const benchmarks = source.benchmarksOf(kernel);
       const cases = benchmarks.map((benchmark) => benchmark.case);
       return {
         name: kernel.name,
         qualifiedName: kernel.qualifiedName,
         file: source.file,
         line: lineOf({ source, kernel }),
-        language: benchmarks.map(languageOf)[0],
+        language: benchmarks[0]?.language,
         annotated: cases.some(({ launch, errors }) => launch ?? errors.length > 0),
         cases: cases.flatMap(({ name }) => name ?? []),
       };
@@ -64,7 +54,7 @@ export function list(paths: readonly string[], { json }: Options): number {
 export async function run(paths: readonly string[], options: Options, inspectOnly: boolean): Promise<number> {
   const { sources, roots, unreadable } = readSources(paths);
   for (const source of sources) {
-    for (const stray of strayAnnotationsIn(source)) printAside(`${printDiagnostic(stray)}\n`);
+    for (const stray of source.strayAnnotations()) printAside(`${printDiagnostic(stray)}\n`);
   }
   const benchmarks = selectBenchmarks(sources, options);
   const revision = typeof options.against === 'string' ? revisionIn(options.against) : undefined;
@@ -86,13 +76,14 @@ export async function capture(path: string, words: readonly string[], options: O
   const args = Array.isArray(options.arg) ? options.arg.map(String) : [];
   const benchmarks = selectBenchmarks(readSources([path]).sources, { ...options, origin: 'captured' }).map(
     (benchmark) => {
-      if (languageOf(benchmark) === 'python')
+      const { capturesFrom } = benchmark.abilities();
+      if (!capturesFrom)
         throw new Failure(
           'input',
           `${benchmark.kernel.name} is no kernel, so it has no launch to capture.`,
           'Use `run`.',
         );
-      if (args.length > 0 && (isPythonSubject(benchmark) || words.length > 0))
+      if (args.length > 0 && (capturesFrom !== 'program' || words.length > 0))
         throw new Failure(
           'input',
           "--arg is for a CUDA file's own main.",
@@ -126,9 +117,9 @@ async function runEach(
     throw new Failure('input', 'A result that is not kept cannot be pinned.', 'Leave out --no-history.');
   const baselines = typeof against === 'string' ? benchmarks.map(readAgainst(against, options.set)) : [];
   const folder = process.cwd();
-  const fingerprinters = new Map<Source, ReturnType<typeof anyFingerprinter>>();
+  const fingerprinters = new Map<Source, ReturnType<Source['fingerprinter']>>();
   const fingerprintOf = ({ source, kernel }: Benchmark): string => {
-    const ofKernel = fingerprinters.get(source) ?? anyFingerprinter(source, settings, folder);
+    const ofKernel = fingerprinters.get(source) ?? source.fingerprinter(settings, folder);
     fingerprinters.set(source, ofKernel);
     return ofKernel(source.kernels.find(({ start }) => start === kernel.start) ?? kernel);
   };
@@ -152,9 +143,8 @@ async function runEach(
         baseline: baselines[i],
         fingerprint: options.history && !signal.aborted ? fingerprintOf(benchmark) : undefined,
         onUpdate: (update) => (answer = update.timing ? wordResult(update).brief : ''),
-        onProgress: (stage) => {
-          showProgress(`${benchmark.kernel.name}: ${answer || `${stage}…`}`);
-        },
+        onProgress: (stage, code) =>
+          showProgress(`${benchmark.kernel.name}: ${answer || `${stage}…`}`, answer ? undefined : code),
       });
       showProgress('');
       const result = typeof options.output === 'string' ? withReportIn(options.output, ran, results) : ran;

@@ -10,7 +10,7 @@ import {
 } from '../core/result/document';
 import { plural } from '../core/result/format';
 import { markdownTable } from '../core/result/markdown';
-import { readText } from '../engine/system/files';
+import { readText } from '../engine';
 import { BAD_INPUT, FINDING } from './exitStatus';
 import { percentOf } from './options';
 import { print } from './output';

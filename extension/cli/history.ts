@@ -1,12 +1,11 @@
 import type { Kept, Owner } from '../core/history/record';
 import { writeDocument } from '../core/result/document';
 import { Failure } from '../core/result/failure';
-import { ownerOf } from '../engine/backends/anySubject';
-import { History } from '../engine/store/history';
+import { History, ownerOf } from '../engine';
 import { BAD_INPUT } from './exitStatus';
+import { print, printAside } from './output';
 import { printResult, shortPath, table } from './printing';
 import { readSources, selectBenchmarks, type Selection } from './selection';
-import { print, printAside } from './output';
 
 export interface HistoryOptions extends Selection {
   readonly json?: boolean;

@@ -1,6 +1,6 @@
 // Writes to the standard streams, which may be closed pipes or files on a full disk.
 import { fstatSync, writeFileSync } from 'node:fs';
-import { reasonOf } from '../engine/system/files';
+import { reasonOf } from '../engine';
 import { printable } from './printing';
 
 const STANDARD_OUTPUT = 1;

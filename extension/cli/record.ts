@@ -47,7 +47,7 @@ export async function record(words: readonly string[], options: RecordOptions): 
       ...stretch,
       words,
       signal,
-      onProgress: (stage) => showProgress(stage.startsWith('Waiting') ? stage : ''),
+      onProgress: (stage, code) => showProgress(code === 'waiting' ? stage : '', code),
       settings: settingsOf(options),
       folder: process.cwd(),
       isNative: options.native === true,

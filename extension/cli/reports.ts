@@ -1,8 +1,7 @@
 import { resolve } from 'node:path';
 import { problemOf } from '../core/result/failure';
 import type { Result } from '../core/result/result';
-import { fileNameOf } from '../engine/store/cache';
-import { copyInto } from '../engine/system/saving';
+import { copyInto, fileNameOf } from '../engine';
 
 /** Copies its Nsight Compute report out of the cache, under a name that no earlier result has taken. */
 export function withReportIn(folder: string, result: Result, earlier: readonly Result[]): Result {

@@ -2,10 +2,8 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync, type Dirent } from 'node:fs';
 import { extname, join, relative, resolve, sep } from 'node:path';
 import picomatch from 'picomatch';
-import { mayHoldPythonKernels } from '../core/python/kernels';
 import { problemOf } from '../core/result/failure';
-import { fileKindOf, mayHoldKernels } from '../core/source/fileKinds';
-import { decodeText, MAX_SOURCE_BYTES, readText, reasonOf } from '../engine/system/files';
+import { backendOf, decodeText, fileTypeOf, MAX_SOURCE_BYTES, readText, reasonOf } from '../engine';
 
 const FOREIGN_FOLDERS = /^(?:\.|(?:node_modules|site-packages|CMakeFiles|__pycache__)$)/;
 
@@ -91,7 +89,7 @@ export class Search {
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = join(folder, entry.name);
       const isEntered = filter.enters(relative(start, path));
-      const isTaken = fileKindOf(path) !== undefined && filter.takes(relative(start, path));
+      const isTaken = fileTypeOf(path) !== undefined && filter.takes(relative(start, path));
       try {
         const isLink = entry.isSymbolicLink() && (isEntered || isTaken);
         if (!(isLink ? statSync(path) : entry).isDirectory()) {
@@ -105,12 +103,13 @@ export class Search {
   }
 
   private consider(path: string): void {
-    const kind = fileKindOf(path);
+    const isDedicated = fileTypeOf(path)?.isDedicated;
     // A header of that size is generated data.
-    if (kind !== 'cuda' && (!statSync(path).isFile() || statSync(path).size > MAX_SOURCE_BYTES)) return;
-    const mayHold = kind === 'python' ? mayHoldPythonKernels : mayHoldKernels;
+    if (!isDedicated && (!statSync(path).isFile() || statSync(path).size > MAX_SOURCE_BYTES)) return;
+
     // One in an encoding that cannot be read must be named too, if it has kernels.
-    if (kind !== 'cuda' && !mayHold(decodeText(readFileSync(path)).replaceAll('\0', ''))) return;
+    if (!isDedicated && !backendOf(path).mayHoldKernels(decodeText(readFileSync(path)).replaceAll('\0', '')))
+      return;
     try {
       readText(path);
       this.add(path);

@@ -1,14 +1,5 @@
 import { Failure, messageOf } from '../core/result/failure';
-import {
-  overriddenName,
-  readSource,
-  subjectsOfOrigin,
-  takesOverride,
-  variableNamesOf,
-  wantsLaunch,
-  type Source,
-  type Benchmark,
-} from '../engine/backends/anySubject';
+import { readSource, type Benchmark, type Source } from '../engine';
 import { printAside } from './output';
 import { Search, type Root, type Unreadable } from './search';
 
@@ -46,7 +37,7 @@ function choices(names: readonly (string | undefined)[], none: string): string {
 
 function nameIn(source: Source, text: string): string {
   try {
-    return overriddenName(source, text);
+    return source.backend.overriddenName(text);
   } catch (error) {
     throw new Failure('input', `Cannot read --set ${text}.`, messageOf(error));
   }
@@ -75,7 +66,7 @@ export function selectBenchmarks(
     );
   }
 
-  const cases = kernels.flatMap(({ source, kernel }) => subjectsOfOrigin(source, kernel, origin, set));
+  const cases = kernels.flatMap(({ source, kernel }) => source.benchmarksOf(kernel, set, origin));
   const benchmarks = cases.filter((benchmark) => caseName === undefined || benchmark.case.name === caseName);
   if (benchmarks.length === 0) {
     throw new Failure(
@@ -88,11 +79,12 @@ export function selectBenchmarks(
     );
   }
   const unknown = names.find(
-    (name) => !benchmarks.some((benchmark) => takesOverride(benchmark, name) || benchmark.case.errors.length > 0),
+    (name) =>
+      !benchmarks.some((benchmark) => benchmark.takesOverride(name) || benchmark.case.errors.length > 0),
   );
   // An inferred launch is asked for the variable once it is known.
-  if (unknown !== undefined && !benchmarks.every(wantsLaunch)) {
-    const variables = benchmarks.flatMap(variableNamesOf);
+  if (unknown !== undefined && !benchmarks.every((each) => each.abilities().wantsLaunch)) {
+    const variables = benchmarks.flatMap((each) => [...each.variables().keys()]);
     throw new Failure(
       'input',
       `No annotation here assigns ${unknown}.`,

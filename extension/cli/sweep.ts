@@ -6,10 +6,7 @@ import { asAxis } from '../core/sweep/suggestions';
 import type { Sweep } from '../core/sweep/sweep';
 import { pointRows } from '../core/sweep/table';
 import { bestRows, wordSweep } from '../core/sweep/wording';
-import { hasAnyAxes, suggestAnyAxes } from '../engine/backends/anySubject';
-import { isFile } from '../engine/system/files';
-import { renderSweep } from '../engine/sweep/report';
-import { cannotWrite, requireSavable, saveText } from '../engine/system/saving';
+import { cannotWrite, isFile, renderSweep, requireSavable, saveText } from '../engine';
 import type { Options } from './commands';
 import { BAD_INPUT, INTERRUPTED, lowestOf, statusOfProblem, statusOfResults } from './exitStatus';
 import { settingsOf } from './options';
@@ -53,10 +50,10 @@ export async function sweep(paths: readonly string[], options: Options): Promise
   const benchmarks = selectBenchmarks(sources, { ...options, set: options.set?.map(asAxis) ?? [] });
   if (
     !benchmarks.some(
-      (benchmark) => hasAnyAxes(benchmark) || benchmark.overrides?.some((text) => text.includes('sweep(')),
+      (benchmark) => benchmark.hasAxes() || benchmark.overrides?.some((text) => text.includes('sweep(')),
     )
   ) {
-    const [first] = benchmarks.flatMap(suggestAnyAxes);
+    const [first] = benchmarks.flatMap((each) => each.suggestAxes());
     const hint = first ? ` Add one with --set '${first.name}=${first.values}'.` : '';
     printAside(`There is no axis, so each kernel has one point.${hint}\n`);
   }
@@ -67,7 +64,7 @@ export async function sweep(paths: readonly string[], options: Options): Promise
       settings,
       signal,
       folder: process.cwd(),
-      onUpdate: (_sweep, _changed, progress) => showProgress(progress),
+      onUpdate: (_sweep, _changed, progress, code) => showProgress(progress, code),
     });
     for (const piece of options.json ? sweepPieces(done, listed(unreadable)) : [printSweep(done)])
       await printInTurn(piece);

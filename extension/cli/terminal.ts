@@ -1,12 +1,12 @@
-import { Engine } from '../engine/engine';
+import { Engine, type ProgressCode } from '../engine';
 import { printAside } from './output';
 import { printable } from './printing';
 
-/** One line that is overwritten. A log gets only what explains a long wait. */
-export function showProgress(text: string): void {
+/** Overwrites one line of a terminal. Any other standard error is told only of waits for a GPU. */
+export function showProgress(text: string, code?: ProgressCode): void {
   if (process.stderr.isTTY)
     process.stderr.write(`\r\x1b[K${printable(text).slice(0, process.stderr.columns - 1)}`);
-  else if (text.includes('Waiting')) printAside(`${text}\n`);
+  else if (code === 'waiting') printAside(`${text}\n`);
 }
 
 /** An engine for one command, and the signal that an interrupt raises. */

@@ -5,7 +5,7 @@ import { formatCount, formatPercent, formatTime, plural } from '../core/result/f
 import { Summariser, type DeviceSummary } from '../core/trace/analysis/summary';
 import { selectionOfStep, type Selection, type Trace } from '../core/trace/model';
 import { CAUSE_MEANINGS, deviceHeadline, shareOf, shownIdle } from '../core/trace/wording';
-import { TraceFile } from '../engine/trace/traceFile';
+import { TraceFile } from '../engine';
 import { print, printInTurn } from './output';
 import { table } from './printing';
 

@@ -1,11 +1,20 @@
 // Finds the kernels that a git revision has among a command's paths, and that are gone now.
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { fileKindOf } from '../core/source/fileKinds';
-import { ownerOf, readSource, subjectsOfOrigin, type Source } from '../engine/backends/anySubject';
-import { isWithin, originOf } from '../engine/pipeline/compare/revision';
-import { realPathOf } from '../engine/system/files';
-import { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from '../engine/store/git';
+import {
+  fileTypeOf,
+  isCheckedOut,
+  isOrdinaryFile,
+  isWithin,
+  originOf,
+  ownerOf,
+  readSource,
+  realPathOf,
+  Repository,
+  textsOf,
+  type Change,
+  type Source,
+} from '../engine';
 import { Search, type Root, type Unreadable } from './search';
 import type { Selection } from './selection';
 
@@ -18,7 +27,7 @@ export interface Vanished {
 function casesIn(source: Source, { kernel: names, case: name, origin }: Selection): Map<string, Vanished> {
   const owners = source.kernels
     .filter((kernel) => !names || names.includes(kernel.name) || names.includes(kernel.qualifiedName))
-    .flatMap((kernel) => subjectsOfOrigin(source, kernel, origin, []))
+    .flatMap((kernel) => source.benchmarksOf(kernel, [], origin))
     .map(ownerOf)
     .filter((owner) => name === undefined || owner.case === name);
   return new Map(
@@ -52,7 +61,7 @@ async function vanishedIn(
   );
   const targets = [...links].map(([path, target]) => realPathOf(resolve(dirname(path), target)));
   const isSearched = (path: string): boolean =>
-    fileKindOf(path) !== undefined && (takes(path) || targets.some((target) => isWithin(path, target)));
+    fileTypeOf(path) !== undefined && (takes(path) || targets.some((target) => isWithin(path, target)));
   const texts = await textsOf(
     changes.filter(
       (change) => isOrdinaryFile(change) && (present.has(change.path) || isSearched(change.path)),

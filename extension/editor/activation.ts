@@ -1,26 +1,19 @@
 import * as vscode from 'vscode';
-import { DATA_GLOB, PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
-import { Engine } from '../engine/engine';
+import { DATA_GLOB } from '../core/source/fileKinds';
+import { Engine } from '../engine';
 import { registerAnnotationEditing } from './annotationEditing';
 import { Assemblies } from './assemblies';
-import { Runs } from './runs';
 import { answerPanel, commandsOf, reporting, type Parts } from './commands';
 import { SECTION } from './configuration';
 import { Diagnostics } from './diagnostics';
-import {
-  hasKernels,
-  isCuda,
-  plainLabel,
-  PYTHON_DOCUMENTS,
-  SOURCE_DOCUMENTS,
-  withoutLinks,
-} from './documents';
+import { globOf, hasKernels, plainLabel, selectorOf, withoutLinks } from './documents';
 import { registerKeptSources, restorer } from './keptRuns';
 import { Lenses } from './lenses';
 import { LineMarks } from './lineMarks';
 import { OnSave } from './onSave';
 import { Panel, PANEL_TYPE } from './panel';
 import { Results } from './results';
+import { Runs } from './runs';
 import { Sweeps } from './sweeps';
 import { registerTraceEditor } from './traceEditor';
 import { Watched } from './watched';
@@ -34,7 +27,7 @@ let active: Parts | undefined;
 /** Tells the menus and the key binding whether the active file has kernels, which its name may not. */
 function offerCommands(): void {
   const document = vscode.window.activeTextEditor?.document;
-  void vscode.commands.executeCommand('setContext', `${SECTION}.isCuda`, !!document && isCuda(document));
+
   void vscode.commands.executeCommand(
     'setContext',
     `${SECTION}.hasKernels`,
@@ -105,9 +98,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   const { workspace } = vscode;
   // A header or a reference's file may change outside the editor, as in a git checkout.
-  const watchers = [SOURCE_GLOB, PYTHON_GLOB, DATA_GLOB].map((glob) =>
-    workspace.createFileSystemWatcher(glob),
-  );
+  const watchers = [globOf(), DATA_GLOB].map((glob) => workspace.createFileSystemWatcher(glob));
   // A result may have read a file of any kind.
   const everything = workspace.createFileSystemWatcher('**/*');
   const noticeIfUsed = (uri: vscode.Uri): void => {
@@ -158,7 +149,7 @@ export function activate(context: vscode.ExtensionContext): void {
     workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration(SECTION)) refreshAfterPause();
     }),
-    vscode.languages.registerCodeLensProvider([...SOURCE_DOCUMENTS, ...PYTHON_DOCUMENTS], lenses),
+    vscode.languages.registerCodeLensProvider(selectorOf(), lenses),
     registerAnnotationEditing(results),
     registerTraceEditor(dist),
     vscode.window.registerWebviewPanelSerializer(PANEL_TYPE, panel),

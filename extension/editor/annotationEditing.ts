@@ -1,9 +1,7 @@
 import * as vscode from 'vscode';
-import { completionsAt, type Completion } from '../core/editing/completion';
-import { hoverAt } from '../core/editing/hover';
-import { isPythonSource } from '../engine/backends/anySubject';
-import type { CudaSource } from '../engine/backends/cuda/benchmark';
-import { addressOf, isCuda, SOURCE_DOCUMENTS, sourceOf } from './documents';
+import type { Completion } from '../core/editing/completion';
+import type { Source } from '../engine';
+import { addressOf, hasKernels, selectorOf, sourceOf } from './documents';
 import { fingerprinterOf, usesChangedFile, type Results } from './results';
 
 const ICONS: Record<Completion['kind'], vscode.CompletionItemKind> = {
@@ -18,7 +16,7 @@ const ICONS: Record<Completion['kind'], vscode.CompletionItemKind> = {
 };
 
 /** Not the document's own offset, which counts the `\r` that a source has lost. */
-function offsetIn({ lines }: CudaSource, { line, character }: vscode.Position): number {
+function offsetIn({ lines }: Source, { line, character }: vscode.Position): number {
   return lines.offsetOf(line + 1, character + 1);
 }
 
@@ -44,9 +42,9 @@ function provideCompletionItems(
   document: vscode.TextDocument,
   position: vscode.Position,
 ): vscode.CompletionItem[] | undefined {
-  const source = isCuda(document) && sourceOf(document);
-  if (!source || isPythonSource(source)) return undefined;
-  return completionsAt(source, offsetIn(source, position)).map(toItem);
+  if (!hasKernels(document)) return undefined;
+  const source = sourceOf(document);
+  return source.completionsAt?.(offsetIn(source, position)).map(toItem);
 }
 
 function hoverOf(
@@ -54,9 +52,9 @@ function hoverOf(
   document: vscode.TextDocument,
   position: vscode.Position,
 ): vscode.Hover | undefined {
-  const source = isCuda(document) && sourceOf(document);
-  if (!source || isPythonSource(source)) return undefined;
-  const hover = hoverAt(source, offsetIn(source, position), (kernel, target) => {
+  if (!hasKernels(document)) return undefined;
+  const source = sourceOf(document);
+  const hover = source.hoverAt?.(offsetIn(source, position), (kernel, target) => {
     const entry = results.get(addressOf(document, { source, kernel, case: target }));
     return entry?.result &&
       entry.fingerprint === fingerprinterOf(document)(kernel) &&
@@ -75,8 +73,8 @@ function hoverOf(
 /** Completion and hovers in `@bench` comments. Neither compiles, so both work in an untrusted workspace. */
 export function registerAnnotationEditing(results: Results): vscode.Disposable {
   return vscode.Disposable.from(
-    vscode.languages.registerCompletionItemProvider(SOURCE_DOCUMENTS, { provideCompletionItems }),
-    vscode.languages.registerHoverProvider(SOURCE_DOCUMENTS, {
+    vscode.languages.registerCompletionItemProvider(selectorOf(), { provideCompletionItems }),
+    vscode.languages.registerHoverProvider(selectorOf(), {
       provideHover: (document, position) => hoverOf(results, document, position),
     }),
   );

@@ -4,9 +4,7 @@ import type { Code } from '../core/history/record';
 import type { Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
 import type { Result } from '../core/result/result';
-import { isPythonSubject } from '../engine/backends/anySubject';
-import { assemblyOf } from '../engine/tools/assembly';
-import type { Engine } from '../engine/engine';
+import { assemblyOf, type Engine } from '../engine';
 import { settingsFor, settingsToRun } from './configuration';
 import { findBenchmark, folderOf, ownerAt } from './documents';
 import { whenText } from './keptRuns';
@@ -56,15 +54,18 @@ export class Assemblies implements vscode.Disposable {
     let compiled: Code = { sources: {} };
     const request = {
       benchmark,
-      settings: await settingsToRun(document.uri, isPythonSubject(benchmark)),
+      settings: await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter),
       folder: folderOf(document.uri),
       inspectOnly: true,
       onCode: (given: Code) => (compiled = given),
     };
-    const progress = { location: vscode.ProgressLocation.Window, title: `Compiling ${benchmark.kernel.name}` };
+    const progress = {
+      location: vscode.ProgressLocation.Window,
+      title: `Compiling ${benchmark.kernel.name}`,
+    };
     const inspected = await vscode.window.withProgress(progress, () => this.engine.run(request));
     const { problem } = inspected;
-    if (problem && compiled.ptx === undefined) throw new Failure(problem.kind, problem.cause, problem.remedy);
+    if (problem && compiled.ptx === undefined) throw Failure.of(problem);
     await this.show(address, form, { result: inspected, code: compiled });
   }
 

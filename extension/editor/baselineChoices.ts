@@ -2,10 +2,7 @@
 import * as vscode from 'vscode';
 import { isSound } from '../core/history/record';
 import type { Address } from '../core/protocol/panel';
-import { isPythonSubject } from '../engine/backends/anySubject';
-import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
-import { Repository } from '../engine/store/git';
-import type { History } from '../engine/store/history';
+import { Repository, type BaselineChoice, type History } from '../engine';
 import { addressOf, findBenchmark, keyOf, ownerAt, plainLabel } from './documents';
 import { pickRun, runItem } from './keptRuns';
 import { workspaceKernels } from './workspaceKernels';
@@ -34,10 +31,10 @@ async function chooseRevision(address: Address, title: string): Promise<Chosen> 
 }
 
 async function chooseKernel(address: Address, title: string): Promise<Chosen> {
-  const isPython = isPythonSubject((await findBenchmark(address)).benchmark);
+  const { backend } = (await findBenchmark(address)).benchmark.source;
   const items = await workspaceKernels(
     ({ document, benchmark }) =>
-      isPythonSubject(benchmark) === isPython && keyOf(addressOf(document, benchmark)) !== keyOf(address),
+      benchmark.source.backend === backend && keyOf(addressOf(document, benchmark)) !== keyOf(address),
   );
   const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
   return picked && { kind: 'kernel', benchmark: picked.opened.benchmark };

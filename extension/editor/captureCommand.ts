@@ -2,24 +2,18 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { captureText, commandText } from '../core/capture/wording';
-import { usesCapture } from '../core/launch/checking';
 import type { Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
 import { hasMain } from '../core/source/entryPoint';
-import { isPythonSubject } from '../engine/backends/anySubject';
-import type { CaptureCommand } from '../engine/store/commands';
-import { Captures } from '../engine/store/captures';
-import type { PythonBenchmark } from '../engine/backends/python/benchmark';
+import { Captures, type Benchmark, type CaptureCommand } from '../engine';
 import { findBenchmark, folderOf, plainLabel } from './documents';
 import { chooseProgram, lastCommand, SHELL } from './programs';
 
-async function askForPython(
-  benchmark: PythonBenchmark,
+async function askForScriptCommand(
+  benchmark: Benchmark,
   folder: string,
 ): Promise<Omit<CaptureCommand, 'launch'> | undefined> {
-  const { name, language } = benchmark.kernel;
-  if (language !== 'triton')
-    throw new Failure('input', `${name} is no kernel, so it has no launch to capture.`, 'Use Benchmark.');
+  const { name } = benchmark.kernel;
   const earlier = lastCommand(benchmark)?.words ?? [];
   const typed = await vscode.window.showInputBox({
     title: `Capture a launch of ${name}`,
@@ -47,13 +41,16 @@ export async function askForCommand(address: Address, asksAll: boolean): Promise
   const { document, benchmark } = await findBenchmark(address);
   const { name, qualifiedName } = benchmark.kernel;
   const folder = folderOf(document.uri);
-  const isPython = isPythonSubject(benchmark);
-  if (benchmark.case.launch && (isPython || !usesCapture(benchmark.case)))
+  const { capturesFrom, takesCapture } = benchmark.abilities();
+  const isProgram = capturesFrom === 'program';
+  if (!takesCapture)
     throw new Failure(
       'input',
       `${name} has a launch in its annotation, which comes first.`,
-      `Remove that line${isPython ? '' : ', or give it `(captured)` as its arguments'}.`,
+      `Remove that line${isProgram ? ', or give it `(captured)` as its arguments' : ''}.`,
     );
+  if (!capturesFrom)
+    throw new Failure('input', `${name} is no kernel, so it has no launch to capture.`, 'Use Benchmark.');
   const earlier = new Captures(process.env)
     .list()
     .find(
@@ -66,9 +63,9 @@ export async function askForCommand(address: Address, asksAll: boolean): Promise
       folder: earlier.workingFolder,
       launch: earlier.number,
     };
-  const canBuild = !isPython && hasMain(benchmark.source.text);
-  const program = isPython
-    ? await askForPython(benchmark, folder)
+  const canBuild = isProgram && hasMain(benchmark.source.text);
+  const program = !isProgram
+    ? await askForScriptCommand(benchmark, folder)
     : !asksAll && (canBuild || lastCommand({ folder }))
       ? { words: [], folder }
       : await chooseProgram(`Capture a launch of ${name} from`, document.uri, canBuild);

@@ -4,12 +4,9 @@ import { addressSchema, type Address, type PanelRequest } from '../core/protocol
 import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
-import { benchmarksIn } from '../engine/backends/anySubject';
-import type { Engine } from '../engine/engine';
-import { isFile, readText } from '../engine/system/files';
+import { isFile, readText, type Engine } from '../engine';
 import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
-import type { Runs } from './runs';
 import { askForCommand, deleteCaptures } from './captureCommand';
 import { settingsToRun } from './configuration';
 import { addressOf, folderOf, kernelNear, ownerAt, reveal, sourceOf, uriOf, withoutLinks } from './documents';
@@ -17,6 +14,7 @@ import { editLaunch, findLaunch } from './editLaunch';
 import { diffSource, pickRun } from './keptRuns';
 import type { Panel } from './panel';
 import type { Results } from './results';
+import type { Runs } from './runs';
 import { pickSavedResult, saveCopy, saveResult, saveSweep } from './savedResults';
 import { chooseAxes, chooseKernels } from './sweepChoices';
 import type { Sweeps } from './sweeps';
@@ -75,7 +73,9 @@ async function addressAtCursor(): Promise<Address | undefined> {
       'There is no kernel here.',
       'Put the cursor in a __global__ function, a Triton kernel or a function with a @bench comment.',
     );
-  const items = benchmarksIn(source, kernel).map((benchmark) => ({ label: benchmark.case.name ?? '', benchmark }));
+  const items = source
+    .benchmarksOf(kernel)
+    .map((benchmark) => ({ label: benchmark.case.name ?? '', benchmark }));
   const picked =
     items.length === 1
       ? items[0]
@@ -114,9 +114,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
   return {
     benchmark: runningAt((address) => runs.run(address)),
     trace: runningAt((address) => runs.run(address, { recordTrace: true })),
-    profile: runningAt((address) =>
-      runs.run(address, { ...runs.lastChoices(address), profile: true }),
-    ),
+    profile: runningAt((address) => runs.run(address, { ...runs.lastChoices(address), profile: true })),
     sweep: runningAt(async (address) => {
       const openBenchmarks = await chooseAxes(await findLaunch(parts, address));
       if (openBenchmarks) await sweeps.run(openBenchmarks);

@@ -1,8 +1,9 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
+import type { PythonExtension } from '@vscode/python-extension';
 import * as vscode from 'vscode';
 import { parseSettings, SETTING_NAMES, type Settings } from '../core/settings';
-import { findToolchain } from '../engine/tools/toolchain';
+import { findToolchain } from '../engine';
 import { folderOf } from './documents';
 
 export const SECTION = 'kernelLens';
@@ -29,23 +30,21 @@ export function settingsFor(uri: vscode.Uri | undefined): Settings {
   };
 }
 
-/** The part of the Python extension's interface that is used. */
-interface PythonExtension {
-  readonly environments?: { getActiveEnvironmentPath(resource?: vscode.Uri): { readonly path: string } };
-}
-
 function hasCompiler(settings: Settings, uri: vscode.Uri | undefined): boolean {
   const { nvrtc, nvcc } = findToolchain({ ...settings, folder: uri && folderOf(uri) }, process.env);
   return (nvrtc ?? nvcc) !== undefined;
 }
 
 /** The same, with the interpreter that the Python extension has chosen, unless a setting names one. */
-export async function settingsToRun(uri: vscode.Uri | undefined, usesPython: boolean): Promise<Settings> {
+export async function settingsToRun(
+  uri: vscode.Uri | undefined,
+  needsInterpreter = false,
+): Promise<Settings> {
   const settings = settingsFor(uri);
-  const extension = vscode.extensions.getExtension<PythonExtension | undefined>('ms-python.python');
+  const extension = vscode.extensions.getExtension<Partial<PythonExtension> | undefined>('ms-python.python');
   if (settings.pythonPath !== '' || !extension) return settings;
   // A CUDA kernel may need the interpreter's NVRTC. The extension is slow to start, so only that need starts it.
-  if (!usesPython && !extension.isActive && hasCompiler(settings, uri)) return settings;
+  if (!needsInterpreter && !extension.isActive && hasCompiler(settings, uri)) return settings;
   const api = await Promise.resolve(extension.activate()).catch(() => undefined);
   const path = api?.environments?.getActiveEnvironmentPath(uri).path ?? '';
   // Before any choice it says `python`.

@@ -1,9 +1,8 @@
 import * as vscode from 'vscode';
 import { blamingChecksOf, type Diagnostic, type Finding, type Result } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
-import { checkAnyAnnotations } from '../engine/backends/anySubject';
-import { isFile } from '../engine/system/files';
-import { hasKernels, pathOf, sourceOf, uriOf } from './documents';
+import { isFile } from '../engine';
+import { hasKernels, pathOf, perVersion, sourceOf, uriOf } from './documents';
 import type { Entry, Results } from './results';
 
 type Placed = Diagnostic & { related?: Finding['related'] };
@@ -76,10 +75,13 @@ function reportedBy({ result, edits }: Entry, isLatestOfFile: boolean): Placed[]
   });
 }
 
+const annotationErrorsOf = perVersion((document) =>
+  document.getText().includes('@bench') ? sourceOf(document).checkAnnotations() : [],
+);
+
 /** Shows the annotations' errors as they are typed, and what the runs reported. */
 export class Diagnostics implements vscode.Disposable {
   private readonly collection = vscode.languages.createDiagnosticCollection('Kernel Lens');
-  private readonly checked = new WeakMap<vscode.TextDocument, { version: number; found: Diagnostic[] }>();
 
   constructor(private readonly results: Results) {}
 
@@ -88,7 +90,7 @@ export class Diagnostics implements vscode.Disposable {
     const compiled = entries.filter(({ result, stage }) => stage ?? (result && reachedCompiler(result)));
     const latest = new Map(compiled.map((entry) => [entry.address.uri, entry]));
     const all = [
-      ...vscode.workspace.textDocuments.filter(hasKernels).flatMap((document) => this.check(document)),
+      ...vscode.workspace.textDocuments.filter(hasKernels).flatMap(annotationErrorsOf),
       ...entries
         .filter(({ address }) => isPresent(pathOf(vscode.Uri.parse(address.uri))))
         .flatMap((entry) => reportedBy(entry, latest.get(entry.address.uri) === entry))
@@ -107,19 +109,6 @@ export class Diagnostics implements vscode.Disposable {
         [toEditorDiagnostic(placed)],
       ]),
     );
-  }
-
-  private check(document: vscode.TextDocument): Diagnostic[] {
-    let known = this.checked.get(document);
-    if (known?.version !== document.version) {
-      const source = document.getText().includes('@bench') ? sourceOf(document) : undefined;
-      known = {
-        version: document.version,
-        found: source ? checkAnyAnnotations(source) : [],
-      };
-      this.checked.set(document, known);
-    }
-    return known.found;
   }
 
   dispose(): void {

@@ -3,50 +3,61 @@ import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Owner } from '../core/history/record';
 import type { Address } from '../core/protocol/panel';
-import { mayHoldPythonKernels } from '../core/python/kernels';
 import { Failure } from '../core/result/failure';
-import { CUDA_GLOB, mayHoldKernels, PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
 import {
+  BACKENDS,
   overloadsOf,
-  readSource,
-  benchmarksIn,
+  type Backend,
+  type Benchmark,
+  type FileType,
   type KernelOutline,
   type Source,
-  type Benchmark,
-} from '../engine/backends/anySubject';
-import type { Unsaved } from '../engine/system/files';
+  type Unsaved,
+} from '../engine';
 
-function documentsOf(languages: readonly string[], pattern: string): vscode.DocumentFilter[] {
+/** Matches the files of these types. The default is every type that a back end reads. */
+export function globOf(types: readonly FileType[] = BACKENDS.flatMap(({ fileTypes }) => fileTypes)): string {
+  return `**/*.{${types.flatMap(({ extensions }) => extensions).join(',')}}`;
+}
+
+/** Selects the documents of these types, by language or by name. */
+export function selectorOf(
+  types: readonly FileType[] = BACKENDS.flatMap(({ fileTypes }) => fileTypes),
+): vscode.DocumentFilter[] {
   return ['file', 'untitled'].flatMap((scheme) => [
-    ...languages.map((language) => ({ scheme, language })),
-    { scheme, pattern },
+    ...types.flatMap(({ languageIds }) => languageIds.map((language) => ({ scheme, language }))),
+    { scheme, pattern: globOf(types) },
   ]);
 }
 
-const CUDA_DOCUMENTS = documentsOf(['cuda-cpp', 'cuda'], CUDA_GLOB);
-/** What the providers are registered for. Each asks `isCuda` first. */
-export const SOURCE_DOCUMENTS = documentsOf(['cuda-cpp', 'cuda', 'cpp', 'c'], SOURCE_GLOB);
-export const PYTHON_DOCUMENTS = documentsOf(['python'], PYTHON_GLOB);
+const isOfType = (document: vscode.TextDocument, types: readonly FileType[]): boolean =>
+  types.length > 0 && vscode.languages.match(selectorOf(types), document) > 0;
 
-const searched = new WeakMap<vscode.TextDocument, { version: number; found: boolean }>();
+const backendFor = (document: vscode.TextDocument): Backend | undefined =>
+  BACKENDS.findLast(({ fileTypes }) => isOfType(document, fileTypes));
 
-const isPython = (document: vscode.TextDocument): boolean =>
-  vscode.languages.match(PYTHON_DOCUMENTS, document) > 0;
-
-/** A CUDA file, or a C++ or Python file with words that a kernel would have. */
-export function hasKernels(document: vscode.TextDocument): boolean {
-  if (vscode.languages.match(CUDA_DOCUMENTS, document) > 0) return true;
-  if (vscode.languages.match(SOURCE_DOCUMENTS, document) === 0 && !isPython(document)) return false;
-  let known = searched.get(document);
-  if (known?.version !== document.version) {
-    const search = isPython(document) ? mayHoldPythonKernels : mayHoldKernels;
-    known = { version: document.version, found: search(document.getText()) };
-    searched.set(document, known);
-  }
-  return known.found;
+/** Makes a function that computes its value once for each version of a document. */
+export function perVersion<Value>(
+  compute: (document: vscode.TextDocument) => Value,
+): (document: vscode.TextDocument) => Value {
+  const known = new WeakMap<vscode.TextDocument, { version: number; value: Value }>();
+  return (document) => {
+    let entry = known.get(document);
+    if (entry?.version !== document.version)
+      known.set(document, (entry = { version: document.version, value: compute(document) }));
+    return entry.value;
+  };
 }
 
-export const isCuda = (document: vscode.TextDocument): boolean => !isPython(document) && hasKernels(document);
+const mayHoldKernels = perVersion(
+  (document) => backendFor(document)?.mayHoldKernels(document.getText()) ?? false,
+);
+
+/** Whether it is of a type that is dedicated to kernels, or has words that a kernel would have. */
+export function hasKernels(document: vscode.TextDocument): boolean {
+  const dedicated = BACKENDS.flatMap(({ fileTypes }) => fileTypes.filter(({ isDedicated }) => isDedicated));
+  return isOfType(document, dedicated) || (backendFor(document) !== undefined && mayHoldKernels(document));
+}
 
 /** The workspace folder, or the file's own outside any. */
 export function folderOf(uri: vscode.Uri): string {
@@ -76,21 +87,11 @@ export function unsavedBuffers(): Unsaved {
   return new Map(dirty.map((document) => [pathOf(document.uri), document.getText()]));
 }
 
-const scanned = new WeakMap<vscode.TextDocument, { version: number; source: Source }>();
-
-/** The document as it is now. It is scanned once for each version. */
-export function sourceOf(document: vscode.TextDocument): Source {
-  let known = scanned.get(document);
-  if (known?.version !== document.version) {
-    const file = pathOf(document.uri);
-    known = {
-      version: document.version,
-      source: readSource(file, new Map([[file, document.getText()]]), isPython(document)),
-    };
-    scanned.set(document, known);
-  }
-  return known.source;
-}
+/** The document as it is now. */
+export const sourceOf = perVersion((document): Source => {
+  const file = pathOf(document.uri);
+  return (backendFor(document) ?? BACKENDS[0]).read(file, new Map([[file, document.getText()]]));
+});
 
 /** The same, with the other unsaved buffers, which it may include. */
 export function sourceWithBuffers(document: vscode.TextDocument): Source {
@@ -99,7 +100,7 @@ export function sourceWithBuffers(document: vscode.TextDocument): Source {
 
 export function addressOf(
   document: vscode.TextDocument,
-  { source, kernel, case: target }: Benchmark,
+  { source, kernel, case: target }: Pick<Benchmark, 'source' | 'kernel' | 'case'>,
 ): Address {
   const nth = overloadsOf(source, kernel.qualifiedName).indexOf(kernel);
   return { uri: document.uri.toString(), kernel: kernel.qualifiedName, nth, case: target.name };
@@ -115,7 +116,7 @@ export function ownerAt({ uri, ...rest }: Address): Owner {
 
 export function benchmarkAt(source: Source, address: Address): Benchmark | undefined {
   const kernel = overloadsOf(source, address.kernel)[address.nth];
-  return kernel && benchmarksIn(source, kernel).find((benchmark) => benchmark.case.name === address.case);
+  return kernel && source.benchmarksOf(kernel).find((benchmark) => benchmark.case.name === address.case);
 }
 
 export async function findBenchmark(

@@ -1,18 +1,12 @@
 import * as vscode from 'vscode';
-import { hasSameDeclaration } from '../core/capture/signature';
-import { settingsIn } from '../core/launch/annotationText';
-import { annotationTemplate } from '../core/launch/template';
 import type { Address } from '../core/protocol/panel';
-import { caseOfText, settingsOf } from '../core/python/annotation';
-import { pythonTemplate } from '../core/python/suggesting';
 import type { Result } from '../core/result/result';
-import { isPythonSubject, wantsLaunch, type Benchmark } from '../engine/backends/anySubject';
-import { Captures } from '../engine/store/captures';
-import type { Engine } from '../engine/engine';
-import type { Runs } from './runs';
+import type { Span } from '../core/source/tokens';
+import type { Benchmark, Engine } from '../engine';
 import { settingsToRun } from './configuration';
-import { findBenchmark, folderOf, reveal, sourceOf, benchmarkAt } from './documents';
+import { benchmarkAt, findBenchmark, folderOf, reveal, sourceOf } from './documents';
 import { fingerprinterOf, usesChangedFile } from './results';
+import type { Runs } from './runs';
 
 interface Shown {
   readonly result?: Result | undefined;
@@ -32,10 +26,10 @@ export async function findLaunch(
   overrides: readonly string[] = [],
 ): Promise<{ document: vscode.TextDocument; benchmark: Benchmark }> {
   const { document, benchmark } = await findBenchmark(address);
-  const settings = await settingsToRun(document.uri, isPythonSubject(benchmark));
+  const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
   const sought = { ...benchmark, origin, overrides };
   // Looking for one may mean a wait for a GPU, which Cancel must end.
-  const signal = wantsLaunch(sought) ? runs.supersede() : undefined;
+  const signal = sought.abilities().wantsLaunch ? runs.supersede() : undefined;
   const conditions = { settings, folder: folderOf(document.uri), signal };
   const progress = {
     location: vscode.ProgressLocation.Window,
@@ -49,15 +43,9 @@ export async function findLaunch(
   };
 }
 
-function snippetOf(annotation: string): vscode.SnippetString {
+function snippetOf(annotation: string, stops: Span[]): vscode.SnippetString {
   const snippet = new vscode.SnippetString();
-  const configuration = /(?<=<<<).*(?=>>>)/.exec(annotation);
-  const stops = [
-    ...(annotation.startsWith('#') ? settingsOf(caseOfText(annotation)) : settingsIn(annotation)),
-    ...(configuration
-      ? [{ start: configuration.index, end: configuration.index + configuration[0].length }]
-      : []),
-  ];
+
   let copied = 0;
   for (const { start, end } of stops.sort((a, b) => a.start - b.start)) {
     snippet.appendText(annotation.slice(copied, start)).appendPlaceholder(annotation.slice(start, end));
@@ -69,19 +57,15 @@ function snippetOf(annotation: string): vscode.SnippetString {
 const annotationOf = (result: Result): string | undefined =>
   result.inference?.annotation ?? result.capture?.annotation ?? result.suggestion;
 
-/** A capture's launch has no arguments to go out of date, so it serves while the parameters are the same. */
-function stillTakesCapture(benchmark: Benchmark): boolean {
-  if (isPythonSubject(benchmark)) return false;
-  const capture = new Captures(process.env).find(benchmark.source.file, benchmark.kernel.qualifiedName);
-  return capture !== undefined && hasSameDeclaration(capture, benchmark.kernel);
-}
-
 /** The launch that a result was run with, if that still fits the code. */
 async function launchOf(address: Address, { result, fingerprint }: Shown): Promise<string | undefined> {
   if (!result) return undefined;
   const { document, benchmark } = await findBenchmark(address);
   const isCurrent = fingerprint === fingerprinterOf(document)(benchmark.kernel) && !usesChangedFile(result);
-  return isCurrent || (result.capture && stillTakesCapture(benchmark)) ? annotationOf(result) : undefined;
+  // A capture's launch has no arguments to go out of date, so it serves while the parameters are the same.
+  return isCurrent || (result.capture && benchmark.fitsStoredCapture?.(process.env))
+    ? annotationOf(result)
+    : undefined;
 }
 
 /** With the values that the panel gave the earlier one, where it still has them. */
@@ -108,10 +92,6 @@ export async function editLaunch(finder: Finder, address: Address, shown: Shown 
   if (benchmark.case.launch) return;
   const start = new vscode.Position(line - 1, document.lineAt(line - 1).firstNonWhitespaceCharacterIndex);
   const annotation =
-    known ??
-    found.inference?.annotation ??
-    (isPythonSubject(benchmark)
-      ? pythonTemplate(benchmark.kernel)
-      : annotationTemplate(benchmark.kernel, source.text, found.inference?.instance));
-  await editor.insertSnippet(snippetOf(annotation), start);
+    known ?? found.inference?.annotation ?? benchmark.annotationTemplate(found.inference?.instance);
+  await editor.insertSnippet(snippetOf(annotation, source.backend.placeholdersIn(annotation)), start);
 }

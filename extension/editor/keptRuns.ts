@@ -5,9 +5,7 @@ import * as z from 'zod/mini';
 import type { Kept } from '../core/history/record';
 import { addressSchema, type Address } from '../core/protocol/panel';
 import { Failure, messageOf } from '../core/result/failure';
-import { benchmarksIn } from '../engine/backends/anySubject';
-import { isFile, readText } from '../engine/system/files';
-import type { History } from '../engine/store/history';
+import { benchmarksIn, isFile, readText, type History } from '../engine';
 import { addressOf, hasKernels, ownerAt, plainLabel, sourceOf, unsavedBuffers, uriOf } from './documents';
 import type { Entry, Results } from './results';
 

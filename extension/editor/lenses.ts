@@ -1,13 +1,6 @@
 import * as vscode from 'vscode';
-import { usesCapture } from '../core/launch/checking';
 import { wordResult } from '../core/result/wording';
-import {
-  hasLaunch,
-  isPythonSubject,
-  languageOf,
-  benchmarksIn,
-  type KernelOutline,
-} from '../engine/backends/anySubject';
+import type { KernelOutline } from '../engine';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
 import {
   fingerprinterOf,
@@ -18,6 +11,8 @@ import {
   type Results,
 } from './results';
 import type { Watched } from './watched';
+
+const ON_SAVE_TOOLTIP = 'It is benchmarked at every save that changes it. Click to stop that.';
 
 function stateCommands(entry: Entry, kind: Kind, isStale: boolean): vscode.Command[] {
   const { result, sweep, stage, address } = entry;
@@ -70,27 +65,14 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
     let fingerprintOf: ((kernel: KernelOutline) => string) | undefined;
     return source.kernels.flatMap((kernel) => {
       const line = source.lines.lineOf(kernel.start) - 1;
-      const commands = benchmarksIn(source, kernel).flatMap((benchmark): vscode.Command[] => {
+      const commands = source.benchmarksOf(kernel).flatMap((benchmark): vscode.Command[] => {
         const address = addressOf(document, benchmark);
-        const title = address.case === undefined ? 'Benchmark' : `Benchmark [${plainLabel(address.case)}]`;
-        const run = {
+        const lens = (title: string, tooltip: string, name: string): vscode.Command => ({
           title,
-          tooltip: 'Time this kernel and check its memory accesses',
-          command: 'kernelLens.benchmark',
+          tooltip,
+          command: `kernelLens.${name}`,
           arguments: [address],
-        };
-        const trace = {
-          title: 'Trace',
-          tooltip: 'Also record its launches as a trace',
-          command: 'kernelLens.trace',
-          arguments: [address],
-        };
-        const sweep = {
-          title: 'Sweep',
-          tooltip: 'Time it over its axes, and find the best point',
-          command: 'kernelLens.sweep',
-          arguments: [address],
-        };
+        });
         const states = (['benchmark', 'sweep'] as const).flatMap((kind) => {
           const entry = this.results.get(address, kind);
           if (!entry) return [];
@@ -101,36 +83,24 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
             entry.fingerprint !== fingerprintOf(kernel) || usesChangedFile(entry.result),
           );
         });
-        const edit = {
-          title: 'Edit Launch',
-          tooltip: 'Write its launch above it',
-          command: 'kernelLens.editLaunch',
-          arguments: [address],
-        };
-        const capture = {
-          title: 'Capture',
-          tooltip: 'Take its launch from a program that makes it',
-          command: 'kernelLens.capture',
-          arguments: [address],
-        };
-        const onSave = {
-          title: '$(eye)\u00a0on save',
-          tooltip: 'It is benchmarked at every save that changes it. Click to stop that.',
-          command: 'kernelLens.toggleOnSave',
-          arguments: [address],
-        };
-        if ('isReport' in kernel && kernel.isReport && !benchmark.case.launch) return [sweep, ...states];
-        const isEditable = !hasLaunch(benchmark) && this.results.get(address)?.result !== undefined;
-        const isCapturable = isPythonSubject(benchmark)
-          ? isEditable && languageOf(benchmark) === 'triton'
-          : !benchmark.case.launch || usesCapture(benchmark.case);
+        const sweep = lens('Sweep', 'Time it over its axes, and find the best point', 'sweep');
+        const { isSweepOnly, hasLaunch, capturesFrom, takesCapture } = benchmark.abilities();
+        if (isSweepOnly) return [sweep, ...states];
+        const title = address.case === undefined ? 'Benchmark' : `Benchmark [${plainLabel(address.case)}]`;
+        const isEditable = !hasLaunch && this.results.get(address)?.result !== undefined;
+        // The first run tries a script unasked, so Capture is offered only after that.
+        const isCapturable = capturesFrom === 'script' ? isEditable : takesCapture && capturesFrom;
         return [
-          run,
+          lens(title, 'Time this kernel and check its memory accesses', 'benchmark'),
           sweep,
-          trace,
-          ...(isEditable ? [edit] : []),
-          ...(isCapturable ? [capture] : []),
-          ...(this.watched.has(address) ? [onSave] : []),
+          lens('Trace', 'Also record its launches as a trace', 'trace'),
+          ...(isEditable ? [lens('Edit Launch', 'Write its launch above it', 'editLaunch')] : []),
+          ...(isCapturable
+            ? [lens('Capture', 'Take its launch from a program that makes it', 'capture')]
+            : []),
+          ...(this.watched.has(address)
+            ? [lens('$(eye)\u00a0on save', ON_SAVE_TOOLTIP, 'toggleOnSave')]
+            : []),
           ...states,
         ];
       });

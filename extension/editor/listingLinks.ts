@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { survivingLines, type Listing } from '../core/assembly/listing';
 import type { Place } from '../core/result/failure';
-import { normaliseText } from '../engine/system/files';
+import { normaliseText } from '../engine';
 import { pathOf, uriOf } from './documents';
 
 export interface Linked {

@@ -1,10 +1,10 @@
 import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
 import { messageOf } from '../core/result/failure';
-import type { History } from '../engine/store/history';
-import type { Runs } from './runs';
-import { keyOf, ownerAt, sourceOf, benchmarkAt } from './documents';
+import type { History } from '../engine';
+import { benchmarkAt, keyOf, ownerAt, sourceOf } from './documents';
 import { fingerprinterOf, followsChangedFile, usesChangedFile, type Entry, type Results } from './results';
+import type { Runs } from './runs';
 import type { Watched } from './watched';
 
 /** A document is said to be dirty only after its first change. */

@@ -5,7 +5,7 @@ import { parse, quote } from 'shell-quote';
 import * as vscode from 'vscode';
 import * as z from 'zod/mini';
 import { commandText } from '../core/capture/wording';
-import { recallCommand, type CaptureCommand } from '../engine/store/commands';
+import { recallCommand, type CaptureCommand } from '../engine';
 import { folderOf } from './documents';
 
 export const SHELL = ['/bin/sh', '-c'];
@@ -13,7 +13,9 @@ const MAX_SEARCHED = 5000;
 const MAX_EXECUTABLES = 20;
 
 export type ProgramCommand = Pick<CaptureCommand, 'words' | 'args' | 'folder'>;
-type Item = vscode.QuickPickItem & { choose: () => ProgramCommand | undefined | Promise<ProgramCommand | undefined> };
+type Item = vscode.QuickPickItem & {
+  choose: () => ProgramCommand | undefined | Promise<ProgramCommand | undefined>;
+};
 
 const configurationSchema = z.object({
   name: z.string(),

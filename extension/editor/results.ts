@@ -5,8 +5,7 @@ import type { Address, View } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
 import type { LineEdit } from '../core/source/lineEdits';
-import { anyFingerprinter, type KernelOutline } from '../engine/backends/anySubject';
-import { hasChanged, isUnfollowed } from '../engine/store/dependencies';
+import { hasChanged, isUnfollowed, type KernelOutline } from '../engine';
 import { settingsFor } from './configuration';
 import { folderOf, keyOf, pathOf, sourceWithBuffers, unsavedBuffers } from './documents';
 
@@ -32,7 +31,7 @@ export interface Entry {
 
 export function fingerprinterOf(document: vscode.TextDocument): (kernel: KernelOutline) => string {
   try {
-    return anyFingerprinter(sourceWithBuffers(document), settingsFor(document.uri), folderOf(document.uri));
+    return sourceWithBuffers(document).fingerprinter(settingsFor(document.uri), folderOf(document.uri));
   } catch {
     // With unusable settings nothing is current. Running says what is wrong with them.
     return () => '';

@@ -3,12 +3,9 @@ import { conditionsOf } from '../core/compare/differences';
 import { historyChartOf } from '../core/history/chart';
 import type { Address, View } from '../core/protocol/panel';
 import type { Mode, Tool } from '../core/result/result';
-import { isPythonSubject, overridesLeftTo } from '../engine/backends/anySubject';
-import type { CaptureCommand } from '../engine/store/commands';
-import type { BaselineChoice } from '../engine/pipeline/compare/comparing';
-import type { Engine } from '../engine/engine';
+import type { BaselineChoice, CaptureCommand, Engine } from '../engine';
 import { settingsToRun } from './configuration';
-import { findBenchmark, folderOf, keyOf, ownerAt, sourceOf, benchmarkAt } from './documents';
+import { benchmarkAt, findBenchmark, folderOf, keyOf, ownerAt, sourceOf } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, usesChangedFile, type Entry, type Results } from './results';
 import type { Watched } from './watched';
@@ -55,8 +52,12 @@ export class Runs {
     }: RunOptions = {},
   ): Promise<void> {
     const { document, benchmark } = await findBenchmark(address);
-    const settings = await settingsToRun(document.uri, isPythonSubject(benchmark));
-    const set = overridesLeftTo(benchmark, given);
+    const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
+    // The values were given to a found launch, and lapse once the annotation has a launch or assigns them.
+    const assigned = benchmark.variables();
+    const set = given.filter(
+      (text) => !benchmark.case.launch && !assigned.has(text.split('=', 1)[0]?.trim() ?? ''),
+    );
     const signal = this.supersede();
     const entry = this.results.begin(address, fingerprinterOf(document)(benchmark.kernel));
     // The last result of this kernel stays in view, marked stale, until the new one is there.

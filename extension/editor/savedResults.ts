@@ -7,9 +7,7 @@ import { Failure } from '../core/result/failure';
 import { withoutPending, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
 import { EXPORT_FORMATS, withoutRunning, type ExportFormat, type Sweep } from '../core/sweep/sweep';
-import { isFile, readText } from '../engine/system/files';
-import { renderSweep } from '../engine/sweep/report';
-import { saveCopyOf, saveText } from '../engine/system/saving';
+import { isFile, readText, renderSweep, saveCopyOf, saveText } from '../engine';
 import { folderOf } from './documents';
 
 const FILTERS = { 'Kernel Lens results': ['json'] };

@@ -1,20 +1,8 @@
 // Asks what to sweep.
 import * as vscode from 'vscode';
-import { settingsOf } from '../core/python/annotation';
 import { Failure, messageOf } from '../core/result/failure';
-import { spell } from '../core/source/tokens';
 import { asAxis } from '../core/sweep/suggestions';
-import {
-  hasAnyAxes,
-  hasLaunch,
-  isPythonSubject,
-  overriddenName,
-  suggestAnyAxes,
-  takesOverride,
-  variableNamesOf,
-  withOverrides,
-  type Benchmark,
-} from '../engine/backends/anySubject';
+import type { Benchmark } from '../engine';
 import type { OpenBenchmark } from './sweeps';
 import { workspaceKernels } from './workspaceKernels';
 
@@ -36,9 +24,9 @@ async function editAxes(
     validateInput: (value) => {
       try {
         const names = benchmarks.flatMap(({ source }) =>
-          assignmentsIn(value).map((assignment) => overriddenName(source, assignment)),
+          assignmentsIn(value).map((assignment) => source.backend.overriddenName(assignment)),
         );
-        const unknown = names.find((name) => !benchmarks.some((benchmark) => takesOverride(benchmark, name)));
+        const unknown = names.find((name) => !benchmarks.some((benchmark) => benchmark.takesOverride(name)));
         return unknown === undefined ? undefined : `No annotation here assigns ${unknown}.`;
       } catch (error) {
         return messageOf(error).replaceAll('](', '] (');
@@ -51,7 +39,7 @@ async function editAxes(
 function withAxes(openBenchmarks: readonly OpenBenchmark[], assignments: readonly string[]): OpenBenchmark[] {
   return openBenchmarks.map(({ document, benchmark }) => ({
     document,
-    benchmark: withOverrides(benchmark, assignments),
+    benchmark: benchmark.withOverrides(assignments),
   }));
 }
 
@@ -59,9 +47,9 @@ function withAxes(openBenchmarks: readonly OpenBenchmark[], assignments: readonl
 export async function chooseAxes(opened: OpenBenchmark): Promise<OpenBenchmark[] | undefined> {
   const { benchmark } = opened;
   const { case: target, kernel } = benchmark;
-  if (hasAnyAxes(benchmark) || !hasLaunch(benchmark) || target.errors.length > 0) return [opened];
+  if (benchmark.hasAxes() || !benchmark.abilities().hasLaunch || target.errors.length > 0) return [opened];
   const title = `Sweep ${kernel.name}`;
-  const items = suggestAnyAxes(benchmark).map(({ name, values }) => ({ label: name, description: values }));
+  const items = benchmark.suggestAxes().map(({ name, values }) => ({ label: name, description: values }));
   if (items.length === 0) {
     throw new Failure(
       'input',
@@ -80,22 +68,16 @@ export async function chooseAxes(opened: OpenBenchmark): Promise<OpenBenchmark[]
   return assignments && withAxes([opened], assignments);
 }
 
-function valueText(benchmark: Benchmark, name: string): string {
-  if (isPythonSubject(benchmark))
-    return settingsOf(benchmark.case).findLast((each) => each.name === name)?.text ?? '';
-  return spell(benchmark.case.definitions.get(name)?.value.tokens ?? []);
-}
-
 /** The variables that all of the kernels have, with the first values that any gives them. */
 function sharedAxesText(benchmarks: readonly Benchmark[]): string {
-  const [own = [], ...others] = benchmarks.map(variableNamesOf);
-  const names = own.filter((name) => others.every((theirs) => theirs.includes(name)));
+  const all = benchmarks.map((each) => each.variables());
+  const names = [...(all[0]?.keys() ?? [])].filter((name) => all.every((each) => each.has(name)));
   const written = names.flatMap((name) => {
-    const texts = benchmarks.map((benchmark) => valueText(benchmark, name));
+    const texts = all.map((each) => each.get(name) ?? '');
     const axis = texts.find((text) => /^sweep\(.*\)$/.test(text));
     return axis === undefined ? [] : [`${name} = ${axis}`];
   });
-  const suggested = benchmarks[0] ? suggestAnyAxes(benchmarks[0]).filter(({ name }) => names.includes(name)) : [];
+  const suggested = benchmarks[0]?.suggestAxes().filter(({ name }) => names.includes(name)) ?? [];
   return (
     written.length > 0 ? written : suggested.slice(0, 1).map(({ name, values }) => `${name} = ${values}`)
   ).join('; ');

@@ -4,14 +4,12 @@ import type { Address, View } from '../core/protocol/panel';
 import { checksOf, type Result } from '../core/result/result';
 import type { Sweep } from '../core/sweep/sweep';
 import { wordSweep } from '../core/sweep/wording';
-import { isPythonSubject, type Benchmark } from '../engine/backends/anySubject';
-import type { Engine } from '../engine/engine';
-import { lineOf } from '../engine/backends/cuda/benchmark';
-import type { Runs } from './runs';
+import { lineOf, type Benchmark, type Engine } from '../engine';
 import { settingsToRun } from './configuration';
 import { addressOf, folderOf } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, type Entry, type Results } from './results';
+import type { Runs } from './runs';
 
 const UPDATE_MS = 100;
 
@@ -49,7 +47,7 @@ export class Sweeps {
     const { panel, results } = this;
     const settings = await settingsToRun(
       first.document.uri,
-      openBenchmarks.some(({ benchmark }) => isPythonSubject(benchmark)),
+      openBenchmarks.some(({ benchmark }) => benchmark.source.backend.needsInterpreter),
     );
     const signal = this.runs.supersede();
     const entries = openBenchmarks.map((opened): [OpenBenchmark, Entry] => {

@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import { traceRequestSchema, type TraceMessage, type TraceQuery } from '../core/protocol/trace';
 import { problemOf } from '../core/result/failure';
 import { functionName } from '../core/trace/kernelNames';
-import { OpenTrace } from '../engine/trace/openTrace';
+import { OpenTrace } from '../engine';
 import { reveal } from './documents';
 import { findKernelSources, type KernelPlaces } from './kernelSources';
 

@@ -1,8 +1,6 @@
 import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
-import { rememberCommand } from '../engine/store/commands';
-import type { RecordingRequest } from '../engine/trace/programRecording';
-import type { Engine } from '../engine/engine';
+import { rememberCommand, type Engine, type RecordingRequest } from '../engine';
 import { settingsToRun } from './configuration';
 import { folderOf } from './documents';
 import { chooseProgram } from './programs';
@@ -64,7 +62,7 @@ export async function traceProgram(engine: Engine): Promise<void> {
   const program = await chooseProgram('Trace a program', uri, false);
   const part = program && (await (await vscode.window.showQuickPick(PARTS, { title: 'Record' }))?.ask());
   if (!program || !part) return;
-  const settings = await settingsToRun(uri, false);
+  const settings = await settingsToRun(uri);
   const progress = {
     location: vscode.ProgressLocation.Notification,
     title: 'Trace a Program',

@@ -1,10 +1,8 @@
 // The kernels that can be picked, to sweep or to compare with.
 import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
-import { PYTHON_GLOB, SOURCE_GLOB } from '../core/source/fileKinds';
-import { benchmarksIn } from '../engine/backends/anySubject';
-import { readText } from '../engine/system/files';
-import { hasKernels, plainLabel, sourceWithBuffers } from './documents';
+import { BACKENDS, benchmarksIn, readText } from '../engine';
+import { globOf, hasKernels, plainLabel, sourceWithBuffers } from './documents';
 import type { OpenBenchmark } from './sweeps';
 
 const MAX_FILES = 2000;
@@ -17,10 +15,15 @@ export function openBenchmarksIn(document: vscode.TextDocument): OpenBenchmark[]
 async function annotatedDocuments(): Promise<vscode.TextDocument[]> {
   const { activeTextEditor } = vscode.window;
   const open = [...(activeTextEditor ? [activeTextEditor.document] : []), ...vscode.workspace.textDocuments];
-  const found = await Promise.all([
-    vscode.workspace.findFiles(SOURCE_GLOB, undefined, MAX_FILES),
-    vscode.workspace.findFiles(PYTHON_GLOB, '**/site-packages/**', MAX_FILES),
-  ]);
+  const found = await Promise.all(
+    BACKENDS.map(async ({ fileTypes, needsInterpreter }) =>
+      vscode.workspace.findFiles(
+        globOf(fileTypes),
+        needsInterpreter ? '**/site-packages/**' : undefined,
+        MAX_FILES,
+      ),
+    ),
+  );
   const annotated = found.flat().filter(({ fsPath }) => {
     try {
       return readText(fsPath).includes('@bench');

@@ -2,7 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { median } from '../../extension/core/statistics/quantiles';
-import { findOnPath, findToolchain } from '../../extension/engine/tools/toolchain';
+import { findOnPath } from '../../extension/engine/system/environment';
+import { findToolchain } from '../../extension/engine/tools/toolchain';
 import { ROOT } from '../../scripts/project';
 import { argumentOf, type Launch } from './launches';
 

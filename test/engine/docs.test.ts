@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { printResult } from '../../extension/cli/printing';
-import { readSource, benchmarksIn } from '../../extension/engine/backends/anySubject';
+import { benchmarksIn, readSource } from '../../extension/engine';
 import { ROOT } from '../../scripts/project';
 import { programLaunching, symbolOf } from '../support/capturable';
 import { buildProgram } from '../support/driverProgram';

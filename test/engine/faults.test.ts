@@ -30,6 +30,7 @@ const explained = (kind: Problem['kind'], cause: string) => ({
   cause: expect.stringContaining(cause),
   remedy: expect.stringMatching(/\w+ \w+/),
   ...(kind === 'timeout' && { code: 'launch-timeout' }),
+  ...(cause.endsWith('more were needed') && { code: 'gpu-full' }),
 });
 const launched = (launch: string) => kernelNamed('plain').replace('8, 32', launch);
 

@@ -4,7 +4,7 @@ import { statusOfResults } from '../../extension/cli/exitStatus';
 import { wordResult } from '../../extension/core/result/wording';
 import { parseSettings } from '../../extension/core/settings';
 import { fingerprinter } from '../../extension/engine/backends/cuda/fingerprint';
-import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
+import { readCudaSource } from '../../extension/engine/backends/cuda/source';
 import { ROOT } from '../../scripts/project';
 import { warningKinds } from '../support/bench';
 import { STAND_IN_SETTINGS, standInBench } from '../support/standIn';

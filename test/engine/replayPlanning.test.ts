@@ -4,7 +4,7 @@ import { afterAll, expect, test } from 'vitest';
 import type { SavedAllocation } from '../../extension/core/capture/capture';
 import { declaredParameters } from '../../extension/core/capture/signature';
 import { Captures } from '../../extension/engine/store/captures';
-import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
+import { readCudaSource } from '../../extension/engine/backends/cuda/source';
 import { standInBench } from '../support/standIn';
 
 const bench = standInBench({ memcheck: true });

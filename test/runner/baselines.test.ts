@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
 import { FORMS } from '../../extension/core/assembly/listing';
 import { parseSettings } from '../../extension/core/settings';
-import { anyFingerprinter, readSource } from '../../extension/engine/backends/anySubject';
+import { readSource } from '../../extension/engine';
 import { assemblyOf } from '../../extension/engine/tools/assembly';
 import type { BenchOptions } from '../support/bench';
 import { commitAll } from '../support/git';
@@ -33,7 +33,7 @@ function withHelper(sum: string): string {
 test('an earlier run is run again with the modules that it had, and the next run has the new ones', async () => {
   const fingerprint = () => {
     const source = readSource(file);
-    return anyFingerprinter(source, parseSettings({}), folder)(source.kernels[0]!);
+    return source.fingerprinter(parseSettings({}), folder)(source.kernels[0]!);
   };
   await save(withHelper('a + b'));
   const before = fingerprint();

@@ -3,12 +3,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import type { Result } from '../../extension/core/result/result';
 import { parseSettings, type Settings } from '../../extension/core/settings';
-import {
-  readSource,
-  benchmarksIn,
-  subjectsOfOrigin,
-  type Benchmark,
-} from '../../extension/engine/backends/anySubject';
+import type { Benchmark } from '../../extension/engine/backends/backend';
+import { readSource } from '../../extension/engine/registry';
 import { Engine } from '../../extension/engine/engine';
 import type { RunRequest } from '../../extension/engine/pipeline/run';
 import type { CaptureCommand } from '../../extension/engine/store/commands';
@@ -62,7 +58,7 @@ export class Bench {
     const source = readSource(file, new Map(Object.entries(unsaved)));
     const benchmark = source.kernels
       .filter(({ name }) => kernel === undefined || name === kernel)
-      .flatMap((found) => subjectsOfOrigin(source, found, origin, set))[nth];
+      .flatMap((found) => source.benchmarksOf(found, set, origin))[nth];
     if (!benchmark) throw new Error(`No such kernel in ${file}`);
     return {
       benchmark: { ...benchmark, ...(command && { command }) },
@@ -89,7 +85,7 @@ export class Bench {
     const source = readSource(file);
     const benchmarks = source.kernels
       .filter(({ name }) => kernel === undefined || name === kernel)
-      .flatMap((found) => benchmarksIn(source, found, set))
+      .flatMap((found) => source.benchmarksOf(found, set))
       .filter((benchmark) => benchmark.case.launch ?? kernel !== undefined);
     return this.engine.sweep({
       benchmarks,

@@ -4,8 +4,8 @@ import * as protocol from '../../extension/core/protocol/worker';
 import { comparedOf } from '../../extension/core/reference/judging';
 import { buildLaunch } from '../../extension/engine/backends/cuda/build';
 import { Cache, cacheFolder } from '../../extension/engine/store/cache';
-import { Compiler } from '../../extension/engine/backends/cuda/compile/compiler';
-import { GpuWorker } from '../../extension/engine/gpu/worker';
+import { Scope, Services } from '../../extension/engine/gpu/services';
+import { History } from '../../extension/engine/store/history';
 import { compareCollected } from '../../extension/engine/gpu/outputs';
 import type { CudaBenchmark } from '../../extension/engine/backends/cuda/benchmark';
 import { CudaBuildContext } from '../../extension/engine/backends/cuda/buildContext';
@@ -16,11 +16,16 @@ import type { Bench, BenchOptions } from './bench';
 export async function compareWithBinary(bench: Bench, file: string, options: BenchOptions, cubin: string) {
   const platform = { distFolder: DIST, environment: bench.environment, log: () => undefined };
   const cache = new Cache(cacheFolder(platform.environment));
-  const services = { platform, cache, compiler: new Compiler(platform, cache), worker: new GpuWorker(platform) };
+  const shared = { platform, cache, history: new History(platform.environment), scope: new Scope() };
+  const services = new Services(shared);
   const request = bench.requestFor(file, options);
   try {
     const benchmark = (await bench.engine.withLaunch(request.benchmark, request)) as CudaBenchmark;
-    const { plan } = await buildLaunch(benchmark, benchmark.case.launch!, await CudaBuildContext.open(services, request));
+    const { plan } = await buildLaunch(
+      benchmark,
+      benchmark.case.launch!,
+      await CudaBuildContext.open({ ...request, services }),
+    );
     const other: ReferencePlan = {
       code: { ...plan, binaryPath: cubin },
       parameters: plan.parameters,
@@ -38,6 +43,6 @@ export async function compareWithBinary(bench: Bench, file: string, options: Ben
     const exactly = { inputs: [], peaks: [], given: { atol: 0, rtol: 0 }, options: {}, isFinal: true };
     return (await compareCollected(child, parts, exactly)).map(comparedOf);
   } finally {
-    await Promise.all([services.worker.discard(), services.compiler.dispose()]);
+    await Promise.all([services.dispose(), shared.scope.dispose()]);
   }
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { parseSettings } from '../../extension/core/settings';
 import { fingerprinter } from '../../extension/engine/backends/cuda/fingerprint';
-import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
+import { readCudaSource } from '../../extension/engine/backends/cuda/source';
 
 const folder = mkdtempSync(join(tmpdir(), 'kernel-lens-test-'));
 afterAll(() => rmSync(folder, { recursive: true }));

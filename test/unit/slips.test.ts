@@ -3,15 +3,15 @@ import { describe, expect, test } from 'vitest';
 import { readCases } from '../../extension/core/launch/annotation';
 import { parsePythonOverride } from '../../extension/core/python/annotation';
 import { spell } from '../../extension/core/source/tokens';
-import { checkAnyAnnotations, readSource } from '../../extension/engine/backends/anySubject';
-import { readCudaSource } from '../../extension/engine/backends/cuda/benchmark';
+import { readSource } from '../../extension/engine';
+import { readCudaSource } from '../../extension/engine/backends/cuda/source';
 
 const CUDA = '\n__global__ void k(int n, float* y) {}\n';
 const PYTHON = '\ndef f(x):\n    return x\n';
 
 function diagnosticsOf(comments: string): [number, string, string][] {
   const [file, code] = comments.startsWith('#') ? ['/k.py', PYTHON] : ['/k.cu', CUDA];
-  const diagnostics = checkAnyAnnotations(readSource(file, new Map([[file, comments + code]])));
+  const diagnostics = readSource(file, new Map([[file, comments + code]])).checkAnnotations();
   return diagnostics.map(({ line, severity, message }) => [line, severity, message]);
 }
 

@@ -1,22 +1,20 @@
 import { Failure, type Problem } from '../result/failure';
 import { driverCudaText, type Gpu } from './gpu';
 
-type Wording = readonly [kind: Problem['kind'], cause: string, remedy: string];
+type Wording = readonly [kind: Problem['kind'], cause: string, remedy: string, code?: Problem['code']];
 
 const NEEDS_DRIVER =
   'Timing needs an NVIDIA GPU and its driver: here, over Remote-SSH, or through a launcher.';
 const CHECK_INDICES = 'Check its indices against the buffer sizes and the launch.';
 const NEWER_DRIVER = "Update the driver, or point the toolkit setting at a CUDA no newer than the driver's.";
 
-const ADDRESS_CLASH = "The capture's addresses are in use, and its memory cannot be moved.";
-
 /** How often that is tried again. A new process has other addresses in use. */
 export const MAX_CLASHES = 3;
 
 export const isAddressClash = (error: unknown): boolean =>
-  error instanceof Failure && error.problem.cause === ADDRESS_CLASH;
+  error instanceof Failure && error.problem.code === 'address-clash';
 
-export const isGpuFull = ({ cause }: Problem): boolean => cause.includes('out of memory');
+export const isGpuFull = ({ code }: Problem): boolean => code === 'gpu-full';
 
 /** `{}` stands for the native core's own message. */
 const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
@@ -107,7 +105,15 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
   ],
   [/^KL_NO_LOCK_FILE$/, ['machine', "The GPU's lock file cannot be used ({}).", 'Make /tmp writable.']],
   [/^KL_FILE$/, ['machine', 'Cannot write {}.', 'Free some space, or set KERNEL_LENS_HOME to another disk.']],
-  [/^KL_ADDRESS_TAKEN$/, ['crash', ADDRESS_CLASH, 'Run it again, or capture it again.']],
+  [
+    /^KL_ADDRESS_TAKEN$/,
+    [
+      'crash',
+      "The capture's addresses are in use, and its memory cannot be moved.",
+      'Run it again, or capture it again.',
+      'address-clash',
+    ],
+  ],
   [/^KL_CALL_FAILED$/, ['launch', 'The call returned {}.', 'Check its arguments.']],
   [
     /^KL_CALL_NOT_LOADED$/,
@@ -143,6 +149,7 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
       'launch',
       'The GPU is out of memory: {}.',
       'Use smaller buffers. Each one that the kernel overwrites is kept twice.',
+      'gpu-full',
     ],
   ],
   [
@@ -187,6 +194,7 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
       'timeout',
       "The display's watchdog stopped the kernel.",
       'Use a smaller problem, or a GPU without a display.',
+      'launch-timeout',
     ],
   ],
   [
@@ -214,12 +222,12 @@ export function explainNativeError(code: string, message: string): Failure {
   const fallback: Wording = /cu(?:Init|Device\w+)$/.test(message)
     ? ['machine', `The driver reported ${code}: {}.`, 'Check `nvidia-smi`.']
     : ['launch', `The driver reported ${code}: {}.`, 'Check the launch in the annotation.'];
-  const [kind, cause, remedy] = WORDINGS.find(([codes]) => codes.test(code))?.[1] ?? fallback;
+  const [kind, cause, remedy, problemCode] = WORDINGS.find(([codes]) => codes.test(code))?.[1] ?? fallback;
   const detail = kind === 'fault' ? message.replace(/ in cu\w+$/, '') : message;
   return new Failure(
     kind,
     cause.replace('{}', () => detail),
     remedy,
-    kind === 'timeout' ? 'launch-timeout' : undefined,
+    problemCode,
   );
 }

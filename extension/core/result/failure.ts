@@ -23,6 +23,12 @@ export const problemSchema = z.object({
       'launch-timeout',
       /** Code that the user has not named would have changed a file. */
       'protected-file',
+      /** The GPU has too little free memory. */
+      'gpu-full',
+      /** A capture's addresses are in use in this process. */
+      'address-clash',
+      /** The log has more about it than the problem says. */
+      'see-log',
     ]),
   ),
   cause: z.string(),
@@ -37,6 +43,10 @@ export class Failure extends Error {
   constructor(kind: Problem['kind'], cause: string, remedy: string, code?: Problem['code']) {
     super(`${cause} ${remedy}`);
     this.problem = { kind, cause, remedy, ...(code && { code }) };
+  }
+
+  static of({ kind, cause, remedy, code }: Problem): Failure {
+    return new Failure(kind, cause, remedy, code);
   }
 }
 
@@ -54,6 +64,11 @@ export class PlacedFailure extends Failure {
   ) {
     super(kind, cause, remedy, code);
   }
+}
+
+/** Whether the log is worth opening. It always is after a compiler's error, a fault or a crash. */
+export function isExplainedInLog({ kind, code }: Problem): boolean {
+  return code === 'see-log' || kind === 'compile' || kind === 'fault' || kind === 'crash';
 }
 
 export function cancelled(): Failure {

@@ -62,6 +62,13 @@ export class Secrets {
     for (const [name, value = ''] of Object.entries(environment)) this.masked(name, value);
   }
 
+  /** The copy can learn further secrets without changing this one. */
+  copy(): Secrets {
+    const copy = new Secrets();
+    for (const value of this.values) copy.values.add(value);
+    return copy;
+  }
+
   private masked(name: string, value: string): string {
     const plain = unquoted(value);
     if (!isSecret(name, plain)) return value;

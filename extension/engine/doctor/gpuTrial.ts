@@ -5,11 +5,13 @@ import type { Gpu } from '../../core/gpu/gpu';
 import { Failure } from '../../core/result/failure';
 import { MIN_LAUNCHES } from '../../core/trace/recording';
 import { buildLaunch, type Build } from '../backends/cuda/build';
+import { CudaBuildContext } from '../backends/cuda/buildContext';
 import { recordTrace } from '../backends/cuda/recorder';
-import { checkedBuild, runCheck } from '../tools/sanitizer';
+import { readCudaSource } from '../backends/cuda/source';
+import { checkedBuild } from '../backends/cuda/underTool';
+import type { StageRequest } from '../gpu/services';
+import { runCheck } from '../tools/sanitizer';
 import type { Sanitizer } from '../tools/sanitizerChoice';
-import { readCudaSource, subjectsOf } from '../backends/cuda/benchmark';
-import { CudaBuildContext, type Conditions, type Services } from '../backends/cuda/buildContext';
 
 /** Allocations start at multiples of 256 bytes, so the overrun reaches no other even if the tool misses it. */
 const OVERRUN = `// @bench write_past_end<<<1, 101>>>(zeros(100))
@@ -25,37 +27,31 @@ __global__ void fill(float* out) {
 }
 `;
 
-export interface TrialConditions extends Conditions {
-  /** Told of a wait for the GPU. */
-  readonly onProgress?: ((stage: string) => void) | undefined;
-}
-
 export class GpuTrial {
   private readonly file: string;
 
   constructor(
-    private readonly services: Services,
-    private readonly conditions: TrialConditions,
+    private readonly request: StageRequest,
     private readonly gpu: Gpu,
   ) {
-    this.file = join(services.cache.folder, 'trial.cu');
+    this.file = join(request.services.cache.folder, 'trial.cu');
   }
 
   /** Throws unless memcheck names the element and the line. That also shows that its report can be read. */
   async findOverrun(sanitizer: Sanitizer): Promise<void> {
     const { file, gpu } = this;
-    const { platform, cache } = this.services;
-    const { settings, signal, onProgress } = this.conditions;
-    const { verdict, findings, problem } = await runCheck(platform, cache, {
+    const { platform } = this.request.services;
+    const { verdict, findings, problem } = await runCheck({
+      ...this.request,
       tool: 'memcheck',
       sanitizer,
       checked: { ...checkedBuild(platform, await this.build(OVERRUN)), identity: undefined },
       kernel: { file, line: 1 },
       ownFile: (path) => (path.endsWith('/trial.cu') ? file : undefined),
-      ...{ gpu, settings, signal, onWait: onProgress },
+      gpu,
     });
     if (findings.some(({ line, message }) => line === OVERRUN_LINE && message.includes('`out[100]`'))) return;
-    if (problem) throw new Failure(problem.kind, problem.cause, problem.remedy);
+    if (problem) throw Failure.of(problem);
     const outcome = verdict === 'clean' ? 'misses' : 'does not place';
     throw new Failure(
       'machine',
@@ -66,23 +62,17 @@ export class GpuTrial {
 
   /** Throws unless that CUPTI records the launches. It is loaded in a process of its own. */
   async record(cupti: string): Promise<void> {
-    const { settings, signal, onProgress } = this.conditions;
-    const request = { kernel: 'fill', cupti, build: await this.build(PLAIN), launches: MIN_LAUNCHES };
-    await recordTrace(this.services.platform, this.services.cache, {
-      ...request,
-      settings,
-      signal,
-      onProgress,
-    });
+    const build = await this.build(PLAIN);
+    await recordTrace({ ...this.request, kernel: 'fill', cupti, build, launches: MIN_LAUNCHES });
   }
 
   private async build(text: string): Promise<Build> {
     const source = readCudaSource(this.file, new Map([[this.file, text]]));
-    const [benchmark] = source.kernels.flatMap((kernel) => subjectsOf(source, kernel));
+    const [benchmark] = source.kernels.flatMap((kernel) => source.benchmarksOf(kernel));
     if (!benchmark?.case.launch) throw new Error('The trial has no launch.');
     // The settings may name another architecture, for `inspect`.
-    const settings = { ...this.conditions.settings, arch: targetOfGpu(this.gpu, []).arch };
-    const context = await CudaBuildContext.open(this.services, { ...this.conditions, settings });
+    const settings = { ...this.request.settings, arch: targetOfGpu(this.gpu, []).arch };
+    const context = await CudaBuildContext.open({ ...this.request, settings });
     return buildLaunch(benchmark, benchmark.case.launch, context);
   }
 }

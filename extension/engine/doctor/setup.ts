@@ -4,19 +4,20 @@ import * as protocol from '../../core/protocol/worker';
 import { Failure, problemOf } from '../../core/result/failure';
 import { formatBytes } from '../../core/result/format';
 import type { SetupItem } from '../../core/result/setup';
-import { disassemble } from '../tools/assembly';
+import { archsOf, compilerOf, targetOf } from '../backends/cuda/buildContext';
 import { chooseCompilers, listCompilers, whyPassedOver } from '../backends/cuda/compile/choosing';
 import { flagsOf } from '../backends/cuda/compile/translationUnits';
 import { tryCompiler } from '../backends/cuda/compile/trial';
-import { GpuTrial, type TrialConditions } from './gpuTrial';
-import { DRIVER_LIMIT } from '../gpu/worker';
-import { addonPath, missingAddon } from '../system/platform';
-import { Ncu } from '../tools/ncu';
 import { examinePython } from '../backends/python/interpreter';
+import { DRIVER_LIMIT } from '../gpu/limits';
+import type { StageRequest } from '../gpu/services';
+import { addonPath, missingAddon } from '../system/platform';
+import { disassemble } from '../tools/assembly';
+import { Ncu } from '../tools/ncu';
 import { tryArguments } from '../tools/sanitizer';
 import { chooseSanitizer } from '../tools/sanitizerChoice';
 import { findCompilers, findCupti, missingCompiler, missingCupti } from '../tools/toolchain';
-import { archsOf, targetOf, type Services } from '../backends/cuda/buildContext';
+import { GpuTrial } from './gpuTrial';
 
 async function examine(name: string, look: () => Promise<string> | string): Promise<SetupItem> {
   try {
@@ -32,9 +33,10 @@ const asOptional = (item: SetupItem): SetupItem =>
   item.status === 'missing' ? { ...item, status: 'optional' } : item;
 
 /** Tries each thing that a benchmark needs. */
-export async function examineSetup(services: Services, conditions: TrialConditions): Promise<SetupItem[]> {
-  const { platform, cache, compiler, worker } = services;
-  const { settings, folder, signal } = conditions;
+export async function examineSetup(request: StageRequest): Promise<SetupItem[]> {
+  const { services, settings, folder, signal } = request;
+  const { platform, cache, worker } = services;
+  const compiler = compilerOf(services);
   const { environment } = platform;
   const search = { ...settings, folder };
   let gpu: Gpu | undefined;
@@ -98,8 +100,7 @@ export async function examineSetup(services: Services, conditions: TrialConditio
     await examineCompiler('nvcc', chosen.nvcc, 'Not found. Files with host code need it.'),
   ];
   const canCompile = compilers.some(({ status }) => status === 'found');
-  const trial =
-    gpu && device.status === 'found' && canCompile ? new GpuTrial(services, conditions, gpu) : undefined;
+  const trial = gpu && device.status === 'found' && canCompile ? new GpuTrial(request, gpu) : undefined;
   const untried = `not tried without a ${canCompile ? 'GPU' : 'compiler'}`;
 
   const sanitizer = await examine('compute-sanitizer', async () => {

@@ -7,17 +7,11 @@ import { cancelled, Failure } from '../../core/result/failure';
 import { maskText } from '../../core/result/secrets';
 import { median } from '../../core/statistics/quantiles';
 import { Child, workerCommand } from '../system/child';
+import type { Conditions, OnProgress } from '../system/conditions';
 import type { Platform } from '../system/platform';
+import { DRIVER_LIMIT } from './limits';
+import { spoilsProcess } from './outputs';
 
-/** For every call that runs none of the user's code. */
-export const DRIVER_LIMIT = {
-  ms: 120_000,
-  failure: new Failure(
-    'machine',
-    'The driver has not answered for two minutes.',
-    'Check the GPU with `nvidia-smi`.',
-  ),
-};
 /** A set-up makes way within this, which is not worth a word. */
 const UNSAID_WAIT_MS = 400;
 
@@ -87,8 +81,9 @@ export class OpenWorker {
     return this.copy?.gbps;
   }
 
-  release(): Promise<void> {
-    return releaseIn(this.child);
+  /** The machine that it runs on, if that is not this one. */
+  get node(): string | undefined {
+    return this.child.node;
   }
 }
 
@@ -114,13 +109,8 @@ export async function openGpuIn(
   return new OpenWorker(child, gpu, ordinal, contexts);
 }
 
-export interface Turn {
-  readonly signal: AbortSignal | undefined;
-  /** The SM clock to hold meanwhile, which only timing does. */
-  readonly clockMhz?: number;
-  /** Told who has the GPU, whenever there is a wait for it before the release. */
-  readonly onWait?: ((stage: string) => void) | undefined;
-}
+/** The request's signal ends a wait for the GPU, and its progress says who has the GPU. */
+export type Turn = Pick<Conditions, 'signal' | 'onProgress'>;
 
 /** Without secrets and folders, so that it fits a line. */
 const shortened = (holder: string): string =>
@@ -129,7 +119,7 @@ const shortened = (holder: string): string =>
     .replace(/(?<=\(.{60}).{3,}\)$/s, '…)');
 
 /** Names each holder of a wait once. */
-function waitReporter(onWait: Turn['onWait']): (holder: string) => void {
+function waitReporter(onProgress: OnProgress | undefined): (holder: string) => void {
   let wait = { startMs: 0, lastMs: -Infinity, said: '' };
   return (holder) => {
     const nowMs = performance.now();
@@ -138,18 +128,36 @@ function waitReporter(onWait: Turn['onWait']): (holder: string) => void {
     const stage = `Waiting for the GPU, which ${holder ? shortened(holder) : 'another benchmark'} is using`;
     // Between two holders there is a moment with none.
     const isNews = wait.said === '' || (holder !== '' && stage !== wait.said);
-    if (isNews && nowMs - wait.startMs >= UNSAID_WAIT_MS) onWait?.((wait.said = stage));
+    if (isNews && nowMs - wait.startMs >= UNSAID_WAIT_MS) onProgress?.((wait.said = stage), 'waiting');
   };
 }
 
-/** Waits until no other worker on the machine is using this GPU. */
-export async function acquireGpu(child: Child, { signal, clockMhz = 0, onWait }: Turn): Promise<void> {
+/** Waits until no other worker on the machine is using this GPU. `clockMhz` is the SM clock to hold, if not 0. */
+export async function acquireGpu(child: Child, { signal, onProgress }: Turn, clockMhz = 0): Promise<void> {
   const options = { signal, limit: DRIVER_LIMIT };
-  const onWaiting = (child.onWaiting = waitReporter(onWait));
+  const onWaiting = (child.onWaiting = waitReporter(onProgress));
   for (let turn; !(turn = await child.call(protocol.acquire, { clockMhz }, options)).isOurs;) {
     onWaiting(turn.holder);
     await sleep(protocol.LOCK_POLL_MS);
     if (signal?.aborted) throw cancelled();
+  }
+}
+
+/** Holds the GPU's lock during `use`, and ends the process after an error that may have left it unusable. */
+export async function holdingGpu<Value>(
+  child: Child,
+  turn: Turn,
+  clockMhz: number,
+  use: () => Promise<Value>,
+): Promise<Value> {
+  try {
+    await acquireGpu(child, turn, clockMhz);
+    return await use();
+  } catch (error) {
+    if (spoilsProcess(error)) await child.kill();
+    throw error;
+  } finally {
+    await releaseIn(child);
   }
 }
 
@@ -202,7 +210,7 @@ export class GpuWorker {
   }
 
   async release(): Promise<void> {
-    await this.current?.release();
+    if (this.current) await releaseIn(this.current.child);
   }
 
   async discard(): Promise<void> {

@@ -1,11 +1,14 @@
-// Which of the sanitizer's tools run on a launch, and whose fault their findings are.
+// Chooses the sanitizer's tools for a launch, and runs them.
 import { Failure, problemOf } from '../../core/result/failure';
 import type { Check, Inference, Tool } from '../../core/result/result';
+import { lineOf } from '../backends/backend';
+import type { StageRequest } from '../gpu/services';
+import type { Conditions } from '../system/conditions';
 import { runCheck, type CheckRequest } from '../tools/sanitizer';
 import { chooseSanitizer } from '../tools/sanitizerChoice';
-import type { Services } from '../backends/cuda/buildContext';
+import type { Stages } from './assemble';
 
-/** How long racecheck's launch may take when nobody has asked for it. */
+/** How long racecheck's launch may take when the user has not asked for it. */
 const UNASKED_SECONDS = 3;
 
 const TOO_SLOW = new Failure(
@@ -14,33 +17,41 @@ const TOO_SLOW = new Failure(
   'Ask for racecheck to give it more time, or use a smaller problem.',
 );
 
-export interface ToolRequest extends Omit<CheckRequest, 'sanitizer'> {
-  readonly folder: string;
+interface ToolRequest extends Omit<CheckRequest, 'sanitizer'> {
   readonly isUnasked: boolean;
   readonly inference: Inference | undefined;
 }
 
-/** The tool to run next although nobody has asked for it, if there is one. */
-export function unaskedAfter(
-  check: Check,
-  { checked }: ToolRequest,
-  asked: readonly Tool[],
-): Tool | undefined {
-  const hasRun = check.tool === 'memcheck' && ['clean', 'inconclusive'].includes(check.verdict);
-  const isWorthwhile = hasRun && check.problem?.kind !== 'timeout' && checked.forRaces !== undefined;
-  return isWorthwhile && !asked.includes('racecheck') ? 'racecheck' : undefined;
+const pendingCheck = (tool: Tool): Check => ({ tool, verdict: 'pending', findings: [] });
+
+/** One pending check for each tool that the settings or the request ask for. */
+export function pendingChecks({ settings, tools = [] }: Conditions & { tools?: readonly Tool[] }): Check[] {
+  return [...new Set<Tool>([...(settings.memcheck ? ['memcheck' as const] : []), ...tools])].map(
+    pendingCheck,
+  );
 }
 
-async function verdictOf({ platform, cache }: Services, request: ToolRequest): Promise<Check> {
-  const { settings, folder, gpu, signal, inference, isUnasked } = request;
-  const sanitizer = await chooseSanitizer({ ...settings, folder }, platform.environment, gpu, signal);
+/** A launch that faults has no time, but memcheck can still find the line. */
+export function hasFaulted({ measurement, preparation }: Stages): boolean {
+  const failure = (measurement ?? preparation)?.failure;
+  return failure instanceof Failure && failure.problem.kind === 'fault';
+}
+
+async function verdictOf(request: ToolRequest): Promise<Check> {
+  const { services, settings, folder, gpu, signal, inference, isUnasked } = request;
+  const sanitizer = await chooseSanitizer(
+    { ...settings, folder },
+    services.platform.environment,
+    gpu,
+    signal,
+  );
   const checked = (isUnasked && request.checked.forRaces?.()) || request.checked;
   const own = {
     ...request,
     sanitizer,
     settings: isUnasked ? { ...settings, sanitizerTimeoutSeconds: UNASKED_SECONDS } : settings,
   };
-  const check = { ...(await runCheck(platform, cache, { ...own, checked })), blocks: checked.blocks };
+  const check = { ...(await runCheck({ ...own, checked })), blocks: checked.blocks };
   if (isUnasked && check.verdict === 'inconclusive')
     return {
       ...check,
@@ -49,18 +60,17 @@ async function verdictOf({ platform, cache }: Services, request: ToolRequest): P
     };
 
   if (check.verdict !== 'errors' || !inference?.isFixed || !checked.onZeros) return check;
-  // Only the buffers' values were made up, and a finding that stays when they are others does not follow from them.
-  const { findings } = await runCheck(platform, cache, { ...own, checked: checked.onZeros() });
+  // Only the buffers' values were guessed. A finding that also occurs on zeros does not depend on that guess.
+  const { findings } = await runCheck({ ...own, checked: checked.onZeros() });
   const isCertain = check.findings.some(({ file, line }) =>
     findings.some((other) => other.file === file && other.line === line),
   );
   return { ...check, ...(isCertain && { isCertain }) };
 }
 
-/** It never throws. */
-export async function checkWith(services: Services, request: ToolRequest): Promise<Check> {
+async function checkWith(request: ToolRequest): Promise<Check> {
   const { tool, isUnasked } = request;
-  const check = await verdictOf(services, request).catch((error: unknown): Check => {
+  const check = await verdictOf(request).catch((error: unknown): Check => {
     const problem = problemOf(error);
     const cause =
       problem.kind === 'cancelled' ? 'It was cancelled, or gave way to a newer benchmark.' : problem.cause;
@@ -68,4 +78,44 @@ export async function checkWith(services: Services, request: ToolRequest): Promi
     return { tool, verdict, findings: [], problem: { ...problem, cause } };
   });
   return { ...check, ...(isUnasked && { isUnasked }) };
+}
+
+/**
+ * Runs the pending checks on a launch that was timed or has faulted. Racecheck follows memcheck unasked if the
+ * kernel uses shared memory. `onStart` gets all the checks as each tool starts. It never throws.
+ */
+export async function runChecks(
+  stages: Stages,
+  pending: readonly Check[],
+  request: StageRequest,
+  onStart: (checks: Check[]) => void,
+): Promise<Check[]> {
+  const { benchmark, measurement } = stages;
+  const isTimed = measurement?.report.timing !== undefined;
+  const isWanted = pending.length > 0 && (isTimed || hasFaulted(stages));
+  const checkable = isWanted ? measurement?.prepared.checkable?.(request.services) : undefined;
+  if (!checkable) return pending.map((check) => ({ ...check, verdict: 'skipped' }));
+  const kernel = { file: benchmark.source.file, line: lineOf(benchmark) };
+  const inference = measurement?.prepared.report.inference;
+  const checks = [...pending];
+  for (const [i, { tool }] of checks.entries()) {
+    onStart([...checks]);
+    request.onProgress?.(`Running ${tool}`, 'checking');
+    const isUnasked = i >= pending.length;
+    const { verdict, problem } = (checks[i] = await checkWith({
+      ...request,
+      ...checkable,
+      tool,
+      kernel,
+      inference,
+      isUnasked,
+    }));
+    if (tool !== 'memcheck') continue;
+    // A stray write may have hit the harness's own memory.
+    if (verdict === 'errors') checkable.discard();
+    const hasRun = (verdict === 'clean' || verdict === 'inconclusive') && problem?.kind !== 'timeout';
+    if (isTimed && hasRun && checkable.checked.forRaces && !checks.some((each) => each.tool === 'racecheck'))
+      checks.push(pendingCheck('racecheck'));
+  }
+  return checks;
 }

@@ -1,33 +1,36 @@
-import { headOf, type Code } from '../../core/history/record';
+import { headOf } from '../../core/history/record';
 import { problemOf } from '../../core/result/failure';
-import type { Result } from '../../core/result/result';
-import { ownerOf, type Benchmark } from '../backends/anySubject';
+import { ownerOf } from '../backends/backend';
+import type { StageRequest } from '../gpu/services';
 import { Repository } from '../store/git';
-import type { Services } from '../backends/cuda/buildContext';
+import { assemble, latestPreparation, type Stages } from './assemble';
 
-export interface Finished {
-  readonly benchmark: Benchmark;
-  readonly result: Result;
-  readonly code: Code;
-  readonly fingerprint: string;
-  readonly limitMib: number | undefined;
-}
-
-/** Puts a run into the history. A failure is an answer too, since the result stands without it. */
+/**
+ * Puts a run into the history, unless it has no fingerprint or was cancelled before its time. If that fails,
+ * the result stands and says so.
+ */
 export async function keepRun(
-  { platform, history }: Services,
-  { benchmark, result, code, fingerprint, limitMib }: Finished,
-): Promise<Result['history']> {
+  stages: Stages,
+  fingerprint: string | undefined,
+  { services, settings }: StageRequest,
+): Promise<Pick<Stages, 'history'>> {
+  const preparation = latestPreparation(stages);
+  if (fingerprint === undefined || !preparation) return {};
+  const result = assemble(stages);
+  if (result.problem?.kind === 'cancelled') return {};
+  const { benchmark } = preparation;
   const { source, overrides = [], origin, command } = benchmark;
-  const commit = await Repository.holding(source.file, platform.environment)
+  const code = preparation.code();
+  const commit = await Repository.holding(source.file, services.platform.environment)
     .commitOf('HEAD')
     .catch(() => undefined);
   const isAltered = overrides.length > 0 || (origin !== undefined && !command);
   const head = headOf(result, { ...ownerOf(benchmark), fingerprint, isAltered, commit });
   try {
-    // As one of several kernels, it had a rank that means nothing without the others.
-    return { id: await history.add(head, { ...result, point: undefined }, code, limitMib) };
+    // A rank among several kernels means nothing without the others.
+    const kept = { ...result, point: undefined };
+    return { history: { id: await services.shared.history.add(head, kept, code, settings.historyLimitMib) } };
   } catch (error) {
-    return { problem: problemOf(error) };
+    return { history: { problem: problemOf(error) } };
   }
 }

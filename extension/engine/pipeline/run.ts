@@ -1,320 +1,111 @@
+// The stages of one run, in their order: prepare, measure, follow up, compare, profile, check, keep.
 import { isDeepStrictEqual } from 'node:util';
 import type { Code } from '../../core/history/record';
-import { annotationDiagnostic } from '../../core/launch/checking';
-import { AnnotationError } from '../../core/launch/errors';
-import { Failure, problemOf, type Problem } from '../../core/result/failure';
-import { blameGuess } from '../../core/result/guess';
-import { withoutPending, type Check, type Result, type Timing, type Tool } from '../../core/result/result';
-import { Secrets } from '../../core/result/secrets';
-import { flawOf, wordResult } from '../../core/result/wording';
-import type { Series } from '../../core/statistics/series';
-import type { Benchmark } from '../backends/anySubject';
-import { checkWith, unaskedAfter } from './check';
-import {
-  compareWithBaseline,
-  type Alternation,
-  type BaselineChoice,
-  type Contender,
-  type BaselineRun,
-} from './compare/comparing';
-import type { OpenWorker } from '../gpu/worker';
+import { problemOf } from '../../core/result/failure';
+import type { Check, Result, Tool } from '../../core/result/result';
+import { flawOf } from '../../core/result/wording';
+import type { Benchmark } from '../backends/backend';
+import { measure, type Measurement } from '../backends/measure';
+import { isPrepared, type Prepared } from '../backends/prepared';
+import { Scope, type Services, type StageRequest } from '../gpu/services';
+import type { Conditions } from '../system/conditions';
+import { profileLaunch } from '../tools/profiling';
+import { assemble, combine, firstStages } from './assemble';
+import { hasFaulted, pendingChecks, runChecks } from './check';
+import { compareWithBaseline, type BaselineChoice } from './compare/comparing';
 import { keepRun } from './keep';
-import { profileLaunch, type Profilable } from '../tools/profiling';
-import type { CheckRequest } from '../tools/sanitizer';
-import { lineOf } from '../backends/cuda/benchmark';
-import type { Conditions, Services } from '../backends/cuda/buildContext';
+import { prepare } from './prepare';
 
-export interface RunRequest<CudaBenchmark = Benchmark> extends Conditions {
-  readonly benchmark: CudaBenchmark;
+export interface RunRequest extends Conditions {
+  readonly benchmark: Benchmark;
   /** After timing, record the kernel's launches as a trace. */
   readonly recordTrace?: boolean;
   /** After timing, run the launch under Nsight Compute. */
   readonly profile?: boolean;
-  /** The sanitizer's tools to run besides what the settings ask for. */
+  /** The sanitizer's tools to run besides those that the settings ask for. */
   readonly tools?: readonly Tool[];
-  /** What to compare its time with. */
   readonly baseline?: BaselineChoice | undefined;
-  /** Keep it in the history, under this fingerprint of its code. */
+  /** With a fingerprint of its code, the run is kept in the history. */
   readonly fingerprint?: string | undefined;
-  /** Called once it has been compiled or timed. */
+  /** Called once the benchmark has been compiled or timed. */
   readonly onCode?: (code: Code) => void;
-  readonly onProgress?: (stage: string) => void;
-  /** Called with the time, and again with the trace, the comparison, the profile and each verdict. The last result is returned too. */
+  /** Called with the time, again whenever a stage has added to it, and with the final result. */
   readonly onUpdate?: (result: Result) => void;
 }
 
-/** How a sweep has a point timed. */
-export interface Pace {
-  readonly isBrief: boolean;
-  readonly seriesOn: (worker: OpenWorker) => Series;
-  readonly onWait: (stage: string) => void;
+/** A failure leaves the time as it is. */
+async function profile(
+  prepared: Prepared,
+  result: Result,
+  request: StageRequest,
+): Promise<Result['profile']> {
+  request.onProgress?.('Profiling in Nsight Compute', 'profiling');
+  try {
+    const profilable = prepared.profilable?.(request.services, result);
+    const medianUs = result.timing?.medianUs ?? 0;
+    const launch = { kernel: result.kernel, code: prepared.code(), medianUs };
+    return profilable && (await profileLaunch({ ...request, ...profilable, ...launch }));
+  } catch (error) {
+    return { problem: problemOf(error) };
+  }
 }
 
-export interface Checkable extends Pick<CheckRequest, 'checked' | 'gpu' | 'ownFile'> {
-  /** Ends the process that timed it. */
-  readonly discard: () => void;
-}
-
-const STATUS_OF: Partial<Record<Problem['kind'], Result['status']>> = {
-  'needs-launch': 'needs-launch',
-  machine: 'not-timed',
-};
-
-/** The output matches, but not on other inputs or in a later call. */
-const ONLY_RIGHT_HERE = ['other-inputs-differ', 'second-call-differs'];
-
-/** A time that was not earned, or is not yet known to be, has no ratio. A flawed launch keeps only what has changed. */
-function withoutUnearnedVerdicts(result: Result): Result {
-  const isOnlyRightHere = result.warnings.some(({ kind }) => ONLY_RIGHT_HERE.includes(kind));
-  if (!flawOf(result) && !isOnlyRightHere && result.output.verdict !== 'pending') return result;
-  const { reference, baseline } = result;
-  const { kind = 'previous', name = '', createdAt, changes = [], diff = [] } = baseline ?? {};
-  return {
-    ...result,
-    reference: reference && { ...reference, speedup: undefined, verdict: undefined },
-    baseline: baseline && { kind, name, createdAt, changes, diff, verdict: 'unclear', notes: [] },
+/** `laterSignal` cancels only the stages that follow the time. No stage throws. */
+export async function runBenchmark(
+  services: Services,
+  given: RunRequest,
+  laterSignal: AbortSignal,
+): Promise<Result> {
+  const { benchmark, signal, baseline, onUpdate, onProgress } = given;
+  const request = { ...given, services };
+  const pending = pendingChecks(given);
+  let stages = firstStages(benchmark, request);
+  let published: Result | undefined;
+  const publish = (result = assemble(stages)): void => {
+    if (!isDeepStrictEqual(result, published)) onUpdate?.((published = result));
   };
-}
+  const onTimed = (measurement: Measurement): void => {
+    const early = assemble({ ...stages, measurement, checks: pending });
+    if (!early.timing) return;
+    publish(early);
+    onProgress?.('Checking the output', 'checking');
+  };
 
-/** One subject on its way to a result: compile, time, record, compare, profile, check, keep. No step throws. */
-export abstract class Run<CudaBenchmark extends Benchmark = Benchmark> implements Contender {
-  result: Result;
-  /** Whether its point turned out to be one that `where` drops. */
-  isDropped = false;
-  /** With the launch that was found for it, once that is known. */
-  benchmark: CudaBenchmark;
-  /** The freeing of what was timed, which the time need not wait for. */
-  protected releasing: Promise<void> | undefined;
-  private published: Result | undefined;
-  private readonly tools: Tool[];
-  private readonly secrets: Secrets;
+  const preparation = await prepare(benchmark, { ...request, role: 'single', scope: new Scope() });
+  stages = { ...stages, preparation };
+  let measurement = isPrepared(preparation)
+    ? await measure(preparation, { ...request, onTimed: onUpdate && onTimed })
+    : undefined;
+  stages = { ...stages, measurement };
+  given.onCode?.((measurement?.prepared ?? preparation).code());
 
-  constructor(
-    protected services: Services,
-    protected request: RunRequest<CudaBenchmark>,
-  ) {
-    const { benchmark, settings, tools = [] } = request;
-    this.benchmark = benchmark;
-    this.secrets = new Secrets(services.platform.environment);
-    // A message may quote these before the result has them.
-    this.secrets.inWords([...settings.flags, ...settings.defines.map((define) => `-D${define}`)]);
-    this.secrets.inWords([...(benchmark.command?.words ?? []), ...(benchmark.command?.args ?? [])]);
-    this.tools = [...new Set<Tool>([...(settings.memcheck ? ['memcheck' as const] : []), ...tools])];
-    this.result = {
-      kernel: benchmark.kernel.name,
-      case: benchmark.case.name,
-      file: benchmark.source.file,
-      line: lineOf(benchmark),
-      createdAt: new Date().toISOString(),
-      status: 'not-timed',
-      message: '',
-      diagnostics: [],
-      variables: {},
-      memcheck: { tool: 'memcheck', verdict: 'skipped', findings: [] },
-      checks: [],
-      output: { verdict: 'unchecked' },
-      warnings: [],
-      environment: {},
-    };
-  }
-
-  /** `checksSignal` cancels only what follows the time. */
-  async execute(checksSignal: AbortSignal): Promise<Result> {
-    const { signal } = this.request;
-    await this.compile();
-    await this.time();
-    this.request.onCode?.(this.code());
-    const { timing, problem } = this.result;
-    const isWithdrawn = timing !== undefined && !blameGuess(this.result).timing;
-    if ((timing && !isWithdrawn) || problem?.kind === 'fault') {
-      const later = signal ? AbortSignal.any([signal, checksSignal]) : checksSignal;
-      for (const tool of this.tools) this.setCheck({ tool, verdict: 'pending', findings: [] });
-      if (timing && this.releasing) this.publish();
-      await this.releasing;
-      if (timing) await this.follow(timing, later);
-      await this.compare(later);
-      await this.profile(later);
-      await this.check(later);
+  const later = { ...request, signal: signal ? AbortSignal.any([signal, laterSignal]) : laterSignal };
+  // An inferred launch that does not work loses its time in `assemble`.
+  const timed = assemble({ ...stages, checks: pending });
+  if (measurement && timed.timing) {
+    stages = { ...stages, checks: pending };
+    publish(timed);
+    await measurement.released;
+    measurement = (await measurement.prepared.followUp?.(measurement, later)) ?? measurement;
+    stages = { ...stages, measurement };
+    const { prepared } = measurement;
+    const result = combine(stages);
+    if (baseline && result.timing && !flawOf(result)) {
+      publish();
+      onProgress?.('Comparing', 'comparing');
+      stages = { ...stages, baseline: await compareWithBaseline({ ...later, prepared, result }, baseline) };
     }
-    await this.releasing;
-    await this.keep(this.request.fingerprint);
-    // The last result is always handed out.
-    this.published = undefined;
-    return this.publish();
-  }
-
-  /** Hands out the time while the output is still being checked. The run's own result gets both together. */
-  protected showTime(changes: Partial<Result>): void {
-    const before = this.result;
-    this.update(changes);
-    for (const tool of this.tools) this.setCheck({ tool, verdict: 'pending', findings: [] });
-    if (this.request.onUpdate && blameGuess(this.result).timing) {
-      this.publish();
-      this.request.onProgress?.('Checking the output');
-    }
-    this.result = before;
-  }
-
-  /** From here on it is timed and checked on another GPU of the same model. */
-  moveTo(services: Services, gpu: number): void {
-    this.services = services;
-    this.request = { ...this.request, settings: { ...this.request.settings, gpu } };
-  }
-
-  abstract code(): Code;
-
-  abstract alternateWith(baseline: BaselineRun, signal: AbortSignal): Promise<Alternation | undefined>;
-
-  flagFiles(): readonly string[] {
-    return [];
-  }
-
-  abstract contenderOf(benchmark: Benchmark, signal: AbortSignal): Promise<Contender>;
-
-  private async compare(signal: AbortSignal): Promise<void> {
-    const { baseline: choice, onProgress } = this.request;
-    if (!choice || !this.result.timing || flawOf(this.result)) return;
-    this.publish();
-    onProgress?.('Comparing');
-    this.update({ baseline: await compareWithBaseline(this.services, this, choice, signal) });
-  }
-
-  /** A failure leaves the time as it is. */
-  private async profile(signal: AbortSignal): Promise<void> {
-    const { profile: isWanted, settings, onProgress } = this.request;
-    const { kernel, timing } = this.result;
-    if (!isWanted || !timing) return;
-    this.publish();
-    onProgress?.('Profiling in Nsight Compute');
-    try {
-      const request = {
-        ...this.profilable(),
-        kernel,
-        code: this.code(),
-        medianUs: timing.medianUs,
-        settings,
-        signal,
-        onWait: onProgress,
-      };
-      this.update({ profile: await profileLaunch(this.services.platform, this.services.cache, request) });
-    } catch (error) {
-      this.update({ profile: { problem: problemOf(error) } });
+    if (given.profile && result.timing) {
+      publish();
+      stages = { ...stages, profile: await profile(prepared, result, later) };
     }
   }
-
-  /** Without a fingerprint it is not kept, and neither is a run that was cancelled before its time. */
-  async keep(fingerprint: string | undefined): Promise<void> {
-    const result = this.worded();
-    if (fingerprint === undefined || result.problem?.kind === 'cancelled') return;
-    const { benchmark, services, request } = this;
-    const { historyLimitMib: limitMib } = request.settings;
-    this.update({
-      history: await keepRun(services, { benchmark, result, code: this.code(), fingerprint, limitMib }),
-    });
+  await measurement?.released;
+  if (timed.timing ?? hasFaulted(stages)) {
+    const onStart = (checks: Check[]): void => publish(assemble({ ...stages, checks }));
+    stages = { ...stages, checks: await runChecks(stages, pending, later, onStart) };
   }
-
-  abstract compile(): Promise<void>;
-
-  abstract time(pace?: Pace): Promise<void>;
-
-  /** What comes between the time and the checks. The next update carries it. */
-  protected abstract follow(timing: Timing, signal: AbortSignal): Promise<void>;
-
-  protected abstract profilable(): Profilable;
-
-  protected abstract checkable(): Checkable | undefined;
-
-  async check(signal: AbortSignal | undefined, onStart?: () => void): Promise<void> {
-    const isWanted = this.result.timing !== undefined || this.result.problem?.kind === 'fault';
-    const checkable = isWanted ? this.checkable() : undefined;
-    if (!checkable) {
-      this.result = withoutPending(this.result);
-      return;
-    }
-    const { settings, onProgress } = this.request;
-    const { file, line, inference } = this.result;
-    const tools = [...this.tools];
-    for (const tool of tools) {
-      const isUnasked = !this.tools.includes(tool);
-      this.setCheck({ tool, verdict: 'pending', findings: [] });
-      this.publish();
-      onStart?.();
-      onProgress?.(`Running ${tool}`);
-      const request = {
-        ...checkable,
-        tool,
-        settings,
-        folder: this.request.folder,
-        signal,
-        inference,
-        isUnasked,
-        onWait: onProgress,
-        kernel: { file, line },
-      };
-      const check = await checkWith(this.services, request);
-      this.setCheck(check);
-      // A stray write may have hit the harness's own memory.
-      if (check.verdict === 'errors' && tool === 'memcheck') checkable.discard();
-      const next = this.result.timing && unaskedAfter(check, request, tools);
-      if (next) tools.push(next);
-    }
-  }
-
-  private setCheck(check: Check): void {
-    const { checks } = this.result;
-    const others = checks.some(({ tool }) => tool === check.tool)
-      ? checks.map((old) => (old.tool === check.tool ? check : old))
-      : [...checks, check];
-    this.update(check.tool === 'memcheck' ? { memcheck: check } : { checks: others });
-  }
-
-  fail(error: unknown): void {
-    const { source, case: target, inference } = this.benchmark;
-    const found = inference?.annotation ?? this.result.capture?.annotation;
-    if (error instanceof AnnotationError && found !== undefined) {
-      // Its text stands in no file.
-      this.update({ status: 'failed', problem: { kind: 'launch', cause: error.message, remedy: '' } });
-      return;
-    }
-    if (error instanceof AnnotationError) {
-      const errors = target.errors.includes(error) ? target.errors : [error];
-      const diagnostics = [
-        ...errors.map((each) => annotationDiagnostic(each, source.file, source.lines)),
-        ...this.result.diagnostics,
-      ];
-      const cause = `The annotation has an error on line ${source.lines.lineOf(error.span.start)}.`;
-      this.update({
-        status: 'failed',
-        diagnostics,
-        problem: { kind: 'input', cause, remedy: error.message },
-      });
-      return;
-    }
-    if (!(error instanceof Failure) && error instanceof Error)
-      this.services.platform.log(`${error.stack ?? error.message}\n`);
-    const problem = problemOf(error);
-    this.update({ status: STATUS_OF[problem.kind] ?? 'failed', problem });
-  }
-
-  update(changes: Partial<Result>): void {
-    const masked = this.secrets.inResult(changes);
-    this.result = {
-      ...this.result,
-      ...masked,
-      environment: { ...this.result.environment, ...masked.environment },
-    };
-  }
-
-  private worded(): Result {
-    const shown = withoutUnearnedVerdicts(blameGuess(this.result));
-    return { ...shown, message: wordResult(shown).headline };
-  }
-
-  /** Words the result as it stands, and hands it out if it has changed. */
-  publish(): Result {
-    const result = this.worded();
-    if (!isDeepStrictEqual(result, this.published)) this.request.onUpdate?.(result);
-    this.published = result;
-    return result;
-  }
+  const result = assemble({ ...stages, ...(await keepRun(stages, given.fingerprint, request)) });
+  onUpdate?.(result);
+  return result;
 }

@@ -19,10 +19,10 @@ import {
   type CaptureRecord,
 } from '../../core/capture/capture';
 import { Failure } from '../../core/result/failure';
-import { digestOf } from './cache';
+import type { Environment } from '../system/environment';
 import { reasonOf } from '../system/files';
 import { homeFolder } from '../system/home';
-import type { Environment } from '../tools/toolchain';
+import { digestOf } from './cache';
 
 const RECORD = 'capture.json';
 export const MAX_RECORD_BYTES = 256 << 20;

@@ -3,10 +3,10 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { Failure } from '../../core/result/failure';
-import { digestOf } from './cache';
+import type { Environment } from '../system/environment';
 import { isFile, reasonOf } from '../system/files';
 import { homeFolder } from '../system/home';
-import type { Environment } from '../tools/toolchain';
+import { digestOf } from './cache';
 
 /** A command that launches a kernel, and which of its launches to take. Without words, the file itself is run. */
 export interface CaptureCommand {

@@ -3,8 +3,8 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { cancelled, Failure } from '../../core/result/failure';
+import { findOnPath, type Environment } from '../system/environment';
 import { decodeText, realPathOf } from '../system/files';
-import { findOnPath, type Environment } from '../tools/toolchain';
 
 const TIMEOUT_MS = 30_000;
 const MAX_OUTPUT_BYTES = 256 << 20;

@@ -19,10 +19,10 @@ import {
 import { DOCUMENT_VERSION, readResults } from '../../core/result/document';
 import { Failure } from '../../core/result/failure';
 import type { Result } from '../../core/result/result';
-import { digestOf } from './cache';
+import type { Environment } from '../system/environment';
 import { isFile, reasonOf } from '../system/files';
 import { homeFolder } from '../system/home';
-import type { Environment } from '../tools/toolchain';
+import { digestOf } from './cache';
 import { HEAD, keepWithinLimit, namesIn, nextId, recordsIn, SCRATCH, type Place } from './historyFolders';
 
 const RESULT = 'result.json';

@@ -1,92 +1,87 @@
 // The GPUs that share a sweep. They are all of the model that it was compiled for.
 import type { Gpu } from '../../core/gpu/gpu';
 import { problemOf, type Failure } from '../../core/result/failure';
-import type { Settings } from '../../core/settings';
 import { Series } from '../../core/statistics/series';
-import type { OpenWorker } from '../gpu/worker';
-import { GpuProcesses, type Shared } from '../gpu/station';
-import type { Services } from '../backends/cuda/buildContext';
+import type { Device } from '../backends/session';
+import { Services } from '../gpu/services';
 
-export class Lane {
-  private series = new Series();
-  private seriesWorker: OpenWorker | undefined;
+export class PooledGpu {
+  private readonly series = new WeakMap<Device, Series>();
 
   constructor(
     readonly services: Services,
     readonly ordinal: number,
   ) {}
 
-  /** Why its job has gone, if it had begun. */
+  /** Why its job has ended, if it had begun. */
   get loss(): Failure | undefined {
-    const { job } = this.services.platform;
+    const { job } = this.services;
     return job?.node === undefined ? undefined : job.ended;
   }
 
-  /** Another process has another floor. */
-  seriesOn(worker: OpenWorker): Series {
-    if (worker !== this.seriesWorker) [this.series, this.seriesWorker] = [new Series(), worker];
-    return this.series;
-  }
+  /** Each process has a floor of its own, and so a series of its own. */
+  readonly seriesOn = (device: Device): Series => {
+    const series = this.series.get(device) ?? new Series();
+    this.series.set(device, series);
+    return series;
+  };
 }
 
-/** A slice of a GPU may have the whole one's name. */
+/** A MIG slice may have the name of the whole GPU. */
 const isSameModel = (a: Gpu, b: Gpu): boolean => a.name === b.name && a.smCount === b.smCount;
 
-export class Lanes {
-  /** Why there are fewer than were asked for. */
+export class GpuPool {
+  /** Why there are fewer GPUs than were asked for. */
   readonly notes = new Set<string>();
-  private readonly lanes: Lane[];
-  private readonly stations = new Map<GpuProcesses, Lane>();
+  /** The GPUs that were accepted, and those that the pool has asked for and must give back. */
+  private accepted: PooledGpu[];
+  private further: PooledGpu[] = [];
   private readonly uuids = new Set<string>();
 
-  constructor(
-    private readonly shared: Shared,
-    readonly first: Lane,
-    private readonly settings: Settings,
-  ) {
-    this.lanes = [first];
+  constructor(readonly first: PooledGpu) {
+    this.accepted = [first];
   }
 
-  /** The first that still has its GPU. */
-  get living(): Lane | undefined {
-    return this.lanes.find(({ loss }) => !loss);
+  /** The first GPU whose job has not ended. */
+  get living(): PooledGpu | undefined {
+    return this.accepted.find(({ loss }) => !loss);
   }
 
-  /** Why the last of them has gone. */
+  /** Why the last GPU's job has ended. */
   get loss(): Failure | undefined {
-    return this.lanes.at(-1)?.loss;
+    return this.accepted.at(-1)?.loss;
   }
 
-  /** Calls `use` with each further lane as it becomes ready, and waits for all of that. */
-  async addMore(count: number, signal: AbortSignal, use: (lane: Lane) => Promise<void>): Promise<void> {
+  /** Calls `use` with each further GPU as it becomes ready, and waits for all those calls. */
+  async addMore(count: number, signal: AbortSignal, use: (gpu: PooledGpu) => Promise<void>): Promise<void> {
     const { services, ordinal } = this.first;
-    // Without a GPU, each point says so.
+    // If there is no GPU at all, each point reports that.
     const opened = count > 0 ? await services.worker.open(ordinal, signal).catch(() => undefined) : undefined;
     if (!opened) return;
     const { gpu } = opened;
     this.uuids.add(gpu.uuid);
-    const ordinals = services.platform.job
+    const ordinals = services.job
       ? Array<number>(count).fill(ordinal)
       : Array.from({ length: gpu.gpuCount }, (_, i) => i).filter((each) => each !== ordinal);
     if (ordinals.length < count)
       this.notes.add(`${count + 1} jobs were asked for, and this machine has GPUs for ${gpu.gpuCount}.`);
     const tryEach = async (): Promise<void> => {
       for (let next; !signal.aborted && (next = ordinals.shift()) !== undefined;) {
-        const lane = await this.open(next, gpu, signal);
-        if (lane) return use(lane);
+        const pooled = await this.open(next, gpu, signal);
+        if (pooled) return use(pooled);
       }
     };
     await Promise.all(Array.from({ length: count }, tryEach));
   }
 
-  private async open(ordinal: number, model: Gpu, signal: AbortSignal): Promise<Lane | undefined> {
-    const station = new GpuProcesses(this.shared, this.settings.launcher);
-    const lane = new Lane(station.services, ordinal);
-    this.stations.set(station, lane);
+  private async open(ordinal: number, model: Gpu, signal: AbortSignal): Promise<PooledGpu | undefined> {
+    const services = new Services(this.first.services.shared, this.first.services.launcher);
+    const pooled = new PooledGpu(services, ordinal);
+    this.further.push(pooled);
     try {
-      await station.job?.wait(signal, undefined);
-      const { gpu } = await station.services.worker.open(ordinal, signal);
-      const name = station.job ? `A job on ${station.job.node ?? ''}` : `GPU ${ordinal}`;
+      await services.job?.wait(signal, undefined);
+      const { gpu } = await services.worker.open(ordinal, signal);
+      const name = services.job ? `A job on ${services.job.node ?? ''}` : `GPU ${ordinal}`;
       if (!isSameModel(gpu, model))
         this.notes.add(`${name} was left out: it is another model, ${gpu.name} with ${gpu.smCount} SMs.`);
       else if (this.uuids.has(gpu.uuid))
@@ -95,24 +90,22 @@ export class Lanes {
         );
       else {
         this.uuids.add(gpu.uuid);
-        this.lanes.push(lane);
-        return lane;
+        this.accepted.push(pooled);
+        return pooled;
       }
     } catch (error) {
       const { kind, cause } = problemOf(error);
       if (kind !== 'cancelled') this.notes.add(`One GPU was left out. ${cause}`);
     }
-    await station.dispose();
+    await services.dispose();
     return undefined;
   }
 
-  /** Gives back the further GPUs, except that of `kept`. */
-  async dispose(kept?: Lane): Promise<void> {
-    const others = [...this.stations].filter(([, lane]) => lane !== kept);
-    for (const [station, lane] of others) {
-      this.stations.delete(station);
-      if (this.lanes.includes(lane)) this.lanes.splice(this.lanes.indexOf(lane), 1);
-    }
-    await Promise.all(others.map(([station]) => station.dispose()));
+  /** Gives back the further GPUs, except `kept`. */
+  async dispose(kept?: PooledGpu): Promise<void> {
+    const leaving = this.further.filter((gpu) => gpu !== kept);
+    this.further = this.further.filter((gpu) => gpu === kept);
+    this.accepted = this.accepted.filter((gpu) => !leaving.includes(gpu));
+    await Promise.all(leaving.map(({ services }) => services.dispose()));
   }
 }

@@ -1,121 +1,96 @@
-import { listPoints } from '../../core/launch/points';
+import { groupBy } from '../../core/aggregation';
 import { Failure } from '../../core/result/failure';
-import type { Result } from '../../core/result/result';
+import type { Result, Variable } from '../../core/result/result';
 import { isSecretVariable, MASK } from '../../core/result/secrets';
-import { nameAxes, placeOf } from '../../core/sweep/axes';
 import { MAX_POINTS } from '../../core/sweep/sweep';
-import { hasLaunch, isPythonSubject, wantsLaunch, type Benchmark } from '../backends/anySubject';
-import { wantsCudaLaunch, withCudaLaunch } from '../backends/cuda/launch/finding';
-import { CudaRun } from '../backends/cuda/run';
-import { listPythonPoints } from '../backends/python/points';
-import { PythonRun } from '../backends/python/run';
-import type { PythonBenchmark } from '../backends/python/benchmark';
-import type { Run } from '../pipeline/run';
-import type { CudaBenchmark } from '../backends/cuda/benchmark';
-import { CudaBuildContext, type Conditions, type Services } from '../backends/cuda/buildContext';
+import type { Benchmark, SweepPoint } from '../backends/backend';
+import { logUnexpected } from '../backends/failures';
+import type { PrepareRequest } from '../backends/prepared';
+import { assemble, firstStages, type Stages } from '../pipeline/assemble';
+import type { PooledGpu } from './gpuPool';
+import type { SweepRequest } from './sweep';
 
-type Place = NonNullable<Result['point']>['at'];
+/** A point of a sweep: the latest outputs of its stages, and the result that they give. */
+export class PointRecord {
+  /** The GPU that took its latest measurement. */
+  gpu: PooledGpu | undefined;
+  /** Whether it has been measured in full. */
+  isConfirmed = false;
+  private assembled: Result | undefined;
 
-export interface PointsRequest extends Conditions {
-  readonly benchmarks: readonly Benchmark[];
-  /** Only the point that Benchmark would run, for each subject. */
-  readonly firstPointsOnly?: boolean;
+  constructor(private current: Stages) {}
+
+  get stages(): Stages {
+    return this.current;
+  }
+
+  get result(): Result {
+    return (this.assembled ??= assemble(this.current));
+  }
+
+  add(outputs: Partial<Stages>): void {
+    this.current = { ...this.current, ...outputs };
+    this.assembled = undefined;
+  }
+
+  /** Sets its group or its rank. The rest of the result does not depend on them, and is not assembled again. */
+  place(changes: Partial<NonNullable<Result['point']>>): void {
+    const point = { at: {}, ...this.current.point, ...changes };
+    this.current = { ...this.current, point };
+    this.assembled &&= { ...this.assembled, point };
+  }
 }
 
-/** Makes a run of each point of a sweep. Those in CUDA share one workshop. */
-export class SweepPoints {
-  private readonly secrets: Place[string][] = [];
-  private context: Promise<CudaBuildContext> | undefined;
+/** Each secret value is replaced by a number, so that its points stay apart. */
+function withoutSecrets(at: SweepPoint['at'], secrets: Variable[]): SweepPoint['at'] {
+  const shown = Object.entries(at).map(([name, value]): [string, Variable] => {
+    if (!isSecretVariable(name, value)) return [name, value];
+    if (!secrets.includes(value)) secrets.push(value);
+    return [name, `${MASK} ${secrets.indexOf(value) + 1}`];
+  });
+  return Object.fromEntries(shown);
+}
 
-  constructor(
-    private readonly services: Services,
-    private readonly request: PointsRequest & { readonly onProgress: (stage: string) => void },
-  ) {}
-
-  /** It throws only when there are too many. */
-  async list(): Promise<Run[]> {
-    let runs: Run[] = [];
-    const { benchmarks, firstPointsOnly, signal } = this.request;
-    for (const benchmark of benchmarks) {
-      if (signal?.aborted) break;
-      if (firstPointsOnly || !(hasLaunch(benchmark) || wantsLaunch(benchmark)) || benchmark.case.errors.length > 0)
-        runs.push(this.runOf(benchmark, {}));
-      else
-        runs = [
-          ...runs,
-          ...(await (isPythonSubject(benchmark) ? this.pythonRunsOf(benchmark) : this.runsOf(benchmark))),
-        ];
-      if (runs.length > MAX_POINTS)
-        throw new Failure(
-          'input',
-          `A sweep may have ${MAX_POINTS} points at most.`,
-          'Sweep fewer kernels or values.',
-        );
-    }
-    return runs;
+/** If the points cannot be listed, there is one point with the reason. */
+async function pointsOf(
+  given: Benchmark,
+  request: PrepareRequest,
+): Promise<(SweepPoint & Pick<Stages, 'preparation'>)[]> {
+  const { hasLaunch, wantsLaunch } = given.abilities();
+  if (!(hasLaunch || wantsLaunch) || given.case.errors.length > 0) return [{ benchmark: given, at: {} }];
+  let benchmark = given;
+  try {
+    benchmark = await given.findLaunch(request);
+    const points = await benchmark.listPoints(request);
+    // A value that is written twice gives one point.
+    return [...groupBy(points, ({ at }) => JSON.stringify(at)).values()].flatMap(([first]) => first ?? []);
+  } catch (failure) {
+    logUnexpected(request.services.platform, failure);
+    const report = { inference: benchmark.inference };
+    return [
+      { benchmark, at: {}, preparation: { benchmark, report, failure, code: () => ({ sources: {} }) } },
+    ];
   }
+}
 
-  private async runsOf(given: CudaBenchmark): Promise<Run[]> {
-    let benchmark = given;
-    try {
-      const context = await this.openContext();
-      if (wantsCudaLaunch(benchmark))
-        benchmark = await withCudaLaunch(this.services.platform, benchmark, context, this.request);
-      if (!benchmark.case.launch || benchmark.case.errors.length > 0) return [this.runOf(benchmark, {})];
-      const unit = context.unitOf(benchmark.source, benchmark.kernel);
-      const points = await listPoints(benchmark.case, context.target.limits, (questionnaire, macros) =>
-        unit.compile(questionnaire, macros),
+/** It throws only when there are too many points. */
+export async function listSweepPoints(
+  { benchmarks, firstPointsOnly, signal }: SweepRequest,
+  request: PrepareRequest,
+): Promise<PointRecord[]> {
+  const records: PointRecord[] = [];
+  const secrets: Variable[] = [];
+  for (const benchmark of benchmarks) {
+    if (signal?.aborted) break;
+    const first = firstStages(benchmark, request);
+    for (const { at, ...own } of firstPointsOnly ? [{ at: {} }] : await pointsOf(benchmark, request))
+      records.push(new PointRecord({ ...first, ...own, point: { at: withoutSecrets(at, secrets) } }));
+    if (records.length > MAX_POINTS)
+      throw new Failure(
+        'input',
+        `A sweep may have ${MAX_POINTS} points at most.`,
+        'Sweep fewer kernels or values.',
       );
-      const names = nameAxes(benchmark.kernel, benchmark.case);
-      const runs = new Map<string, Run>();
-      for (const { point, evaluator } of points) {
-        const at = placeOf(names, point, evaluator);
-        // A value that is written twice is one point.
-        const key = JSON.stringify(at);
-        if (!runs.has(key)) runs.set(key, this.runOf({ ...benchmark, point }, at));
-      }
-      return [...runs.values()];
-    } catch (error) {
-      return [this.failedRun(benchmark, error)];
-    }
   }
-
-  private async pythonRunsOf(benchmark: PythonBenchmark): Promise<Run[]> {
-    try {
-      const points = await listPythonPoints(this.services, benchmark, this.request);
-      return points.map((point) => this.runOf(point.benchmark, point.at));
-    } catch (error) {
-      return [this.failedRun(benchmark, error)];
-    }
-  }
-
-  private failedRun(benchmark: Benchmark, error: unknown): Run {
-    const run = this.runOf(benchmark, {});
-    run.update({ inference: benchmark.inference });
-    run.fail(error);
-    return run;
-  }
-
-  private runOf(benchmark: Benchmark, at: Place): Run {
-    const { settings, folder, signal } = this.request;
-    const run = isPythonSubject(benchmark)
-      ? new PythonRun(this.services, { benchmark, settings, folder, signal }, false)
-      : new CudaRun(this.services, { benchmark, settings, folder, signal }, () => this.openContext());
-    run.update({ point: { at: this.withoutSecrets(at) } });
-    return run;
-  }
-
-  /** Each secret value gets a number, so that its points stay apart. */
-  private withoutSecrets(at: Place): Place {
-    const shown = Object.entries(at).map(([name, value]): [string, Place[string]] => {
-      if (!isSecretVariable(name, value)) return [name, value];
-      if (!this.secrets.includes(value)) this.secrets.push(value);
-      return [name, `${MASK} ${this.secrets.indexOf(value) + 1}`];
-    });
-    return Object.fromEntries(shown);
-  }
-
-  private openContext(): Promise<CudaBuildContext> {
-    return (this.context ??= CudaBuildContext.open(this.services, this.request));
-  }
+  return records;
 }

@@ -17,9 +17,9 @@ import {
 } from '../../core/protocol/method';
 import { cancelled, Failure } from '../../core/result/failure';
 import { Alarm } from './awakeClock';
+import type { Environment } from './environment';
 import { MAX_LOG_CHARACTERS, missingAddon, type Platform } from './platform';
 import { failureOf, startHere, type Started } from './starting';
-import type { Environment } from '../tools/toolchain';
 
 /** Past it, the child is killed and the call fails with `failure`. */
 export interface Limit {
@@ -87,7 +87,8 @@ export class Child {
     // A process that the user's code has forked would hold the streams open.
     const given = { command, args, endsLeftovers: true, isReaped: server.startsPrograms };
     this.process =
-      platform.job?.start(given, environment, Object.keys(server.environment)) ?? startHere(given, environment);
+      platform.job?.start(given, environment, Object.keys(server.environment)) ??
+      startHere(given, environment);
     this.process.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.log(text);
     });

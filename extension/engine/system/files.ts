@@ -123,3 +123,9 @@ export function dataOpener(sourceFile: string): OpenData {
     }
   };
 }
+
+/** A path's folders, nearest first. */
+export function foldersAbove(path: string): string[] {
+  const folder = dirname(path);
+  return folder === path ? [] : [folder, ...foldersAbove(folder)];
+}

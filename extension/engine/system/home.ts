@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import type { Environment } from '../tools/toolchain';
+import type { Environment } from './environment';
 
 const DEFAULTS = { cache: '.cache', data: '.local/share', state: '.local/state' };
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { Failure } from '../../core/result/failure';
+import type { Environment } from './environment';
 import { isFile } from './files';
-import type { Job } from '../gpu/launcher/job';
-import type { Environment } from '../tools/toolchain';
+import type { RemoteMachine } from './starting';
 
 /** What the engine takes from the program that embeds it. */
 export interface Platform {
@@ -11,10 +11,10 @@ export interface Platform {
   readonly environment: Environment;
   /** Takes whole lines: the kernels' printf, and what the tools say. */
   readonly log: (text: string) => void;
-  /** For a host whose log is out of sight. It is also told that something of the user's was deleted. */
+  /** Tells the user that some of their data was deleted. It is for a platform whose log is out of sight. */
   readonly announce?: ((sentence: string) => void) | undefined;
-  /** Where the GPU is, if it is not on this machine. */
-  readonly job?: Job | undefined;
+  /** The cluster job that has the GPU, if the GPU is not on this machine. */
+  readonly job?: RemoteMachine | undefined;
 }
 
 export function addonPath({ distFolder }: Platform): string {
@@ -49,3 +49,5 @@ export const MAX_LOG_CHARACTERS = 16_384;
 export function logOutput({ log }: Platform, output: string): void {
   if (output.trim()) log(`${output.slice(-MAX_LOG_CHARACTERS).trimEnd()}\n`);
 }
+
+export const runnerFolder = ({ distFolder }: Platform): string => join(distFolder, 'runner');

@@ -1,9 +1,8 @@
 // Runs a tool or a user's program to its end.
 import { cancelled, Failure } from '../../core/result/failure';
 import { Alarm } from './awakeClock';
-import type { Job } from '../gpu/launcher/job';
-import { failureOf, startHere } from './starting';
-import type { Environment } from '../tools/toolchain';
+import type { Environment } from './environment';
+import { failureOf, startHere, type RemoteMachine } from './starting';
 
 const MAX_OUTPUT_CHARACTERS = 4 << 20;
 const POLL_MS = 50;
@@ -12,7 +11,7 @@ export interface ToolOptions {
   readonly environment: Environment;
   readonly folder?: string;
   /** Runs it where the GPU is, if that is elsewhere. */
-  readonly job?: Job | undefined;
+  readonly job?: RemoteMachine | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly timeoutMs: number;
   /** Asked now and then. Once it is true, the tool is ended. */

@@ -4,8 +4,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import type { Readable, Writable } from 'node:stream';
 import type { Command, Ending } from '../../core/protocol/agent';
 import { Failure } from '../../core/result/failure';
+import type { Environment } from './environment';
 import { startReaper } from './reaper';
-import type { Environment } from '../tools/toolchain';
 
 /** A process, here or on a cluster's node. */
 export interface Started {
@@ -16,6 +16,12 @@ export interface Started {
   readonly closed: Promise<Ending | Failure>;
   /** With its whole process group. */
   readonly kill: () => void;
+}
+
+/** Starts processes on a cluster's node. */
+export interface RemoteMachine {
+  readonly node: string | undefined;
+  start(command: Command, environment: Environment, fixed?: readonly string[]): Started;
 }
 
 /** Why it never started, if it did not. */

@@ -5,9 +5,10 @@ import { sassInstructions } from '../../core/assembly/sass';
 import type { Code } from '../../core/history/record';
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
+import type { Environment } from '../system/environment';
 import { isFile } from '../system/files';
 import { runTool } from '../system/processes';
-import { findDisassemblers, type Environment } from './toolchain';
+import { findDisassemblers } from './toolchain';
 
 const TIMEOUT_MS = 60_000;
 

@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { explainNativeError } from '../../core/gpu/driverErrors';
 import type { Settings } from '../../core/settings';
+import type { Environment } from '../system/environment';
 import { hasAppeared, isFile } from '../system/files';
 import { missingAddon, type Platform } from '../system/platform';
 import { runTool, type ToolOutcome } from '../system/processes';
-import { findCupti, missingCupti, type Environment } from './toolchain';
+import { findCupti, missingCupti } from './toolchain';
 
 export const PROGRAM_LIMIT_MS = 12 * 3_600_000;
 

@@ -1,8 +1,9 @@
 // Nsight Compute's command line.
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
+import type { Environment } from '../system/environment';
 import { runTool } from '../system/processes';
-import { findNcu, type Environment } from './toolchain';
+import { findNcu } from './toolchain';
 
 const TIMEOUT_MS = 120_000;
 
@@ -47,7 +48,7 @@ export class Ncu {
   }
 
   /** It leaves the clocks alone, and collects all that NVIDIA's viewer can show. */
-  async profilingCommand(signal: AbortSignal): Promise<string[]> {
+  async profilingCommand(signal: AbortSignal | undefined): Promise<string[]> {
     return [
       ...[this.path, ...(await this.laterOptions(signal))],
       ...['--clock-control', 'none', '--cache-control', 'all', '--set', 'full'],
@@ -56,7 +57,7 @@ export class Ncu {
   }
 
   /** A page of a report, as CSV. */
-  async print(report: string, page: readonly string[], signal: AbortSignal): Promise<string> {
+  async print(report: string, page: readonly string[], signal: AbortSignal | undefined): Promise<string> {
     const given = (await this.laterOptions(signal)).includes(NO_CONFIG[0]) ? NO_CONFIG : [];
     return this.run(
       [...given, '--import', report, '--csv', '--print-units', 'base', '--page', ...page],
@@ -64,7 +65,7 @@ export class Ncu {
     );
   }
 
-  private laterOptions(signal: AbortSignal): Promise<string[]> {
+  private laterOptions(signal: AbortSignal | undefined): Promise<string[]> {
     return (this.options ??= this.run(['--help'], signal).then((help) =>
       LATER_OPTIONS.filter(([name]) => help.includes(`${name} `)).flat(),
     ));

@@ -9,13 +9,12 @@ import { costlyLines } from '../../core/profile/lines';
 import { readRawPage, readSourcePage } from '../../core/profile/pages';
 import type { Profile } from '../../core/profile/profile';
 import { Failure, problemOf } from '../../core/result/failure';
-import type { Settings } from '../../core/settings';
-import { sassOf } from './assembly';
-import { digestOf, fileNameOf, type Cache } from '../store/cache';
+import type { StageRequest } from '../gpu/services';
+import { digestOf, fileNameOf } from '../store/cache';
 import { isFile, readText } from '../system/files';
-import type { Platform } from '../system/platform';
-import { launchUnder, toolPath, type Launchable } from './underTool';
+import { sassOf } from './assembly';
 import { Ncu } from './ncu';
+import { launchUnder, toolPath, type Launchable } from './underTool';
 
 /** It replays a launch about fifty times, and some of those replays are instrumented. */
 const SLOWDOWN = 500;
@@ -29,13 +28,10 @@ export interface Profilable {
   readonly python?: string;
 }
 
-export interface ProfileRequest extends Profilable {
+export interface ProfileRequest extends Profilable, StageRequest {
   readonly kernel: string;
   readonly code: Code;
   readonly medianUs: number;
-  readonly settings: Settings;
-  readonly signal: AbortSignal;
-  readonly onWait?: ((stage: string) => void) | undefined;
 }
 
 /** The report takes its sources from the disk, where they may not be what was compiled. */
@@ -43,7 +39,7 @@ function isSaved({ sources }: Code): boolean {
   return Object.entries(sources).every(([path, text]) => isFile(path) && readText(path) === text);
 }
 
-async function writeReport(platform: Platform, ncu: Ncu, path: string, request: ProfileRequest): Promise<void> {
+async function writeReport(ncu: Ncu, path: string, request: ProfileRequest): Promise<void> {
   const { code, launchable, medianUs, settings, signal } = request;
   const logPath = `${path}.txt`;
   const command = [
@@ -59,33 +55,41 @@ async function writeReport(platform: Platform, ncu: Ncu, path: string, request: 
     `Nsight Compute did not finish within ${seconds} s.`,
     "Profile a smaller problem, or raise the sanitizer's time limit, which it shares.",
   );
-  const options = { signal, limit: { ms: seconds * 1000, failure }, onWait: request.onWait };
+  const limit = { ms: seconds * 1000, failure };
   for (let clashes = 0; ; clashes++) {
-    const { problem, output } = await launchUnder(platform, command, launchable, settings.gpu, options);
-    const failed = problem && new Failure(problem.kind, problem.cause, problem.remedy);
+    const { problem, output } = await launchUnder(command, launchable, limit, request);
+    const failed = problem && Failure.of(problem);
     if (failed && isAddressClash(failed) && clashes < MAX_CLASHES) continue;
     if (failed && ['cancelled', 'timeout'].includes(failed.problem.kind)) throw failed;
     const log = `${isFile(logPath) ? readFileSync(logPath, 'utf8') : ''}\n${output}`;
     const refusal = explainLog(log);
     if (!failed && !refusal && isFile(path)) return;
-    platform.log(`${log.slice(0, 8192).trim()}\n`);
+    request.services.platform.log(`${log.slice(0, 8192).trim()}\n`);
     throw (
       refusal ??
       failed ??
-      new Failure('machine', 'Nsight Compute saw no launch of the kernel.', 'The log has its output.')
+      new Failure(
+        'machine',
+        'Nsight Compute saw no launch of the kernel.',
+        'The log has its output.',
+        'see-log',
+      )
     );
   }
 }
 
-export async function profileLaunch(platform: Platform, cache: Cache, request: ProfileRequest): Promise<Profile> {
+export async function profileLaunch(request: ProfileRequest): Promise<Profile> {
   const { kernel, code, neededBytes, isPartOfCall, python, settings, signal } = request;
-  const { environment } = platform;
+  const {
+    cache,
+    platform: { environment },
+  } = request.services;
   const profile: Profile = {};
   try {
     const ncu = Ncu.find(settings, environment);
     const [key, name] = [digestOf(randomUUID()), `${fileNameOf(kernel)}.ncu-rep`];
     await cache.withScratch(async (scratch) => {
-      await writeReport(platform, ncu, join(scratch, name), request);
+      await writeReport(ncu, join(scratch, name), request);
       cache.publish(scratch, key, { report: name });
     });
     const reportPath = (profile.reportPath = join(cache.entryFolder(key), name));

@@ -1,22 +1,19 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Gpu } from '../../core/gpu/gpu';
-import { volume, type Plan } from '../../core/launch/plan';
 import type { FindingContext } from '../../core/memcheck/findings';
 import { toolArguments } from '../../core/memcheck/options';
-import { withFewBlocks, withoutRandomValues } from '../../core/memcheck/plans';
 import { judge, withOverclaims } from '../../core/memcheck/verdict';
 import { Failure, type Problem } from '../../core/result/failure';
 import { checkSchema, type Check, type Tool } from '../../core/result/result';
-import type { Settings } from '../../core/settings';
-import type { Build } from '../backends/cuda/build';
+import type { StageRequest } from '../gpu/services';
 import { digestOf, type Cache } from '../store/cache';
 import type { Limit } from '../system/child';
 import { isFile } from '../system/files';
 import type { Platform } from '../system/platform';
 import { runTool } from '../system/processes';
 import type { Sanitizer } from './sanitizerChoice';
-import { launchablePlan, launchUnder, toolPath, type Launchable } from './underTool';
+import { launchUnder, toolPath, type Launchable } from './underTool';
 
 /** What is run under the tool. */
 export interface Checked {
@@ -33,28 +30,11 @@ export interface Checked {
   readonly onZeros?: () => Checked;
 }
 
-export function checkedBuild(platform: Platform, { plan: timed, binaryDigest, replay, ptx, report }: Build): Checked {
-  const usesShared = report.resources.staticSharedBytes + timed.sharedBytes > 0;
-  const checkedOf = (plan: Plan): Checked => ({
-    identity: { ...plan, binaryPath: binaryDigest, doubt: replay?.doubt },
-    doubt: replay?.doubt,
-    launchableBy: (tool) => launchablePlan(platform, plan, tool === 'initcheck'),
-    blocks: volume(plan.grid) < volume(timed.grid) ? volume(plan.grid) : undefined,
-    forRaces: usesShared ? () => checkedOf(withFewBlocks(plan, ptx)) : undefined,
-    onZeros: () => checkedOf(withoutRandomValues(plan)),
-  });
-  // The tool sees no bounds inside a mapping, so each allocation gets one of its own where it can.
-  return checkedOf(timed.addresses === 'preferred' ? { ...timed, addresses: undefined } : timed);
-}
-
-export interface CheckRequest extends Omit<FindingContext, 'buffers'> {
+export interface CheckRequest extends StageRequest, Omit<FindingContext, 'buffers'> {
   readonly tool: Tool;
   readonly sanitizer: Sanitizer;
   readonly checked: Checked;
   readonly gpu: Gpu;
-  readonly settings: Settings;
-  readonly signal: AbortSignal | undefined;
-  readonly onWait?: ((stage: string) => void) | undefined;
 }
 
 function argumentsOf({ help }: Sanitizer, tool: Tool, scratch: string): string[] {
@@ -78,8 +58,9 @@ export function tryArguments({ environment }: Platform, cache: Cache, sanitizer:
 }
 
 /** Runs a launch once under compute-sanitizer, in a worker of its own. Verdicts are cached. */
-export async function runCheck(platform: Platform, cache: Cache, request: CheckRequest): Promise<Check> {
-  const { tool, sanitizer, checked, gpu, kernel, settings, signal } = request;
+export async function runCheck(request: CheckRequest): Promise<Check> {
+  const { tool, sanitizer, checked, gpu, kernel } = request;
+  const { platform, cache } = request.services;
   const key = digestOf([
     argumentsOf(sanitizer, tool, ''),
     checked.identity,
@@ -96,13 +77,12 @@ export async function runCheck(platform: Platform, cache: Cache, request: CheckR
 
   return cache.withScratch(async (scratch) => {
     const { buffers, overclaims, problem, output } = await launchUnder(
-      platform,
       [sanitizer.path, ...argumentsOf(sanitizer, tool, scratch)],
       checked.launchableBy(tool),
-      settings.gpu,
-      { signal, limit: limitOf(request), onWait: request.onWait },
+      limitOf(request),
+      request,
     );
-    if (problem?.kind === 'cancelled') throw new Failure(problem.kind, problem.cause, problem.remedy);
+    if (problem?.kind === 'cancelled') throw Failure.of(problem);
 
     const read = (name: string): string =>
       isFile(join(scratch, name)) ? readFileSync(join(scratch, name), 'utf8') : '';

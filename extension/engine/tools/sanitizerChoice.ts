@@ -5,8 +5,9 @@ import { lackedOptions, readHelp, releaseOf, type SanitizerHelp } from '../../co
 import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import type { Settings } from '../../core/settings';
+import type { Environment } from '../system/environment';
 import { askTool } from './toolAnswers';
-import { findSanitizers, missingSanitizer, type Environment, type Search } from './toolchain';
+import { findSanitizers, missingSanitizer, type Search } from './toolchain';
 
 export interface Sanitizer {
   readonly path: string;

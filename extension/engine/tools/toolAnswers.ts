@@ -1,7 +1,7 @@
 // What a tool says about itself, asked once.
+import type { Environment } from '../system/environment';
 import { stampOf } from '../system/files';
 import { runTool } from '../system/processes';
-import type { Environment } from './toolchain';
 
 const TIMEOUT_MS = 30_000;
 

@@ -5,9 +5,8 @@ import { isSupported } from '../../core/compile/releases';
 import type { CudaLibrary } from '../../core/reference/hostCall';
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
+import { findOnPath, type Environment } from '../system/environment';
 import { entriesOf, isFile, realPathOf } from '../system/files';
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Where CUDA is looked for, beside what the environment says. */
 export interface Search extends Pick<Settings, 'toolkitPath'>, Partial<Pick<Settings, 'pythonPath'>> {
@@ -89,14 +88,6 @@ function matching(folder: string, pattern: RegExp): string[] {
     .flatMap(({ name }) => (pattern.test(name) ? name : []))
     .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }))
     .map((name) => join(folder, name));
-}
-
-export function findOnPath(name: string, environment: Environment): string[] {
-  return (environment.PATH ?? '')
-    .split(delimiter)
-    .filter((folder) => folder.startsWith('/'))
-    .map((folder) => join(folder, name))
-    .filter(isFile);
 }
 
 /**

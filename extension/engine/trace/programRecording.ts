@@ -3,11 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { readdirSync, renameSync, statSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { Failure } from '../../core/result/failure';
+import type { Services } from '../gpu/services';
 import { digestOf } from '../store/cache';
+import type { Conditions } from '../system/conditions';
+import { runnerFolder } from '../system/platform';
 import { runTool } from '../system/processes';
-import { runnerFolder } from '../backends/python/interpreter';
 import { copyInto } from '../system/saving';
-import type { Conditions, Services } from '../backends/cuda/buildContext';
 import { injectedLibrary, PROGRAM_LIMIT_MS, runInjected } from '../tools/injection';
 
 /** Which part of a program to record. With a duration or a scope, the program is ended after it. */
@@ -28,7 +29,6 @@ export interface RecordingRequest extends Conditions, Stretch {
   readonly isNative?: boolean | undefined;
   /** By default they stay in the cache. */
   readonly outputFolder?: string | undefined;
-  readonly onProgress?: ((stage: string) => void) | undefined;
 }
 
 export interface ProgramRecording {
@@ -72,10 +72,10 @@ export async function recordProgram(
       'Record all of it, or leave that run out.',
     );
   const { gpu } = await worker.open(settings.gpu, signal);
-  if (request.isAlsoUnprofiled) onProgress?.('Running it without a profiler');
+  if (request.isAlsoUnprofiled) onProgress?.('Running it without a profiler', 'timing');
   const wallUs = request.isAlsoUnprofiled ? await unprofiledUs(services, request) : undefined;
 
-  onProgress?.('Recording');
+  onProgress?.('Recording', 'recording');
   const key = digestOf(randomUUID());
   const { found, failure } = await cache.withScratch(async (scratch) => {
     const named = (pattern: RegExp): string[] => readdirSync(scratch).filter((name) => pattern.test(name));
@@ -97,7 +97,10 @@ export async function recordProgram(
       },
       environment: {
         NVTX_INJECTION64_PATH: injectedLibrary(platform),
-        PYTHONPATH: [!request.isNative && join(runnerFolder(platform), 'site'), platform.environment.PYTHONPATH]
+        PYTHONPATH: [
+          !request.isNative && join(runnerFolder(platform), 'site'),
+          platform.environment.PYTHONPATH,
+        ]
           .filter(Boolean)
           .join(delimiter),
       },

@@ -87,19 +87,21 @@ def _sentence(error: BaseException) -> str:
     return re.sub(r"""^(\w+)\((['"])(.*)\2\)$""", r"\1: \3", said).rstrip(".") + "."
 
 
-def _classify(error: BaseException) -> tuple[str, str]:
+def _classify(error: BaseException) -> tuple[str, str, str | None]:
+    """The problem's kind, remedy and code."""
     name = type(error).__name__
     if isinstance(error, ImportError):
-        return "machine", "Choose the Python interpreter that has it, or install it there."
+        return "machine", "Choose the Python interpreter that has it, or install it there.", None
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "machine", "Free some space on the disk."
+        return "machine", "Free some space on the disk.", None
     if isinstance(error, SyntaxError) or name in ("CompilationError", "PTXASError"):
-        return "compile", "Correct it and run again."
-    if name == "OutOfMemoryError":
-        return "launch", "Use smaller tensors. Copies of the inputs are kept, to restore them."
+        return "compile", "Correct it and run again.", None
+    # Outside its allocator, PyTorch reports a full GPU only in the driver's words.
+    if name == "OutOfMemoryError" or "out of memory" in str(error):
+        return "launch", "Use smaller tensors. Copies of the inputs are kept, to restore them.", "gpu-full"
     if "backward through the graph a second time" in str(error):
-        return "launch", "Pass `retain_graph=True`, since the call is repeated."
-    return "launch", "The log has the traceback."
+        return "launch", "Pass `retain_graph=True`, since the call is repeated.", None
+    return "launch", "The log has the traceback.", "see-log"
 
 
 def _log(error: BaseException) -> None:
@@ -127,10 +129,11 @@ def explain(error: BaseException, subject: str) -> Json:
     in_kernels = [place for place in map(_place_in_kernel, reversed(chain)) if place]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         places.insert(0, present(file=error.filename, line=error.lineno, column=error.offset or None))
-    kind, remedy = _classify(error)
+    kind, remedy, code = _classify(error)
     return {
         "kind": "compile" if in_kernels else kind,
         "cause": _sentence(chain[-1] if in_kernels else error),
         "remedy": "Correct it and run again." if in_kernels else remedy,
         "places": in_kernels + places,
+        **present(code=None if in_kernels else code),
     }

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { parsePythonOverride } from '../../../extension/core/python/annotation';
-import { pythonSubjectsOf, readPythonSource } from '../../../extension/engine/backends/python/benchmark';
+import { readPythonSource } from '../../../extension/engine/backends/python/source';
 import { overridesOf, VERDICTS_FOLDER, type VerdictCase } from './cases';
 
 export interface PlainRun {
@@ -25,7 +25,7 @@ function statementsOf(pair: VerdictCase, isSmall: boolean) {
   const source = readPythonSource(pair.file);
   const kernel = source.kernels.find(({ name }) => name === pair.kernel);
   if (!kernel) throw new Error(`There is no ${pair.name}.`);
-  const { statements, launch } = pythonSubjectsOf(source, kernel)[0]!.case;
+  const { statements, launch } = source.benchmarksOf(kernel)[0]!.case;
   const overrides = overridesOf(pair, isSmall).map(parsePythonOverride);
   const reference = statements.find(({ names }) => names[0] === 'reference')!;
   const setup = statements

@@ -1,61 +1,100 @@
 import type { Capture } from '../../../core/capture/capture';
-import { applyOverrides, readCases, type Case } from '../../../core/launch/annotation';
+import { hasSameDeclaration } from '../../../core/capture/signature';
+import { acceptsOverride, applyOverrides, type Case } from '../../../core/launch/annotation';
+import { usesCapture } from '../../../core/launch/checking';
 import type { Point } from '../../../core/launch/evaluator';
-import type { Dependency, Inference, Launch, Setting } from '../../../core/result/result';
-import { indexSource, type Kernel, type SourceIndex } from '../../../core/source/kernels';
-import { LineIndex } from '../../../core/source/positions';
-import type { CaptureCommand } from '../../store/commands';
-import { readText, type Unsaved } from '../../system/files';
+import { listPoints } from '../../../core/launch/points';
+import { annotationTemplate } from '../../../core/launch/template';
+import type { Inference, Setting } from '../../../core/result/result';
+import type { Kernel } from '../../../core/source/kernels';
+import { spell } from '../../../core/source/tokens';
+import { nameAxes, placeOf } from '../../../core/sweep/axes';
+import { hasAxes, suggestAxes } from '../../../core/sweep/suggestions';
+import { Captures } from '../../store/captures';
+import type { Benchmark, SweepPoint } from '../backend';
+import type { PrepareRequest } from '../prepared';
+import { CudaBuildContext } from './buildContext';
+import { wantsCudaLaunch, withCudaLaunch } from './launch/finding';
+import { prepareCuda } from './preparing';
+import type { CudaSource } from './source';
 
-/** A source file as it was at one moment, with the other unsaved buffers of that moment. */
-export interface CudaSource extends SourceIndex {
-  readonly file: string;
-  readonly text: string;
-  readonly lines: LineIndex;
-  readonly unsaved: Unsaved;
-}
-
-/** What one result is about: a kernel and one of its cases. */
-export interface CudaBenchmark {
+/** What compiling a launch needs to know. */
+export interface KernelCase {
   readonly source: CudaSource;
   readonly kernel: Kernel;
   readonly case: Case;
-  /** In a sweep. Without it, the first that `where` keeps. */
+  /** The point of a sweep. The default is the first point that `where` keeps. */
   readonly point?: Point | undefined;
-  /** As `name=value`. The case has them already, and an inferred launch takes them too. */
-  readonly overrides?: readonly string[];
-  /** Where the launch must come from. */
-  readonly origin?: Launch['origin'] | undefined;
-  /** Capture anew with this. */
-  readonly command?: CaptureCommand;
-  /** One of these is present once a launch has been looked for. */
   readonly capture?: { readonly saved: Capture; readonly annotation?: string; readonly variables: Setting[] };
-  readonly inference?: Inference;
-  /** The files that the search for a launch read. */
-  readonly dependencies?: readonly Dependency[];
+  readonly inference?: Inference | undefined;
 }
 
-export function readCudaSource(file: string, unsaved: Unsaved = new Map()): CudaSource {
-  const text = readText(file, unsaved);
-  return { file, text, lines: new LineIndex(text), ...indexSource(text), unsaved };
-}
+export type CudaBenchmark = KernelCase & Omit<Benchmark, keyof KernelCase>;
 
-/** `overrides` are `name=value`, and apply to the cases that have that name. */
-export function subjectsOf(source: CudaSource, kernel: Kernel, overrides: readonly string[] = []): CudaBenchmark[] {
-  return readCases(kernel).map((target) => ({
-    source,
-    kernel,
-    case: applyOverrides(target, overrides),
-    overrides,
+async function pointsOf(benchmark: CudaBenchmark, request: PrepareRequest): Promise<SweepPoint[]> {
+  const { source, kernel, case: target } = benchmark;
+  const context = await CudaBuildContext.of(request);
+  if (!target.launch || target.errors.length > 0) return [{ benchmark, at: {} }];
+  const unit = context.unitOf(source, kernel);
+  const points = await listPoints(target, context.target.limits, (questionnaire, macros) =>
+    unit.compile(questionnaire, macros),
+  );
+  const names = nameAxes(kernel, target);
+  return points.map(({ point, evaluator }) => ({
+    benchmark: { ...benchmark, point },
+    at: placeOf(names, point, evaluator),
   }));
 }
 
-export function lineOf({
-  source,
-  kernel,
-}: {
-  source: Pick<CudaSource, 'lines'>;
-  kernel: Pick<Kernel, 'nameSpan'>;
-}): number {
-  return source.lines.lineOf(kernel.nameSpan.start);
+export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case): CudaBenchmark {
+  return {
+    source,
+    kernel,
+    case: target,
+    language: 'cuda',
+    abilities() {
+      return {
+        hasLaunch: this.case.launch !== undefined,
+        wantsLaunch: wantsCudaLaunch(this),
+        capturesFrom: 'program',
+        takesCapture: !this.case.launch || usesCapture(this.case),
+      };
+    },
+    variables() {
+      return new Map(Array.from(this.case.definitions, ([name, { value }]) => [name, spell(value.tokens)]));
+    },
+    argumentVariables() {
+      const { launch, definitions } = this.case;
+      const names = new Set(launch?.args.flatMap(({ tokens }) => tokens.map(({ text }) => text)));
+      for (const name of names)
+        for (const { text } of definitions.get(name)?.value.tokens ?? []) names.add(text);
+      return names;
+    },
+    takesOverride(name) {
+      return acceptsOverride(this.case, name);
+    },
+    withOverrides(overrides) {
+      return { ...this, case: applyOverrides(this.case, overrides) };
+    },
+    hasAxes() {
+      return hasAxes(this.case);
+    },
+    suggestAxes() {
+      return suggestAxes(this.case);
+    },
+    annotationTemplate: (instance) => annotationTemplate(kernel, source.text, instance),
+    fitsStoredCapture(environment) {
+      const capture = new Captures(environment).find(source.file, kernel.qualifiedName);
+      return capture !== undefined && hasSameDeclaration(capture, kernel);
+    },
+    findLaunch(request) {
+      return withCudaLaunch(this, request);
+    },
+    listPoints(request) {
+      return pointsOf(this, request);
+    },
+    prepare(request) {
+      return prepareCuda(this, request);
+    },
+  };
 }

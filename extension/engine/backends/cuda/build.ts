@@ -25,7 +25,7 @@ import { estimateTraffic, readAccesses, type Access } from '../../../core/roofli
 import { checkDefinitions } from './capture/layouts';
 import type { Binary, OnCompiled } from './compile/kernelUnit';
 import { lowerAndCompile } from './launch/lowering';
-import type { CudaBenchmark } from './benchmark';
+import type { KernelCase } from './benchmark';
 import type { CudaBuildContext } from './buildContext';
 
 /** A launch that is compiled and ready for a worker. */
@@ -76,7 +76,7 @@ function factsOf(binary: Binary, symbol: string): BinaryFacts {
 
 /** Compiles a kernel that has no launch, for its resources and its code alone. */
 export async function buildKernelAlone(
-  { source, kernel, inference }: CudaBenchmark,
+  { source, kernel, inference }: KernelCase,
   context: CudaBuildContext,
   onCompiled: OnCompiled,
 ): Promise<{ resources: Resources; symbol: string; ptx: string; binaryPath: string }> {
@@ -93,7 +93,7 @@ export async function buildKernelAlone(
 }
 
 export async function buildLaunch(
-  benchmark: CudaBenchmark,
+  benchmark: KernelCase,
   statement: LaunchStatement,
   context: CudaBuildContext,
   onCompiled?: OnCompiled,

@@ -10,38 +10,22 @@ import type { Gpu } from '../../../core/gpu/gpu';
 import { Failure } from '../../../core/result/failure';
 import type { Settings } from '../../../core/settings';
 import type { Kernel } from '../../../core/source/kernels';
-import type { Cache } from '../../store/cache';
+import type { Services, StageRequest } from '../../gpu/services';
+import type { Conditions } from '../../system/conditions';
+import { missingAddon, type Platform } from '../../system/platform';
+import { findCompilers, missingCompiler, type Search } from '../../tools/toolchain';
+import type { PrepareRequest } from '../prepared';
 import { chooseCompilers, listCompilers, whyPassedOver } from './compile/choosing';
-import type { Compiler } from './compile/compiler';
+import { Compiler } from './compile/compiler';
 import { Executables } from './compile/executables';
 import { HostCalls } from './compile/hostCalls';
-import { flagsOf, TranslationUnits } from './compile/translationUnits';
 import { KernelUnit, type CompileContext } from './compile/kernelUnit';
-import type { GpuWorker } from '../../gpu/worker';
-import type { History } from '../../store/history';
-import { missingAddon, type Platform } from '../../system/platform';
-import type { Runners } from '../python/runners';
-import { readCudaSource, type CudaSource } from './benchmark';
-import { findCompilers, missingCompiler, type Search } from '../../tools/toolchain';
+import { flagsOf, TranslationUnits } from './compile/translationUnits';
+import type { CudaSource } from './source';
 
-/** What runs share. */
-export interface Services {
-  readonly platform: Platform;
-  readonly cache: Cache;
-  readonly compiler: Compiler;
-  readonly worker: GpuWorker;
-  readonly runners: Runners;
-  readonly history: History;
-}
-
-export interface Conditions {
-  readonly settings: Settings;
-  /** What relative include paths are relative to. */
-  readonly folder: string;
-  /** Compile and report, without timing. */
-  readonly inspectOnly?: boolean;
-  readonly signal?: AbortSignal | undefined;
-}
+/** The compiler serves all the GPUs of an engine, and always runs on this machine. */
+export const compilerOf = ({ shared: { scope, platform, cache } }: Services): Compiler =>
+  scope.get(Compiler, () => new Compiler(platform, cache));
 
 /** The tools, the target and the compiled code of one benchmark, or of all the points of a sweep. */
 export class CudaBuildContext {
@@ -66,12 +50,15 @@ export class CudaBuildContext {
     this.executables = new Executables(nvcc, { ...search, beside: nvcc }, platform.environment, context);
   }
 
+  /** The one that a run, or all the points of a sweep, share. */
+  static of(request: PrepareRequest): Promise<CudaBuildContext> {
+    return request.scope.get(CudaBuildContext, () => CudaBuildContext.open(request));
+  }
+
   /** Starts the compiler and the GPU side by side. A machine without a GPU still gets its report. */
-  static async open(
-    services: Omit<Services, 'runners' | 'history'>,
-    conditions: Conditions,
-  ): Promise<CudaBuildContext> {
-    const { compiler, platform } = services;
+  static async open(conditions: StageRequest): Promise<CudaBuildContext> {
+    const { platform } = conditions.services;
+    const compiler = compilerOf(conditions.services);
     const { settings, folder, inspectOnly, signal } = conditions;
     const search = { ...settings, folder };
     const installed = findCompilers(search, platform.environment);
@@ -82,7 +69,7 @@ export class CudaBuildContext {
     const archs = archsOf(settings, folder);
     const needsGpu = !(inspectOnly && (archs.length === 1 || settings.assumedGpu));
     const [gpu, found] = await Promise.all([
-      needsGpu ? openGpu(services, conditions) : undefined,
+      needsGpu ? openGpu(conditions) : undefined,
       listCompilers(installed, platform.environment, signal),
     ]);
     const opened = gpu instanceof Failure ? undefined : gpu;
@@ -107,21 +94,24 @@ export class CudaBuildContext {
 
   unitOf(source: CudaSource, kernel: Kernel): KernelUnit {
     const unit =
-      this.units.get(kernel) ?? new KernelUnit(source, kernel, this.context, this.translationUnitsAround(source));
+      this.units.get(kernel) ??
+      new KernelUnit(source, kernel, this.context, this.translationUnitsAround(source));
     this.units.set(kernel, unit);
     return unit;
   }
 
   translationUnitsAround(source: CudaSource): TranslationUnits {
     const { settings, folder } = this.conditions;
-    const translationUnits = this.translationUnits.get(source) ?? new TranslationUnits(source, settings, folder);
+    const translationUnits =
+      this.translationUnits.get(source) ?? new TranslationUnits(source, settings, folder);
     this.translationUnits.set(source, translationUnits);
     return translationUnits;
   }
 
   /** Another file, as it was when `from` was read. */
   sourceAt(file: string, from: CudaSource): CudaSource {
-    const source = file === from.file ? from : (this.sources.get(file) ?? readCudaSource(file, from.unsaved));
+    const source =
+      file === from.file ? from : (this.sources.get(file) ?? from.backend.read(file, from.unsaved));
     this.sources.set(file, source);
     return source;
   }
@@ -137,10 +127,12 @@ export function targetOf(gpu: Gpu | undefined, archs: readonly string[], { assum
   return assumedGpu ? targetOfName(assumedGpu, archs) : targetOfArch(archs.at(-1) ?? DEFAULT_ARCH);
 }
 
-async function openGpu(
-  { worker }: Pick<Services, 'worker'>,
-  { settings, signal, inspectOnly }: Conditions,
-): Promise<Gpu | Failure> {
+async function openGpu({
+  services: { worker },
+  settings,
+  signal,
+  inspectOnly,
+}: StageRequest): Promise<Gpu | Failure> {
   try {
     const opened = await worker.open(settings.gpu, signal);
     if (!inspectOnly) worker.warm(opened);

@@ -6,11 +6,11 @@ import type { Settings } from '../../../core/settings';
 import type { Kernel } from '../../../core/source/kernels';
 import { spell, tokenize, type Token } from '../../../core/source/tokens';
 import { digestOf } from '../../store/cache';
-import { optionsFileStamps } from './compile/buildSettings/commandLine';
-import { TranslationUnits } from './compile/translationUnits';
 import { codeIn } from '../../store/dependencies';
 import { isFile, readText, stampOf } from '../../system/files';
-import type { CudaSource } from './benchmark';
+import { optionsFileStamps } from './compile/buildSettings/commandLine';
+import { TranslationUnits } from './compile/translationUnits';
+import type { CudaSource } from './source';
 
 /** The directives in a kernel's body hold for the code below it too. */
 const directivesIn = (code: string): string[] =>

@@ -1,9 +1,5 @@
-import { randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import * as protocol from '../../../core/protocol/worker';
 import { Failure, problemOf } from '../../../core/result/failure';
-import type { Settings } from '../../../core/settings';
 import { median } from '../../../core/statistics/quantiles';
 import {
   chromeTraceOf,
@@ -12,32 +8,31 @@ import {
   UNPROFILED_BURSTS,
   type Recording,
 } from '../../../core/trace/recording';
-import type { Build } from './build';
-import { digestOf, fileNameOf, type Cache } from '../../store/cache';
+import { DRIVER_LIMIT } from '../../gpu/limits';
+import type { StageRequest } from '../../gpu/services';
+import { acquireGpu } from '../../gpu/worker';
 import { Child, workerCommand } from '../../system/child';
-import { acquireGpu, DRIVER_LIMIT } from '../../gpu/worker';
-import type { Platform } from '../../system/platform';
+import { saveTrace } from '../../trace/saveTrace';
+import type { Build } from './build';
 
 const WARM_UP_MS = 100;
 /** On top of the kernel's own time limit, for CUPTI to load and attach. */
 const ATTACH_MS = 30_000;
 
-export interface RecordRequest {
+export interface RecordRequest extends StageRequest {
   /** The kernel's name, which the file takes. */
   readonly kernel: string;
   readonly cupti: string;
   readonly build: Build;
   readonly launches: number;
-  readonly settings: Settings;
-  readonly signal: AbortSignal | undefined;
-  readonly onProgress: ((stage: string) => void) | undefined;
 }
 
 /**
  * Records a build's launches, and returns the path of the trace. It takes a worker of its own,
  * because CUPTI slows a process for good.
  */
-export async function recordTrace(platform: Platform, cache: Cache, request: RecordRequest): Promise<string> {
+export async function recordTrace(request: RecordRequest): Promise<string> {
+  const { platform, cache } = request.services;
   // What the kernel prints is in the log already, from its timing.
   const child = new Child({ ...platform, log: () => undefined }, workerCommand(platform, 'measure'));
   let recording: Recording;
@@ -54,25 +49,14 @@ export async function recordTrace(platform: Platform, cache: Cache, request: Rec
   return saveTrace(cache, request.kernel, chromeTraceOf(recording));
 }
 
-/** Each recording has its own entry, since an earlier one may be open. */
-export async function saveTrace(cache: Cache, kernel: string, trace: object): Promise<string> {
-  const key = digestOf(randomUUID());
-  const name = `${fileNameOf(kernel)}.trace.json`;
-  await cache.withScratch((scratch) => {
-    writeFileSync(join(scratch, name), JSON.stringify(trace));
-    cache.publish(scratch, key, { trace: name });
-  });
-  return join(cache.entryFolder(key), name);
-}
-
 async function recordIn(
   child: Child,
   { cupti, build, launches, settings, signal, onProgress }: RecordRequest,
 ): Promise<Recording> {
   const forDriver = { signal, limit: DRIVER_LIMIT };
   const gpu = await child.call(protocol.open, { ordinal: settings.gpu }, forDriver);
-  await acquireGpu(child, { signal, onWait: onProgress });
-  onProgress?.('Recording');
+  await acquireGpu(child, { signal, onProgress });
+  onProgress?.('Recording', 'recording');
   const prepareStartMs = performance.now();
   await child.call(protocol.prepare, { plan: build.plan, leaveEmptyUnwritten: false }, forDriver);
 

@@ -11,7 +11,7 @@ import { pairWithCall, pairWithKernel } from '../../../core/reference/pairing';
 import { launchText } from '../../../core/result/details';
 import { Failure } from '../../../core/result/failure';
 import { buildLaunch, type Build } from './build';
-import type { CudaBenchmark } from './benchmark';
+import type { KernelCase } from './benchmark';
 import type { CudaBuildContext } from './buildContext';
 
 /** A reference that is compiled and ready for a worker. */
@@ -35,7 +35,7 @@ type Built = Omit<ReferencePlan, 'outputs'> & Omit<ReferenceBuild, 'plan'>;
 
 export async function buildReference(
   reference: LoweredReference,
-  benchmark: CudaBenchmark,
+  benchmark: KernelCase,
   build: Build,
   context: CudaBuildContext,
 ): Promise<ReferenceBuild> {
@@ -58,7 +58,7 @@ export async function buildReference(
 
 async function buildCall(
   { call, memory }: ReferenceOf<'host'>,
-  { source, kernel }: CudaBenchmark,
+  { source, kernel }: KernelCase,
   { lowered, macros }: Build,
   context: CudaBuildContext,
 ): Promise<Built> {
@@ -78,7 +78,7 @@ async function buildCall(
 async function buildKernel(
   name: string,
   code: ReferenceOf<'kernel'>,
-  benchmark: CudaBenchmark,
+  benchmark: KernelCase,
   build: Build,
   context: CudaBuildContext,
 ): Promise<Built> {
@@ -122,15 +122,16 @@ async function buildKernel(
 function findKernel(
   name: string,
   code: ReferenceOf<'kernel'>,
-  benchmark: CudaBenchmark,
+  benchmark: KernelCase,
   context: CudaBuildContext,
-): { other: CudaBenchmark; statement: LaunchStatement } {
+): { other: KernelCase; statement: LaunchStatement } {
   const file =
     code.file === undefined ? benchmark.source.file : resolve(dirname(benchmark.source.file), code.file);
   const source = context.sourceAt(file, benchmark.source);
   const namesakes = source.kernels.filter(({ qualifiedName }) => `::${qualifiedName}`.endsWith(`::${name}`));
   // Beside an overload or in another namespace, a kernel's own name means the other one.
-  const kernels = namesakes.length > 1 ? namesakes.filter((kernel) => kernel !== benchmark.kernel) : namesakes;
+  const kernels =
+    namesakes.length > 1 ? namesakes.filter((kernel) => kernel !== benchmark.kernel) : namesakes;
   const exact = kernels.filter(({ qualifiedName }) => qualifiedName === name);
   const [kernel, another] = exact.length > 0 ? exact : kernels;
   if (!kernel || another) {

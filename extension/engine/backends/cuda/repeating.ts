@@ -1,34 +1,39 @@
 // Finds out whether identical launches give identical output.
 import * as protocol from '../../../core/protocol/worker';
-import type { Warning } from '../../../core/result/result';
+import { problemOf } from '../../../core/result/failure';
+import type { Timing, Warning } from '../../../core/result/result';
 import { quoted, warnings } from '../../../core/result/warnings';
-import type { Settings } from '../../../core/settings';
+import { DRIVER_LIMIT, launchLimits } from '../../gpu/limits';
+import type { StageRequest } from '../../gpu/services';
+import { holdingGpu } from '../../gpu/worker';
 import type { Build } from './build';
-import { DRIVER_LIMIT, type OpenWorker } from '../../gpu/worker';
-import { launchLimits, usingWorker } from './timing';
 
-export const LONGEST_REPEATED_US = 1e6;
+const LONGEST_REPEATED_US = 1e6;
 
 /** Atomics, the order of the device's heap, and what a kernel learns of the time or of its place on the GPU. */
 const VARIES_BY_DESIGN =
   /\b(?:atom|red|cp\.reduce|multimem)\.|\bmalloc\b|%(?:clock|globaltimer|smid|warpid|gridid)/;
 
-/** A capture's own reruns have told already, and a kernel that prints would fill the log again. */
-export const mustRepeat = ({ ptx, replay }: Build): boolean =>
-  !replay && !ptx.includes('vprintf') && !VARIES_BY_DESIGN.test(ptx);
-
-/** On a worker that holds the GPU's lock, which it releases. */
-export function repeatWarnings(
-  worker: OpenWorker,
-  { plan }: Build,
-  settings: Settings,
-  signal: AbortSignal,
+/** It never throws: a failure is only logged, because the time stands and memcheck comes next. */
+export async function repeatWarnings(
+  { plan, ptx, replay }: Build,
+  { medianUs }: Timing,
+  request: StageRequest,
 ): Promise<Warning[]> {
-  return usingWorker(worker, async () => {
-    const { child } = worker;
-    await child.call(protocol.prepare, { plan, leaveEmptyUnwritten: false }, { signal, limit: DRIVER_LIMIT });
-    const forLaunches = launchLimits(settings, signal);
-    const { differs } = await child.call(protocol.repeat, {}, forLaunches(2, DRIVER_LIMIT.ms));
+  // A capture was repeated when it was made, and a kernel that prints would fill the log again.
+  if (replay || ptx.includes('vprintf') || VARIES_BY_DESIGN.test(ptx) || medianUs > LONGEST_REPEATED_US)
+    return [];
+  const { services, settings, signal } = request;
+  try {
+    const { child } = await services.worker.openFor(plan, settings.gpu, signal);
+    const { differs } = await holdingGpu(child, request, 0, async () => {
+      await child.call(
+        protocol.prepare,
+        { plan, leaveEmptyUnwritten: false },
+        { signal, limit: DRIVER_LIMIT },
+      );
+      return child.call(protocol.repeat, {}, launchLimits(settings, signal).forLaunches(2, DRIVER_LIMIT.ms));
+    });
     const names = plan.allocations.flatMap(({ name }, i) => (differs[i] ? name : []));
     return warnings([
       names.length,
@@ -36,5 +41,9 @@ export function repeatWarnings(
       `Two identical launches left different values in ${quoted(names)}, although the kernel has no atomics.`,
       'Look for a missing barrier, two threads that write one place, or a read of memory that nothing wrote.',
     ]);
-  });
+  } catch (error) {
+    if (!signal?.aborted)
+      services.platform.log(`The launch could not be repeated. ${problemOf(error).cause}\n`);
+    return [];
+  }
 }

@@ -7,9 +7,9 @@ import { judgeParts, type Judgement } from '../../../core/reference/judging';
 import { withPrecision } from '../../../core/reference/precision';
 import { uncomparedWarnings, whyNotComparable, type Evidence } from '../../../core/reference/verdict';
 import type { Warning } from '../../../core/result/result';
-import type { Build } from './build';
+import { compareCollected, experiment, type Comparing } from '../../gpu/outputs';
 import type { CallOptions, Child } from '../../system/child';
-import { compareCollected, experiment, unlessGpuIsFull, type Comparing } from '../../gpu/outputs';
+import type { Build } from './build';
 import type { ReferenceBuild } from './reference';
 
 export interface Verification {
@@ -42,7 +42,7 @@ async function verifyReplay(
   return judgeReplay(expectations, outcomes, reruns);
 }
 
-async function verify(
+export async function verifyLaunch(
   child: Child,
   { build, outcome, reference, options }: Verification,
 ): Promise<Judgement> {
@@ -77,8 +77,4 @@ async function verify(
   const other = isRandom ? await experiment(child, () => judge(1)) : undefined;
   if (other?.output.verdict === 'mismatch') return { ...other, warnings: [OTHER_VALUES] };
   return { ...own, warnings: [...own.warnings, ...uncomparedWarnings(evidence)] };
-}
-
-export function verifyLaunch(child: Child, verification: Verification): Promise<Judgement> {
-  return unlessGpuIsFull(() => verify(child, verification));
 }

@@ -1,36 +1,33 @@
 // Times a Python call and its baseline by turns. A runner holds one version of a module at a time.
 import type { CallFacts } from '../../../core/call/report';
-import { keep, type CallPlan } from '../../../core/protocol/runner';
+import type { Code } from '../../../core/history/record';
+import { keep, planSchema, type CallPlan } from '../../../core/protocol/runner';
 import { unchecked } from '../../../core/reference/judging';
 import { withPrecision } from '../../../core/reference/precision';
-import type { Timing } from '../../../core/result/result';
-import type { Settings } from '../../../core/settings';
+import type { Result, Timing } from '../../../core/result/result';
 import { LEAST_CHANGE_APART_US, pooled } from '../../../core/statistics/comparison';
+import { unlessGpuIsFull } from '../../gpu/outputs';
+import type { StageRequest } from '../../gpu/services';
+import { holdingGpu } from '../../gpu/worker';
 import { digestOf } from '../../store/cache';
 import type { Child } from '../../system/child';
-import { acquireGpu, releaseIn, type OpenWorker } from '../../gpu/worker';
-import { spoilsProcess, unlessGpuIsFull } from '../../gpu/outputs';
+import { onlyWaits } from '../../system/conditions';
+import { timeLoaded } from '../measure';
+import { uncheckedNotes, type Alternation, type BaselineRun } from '../prepared';
 import { compareCall } from './comparing';
-import type { Runner } from './runners';
-import { timeCall, type TimedCall } from './timing';
-import { uncheckedNotes, type Alternation } from '../../pipeline/compare/comparing';
+import { tunedPlanOf } from './plan';
+import type { ReadyCall } from './prepared';
+import { runnersOf } from './runners';
+import { CallSession } from './session';
+import type { Verification } from './verifying';
 
 /** In this order, a steady drift adds the same to both. */
 const TURNS = ['old', 'new', 'new', 'old'] as const;
 
-export interface TurnsRequest {
-  readonly own: CallPlan;
-  readonly other: CallPlan;
-  /** What the other must turn out to be. */
-  readonly identity: string | undefined;
-  readonly joinsStreams: boolean;
-  readonly settings: Settings;
-  readonly signal: AbortSignal;
-  readonly onProgress: ((stage: string) => void) | undefined;
-}
-
 /** Only a call with one Triton kernel has one. */
-export function identityOf({ observation: { kernel, regions } }: CallFacts): string | undefined {
+export function identityOf({
+  observation: { kernel, regions },
+}: Pick<CallFacts, 'observation'>): string | undefined {
   return (
     kernel &&
     digestOf([kernel.hash, kernel.grid, kernel.arguments, regions.map(({ name, shapes }) => [name, shapes])])
@@ -40,8 +37,8 @@ export function identityOf({ observation: { kernel, regions } }: CallFacts): str
 /** While the baseline is prepared, and the newer call's outputs are kept. */
 async function compareWithKept(
   child: Child,
-  newer: TimedCall['verification'],
-  older: TimedCall['verification'],
+  newer: Verification,
+  older: Verification,
 ): Promise<Pick<Alternation, 'output' | 'notes'>> {
   if (newer.outcome.outputs.length + older.outcome.outputs.length === 0) return {};
   const [own, theirs] = [newer.comparing.peaks, older.comparing.peaks];
@@ -67,25 +64,36 @@ async function compareWithKept(
 }
 
 export async function alternateCalls(
-  { runner, worker }: { runner: Runner; worker: OpenWorker },
-  { own, other, identity, joinsStreams, settings, signal, onProgress }: TurnsRequest,
+  call: ReadyCall,
+  { result, code, isKept }: BaselineRun,
+  ownResult: Result,
+  { settings, ...stage }: StageRequest,
 ): Promise<Alternation | undefined> {
+  const own = tunedPlanOf(call);
+  const stored = planSchema.safeParse(code.plan).data;
+  // An extension's code, or PyTorch's, may have changed since a run without an identity was kept.
+  if (!stored || (isKept && code.identity === undefined)) return undefined;
+  // A kept run gets today's permissions. A revision keeps its own, which are fewer if it has no launch.
+  const other = isKept ? { ...stored, project: own.project, isApproved: own.isApproved } : stored;
+  const joinsStreams = [result, ownResult].some((each) => each.call?.sideStreams === 'left');
+  const request = {
+    ...stage,
+    settings: { ...settings, budgetSeconds: settings.budgetSeconds / 2 },
+    onProgress: onlyWaits(stage.onProgress),
+    isBrief: true,
+  };
+  const { runner, worker } = await runnersOf(stage.services).openOnGpu(request);
   const { child } = runner;
   const turns: Record<(typeof TURNS)[number], Timing[]> = { old: [], new: [] };
-  const last: Partial<Record<(typeof TURNS)[number], TimedCall['verification']>> = {};
-  try {
-    await acquireGpu(child, { signal, clockMhz: settings.lockClockMhz, onWait: onProgress });
+  const last: Partial<Record<(typeof TURNS)[number], Verification>> = {};
+  return holdingGpu(child, request, settings.lockClockMhz, async () => {
     for (const turn of TURNS) {
-      const { facts, verification } = await timeCall(runner, worker, {
-        plan: turn === 'old' ? other : own,
-        settings: { ...settings, budgetSeconds: settings.budgetSeconds / 2 },
-        ...{ signal, joinsStreams, origin: 'annotation', skipsReference: true, isBrief: true },
-        onProgress: undefined,
-        onPrepared: () => undefined,
-      });
-      if (!facts.timing || (turn === 'old' && identityOf(facts) !== identity)) return undefined;
-      turns[turn].push(facts.timing);
-      const { sample, comparing } = (last[turn] = verification);
+      const turnCall = { ...call, plan: turn === 'old' ? other : own, skipsReference: true };
+      const loaded = await new CallSession(turnCall, runner, worker, request, joinsStreams).load();
+      const { timing } = await timeLoaded(worker, loaded, request);
+      if (turn === 'old' && identityOf(loaded) !== code.identity) return undefined;
+      turns[turn].push(timing);
+      const { sample, comparing } = (last[turn] = loaded.verificationOf(timing));
       if (turn === 'new' && turns.new.length === 2)
         await child.call(keep, { variant: 0, sample }, comparing.options);
     }
@@ -95,10 +103,23 @@ export async function alternateCalls(
       leastChangeUs: LEAST_CHANGE_APART_US,
       ...(last.new && last.old && (await compareWithKept(child, last.new, last.old))),
     };
-  } catch (error) {
-    if (spoilsProcess(error)) await child.kill();
-    throw error;
-  } finally {
-    await releaseIn(child);
-  }
+  });
+}
+
+/** By name, how a Python annotation makes its tensors, of which a result knows only the shapes. */
+function tensorRecipesOf(plan: unknown): Map<string, string> {
+  const statements = planSchema.safeParse(plan).data?.statements ?? [];
+  return new Map(
+    statements.flatMap(({ text }) => {
+      const [, name, recipe = ''] = /^(\w+)=(torch\..*)/s.exec(text.replace(/\s/g, '')) ?? [];
+      return name === undefined || name === 'reference' ? [] : [[name, recipe] as const];
+    }),
+  );
+}
+
+export function remadeTensors(plan: CallPlan, baseline: Code): string[] {
+  const theirs = tensorRecipesOf(baseline.plan);
+  return [...tensorRecipesOf(plan)].flatMap(([name, recipe]) =>
+    (theirs.get(name) ?? recipe) === recipe ? [] : `\`${name}\` is made another way`,
+  );
 }

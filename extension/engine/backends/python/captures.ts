@@ -1,16 +1,28 @@
 // Keeps a captured launch for as long as the code and the data that made its arguments stay the same.
 import { join } from 'node:path';
 import * as z from 'zod/mini';
+import type { Call } from '../../../core/call/call';
 import { siteSchema } from '../../../core/protocol/runner';
 import { indexPython } from '../../../core/python/kernels';
 import { Failure } from '../../../core/result/failure';
 import type { Dependency } from '../../../core/result/result';
+import type { Services } from '../../gpu/services';
 import { digestOf } from '../../store/cache';
 import { stampOf, type Unsaved } from '../../system/files';
-import type { Services } from '../cuda/buildContext';
+import type { PythonBenchmark } from './benchmark';
 import { runUntilLaunch, type ProgramRequest } from './program';
 import { areUnchanged, inputsOf, programInputsSchema, textOf } from './programInputs';
-import type { TritonCapture, PythonBenchmark } from './benchmark';
+import { runnersOf } from './runners';
+
+export interface TritonCapture extends Pick<Call, 'site' | 'command'> {
+  readonly folder: string;
+  /** Whether the buffer has unsaved changes that the command, which reads the disk, has not seen. */
+  readonly isBehind: boolean;
+  /** Whether the user asked for its program to be run. */
+  readonly isApproved: boolean;
+  /** Where its result is kept. The first run saves it, if the kernels are still those that were captured. */
+  readonly result: { readonly path: string; readonly isOfThisKernel: boolean };
+}
 
 const recordSchema = z.object({
   site: z.optional(z.extend(siteSchema, { text: z.string() })),
@@ -35,11 +47,13 @@ function movedSite(
 
 /** From the cache, or else by running the program. `subject.command` always runs. A program's own failure is returned. */
 export async function captureLaunch(
-  { platform, cache, runners }: Services,
+  services: Services,
   benchmark: PythonBenchmark,
   request: ProgramRequest,
   onRun: () => void,
 ): Promise<{ capture: (TritonCapture & { python: string }) | Failure; dependencies: Dependency[] }> {
+  const { platform, cache } = services;
+  const runners = runnersOf(services);
   const { source, kernel } = benchmark;
   const { command, python, offline } = request;
   // A command reads its files from the disk.

@@ -3,43 +3,36 @@ import * as protocol from '../../../core/protocol/runner';
 import { caseOfText, parsePythonOverride, settingsOf } from '../../../core/python/annotation';
 import { Failure, problemOf } from '../../../core/result/failure';
 import type { Dependency, Inference } from '../../../core/result/result';
+import type { StageRequest } from '../../gpu/services';
 import { digestOf } from '../../store/cache';
 import { recallCommand, rememberCommand } from '../../store/commands';
 import { hasChanged } from '../../store/dependencies';
-import type { Conditions, Services } from '../cuda/buildContext';
-import { captureLaunch } from './captures';
+import type { PythonBenchmark } from './benchmark';
+import { captureLaunch, type TritonCapture } from './captures';
 import { followedFiles, importedModules } from './imports';
 import { CHOOSE_PYTHON } from './interpreter';
-import { awaitRunner, whileLoading, type StartingRunner } from './runners';
-import {
-  acceptsPythonOverride,
-  hasOwnLaunch,
-  planOf,
-  pythonVariablesOf,
-  type TritonCapture,
-  type PythonBenchmark,
-} from './benchmark';
-
-export interface Search extends Conditions {
-  readonly onProgress?: ((stage: string) => void) | undefined;
-}
+import { hasOwnLaunch, planOf } from './plan';
+import { awaitRunner, runnersOf, whileLoading, type StartingRunner } from './runners';
 
 export function wantsPythonLaunch(benchmark: PythonBenchmark): boolean {
   const { case: target, capture, inference, origin } = benchmark;
   return (
-    !hasOwnLaunch(benchmark) && target.errors.length === 0 && !capture && !inference && origin !== 'annotation'
+    !hasOwnLaunch(benchmark) &&
+    target.errors.length === 0 &&
+    !capture &&
+    !inference &&
+    origin !== 'annotation'
   );
 }
 
 /** A script that gives no launch leaves room for inference, so its failure is returned. */
 async function findCapture(
-  services: Services,
   runner: StartingRunner,
   benchmark: PythonBenchmark,
-  search: Search,
+  search: StageRequest,
 ): Promise<{ capture?: TritonCapture | Failure; dependencies?: Dependency[] }> {
+  const { services, folder, signal, onProgress } = search;
   const { platform } = services;
-  const { folder, signal, onProgress } = search;
   const plan = planOf(benchmark, folder);
   const given = benchmark.command ?? recallCommand(benchmark, platform.environment);
   if (!given && !(await runner.child.call(protocol.isScript, { plan }, { signal }))) return {};
@@ -52,7 +45,10 @@ async function findCapture(
     const { python, offline } = runner;
     const request = { python, offline, plan, command, signal, isApproved: given !== undefined };
     const found = await captureLaunch(services, benchmark, request, () =>
-      onProgress?.(`Running the ${command.words.length > 0 ? 'command' : 'script'} until the launch`),
+      onProgress?.(
+        `Running the ${command.words.length > 0 ? 'command' : 'script'} until the launch`,
+        'finding-launch',
+      ),
     );
     const { capture } = found;
     dependencies = found.dependencies;
@@ -97,16 +93,16 @@ function withValues(
 }
 
 async function infer(
-  { runners }: Services,
   runner: StartingRunner,
   benchmark: PythonBenchmark,
-  search: Search,
+  search: StageRequest,
 ): Promise<Inference> {
   const { source, kernel, overrides = [] } = benchmark;
+  const runners = runnersOf(search.services);
   const { child } = await awaitRunner(runner, search.signal);
   const modules = importedModules(source, search.folder).map(({ digest }) => digest);
   const key = digestOf([source.file, kernel.qualifiedName, source.index.hostCode, modules]);
-  search.onProgress?.('Finding the launch');
+  search.onProgress?.('Finding the launch', 'finding-launch');
   let known = runners.inferred.get(key);
   if (!known || known.dependencies.some((dependency) => hasChanged(dependency))) {
     const found = await child
@@ -129,19 +125,19 @@ function whyNotCaptured({ problem: { kind, code, cause } }: Failure): string {
   return kind === 'needs-launch' ? cause : `The script fails before the launch. ${cause}`;
 }
 
-async function find(services: Services, given: PythonBenchmark, search: Search): Promise<PythonBenchmark> {
+async function find(given: PythonBenchmark, search: StageRequest): Promise<PythonBenchmark> {
   const unfound = (reason: string): Inference => ({ reason, assumptions: [], variables: [] });
   if (given.kernel.language !== 'triton')
     return { ...given, inference: unfound('Its annotation has no call.') };
-  const runner = await services.runners.open('time', search);
+  const runner = await runnersOf(search.services).open('time', search);
   const { capture, dependencies } =
-    given.origin === 'inferred' ? {} : await findCapture(services, runner, given, search);
+    given.origin === 'inferred' ? {} : await findCapture(runner, given, search);
   const benchmark = { ...given, dependencies };
   if (capture && !(capture instanceof Failure)) return { ...benchmark, capture };
   const why = capture && whyNotCaptured(capture);
   if (benchmark.origin === 'captured')
     return { ...benchmark, inference: unfound(why ?? 'Its file is no script that launches it.') };
-  const inference = await infer(services, runner, benchmark, search);
+  const inference = await infer(runner, benchmark, search);
   if (inference.reason !== undefined)
     return { ...benchmark, inference: unfound([why, inference.reason].filter(Boolean).join(' ')) };
   return {
@@ -152,16 +148,15 @@ async function find(services: Services, given: PythonBenchmark, search: Search):
 
 /** The subject with a captured or inferred launch, or with the reason why it has none. */
 export async function withPythonLaunch(
-  services: Services,
   given: PythonBenchmark,
-  search: Search,
+  search: StageRequest,
 ): Promise<PythonBenchmark> {
   if (!wantsPythonLaunch(given)) return given;
-  const benchmark = await find(services, given, search);
+  const benchmark = await find(given, search);
   const names = (benchmark.overrides ?? []).map((text) => parsePythonOverride(text).name);
-  const unknown = names.find((name) => !acceptsPythonOverride(benchmark, name));
+  const unknown = names.find((name) => !benchmark.takesOverride(name));
   if (unknown === undefined || benchmark.inference?.reason !== undefined) return benchmark;
-  const variables = pythonVariablesOf(benchmark);
+  const variables = [...benchmark.variables().keys()];
   throw new Failure(
     'input',
     `The launch that was found for \`${benchmark.kernel.name}\` has no variable ${unknown}.`,

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { indexPython, type PythonIndex } from '../../../core/python/kernels';
 import { digestOf } from '../../store/cache';
 import { isFile, normaliseText, readText } from '../../system/files';
-import type { PythonSource } from './benchmark';
+import type { PythonSource } from './source';
 
 const MAX_MODULES = 300;
 

@@ -3,10 +3,10 @@ import { delimiter, dirname, join } from 'node:path';
 import { Failure } from '../../../core/result/failure';
 import type { Settings } from '../../../core/settings';
 import type { ServerCommand } from '../../system/child';
+import { findOnPath, type Environment } from '../../system/environment';
 import { isFile } from '../../system/files';
-import type { Platform } from '../../system/platform';
+import { runnerFolder, type Platform } from '../../system/platform';
 import { runTool } from '../../system/processes';
-import { findOnPath, type Environment } from '../../tools/toolchain';
 
 export const CHOOSE_PYTHON =
   'Choose one with --python, the setting kernelLens.pythonPath, or the Python extension.';
@@ -81,8 +81,6 @@ export async function examinePython(
   return `${version} at ${python}, with PyTorch ${torch} and ${triton === '-' ? 'no Triton' : `Triton ${triton}`}`;
 }
 
-export const runnerFolder = ({ distFolder }: Platform): string => join(distFolder, 'runner');
-
 const FILE_GUARD = 'libkernel_lens_files.so';
 
 const PYTHON_ENVIRONMENT: Environment = {
@@ -117,7 +115,11 @@ export function pythonEnvironment({ distFolder, environment }: Platform, python:
 /** It takes seconds to start, so a cancelled call gets time to finish and leave it warm. */
 const CANCEL_GRACE_MS = 1500;
 
-export function runnerCommand(platform: Platform, python: string, environment: Environment = {}): ServerCommand {
+export function runnerCommand(
+  platform: Platform,
+  python: string,
+  environment: Environment = {},
+): ServerCommand {
   return {
     name: 'Python runner',
     command: [python, runnerFolder(platform)],

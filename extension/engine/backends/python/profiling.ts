@@ -14,23 +14,23 @@ import type { CallFacts } from '../../../core/call/report';
 import * as protocol from '../../../core/protocol/runner';
 import { Failure } from '../../../core/result/failure';
 import type { Timing } from '../../../core/result/result';
-import { acquireGpu, releaseIn } from '../../gpu/worker';
-import { spoilsProcess } from '../../gpu/outputs';
-import { saveTrace } from '../cuda/recorder';
-import type { Conditions, Services } from '../cuda/buildContext';
-import { awaitRunner, whileLoading } from './runners';
+import type { StageRequest } from '../../gpu/services';
+import { holdingGpu } from '../../gpu/worker';
+import { saveTrace } from '../../trace/saveTrace';
+import { awaitRunner, runnersOf, whileLoading } from './runners';
+import type { Bursts } from './session';
 
 const MAX_PROFILE_BYTES = 256 << 20;
 const SAMPLED_US = 50_000;
 const MAX_SAMPLES = 10;
 
-export interface ProfileRequest extends Conditions {
+interface ProfileRequest extends StageRequest {
   readonly plan: protocol.CallPlan;
   readonly timing: Timing;
-  readonly onProgress?: ((stage: string) => void) | undefined;
+
   readonly wantsKernels: boolean;
-  /** With the host's time for as many calls in the runner that times. */
-  readonly trace: { readonly calls: number; readonly unprofiledWallUs: number } | undefined;
+  /** Present if a trace is wanted. */
+  readonly bursts: Bursts | undefined;
 }
 
 export interface Profiled {
@@ -50,9 +50,10 @@ function readProfile(path: string): Profile {
   return profileSchema.parse(JSON.parse(readFileSync(path, 'utf8')));
 }
 
-export async function profileCall({ runners, cache }: Services, request: ProfileRequest): Promise<Profiled> {
-  const { plan, timing, trace, signal } = request;
-  const { child } = await awaitRunner(await runners.open('profile', request), signal);
+export async function profileCall(request: ProfileRequest): Promise<Profiled> {
+  const { services, plan, timing, bursts, signal } = request;
+  const { cache } = services;
+  const { child } = await awaitRunner(await runnersOf(services).open('profile', request), signal);
   const options = whileLoading(signal);
   const recordKernels = async (path: string): Promise<Profiled> => {
     const marked = await child.call(protocol.recordRegions, { path }, options);
@@ -83,22 +84,16 @@ export async function profileCall({ runners, cache }: Services, request: Profile
     };
   };
 
-  try {
-    await acquireGpu(child, { signal, onWait: request.onProgress });
+  return holdingGpu(child, request, 0, async () => {
     await child.call(protocol.prepare, { plan, forGraph: timing.mode === 'graph' }, options);
     await child.call(protocol.warm, {}, options);
-    return await cache.withScratch(async (scratch) => {
+    return cache.withScratch(async (scratch) => {
       const path = join(scratch, 'profile.json');
       const kernels = request.wantsKernels ? await recordKernels(path) : {};
-      if (!trace) return kernels;
-      const marked = await child.call(protocol.recordTrace, { path, calls: trace.calls }, options);
-      const shown = traceOf(readProfile(path), marked, trace.calls, trace.unprofiledWallUs);
+      if (!bursts) return kernels;
+      const marked = await child.call(protocol.recordTrace, { path, calls: bursts.calls }, options);
+      const shown = traceOf(readProfile(path), marked, bursts.calls, bursts.unprofiledWallUs);
       return { ...kernels, tracePath: await saveTrace(cache, plan.kernel.name, shown) };
     });
-  } catch (error) {
-    if (spoilsProcess(error)) await child.kill();
-    throw error;
-  } finally {
-    await releaseIn(child);
-  }
+  });
 }

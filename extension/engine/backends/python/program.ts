@@ -9,9 +9,9 @@ import { Failure } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
 import type { CaptureCommand } from '../../store/commands';
 import { hasAppeared, isFile } from '../../system/files';
-import { logOutput, type Platform } from '../../system/platform';
+import { logOutput, runnerFolder, type Platform } from '../../system/platform';
 import { runTool } from '../../system/processes';
-import { pythonEnvironment, runnerFolder } from './interpreter';
+import { pythonEnvironment } from './interpreter';
 import { usedSchema, type Used } from './programInputs';
 
 const TIME_LIMIT_MS = 30 * 60_000;
@@ -52,6 +52,7 @@ function neverLaunched(folder: string, { plan, command }: ProgramRequest, succee
     'needs-launch',
     `${what} ${succeeded ? 'ended' : 'failed'} before ${wanted}. ${others}`,
     'The log has its output.',
+    'see-log',
   );
 }
 

@@ -3,8 +3,8 @@ import * as z from 'zod/mini';
 import { dependencySchema } from '../../../core/result/result';
 import { digestOf } from '../../store/cache';
 import { hasChanged } from '../../store/dependencies';
+import type { Environment } from '../../system/environment';
 import { isFile, readText, type Unsaved } from '../../system/files';
-import type { Environment } from '../../tools/toolchain';
 
 /** As the program reports it: its own modules, the other files, and the names of environment variables. */
 export const usedSchema = z.object({

@@ -10,12 +10,14 @@ import * as protocol from '../../../core/protocol/runner';
 import { cancelled, Failure, problemOf } from '../../../core/result/failure';
 import type { Dependency, PythonVersions } from '../../../core/result/result';
 import type { Settings } from '../../../core/settings';
-import { Child, type CallOptions } from '../../system/child';
+import { DRIVER_LIMIT } from '../../gpu/limits';
+import type { Services } from '../../gpu/services';
+import { openGpuIn, OpenWorker, type Contexts } from '../../gpu/worker';
 import { hasChanged } from '../../store/dependencies';
+import { Child, type CallOptions } from '../../system/child';
+import type { Conditions } from '../../system/conditions';
 import { isFile, realPathOf } from '../../system/files';
-import { DRIVER_LIMIT, openGpuIn, type Contexts, type OpenWorker } from '../../gpu/worker';
 import type { Platform } from '../../system/platform';
-import type { Conditions } from '../cuda/buildContext';
 import { findPython, runnerCommand } from './interpreter';
 import type { ProgramInputs } from './programInputs';
 
@@ -86,8 +88,17 @@ export class Runners {
     private readonly contexts: Contexts,
   ) {}
 
-  isWarm(): boolean {
-    return this.started.get('time')?.child.alive ?? false;
+  /** Tells the user if the runner that times has yet to start, which takes seconds. */
+  announceStart({ onProgress }: Conditions): void {
+    if (!this.started.get('time')?.child.alive) onProgress?.('Starting Python', 'compiling');
+  }
+
+  /** The runner that times. It throws if that has no GPU. */
+  async openOnGpu(conditions: Conditions): Promise<{ runner: Runner; worker: OpenWorker }> {
+    const runner = await awaitRunner(await this.open('time', conditions), conditions.signal);
+    const { worker } = runner;
+    if (worker instanceof OpenWorker) return { runner, worker };
+    throw worker ?? new Error('The runner was started without a GPU.');
   }
 
   async open(role: Role, { settings, folder, inspectOnly = false }: Conditions): Promise<StartingRunner> {
@@ -155,10 +166,14 @@ export class Runners {
 
   /** A process cannot load a native library again, so an extension that was rebuilt takes new runners. */
   async discardIfOutdated(): Promise<void> {
-    if (this.libraries.some((library) => hasChanged(library) && isFile(library.file))) await this.discard();
+    if (this.libraries.some((library) => hasChanged(library) && isFile(library.file))) await this.dispose();
   }
 
-  async discard(): Promise<void> {
+  async kill(role: Role): Promise<void> {
+    await this.started.get(role)?.child.kill();
+  }
+
+  async dispose(): Promise<void> {
     this.libraries = [];
     const children = [...this.started.values()].map(({ child }) => child);
     this.started.clear();
@@ -167,3 +182,6 @@ export class Runners {
     await Promise.all(children.map((child) => child.kill()));
   }
 }
+
+export const runnersOf = ({ scope, platform, contexts }: Services): Runners =>
+  scope.get(Runners, () => new Runners(platform, contexts));

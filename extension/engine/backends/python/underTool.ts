@@ -1,14 +1,21 @@
 // A Python call as compute-sanitizer and Nsight Compute run it.
 import { basename } from 'node:path';
-import type { Limits } from '../../../core/gpu/gpu';
 import * as protocol from '../../../core/protocol/runner';
+import { Failure } from '../../../core/result/failure';
+import type { Result } from '../../../core/result/result';
+import { DRIVER_LIMIT } from '../../gpu/limits';
+import type { Services } from '../../gpu/services';
+import type { Environment } from '../../system/environment';
 import { realPathOf } from '../../system/files';
-import { DRIVER_LIMIT } from '../../gpu/worker';
 import type { Platform } from '../../system/platform';
-import type { Environment } from '../../tools/toolchain';
+import type { Profilable } from '../../tools/profiling';
 import type { Launchable } from '../../tools/underTool';
+import type { Checkable } from '../prepared';
+import { followedFiles } from './imports';
 import { runnerCommand } from './interpreter';
-import { whileLoading } from './runners';
+import { tunedPlanOf } from './plan';
+import type { ReadyCall } from './prepared';
+import { runnersOf, whileLoading } from './runners';
 
 const UNCACHED = {
   // Inside one of the allocator's large blocks, a write past a tensor passes.
@@ -17,18 +24,13 @@ const UNCACHED = {
   PYTORCH_ALLOC_CONF: undefined,
 };
 
-export interface SingleCall {
-  /** The interpreter itself, since the tools do not follow a launcher such as pyenv's. */
-  readonly python: string;
-  readonly plan: protocol.CallPlan;
-  readonly limits: Limits;
-}
-
 function loading(
   platform: Platform,
-  { python, limits }: SingleCall,
+  { versions, gpu: limits }: ReadyCall,
   environment: Environment,
 ): Omit<Launchable, 'launch'> {
+  // The interpreter itself is started, because the tools do not follow a launcher such as pyenv's.
+  const python = versions.executable;
   return {
     server: { ...runnerCommand(platform, python, environment), cancelGraceMs: 0 },
     load: async (child, signal) => {
@@ -37,12 +39,12 @@ function loading(
   };
 }
 
-export function checkedCall(platform: Platform, call: SingleCall): Launchable {
+function checkedCall(platform: Platform, call: ReadyCall): Launchable {
   return {
     ...loading(platform, call, UNCACHED),
     launch: async (child, options, { buffers, overclaims }) => {
       try {
-        overclaims.push(...(await child.call(protocol.runOnce, { plan: call.plan }, options)));
+        overclaims.push(...(await child.call(protocol.runOnce, { plan: tunedPlanOf(call) }, options)));
       } finally {
         const placed = child.alive ? await child.call(protocol.buffers, {}, { limit: DRIVER_LIMIT }) : [];
         buffers.push(...placed.map((buffer) => ({ ...buffer, address: BigInt(buffer.address) })));
@@ -51,13 +53,49 @@ export function checkedCall(platform: Platform, call: SingleCall): Launchable {
   };
 }
 
-export function countedCall(platform: Platform, call: SingleCall): Launchable {
+export function checkableCall(call: ReadyCall, services: Services): Checkable {
+  const { benchmark, folder, facts, versions, gpu } = call;
+  const own = followedFiles(benchmark.source, folder);
+  const kernel = facts?.observation.kernel;
+  // Only a single launch's verdict is cached. A call may also run an extension, which may have been rebuilt.
+  const identity = facts?.prepared.isLaunch
+    ? [
+        tunedPlanOf(call),
+        facts.prepared.digest,
+        kernel?.hash,
+        kernel?.grid,
+        versions.executable,
+        versions.torch,
+      ]
+    : undefined;
   return {
-    ...loading(platform, call, {}),
-    launch: async (child, options) => {
-      await child.call(protocol.prepareCounted, { plan: call.plan }, whileLoading(options.signal));
-      await child.call(protocol.runCounted, {}, options);
+    gpu,
+    checked: { identity, launchableBy: () => checkedCall(services.platform, call) },
+    ownFile: (path) => ownFileOf(path, own),
+    discard: () => void runnersOf(services).kill('time'),
+  };
+}
+
+export function profilableCall(call: ReadyCall, platform: Platform, { roofline }: Result): Profilable {
+  const { observation, versions } = call;
+  if (!observation?.kernel)
+    throw new Failure(
+      'input',
+      'The call has no one Triton kernel to profile.',
+      'Profile one of its kernels, with the call as its annotation.',
+    );
+  const isAlone = observation.regions.filter(({ kind }) => kind === 'operator').length === 1;
+  return {
+    launchable: {
+      ...loading(platform, call, {}),
+      launch: async (child, options) => {
+        await child.call(protocol.prepareCounted, { plan: tunedPlanOf(call) }, whileLoading(options.signal));
+        await child.call(protocol.runCounted, {}, options);
+      },
     },
+    startsProfiler: true,
+    ...(isAlone ? { neededBytes: roofline?.work.bytes } : { neededBytes: undefined, isPartOfCall: true }),
+    python: versions.executable,
   };
 }
 

@@ -7,11 +7,11 @@ import { withPrecision, type Precisions } from '../../../core/reference/precisio
 import { neutralInputWarnings } from '../../../core/result/constantInput';
 import type { Warning } from '../../../core/result/result';
 import { quoted, warnings } from '../../../core/result/warnings';
+import { experiment, type Comparing } from '../../gpu/outputs';
 import type { Child } from '../../system/child';
-import { experiment, unlessGpuIsFull, type Comparing } from '../../gpu/outputs';
+import type { TritonCapture } from './captures';
 import { compareCall, type Comparison } from './comparing';
 import { whileLoading } from './runners';
-import type { TritonCapture } from './benchmark';
 
 export interface Verification {
   readonly plan: protocol.CallPlan;
@@ -171,7 +171,7 @@ async function compareWithCapture(
   return compareCall(child, { against: { kind: 'saved', path }, variant: 0, sample }, comparing);
 }
 
-async function verify(child: Child, verification: Verification): Promise<Judgement> {
+export async function verifyCall(child: Child, verification: Verification): Promise<Judgement> {
   const { outcome, reference, sample, comparing } = verification;
   if (!reference && verification.result) return compareWithCapture(child, verification);
   // A late thread races with the check, so its verdict would be chance.
@@ -198,8 +198,4 @@ async function verify(child: Child, verification: Verification): Promise<Judgeme
   return isCached
     ? { ...NO_VERDICT, warnings: found }
     : { output: judgement.output, warnings: [...found, ...judgement.warnings] };
-}
-
-export function verifyCall(child: Child, verification: Verification): Promise<Judgement> {
-  return unlessGpuIsFull(() => verify(child, verification));
 }

@@ -1,7 +1,7 @@
 // A process on a node gets the node's environment, where the scheduler has chosen the GPU, with our changes.
 import { delimiter } from 'node:path';
 import type { Changes } from '../../../core/protocol/agent';
-import type { Environment } from '../../tools/toolchain';
+import type { Environment } from '../../system/environment';
 
 const FOLDER_LISTS = ['PATH', 'PYTHONPATH', 'LD_LIBRARY_PATH', 'LD_PRELOAD'];
 

@@ -5,12 +5,18 @@ import { basename, dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { PassThrough, Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { fromAgentSchema } from '../../../core/protocol/agent';
-import type { Command, Ending, FromAgent, ToAgent } from '../../../core/protocol/agent';
+import {
+  fromAgentSchema,
+  type Command,
+  type Ending,
+  type FromAgent,
+  type ToAgent,
+} from '../../../core/protocol/agent';
 import { cancelled, Failure } from '../../../core/result/failure';
+import type { OnProgress } from '../../system/conditions';
+import type { Environment } from '../../system/environment';
 import type { Platform } from '../../system/platform';
-import type { Started } from '../../system/starting';
-import type { Environment } from '../../tools/toolchain';
+import type { RemoteMachine, Started } from '../../system/starting';
 import { changesBetween } from './environment';
 import { Wire } from './wire';
 
@@ -34,7 +40,7 @@ interface Remote {
   readonly close: (ending: Ending | Failure) => void;
 }
 
-export class Job {
+export class Job implements RemoteMachine {
   /** Its machine's name, once it has begun. */
   node: string | undefined;
   /** Why it is over. */
@@ -68,7 +74,8 @@ export class Job {
       detached: true,
     });
     this.supervisor = supervisor;
-    for (const emitter of [supervisor, supervisor.stdin, supervisor.stdio[3]]) emitter?.on('error', () => undefined);
+    for (const emitter of [supervisor, supervisor.stdin, supervisor.stdio[3]])
+      emitter?.on('error', () => undefined);
     createInterface({ input: supervisor.stderr }).on('line', (line) => this.note(line));
     this.wire = new Wire(supervisor.stdout, supervisor.stdin, fromAgentSchema, {
       onMessage: (message) => this.receive(message),
@@ -90,13 +97,16 @@ export class Job {
   }
 
   /** Until it has begun or ended. Cancelling leaves it its place in the queue, for the next run. */
-  wait(signal: AbortSignal | undefined, onWait: ((stage: string) => void) | undefined): Promise<void> {
+  wait(signal: AbortSignal | undefined, onProgress: OnProgress | undefined): Promise<void> {
     return new Promise((resolve) => {
       let isQueued = false;
       const look = (): void => {
         if (this.node === undefined && !this.ended && !signal?.aborted) {
           if (isQueued)
-            onWait?.(`Waiting for a GPU from ${this.name}${this.lastLine && ` (${this.lastLine})`}`);
+            onProgress?.(
+              `Waiting for a GPU from ${this.name}${this.lastLine && ` (${this.lastLine})`}`,
+              'waiting',
+            );
           return;
         }
         clearTimeout(timer);

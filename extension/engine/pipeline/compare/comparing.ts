@@ -1,11 +1,10 @@
 // Finds a run's baseline, and says what has changed since.
 import { changesBetween, diffOf } from '../../../core/compare/differences';
-import type { Code } from '../../../core/history/record';
 import { problemOf } from '../../../core/result/failure';
-import type { Output } from '../../../core/result/output';
-import type { Baseline, Distribution, Result, Warning } from '../../../core/result/result';
-import type { Benchmark } from '../../backends/anySubject';
-import type { Services } from '../../backends/cuda/buildContext';
+import type { Baseline, Result } from '../../../core/result/result';
+import type { Benchmark } from '../../backends/backend';
+import type { BaselineRun, Prepared } from '../../backends/prepared';
+import type { StageRequest } from '../../gpu/services';
 import { judge } from './judging';
 import { findKeptRun, readKeptRun } from './keptBaselines';
 import { prepareKernel, prepareRevision } from './liveBaselines';
@@ -18,55 +17,18 @@ export type BaselineChoice =
   | { readonly kind: 'revision'; readonly revision: string; readonly from?: string }
   | { readonly kind: 'kernel'; readonly benchmark: Benchmark };
 
-/** A baseline that has been found. */
-export interface BaselineRun {
+/** The run that is compared. */
+export interface ComparedRun extends StageRequest {
+  readonly prepared: Prepared;
   readonly result: Result;
-  readonly code: Code;
-  /** From the history, and not made just now. */
-  readonly isKept: boolean;
-  readonly notes: readonly string[];
-  /** As clauses, the ways in which it is known to be today's code and not the revision's. */
-  readonly gaps?: readonly string[];
-}
-
-export interface Alternation {
-  readonly old: Distribution;
-  readonly new: Distribution;
-  /** A smaller change may be the method's doing. */
-  readonly leastChangeUs: number;
-  readonly output?: Output | undefined;
-  readonly notes?: readonly string[];
-}
-
-/** Says why the outputs of the two gave no verdict. */
-export const uncheckedNotes = (warnings: readonly Warning[]): string[] =>
-  warnings.flatMap(({ kind, message }) =>
-    kind === 'output-unchecked'
-      ? `The outputs were not compared. ${message.replace(/\b(?:reference|other side)\b/g, 'baseline')}`
-      : [],
-  );
-
-/** A run, as far as comparing needs it. */
-export interface Contender {
-  readonly benchmark: Benchmark;
-  readonly result: Result;
-  code(): Code;
-  /** The files that gave its compiler flags. */
-  flagFiles(): readonly string[];
-  /** Undefined if the other cannot be run as it was. */
-  alternateWith(baseline: BaselineRun, signal: AbortSignal): Promise<Alternation | undefined>;
-  /** Another subject, as far as it must get to be alternated with. */
-  contenderOf(benchmark: Benchmark, signal: AbortSignal): Promise<Contender>;
 }
 
 const textOf = ({ source, kernel }: Benchmark): string => `${source.text.slice(kernel.start, kernel.end)}\n`;
 
 /** It never throws. Undefined when `latest` finds no earlier run. */
 export async function compareWithBaseline(
-  services: Services,
-  run: Contender,
+  run: ComparedRun,
   choice: BaselineChoice,
-  signal: AbortSignal,
 ): Promise<Baseline | undefined> {
   let known: Omit<Baseline, 'verdict'> = {
     kind: choice.kind === 'latest' ? 'previous' : choice.kind,
@@ -75,16 +37,16 @@ export async function compareWithBaseline(
   };
   try {
     let baseline: BaselineRun;
-    if (choice.kind === 'revision') baseline = await prepareRevision(services, run, choice, signal);
-    else if (choice.kind === 'kernel') baseline = await prepareKernel(run, choice.benchmark, signal);
+    if (choice.kind === 'revision') baseline = await prepareRevision(run, choice);
+    else if (choice.kind === 'kernel') baseline = await prepareKernel(run, choice.benchmark);
     else {
-      const found = await findKeptRun(services, run, choice);
+      const found = await findKeptRun(run, choice);
       if (!found) return undefined;
       known = { ...known, kind: found.kind, name: found.id, notes: found.notices };
-      baseline = await readKeptRun(services, run, found.id);
+      baseline = await readKeptRun(run, found.id);
       known.createdAt = baseline.result.createdAt;
     }
-    const { file } = run.benchmark.source;
+    const { file } = run.prepared.benchmark.source;
     known = {
       ...known,
       changes: changesBetween(baseline.result, run.result).filter(
@@ -92,11 +54,11 @@ export async function compareWithBaseline(
       ),
       diff:
         choice.kind === 'kernel'
-          ? diffOf({ [file]: textOf(choice.benchmark) }, { [file]: textOf(run.benchmark) })
-          : diffOf(baseline.code.sources, run.code().sources),
+          ? diffOf({ [file]: textOf(choice.benchmark) }, { [file]: textOf(run.prepared.benchmark) })
+          : diffOf(baseline.code.sources, run.prepared.code().sources),
       notes: [...known.notes, ...baseline.notes],
     };
-    const outcome = await judge(run, baseline, signal);
+    const outcome = await judge(run, baseline);
     return { ...known, ...outcome, notes: [...known.notes, ...outcome.notes] };
   } catch (error) {
     return { ...known, verdict: 'unclear', problem: problemOf(error) };

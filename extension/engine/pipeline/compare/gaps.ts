@@ -1,12 +1,10 @@
 // The ways in which a revision's baseline is today's code, so that a change may have escaped the comparison.
 import { basename } from 'node:path';
-import type { Code } from '../../../core/history/record';
 import type { Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
-import { readSourceTree } from '../../backends/cuda/compile/sourceTree';
 import { isUnfollowed } from '../../store/dependencies';
-import { isFile, realPathOf, type Unsaved } from '../../system/files';
 import type { Repository } from '../../store/git';
+import { isFile, realPathOf } from '../../system/files';
 import { Causes, isNativeSource } from './generated';
 import { isWithin, type Snapshot } from './revision';
 
@@ -14,20 +12,6 @@ import { isWithin, type Snapshot } from './revision';
 const INSTALLED = /^\/(?:opt|nix\/store)\/(?!.*-packages\/)/;
 
 const isLibrary = (path: string): boolean => /\.so[\d.]*$/.test(path);
-
-/** Every source that a run was made from. Its `code` lacks those of a large program, and those that a macro names. */
-export function sourcesOf(
-  { file, call, environment, dependencies = [] }: Result,
-  code: Code,
-  texts: Unsaved,
-): string[] {
-  const known = Object.keys(code.sources);
-  if (call) return known;
-  const folders = environment.compiler?.flags.flatMap((flag) => /^-I(.+)/.exec(flag)?.[1] ?? []) ?? [];
-  const { headers } = readSourceTree(file, code.sources[file] ?? '', folders, texts);
-  const others = dependencies.filter((each) => fileKindOf(each.file)).map((each) => each.file);
-  return [...new Set([...known, ...headers.keys(), ...others])];
-}
 
 export interface Compared {
   readonly repository: Repository;

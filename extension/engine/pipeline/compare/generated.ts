@@ -2,9 +2,8 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { fileKindOf } from '../../../core/source/fileKinds';
-import { foldersAbove } from '../../backends/cuda/compile/buildSettings/compileCommands';
-import { readText } from '../../system/files';
 import type { Repository } from '../../store/git';
+import { foldersAbove, readText } from '../../system/files';
 
 const BUILD_FILE =
   /^(?:CMakeLists\.txt|CMake\w*Presets\.json|(?:GNU)?[Mm]akefile(?:\.\w+)?|meson\.(?:build|options)|meson_options\.txt|setup\.(?:py|cfg)|pyproject\.toml|configure(?:\.ac)?|(?:BUILD|WORKSPACE)(?:\.bazel)?|MODULE\.bazel|\.bazelrc|SCons\w+|xmake\.lua|conanfile\.\w+|vcpkg\.json|(?:build|configure)\w*\.(?:sh|py)|.*\.(?:cmake|mk|make|bzl|ninja|in))$/;

@@ -1,13 +1,12 @@
 // The verdict on a run and its baseline: from an alternation if that can be had, and else from stored samples.
 import { failureOf } from '../../../core/compare/comparison';
 import { conditionsOf, differencesOf, disturbancesOf } from '../../../core/compare/differences';
-import type { Code } from '../../../core/history/record';
-import { planSchema } from '../../../core/protocol/runner';
 import { Failure, problemOf } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
 import { distributionOf, type Baseline, type Result } from '../../../core/result/result';
 import { judgeChange, LEAST_CHANGE_APART_US, placementUs } from '../../../core/statistics/comparison';
-import type { Alternation, Contender, BaselineRun } from './comparing';
+import type { Alternation, BaselineRun } from '../../backends/prepared';
+import type { ComparedRun } from './comparing';
 
 type Judged = Omit<Baseline, 'kind' | 'name' | 'changes' | 'diff'>;
 
@@ -32,13 +31,13 @@ const judged = (
   notes: [...notes],
 });
 
-async function judgeKept(run: Contender, baseline: BaselineRun, signal: AbortSignal): Promise<Judged> {
+async function judgeKept(run: ComparedRun, baseline: BaselineRun): Promise<Judged> {
   const [older, newer] = [baseline.result, run.result];
   const differences = differencesOf(conditionsOf(older), conditionsOf(newer));
   if (differences.length > 0 || !older.timing || !newer.timing) throw incomparable(differences);
   let why = 'Its code cannot be run again as it was.';
   try {
-    const alternation = await run.alternateWith(baseline, signal);
+    const alternation = await run.prepared.alternate?.(baseline, newer, run);
     if (alternation) return judged(alternation, true);
   } catch (error) {
     if (problemOf(error).kind === 'cancelled') throw error;
@@ -61,7 +60,7 @@ function isSameWork(older: Result, newer: Result): boolean {
 }
 
 /** Another kernel may take other parameters, and still solve the same problem. */
-async function judgeLive(run: Contender, baseline: BaselineRun, signal: AbortSignal): Promise<Judged> {
+async function judgeLive(run: ComparedRun, baseline: BaselineRun): Promise<Judged> {
   const [older, newer] = [baseline.result, run.result];
   const { problem } = older;
   const failure = older.timing ? failureOf(older) : problem?.cause;
@@ -76,7 +75,7 @@ async function judgeLive(run: Contender, baseline: BaselineRun, signal: AbortSig
   const differences = differencesOf(theirs, { ...theirs, arguments: ours.arguments, globals: ours.globals });
   const differs = differences.length > 0;
   if (differs && newer.call && !isSameWork(older, newer)) throw incomparable(differences);
-  const alternation = await run.alternateWith(baseline, signal);
+  const alternation = await run.prepared.alternate?.(baseline, newer, run);
   if (!alternation) throw incomparable(['what they need in memory']);
   if (differs && !newer.call && alternation.output?.verdict !== 'match') throw incomparable(differences);
   const given = [...(older.launch?.arguments.map(({ value }) => value) ?? []), ...(theirs.globals ?? [])];
@@ -91,24 +90,10 @@ async function judgeLive(run: Contender, baseline: BaselineRun, signal: AbortSig
   };
 }
 
-/** By name, how a Python annotation makes its tensors, of which a result knows only the shapes. */
-function tensorRecipesOf({ plan }: Code): Map<string, string> {
-  const statements = planSchema.safeParse(plan).data?.statements ?? [];
-  return new Map(
-    statements.flatMap(({ text }) => {
-      const [, name, recipe = ''] = /^(\w+)=(torch\..*)/s.exec(text.replace(/\s/g, '')) ?? [];
-      return name === undefined || name === 'reference' ? [] : [[name, recipe] as const];
-    }),
-  );
-}
-
 /** It throws if the two cannot be compared. */
-export async function judge(run: Contender, baseline: BaselineRun, signal: AbortSignal): Promise<Judged> {
-  const { doubts = [], ...outcome } = await (baseline.isKept ? judgeKept : judgeLive)(run, baseline, signal);
-  const theirs = tensorRecipesOf(baseline.code);
-  const remade = [...tensorRecipesOf(run.code())].flatMap(([name, recipe]) =>
-    (theirs.get(name) ?? recipe) === recipe ? [] : `\`${name}\` is made another way`,
-  );
+export async function judge(run: ComparedRun, baseline: BaselineRun): Promise<Judged> {
+  const { doubts = [], ...outcome } = await (baseline.isKept ? judgeKept : judgeLive)(run, baseline);
+  const remade = run.prepared.doubtsAbout?.(baseline.code) ?? [];
   const { gaps = [] } = baseline;
   return { ...outcome, doubts: [...doubts, ...remade, ...gaps], ...(gaps.length > 0 && { isPartial: true }) };
 }

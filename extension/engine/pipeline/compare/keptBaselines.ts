@@ -2,21 +2,20 @@
 import { conditionsOf, differencesOf } from '../../../core/compare/differences';
 import { isSound, type Kept } from '../../../core/history/record';
 import { Failure } from '../../../core/result/failure';
-import { ownerOf } from '../../backends/anySubject';
-import type { Services } from '../../backends/cuda/buildContext';
-import type { BaselineChoice, Contender, BaselineRun } from './comparing';
+import { ownerOf } from '../../backends/backend';
+import type { BaselineRun } from '../../backends/prepared';
+import type { BaselineChoice, ComparedRun } from './comparing';
 
 /** The previous run is the latest whose time counts, under the same conditions if there is one. */
 export async function findKeptRun(
-  { history }: Services,
-  { benchmark, result }: Contender,
+  { services, prepared: { benchmark }, result }: ComparedRun,
   choice: Exclude<BaselineChoice, { kind: 'revision' | 'kernel' }>,
 ): Promise<{ kind: 'previous' | 'pinned' | 'run'; id: string; notices: string[] } | undefined> {
   if (choice.kind === 'run') return { ...choice, notices: [] };
   const conditions = conditionsOf(result);
   const isWanted = (run: Kept): boolean =>
     isSound(run) && differencesOf(run.conditions, conditions).length === 0;
-  const { runs, notices } = await history.list(ownerOf(benchmark), { isWanted });
+  const { runs, notices } = await services.shared.history.list(ownerOf(benchmark), { isWanted });
   const pinned = choice.kind === 'previous' ? undefined : runs.find(({ isPinned }) => isPinned);
   const previous = choice.kind === 'pinned' ? undefined : (runs.find(isWanted) ?? runs.find(isSound));
   const found = pinned ?? previous;
@@ -27,8 +26,9 @@ export async function findKeptRun(
     : new Failure('input', ['No earlier run has a time that counts.', ...notices].join(' '), 'Run it again.');
 }
 
-export async function readKeptRun({ history }: Services, { benchmark }: Contender, id: string): Promise<BaselineRun> {
-  const owner = ownerOf(benchmark);
+export async function readKeptRun({ services, prepared }: ComparedRun, id: string): Promise<BaselineRun> {
+  const { history } = services.shared;
+  const owner = ownerOf(prepared.benchmark);
   const { run, result } = await history.read(owner, id);
   if (!isSound(run)) throw new Failure('input', 'That run has no time that counts.', 'Choose another.');
   try {

@@ -1,74 +1,86 @@
 // Makes a baseline of another kernel, or of this one at a git revision.
 import { basename } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { conditionsOf } from '../../../core/compare/differences';
-import { applyOverrides, type Case } from '../../../core/launch/annotation';
+import type { Code } from '../../../core/history/record';
 import { Failure } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
+import type { Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
-import {
-  isPythonSource,
-  isPythonSubject,
-  overloadsOf,
-  ownerOf,
-  readSource,
-  subjectsOfOrigin,
-  type Benchmark,
-} from '../../backends/anySubject';
-import { realPathOf } from '../../system/files';
+import { overloadsOf, ownerOf, type Benchmark, type Source } from '../../backends/backend';
+import { measure } from '../../backends/measure';
+import { isPrepared, type BaselineRun, type Preparation } from '../../backends/prepared';
+import { Scope } from '../../gpu/services';
 import { Repository } from '../../store/git';
-import type { Services } from '../../backends/cuda/buildContext';
-import type { Contender, BaselineRun } from './comparing';
-import { gapsIn, sourcesOf } from './gaps';
+import { realPathOf } from '../../system/files';
+import { combine, firstStages } from '../assemble';
+import { prepare } from '../prepare';
+import type { ComparedRun } from './comparing';
+import { gapsIn } from './gaps';
 import { isWithin, snapshotAt } from './revision';
 
-/** The variables that a launch's arguments follow from, as opposed to its grid and block. */
-function argumentVariables({ launch, definitions }: Case): Set<string> {
-  const names = new Set(launch?.args.flatMap(({ tokens }) => tokens.map(({ text }) => text)));
-  for (const name of names) for (const { text } of definitions.get(name)?.value.tokens ?? []) names.add(text);
-  return names;
+/** Every file that a run was built from. */
+const filesBehind = (source: Source, result: Result, code: Code): string[] =>
+  source.filesBehind?.(result, code) ?? Object.keys(code.sources);
+
+/** Takes another benchmark as far as alternating with it needs. Its reference is ignored. */
+async function prepareBaseline(
+  { services, settings, folder, signal }: ComparedRun,
+  benchmark: Benchmark,
+): Promise<{ preparation: Preparation; result: Result }> {
+  const request = { services, settings, folder, signal };
+  const first = firstStages(benchmark, request);
+  const preparation = await prepare(benchmark, { ...request, role: 'baseline', scope: new Scope() });
+  const mustRun = benchmark.source.backend.compilesAtLaunch && isPrepared(preparation);
+  const measurement = mustRun ? await measure(preparation, request) : undefined;
+  await measurement?.released;
+  return {
+    preparation: measurement?.prepared ?? preparation,
+    result: combine({ ...first, preparation, measurement }),
+  };
 }
 
-const argumentsOf = ({ result }: Contender): string => JSON.stringify(conditionsOf(result).arguments);
-
-/** It keeps its own launch. If that has other arguments, it is given this one's sizes. */
-export async function prepareKernel(
-  run: Contender,
-  benchmark: Benchmark,
-  signal: AbortSignal,
-): Promise<BaselineRun> {
-  let other = await run.contenderOf(benchmark, signal);
-  const [own, found] = [run.benchmark, other.benchmark];
-  const notes: string[] = [];
-  if (argumentsOf(other) !== argumentsOf(run) && !isPythonSubject(own) && !isPythonSubject(found)) {
-    const names = argumentVariables(own.case);
-    const theirs = other.result.variables;
-    const values = Object.entries(run.result.variables)
-      .filter(([name, value]) => names.has(name) && name in theirs && theirs[name] !== value)
-      .map(([name, value]) => `${name} = ${String(value)}`);
-    if (values.length > 0) {
-      other = await run.contenderOf({ ...found, case: applyOverrides(found.case, values) }, signal);
-      notes.push(`It was given ${listWords(values.map((value) => `\`${value}\``))}.`);
-    }
-  }
-  return { result: other.result, code: other.code(), isKept: false, notes };
+/** The other kernel keeps its own launch. If that has other arguments, it is given this run's sizes. */
+export async function prepareKernel(run: ComparedRun, benchmark: Benchmark): Promise<BaselineRun> {
+  const own = run.prepared.benchmark;
+  const [ours, theirs] = [own.source.backend, benchmark.source.backend];
+  if (ours !== theirs)
+    throw new Failure(
+      'input',
+      `${ours.title.replace(/^./, (letter) => letter.toUpperCase())} cannot be compared with ${theirs.title}.`,
+      'Sweep them against each other.',
+    );
+  let other = await prepareBaseline(run, benchmark);
+  const differs = !isDeepStrictEqual(
+    conditionsOf(other.result).arguments,
+    conditionsOf(run.result).arguments,
+  );
+  const names = differs ? own.argumentVariables?.() : undefined;
+  const { variables } = other.result;
+  const values = Object.entries(run.result.variables)
+    .filter(([name, value]) => names?.has(name) && name in variables && variables[name] !== value)
+    .map(([name, value]) => `${name} = ${String(value)}`);
+  if (values.length > 0)
+    other = await prepareBaseline(run, other.preparation.benchmark.withOverrides(values));
+  const notes =
+    values.length > 0 ? [`It was given ${listWords(values.map((value) => `\`${value}\``))}.`] : [];
+  return { result: other.result, code: other.preparation.code(), isKept: false, notes };
 }
 
 export async function prepareRevision(
-  { platform }: Services,
-  run: Contender,
+  run: ComparedRun,
   { revision, from }: { revision: string; from?: string },
-  signal: AbortSignal,
 ): Promise<BaselineRun> {
-  const own = run.benchmark;
+  const own = run.prepared.benchmark;
   const { file, kernel: name, nth } = ownerOf(own);
-  const holder = Repository.holding(file, platform.environment, signal);
+  const holder = Repository.holding(file, run.services.platform.environment, run.signal);
   const repository = from === undefined ? holder : await holder.seenFrom(from);
-  const sources = sourcesOf(run.result, run.code(), own.source.unsaved);
+  const sources = filesBehind(own.source, run.result, run.prepared.code());
   const snapshot = await snapshotAt(repository, revision, file, sources);
   const { texts, added, untracked, unknown } = snapshot;
-  const source = readSource(file, texts, isPythonSubject(own));
+  const source = own.source.backend.read(file, texts);
   const kernel = overloadsOf(source, name)[nth];
-  const cases = kernel ? subjectsOfOrigin(source, kernel, own.origin, own.overrides ?? []) : [];
+  const cases = kernel ? source.benchmarksOf(kernel, own.overrides, own.origin) : [];
   const [first] = cases;
   if (!first)
     throw new Failure(
@@ -78,11 +90,11 @@ export async function prepareRevision(
     );
 
   const same = cases.find((each) => each.case.name === own.case.name);
-  const isBorrowed = !same?.case.launch && own.case.launch !== undefined && !own.inference && !own.capture;
-  // Of one file, so both are of one language.
-  const benchmark = isBorrowed ? ({ ...first, case: own.case } as Benchmark) : (same ?? first);
-  const baseline = await prepareKernel(run, benchmark, signal);
-  const oldSources = sourcesOf(baseline.result, baseline.code, texts);
+  const isBorrowed =
+    !same?.case.launch && own.case.launch !== undefined && !own.inference && !run.result.capture;
+  const benchmark = isBorrowed ? { ...first, case: own.case } : (same ?? first);
+  const baseline = await prepareKernel(run, benchmark);
+  const oldSources = filesBehind(source, baseline.result, baseline.code);
   const stranger = added.find((path) => oldSources.includes(path));
   if (stranger !== undefined)
     throw new Failure(
@@ -92,24 +104,19 @@ export async function prepareRevision(
     );
   // A command reads the disk, and so launches as today's code does.
   const isFromCommand = (baseline.result.call?.command?.length ?? 0) > 0;
-  if (
-    isFromCommand &&
-    isPythonSource(source) &&
-    isPythonSubject(own) &&
-    source.index.hostCode !== own.source.index.hostCode
-  )
+  if (isFromCommand && source.hostCode !== own.source.hostCode)
     throw new Failure(
       'input',
       `Its launch comes from a command, and the Python around the kernel has changed since ${revision}.`,
       'Write the launch in a `@bench` comment.',
     );
   const hasNewNativeCode =
-    isPythonSubject(own) && [...texts.keys()].some((path) => fileKindOf(path) !== 'python');
+    run.result.call?.isLaunch === false && [...texts.keys()].some((path) => fileKindOf(path) !== 'python');
   const isUsed = (folder: string): boolean => sources.some((path) => isWithin(realPathOf(path), folder));
   const gaps = await gapsIn({
     ...{ repository, snapshot, sources, oldSources },
     results: [run.result, baseline.result],
-    flagFiles: run.flagFiles(),
+    flagFiles: run.prepared.flagFiles ?? [],
   });
   return {
     ...baseline,
@@ -124,7 +131,7 @@ export async function prepareRevision(
       ...unknown.flatMap((path) =>
         isUsed(path) ? [] : `The submodule ${basename(path)} has changed, and is taken as it is now.`,
       ),
-      ...(hasNewNativeCode && !run.result.call?.isLaunch
+      ...(hasNewNativeCode
         ? ['C++ or CUDA files have changed too. An extension is taken as it is built now.']
         : []),
     ],

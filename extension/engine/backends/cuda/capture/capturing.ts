@@ -7,22 +7,19 @@ import { declaredParameters } from '../../../../core/capture/signature';
 import { Failure } from '../../../../core/result/failure';
 import { listWords } from '../../../../core/result/format';
 import { hasMain } from '../../../../core/source/entryPoint';
+import { Captures } from '../../../store/captures';
+import { recallCommand, rememberCommand, type CaptureCommand } from '../../../store/commands';
+import type { Conditions } from '../../../system/conditions';
 import { isFile } from '../../../system/files';
 import { announce, logOutput, type Platform } from '../../../system/platform';
 import type { ToolOutcome } from '../../../system/processes';
-import type { CudaBenchmark } from '../benchmark';
-import type { Conditions, CudaBuildContext } from '../buildContext';
-import { recallCommand, rememberCommand, type CaptureCommand } from '../../../store/commands';
 import { runInjected } from '../../../tools/injection';
+import type { CudaBenchmark } from '../benchmark';
+import type { CudaBuildContext } from '../buildContext';
 import { recordDefinitions } from './layouts';
-import { Captures } from '../../../store/captures';
 
 const MAX_LISTED = 12;
 const MAX_QUOTED_CHARACTERS = 300;
-
-export interface CaptureConditions extends Conditions {
-  readonly onProgress?: ((stage: string) => void) | undefined;
-}
 
 function neverLaunched(
   folder: string,
@@ -52,6 +49,7 @@ function neverLaunched(
       ...(lastLine ? [`Its last line was "${lastLine}".`] : []),
     ].join(' '),
     'Give it other arguments, or another command. The log has its output.',
+    'see-log',
   );
 }
 
@@ -61,10 +59,10 @@ async function programOf(
   { source, kernel }: CudaBenchmark,
   given: CaptureCommand,
   context: CudaBuildContext,
-  { folder, onProgress }: CaptureConditions,
+  { folder, onProgress }: Conditions,
 ): Promise<{ command: CaptureCommand; words: readonly string[]; libraryFolders: string[] }> {
   if (given.words.length === 0 && hasMain(source.text)) {
-    onProgress?.('Building the program');
+    onProgress?.('Building the program', 'compiling');
     const { path, libraryFolders } = await context.executables.build(context.unitOf(source, kernel));
     return { command: given, words: [path, ...(given.args ?? [])], libraryFolders };
   }
@@ -83,7 +81,7 @@ export async function captureFromProgram(
   benchmark: CudaBenchmark,
   given: CaptureCommand,
   context: CudaBuildContext,
-  conditions: CaptureConditions,
+  conditions: Conditions,
 ): Promise<Capture | undefined> {
   const { source, kernel } = benchmark;
   const { settings, signal, onProgress } = conditions;
@@ -92,7 +90,7 @@ export async function captureFromProgram(
   const { command, words, libraryFolders } = await programOf(platform, benchmark, given, context, conditions);
   const { LD_LIBRARY_PATH, PYTORCH_NO_CUDA_MEMORY_CACHING = '1' } = platform.environment;
   const limitBytes = settings.captureLimitGib * 2 ** 30;
-  onProgress?.('Running the program until the launch');
+  onProgress?.('Running the program until the launch', 'finding-launch');
   return new Captures(platform.environment).add(
     limitBytes,
     async (folder) => {
@@ -134,6 +132,9 @@ export async function captureFromProgram(
       };
     },
     ({ capture, folder }) =>
-      announce(platform, `To stay within the limit, the capture of ${capture?.kernel ?? folder} was deleted.`),
+      announce(
+        platform,
+        `To stay within the limit, the capture of ${capture?.kernel ?? folder} was deleted.`,
+      ),
   );
 }

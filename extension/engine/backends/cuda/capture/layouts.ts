@@ -12,7 +12,7 @@ import type { Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
 import { TooMuchCode } from '../../../../core/source/limits';
 import type { Token } from '../../../../core/source/tokens';
-import type { CudaBenchmark } from '../benchmark';
+import type { KernelCase } from '../benchmark';
 import type { CudaBuildContext } from '../buildContext';
 import { isHeader } from '../../../system/workspace';
 
@@ -38,7 +38,7 @@ function rootsOf(kernel: Kernel, { signature, allocations }: SavedLaunch): strin
 }
 
 function inTranslationUnit<Value>(
-  { source, kernel }: CudaBenchmark,
+  { source, kernel }: KernelCase,
   context: CudaBuildContext,
   macros: ReadonlyMap<string, string>,
   read: (tokens: readonly Token[]) => Value,
@@ -53,7 +53,7 @@ function inTranslationUnit<Value>(
 }
 
 export async function recordDefinitions(
-  benchmark: CudaBenchmark,
+  benchmark: KernelCase,
   launch: SavedLaunch,
   context: CudaBuildContext,
 ): Promise<Definitions | undefined> {
@@ -68,12 +68,14 @@ export async function recordDefinitions(
       .unitOf(source, kernel)
       .compile(questionnaire, new Map())
       .catch(() => undefined);
-  return inTranslationUnit(benchmark, context, new Map(), (tokens) => definitionsOf(tokens, rootsOf(kernel, launch)));
+  return inTranslationUnit(benchmark, context, new Map(), (tokens) =>
+    definitionsOf(tokens, rootsOf(kernel, launch)),
+  );
 }
 
 /** It throws if a struct has changed, and warns if that cannot be known. */
 export function checkDefinitions(
-  benchmark: CudaBenchmark,
+  benchmark: KernelCase,
   { definitions, launch }: Capture,
   context: CudaBuildContext,
   macros: ReadonlyMap<string, string>,

@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
-import { isFile } from '../../../system/files';
+import { foldersAbove, isFile } from '../../../system/files';
 import { allowedFlags } from './buildSettings/allowedFlags';
-import { databasesOf, findCommand, foldersAbove } from './buildSettings/compileCommands';
+import { databasesOf, findCommand } from './buildSettings/compileCommands';
 import { readProperties } from './buildSettings/cppProperties';
 
 export interface BuildFlags {

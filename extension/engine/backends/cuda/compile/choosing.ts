@@ -1,7 +1,8 @@
 // Which of the installed compilers is used.
 import { fitting, unfitPart, type Need, type Part } from '../../../../core/compile/releases';
 import type { Failure } from '../../../../core/result/failure';
-import type { Environment, Installed, Toolchain } from '../../../tools/toolchain';
+import type { Environment } from '../../../system/environment';
+import type { Installed, Toolchain } from '../../../tools/toolchain';
 import { nvccVersion } from './nvcc';
 
 export type Compilers = Pick<Toolchain, 'nvrtc' | 'nvcc'>;

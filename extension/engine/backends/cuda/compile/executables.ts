@@ -3,10 +3,11 @@ import { basename, dirname } from 'node:path';
 import { complaintIn } from '../../../../core/compile/log';
 import { librariesUsedBy } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
-import { findLibrary, type Environment, type Search } from '../../../tools/toolchain';
+import type { Environment } from '../../../system/environment';
+import { findLibrary, type Search } from '../../../tools/toolchain';
 import { unfitLibrary } from './cudaLibraries';
-import { nvccDriver } from './nvcc';
 import type { CompileContext, KernelUnit } from './kernelUnit';
+import { nvccDriver } from './nvcc';
 
 /** Builds a file that has a `main`, as the editor has it, with the CUDA libraries that it calls. */
 export class Executables {
@@ -39,7 +40,13 @@ export class Executables {
       },
     });
     const { text, tree } = translationUnit.whole(new Map());
-    const request = { file: translationUnit.file.path, source: text, tree, arch, flags: translationUnit.flags };
+    const request = {
+      file: translationUnit.file.path,
+      source: text,
+      tree,
+      arch,
+      flags: translationUnit.flags,
+    };
     const compiled = await compiler.compile(request, [driver], signal);
     if (compiled.binary) {
       chmodSync(compiled.binary.path, 0o700);

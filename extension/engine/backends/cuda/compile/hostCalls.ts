@@ -7,11 +7,12 @@ import {
   type HostCall,
 } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
-import { findLibrary, type Environment, type Search } from '../../../tools/toolchain';
+import type { Environment } from '../../../system/environment';
+import { findLibrary, type Search } from '../../../tools/toolchain';
 import { missingLibrary, unfitLibrary } from './cudaLibraries';
+import type { CompileContext, KernelUnit } from './kernelUnit';
 import { nvccDriver } from './nvcc';
 import { EMPTY_TREE } from './sourceTree';
-import type { CompileContext, KernelUnit } from './kernelUnit';
 
 /** Builds references such as `cublasSgemm(cublas, ...)` with nvcc, each once. */
 export class HostCalls {
@@ -63,7 +64,13 @@ export class HostCalls {
       libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
     });
     const compiled = await compiler.compile(
-      { file: translationUnit.file.path, source: text + hostCallCode(call), tree, arch, flags: translationUnit.flags },
+      {
+        file: translationUnit.file.path,
+        source: text + hostCallCode(call),
+        tree,
+        arch,
+        flags: translationUnit.flags,
+      },
       [driver],
       signal,
     );

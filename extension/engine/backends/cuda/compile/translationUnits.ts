@@ -4,7 +4,6 @@ import { Failure } from '../../../../core/result/failure';
 import type { Settings } from '../../../../core/settings';
 import type { File } from '../../../../core/source/preprocessor';
 import { isFile } from '../../../system/files';
-import type { CudaSource } from '../benchmark';
 import {
   filesMatching,
   findHeaderFolder,
@@ -13,6 +12,7 @@ import {
   rootOf,
   type Workspace,
 } from '../../../system/workspace';
+import type { CudaSource } from '../source';
 import { buildFlagsOf } from './buildFlags';
 import { withOptionsFiles } from './buildSettings/commandLine';
 import { TranslationUnit, type Surroundings } from './translationUnit';
@@ -60,7 +60,8 @@ export class TranslationUnits {
   }
 
   of(file: File): TranslationUnit {
-    const translationUnit = this.known.get(file.path) ?? new TranslationUnit(file, this.surroundingsOf(file.path));
+    const translationUnit =
+      this.known.get(file.path) ?? new TranslationUnit(file, this.surroundingsOf(file.path));
     this.known.set(file.path, translationUnit);
     return translationUnit;
   }
@@ -69,7 +70,10 @@ export class TranslationUnits {
   filesOf(path: string): File[] {
     const translationUnit = this.known.get(path);
     return translationUnit
-      ? [translationUnit.file, ...Array.from(translationUnit.tree.headers, ([own, { text }]) => ({ path: own, text }))]
+      ? [
+          translationUnit.file,
+          ...Array.from(translationUnit.tree.headers, ([own, { text }]) => ({ path: own, text })),
+        ]
       : [];
   }
 

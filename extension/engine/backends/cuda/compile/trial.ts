@@ -39,5 +39,6 @@ export async function tryCompiler(
     'machine',
     `${name} ${version} cannot compile the code that Kernel Lens adds to every kernel: ${complaintIn(compiled.log).replace(/\.$/, '')}.`,
     'Your kernel and its annotation are not the cause. Try without your flags, or with another toolkit. The log has the full output.',
+    'see-log',
   );
 }

@@ -10,11 +10,11 @@ import { inferLaunch, type Inferred, type NotInferred } from '../../../../core/i
 import { cancelled } from '../../../../core/result/failure';
 import type { Kernel } from '../../../../core/source/kernels';
 import type { File } from '../../../../core/source/preprocessor';
+import type { Platform } from '../../../system/platform';
+import { isHeader } from '../../../system/workspace';
 import type { TranslationUnit } from '../compile/translationUnit';
 import type { TranslationUnits } from '../compile/translationUnits';
-import type { Platform } from '../../../system/platform';
-import type { CudaSource } from '../benchmark';
-import { isHeader } from '../../../system/workspace';
+import type { CudaSource } from '../source';
 
 const MAX_MODULES = 6;
 const MAX_MS = 10_000;
@@ -126,7 +126,9 @@ export async function infer(
   let files: File[] = [];
   const work = (function* (): Generator<undefined, Inferred | NotInferred> {
     const found = yield* gather(source, kernel, translationUnits, parser);
-    files = found?.modules.flatMap(({ path }) => (path === source.file ? [] : translationUnits.filesOf(path))) ?? [];
+    files =
+      found?.modules.flatMap(({ path }) => (path === source.file ? [] : translationUnits.filesOf(path))) ??
+      [];
     return found
       ? yield* inferLaunch(found.entity, found.modules, limits)
       : { reason: 'The preprocessor leaves it out.', instance: undefined };

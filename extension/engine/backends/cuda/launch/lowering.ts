@@ -3,7 +3,7 @@ import { Lowering, type Lowered } from '../../../../core/launch/lowering';
 import type { LaunchStatement } from '../../../../core/launch/syntax';
 import type { Binary, OnCompiled } from '../compile/kernelUnit';
 import { dataOpener } from '../../../system/files';
-import type { CudaBenchmark } from '../benchmark';
+import type { KernelCase } from '../benchmark';
 import type { CudaBuildContext } from '../buildContext';
 
 const MAX_COMPILES = 8;
@@ -19,7 +19,7 @@ const opaqueCaptures = new Set<string>();
 
 /** A capture needs no types to be replayed, so it does without those that cannot be had. */
 export async function lowerAndCompile(
-  benchmark: CudaBenchmark,
+  benchmark: KernelCase,
   statement: LaunchStatement,
   context: CudaBuildContext,
   onCompiled?: OnCompiled,
@@ -38,7 +38,7 @@ export async function lowerAndCompile(
 
 /** Evaluates and compiles in turn, until the launch has no more questions. */
 async function settle(
-  { source, kernel, case: target, point, capture }: CudaBenchmark,
+  { source, kernel, case: target, point, capture }: KernelCase,
   statement: LaunchStatement,
   context: CudaBuildContext,
   onCompiled: OnCompiled | undefined,

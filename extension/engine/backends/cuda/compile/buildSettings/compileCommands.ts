@@ -2,7 +2,7 @@ import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, parse, resolve, sep } from 'node:path';
 import * as z from 'zod/mini';
 import { messageOf } from '../../../../../core/result/failure';
-import { entriesOf, isFile } from '../../../../system/files';
+import { entriesOf, foldersAbove, isFile } from '../../../../system/files';
 import type { Invocation } from './allowedFlags';
 import { splitCommand, withOptionsFiles } from './commandLine';
 import { readOnce } from './readOnce';
@@ -43,12 +43,6 @@ function parseEntries(text: string): z.infer<typeof entriesSchema> {
     const reason = error instanceof SyntaxError ? 'it is not JSON' : 'it is not a list of compile commands';
     throw new Error(reason, { cause: error });
   }
-}
-
-/** A path's folders, nearest first. */
-export function foldersAbove(path: string): string[] {
-  const folder = dirname(path);
-  return folder === path ? [] : [folder, ...foldersAbove(folder)];
 }
 
 const readDatabase = readOnce(MAX_DATABASE_BYTES, (text, from): Database => {

@@ -1,0 +1,170 @@
+// Takes a CUDA benchmark as far as it goes without timing: its launch, its code and its reference.
+import { tooNewFor } from '../../../core/gpu/driverErrors';
+import { boundedSources, type Code } from '../../../core/history/record';
+import { usesCapture } from '../../../core/launch/checking';
+import { AnnotationError } from '../../../core/launch/errors';
+import { Dropped } from '../../../core/launch/points';
+import { cancelled, Failure, messageOf, problemOf } from '../../../core/result/failure';
+import type { Result } from '../../../core/result/result';
+import { needsTemplateArguments } from '../../../core/source/kernels';
+import { joined } from '../../store/dependencies';
+import { mergeReports, type Preparation, type PrepareRequest, type Report } from '../prepared';
+import type { CudaBenchmark, KernelCase } from './benchmark';
+import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
+import { CudaBuildContext } from './buildContext';
+import type { KernelUnit, OnCompiled } from './compile/kernelUnit';
+import { withCudaLaunch } from './launch/finding';
+import { preparedLaunch, withReferenceProblem, type CompiledLaunch } from './prepared';
+import { buildReference, withoutReference, type ReferenceBuild } from './reference';
+
+/** What is known so far. Whatever a failing step leaves here is still reported. */
+interface Draft {
+  benchmark: CudaBenchmark;
+  report: Report;
+  compiled: Omit<Code, 'sources'>;
+  unit?: KernelUnit;
+}
+
+function note(draft: Draft, report: Report): void {
+  draft.report = mergeReports(draft.report, report);
+}
+
+const noteCompile =
+  (draft: Draft): OnCompiled =>
+  ({ diagnostics, compiler }) =>
+    note(draft, { diagnostics, environment: { compiler } });
+
+function captureReport({ saved, ...text }: NonNullable<KernelCase['capture']>): Result['capture'] {
+  const { command, number, createdAt, sizeBytes } = saved;
+  return { command, number, createdAt, sizeBytes, ...text };
+}
+
+function needsLaunch(draft: Draft, reason = draft.benchmark.inference?.reason): Failure {
+  const { kernel, case: target, inference, origin } = draft.benchmark;
+  note(draft, { suggestion: draft.benchmark.annotationTemplate(inference?.instance) });
+  if (usesCapture(target) || origin === 'captured')
+    return new Failure(
+      'needs-launch',
+      `\`${kernel.name}\` has no saved capture.`,
+      'Capture it from its program.',
+    );
+  return new Failure(
+    'needs-launch',
+    reason === undefined
+      ? `Nothing says how to launch \`${kernel.name}\`.`
+      : `No launch could be inferred for \`${kernel.name}\`. ${reason}`,
+    'Write its launch in a `@bench` comment above it, or capture it from its program.',
+  );
+}
+
+/** Compiles a kernel that has no launch, for its resources. */
+async function buildAlone(draft: Draft, context: CudaBuildContext): Promise<undefined> {
+  const { benchmark } = draft;
+  try {
+    const { resources, ...compiled } = await buildKernelAlone(benchmark, context, noteCompile(draft));
+    draft.compiled = compiled;
+    note(draft, { resources, warnings: context.unitOf(benchmark.source, benchmark.kernel).warnings });
+  } catch (error) {
+    const { inference } = benchmark;
+    const isAssumed = inference?.isInstanceAssumed && problemOf(error).kind === 'compile';
+    if (!isAssumed && !(error instanceof AnnotationError && inference?.instance)) throw error;
+    note(draft, { diagnostics: [] });
+    throw needsLaunch(draft, `\`${inference.instance ?? ''}\` was tried. ${messageOf(error)}`);
+  }
+}
+
+/** Gives undefined if there is nothing to time, as when only a report was asked for. */
+async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledLaunch | undefined> {
+  const { inspectOnly, signal, onProgress } = request;
+  if (signal?.aborted) throw cancelled();
+  const benchmark = (draft.benchmark = await withCudaLaunch(draft.benchmark, request));
+  const { source, kernel, inference, capture } = benchmark;
+  note(draft, { inference, capture: capture && captureReport(capture) });
+  const [error] = benchmark.case.errors;
+  if (error) throw error;
+  const statement = usesCapture(benchmark.case) && !capture ? undefined : benchmark.case.launch;
+  if (!statement && (!inspectOnly || (needsTemplateArguments(kernel) && !inference?.instance)))
+    throw needsLaunch(draft);
+
+  onProgress?.('Compiling', 'compiling');
+  const context = await CudaBuildContext.of(request);
+  const { gpu, target } = context;
+  draft.unit = context.unitOf(source, kernel);
+  note(draft, {
+    environment: { gpu: gpu instanceof Failure ? undefined : gpu, assumedGpu: target.standsFor },
+  });
+  if (!statement) return buildAlone(draft, context);
+  let build: Build;
+  try {
+    build = await buildLaunch(benchmark, statement, context, noteCompile(draft));
+    if (build.misfit && inference) throw build.misfit.failure;
+  } catch (failure) {
+    const isGuessWrong = failure instanceof AnnotationError || problemOf(failure).kind === 'launch';
+    if (!inspectOnly || !inference || !isGuessWrong || benchmark.overrides?.length) throw failure;
+    const reason = `The inferred launch cannot run. ${messageOf(failure)}`;
+    const withdrawn = { annotation: undefined, site: undefined, assumptions: [], variables: [] };
+    note(draft, { inference: { ...inference, ...withdrawn, reason } });
+    return buildAlone(draft, context);
+  }
+  const { plan, ptx, misfit } = build;
+  draft.compiled = { plan, ptx, symbol: plan.symbol, binaryPath: plan.binaryPath };
+  note(draft, { ...build.report, roofline: rooflineOf(build, target.hardware) });
+  if (misfit) {
+    note(draft, { diagnostics: [misfit.diagnostic, ...(draft.report.diagnostics ?? [])] });
+    throw misfit.failure;
+  }
+  if (inspectOnly || !gpu) return undefined;
+  if (gpu instanceof Failure) throw gpu;
+  const { name = '', version = '0' } = draft.report.environment?.compiler ?? {};
+  const mismatch = tooNewFor(gpu, name, version);
+  if (mismatch) throw mismatch;
+  return {
+    benchmark,
+    build,
+    gpu,
+    context,
+    reference: await compileReference(draft, build, context, request),
+  };
+}
+
+/** A reference that does not compile is reported and left out. */
+async function compileReference(
+  draft: Draft,
+  build: Build,
+  context: CudaBuildContext,
+  { onProgress }: PrepareRequest,
+): Promise<ReferenceBuild | undefined> {
+  const { reference } = build.lowered;
+  if (!reference) return undefined;
+  onProgress?.('Compiling the reference', 'compiling');
+  try {
+    const built = await buildReference(reference, draft.benchmark, build, context);
+    note(draft, { reference: { name: reference.name, call: built.call } });
+    return built;
+  } catch (error) {
+    if (problemOf(error).kind === 'cancelled') throw error;
+    draft.report = withReferenceProblem(draft.report, draft.benchmark.source, build, problemOf(error));
+    return undefined;
+  }
+}
+
+export async function prepareCuda(given: CudaBenchmark, request: PrepareRequest): Promise<Preparation> {
+  const target = request.role === 'baseline' ? withoutReference(given.case) : given.case;
+  const draft: Draft = { benchmark: { ...given, case: target }, report: {}, compiled: {} };
+  const outcome: { launch?: CompiledLaunch | undefined; failure?: unknown; isDropped?: boolean } =
+    await compile(draft, request).then(
+      (launch) => ({ launch }),
+      (failure: unknown) => (failure instanceof Dropped ? { isDropped: true } : { failure }),
+    );
+  const { launch, ...ending } = outcome;
+  const { benchmark, report, compiled, unit } = draft;
+  const { file, text } = benchmark.source;
+  const preparation: Preparation = {
+    ...ending,
+    benchmark,
+    report: { ...report, dependencies: joined(benchmark.dependencies, unit?.dependencies) },
+    flagFiles: unit?.translationUnit.flagFiles ?? [],
+    code: () => ({ ...compiled, sources: boundedSources(unit?.sources ?? [[file, text]]) }),
+  };
+  return launch ? preparedLaunch(preparation, launch) : preparation;
+}

@@ -1,0 +1,154 @@
+// The one routine that times a launch, whatever its back end.
+import { metricWarnings } from '../../core/call/warnings';
+import { atMeasuredClocks, stateOf } from '../../core/gpu/clocks';
+import { isAddressClash, MAX_CLASHES } from '../../core/gpu/driverErrors';
+import type { Judgement } from '../../core/reference/judging';
+import { compareTimes, referenceWarnings } from '../../core/reference/verdict';
+import type { Timing, Warning } from '../../core/result/result';
+import { gpuWarnings, timingWarnings } from '../../core/result/warnings';
+import { rooflineWarnings } from '../../core/roofline/wording';
+import { measure as takeSamples, type SamplingOptions } from '../../core/statistics/sampling';
+import type { Series } from '../../core/statistics/series';
+import { unlessGpuIsFull } from '../gpu/outputs';
+import type { StageRequest } from '../gpu/services';
+import { awakeMs } from '../system/awakeClock';
+import { blameReference, logUnexpected, ReferenceFailure } from './failures';
+import { mergeReports, type Prepared, type Report } from './prepared';
+import type { Device, Loaded, Session } from './session';
+
+/** A sweep's points reuse a reading of the GPU's health for this long. */
+const HEALTH_AGE_IN_SWEEP_MS = 500;
+
+export interface MeasureRequest extends StageRequest, Pick<SamplingOptions, 'isBrief' | 'isSettled'> {
+  /** In a sweep: the warm-up and the floor that its points share on a device. */
+  readonly seriesOn?: (device: Device) => Series;
+  /** Called with the time while the output's verdict is still pending. */
+  readonly onTimed?: ((early: Measurement) => void) | undefined;
+}
+
+export interface Measurement<Own extends Prepared = Prepared> {
+  /** What was run. It has lost its reference if that failed. */
+  readonly prepared: Own;
+  /** It is empty if there is a failure. */
+  readonly report: Report;
+  readonly failure?: unknown;
+  /** Resolves once the buffers and the lock are freed. The time can be shown before that. */
+  readonly released?: Promise<void>;
+}
+
+export function rateWarnings({ roofline, call }: Report, l2Bytes: number): Warning[] {
+  return [...(roofline ? rooflineWarnings(roofline, l2Bytes) : []), ...metricWarnings(call?.scopes ?? [])];
+}
+
+/** Samples a loaded launch and its reference. `reportWith` completes the report once the output is judged. */
+export async function timeLoaded(
+  device: Device,
+  loaded: Loaded,
+  { settings, signal, seriesOn, isBrief, isSettled }: MeasureRequest,
+): Promise<{ timing: Timing; reportWith: (judgement: Judgement) => Report }> {
+  const { gpu, node } = device;
+  const { reference } = loaded;
+  const probes = device.startProbes();
+  const sampled = await takeSamples(
+    {
+      take: async (round) => probes.note(await loaded.take({ ...round, of: 'kernel' })),
+      takeReference:
+        reference &&
+        (async (round) =>
+          probes.note(await loaded.take({ ...round, of: 'reference' }).catch(blameReference))),
+      nowMs: awakeMs,
+      waits: { kernel: loaded.waits ?? false, reference: reference?.waits ?? false },
+    },
+    {
+      mode: settings.mode,
+      budgetMs: settings.budgetSeconds * 1000,
+      minimumMs: settings.minimumSeconds * 1000,
+      series: loaded.hasOwnFloor ? undefined : seriesOn?.(device),
+      isBrief,
+      isSettled,
+    },
+  );
+  const health = await device.readHealth(signal, isBrief ? HEALTH_AGE_IN_SWEEP_MS : 0);
+  const state = stateOf(health, sampled.smClockMhz, settings.lockClockMhz);
+  const timing = { ...sampled.timing, restored: loaded.restored };
+  const referenceTiming = sampled.reference && { ...sampled.reference, restored: [] };
+  const { report, outputWarnings, ungatedWarnings } = loaded.describe({
+    timing,
+    hardware: atMeasuredClocks(gpu, state),
+    copyGbps: await device.copyGbps(signal),
+  });
+  const laterWarnings = [
+    ...gpuWarnings(gpu, health, state, probes),
+    ...rateWarnings(report, gpu.l2Bytes),
+    ...timingWarnings(timing).flatMap((each) => (each.kind === 'ungated' ? (ungatedWarnings ?? each) : each)),
+    ...(referenceTiming ? referenceWarnings(referenceTiming, reference?.mayUseDefaultStream ?? false) : []),
+    ...(report.warnings ?? []),
+  ];
+  const compared = reference &&
+    referenceTiming && {
+      name: reference.name,
+      call: reference.call,
+      ...compareTimes(timing, referenceTiming, reference.isComparable),
+    };
+  const reportWith = (judgement: Judgement): Report =>
+    mergeReports(report, {
+      status: 'ok',
+      timing,
+      output: judgement.output,
+      ...(compared && { reference: compared }),
+      warnings: [...outputWarnings(judgement), ...laterWarnings],
+      environment: { ...state, gpu, node },
+    });
+  return { timing, reportWith };
+}
+
+/** Times a session's launch, judges its output, and starts to release the session. It never throws. */
+export async function measureIn<Own extends Prepared>(
+  session: Session<Own>,
+  request: MeasureRequest,
+): Promise<Measurement<Own>> {
+  let outcome: Pick<Measurement, 'report' | 'failure'>;
+  try {
+    const loaded = await session.load();
+    const { timing, reportWith } = await timeLoaded(session.device, loaded, request);
+    if (loaded.canVerify && request.onTimed) {
+      const report = reportWith({ output: { verdict: 'pending' }, warnings: [] });
+      request.onTimed({ prepared: await session.learned(), report });
+    }
+    outcome = { report: reportWith(await unlessGpuIsFull(() => loaded.verify(timing))) };
+  } catch (failure) {
+    await session.abandon(failure);
+    outcome = { report: {}, failure };
+  }
+  return { ...outcome, prepared: await session.learned(), released: session.release() };
+}
+
+/**
+ * Measures a prepared benchmark. If its reference fails, it is measured again alone. If a capture's addresses
+ * are taken, it is measured again in a new process. It never throws.
+ */
+export async function measure(
+  prepared: Prepared,
+  request: MeasureRequest,
+  clashes = 0,
+): Promise<Measurement> {
+  const measurement = await prepared.open(request).then(
+    (session) => measureIn(session, request),
+    (failure: unknown): Measurement => ({ prepared, report: {}, failure }),
+  );
+  const { failure } = measurement;
+  if (failure === undefined) return measurement;
+  await measurement.released;
+  if (failure instanceof ReferenceFailure)
+    return measure(measurement.prepared.withoutReference(failure), request, clashes);
+  if (isAddressClash(failure) && clashes < MAX_CLASHES) return measure(prepared, request, clashes + 1);
+  logUnexpected(request.services.platform, failure);
+  return measurement;
+}
+
+/** Waits until a measurement is released, and gives its report or throws its failure. */
+export async function reportOf({ report, failure, released }: Measurement): Promise<Report> {
+  await released;
+  if (failure instanceof Error) throw failure;
+  return report;
+}

@@ -1,0 +1,93 @@
+// What preparing a benchmark gives. These values never change, and belong to no one GPU.
+import type { Code } from '../../core/history/record';
+import type { Problem } from '../../core/result/failure';
+import type { Output } from '../../core/result/output';
+import type { Distribution, Result, Warning } from '../../core/result/result';
+import type { Scope, Services, StageRequest } from '../gpu/services';
+import type { Profilable } from '../tools/profiling';
+import type { CheckRequest } from '../tools/sanitizer';
+import type { Benchmark } from './backend';
+import type { ReferenceFailure } from './failures';
+import type { Measurement, MeasureRequest } from './measure';
+import type { Session } from './session';
+
+/** The fields of a result that one stage knows. */
+export type Report = Partial<Result>;
+
+/** A later report's fields replace an earlier one's, except that the environments are merged. */
+export function mergeReports<Earlier extends Report>(earlier: Earlier, later: Report | undefined): Earlier {
+  return { ...earlier, ...later, environment: { ...earlier.environment, ...later?.environment } };
+}
+
+export interface PrepareRequest extends StageRequest {
+  /** A `baseline` is prepared without its reference. A `point` of a sweep gets no follow-up. */
+  readonly role: 'single' | 'point' | 'baseline';
+  /** It lasts for one run or one sweep, whose points can share compiled code in it. */
+  readonly scope: Scope;
+}
+
+/** How far preparing a benchmark got. */
+export interface Preparation {
+  /** The benchmark with the launch that was found for it. */
+  readonly benchmark: Benchmark;
+  readonly report: Report;
+  /** The error that stopped it, if one did. */
+  readonly failure?: unknown;
+  /** Whether `where` leaves this point out of its sweep. */
+  readonly isDropped?: boolean;
+  /** The files that gave its compiler flags. */
+  readonly flagFiles?: readonly string[];
+  code(): Code;
+  /** What the back end adds to the report of a failure. */
+  explain?(problem: Problem): Report;
+}
+
+/** A benchmark that is ready to be timed. The optional methods are stages that a back end may lack. */
+export interface Prepared extends Preparation {
+  /** Waits for the GPU's lock. */
+  open(request: MeasureRequest): Promise<Session>;
+  /** The same without its reference, and with a report that says why. */
+  withoutReference(failure: ReferenceFailure): Prepared;
+  /** Gives the measurement with what can follow the time, such as a trace. It never throws. */
+  followUp?(measurement: Measurement, request: StageRequest): Promise<Measurement>;
+  /** Times it and a baseline by turns. Undefined if the baseline cannot be run as it was. */
+  alternate?(baseline: BaselineRun, own: Result, request: StageRequest): Promise<Alternation | undefined>;
+  /** Differences from a baseline's inputs that results do not show, as clauses. */
+  doubtsAbout?(baseline: Code): string[];
+  checkable?(services: Services): Checkable;
+  profilable?(services: Services, result: Result): Profilable;
+}
+
+export const isPrepared = (preparation: Preparation): preparation is Prepared => 'open' in preparation;
+
+export interface Checkable extends Pick<CheckRequest, 'checked' | 'gpu' | 'ownFile'> {
+  /** Ends the process that timed the launch. */
+  readonly discard: () => void;
+}
+
+export interface BaselineRun {
+  readonly result: Result;
+  readonly code: Code;
+  /** Whether it comes from the history. Otherwise it was prepared for this comparison. */
+  readonly isKept: boolean;
+  readonly notes: readonly string[];
+  /** The ways in which a revision's baseline uses today's files, as clauses. */
+  readonly gaps?: readonly string[];
+}
+
+export interface Alternation {
+  readonly old: Distribution;
+  readonly new: Distribution;
+  /** The method itself may cause a change smaller than this. */
+  readonly leastChangeUs: number;
+  readonly output?: Output | undefined;
+  readonly notes?: readonly string[];
+}
+
+/** Says why the outputs of a launch and its baseline gave no verdict. */
+export const uncheckedNotes = (warnings: readonly Warning[]): string[] =>
+  warnings.flatMap(({ kind, message }) =>
+    kind === 'output-unchecked'
+      ? `The outputs were not compared. ${message.replace(/\b(?:reference|other side)\b/g, 'baseline')}`
+      : [],
+  );

@@ -1,0 +1,40 @@
+// All that the editor and the command line may use of the engine.
+export {
+  benchmarksIn,
+  lineOf,
+  overloadsOf,
+  ownerOf,
+  type Backend,
+  type Benchmark,
+  type FileType,
+  type KernelOutline,
+  type Source,
+} from './backends/backend';
+export { Engine } from './engine';
+export type { BaselineChoice } from './pipeline/compare/comparing';
+export { isWithin, originOf } from './pipeline/compare/revision';
+export { backendOf, BACKENDS, fileTypeOf, readSource } from './registry';
+export { fileNameOf } from './store/cache';
+export { Captures } from './store/captures';
+export { recallCommand, rememberCommand, type CaptureCommand } from './store/commands';
+export { hasChanged, isUnfollowed } from './store/dependencies';
+export { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from './store/git';
+export { History } from './store/history';
+export { renderSweep } from './sweep/report';
+export type { ProgressCode } from './system/conditions';
+export {
+  decodeText,
+  isFile,
+  MAX_SOURCE_BYTES,
+  normaliseText,
+  readText,
+  realPathOf,
+  reasonOf,
+  type Unsaved,
+} from './system/files';
+export { cannotWrite, copyInto, requireSavable, saveCopyOf, saveText } from './system/saving';
+export { assemblyOf } from './tools/assembly';
+export { findToolchain } from './tools/toolchain';
+export { OpenTrace } from './trace/openTrace';
+export type { RecordingRequest } from './trace/programRecording';
+export { TraceFile } from './trace/traceFile';
