@@ -25,8 +25,8 @@ async function bundle(): Promise<void> {
       // Inlines constants, which the trace reader's speed depends on. Names stay, for stack traces.
       minifySyntax: true,
       external: ['vscode'],
-      // Its module build needs `import.meta`, which a bundle lacks.
-      alias: { 'web-tree-sitter': resolve('web-tree-sitter') },
+      // Their module builds need `import.meta`, which a bundle lacks.
+      alias: { 'web-tree-sitter': resolve('web-tree-sitter'), tinyglobby: resolve('tinyglobby') },
       entryPoints: {
         extension: 'extension/editor/activation.ts',
         cli: 'extension/cli/main.ts',

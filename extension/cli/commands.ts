@@ -5,8 +5,8 @@ import { wordResult } from '../core/result/wording';
 import { lineOf, ownerOf, type Benchmark, type Source } from '../engine';
 import { readAgainst, revisionIn } from './against';
 import { BAD_INPUT, FINDING, INTERRUPTED, lowestOf, MACHINE_LACKS, statusOfResults } from './exitStatus';
-import { percentOf, settingsOf } from './options';
-import { print, printAside } from './output';
+import { isCount, numberOf, percentOf, settingsOf } from './options';
+import { print, printAside, showProgress } from './output';
 import {
   printDiagnostic,
   printResult,
@@ -19,7 +19,7 @@ import {
 import { withReportIn } from './reports';
 import type { Unreadable } from './search';
 import { listed, readSources, selectBenchmarks, type Selection } from './selection';
-import { showProgress, withEngine } from './terminal';
+import { withEngine } from './terminal';
 import { findVanished, type Vanished } from './vanished';
 
 export type Options = Selection & Readonly<Record<string, unknown>>;
@@ -66,13 +66,7 @@ export async function run(paths: readonly string[], options: Options, inspectOnl
 }
 
 export async function capture(path: string, words: readonly string[], options: Options): Promise<number> {
-  const launch = Number(options.launch);
-  if (!Number.isInteger(launch) || launch < 1)
-    throw new Failure(
-      'input',
-      '--launch must be a whole number, counted from 1.',
-      'Correct it and run again.',
-    );
+  const launch = numberOf('launch', options.launch, isCount, 'a whole number, counted from 1');
   const args = Array.isArray(options.arg) ? options.arg.map(String) : [];
   const benchmarks = selectBenchmarks(readSources([path]).sources, { ...options, origin: 'captured' }).map(
     (benchmark) => {

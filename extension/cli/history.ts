@@ -3,6 +3,7 @@ import { writeDocument } from '../core/result/document';
 import { Failure } from '../core/result/failure';
 import { History, ownerOf } from '../engine';
 import { BAD_INPUT } from './exitStatus';
+import { isCount, numberOf } from './options';
 import { print, printAside } from './output';
 import { printResult, shortPath, table } from './printing';
 import { readSources, selectBenchmarks, type Selection } from './selection';
@@ -36,9 +37,7 @@ async function ownerWith(history: History, owners: readonly Owner[], id: string)
 
 /** Lists the kernels' runs, newest first, or shows or pins one. */
 export async function manageHistory(paths: readonly string[], options: HistoryOptions): Promise<number> {
-  const count = Number(options.last);
-  if (!Number.isInteger(count) || count < 1)
-    throw new Failure('input', '--last must be a whole number, from 1.', 'Correct it and run again.');
+  const count = numberOf('last', options.last, isCount, 'a whole number, from 1');
   const { sources, unreadable } = readSources(paths);
   const history = new History(process.env);
   const owners = selectBenchmarks(sources, options).map(ownerOf);

@@ -86,14 +86,7 @@ const OPTIONS = {
   },
 } satisfies Record<string, Partial<Record<keyof Settings, Option>>>;
 
-const BY_SETTING: Partial<Record<string, Option>> = {
-  ...OPTIONS.machine,
-  ...OPTIONS.spreading,
-  ...OPTIONS.compiling,
-  ...OPTIONS.capturing,
-  ...OPTIONS.keeping,
-  ...OPTIONS.timing,
-};
+const BY_SETTING = new Map(Object.values(OPTIONS).flatMap((group) => Object.entries<Option>(group)));
 
 export function addSettingOptions(command: Command, ...groups: (keyof typeof OPTIONS)[]): Command {
   for (const group of groups) for (const option of Object.values(OPTIONS[group])) command.addOption(option);
@@ -102,17 +95,30 @@ export function addSettingOptions(command: Command, ...groups: (keyof typeof OPT
 
 export function settingsOf(options: Readonly<Record<string, unknown>>): Settings {
   const given = SETTING_NAMES.map(
-    (name) => [name, options[BY_SETTING[name]?.attributeName() ?? '']] as const,
+    (name) => [name, options[BY_SETTING.get(name)?.attributeName() ?? '']] as const,
   );
-  return parseSettings(Object.fromEntries(given), (name) => BY_SETTING[name]?.long ?? name);
+  return parseSettings(Object.fromEntries(given), (name) => BY_SETTING.get(name)?.long ?? name);
 }
+
+const badOption = (name: string, needs: string): Failure =>
+  new Failure('input', `--${name} must be ${needs}.`, 'Correct it and run again.');
+
+/** `needs` says in words what `isValid` accepts. */
+export function numberOf(
+  name: string,
+  text: unknown,
+  isValid: (value: number) => boolean,
+  needs: string,
+): number {
+  const value = toNumber(String(text));
+  if (isValid(value)) return value;
+  throw badOption(name, needs);
+}
+
+export const isCount = (value: number): boolean => Number.isInteger(value) && value >= 1;
 
 export function percentOf(text: string): number {
   const percent = /^\s*\d+(?:\.\d+)?\s*%?\s*$/.test(text) ? parseFloat(text) : undefined;
   if (percent !== undefined) return percent;
-  throw new Failure(
-    'input',
-    '--fail-on-slower must be a percentage, such as 2.5.',
-    'Correct it and run again.',
-  );
+  throw badOption('fail-on-slower', 'a percentage, such as 2.5');
 }

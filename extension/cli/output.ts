@@ -1,6 +1,6 @@
 // Writes to the standard streams, which may be closed pipes or files on a full disk.
 import { fstatSync, writeFileSync } from 'node:fs';
-import { reasonOf } from '../engine';
+import { reasonOf, type ProgressCode } from '../engine';
 import { printable } from './printing';
 
 const STANDARD_OUTPUT = 1;
@@ -47,4 +47,11 @@ export function printAside(text: string): void {
 export async function lostOutput(): Promise<string | undefined> {
   await printing;
   return loss;
+}
+
+/** Overwrites one line of a terminal. Any other standard error is told only of waits for a GPU. */
+export function showProgress(text: string, code?: ProgressCode): void {
+  if (process.stderr.isTTY)
+    process.stderr.write(`\r\x1b[K${printable(text).slice(0, process.stderr.columns - 1)}`);
+  else if (code === 'waiting') printAside(`${text}\n`);
 }

@@ -2,43 +2,23 @@ import { resolve } from 'node:path';
 import { writeDocument } from '../core/result/document';
 import { Failure } from '../core/result/failure';
 import { FINDING } from './exitStatus';
-import { settingsOf } from './options';
-import { print } from './output';
-import { showProgress, withEngine } from './terminal';
+import { numberOf, settingsOf } from './options';
+import { print, showProgress } from './output';
+import { withEngine } from './terminal';
 import { readSummary, type TraceOptions } from './trace';
 
 export type RecordOptions = TraceOptions & Readonly<Record<string, unknown>>;
 
-function numberOf(
-  options: RecordOptions,
-  name: string,
-  isValid: (value: number) => boolean,
-  needs: string,
-): number | undefined {
-  const text = options[name];
-  if (typeof text !== 'string') return undefined;
-  if (text.trim() !== '' && isValid(Number(text))) return Number(text);
-  throw new Failure('input', `--${name} must be ${needs}.`, 'Correct it and run again.');
-}
-
 /** Records a program, and summarises the trace of each of its processes. */
 export async function record(words: readonly string[], options: RecordOptions): Promise<number> {
   const isSeconds = (value: number): boolean => value > 0 && value <= 43_200;
+  const optional = (name: string, isValid: (value: number) => boolean, needs: string): number | undefined =>
+    options[name] === undefined ? undefined : numberOf(name, options[name], isValid, needs);
   const stretch = {
-    delaySeconds: numberOf(
-      options,
-      'delay',
-      (value) => value === 0 || isSeconds(value),
-      'from 0 to 43200 seconds',
-    ),
-    durationSeconds: numberOf(options, 'duration', isSeconds, 'above 0 and up to 43200 seconds'),
+    delaySeconds: optional('delay', (value) => value === 0 || isSeconds(value), 'from 0 to 43200 seconds'),
+    durationSeconds: optional('duration', isSeconds, 'above 0 and up to 43200 seconds'),
     scope: typeof options.scope === 'string' && options.scope !== '' ? options.scope : undefined,
-    skip: numberOf(
-      options,
-      'skip',
-      (value) => Number.isSafeInteger(value) && value >= 0,
-      'a whole number, from 0',
-    ),
+    skip: optional('skip', (value) => Number.isSafeInteger(value) && value >= 0, 'a whole number, from 0'),
   };
   if (stretch.skip !== undefined && stretch.scope === undefined)
     throw new Failure('input', '--skip counts scopes.', 'Name one with --scope.');

@@ -10,10 +10,10 @@ import { cannotWrite, isFile, renderSweep, requireSavable, saveText } from '../e
 import type { Options } from './commands';
 import { BAD_INPUT, INTERRUPTED, lowestOf, statusOfProblem, statusOfResults } from './exitStatus';
 import { settingsOf } from './options';
-import { printAside, printInTurn } from './output';
+import { printAside, printInTurn, showProgress } from './output';
 import { printDiagnostic, table } from './printing';
 import { listed, readSources, selectBenchmarks } from './selection';
-import { showProgress, withEngine } from './terminal';
+import { withEngine } from './terminal';
 
 const FILE_FORMATS = ['csv', 'markdown', 'html'] as const;
 

@@ -1,13 +1,5 @@
-import { Engine, type ProgressCode } from '../engine';
+import { Engine } from '../engine';
 import { printAside } from './output';
-import { printable } from './printing';
-
-/** Overwrites one line of a terminal. Any other standard error is told only of waits for a GPU. */
-export function showProgress(text: string, code?: ProgressCode): void {
-  if (process.stderr.isTTY)
-    process.stderr.write(`\r\x1b[K${printable(text).slice(0, process.stderr.columns - 1)}`);
-  else if (code === 'waiting') printAside(`${text}\n`);
-}
 
 /** An engine for one command, and the signal that an interrupt raises. */
 export async function withEngine<Value>(

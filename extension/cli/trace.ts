@@ -6,7 +6,8 @@ import { Summariser, type DeviceSummary } from '../core/trace/analysis/summary';
 import { selectionOfStep, type Selection, type Trace } from '../core/trace/model';
 import { CAUSE_MEANINGS, deviceHeadline, shareOf, shownIdle } from '../core/trace/wording';
 import { TraceFile } from '../engine';
-import { print, printInTurn } from './output';
+import { isCount, numberOf } from './options';
+import { print, printInTurn, showProgress } from './output';
 import { table } from './printing';
 
 export interface TraceOptions {
@@ -124,12 +125,7 @@ export interface Summary {
 }
 
 export async function readSummary(path: string, options: TraceOptions): Promise<Summary> {
-  const top = Number(options.top);
-  if (!Number.isInteger(top) || top < 1)
-    throw new Failure('input', '--top must be a whole number above 0.', 'Correct it and run again.');
-  const showProgress = (text: string): void => {
-    if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
-  };
+  const top = numberOf('top', options.top, isCount, 'a whole number above 0');
   const file = await TraceFile.open(resolve(path));
   const trace = await file
     .read((fraction) => showProgress(`Reading… ${Math.round(100 * fraction)}%`))

@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import type { Completion } from '../core/editing/completion';
 import type { Source } from '../engine';
 import { addressOf, hasKernels, selectorOf, sourceOf } from './documents';
-import { fingerprinterOf, usesChangedFile, type Results } from './results';
+import { isCurrent, type Results } from './results';
 
 const ICONS: Record<Completion['kind'], vscode.CompletionItemKind> = {
   kernel: vscode.CompletionItemKind.Method,
@@ -56,11 +56,7 @@ function hoverOf(
   const source = sourceOf(document);
   const hover = source.hoverAt?.(offsetIn(source, position), (kernel, target) => {
     const entry = results.get(addressOf(document, { source, kernel, case: target }));
-    return entry?.result &&
-      entry.fingerprint === fingerprinterOf(document)(kernel) &&
-      !usesChangedFile(entry.result)
-      ? entry.result
-      : undefined;
+    return entry && isCurrent(entry, document, kernel) ? entry.result : undefined;
   });
   if (!hover) return undefined;
   const { line, column, endLine, endColumn } = source.lines.rangeOf(hover.span);

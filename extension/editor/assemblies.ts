@@ -9,7 +9,7 @@ import { settingsFor, settingsToRun } from './configuration';
 import { findBenchmark, folderOf, ownerAt } from './documents';
 import { whenText } from './keptRuns';
 import { ListingLinks, type Linked } from './listingLinks';
-import { fingerprinterOf, usesChangedFile, type Results } from './results';
+import { isCurrent, type Results } from './results';
 
 const SCHEME = 'kernel-lens-assembly';
 
@@ -44,12 +44,7 @@ export class Assemblies implements vscode.Disposable {
     const { document, benchmark } = await findBenchmark(address);
     const { result, code, fingerprint } = this.results.get(address) ?? {};
     // A comment that was added since leaves the fingerprint alone, and the links follow it.
-    if (
-      result &&
-      code?.ptx !== undefined &&
-      fingerprint === fingerprinterOf(document)(benchmark.kernel) &&
-      !usesChangedFile(result)
-    )
+    if (result && code?.ptx !== undefined && isCurrent({ result, fingerprint }, document, benchmark.kernel))
       return this.show(address, form, { result, code });
     let compiled: Code = { sources: {} };
     const request = {

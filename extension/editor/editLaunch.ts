@@ -5,13 +5,8 @@ import type { Span } from '../core/source/tokens';
 import type { Benchmark, Engine } from '../engine';
 import { settingsToRun } from './configuration';
 import { benchmarkAt, findBenchmark, folderOf, reveal, sourceOf } from './documents';
-import { fingerprinterOf, usesChangedFile } from './results';
+import { isCurrent, type Shown } from './results';
 import type { Runs } from './runs';
-
-interface Shown {
-  readonly result?: Result | undefined;
-  readonly fingerprint?: string | undefined;
-}
 
 interface Finder {
   readonly engine: Engine;
@@ -58,12 +53,14 @@ const annotationOf = (result: Result): string | undefined =>
   result.inference?.annotation ?? result.capture?.annotation ?? result.suggestion;
 
 /** The launch that a result was run with, if that still fits the code. */
-async function launchOf(address: Address, { result, fingerprint }: Shown): Promise<string | undefined> {
+async function launchOf(address: Address, shown: Shown): Promise<string | undefined> {
+  const { result } = shown;
   if (!result) return undefined;
   const { document, benchmark } = await findBenchmark(address);
-  const isCurrent = fingerprint === fingerprinterOf(document)(benchmark.kernel) && !usesChangedFile(result);
+
   // A capture's launch has no arguments to go out of date, so it serves while the parameters are the same.
-  return isCurrent || (result.capture && benchmark.fitsStoredCapture?.(process.env))
+  return isCurrent(shown, document, benchmark.kernel) ||
+    (result.capture && benchmark.fitsStoredCapture?.(process.env))
     ? annotationOf(result)
     : undefined;
 }

@@ -11,6 +11,11 @@ import { folderOf, keyOf, pathOf, sourceWithBuffers, unsavedBuffers } from './do
 
 export type Kind = 'benchmark' | 'sweep';
 
+export interface Shown {
+  readonly result?: Result | undefined;
+  readonly fingerprint?: string | undefined;
+}
+
 /** The latest benchmark, or the latest sweep, of a kernel and case. */
 export interface Entry {
   readonly address: Address;
@@ -50,6 +55,15 @@ export const usesTooManyFiles = (result: Result | undefined): boolean =>
 /** Whether a file that a result was seen to use has changed since, or may have. */
 export function usesChangedFile(result: Result | undefined): boolean {
   return usesTooManyFiles(result) || followsChangedFile(result);
+}
+
+/** Whether a run was of the kernel as it is now, and of the files that it used as they are now. */
+export function isCurrent(
+  { fingerprint, result }: Shown,
+  document: vscode.TextDocument,
+  kernel: KernelOutline,
+): boolean {
+  return fingerprint === fingerprinterOf(document)(kernel) && !usesChangedFile(result);
 }
 
 function toLineEdit({ range: { start, end }, text }: vscode.TextDocumentContentChangeEvent): LineEdit {

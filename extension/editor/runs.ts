@@ -7,7 +7,7 @@ import type { BaselineChoice, CaptureCommand, Engine } from '../engine';
 import { settingsToRun } from './configuration';
 import { benchmarkAt, findBenchmark, folderOf, keyOf, ownerAt, sourceOf } from './documents';
 import type { Panel } from './panel';
-import { fingerprinterOf, usesChangedFile, type Entry, type Results } from './results';
+import { fingerprinterOf, isCurrent, type Entry, type Results } from './results';
 import type { Watched } from './watched';
 
 export interface RunOptions {
@@ -154,11 +154,7 @@ export class Runs {
     const document = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === address?.uri);
     if (!address || !document || fingerprint === undefined) return stale;
     const kernel = benchmarkAt(sourceOf(document), address)?.kernel;
-    return (
-      !kernel ||
-      fingerprinterOf(document)(kernel) !== fingerprint ||
-      usesChangedFile(result ?? sweep?.results.at(-1))
-    );
+    return !kernel || !isCurrent({ fingerprint, result: result ?? sweep?.results.at(-1) }, document, kernel);
   }
 
   private viewOf({ address, result, stage, fingerprint, isRestored }: Omit<Entry, 'edits'>): View {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import * as vscode from 'vscode';
 import type { View } from '../core/protocol/panel';
 import { MAX_DOCUMENT_BYTES, readDocument, writeDocument } from '../core/result/document';
@@ -11,6 +11,16 @@ import { isFile, readText, renderSweep, saveCopyOf, saveText } from '../engine';
 import { folderOf } from './documents';
 
 const FILTERS = { 'Kernel Lens results': ['json'] };
+
+/** Asks where to save something, and suggests `name` in the workspace folder of a result's file. */
+function askWhere(
+  { file }: Result,
+  name: string,
+  options: vscode.SaveDialogOptions,
+): Thenable<vscode.Uri | undefined> {
+  const defaultUri = vscode.Uri.file(join(folderOf(vscode.Uri.file(file)), name));
+  return vscode.window.showSaveDialog({ ...options, defaultUri });
+}
 
 /** Another scheme, such as the local disk under Remote-SSH, is written by its own provider. */
 async function writeWhole(uri: vscode.Uri, text: string): Promise<void> {
@@ -40,8 +50,7 @@ export async function saveResult(shown: Result): Promise<void> {
     .flat()
     .join('-')
     .replace(/[^\w-]+/g, '_')}.json`;
-  const defaultUri = vscode.Uri.joinPath(vscode.Uri.file(folderOf(vscode.Uri.file(result.file))), name);
-  const uri = await vscode.window.showSaveDialog({ title: 'Save Result', filters: FILTERS, defaultUri });
+  const uri = await askWhere(result, name, { title: 'Save Result', filters: FILTERS });
   if (uri) await writeWhole(uri, writeDocument({ results: [result] }));
 }
 
@@ -67,21 +76,15 @@ export async function saveSweep(
   if (!format) return;
   const [title, ending] = EXPORTS[format];
   const name = `${first.kernel.replace(/[^\w-]+/g, '_')}-sweep.${ending}`;
-  const defaultUri = vscode.Uri.joinPath(vscode.Uri.file(folderOf(vscode.Uri.file(first.file))), name);
-  const uri = await vscode.window.showSaveDialog({
-    title: 'Export Sweep',
-    filters: { [title]: [ending] },
-    defaultUri,
-  });
+  const uri = await askWhere(first, name, { title: 'Export Sweep', filters: { [title]: [ending] } });
   if (uri) await writeWhole(uri, renderSweep(sweep, format, distFolder));
 }
 
 /** A recording or a report lies in the cache, which is pruned, so keeping it takes a copy. */
-export async function saveCopy(title: string, path: string | undefined, { file }: Result): Promise<void> {
+export async function saveCopy(title: string, path: string | undefined, result: Result): Promise<void> {
   if (path === undefined) return;
   if (!isFile(path)) throw new Failure('input', `${path} is not on this machine any more.`, 'Run it again.');
-  const defaultUri = vscode.Uri.joinPath(vscode.Uri.file(folderOf(vscode.Uri.file(file))), basename(path));
-  const uri = await vscode.window.showSaveDialog({ title, defaultUri });
+  const uri = await askWhere(result, basename(path), { title });
   if (uri?.scheme === 'file') saveCopyOf(path, uri.fsPath);
   else if (uri) await vscode.workspace.fs.copy(vscode.Uri.file(path), uri, { overwrite: true });
 }

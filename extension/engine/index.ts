@@ -24,6 +24,7 @@ export { renderSweep } from './sweep/report';
 export type { ProgressCode } from './system/conditions';
 export {
   decodeText,
+  foldersAbove,
   isFile,
   MAX_SOURCE_BYTES,
   normaliseText,
@@ -32,6 +33,7 @@ export {
   reasonOf,
   type Unsaved,
 } from './system/files';
+export { filesUnder } from './system/globbing';
 export { cannotWrite, copyInto, requireSavable, saveCopyOf, saveText } from './system/saving';
 export { assemblyOf } from './tools/assembly';
 export { findToolchain } from './tools/toolchain';

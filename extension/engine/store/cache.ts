@@ -77,6 +77,22 @@ export class Cache {
     }
   }
 
+  /** Has `write` make a file in a new entry, and gives its path there. An earlier file of that name may be open. */
+  async addFile(name: string, write: (path: string) => Promise<void> | void): Promise<string> {
+    const key = digestOf(randomUUID());
+    await this.withScratch(async (scratch) => {
+      await write(join(scratch, name));
+      this.publish(scratch, key, {});
+    });
+    return join(this.entryFolder(key), name);
+  }
+
+  addTrace(kernel: string, trace: object): Promise<string> {
+    return this.addFile(`${fileNameOf(kernel)}.trace.json`, (path) =>
+      writeFileSync(path, JSON.stringify(trace)),
+    );
+  }
+
   entryFolder(key: string): string {
     return join(this.folder, key);
   }

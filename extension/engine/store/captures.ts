@@ -20,8 +20,8 @@ import {
 } from '../../core/capture/capture';
 import { Failure } from '../../core/result/failure';
 import type { Environment } from '../system/environment';
-import { reasonOf } from '../system/files';
-import { homeFolder } from '../system/home';
+import { entriesOf, reasonOf } from '../system/files';
+import { homeFolder, unwritableHome } from '../system/home';
 import { digestOf } from './cache';
 
 const RECORD = 'capture.json';
@@ -50,11 +50,7 @@ export class Captures {
   }
 
   private names(pattern: RegExp): string[] {
-    try {
-      return readdirSync(this.folder).filter((name) => pattern.test(name));
-    } catch {
-      return [];
-    }
+    return entriesOf(this.folder).flatMap(({ name }) => (pattern.test(name) ? name : []));
   }
 
   private read(name: string): Stored[] {
@@ -132,11 +128,7 @@ export class Captures {
     try {
       mkdirSync(scratch, { recursive: true, mode: 0o700 });
     } catch (error) {
-      throw new Failure(
-        'machine',
-        `${this.folder} cannot be written: ${reasonOf(error)}.`,
-        'Set KERNEL_LENS_HOME to a writable folder.',
-      );
+      throw unwritableHome(this.folder, error);
     }
     try {
       const record = await fill(scratch);

@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { Failure } from '../../core/result/failure';
 import type { Environment } from '../system/environment';
-import { isFile, reasonOf } from '../system/files';
-import { homeFolder } from '../system/home';
+import { isFile } from '../system/files';
+import { homeFolder, unwritableHome } from '../system/home';
 import { digestOf } from './cache';
 
 /** A command that launches a kernel, and which of its launches to take. Without words, the file itself is run. */
@@ -53,10 +53,6 @@ export function rememberCommand(owner: Owner, command: CaptureCommand, environme
     writeFileSync(`${path}.${process.pid}`, JSON.stringify(record));
     renameSync(`${path}.${process.pid}`, path);
   } catch (error) {
-    throw new Failure(
-      'machine',
-      `${path} cannot be written: ${reasonOf(error)}.`,
-      'Set KERNEL_LENS_HOME to a writable folder.',
-    );
+    throw unwritableHome(path, error);
   }
 }

@@ -1,8 +1,9 @@
 // The files that a run turned out to use, beyond those that its source names, and whether they have changed.
+import { LRUCache } from 'lru-cache';
 import type { Dependency } from '../../core/result/result';
 import { tokenize } from '../../core/source/tokens';
-import { digestOf } from './cache';
 import { readText, stampOf, type Unsaved } from '../system/files';
+import { digestOf } from './cache';
 
 /** A result follows no more than this many, since each is looked at whenever its lens is drawn. */
 export const MAX_DEPENDENCIES = 1000;
@@ -11,26 +12,20 @@ const UNFOLLOWED = 'unfollowed';
 
 const CODE = 'code ';
 const MAX_REMEMBERED_CHARACTERS = 8 << 20;
-const remembered = new Map<string, string>();
-let rememberedCharacters = 0;
 
-/** C++ without layout and comments. An edit leaves most pieces of a file as they were, so they are remembered. */
-export function codeIn(piece: string): string {
-  const key = digestOf(piece);
-  let code = remembered.get(key);
-  if (code !== undefined) return code;
-  code = tokenize(piece)
-    .filter(({ kind }) => kind !== 'comment')
-    .map(({ text }) => text)
-    .join(' ');
-  rememberedCharacters += key.length + code.length;
-  if (rememberedCharacters > MAX_REMEMBERED_CHARACTERS) {
-    remembered.clear();
-    rememberedCharacters = 0;
-  }
-  remembered.set(key, code);
-  return code;
-}
+/** An edit leaves most pieces of a file as they were, so their code is remembered. */
+const codeByDigest = new LRUCache<string, string, string>({
+  maxSize: MAX_REMEMBERED_CHARACTERS,
+  sizeCalculation: (code, digest) => digest.length + code.length,
+  memoMethod: (_digest, _stale, { context: piece }) =>
+    tokenize(piece)
+      .filter(({ kind }) => kind !== 'comment')
+      .map(({ text }) => text)
+      .join(' '),
+});
+
+/** C++ without its layout and comments. */
+export const codeIn = (piece: string): string => codeByDigest.memo(digestOf(piece), { context: piece });
 
 /** For a C++ file, of which an unsaved buffer counts too. */
 export function codeDependency(file: string, text: string): Dependency {

@@ -1,6 +1,8 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
+import { Failure } from '../../core/result/failure';
 import type { Environment } from './environment';
+import { reasonOf } from './files';
 
 const DEFAULTS = { cache: '.cache', data: '.local/share', state: '.local/state' };
 
@@ -13,4 +15,9 @@ export function homeFolder(environment: Environment, kind: keyof typeof DEFAULTS
     'kernel-lens',
     kind === 'cache' ? '' : name,
   );
+}
+
+export function unwritableHome(path: string, error: unknown): Failure {
+  const cause = `${path} cannot be written: ${reasonOf(error)}.`;
+  return new Failure('machine', cause, 'Set KERNEL_LENS_HOME to a writable folder.');
 }

@@ -87,3 +87,20 @@ export async function runTool(
     output,
   };
 }
+
+/** Gives all that a tool prints, however long. If the tool fails, it throws with the tool's last line. */
+export async function readTool(
+  command: string,
+  args: readonly string[],
+  options: ToolOptions,
+  remedy: string,
+): Promise<string> {
+  let text = '';
+  const { succeeded, output } = await runTool(command, args, {
+    ...options,
+    onOutput: (more) => (text += more),
+  });
+  if (succeeded) return text;
+  const reason = output.trim().split('\n').at(-1)?.slice(0, 300) ?? '';
+  throw new Failure('machine', `${command} failed: ${reason}`, remedy);
+}

@@ -4,6 +4,7 @@ import { homedir, tmpdir } from 'node:os';
 import { dirname, join, relative, sep } from 'node:path';
 import { fileKindOf } from '../../core/source/fileKinds';
 import { entriesOf, readText, type Unsaved } from './files';
+import { filesUnder } from './globbing';
 
 const MAX_ENTRIES = 100_000;
 const MAX_SEARCHED_FILES = 3000;
@@ -47,20 +48,17 @@ export interface Workspace {
 function sourcesUnder({ root, listedSinceMs }: Workspace): string[] {
   const listed = listings.get(root);
   if (listed && listed.atMs >= listedSinceMs) return listed.files;
-  const files: string[] = [];
-  const folders = [root];
   // A stray file in the home or temporary folder has no project below it.
-  const descends = ![homedir(), tmpdir(), sep].includes(root);
-  let seen = 0;
-  for (const folder of folders) {
-    const entries = entriesOf(folder);
-    for (const entry of entries) {
-      if (SKIPPED.test(entry.name)) continue;
-      if (entry.isDirectory() && descends) folders.push(join(folder, entry.name));
-      else if (fileKindOf(entry.name)) files.push(join(folder, entry.name));
-    }
-    if ((seen += entries.length) > MAX_ENTRIES) break;
-  }
+  const glob = [homedir(), tmpdir(), sep].includes(root) ? '*' : '**';
+  let seenCount = 0;
+  const files = filesUnder(root, glob, (folder) => {
+    // Past the limit, only the root's own folders are still read.
+    const entries = seenCount > MAX_ENTRIES && dirname(folder) !== root ? [] : entriesOf(folder);
+    seenCount += entries.length;
+    return entries
+      .map((entry) => ({ name: entry.name, isFolder: entry.isDirectory() }))
+      .filter(({ name, isFolder }) => !SKIPPED.test(name) && (isFolder || fileKindOf(name)));
+  });
   listings.set(root, { atMs: performance.now(), files });
   return files;
 }

@@ -7,10 +7,11 @@ import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
 import type { Environment } from '../system/environment';
 import { isFile } from '../system/files';
-import { runTool } from '../system/processes';
+import { readTool } from '../system/processes';
 import { findDisassemblers } from './toolchain';
 
 const TIMEOUT_MS = 60_000;
+const USE_NEWER = 'Use a toolkit as new as the compiler.';
 
 /** With the first nvdisasm that can read the binary, since an older one refuses a newer compiler's. */
 export async function disassemble(
@@ -19,29 +20,23 @@ export async function disassemble(
 ): Promise<{ nvdisasm: string; text: string }> {
   if (binaryPath === undefined || !isFile(binaryPath))
     throw new Failure('input', 'The binary of that run is gone.', 'Benchmark the kernel again.');
-  let failure: Failure | undefined;
+  const args = ['--print-code', '--print-line-info-inline', binaryPath];
+  const failures: unknown[] = [];
   for (const nvdisasm of findDisassemblers({ ...settings, folder }, environment, python)) {
-    let text = '';
-    const { succeeded, output } = await runTool(
-      nvdisasm,
-      ['--print-code', '--print-line-info-inline', binaryPath],
-      { environment, timeoutMs: TIMEOUT_MS, onOutput: (more) => (text += more) },
-    );
-    if (succeeded) return { nvdisasm, text };
-    const reason = output.trim().split('\n').at(-1) ?? '';
-    failure ??= new Failure(
-      'machine',
-      `${nvdisasm} failed: ${reason}`,
-      'Use a toolkit as new as the compiler.',
-    );
+    try {
+      return {
+        nvdisasm,
+        text: await readTool(nvdisasm, args, { environment, timeoutMs: TIMEOUT_MS }, USE_NEWER),
+      };
+    } catch (error) {
+      failures.push(error);
+    }
   }
-  throw (
-    failure ??
-    new Failure(
-      'machine',
-      'nvdisasm, which shows SASS and places it at source lines, was not found.',
-      "Install the CUDA Toolkit or conda-forge's `cuda-nvdisasm`. PTX needs neither.",
-    )
+  if (failures.length > 0) throw failures[0];
+  throw new Failure(
+    'machine',
+    'nvdisasm, which shows SASS and places it at source lines, was not found.',
+    "Install the CUDA Toolkit or conda-forge's `cuda-nvdisasm`. PTX needs neither.",
   );
 }
 
@@ -67,9 +62,5 @@ export async function assemblyOf(code: Code, form: Form, tools: Tools): Promise<
     );
   const instructions = form === 'ptx' ? ptxInstructions(ptx, symbol) : await sassOf(code, tools);
   if (instructions.length > 0) return listingOf(instructions, sources);
-  throw new Failure(
-    'machine',
-    `The ${form.toUpperCase()} has no ${symbol}.`,
-    'Use a toolkit as new as the compiler.',
-  );
+  throw new Failure('machine', `The ${form.toUpperCase()} has no ${symbol}.`, USE_NEWER);
 }

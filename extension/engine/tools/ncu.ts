@@ -2,7 +2,7 @@
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
 import type { Environment } from '../system/environment';
-import { runTool } from '../system/processes';
+import { readTool } from '../system/processes';
 import { findNcu } from './toolchain';
 
 const TIMEOUT_MS = 120_000;
@@ -71,20 +71,8 @@ export class Ncu {
     ));
   }
 
-  private async run(args: readonly string[], signal: AbortSignal | undefined): Promise<string> {
-    let text = '';
-    const { succeeded, output } = await runTool(this.path, args, {
-      environment: this.environment,
-      signal,
-      timeoutMs: TIMEOUT_MS,
-      onOutput: (more) => (text += more),
-    });
-    if (succeeded) return text;
-    const reason = output.trim().split('\n').at(-1)?.slice(0, 300) ?? '';
-    throw new Failure(
-      'machine',
-      `${this.path} failed: ${reason}`,
-      'Reinstall Nsight Compute, or set the ncu path.',
-    );
+  private run(args: readonly string[], signal: AbortSignal | undefined): Promise<string> {
+    const options = { environment: this.environment, signal, timeoutMs: TIMEOUT_MS };
+    return readTool(this.path, args, options, 'Reinstall Nsight Compute, or set the ncu path.');
   }
 }

@@ -1,7 +1,4 @@
 // Runs a launch under Nsight Compute, keeps its report, and reads that back.
-import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { isAddressClash, MAX_CLASHES } from '../../core/gpu/driverErrors';
 import type { Code } from '../../core/history/record';
 import { explainLog } from '../../core/profile/errors';
@@ -10,8 +7,8 @@ import { readRawPage, readSourcePage } from '../../core/profile/pages';
 import type { Profile } from '../../core/profile/profile';
 import { Failure, problemOf } from '../../core/result/failure';
 import type { StageRequest } from '../gpu/services';
-import { digestOf, fileNameOf } from '../store/cache';
-import { isFile, readText } from '../system/files';
+import { fileNameOf } from '../store/cache';
+import { isFile, readText, textIfPresent } from '../system/files';
 import { sassOf } from './assembly';
 import { Ncu } from './ncu';
 import { launchUnder, toolPath, type Launchable } from './underTool';
@@ -61,7 +58,7 @@ async function writeReport(ncu: Ncu, path: string, request: ProfileRequest): Pro
     const failed = problem && Failure.of(problem);
     if (failed && isAddressClash(failed) && clashes < MAX_CLASHES) continue;
     if (failed && ['cancelled', 'timeout'].includes(failed.problem.kind)) throw failed;
-    const log = `${isFile(logPath) ? readFileSync(logPath, 'utf8') : ''}\n${output}`;
+    const log = `${textIfPresent(logPath)}\n${output}`;
     const refusal = explainLog(log);
     if (!failed && !refusal && isFile(path)) return;
     request.services.platform.log(`${log.slice(0, 8192).trim()}\n`);
@@ -87,12 +84,10 @@ export async function profileLaunch(request: ProfileRequest): Promise<Profile> {
   const profile: Profile = {};
   try {
     const ncu = Ncu.find(settings, environment);
-    const [key, name] = [digestOf(randomUUID()), `${fileNameOf(kernel)}.ncu-rep`];
-    await cache.withScratch(async (scratch) => {
-      await writeReport(ncu, join(scratch, name), request);
-      cache.publish(scratch, key, { report: name });
-    });
-    const reportPath = (profile.reportPath = join(cache.entryFolder(key), name));
+    const reportPath = await cache.addFile(`${fileNameOf(kernel)}.ncu-rep`, (path) =>
+      writeReport(ncu, path, request),
+    );
+    profile.reportPath = reportPath;
     const counters = readRawPage(await ncu.print(reportPath, ['raw'], signal));
     if (!counters) throw new Failure('machine', 'The report holds no launch.', 'Profile it again.');
     Object.assign(profile, { counters, neededBytes, isPartOfCall });

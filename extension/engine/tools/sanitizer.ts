@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Gpu } from '../../core/gpu/gpu';
 import type { FindingContext } from '../../core/memcheck/findings';
@@ -9,7 +9,7 @@ import { checkSchema, type Check, type Tool } from '../../core/result/result';
 import type { StageRequest } from '../gpu/services';
 import { digestOf, type Cache } from '../store/cache';
 import type { Limit } from '../system/child';
-import { isFile } from '../system/files';
+import { isFile, textIfPresent } from '../system/files';
 import type { Platform } from '../system/platform';
 import { runTool } from '../system/processes';
 import type { Sanitizer } from './sanitizerChoice';
@@ -84,8 +84,7 @@ export async function runCheck(request: CheckRequest): Promise<Check> {
     );
     if (problem?.kind === 'cancelled') throw Failure.of(problem);
 
-    const read = (name: string): string =>
-      isFile(join(scratch, name)) ? readFileSync(join(scratch, name), 'utf8') : '';
+    const read = (name: string): string => textIfPresent(join(scratch, name));
     const log = read('report.txt') || output;
     const found = judge({ tool, log, xml: read('report.xml'), output, problem }, { ...request, buffers });
     const judged = tool === 'memcheck' ? withOverclaims(found, overclaims, kernel) : found;

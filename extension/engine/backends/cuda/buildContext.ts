@@ -1,25 +1,19 @@
 import { isSupported } from '../../../core/compile/releases';
-import {
-  DEFAULT_ARCH,
-  targetOfArch,
-  targetOfGpu,
-  targetOfName,
-  type Target,
-} from '../../../core/gpu/architectures';
+import type { Target } from '../../../core/gpu/architectures';
 import type { Gpu } from '../../../core/gpu/gpu';
 import { Failure } from '../../../core/result/failure';
 import type { Settings } from '../../../core/settings';
 import type { Kernel } from '../../../core/source/kernels';
 import type { Services, StageRequest } from '../../gpu/services';
+import { targetOf } from '../../gpu/target';
 import type { Conditions } from '../../system/conditions';
-import { missingAddon, type Platform } from '../../system/platform';
+import { missingAddon } from '../../system/platform';
 import { findCompilers, missingCompiler, type Search } from '../../tools/toolchain';
 import type { PrepareRequest } from '../prepared';
 import { chooseCompilers, listCompilers, whyPassedOver } from './compile/choosing';
 import { Compiler } from './compile/compiler';
-import { Executables } from './compile/executables';
-import { HostCalls } from './compile/hostCalls';
-import { KernelUnit, type CompileContext } from './compile/kernelUnit';
+import { HostCalls, type HostBuildContext } from './compile/hostCalls';
+import { KernelUnit } from './compile/kernelUnit';
 import { flagsOf, TranslationUnits } from './compile/translationUnits';
 import type { CudaSource } from './source';
 
@@ -30,24 +24,21 @@ export const compilerOf = ({ shared: { scope, platform, cache } }: Services): Co
 /** The tools, the target and the compiled code of one benchmark, or of all the points of a sweep. */
 export class CudaBuildContext {
   readonly hostCalls: HostCalls;
-  readonly executables: Executables;
+
   private readonly units = new Map<Kernel, KernelUnit>();
   private readonly translationUnits = new Map<CudaSource, TranslationUnits>();
   private readonly sources = new Map<string, CudaSource>();
 
   private constructor(
-    nvcc: string | undefined,
     /** For the other parts of CUDA, which should go with the compiler. */
     readonly search: Search,
     readonly target: Target,
     /** Or why there is none. Absent when none was looked for. */
     readonly gpu: Gpu | Failure | undefined,
-    private readonly context: CompileContext,
+    readonly tools: HostBuildContext,
     private readonly conditions: Conditions,
-    platform: Platform,
   ) {
-    this.hostCalls = new HostCalls(nvcc, { ...search, beside: nvcc }, platform.environment, context);
-    this.executables = new Executables(nvcc, { ...search, beside: nvcc }, platform.environment, context);
+    this.hostCalls = new HostCalls(tools);
   }
 
   /** The one that a run, or all the points of a sweep, share. */
@@ -80,22 +71,30 @@ export class CudaBuildContext {
     if (drivers.length === 0)
       throw (nvrtc ? missingAddon(platform) : whyPassedOver(found, need)) ?? missingCompiler(settings);
 
-    const context = { compiler, drivers, arch: target.arch, signal, log: platform.log };
-    return new CudaBuildContext(
+    const { environment, log } = platform;
+    const tools = {
+      compiler,
+      drivers,
+      arch: target.arch,
+      signal,
+      log,
       nvcc,
+      environment,
+      search: { ...search, beside: nvcc },
+    };
+    return new CudaBuildContext(
       { ...search, beside: nvrtc?.library ?? nvcc },
       target,
       gpu,
-      context,
+      tools,
       conditions,
-      platform,
     );
   }
 
   unitOf(source: CudaSource, kernel: Kernel): KernelUnit {
     const unit =
       this.units.get(kernel) ??
-      new KernelUnit(source, kernel, this.context, this.translationUnitsAround(source));
+      new KernelUnit(source, kernel, this.tools, this.translationUnitsAround(source));
     this.units.set(kernel, unit);
     return unit;
   }
@@ -120,11 +119,6 @@ export class CudaBuildContext {
 /** The architectures that the user has named. */
 export function archsOf(settings: Settings, folder: string): string[] {
   return settings.arch ? [settings.arch] : flagsOf(settings, folder).archs;
-}
-
-export function targetOf(gpu: Gpu | undefined, archs: readonly string[], { assumedGpu }: Settings): Target {
-  if (gpu) return targetOfGpu(gpu, archs);
-  return assumedGpu ? targetOfName(assumedGpu, archs) : targetOfArch(archs.at(-1) ?? DEFAULT_ARCH);
 }
 
 async function openGpu({

@@ -12,7 +12,6 @@ import { DRIVER_LIMIT } from '../../gpu/limits';
 import type { StageRequest } from '../../gpu/services';
 import { acquireGpu } from '../../gpu/worker';
 import { Child, workerCommand } from '../../system/child';
-import { saveTrace } from '../../trace/saveTrace';
 import type { Build } from './build';
 
 const WARM_UP_MS = 100;
@@ -46,7 +45,7 @@ export async function recordTrace(request: RecordRequest): Promise<string> {
   }
   const flaw = flawOf(recording);
   if (flaw) throw flaw;
-  return saveTrace(cache, request.kernel, chromeTraceOf(recording));
+  return cache.addTrace(request.kernel, chromeTraceOf(recording));
 }
 
 async function recordIn(

@@ -1,9 +1,9 @@
 // Finds the user's own modules that a Python file imports, itself or through them.
-import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { indexPython, type PythonIndex } from '../../../core/python/kernels';
 import { digestOf } from '../../store/cache';
-import { isFile, normaliseText, readText } from '../../system/files';
+import { isFile, normaliseText, readText, stampOf } from '../../system/files';
 import type { PythonSource } from './source';
 
 const MAX_MODULES = 300;
@@ -16,7 +16,7 @@ export interface Module {
   readonly candidates: readonly string[];
 }
 
-const remembered = new Map<string, { stamp: string; module: Module }>();
+const remembered = new LRUCache<string, { stamp: string; module: Module }>({ max: 10 * MAX_MODULES });
 
 /** The files beside it, in its package or in the workspace's folder, that its own imports may mean. */
 function candidatesOf(file: string, index: PythonIndex, folder: string): string[] {
@@ -42,10 +42,8 @@ function candidatesOf(file: string, index: PythonIndex, folder: string): string[
 
 function readModule(path: string, buffer: string | undefined, folder: string): Module | undefined {
   try {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    const state = buffer ?? (stats && `${stats.size} ${stats.ctimeMs} ${stats.ino}`);
-    if (state === undefined) return undefined;
-    const stamp = `${folder}\n${state}`;
+    if (buffer === undefined && !isFile(path)) return undefined;
+    const stamp = `${folder}\n${buffer ?? stampOf(path)}`;
     const known = remembered.get(path);
     if (known?.stamp === stamp) return known.module;
     const text = buffer === undefined ? readText(path) : normaliseText(buffer, path);
@@ -55,7 +53,7 @@ function readModule(path: string, buffer: string | undefined, folder: string): M
       digest: digestOf(text),
       candidates: [...new Set(candidatesOf(path, indexPython(text), folder))],
     };
-    if (remembered.size >= 10 * MAX_MODULES) remembered.clear();
+
     remembered.set(path, { stamp, module });
     return module;
   } catch {

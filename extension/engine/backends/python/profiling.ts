@@ -16,7 +16,6 @@ import { Failure } from '../../../core/result/failure';
 import type { Timing } from '../../../core/result/result';
 import type { StageRequest } from '../../gpu/services';
 import { holdingGpu } from '../../gpu/worker';
-import { saveTrace } from '../../trace/saveTrace';
 import { awaitRunner, runnersOf, whileLoading } from './runners';
 import type { Bursts } from './session';
 
@@ -93,7 +92,7 @@ export async function profileCall(request: ProfileRequest): Promise<Profiled> {
       if (!bursts) return kernels;
       const marked = await child.call(protocol.recordTrace, { path, calls: bursts.calls }, options);
       const shown = traceOf(readProfile(path), marked, bursts.calls, bursts.unprofiledWallUs);
-      return { ...kernels, tracePath: await saveTrace(cache, plan.kernel.name, shown) };
+      return { ...kernels, tracePath: await cache.addTrace(plan.kernel.name, shown) };
     });
   });
 }

@@ -8,7 +8,7 @@ import { siteSchema, type CallPlan } from '../../../core/protocol/runner';
 import { Failure } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
 import type { CaptureCommand } from '../../store/commands';
-import { hasAppeared, isFile } from '../../system/files';
+import { hasAppeared, textIfPresent } from '../../system/files';
 import { logOutput, runnerFolder, type Platform } from '../../system/platform';
 import { runTool } from '../../system/processes';
 import { pythonEnvironment } from './interpreter';
@@ -36,8 +36,7 @@ export interface ProgramRequest {
 }
 
 function neverLaunched(folder: string, { plan, command }: ProgramRequest, succeeded: boolean): Failure {
-  const path = join(folder, 'launched.txt');
-  const rows = isFile(path) ? readFileSync(path, 'utf8').trim().split('\n') : [];
+  const rows = textIfPresent(join(folder, 'launched.txt')).split('\n').filter(Boolean);
   const launched = [...new Set(rows)].map((row) => row.split('\t'));
   const namesake = launched.find(([name, file]) => name === plan.kernel.name && file !== plan.source.file);
   const names = launched.slice(0, MAX_LISTED).map(([name = '']) => `\`${name}\``);

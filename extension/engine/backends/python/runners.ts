@@ -1,10 +1,4 @@
-import {
-  DEFAULT_ARCH,
-  targetOfArch,
-  targetOfGpu,
-  targetOfName,
-  type Target,
-} from '../../../core/gpu/architectures';
+import type { Target } from '../../../core/gpu/architectures';
 import type { Limits } from '../../../core/gpu/gpu';
 import * as protocol from '../../../core/protocol/runner';
 import { cancelled, Failure, problemOf } from '../../../core/result/failure';
@@ -12,6 +6,7 @@ import type { Dependency, PythonVersions } from '../../../core/result/result';
 import type { Settings } from '../../../core/settings';
 import { DRIVER_LIMIT } from '../../gpu/limits';
 import type { Services } from '../../gpu/services';
+import { targetOf } from '../../gpu/target';
 import { openGpuIn, OpenWorker, type Contexts } from '../../gpu/worker';
 import { hasChanged } from '../../store/dependencies';
 import { Child, type CallOptions } from '../../system/child';
@@ -61,10 +56,6 @@ export function awaitRunner({ begin }: StartingRunner, signal: AbortSignal | und
       .then(resolve, reject)
       .finally(() => signal?.removeEventListener('abort', abort));
   });
-}
-
-function assumedTarget({ arch, assumedGpu }: Settings): Target {
-  return assumedGpu ? targetOfName(assumedGpu, arch ? [arch] : []) : targetOfArch(arch || DEFAULT_ARCH);
 }
 
 function limitsOf({ limits, arch }: Target): Limits {
@@ -132,7 +123,7 @@ export class Runners {
     const isNamed = inspectOnly && (settings.arch || settings.assumedGpu);
     const opened = isNamed ? undefined : await openGpuIn(child, settings.gpu, this.contexts).catch(lacks);
     const usable = opened instanceof Failure ? undefined : opened;
-    const target = usable ? targetOfGpu(usable.gpu, []) : assumedTarget(settings);
+    const target = targetOf(usable?.gpu, settings.arch && !usable ? [settings.arch] : [], settings);
     const limits = limitsOf(target);
     const beginAs = async (worker: Runner['worker'], as: Role | 'offline'): Promise<Runner> => {
       const versions = await child.call(protocol.begin, { limits, role: as }, whileLoading(undefined));

@@ -1,5 +1,4 @@
 // Runs a program until it launches a CUDA kernel, and keeps that launch.
-import { readFileSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { CAPTURE_VERSION, savedLaunchSchema, type Capture } from '../../../../core/capture/capture';
 import { requireSavedArguments } from '../../../../core/capture/replay';
@@ -10,12 +9,13 @@ import { hasMain } from '../../../../core/source/entryPoint';
 import { Captures } from '../../../store/captures';
 import { recallCommand, rememberCommand, type CaptureCommand } from '../../../store/commands';
 import type { Conditions } from '../../../system/conditions';
-import { isFile } from '../../../system/files';
+import { textIfPresent } from '../../../system/files';
 import { announce, logOutput, type Platform } from '../../../system/platform';
 import type { ToolOutcome } from '../../../system/processes';
 import { runInjected } from '../../../tools/injection';
 import type { CudaBenchmark } from '../benchmark';
 import type { CudaBuildContext } from '../buildContext';
+import { buildExecutable } from '../compile/executables';
 import { recordDefinitions } from './layouts';
 
 const MAX_LISTED = 12;
@@ -27,8 +27,7 @@ function neverLaunched(
   number: number,
   { ending, output }: ToolOutcome,
 ): Failure {
-  const path = join(folder, 'launched.txt');
-  const rows = isFile(path) ? readFileSync(path, 'utf8').split('\n') : [];
+  const rows = textIfPresent(join(folder, 'launched.txt')).split('\n');
   if (rows.includes(`${kernel}\tgraph`) && !rows.includes(`${kernel}\tstream`))
     return new Failure(
       'needs-launch',
@@ -63,7 +62,7 @@ async function programOf(
 ): Promise<{ command: CaptureCommand; words: readonly string[]; libraryFolders: string[] }> {
   if (given.words.length === 0 && hasMain(source.text)) {
     onProgress?.('Building the program', 'compiling');
-    const { path, libraryFolders } = await context.executables.build(context.unitOf(source, kernel));
+    const { path, libraryFolders } = await buildExecutable(context.unitOf(source, kernel), context.tools);
     return { command: given, words: [path, ...(given.args ?? [])], libraryFolders };
   }
   const command = given.words.length > 0 ? given : recallCommand({ folder }, platform.environment);

@@ -3,63 +3,56 @@ import { basename, dirname } from 'node:path';
 import { complaintIn } from '../../../../core/compile/log';
 import { librariesUsedBy } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
-import type { Environment } from '../../../system/environment';
-import { findLibrary, type Search } from '../../../tools/toolchain';
+import { findLibrary } from '../../../tools/toolchain';
 import { unfitLibrary } from './cudaLibraries';
-import type { CompileContext, KernelUnit } from './kernelUnit';
+import type { HostBuildContext } from './hostCalls';
+import type { KernelUnit } from './kernelUnit';
 import { nvccDriver } from './nvcc';
 
 /** Builds a file that has a `main`, as the editor has it, with the CUDA libraries that it calls. */
-export class Executables {
-  constructor(
-    private readonly nvcc: string | undefined,
-    private readonly search: Search,
-    private readonly environment: Environment,
-    private readonly context: CompileContext,
-  ) {}
-
-  async build({ translationUnit, texts }: KernelUnit): Promise<{ path: string; libraryFolders: string[] }> {
-    const { nvcc, environment } = this;
-    const { compiler, arch, signal, log } = this.context;
-    const OWN_BUILD = 'Build it yourself, and capture with its command.';
-    if (nvcc === undefined)
-      throw new Failure('machine', 'Building a program needs nvcc, which was not found.', OWN_BUILD);
-    const found = [...new Set(texts.flatMap(librariesUsedBy))].flatMap(
-      (library) => findLibrary(library, this.search, environment) ?? [],
-    );
-    const uses = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
-    const driver = nvccDriver(nvcc, environment, {
-      hasDeviceCode: true,
-      libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
-      program: {
-        libraries: found.map(({ library }) => library),
-        flags: [
-          ...(uses(/\bcu(?:Init|Ctx|Mem|Module|Launch|TensorMap|Device)\w*\s*\(/) ? ['-lcuda'] : []),
-          ...(uses(/<omp\.h>/) ? ['-Xcompiler=-fopenmp'] : []),
-        ],
-      },
-    });
-    const { text, tree } = translationUnit.whole(new Map());
-    const request = {
-      file: translationUnit.file.path,
-      source: text,
-      tree,
-      arch,
-      flags: translationUnit.flags,
-    };
-    const compiled = await compiler.compile(request, [driver], signal);
-    if (compiled.binary) {
-      chmodSync(compiled.binary.path, 0o700);
-      return { path: compiled.binary.path, libraryFolders: found.map(({ library }) => dirname(library)) };
-    }
-    log(`${compiled.log.trimEnd()}\n`);
-    const unfit = unfitLibrary(compiled.log, nvcc, found);
-    if (unfit) throw unfit;
-    const first = /undefined reference to .*/.exec(compiled.log)?.[0] ?? complaintIn(compiled.log);
-    throw new Failure(
-      'compile',
-      `nvcc cannot build ${basename(translationUnit.file.path)} alone: ${first.replace(/\.$/, '')}.`,
-      `${OWN_BUILD} The log has the full output.`,
-    );
+export async function buildExecutable(
+  { translationUnit, texts }: KernelUnit,
+  context: HostBuildContext,
+): Promise<{ path: string; libraryFolders: string[] }> {
+  const { nvcc, search, environment, compiler, arch, signal, log } = context;
+  const OWN_BUILD = 'Build it yourself, and capture with its command.';
+  if (nvcc === undefined)
+    throw new Failure('machine', 'Building a program needs nvcc, which was not found.', OWN_BUILD);
+  const found = [...new Set(texts.flatMap(librariesUsedBy))].flatMap(
+    (library) => findLibrary(library, search, environment) ?? [],
+  );
+  const uses = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
+  const driver = nvccDriver(nvcc, environment, {
+    hasDeviceCode: true,
+    libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
+    program: {
+      libraries: found.map(({ library }) => library),
+      flags: [
+        ...(uses(/\bcu(?:Init|Ctx|Mem|Module|Launch|TensorMap|Device)\w*\s*\(/) ? ['-lcuda'] : []),
+        ...(uses(/<omp\.h>/) ? ['-Xcompiler=-fopenmp'] : []),
+      ],
+    },
+  });
+  const { text, tree } = translationUnit.whole(new Map());
+  const request = {
+    file: translationUnit.file.path,
+    source: text,
+    tree,
+    arch,
+    flags: translationUnit.flags,
+  };
+  const compiled = await compiler.compile(request, [driver], signal);
+  if (compiled.binary) {
+    chmodSync(compiled.binary.path, 0o700);
+    return { path: compiled.binary.path, libraryFolders: found.map(({ library }) => dirname(library)) };
   }
+  log(`${compiled.log.trimEnd()}\n`);
+  const unfit = unfitLibrary(compiled.log, nvcc, found);
+  if (unfit) throw unfit;
+  const first = /undefined reference to .*/.exec(compiled.log)?.[0] ?? complaintIn(compiled.log);
+  throw new Failure(
+    'compile',
+    `nvcc cannot build ${basename(translationUnit.file.path)} alone: ${first.replace(/\.$/, '')}.`,
+    `${OWN_BUILD} The log has the full output.`,
+  );
 }

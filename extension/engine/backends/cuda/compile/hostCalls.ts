@@ -14,16 +14,18 @@ import type { CompileContext, KernelUnit } from './kernelUnit';
 import { nvccDriver } from './nvcc';
 import { EMPTY_TREE } from './sourceTree';
 
+/** What building host code needs. `search` finds the libraries that go with nvcc. */
+export interface HostBuildContext extends CompileContext {
+  readonly nvcc: string | undefined;
+  readonly search: Search;
+  readonly environment: Environment;
+}
+
 /** Builds references such as `cublasSgemm(cublas, ...)` with nvcc, each once. */
 export class HostCalls {
   private readonly built = new Map<string, Promise<string[]>>();
 
-  constructor(
-    private readonly nvcc: string | undefined,
-    private readonly search: Search,
-    private readonly environment: Environment,
-    private readonly context: CompileContext,
-  ) {}
+  constructor(private readonly context: HostBuildContext) {}
 
   /** The libraries to load, of which the call's own is the last. */
   build(call: HostCall, unit: KernelUnit, macros: ReadonlyMap<string, string>): Promise<string[]> {
@@ -40,8 +42,7 @@ export class HostCalls {
     unit: KernelUnit,
     macros: ReadonlyMap<string, string> | undefined,
   ): Promise<string[]> {
-    const { nvcc, environment } = this;
-    const { compiler, arch, signal, log } = this.context;
+    const { nvcc, search, environment, compiler, arch, signal, log } = this.context;
     const { translationUnit } = unit;
     if (nvcc === undefined)
       throw new Failure(
@@ -53,7 +54,7 @@ export class HostCalls {
     const required = librariesUsedBy(call.text);
     const found = [...new Set([...required, ...(macros ? unit.texts.flatMap(librariesUsedBy) : [])])].flatMap(
       (library) => {
-        const place = findLibrary(library, this.search, environment);
+        const place = findLibrary(library, search, environment);
         if (!place && required.includes(library)) throw missingLibrary(library);
         return place ?? [];
       },

@@ -8,11 +8,11 @@ import {
 } from '../../../../core/source/directives';
 import { digestOf } from '../../../store/cache';
 import {
+  fileCache,
   isFile,
   normaliseText,
   readText,
   realPathOf,
-  SETTLED_MS,
   stampOf,
   type Unsaved,
 } from '../../../system/files';
@@ -45,7 +45,7 @@ export interface SourceTree {
 export const EMPTY_TREE: SourceTree = { headers: new Map(), complete: true, optional: [] };
 
 const MAX_REMEMBERED_HEADERS = 5000;
-const remembered = new Map<string, Header>();
+const headerCache = fileCache<Header>(MAX_REMEMBERED_HEADERS);
 
 function toHeader(text: string, differsFromDisk: boolean): Header {
   return { text, digest: digestOf(text), includes: findIncludes(text), differsFromDisk };
@@ -58,16 +58,11 @@ export function tidyPath(path: string): string {
 }
 
 function readHeader(path: string): Header {
-  const stamp = stampOf(path);
-  const known = remembered.get(path);
-  if (known?.stamp === stamp) return known;
-  const { size, ctimeMs } = statSync(path);
-  const text = readText(path);
-  // A size that differs means another encoding, or line ends that NVRTC cannot read.
-  const header = { ...toHeader(text, Buffer.byteLength(text) !== size), stamp };
-  if (remembered.size >= MAX_REMEMBERED_HEADERS) remembered.clear();
-  if (Date.now() - ctimeMs > SETTLED_MS) remembered.set(path, header);
-  return header;
+  return headerCache(path, (stamp) => {
+    const text = readText(path);
+    // A size that differs means another encoding, or line ends that NVRTC cannot read.
+    return { ...toHeader(text, Buffer.byteLength(text) !== statSync(path).size), stamp };
+  });
 }
 
 /** Whether the disk holds the very texts of the tree, so that a compiler may read them there. */

@@ -1,6 +1,5 @@
-import { statSync } from 'node:fs';
 import { Failure, messageOf } from '../../../../../core/result/failure';
-import { readText, SETTLED_MS, stampOf } from '../../../../system/files';
+import { fileCache, readText } from '../../../../system/files';
 
 const MAX_REMEMBERED_FILES = 64;
 
@@ -14,7 +13,7 @@ export function readOnce<Content>(
   maxBytes: number,
   parse: (text: string, path: string) => Content,
 ): Reader<Content> {
-  const remembered = new Map<string, { stamp: string; outcome: Outcome<Content> }>();
+  const cache = fileCache<Outcome<Content>>(MAX_REMEMBERED_FILES);
   const read = (path: string): Outcome<Content> => {
     try {
       return { content: parse(readText(path, undefined, maxBytes), path) };
@@ -24,23 +23,9 @@ export function readOnce<Content>(
     }
   };
   return (path, problems) => {
-    const stamp = settledStampOf(path);
-    const known = remembered.get(path);
-    const outcome = known && known.stamp === stamp ? known.outcome : read(path);
-    if (!known && remembered.size >= MAX_REMEMBERED_FILES) remembered.clear();
-    if (stamp !== undefined) remembered.set(path, { stamp, outcome });
+    const outcome = cache(path, () => read(path));
     if ('content' in outcome) return outcome.content;
     problems.push(outcome.problem);
     return undefined;
   };
-}
-
-function settledStampOf(path: string): string | undefined {
-  try {
-    const stamp = stampOf(path);
-    return Date.now() - statSync(path).ctimeMs > SETTLED_MS ? stamp : undefined;
-  } catch {
-    // Reading it gives the reason.
-    return undefined;
-  }
 }
