@@ -66,7 +66,8 @@ function actions(result: Result, view: View): Content {
       ],
     [problem, memcheck.problem].some((any) => any?.kind === 'machine') &&
       requestButton('Check setup', { kind: 'checkSetup' }),
-    [problem, memcheck.problem, result.call?.profileProblem].some((any) => any && isExplainedInLog(any)) &&
+    (memcheck.verdict === 'inconclusive' ||
+      [problem, memcheck.problem, result.call?.profileProblem].some((any) => any && isExplainedInLog(any))) &&
       requestButton('Show log', { kind: 'showLog' }),
     (result.resources ?? result.call) && requestButton('Save…', { kind: 'save' }),
     result.resources && FORMS.map((form) => requestButton(form.toUpperCase(), { kind: 'assembly', form })),

@@ -54,7 +54,7 @@ export function judge({ tool, log, xml, output, problem }: ToolRun, context: Fin
 
   const byHand =
     'Check that compute-sanitizer supports this GPU, and is as new as the driver. The log has its output.';
-  const machine = (cause: string): Problem => ({ kind: 'machine', code: 'see-log', cause, remedy: byHand });
+  const machine = (cause: string): Problem => ({ kind: 'machine', cause, remedy: byHand });
   const explained =
     problem?.kind === 'timeout' || complaint === undefined
       ? problem
