@@ -122,7 +122,7 @@ async function runEach(
     if (settings.historyLimitMib !== undefined)
       engine.history.limitOnly(benchmarks.map(({ source }) => source.file));
     for (const [i, benchmark] of benchmarks.entries()) {
-      // A document lists the rest as cancelled, so that a gate does not take them for new kernels.
+      // After an interrupt, JSON still lists the other kernels as cancelled, or a gate would call them new.
       if (signal.aborted && !options.json) break;
       let answer = '';
       const ran = await engine.run({

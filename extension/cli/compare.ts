@@ -31,7 +31,7 @@ export function compare(oldPath: string, newPath: string, options: CompareOption
   const comparisons = pairResults(older.results, newer.results).map((pair) => compareResults(pair, oldGap));
   const has = (...statuses: string[]): boolean => comparisons.some(({ status }) => statuses.includes(status));
   const regressions = percent === undefined ? [] : comparisons.filter((each) => isRegression(each, percent));
-  // A gate that could not look must not open.
+  // The gate fails if anything could not be compared.
   const isBlind =
     percent !== undefined && (has('incomparable') || !has('compared') || (oldGap ?? newGap) !== undefined);
 

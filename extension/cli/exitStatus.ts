@@ -7,7 +7,7 @@ export const BAD_INPUT = 2;
 export const MACHINE_LACKS = 3;
 export const INTERRUPTED = 130;
 
-/** The lowest that is not 0, if there is one. */
+/** Gives the lowest status that is not 0, or else 0. */
 export function lowestOf(statuses: readonly number[]): number {
   const applying = new Set(statuses.filter(Boolean));
   return applying.size === 0 ? 0 : Math.min(...applying);
@@ -22,7 +22,7 @@ export function statusOfProblem({ kind }: Problem): number {
       : FINDING;
 }
 
-/** The lowest status that applies, or 0. With `slowerPercent` it is a gate, which a changed output fails too. */
+/** With `slowerPercent`, a slower kernel or a changed output is a finding too. */
 export function statusOfResults(results: readonly Result[], slowerPercent?: number): number {
   const statuses = results.flatMap((result) => [
     ...[
@@ -44,7 +44,7 @@ export function statusOfResults(results: readonly Result[], slowerPercent?: numb
     (result.baseline?.isPartial ?? (!result.baseline?.times && !result.baseline?.problem))
       ? [BAD_INPUT]
       : []),
-    // A launch that is in doubt gives no finding.
+    // Findings under a failed inferred launch do not count, because the guess may be their cause.
     ...(result.status === 'needs-launch' ? [] : checksOf(result)).flatMap(
       ({ verdict, problem, isUnasked }) =>
         verdict === 'errors'

@@ -13,7 +13,7 @@ import { lostOutput, print, printAside } from './output';
 import type { RecordOptions } from './record';
 import { summariseTrace } from './trace';
 
-/** Loaded on demand, which spares `trace` the start-up of the engine. */
+/** Commands are loaded on demand, so that `trace` does not wait for the engine to start. */
 const commands = (): Promise<typeof import('./commands')> => import('./commands');
 
 function createProgram(report: (status: number) => void): Command {

@@ -25,7 +25,7 @@ export function printInTurn(text: string): Promise<void> {
       }),
     );
   try {
-    // Node's own stream takes a write that the disk cut short for a whole one.
+    // This avoids Node's stream, which treats a write that the disk cut short as complete.
     writeFileSync(STANDARD_OUTPUT, printable(text));
   } catch (error) {
     noteLoss(error);

@@ -24,7 +24,7 @@ export interface Unreadable {
 
 /** A folder that was searched from its top: one that was named, or one behind a link. */
 export interface Root {
-  /** Without links. */
+  /** The folder's real path. */
   readonly folder: string;
   /** Whether a file at this path below it would have been taken. */
   readonly takes: (path: string) => boolean;
@@ -35,7 +35,7 @@ const isOwn = (path: string): boolean => !path.split(sep).some((name) => FOREIGN
 export class Search {
   readonly unreadable: Unreadable[] = [];
   readonly roots: Root[] = [];
-  /** By their real paths, so that a file that several links lead to is taken once. */
+  /** The keys are real paths, so that a file with several links to it is taken once. */
   private readonly found = new Map<string, string>();
 
   constructor(paths: readonly string[]) {
@@ -44,7 +44,7 @@ export class Search {
       const count = this.found.size + this.unreadable.length;
       if (isGlob && !existsSync(path)) {
         if (isFolder(base)) this.walk(resolve(base), glob, picomatch(glob));
-        // Reading a glob that matches nothing says that it is missing.
+        // A glob that matches nothing is added as a file, so that reading it reports it as missing.
         if (count === 0 && this.found.size + this.unreadable.length === 0) this.add(resolve(path));
       } else if (isFolder(path)) this.walk(resolve(path), undefined, isOwn);
       else this.add(resolve(path));

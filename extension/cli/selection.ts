@@ -4,8 +4,8 @@ import { printAside } from './output';
 import { Search, type Root, type Unreadable } from './search';
 
 /**
- * Reads the files, and under the folders the CUDA files and the C++ and Python files that may hold kernels.
- * What a folder has that cannot be read is named on standard error, and left out.
+ * Reads the files, and the files under the folders that may hold kernels.
+ * Whatever cannot be read in a folder is named on standard error, and left out.
  */
 export function readSources(paths: readonly string[]): {
   sources: Source[];
@@ -17,7 +17,7 @@ export function readSources(paths: readonly string[]): {
   return { sources: files.map((file) => readSource(file)), roots, unreadable };
 }
 
-/** The field of a JSON document that says so, which is absent when all was read. */
+/** Gives the `unreadable` field of a JSON document, which is absent if everything was read. */
 export const listed = (unreadable: Unreadable[]): { unreadable?: Unreadable[] } =>
   unreadable.length > 0 ? { unreadable } : {};
 
@@ -82,7 +82,7 @@ export function selectBenchmarks(
     (name) =>
       !benchmarks.some((benchmark) => benchmark.takesOverride(name) || benchmark.case.errors.length > 0),
   );
-  // An inferred launch is asked for the variable once it is known.
+  // A launch that has yet to be found checks the variable itself, later.
   if (unknown !== undefined && !benchmarks.every((each) => each.abilities().wantsLaunch)) {
     const variables = benchmarks.flatMap((each) => [...each.variables().keys()]);
     throw new Failure(

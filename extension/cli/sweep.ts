@@ -17,12 +17,12 @@ import { withEngine } from './terminal';
 
 const FILE_FORMATS = ['csv', 'markdown', 'html'] as const;
 
-/** Before the sweep, whose time a bad path would waste. */
+/** Checks an output path before the sweep starts, so that a bad path wastes no time. */
 function requireWritable(path: string): void {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats?.isDirectory() || /(?:^|\/)$/.test(path)) throw new Error('it names no file');
-    // As when the option's own value was left out, and it took the first source's path.
+    // This happens when the option's value is left out, and it takes the first source's path.
     if (/\.(?:cuh?|[ch](?:pp)?|py)$/i.test(path)) throw new Error('it is named like a source file');
     requireSavable(path);
   } catch (error) {
@@ -80,7 +80,7 @@ export async function sweep(paths: readonly string[], options: Options): Promise
         if (isTimed || !isFile(path)) saveText(path, renderSweep(done, format, __dirname));
         else printAside(`No point was timed, so ${path} is left as it was.\n`);
       } catch (error) {
-        // Standard output has its one document already.
+        // The error goes to standard error, because standard output may hold only one document.
         const problem = problemOf(error);
         printAside(`error: ${problem.cause} ${problem.remedy}\n`);
         statuses.push(statusOfProblem(problem));

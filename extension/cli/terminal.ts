@@ -1,7 +1,7 @@
 import { Engine } from '../engine';
 import { printAside } from './output';
 
-/** An engine for one command, and the signal that an interrupt raises. */
+/** Calls `use` with a new engine, and with a signal that SIGINT and SIGTERM abort. */
 export async function withEngine<Value>(
   use: (engine: Engine, signal: AbortSignal) => Promise<Value>,
 ): Promise<Value> {

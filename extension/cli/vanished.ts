@@ -52,7 +52,7 @@ async function vanishedIn(
   const present = new Map(sources.map((source) => [realPathOf(source.file), source]));
   const takes = (path: string): boolean =>
     roots.some((root) => path.startsWith(`${root.folder}/`) && root.takes(relative(root.folder, path)));
-  // A link that is gone takes with it all that it led to.
+  // Deleting a link also removes the kernels in the files that it led to.
   const links = await textsOf(
     changes.filter(
       ({ mode, status, path }) =>
@@ -98,7 +98,7 @@ function unlisted(submodules: readonly string[], { roots }: Searched, revision: 
   });
 }
 
-/** `unreadable` has the places where that cannot be told. */
+/** `unreadable` lists the submodules whose old kernels could not be listed. */
 export async function findVanished(
   revision: string,
   searched: Searched,
@@ -110,7 +110,7 @@ export async function findVanished(
     ...roots.map((root) => root.folder),
     ...sources.map(({ file }) => dirname(realPathOf(file))),
   ])) {
-    // A kernel outside any repository says so itself, when it is compared.
+    // A folder outside any repository is skipped, because comparing its kernels reports that.
     const repository = await new Repository(folder, process.env)
       .seenFrom(process.cwd())
       .catch(() => undefined);

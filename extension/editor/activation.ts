@@ -24,7 +24,7 @@ const NOTIFICATION_GAP_MS = 3_600_000;
 
 let active: Parts | undefined;
 
-/** Tells the menus and the key binding whether the active file has kernels, which its name may not. */
+/** Tells the menus and the key binding whether the active file has kernels. */
 function offerCommands(): void {
   const document = vscode.window.activeTextEditor?.document;
 
@@ -37,7 +37,7 @@ function offerCommands(): void {
 
 let announcedMs = -Infinity;
 
-/** A full history loses a run with every new one, so most of these go to the status bar alone. */
+/** A full history deletes a run after every new one, so most notices go only to the status bar. */
 function announce(sentence: string): void {
   vscode.window.setStatusBarMessage(plainLabel(sentence), STATUS_MS);
   if (performance.now() - announcedMs < NOTIFICATION_GAP_MS) return;
@@ -111,14 +111,14 @@ export function activate(context: vscode.ExtensionContext): void {
     ...[everything.onDidChange, everything.onDidCreate, everything.onDidDelete].map((event) =>
       event(noticeIfUsed),
     ),
-    // No watcher sees files outside the workspace, and none is asked about those that give flags.
+    // A save also refreshes, since no watcher covers files outside the workspace or files with flags.
     workspace.onDidSaveTextDocument(refreshAfterPause),
     vscode.window.onDidChangeWindowState(() => refreshAfterPause()),
     ...watchers,
     ...watchers
       .flatMap((each) => [each.onDidChange, each.onDidCreate, each.onDidDelete])
       .map((event) => event(() => refreshAfterPause())),
-    // The watchers say nothing of the files in a folder that goes.
+    // When a folder is deleted or renamed, the watchers report none of its files.
     workspace.onDidDeleteFiles(() => refreshAfterPause()),
     workspace.onDidRenameFiles(() => refreshAfterPause()),
     ...watchers

@@ -15,7 +15,7 @@ const ICONS: Record<Completion['kind'], vscode.CompletionItemKind> = {
   reserved: vscode.CompletionItemKind.Keyword,
 };
 
-/** Not the document's own offset, which counts the `\r` that a source has lost. */
+/** The document's own offsets cannot be used, because they count the `\r` that a source has lost. */
 function offsetIn({ lines }: Source, { line, character }: vscode.Position): number {
   return lines.offsetOf(line + 1, character + 1);
 }
@@ -31,7 +31,7 @@ function toItem({ name, kind, parts, detail, meaning }: Completion, rank: number
     if (typeof part === 'string') snippet.appendText(part);
     else snippet.appendPlaceholder(part.fill);
   }
-  // A snippet would end the one whose placeholder is being filled in.
+  // Plain text is preferred, because a new snippet would end the one that the user is filling in.
   item.insertText = parts.every((part) => typeof part === 'string') ? parts.join('') : snippet;
   item.documentation = meaning;
   item.sortText = String(rank).padStart(4, '0');

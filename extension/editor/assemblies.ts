@@ -39,11 +39,11 @@ export class Assemblies implements vscode.Disposable {
     );
   }
 
-  /** Of the code as it is now. It is compiled, unless its last run was of that code. */
+  /** Shows the kernel as it is now. It compiles the kernel, unless the last run was of the same code. */
   async showCurrent(address: Address, form: Form): Promise<void> {
     const { document, benchmark } = await findBenchmark(address);
     const { result, code, fingerprint } = this.results.get(address) ?? {};
-    // A comment that was added since leaves the fingerprint alone, and the links follow it.
+    // Adding a comment does not change the fingerprint, and the links adjust to the moved lines.
     if (result && code?.ptx !== undefined && isCurrent({ result, fingerprint }, document, benchmark.kernel))
       return this.show(address, form, { result, code });
     let compiled: Code = { sources: {} };
@@ -64,7 +64,7 @@ export class Assemblies implements vscode.Disposable {
     await this.show(address, form, { result: inspected, code: compiled });
   }
 
-  /** With `fromId`, as a diff from that run of the history. */
+  /** Shows a result's code. With `fromId`, it shows a diff from that run of the history. */
   async showOf(address: Address, form: Form, result: Result, fromId: string | undefined): Promise<void> {
     const latest = this.results.get(address);
     const newer =
@@ -102,7 +102,7 @@ export class Assemblies implements vscode.Disposable {
     return uri;
   }
 
-  /** Beside its source, so that both ends of a link are in view. */
+  /** Opens the listing beside its source, so that both ends of a link are in view. */
   private async show(address: Address, form: Form, compiled: Compiled): Promise<void> {
     const source = vscode.window.visibleTextEditors.find(
       ({ document }) => document.uri.toString() === address.uri,

@@ -34,8 +34,8 @@ async function askForNumber(name: string): Promise<number | undefined> {
 }
 
 /**
- * Undefined if the user gives up. Unless it `asksAll`, a CUDA kernel is captured as it last was, or else
- * at its first launch by the file's own `main` or the command that was last given.
+ * Gives undefined if the user cancels. Without `asksAll`, a program's last capture is repeated. If there is
+ * none, the first launch is taken, from the file's own `main` or from the command that was last given.
  */
 export async function askForCommand(address: Address, asksAll: boolean): Promise<CaptureCommand | undefined> {
   const { document, benchmark } = await findBenchmark(address);

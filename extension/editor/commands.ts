@@ -98,7 +98,7 @@ function checkSetup({ engine, panel, runs }: Parts): Promise<void> {
   });
 }
 
-/** By the name after `kernelLens.`. A lens passes an address, and a menu passes a URI. */
+/** The keys are the names after `kernelLens.`. A lens passes an address, and a menu passes a URI. */
 export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
   const { engine, runs, sweeps, results, panel, watched, assemblies, log, distFolder } = parts;
   const atKernel = (action: (address: Address) => Promise<void>) => async (argument: unknown) => {
@@ -130,7 +130,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     toggleOnSave: runningAt(async (address) => {
       await watched.toggle(address);
       await runs.refreshHistoryChart();
-      // The first save then has something to be compared with.
+      // It runs once now, so that the first save has a baseline.
       if (watched.has(address) && !results.get(address)) await runs.run(address);
     }),
     showPtx: runningAt((address) => assemblies.showCurrent(address, 'ptx')),
@@ -169,7 +169,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
       const view = await pickSavedResult(uri instanceof vscode.Uri ? uri : undefined);
       if (view) panel.show(view);
     },
-    // A copy, so that it can be edited.
+    // The example opens as a copy, so that it can be edited.
     openExample: async () => {
       const content = readText(join(distFolder, '../examples/saxpy.cu'));
       await vscode.window.showTextDocument(

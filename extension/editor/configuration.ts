@@ -12,7 +12,7 @@ export const SECTION = 'kernelLens';
 export function settingsFor(uri: vscode.Uri | undefined): Settings {
   const configuration = vscode.workspace.getConfiguration(SECTION, uri);
   const given = Object.fromEntries(SETTING_NAMES.map((name) => [name, configuration.get(name) ?? undefined]));
-  // Its default must not undo a larger limit that the command line has given.
+  // The setting's default must not undo a larger limit that the command line has set.
   given.historyLimitMib = configuration.inspect('historyLimitMib')?.globalValue;
   const settings = parseSettings(given, (name) => `The setting ${SECTION}.${name}`);
   const folder = uri ? folderOf(uri) : (vscode.workspace.workspaceFolders?.[0]?.uri.fsPath ?? homedir());
@@ -35,7 +35,7 @@ function hasCompiler(settings: Settings, uri: vscode.Uri | undefined): boolean {
   return (nvrtc ?? nvcc) !== undefined;
 }
 
-/** The same, with the interpreter that the Python extension has chosen, unless a setting names one. */
+/** Gives the settings with the Python extension's interpreter, unless a setting names another. */
 export async function settingsToRun(
   uri: vscode.Uri | undefined,
   needsInterpreter = false,
@@ -43,10 +43,10 @@ export async function settingsToRun(
   const settings = settingsFor(uri);
   const extension = vscode.extensions.getExtension<Partial<PythonExtension> | undefined>('ms-python.python');
   if (settings.pythonPath !== '' || !extension) return settings;
-  // A CUDA kernel may need the interpreter's NVRTC. The extension is slow to start, so only that need starts it.
+  // The extension is slow to start. A CUDA kernel starts it only to find NVRTC in its interpreter.
   if (!needsInterpreter && !extension.isActive && hasCompiler(settings, uri)) return settings;
   const api = await Promise.resolve(extension.activate()).catch(() => undefined);
   const path = api?.environments?.getActiveEnvironmentPath(uri).path ?? '';
-  // Before any choice it says `python`.
+  // The path is just `python` until the user has chosen an interpreter.
   return { ...settings, pythonPath: path.includes('/') ? path : '' };
 }

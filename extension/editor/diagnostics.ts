@@ -11,7 +11,7 @@ function documentAt(file: string): vscode.TextDocument | undefined {
   return vscode.workspace.textDocuments.find(({ uri }) => uri.scheme !== 'git' && pathOf(uri) === file);
 }
 
-/** A run's reports go when their file is deleted or renamed. */
+/** A run's diagnostics are dropped once their file is deleted or renamed. */
 function isPresent(file: string): boolean {
   const { uri, isDirty } = documentAt(file) ?? {};
   return isDirty === true || (uri !== undefined && uri.scheme !== 'file') || isFile(file);
@@ -62,7 +62,7 @@ function reportedBy({ result, edits }: Entry, isLatestOfFile: boolean): Placed[]
   const findings = blamingChecksOf(result).flatMap(({ tool, findings: found }) =>
     found.map((finding): Placed => ({ ...finding, severity: 'error', source: tool })),
   );
-  // The compiler speaks of the whole file, so only its latest word counts.
+  // Compiler messages cover the whole file, so only those of the file's latest run are shown.
   const others = result.diagnostics.filter(({ source }) => source !== 'compiler' || isLatestOfFile);
   const follow = (place: { file: string; line: number }): ReturnType<typeof followLine> =>
     followLine(place.line, edits.get(place.file) ?? []);

@@ -59,7 +59,7 @@ export function hasKernels(document: vscode.TextDocument): boolean {
   return isOfType(document, dedicated) || (backendFor(document) !== undefined && mayHoldKernels(document));
 }
 
-/** The workspace folder, or the file's own outside any. */
+/** Gives the file's workspace folder, or its own folder if it is outside the workspace. */
 export function folderOf(uri: vscode.Uri): string {
   const folder = vscode.workspace.getWorkspaceFolder(uri)?.uri.fsPath;
   if (folder !== undefined) return folder;
@@ -93,7 +93,7 @@ export const sourceOf = perVersion((document): Source => {
   return (backendFor(document) ?? BACKENDS[0]).read(file, new Map([[file, document.getText()]]));
 });
 
-/** The same, with the other unsaved buffers, which it may include. */
+/** The document as it is now, with the other unsaved buffers, which it may include. */
 export function sourceWithBuffers(document: vscode.TextDocument): Source {
   return { ...sourceOf(document), unsaved: unsavedBuffers() };
 }
@@ -132,12 +132,12 @@ export async function findBenchmark(
   );
 }
 
-/** A lens or a quick pick would draw `$(name)` as an icon. */
+/** Escapes `$(name)`, which a lens or a quick pick would draw as an icon. */
 export function plainLabel(text: string): string {
   return text.replaceAll('$(', '\\$(');
 }
 
-/** A notification would turn [text](command:...) in a file's name into a link. */
+/** Breaks up `[text](command:...)` in a file's name, which a notification would turn into a link. */
 export function withoutLinks(text: string): string {
   return text.replaceAll('](', '] (');
 }

@@ -13,7 +13,7 @@ interface Finder {
   readonly runs: Runs;
 }
 
-/** The subject as it would be run: with a captured or inferred launch, if it has no other. */
+/** Gives the benchmark as it would be run, with a captured or inferred launch if it has no other. */
 export async function findLaunch(
   { engine, runs }: Finder,
   address: Address,
@@ -23,7 +23,7 @@ export async function findLaunch(
   const { document, benchmark } = await findBenchmark(address);
   const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
   const sought = { ...benchmark, origin, overrides };
-  // Looking for one may mean a wait for a GPU, which Cancel must end.
+  // Finding a launch may wait for a GPU, and Cancel must be able to end that wait.
   const signal = sought.abilities().wantsLaunch ? runs.supersede() : undefined;
   const conditions = { settings, folder: folderOf(document.uri), signal };
   const progress = {
@@ -65,7 +65,7 @@ async function launchOf(address: Address, shown: Shown): Promise<string | undefi
     : undefined;
 }
 
-/** With the values that the panel gave the earlier one, where it still has them. */
+/** Infers the launch again, and keeps the panel's values for the variables that it still has. */
 async function findAgain(finder: Finder, address: Address): ReturnType<typeof findLaunch> {
   const found = await findLaunch(finder, address, 'inferred');
   const names = found.benchmark.inference?.variables.map(({ name }) => name) ?? [];
@@ -74,7 +74,7 @@ async function findAgain(finder: Finder, address: Address): ReturnType<typeof fi
   return kept.length > 0 ? findLaunch(finder, address, 'inferred', kept) : found;
 }
 
-/** Writes the launch of `shown`, or else a fresh one, above the kernel. One that is there already is only revealed. */
+/** Writes the launch of `shown`, or a new one, above the kernel. An existing launch is only revealed. */
 export async function editLaunch(finder: Finder, address: Address, shown: Shown = {}): Promise<void> {
   const known = await launchOf(address, shown);
   const { document, benchmark: found } = await (known === undefined

@@ -15,7 +15,7 @@ const querySchema = z.object({ address: addressSchema, id: z.string() });
 export const whenText = ({ createdAt }: Pick<Kept, 'createdAt'>): string =>
   new Date(createdAt).toLocaleString();
 
-/** Gives a function that brings back the last results of the visible files, once for each. No lens waits for it. */
+/** Gives a function that restores the last results of the visible files, once for each file. */
 export function restorer(history: History, results: Results, log: vscode.OutputChannel): () => void {
   const seen = new WeakSet<vscode.TextDocument>();
   const lastOf = async (address: Address): Promise<Pick<Entry, 'address' | 'fingerprint' | 'result'>[]> => {
@@ -79,7 +79,7 @@ export function registerKeptSources(history: History): vscode.Disposable {
   });
 }
 
-/** From that run to the files as they are now. It asks which, if several differ. */
+/** Opens a diff from a kept run to the files as they are now. If several differ, it asks which. */
 export async function diffSource(history: History, address: Address, id: string): Promise<void> {
   const owner = ownerAt(address);
   const [{ run }, { sources }] = await Promise.all([history.read(owner, id), history.readCode(owner, id)]);

@@ -48,7 +48,7 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
     private readonly watched: Pick<Watched, 'has'>,
   ) {}
 
-  /** Each event restarts VS Code's wait of 250 ms, so none is sent while the first lenses are still to come. */
+  /** No event is sent before the first lenses, because each one restarts VS Code's wait of 250 ms. */
   refresh(): void {
     if (vscode.window.visibleTextEditors.some(({ document }) => this.served.has(document)))
       this.changed.fire();

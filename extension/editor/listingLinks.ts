@@ -6,7 +6,7 @@ import { pathOf, uriOf } from './documents';
 
 export interface Linked {
   readonly listing: Listing;
-  /** As they were compiled. */
+  /** The sources as they were compiled. */
   readonly sources: Record<string, string>;
 }
 

@@ -7,7 +7,7 @@ import { fingerprinterOf, followsChangedFile, usesChangedFile, type Entry, type 
 import type { Runs } from './runs';
 import type { Watched } from './watched';
 
-/** A document is said to be dirty only after its first change. */
+/** VS Code marks a document as dirty a moment after it reports the first change. */
 const DIRTY_LAG_MS = 100;
 
 /**
@@ -15,7 +15,7 @@ const DIRTY_LAG_MS = 100;
  * the same kernel, and waits for anything else.
  */
 export class OnSave implements vscode.Disposable {
-  /** Each with the entry that it had then. */
+  /** The kernels that wait to run, each with the entry that it had when the save was noticed. */
   private readonly due = new Map<
     string,
     { address: Address; entry: Entry | undefined; hasWaited?: boolean }
@@ -43,7 +43,7 @@ export class OnSave implements vscode.Disposable {
     );
   }
 
-  /** A save comes both from the editor and from the disk. The second finds nothing new. */
+  /** Both the editor and the file watcher report a save. The second report finds nothing new. */
   notice(saved: vscode.Uri, isFromEditor: boolean): void {
     if (!vscode.workspace.isTrusted) return;
     for (const address of this.watched.all())
@@ -65,16 +65,16 @@ export class OnSave implements vscode.Disposable {
   private async isChanged(address: Address, saved: vscode.Uri, isFromEditor: boolean): Promise<boolean> {
     const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(address.uri));
     const kernel = benchmarkAt(sourceOf(document), address)?.kernel;
-    // Half-typed code is not run because another file was saved.
+    // A kernel with unsaved edits is not run because another file was saved.
     if (!kernel || (document.isDirty && !(isFromEditor && saved.toString() === address.uri))) return false;
     const entry = this.results.get(address);
-    // A run's own writes are noticed too, so a mere doubt about its files would run it without end.
+    // The watcher also sees a run's own writes, so only a certain change counts, or runs would loop.
     if ((isFromEditor ? usesChangedFile : followsChangedFile)(entry?.result)) return true;
     const last = entry ?? (await this.history.list(ownerAt(address), { count: 1 })).runs[0];
     return last?.fingerprint !== fingerprinterOf(document)(kernel);
   }
 
-  /** It ends once the run has begun, so that the next save finds it. */
+  /** Resolves once the run has begun, so that the next save sees that run. */
   private async startNext(): Promise<void> {
     const running = this.results.all().filter(({ stage }) => stage !== undefined);
     const next = [...this.due.values()].find(({ entry }) => running.every((each) => each === entry));

@@ -10,7 +10,7 @@ export function pageHtml(webview: vscode.Webview, dist: vscode.Uri, bundle: 'pan
   const nonce = randomBytes(16).toString('hex');
   const address = (ending: string): string =>
     webview.asWebviewUri(vscode.Uri.joinPath(dist, `${bundle}.${ending}`)).toString();
-  // The toolkit reads the nonce from the second tag, for the styles that it adds.
+  // The webview toolkit reads the nonce from the `csp-nonce` tag, for the styles that it adds.
   return `<!doctype html>
 <html lang="en">
 <head>

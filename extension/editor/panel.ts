@@ -28,7 +28,7 @@ export class Panel implements vscode.WebviewPanelSerializer, vscode.Disposable {
       const place = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
       this.adopt(vscode.window.createWebviewPanel(PANEL_TYPE, 'Kernel Lens', place, pageOptions(this.dist)));
     } else if (!this.panel.visible) {
-      // Revealed in its own group, it would cover the code being typed there.
+      // If the panel is in the active editor's group, revealing it there would cover the code.
       const coversEditor = this.panel.viewColumn === vscode.window.activeTextEditor?.viewColumn;
       this.panel.reveal(coversEditor ? vscode.ViewColumn.Beside : undefined, true);
     }
@@ -42,7 +42,7 @@ export class Panel implements vscode.WebviewPanelSerializer, vscode.Disposable {
     void this.panel?.webview.postMessage(view);
   }
 
-  /** The same for the sweep that it shows, of which only the changed results are sent. */
+  /** Updates the sweep that it shows, and sends only the results that changed. */
   updateSweep(sweep: Sweep, changed: Iterable<number>, progress: string): void {
     const { results, ...head } = sweep;
     this.view = { ...this.view, sweep, progress };

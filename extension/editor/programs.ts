@@ -26,7 +26,7 @@ const configurationSchema = z.object({
   environment: z._default(z.array(z.object({ name: z.string(), value: z.string() })), []),
 });
 
-/** One with a variable that only the debugger can fill in is left out. */
+/** Lists the launch configurations, except those with a variable that only a debugger can fill in. */
 function configurations(uri: vscode.Uri): Item[] {
   const folder = folderOf(uri);
   const values: Partial<Record<string, string>> = {
@@ -74,7 +74,7 @@ function modifiedIfExecutable(path: string): number | undefined {
   }
 }
 
-/** The newest first. */
+/** Lists the workspace's executables, newest first. */
 async function executables(folder: string): Promise<Item[]> {
   const pattern = new vscode.RelativePattern(folder, '{*,*/*,build*/**,bin/**,out/**}');
   const uris = await vscode.workspace.findFiles(pattern, '**/{.*,node_modules,CMakeFiles}/**', MAX_SEARCHED);
@@ -114,7 +114,7 @@ async function typeCommand(folder: string, value: string): Promise<ProgramComman
   return typed?.trim() ? { words: [...SHELL, typed.trim()], folder } : undefined;
 }
 
-/** A damaged record counts as none here, since the next command replaces it. */
+/** A damaged record is treated as missing, because the next command replaces it. */
 export function lastCommand(owner: Parameters<typeof recallCommand>[0]): CaptureCommand | undefined {
   try {
     return recallCommand(owner, process.env);

@@ -22,13 +22,13 @@ export interface Entry {
   readonly fingerprint: string;
   /** What has been typed since it began, by file. */
   readonly edits: Map<string, LineEdit[]>;
-  /** Of a sweep, the point whose diagnostics are shown. */
+  /** For a sweep, this is the point whose diagnostics are shown. */
   result: Result | undefined;
   /** What a benchmark compiled. */
   code?: Code;
   /** Present once a sweep has ended. */
   sweep?: Wording & { readonly view: View };
-  /** Read from the history, so that its lines may have moved. */
+  /** Whether it was read from the history, in which case its lines may have moved. */
   readonly isRestored?: boolean;
   /** Present while it runs. */
   stage: string | undefined;
@@ -38,7 +38,7 @@ export function fingerprinterOf(document: vscode.TextDocument): (kernel: KernelO
   try {
     return sourceWithBuffers(document).fingerprinter(settingsFor(document.uri), folderOf(document.uri));
   } catch {
-    // With unusable settings nothing is current. Running says what is wrong with them.
+    // Invalid settings make every result stale. The next run reports what is wrong with them.
     return () => '';
   }
 }
@@ -115,7 +115,7 @@ export class Results implements vscode.Disposable {
     return entry;
   }
 
-  /** Adds those that have no entry by now. */
+  /** Adds results from the history for the kernels that have no entry yet. */
   restore(kept: readonly Pick<Entry, 'address' | 'fingerprint' | 'result'>[]): void {
     for (const entry of kept.filter(({ address }) => !this.get(address)))
       this.entries.set(`benchmark${keyOf(entry.address)}`, {

@@ -16,10 +16,10 @@ export interface RunOptions {
   readonly set?: readonly string[];
   readonly recordTrace?: boolean;
   readonly profile?: boolean | undefined;
-  /** Capture its launch with this. */
+  /** The command to capture the launch with. */
   readonly command?: CaptureCommand;
   readonly baseline?: BaselineChoice;
-  /** Leaves the panel closed or hidden if it is, and on a sweep if it shows one. */
+  /** Whether to leave a closed or hidden panel as it is, and a sweep in view. */
   readonly isQuiet?: boolean;
   readonly onBegun?: () => void;
 }
@@ -36,7 +36,7 @@ export class Runs {
     private readonly watched: Watched,
   ) {}
 
-  /** Supersedes the run before it. */
+  /** Cancels the previous run, and starts this one. */
   async run(
     address: Address,
     {
@@ -149,7 +149,7 @@ export class Runs {
     return !sweep && shown !== undefined && keyOf(shown) === keyOf(address);
   }
 
-  /** A view without a fingerprint, or whose file is closed, stays as it is. */
+  /** A view without a fingerprint, or whose file is closed, keeps its staleness. */
   private isStale({ address, fingerprint, stale, result, sweep }: View): boolean | undefined {
     const document = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === address?.uri);
     if (!address || !document || fingerprint === undefined) return stale;

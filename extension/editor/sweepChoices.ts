@@ -68,7 +68,7 @@ export async function chooseAxes(opened: OpenBenchmark): Promise<OpenBenchmark[]
   return assignments && withAxes([opened], assignments);
 }
 
-/** The variables that all of the kernels have, with the first values that any gives them. */
+/** Suggests axes from the variables that all the kernels have, with the first values written for them. */
 function sharedAxesText(benchmarks: readonly Benchmark[]): string {
   const all = benchmarks.map((each) => each.variables());
   const names = [...(all[0]?.keys() ?? [])].filter((name) => all.every((each) => each.has(name)));
@@ -83,7 +83,7 @@ function sharedAxesText(benchmarks: readonly Benchmark[]): string {
   ).join('; ');
 }
 
-/** Kernels of the workspace, and the axes that they share. Each also keeps its other axes. */
+/** Asks for kernels of the workspace, and for axes that they share. Each also keeps its own axes. */
 export async function chooseKernels(): Promise<OpenBenchmark[] | undefined> {
   const title = 'Sweep Kernels Against Each Other';
   const items = await workspaceKernels();

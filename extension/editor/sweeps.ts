@@ -40,7 +40,7 @@ export class Sweeps {
     private readonly panel: Panel,
   ) {}
 
-  /** Supersedes the run before it. With `firstPointsOnly`, each result is its kernel's benchmark too. */
+  /** Cancels the previous run. With `firstPointsOnly`, each result also becomes its kernel's benchmark. */
   async run(openBenchmarks: readonly OpenBenchmark[], firstPointsOnly = false): Promise<void> {
     const [first] = openBenchmarks;
     if (!first) return;

@@ -15,7 +15,7 @@ export function registerTraceEditor(dist: vscode.Uri): vscode.Disposable {
       panel.webview.html = pageHtml(panel.webview, dist, 'trace');
     },
   };
-  // Kept while hidden, so that a look at the source does not lose the zoom and the selection.
+  // The page is kept while hidden, so that a look at the source keeps the zoom and the selection.
   return vscode.window.registerCustomEditorProvider(TRACE_EDITOR, provider, {
     webviewOptions: { retainContextWhenHidden: true },
   });

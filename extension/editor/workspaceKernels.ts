@@ -28,7 +28,7 @@ async function annotatedDocuments(): Promise<vscode.TextDocument[]> {
     try {
       return readText(fsPath).includes('@bench');
     } catch {
-      // It holds no kernel that could be run.
+      // A file that cannot be read has no kernel that could be run.
       return false;
     }
   });
@@ -38,7 +38,7 @@ async function annotatedDocuments(): Promise<vscode.TextDocument[]> {
   ];
 }
 
-/** Those of the open and the annotated files: by default, those that have a launch. */
+/** Lists the kernels of the open and the annotated files. By default it lists those with a launch. */
 export async function workspaceKernels(
   isWanted = ({ benchmark }: OpenBenchmark): boolean => benchmark.case.launch !== undefined,
 ): Promise<(vscode.QuickPickItem & { opened: OpenBenchmark })[]> {

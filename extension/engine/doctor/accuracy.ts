@@ -8,7 +8,7 @@ import { readCudaSource } from '../backends/cuda/source';
 import type { RunRequest } from '../pipeline/run';
 import type { Conditions } from '../system/conditions';
 
-/** A first wait of this length raises the GPU's clock, and shows it. */
+/** A first wait of this length raises the GPU's clock, and measures that clock. */
 const FIRST_CYCLES = 100_000;
 
 export async function measureAccuracy(

@@ -3,7 +3,7 @@ import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
 import type { CallOptions } from '../system/child';
 
-/** For every call that runs none of the user's code. */
+/** The limit of every call that runs none of the user's code. */
 export const DRIVER_LIMIT = {
   ms: 120_000,
   failure: new Failure(

@@ -13,7 +13,7 @@ export function spoilsProcess(error: unknown): boolean {
   return ['fault', 'timeout', 'crash'].includes(problemOf(error).kind);
 }
 
-/** For a run on inputs that the user did not choose, whose failure is nobody's fault. It then gives undefined. */
+/** Runs code on inputs that the user did not choose. A failure there is no finding, and gives undefined. */
 export async function experiment<Value>(child: Child, run: () => Promise<Value>): Promise<Value | undefined> {
   if (!child.alive) return undefined;
   try {
@@ -25,7 +25,7 @@ export async function experiment<Value>(child: Child, run: () => Promise<Value>)
   }
 }
 
-/** Comparing takes room for copies of the outputs. Without it, the time still stands. */
+/** Gives the verdict `unchecked` if the GPU has no room for the copies that comparing needs. */
 export async function unlessGpuIsFull(verify: () => Promise<Judgement>): Promise<Judgement> {
   try {
     return await verify();
@@ -39,7 +39,7 @@ export async function unlessGpuIsFull(verify: () => Promise<Judgement>): Promise
 }
 
 export interface Comparing extends Arithmetic {
-  /** For a request that runs either side once. */
+  /** The options for a request that runs either side once. */
   readonly options: CallOptions;
   readonly isSaved?: boolean;
   /** Whether neither side can be run again. */
@@ -70,7 +70,7 @@ export async function compareCollected(
     arithmetic,
     isBrief,
   );
-  // With room for the reruns, they might have explained the difference.
+  // The reruns that did not fit might have explained the difference, so there is no verdict.
   const [failure] = failures;
   if (failure !== undefined && isGpuFull(problemOf(failure)) && outcomes.some(differs)) throw failure;
   return outcomes;

@@ -12,14 +12,14 @@ import type { Platform } from '../system/platform';
 import { DRIVER_LIMIT } from './limits';
 import { spoilsProcess } from './outputs';
 
-/** A set-up makes way within this, which is not worth a word. */
+/** A wait for the GPU is reported only after this long, because short waits are routine. */
 const UNSAID_WAIT_MS = 400;
 
 const COPY_COUNT = 5;
-/** Large enough that L2 serves little of it. */
+/** The copy is this many times the size of L2, so that L2 serves little of it. */
 const COPY_L2_MULTIPLE = 10;
 
-/** An engine's workers and runners. They take turns, so none is another process on the GPU to the rest. */
+/** An engine's workers and runners. They take turns, so they do not count as sharing the GPU. */
 export type Contexts = Set<OpenWorker>;
 
 /** A worker that has its GPU, and what is known of that GPU through it. */
@@ -40,7 +40,7 @@ export class OpenWorker {
     contexts.add(this);
   }
 
-  /** For the next measurement. They know the highest clock of the earlier ones. */
+  /** Starts the probes of a measurement, which know the highest clock of the earlier ones. */
   startProbes(): Probes {
     this.probes = new Probes(Math.max(this.probes.earlierClockMhz, this.probes.highestClockMhz));
     return this.probes;
@@ -64,7 +64,7 @@ export class OpenWorker {
     return this.health.value;
   }
 
-  /** Measured once, under the GPU's lock. Undefined when there is no room for it. */
+  /** The bandwidth of a copy, measured once under the GPU's lock. Undefined if there is no room for it. */
   async copyGbps(signal: AbortSignal | undefined): Promise<number | undefined> {
     if (this.copy) return this.copy.gbps;
     const sizeBytes = Math.max(
@@ -112,7 +112,7 @@ export async function openGpuIn(
 /** The request's signal ends a wait for the GPU, and its progress says who has the GPU. */
 export type Turn = Pick<Conditions, 'signal' | 'onProgress'>;
 
-/** Without secrets and folders, so that it fits a line. */
+/** Removes secrets and folders from a command, and shortens it to fit a line. */
 const shortened = (holder: string): string =>
   maskText(holder)
     .replace(/(?<=[( ])\/\S*\//g, '')
@@ -126,7 +126,7 @@ function waitReporter(onProgress: OnProgress | undefined): (holder: string) => v
     if (nowMs - wait.lastMs > UNSAID_WAIT_MS) wait = { startMs: nowMs, lastMs: nowMs, said: '' };
     wait.lastMs = nowMs;
     const stage = `Waiting for the GPU, which ${holder ? shortened(holder) : 'another benchmark'} is using`;
-    // Between two holders there is a moment with none.
+    // The holder is empty for a moment between two holders, which is not reported.
     const isNews = wait.said === '' || (holder !== '' && stage !== wait.said);
     if (isNews && nowMs - wait.startMs >= UNSAID_WAIT_MS) onProgress?.((wait.said = stage), 'waiting');
   };
@@ -173,7 +173,7 @@ export class GpuWorker {
 
   async open(ordinal: number, signal?: AbortSignal): Promise<OpenWorker> {
     if (this.current?.child.alive && this.current.ordinal === ordinal) return this.current;
-    // The last one must have let go of the GPU, or it would count as another process on it.
+    // The previous worker must have ended, or it would count as another process on the GPU.
     await this.discard();
     const child = new Child(this.platform, workerCommand(this.platform, 'measure'));
     try {

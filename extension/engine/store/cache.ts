@@ -49,7 +49,7 @@ export class Cache {
     }
   }
 
-  /** A new name, whose folder is pruned if its owner abandons it. */
+  /** Gives an unused path. If its owner abandons the folder there, pruning removes it. */
   scratchPath(): string {
     return join(this.folder, `scratch-${randomUUID()}`);
   }
@@ -72,7 +72,7 @@ export class Cache {
       try {
         rmSync(folder, { recursive: true, force: true });
       } catch {
-        // It could not be made, and the error above says why.
+        // The folder could not be made, and the error above says why.
       }
     }
   }
@@ -104,12 +104,12 @@ export class Cache {
     try {
       renameSync(scratch, folder);
     } catch {
-      // An entry is there, stale or another process's. Replacing its files one by one never leaves a gap.
+      // The entry exists already. Its files are replaced one by one, so that it is never missing.
       for (const name of [...readdirSync(scratch).filter((file) => file !== RECORD), RECORD]) {
         renameSync(join(scratch, name), join(folder, name));
       }
     }
-    // About one entry in sixteen pays for the tidying.
+    // The cache is pruned after about one entry in sixteen.
     if (key.endsWith('0')) this.prune();
   }
 
@@ -133,7 +133,7 @@ export class Cache {
         if (isSpare && Date.now() - usedMs > MIN_AGE_MS) rmSync(path, { recursive: true, force: true });
       }
     } catch {
-      // Another process is tidying too.
+      // Another process is pruning too.
     }
   }
 }

@@ -28,10 +28,10 @@ const RECORD = 'capture.json';
 export const MAX_RECORD_BYTES = 256 << 20;
 const ENTRY = /^[\da-f]{32}-[\da-f]{8}$/;
 const SCRATCH = /^scratch-[\da-f-]{36}$/;
-/** Longer than a program is given, so that only a killed engine's folder is this old. */
+/** This is longer than a program may run, so only a killed engine leaves a scratch folder this old. */
 const ABANDONED_MS = 24 * 3_600_000;
 
-/** Without a capture, it is one that this release cannot read. */
+/** A capture's folder. `capture` is absent if this release cannot read it. */
 export interface Stored {
   readonly folder: string;
   readonly sizeBytes: number;
@@ -78,7 +78,7 @@ export class Captures {
     ];
   }
 
-  /** The last used first. */
+  /** Lists the captures, most recently used first. */
   list(prefix = ''): Stored[] {
     return this.names(ENTRY)
       .filter((name) => name.startsWith(prefix))
@@ -97,13 +97,13 @@ export class Captures {
     try {
       if (stored) utimesSync(stored.folder, new Date(), new Date());
     } catch {
-      // It can still be read.
+      // The capture can be read even if its time of use cannot be updated.
     }
     return stored?.capture;
   }
 
   delete({ folder }: Pick<Stored, 'folder'>): void {
-    // Out of sight first, so that no half of it is ever found.
+    // The folder is renamed first, so that no other process finds it half deleted.
     const leaving = join(this.folder, `scratch-${randomUUID()}`);
     try {
       renameSync(folder, leaving);
@@ -136,7 +136,7 @@ export class Captures {
       writeFileSync(join(scratch, RECORD), JSON.stringify(record));
       const key = digestOf([record.file, record.kernel]);
       const earlier = this.list(key);
-      // A name of its own, since verdicts are cached by the paths of its files.
+      // Each capture gets a new folder name, because verdicts are cached by the paths of its files.
       const name = `${key}-${randomUUID().slice(0, 8)}`;
       renameSync(scratch, join(this.folder, name));
       for (const stored of earlier) if (!stored.isNewer) this.delete(stored);

@@ -11,7 +11,7 @@ import { digestOf } from './cache';
 /** A command that launches a kernel, and which of its launches to take. Without words, the file itself is run. */
 export interface CaptureCommand {
   readonly words: readonly string[];
-  /** For the program that is built from the file. */
+  /** The arguments for the file's own `main`. */
   readonly args?: readonly string[];
   readonly folder: string;
   readonly launch: number;
@@ -43,7 +43,7 @@ export function recallCommand(owner: Owner, environment: Environment): CaptureCo
   }
 }
 
-/** The script's first launch is what is taken anyway, so asking for that forgets the command. */
+/** Asking for the script's first launch, which is the default, deletes the remembered command. */
 export function rememberCommand(owner: Owner, command: CaptureCommand, environment: Environment): void {
   const path = pathOf(owner, environment);
   const record = { version: 1, ...command };

@@ -27,7 +27,7 @@ const codeByDigest = new LRUCache<string, string, string>({
 /** C++ without its layout and comments. */
 export const codeIn = (piece: string): string => codeByDigest.memo(digestOf(piece), { context: piece });
 
-/** For a C++ file, of which an unsaved buffer counts too. */
+/** Makes the dependency on a C++ file's code, which an unsaved buffer can change too. */
 export function codeDependency(file: string, text: string): Dependency {
   return { file, stamp: CODE + digestOf(codeIn(text)) };
 }
@@ -45,7 +45,7 @@ export function hasChanged({ file, stamp }: Dependency, unsaved?: Unsaved): bool
   }
 }
 
-/** Each file once, as it was first seen. A list that is cut short never counts as unchanged. */
+/** Joins lists, and keeps each file's first stamp. A list that is cut short always counts as changed. */
 export function joined(...lists: (readonly Dependency[] | undefined)[]): Dependency[] | undefined {
   const byFile = new Map<string, Dependency>();
   for (const dependency of lists.flatMap((list) => list ?? []))

@@ -9,26 +9,26 @@ import { decodeText, realPathOf } from '../system/files';
 const TIMEOUT_MS = 30_000;
 const MAX_OUTPUT_BYTES = 256 << 20;
 const SUBMODULE = '160000';
-/** The exit status of a search. */
+/** The exit status of `git grep` when nothing matches. */
 const NOTHING_FOUND = 1;
 
 export interface Change {
-  /** These two are of what it was at the commit. */
+  /** The file's mode and its object's name at the commit. */
   readonly mode: string;
   readonly name: string;
   readonly status: string;
-  /** Without links. */
+  /** The file's real path. */
   readonly path: string;
-  /** The one that has its old text, which may be a submodule. */
+  /** The repository or submodule that has the file's old text. */
   readonly repository: Repository;
 }
 
 export const isOrdinaryFile = ({ mode }: Change): boolean => mode.startsWith('100');
 
-/** In a submodule that is not, git would answer for the repository around it. */
+/** In a submodule that is not checked out, git would answer for the repository around it. */
 export const isCheckedOut = (submodule: string): boolean => existsSync(join(submodule, '.git'));
 
-/** By path, what these held at the commit. For a link, that is where it led. */
+/** Gives each file's text at the commit, by path. A link's text is its target. */
 export async function textsOf(changes: readonly Change[]): Promise<Map<string, string>> {
   const texts = new Map<string, string>();
   for (const repository of new Set(changes.map((change) => change.repository))) {
@@ -112,12 +112,12 @@ export class Repository {
     });
   }
 
-  /** Its outermost folder, without links. */
+  /** Gives the real path of the repository's top folder. */
   async top(): Promise<string> {
     return (await this.git(['rev-parse', '--show-toplevel'])).toString().replace(/\n$/, '');
   }
 
-  /** The one whose revisions count for a command run in `folder`: that folder's, if this is a submodule of it. */
+  /** Gives the repository of `folder` if this is one of its submodules, and otherwise this one. */
   async seenFrom(folder: string): Promise<Repository> {
     const wanted = await this.at(folder)
       .top()
@@ -135,7 +135,7 @@ export class Repository {
     return new Repository(folder, this.environment, this.signal);
   }
 
-  /** With those inside submodules. `unknown` has the changed submodules whose old commit is not here. */
+  /** Includes changes inside submodules. `unknown` has the changed submodules whose old commit is missing. */
   async changesSince(commit: string): Promise<{ changes: Change[]; unknown: string[] }> {
     const top = await this.top();
     const options = [
@@ -174,7 +174,7 @@ export class Repository {
     };
   }
 
-  /** It and its submodules that are checked out, each with the real paths of its own files. */
+  /** Lists the repository and its checked-out submodules, each with the real paths of its files. */
   private parts(): Promise<{ repository: Repository; top: string; files: string[] }[]> {
     return (this.listed ??= this.top().then(async (top) => {
       const repository = this.at(top);
@@ -191,12 +191,12 @@ export class Repository {
     }));
   }
 
-  /** As real paths, with those of its submodules. */
+  /** Gives real paths, and includes the files of submodules. */
   async trackedFiles(): Promise<string[]> {
     return (await this.parts()).flatMap(({ files }) => files);
   }
 
-  /** Of these real paths, those that git does not have. They may lie outside the checkout. */
+  /** Gives those of these real paths that git does not track. They may lie outside the checkout. */
   async untrackedOf(paths: readonly string[]): Promise<string[]> {
     const tracked = new Set(paths.length > 0 ? await this.trackedFiles() : []);
     return paths.filter((path) => !tracked.has(path));

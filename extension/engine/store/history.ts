@@ -34,7 +34,7 @@ const LISTED_RUNS = 200;
 export interface Listing {
   /** Newest first. */
   readonly runs: Kept[];
-  /** One for each record that was skipped. */
+  /** A sentence for each record that was skipped. */
   readonly notices: string[];
 }
 
@@ -148,7 +148,7 @@ export class History {
     }
   }
 
-  /** Gives its id. Room is made afterwards. */
+  /** Adds a run and gives its id. Old runs are deleted afterwards, in the background. */
   async add(head: Head, result: Result, { binaryPath, ...code }: Code, limitMib?: number): Promise<string> {
     const scratch = join(this.folder, SCRATCH, randomUUID());
     try {
@@ -198,7 +198,7 @@ export class History {
     if (run && !isSound(run))
       throw new Failure('input', 'That run has no time that counts.', 'Pin one that ran without errors.');
     try {
-      // By a rename, as dropping is, so that only one of the two can happen.
+      // Pinning and deleting both rename the folder, so only one of the two can succeed.
       if (place && !place.isPinned) await rename(place.folder, `${place.folder}.pinned`);
       for (const { folder } of pinned.filter((each) => each.id !== id))
         await rename(folder, folder.replace(/\.pinned$/, ''));

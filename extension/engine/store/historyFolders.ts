@@ -1,4 +1,4 @@
-// The history's layout, FILE/KERNEL/ID.SIZEk[.pinned], and its limit. A name says all that making room needs.
+// The history's layout, FILE/KERNEL/ID.SIZEk[.pinned], and its limit, which is kept from the names alone.
 import { randomUUID } from 'node:crypto';
 import { readdir, readFile, rename, rm, rmdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -79,14 +79,14 @@ async function wholeLimitMib(root: string, { mib, folders }: Limit): Promise<num
   return mib;
 }
 
-/** Gives the file whose run it was. One that is damaged, or of a newer release, is not this release's to delete. */
+/** Deletes a run and gives its source file. It throws for a damaged or newer record, which is kept. */
 async function drop(root: string, { folder }: Place): Promise<string> {
   const { file } = headSchema.parse(JSON.parse(await readFile(join(folder, HEAD), 'utf8')));
-  // Out of sight first, so that no half of it is ever found.
+  // The folder is renamed first, so that no other process finds it half deleted.
   const leaving = join(root, SCRATCH, randomUUID());
   await rename(folder, leaving);
   await rm(leaving, { recursive: true, force: true });
-  // These fail unless it was the last run in them.
+  // Removing the parent folders succeeds only if they are now empty.
   for (const parent of [dirname(folder), dirname(dirname(folder))])
     await rmdir(parent).catch(() => undefined);
   return file;

@@ -10,7 +10,7 @@ let ticker: NodeJS.Timeout | undefined;
 let lastReadMs = 0;
 let stoppedMs = 0;
 
-/** It notices a stop while an alarm is set, as one is during every call to a worker. */
+/** It notices a stop only while an alarm is set, which is so during every call to a worker. */
 export function awakeMs(): number {
   const nowMs = performance.now();
   if (ticker && nowMs - lastReadMs > LONGEST_GAP_MS) stoppedMs += nowMs - lastReadMs;

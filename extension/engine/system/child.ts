@@ -21,7 +21,7 @@ import type { Environment } from './environment';
 import { MAX_LOG_CHARACTERS, missingAddon, type Platform } from './platform';
 import { failureOf, startHere, type Started } from './starting';
 
-/** Past it, the child is killed and the call fails with `failure`. */
+/** After `ms`, the child is killed and the call fails with `failure`. */
 export interface Limit {
   readonly ms: number;
   readonly failure: Failure;
@@ -32,11 +32,11 @@ export interface CallOptions {
   readonly limit?: Limit;
 }
 
-/** What serves the requests. */
+/** How to start a process that serves requests. */
 export interface ServerCommand {
   readonly name: string;
   readonly command: readonly [string, ...string[]];
-  /** Changes to the host's. */
+  /** The changes to the platform's environment. */
   readonly environment: Environment;
   /** A cancelled call may still finish within this, which keeps the child warm. */
   readonly cancelGraceMs: number;
@@ -44,7 +44,7 @@ export interface ServerCommand {
   readonly startsPrograms?: boolean;
 }
 
-/** One of those that load the addon. */
+/** Gives the command of a worker that loads the native addon. */
 export function workerCommand(platform: Platform, entry: 'measure' | 'compile'): ServerCommand {
   const missing = missingAddon(platform);
   if (missing) throw missing;
@@ -59,7 +59,7 @@ export function workerCommand(platform: Platform, entry: 'measure' | 'compile'):
 }
 
 const EXIT_GRACE_MS = 5000;
-/** A tool writes its report once its process has ended. */
+/** A wrapping tool needs this time to write its report after the process has ended. */
 const WRAPPER_GRACE_MS = 60_000;
 
 /** A process that serves requests. It ends when its standard input closes. */
@@ -72,7 +72,7 @@ export class Child {
   private loggedCharacters = 0;
   /** The end of what it wrote to its log. */
   lastOutput = '';
-  /** Told who has the GPU, again and again while a call waits for it. */
+  /** Called repeatedly with the GPU's holder while a call waits for the GPU. */
   onWaiting: ((holder: string) => void) | undefined;
   private readonly limits = new Set<Alarm>();
 
@@ -109,7 +109,7 @@ export class Child {
     writer.write = (message) => write(message).catch(() => undefined);
     this.connection = createMessageConnection(reader, writer);
     this.connection.onNotification(WAITING, (params: unknown) => {
-      // Another benchmark's time is not this call's.
+      // Time spent waiting for another benchmark does not count against this call's limit.
       for (const limit of this.limits) limit.restart();
       this.onWaiting?.(waitingSchema.parse(params).holder);
     });
@@ -125,7 +125,7 @@ export class Child {
     return this.platform.job?.node;
   }
 
-  /** Since `resetLog`. */
+  /** Whether it has printed anything since `resetLog`. */
   get hasLogged(): boolean {
     return this.loggedCharacters > 0;
   }
@@ -180,7 +180,7 @@ export class Child {
     try {
       await this.connection.sendNotification(EXIT);
     } catch {
-      // It has gone already.
+      // The process has ended already.
     }
     await this.exited;
     alarm.cancel();

@@ -62,7 +62,7 @@ export function isFile(path: string): boolean {
   }
 }
 
-/** None for a folder that cannot be read. */
+/** A folder that cannot be read has no entries. */
 export function entriesOf(folder: string): Dirent[] {
   try {
     return readdirSync(folder, { withFileTypes: true });
@@ -71,7 +71,7 @@ export function entriesOf(folder: string): Dirent[] {
   }
 }
 
-/** Without links. A path that leads nowhere stays as it is. */
+/** Resolves links. A path that does not exist is only made absolute. */
 export function realPathOf(path: string): string {
   try {
     return realpathSync.native(path);
@@ -93,7 +93,7 @@ export function stampOf(path: string): string {
   }
 }
 
-/** For a file that another machine writes. Asked for it by name, NFS repeats an earlier no for up to a minute. */
+/** Finds a file that another machine writes. It lists the folder, because NFS caches a failed lookup. */
 export function hasAppeared(path: string): boolean {
   return entriesOf(dirname(path)).some(({ name }) => name === basename(path));
 }

@@ -42,7 +42,7 @@ export function announce(platform: Platform, sentence: string): void {
   platform.announce?.(sentence);
 }
 
-/** For each run. */
+/** The most that one run may log. */
 export const MAX_LOG_CHARACTERS = 16_384;
 
 /** Logs the end of what a program printed. */

@@ -14,7 +14,7 @@ export interface ToolOptions {
   readonly job?: RemoteMachine | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly timeoutMs: number;
-  /** Asked now and then. Once it is true, the tool is ended. */
+  /** It is polled, and the tool is ended once it returns true. */
   readonly isDone?: () => boolean;
   /** `NAME=value`. When it exits, every process with this in its environment is killed. */
   readonly strayMark?: string;
@@ -25,7 +25,7 @@ export interface ToolOutcome {
   readonly succeeded: boolean;
   /** Such as `ended with status 3`. */
   readonly ending: string;
-  /** Both of its streams as one. */
+  /** Standard output and standard error, merged. */
   readonly output: string;
 }
 
@@ -68,7 +68,7 @@ export async function runTool(
   for (const stream of [started.stdout, started.stderr]) {
     stream.setEncoding('utf8').on('data', (text: string) => {
       onOutput?.(text);
-      // A compiler's first words matter most, and a program's last.
+      // If there is too much output, a compiler's start is kept, and a program's end.
       if (output.length < MAX_OUTPUT_CHARACTERS) output += text;
       else if (isDone) output = output.slice(MAX_OUTPUT_CHARACTERS / 2) + text;
     });

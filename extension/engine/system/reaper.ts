@@ -35,7 +35,7 @@ export function startReaper(leader: number): Reaper {
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
   });
-  // Without it, the process group is still killed in every orderly ending.
+  // If the reaper cannot start, every orderly ending still kills the process group.
   reaper.on('error', () => undefined).unref();
   return { reap: () => reaper.stdin.destroy(), dismiss: () => reaper.kill('SIGKILL') };
 }

@@ -12,9 +12,9 @@ export interface Started {
   readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Readable;
-  /** Once it has ended, and its output too. A failure says that it was lost with its node. */
+  /** Resolves once it has ended and its output is read. A failure means that its node was lost. */
   readonly closed: Promise<Ending | Failure>;
-  /** With its whole process group. */
+  /** Kills it and its whole process group. */
   readonly kill: () => void;
 }
 
@@ -24,7 +24,7 @@ export interface RemoteMachine {
   start(command: Command, environment: Environment, fixed?: readonly string[]): Started;
 }
 
-/** Why it never started, if it did not. */
+/** Says why the process did not start, if it did not. */
 export function failureOf(command: string, ending: Ending): Failure | undefined {
   if (ending.error === undefined) return undefined;
   return new Failure(
@@ -38,11 +38,11 @@ function killQuietly(id: number): void {
   try {
     process.kill(id, 'SIGKILL');
   } catch {
-    // It has gone.
+    // The process has ended already.
   }
 }
 
-/** A program may give its workers sessions of their own. */
+/** Kills every process with `mark` in its environment, since workers may have left the session. */
 function endStrays(mark: string): void {
   for (const id of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
     try {
@@ -53,7 +53,7 @@ function endStrays(mark: string): void {
   }
 }
 
-/** In a process group of its own, so that its children can be ended with it. */
+/** Starts it in a process group of its own, so that its children can be ended with it. */
 export function startHere(
   { command, args, folder, endsLeftovers, isReaped, strayMark }: Command,
   environment: Environment,
@@ -68,7 +68,7 @@ export function startHere(
   child.on('exit', () => {
     // Ends whatever a wrapper left running, which would hold the streams open.
     stdin.destroy();
-    // Right at its exit, the group's id is still its own or nobody's.
+    // Right after the exit, no other process can have taken the group's id.
     if (endsLeftovers && pid !== undefined) killQuietly(-pid);
     if (endsLeftovers || child.signalCode !== null) reaper?.reap();
     else reaper?.dismiss();

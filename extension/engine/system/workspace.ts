@@ -14,7 +14,7 @@ const MAX_CLIMB = 6;
 const SKIPPED = /^(?:\.|node_modules$|site-packages$|__pycache__$|CMakeFiles$)/;
 const PROJECT_FILES = /^(?:LICEN[CS]E|README|CMakeLists\.txt$|setup\.py$|pyproject\.toml$)/;
 
-/** The file's repository. Without one: the opened folder, or the outermost that looks like a project's. */
+/** Gives the file's repository, or else the opened folder or the outermost one that looks like a project. */
 export function rootOf(file: string, opened: string): string {
   const above: string[] = [];
   const shared = [homedir(), tmpdir(), sep];
@@ -97,7 +97,7 @@ export function* filesMatching(
     try {
       text = path === from ? '' : readText(path, unsaved, MAX_SEARCHED_BYTES);
     } catch {
-      // What cannot be read cannot be a caller.
+      // A file that cannot be read is skipped.
       continue;
     }
     if (pattern.test(text)) yield { path, text };

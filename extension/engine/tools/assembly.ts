@@ -13,7 +13,7 @@ import { findDisassemblers } from './toolchain';
 const TIMEOUT_MS = 60_000;
 const USE_NEWER = 'Use a toolkit as new as the compiler.';
 
-/** With the first nvdisasm that can read the binary, since an older one refuses a newer compiler's. */
+/** Uses the first nvdisasm that can read the binary, since an older one refuses a newer compiler's. */
 export async function disassemble(
   binaryPath: string | undefined,
   { settings, folder, environment, python }: Tools,

@@ -17,7 +17,7 @@ const failureSchema = z.object({ code: z.string(), message: z.string() });
 export interface Injection {
   readonly words: readonly string[];
   readonly workingFolder: string;
-  /** Where the processes answer. */
+  /** The folder into which the injected library writes its answer. */
   readonly folder: string;
   readonly settings: Settings;
   readonly driverCudaVersion: number;

@@ -7,12 +7,12 @@ import { findNcu } from './toolchain';
 
 const TIMEOUT_MS = 120_000;
 
-/** A file in the working folder could set any option. */
+/** Without this, a file in the working folder could set any option. */
 const NO_CONFIG = ['--config-file', 'off'] as const;
-/** Older releases lack these, and what they turn off. */
+/** Older releases lack these options, and also the behaviour that they turn off. */
 const LATER_OPTIONS = [
   NO_CONFIG,
-  // It would otherwise hold the tensor cores' boost still, which no timing does.
+  // By default ncu holds the tensor cores' boost state fixed, which timing does not.
   ['--pipeline-boost-state', 'dynamic'],
 ] as const;
 
@@ -26,7 +26,7 @@ export class Ncu {
 
   static find(settings: Settings, environment: Environment): Ncu {
     const path = findNcu(settings, environment);
-    // It writes numbers as the locale does.
+    // ncu formats numbers by the locale.
     if (path !== undefined) return new Ncu(path, { ...environment, LC_ALL: 'C' });
     throw settings.ncuPath
       ? new Failure(

@@ -13,12 +13,12 @@ import { sassOf } from './assembly';
 import { Ncu } from './ncu';
 import { launchUnder, toolPath, type Launchable } from './underTool';
 
-/** It replays a launch about fifty times, and some of those replays are instrumented. */
+/** ncu replays a launch about fifty times, and some of those replays are instrumented. */
 const SLOWDOWN = 500;
 
 export interface Profilable {
   readonly launchable: Launchable;
-  /** Whether the process says when the launch is next, since it may launch the kernel before. */
+  /** Whether the process starts the profiler itself, because it launches the kernel earlier too. */
   readonly startsProfiler: boolean;
   readonly neededBytes: number | undefined;
   readonly isPartOfCall?: boolean;
@@ -31,7 +31,7 @@ export interface ProfileRequest extends Profilable, StageRequest {
   readonly medianUs: number;
 }
 
-/** The report takes its sources from the disk, where they may not be what was compiled. */
+/** Whether the disk has the sources as they were compiled. The report imports them from there. */
 function isSaved({ sources }: Code): boolean {
   return Object.entries(sources).every(([path, text]) => isFile(path) && readText(path) === text);
 }

@@ -19,14 +19,14 @@ import { launchUnder, toolPath, type Launchable } from './underTool';
 export interface Checked {
   /** Whatever the verdict depends on. Without it, the verdict is not cached. */
   readonly identity: unknown;
-  /** Why a memcheck that finds nothing is not clean, if it is not. */
+  /** If present, a memcheck that finds nothing is inconclusive for this reason. */
   readonly doubt?: Problem | undefined;
   readonly launchableBy: (tool: Tool) => Launchable;
   /** How many of the grid's blocks run, if not all. */
   readonly blocks?: number | undefined;
-  /** For a kernel that uses shared memory: as little of the launch as shows its races. */
+  /** Present if the kernel uses shared memory. It gives the smallest part of the launch that shows races. */
   readonly forRaces?: (() => Checked) | undefined;
-  /** The same with zeros in place of its random values. */
+  /** Gives the same launch with zeros in place of its random values. */
   readonly onZeros?: () => Checked;
 }
 
@@ -47,7 +47,7 @@ export function tryArguments({ environment }: Platform, cache: Cache, sanitizer:
   return cache.withScratch(async (scratch) => {
     const args = [...argumentsOf(sanitizer, 'memcheck', scratch), '/bin/true'];
     const { output } = await runTool(sanitizer.path, args, { environment, timeoutMs: 30_000 });
-    // It fails any program that does not use CUDA, but opens its log only once it has taken its options.
+    // The tool fails any program without CUDA, but it opens its log only after accepting its options.
     if (isFile(join(scratch, 'report.txt'))) return;
     throw new Failure(
       'machine',

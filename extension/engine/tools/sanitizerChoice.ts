@@ -37,7 +37,7 @@ async function openSanitizer(
   return { path, help };
 }
 
-/** The first that fits the GPU and its driver. If none does, the first that runs gets to say so itself. */
+/** Takes the first that fits the GPU and its driver. If none fits, the first that runs reports why. */
 export async function chooseSanitizer(
   search: Search & Pick<Settings, 'sanitizerPath'>,
   environment: Environment,

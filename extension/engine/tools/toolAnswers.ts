@@ -5,7 +5,7 @@ import { runTool } from '../system/processes';
 
 const TIMEOUT_MS = 30_000;
 
-/** A wrapper may choose its tool by the environment. */
+/** Answers are kept for each environment, because a wrapper script may choose its tool by that. */
 const answersIn = new WeakMap<Environment, Map<string, string>>();
 
 /** The output for an option such as `--version`. The tool is asked again once it has changed, or if it failed. */

@@ -114,7 +114,7 @@ function prefixesOfPython(pythonPath: string, environment: Environment): string[
   return isFile(python) ? [python, realPathOf(python)].map((path) => dirname(dirname(path))) : [python];
 }
 
-/** In the order of docs/setup.md. With a toolkit path, there is that alone. */
+/** Lists the installations in the order of docs/setup.md. With a toolkit path, it lists only that. */
 function installations(
   { toolkitPath, pythonPath = '', folder, beside }: Search,
   environment: Environment,
@@ -146,7 +146,7 @@ function installations(
         ...[...prefixesOfPython(pythonPath, environment), folder && join(folder, '.venv')].flatMap(
           (prefix) => [
             ...wheels(prefix),
-            // It may be conda's, with CUDA from conda-forge.
+            // The environment may be conda's, with CUDA from conda-forge.
             ...toolkits(prefix),
           ],
         ),
@@ -186,7 +186,7 @@ function includePathsOf(prefixes: readonly string[]): string[] {
   return [...new Set(found.map((folder) => realpathSync(folder)))];
 }
 
-/** A toolkit has the whole version in the file's name. pip has it only in that of the library beside it. */
+/** Reads the version from the library's name, or for pip from the name of the builtins beside it. */
 function releaseOfNvrtc(library: string): string {
   const [, major = '', minor] = /\.so\.(\d+)(?:\.(\d+)\.\d+)?/.exec(basename(library)) ?? [];
   if (minor !== undefined) return `${major}.${minor}`;

@@ -15,7 +15,7 @@ interface Seen {
 
 export interface Launchable {
   readonly server: ServerCommand;
-  /** What needs no lock on the GPU. */
+  /** Does the set-up that needs no lock on the GPU. */
   readonly load?: (child: Child, signal: AbortSignal | undefined) => Promise<void>;
   /** Adds to `seen` even if it then fails. */
   readonly launch: (child: Child, options: CallOptions, seen: Seen) => Promise<void>;

@@ -13,7 +13,7 @@ import { injectedLibrary, PROGRAM_LIMIT_MS, runInjected } from '../tools/injecti
 
 /** Which part of a program to record. With a duration or a scope, the program is ended after it. */
 export interface Stretch {
-  /** From its first use of CUDA. */
+  /** The delay counts from the program's first use of CUDA. */
   readonly delaySeconds?: number | undefined;
   readonly durationSeconds?: number | undefined;
   /** The name of an NVTX range or a `record_function`, and how many of them to pass over. */
@@ -27,7 +27,7 @@ export interface RecordingRequest extends Conditions, Stretch {
   readonly isAlsoUnprofiled?: boolean | undefined;
   /** Do without PyTorch's profiler. */
   readonly isNative?: boolean | undefined;
-  /** By default they stay in the cache. */
+  /** The folder to copy the traces to. By default they stay in the cache. */
   readonly outputFolder?: string | undefined;
 }
 

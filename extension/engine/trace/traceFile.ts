@@ -11,7 +11,7 @@ import { reasonOf } from '../system/files';
 import { currentStamp, stampOf } from './fileStamp';
 
 const CHUNK_BYTES = 1 << 20;
-/** Below this, no ratio is a danger. */
+/** Any compression ratio is accepted up to this size. */
 const HARMLESS_BYTES = 64 << 20;
 const SLOW_TAIL_BYTES = 64;
 const MAX_ARGUMENT_BYTES = 1 << 20;
@@ -58,7 +58,7 @@ export class TraceFile {
     return reader.finish(damage);
   }
 
-  /** Through one buffer, since a stream's fresh one for each chunk costs a tenth of the time. */
+  /** Reads through one buffer, because a stream's new buffer for each chunk costs a tenth of the time. */
   private feedPlain(reader: TraceReader, onProgress?: (fraction: number) => void): void {
     const chunk = new Uint8Array(CHUNK_BYTES / 4);
     const descriptor = openSync(this.path, 'r');

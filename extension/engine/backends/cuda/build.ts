@@ -63,7 +63,7 @@ interface BinaryFacts {
 
 const read = new WeakMap<Binary, BinaryFacts>();
 
-/** A binary has one kernel that was asked for, and serves many points of a sweep. */
+/** Reads a binary once, because it serves many points of a sweep. It has only one wanted kernel. */
 function factsOf(binary: Binary, symbol: string): BinaryFacts {
   const facts = read.get(binary) ?? {
     resources: resourcesOf(binary, symbol),
@@ -108,7 +108,7 @@ export async function buildLaunch(
 
   const { resources, entry, variables } = factsOf(binary, symbol);
   const arithmetic = readArithmetic(binary.ptx, symbol);
-  // ptxas may have dropped one that only dead code names.
+  // ptxas drops a variable that only dead code names.
   const isPresent = ({ symbol: own }: PtxVariable): boolean => readFileSync(binary.path).includes(`${own}\0`);
   const replay =
     lowered.captured &&
@@ -193,7 +193,7 @@ export async function buildLaunch(
   };
 }
 
-/** Without a measurement, it is the estimate for that hardware. */
+/** Without a timing, the roofline is an estimate for that hardware. */
 export function rooflineOf(
   { plan, lowered: { work, peak }, arithmetic, accesses, replay }: Build,
   hardware: Hardware | undefined,

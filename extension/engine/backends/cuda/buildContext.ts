@@ -30,10 +30,10 @@ export class CudaBuildContext {
   private readonly sources = new Map<string, CudaSource>();
 
   private constructor(
-    /** For the other parts of CUDA, which should go with the compiler. */
+    /** Finds the other parts of CUDA, starting with the compiler's installation. */
     readonly search: Search,
     readonly target: Target,
-    /** Or why there is none. Absent when none was looked for. */
+    /** The GPU, or why there is none. It is absent if none was looked for. */
     readonly gpu: Gpu | Failure | undefined,
     readonly tools: HostBuildContext,
     private readonly conditions: Conditions,
@@ -41,7 +41,7 @@ export class CudaBuildContext {
     this.hostCalls = new HostCalls(tools);
   }
 
-  /** The one that a run, or all the points of a sweep, share. */
+  /** Gives the context that a run, or all the points of a sweep, share. */
   static of(request: PrepareRequest): Promise<CudaBuildContext> {
     return request.scope.get(CudaBuildContext, () => CudaBuildContext.open(request));
   }
@@ -107,7 +107,7 @@ export class CudaBuildContext {
     return translationUnits;
   }
 
-  /** Another file, as it was when `from` was read. */
+  /** Reads another file, with the unsaved buffers that `from` was read with. */
   sourceAt(file: string, from: CudaSource): CudaSource {
     const source =
       file === from.file ? from : (this.sources.get(file) ?? from.backend.read(file, from.unsaved));

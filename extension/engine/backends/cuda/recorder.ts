@@ -15,7 +15,7 @@ import { Child, workerCommand } from '../../system/child';
 import type { Build } from './build';
 
 const WARM_UP_MS = 100;
-/** On top of the kernel's own time limit, for CUPTI to load and attach. */
+/** The time that CUPTI gets to load and attach, on top of the kernel's time limit. */
 const ATTACH_MS = 30_000;
 
 export interface RecordRequest extends StageRequest {

@@ -118,7 +118,7 @@ async function buildKernel(
   };
 }
 
-/** The other kernel, with a launch that has this one's variables. */
+/** Finds the reference kernel, and gives it a launch with the benchmark's variables. */
 function findKernel(
   name: string,
   code: ReferenceOf<'kernel'>,
@@ -129,7 +129,7 @@ function findKernel(
     code.file === undefined ? benchmark.source.file : resolve(dirname(benchmark.source.file), code.file);
   const source = context.sourceAt(file, benchmark.source);
   const namesakes = source.kernels.filter(({ qualifiedName }) => `::${qualifiedName}`.endsWith(`::${name}`));
-  // Beside an overload or in another namespace, a kernel's own name means the other one.
+  // If a kernel names itself and has an overload or a twin in another namespace, it means that one.
   const kernels =
     namesakes.length > 1 ? namesakes.filter((kernel) => kernel !== benchmark.kernel) : namesakes;
   const exact = kernels.filter(({ qualifiedName }) => qualifiedName === name);
@@ -146,7 +146,7 @@ function findKernel(
 
   const isSameFile = source === benchmark.source;
   const unit = context.unitOf(source, kernel);
-  // In another file, a macro or a module's variable of this one's may mean nothing, or something else.
+  // A kernel in another file gets only the macros and module variables that its code mentions.
   const applies = (variable: string): boolean =>
     isSameFile || unit.mentions(variable.replace(/^\w+\.|^.*::/g, ''));
   if (code.launch) {

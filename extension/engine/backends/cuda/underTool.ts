@@ -36,6 +36,6 @@ export function checkedBuild(
     forRaces: usesShared ? () => checkedOf(withFewBlocks(plan, ptx)) : undefined,
     onZeros: () => checkedOf(withoutRandomValues(plan)),
   });
-  // The tool sees no bounds inside a mapping, so each allocation gets one of its own where it can.
+  // The sanitizer sees no bounds inside a mapping, so each buffer gets its own allocation if possible.
   return checkedOf(timed.addresses === 'preferred' ? { ...timed, addresses: undefined } : timed);
 }

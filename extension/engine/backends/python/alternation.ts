@@ -24,7 +24,7 @@ import type { Verification } from './verifying';
 /** In this order, a steady drift adds the same to both. */
 const TURNS = ['old', 'new', 'new', 'old'] as const;
 
-/** Only a call with one Triton kernel has one. */
+/** Identifies the compiled code and its arguments. Only a call with one Triton kernel has an identity. */
 export function identityOf({
   observation: { kernel, regions },
 }: Pick<CallFacts, 'observation'>): string | undefined {
@@ -34,7 +34,7 @@ export function identityOf({
   );
 }
 
-/** While the baseline is prepared, and the newer call's outputs are kept. */
+/** Compares the outputs that the runner has kept of the newer call with those of the loaded baseline. */
 async function compareWithKept(
   child: Child,
   newer: Verification,
@@ -49,7 +49,7 @@ async function compareWithKept(
       { against: { kind: 'kept' }, variant: 0, sample: older.sample },
       comparing,
     );
-    // Also under one annotation, since what a kernel leaves of an `empty` tensor may be anything.
+    // Inputs can differ even under one annotation, since an `empty` tensor may hold anything.
     if (found.output.verdict === 'mismatch' && !found.collected.hasSameInputs)
       return unchecked('Their inputs hold other values.', '');
     return withPrecision(found, found.outcomes, {
@@ -106,7 +106,7 @@ export async function alternateCalls(
   });
 }
 
-/** By name, how a Python annotation makes its tensors, of which a result knows only the shapes. */
+/** Gives the expression that makes each tensor of an annotation. A result has only their shapes. */
 function tensorRecipesOf(plan: unknown): Map<string, string> {
   const statements = planSchema.safeParse(plan).data?.statements ?? [];
   return new Map(

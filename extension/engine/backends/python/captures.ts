@@ -28,13 +28,13 @@ const recordSchema = z.object({
   site: z.optional(z.extend(siteSchema, { text: z.string() })),
   inputs: programInputsSchema,
   isApproved: z.boolean(),
-  /** Of the file's text at the time. */
+  /** The digest of the file's text when it was captured. */
   digest: z.optional(z.string()),
-  /** Its major and minor version, which a saved function's code is tied to. */
+  /** Python's major and minor version, which a saved function's code is tied to. */
   python: z.string(),
 });
 
-/** An edit to a kernel moves the lines below it. */
+/** Finds the launch's line again after edits have moved it. */
 function movedSite(
   { file, line, text }: { file: string; line: number; text: string },
   unsaved: Unsaved,
@@ -45,7 +45,7 @@ function movedSite(
   return { file, line: alike.sort((a, b) => Math.abs(a - line) - Math.abs(b - line))[0] ?? line };
 }
 
-/** From the cache, or else by running the program. `subject.command` always runs. A program's own failure is returned. */
+/** Takes the capture from the cache, or runs the program. A failure of the program is returned. */
 export async function captureLaunch(
   services: Services,
   benchmark: PythonBenchmark,
@@ -75,7 +75,7 @@ export async function captureLaunch(
   const surroundings = { unsaved: seen, environment: platform.environment };
   let entry = benchmark.command ? undefined : cache.read(key, recordSchema);
   if (!entry || !areUnchanged(entry.record.inputs, surroundings)) {
-    // A script that does not get to the launch is not run again for every edit either.
+    // A script that failed to reach the launch is run again only when its inputs have changed.
     const earlier = seen && !request.isApproved ? runners.failedScripts.get(key) : undefined;
     if (earlier && areUnchanged(earlier.inputs, surroundings))
       return { capture: earlier.failure, dependencies: earlier.inputs.dependencies };
@@ -95,7 +95,7 @@ export async function captureLaunch(
         digest: digestOf(text),
       };
       cache.publish(scratch, key, record);
-      // Captures are large, so each one pays for the tidying.
+      // Captures are large, so the cache is pruned after each one.
       cache.prune();
       return { folder: cache.entryFolder(key), record };
     });

@@ -25,7 +25,7 @@ export function wantsPythonLaunch(benchmark: PythonBenchmark): boolean {
   );
 }
 
-/** A script that gives no launch leaves room for inference, so its failure is returned. */
+/** A script's failure is returned and not thrown, because inference can still find a launch. */
 async function findCapture(
   runner: StartingRunner,
   benchmark: PythonBenchmark,
@@ -112,7 +112,7 @@ async function infer(
         return { reason: problemOf(error).cause };
       });
     known = { found, dependencies: await runners.filesReadBy(child, followedFiles(source, search.folder)) };
-    // Without a site it follows from the kernel's body, which the key leaves out.
+    // A launch without a site was inferred from the kernel's body, which the key does not cover.
     if (found.site) runners.inferred.set(key, known);
   }
   const { annotation, reason, site, assumptions = [] } = known.found;
@@ -146,7 +146,7 @@ async function find(given: PythonBenchmark, search: StageRequest): Promise<Pytho
   };
 }
 
-/** The subject with a captured or inferred launch, or with the reason why it has none. */
+/** Gives the benchmark with a captured or inferred launch, or with the reason why it has none. */
 export async function withPythonLaunch(
   given: PythonBenchmark,
   search: StageRequest,

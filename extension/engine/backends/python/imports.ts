@@ -18,7 +18,7 @@ export interface Module {
 
 const remembered = new LRUCache<string, { stamp: string; module: Module }>({ max: 10 * MAX_MODULES });
 
-/** The files beside it, in its package or in the workspace's folder, that its own imports may mean. */
+/** Gives the paths that a file's imports may mean: beside it, in its package, or in the workspace. */
 function candidatesOf(file: string, index: PythonIndex, folder: string): string[] {
   let root = dirname(file);
   while (root !== dirname(root) && isFile(join(root, '__init__.py'))) root = dirname(root);
@@ -57,12 +57,12 @@ function readModule(path: string, buffer: string | undefined, folder: string): M
     remembered.set(path, { stamp, module });
     return module;
   } catch {
-    // Python will say so, if it needs this one.
+    // Python reports an unreadable module if it needs it.
     return undefined;
   }
 }
 
-/** The nearest first. */
+/** Gives the user's modules that a source imports, nearest first. */
 export function importedModules({ file, index, unsaved }: PythonSource, folder: string): Module[] {
   const modules: Module[] = [];
   const paths = new Set(candidatesOf(file, index, folder));
@@ -74,7 +74,6 @@ export function importedModules({ file, index, unsaved }: PythonSource, folder: 
   return modules;
 }
 
-/** The file itself, and those modules. */
 export function followedFiles(source: PythonSource, folder: string): string[] {
   return [source.file, ...importedModules(source, folder).map(({ path }) => path)];
 }

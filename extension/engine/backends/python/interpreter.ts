@@ -11,7 +11,7 @@ import { runTool } from '../../system/processes';
 export const CHOOSE_PYTHON =
   'Choose one with --python, the setting kernelLens.pythonPath, or the Python extension.';
 
-/** The one that is asked for, or else the active environment's, the folder's `.venv`, or the first on PATH. */
+/** Takes the setting's interpreter, or else the active environment's, `.venv`, or the first on PATH. */
 export function findPython(
   { pythonPath }: Pick<Settings, 'pythonPath'>,
   folder: string,
@@ -99,7 +99,7 @@ function activating(python: string, { PATH }: Environment): Environment {
   return { PATH: [folder, PATH].filter(Boolean).join(delimiter), CONDA_PREFIX: dirname(folder) };
 }
 
-/** For every process that runs the user's Python. It preloads native/files, which does nothing until it is asked. */
+/** The environment of every process that runs the user's Python. It preloads native/files. */
 export function pythonEnvironment({ distFolder, environment }: Platform, python: string): Environment {
   const common = { ...PYTHON_ENVIRONMENT, ...activating(python, environment) };
   if (!isFile(join(distFolder, FILE_GUARD))) return common;
@@ -112,7 +112,7 @@ export function pythonEnvironment({ distFolder, environment }: Platform, python:
   };
 }
 
-/** It takes seconds to start, so a cancelled call gets time to finish and leave it warm. */
+/** A runner takes seconds to start, so a cancelled call gets time to finish and leave it warm. */
 const CANCEL_GRACE_MS = 1500;
 
 export function runnerCommand(

@@ -18,7 +18,7 @@ export function planOf(benchmark: PythonBenchmark, folder: string): CallPlan {
   const { source, kernel, case: target, overrides = [], inference, capture, point } = benchmark;
   const { file, text, lines } = source;
   const { name, qualifiedName, language, isReport } = kernel;
-  // What stands in no file is placed at the kernel.
+  // A statement that stands in no file is placed at the kernel's line.
   const here = { line: lines.lineOf(kernel.nameSpan.start), column: 1 };
   const unsaved = [...source.unsaved].filter(([path]) => path.endsWith('.py') && path !== file);
   return {

@@ -18,7 +18,7 @@ const TIME_LIMIT_MS = 30 * 60_000;
 const MAX_LISTED = 12;
 
 const savedSchema = z.object({ site: z.optional(siteSchema), python: z.string() });
-/** A script that ends without the launch says so too. */
+/** A script that ends without the launch reports only whether it succeeded. */
 const outcomeSchema = z.union([
   z.object({ problem: reportedSchema }),
   savedSchema,

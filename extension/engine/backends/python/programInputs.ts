@@ -6,7 +6,7 @@ import { hasChanged } from '../../store/dependencies';
 import type { Environment } from '../../system/environment';
 import { isFile, readText, type Unsaved } from '../../system/files';
 
-/** As the program reports it: its own modules, the other files, and the names of environment variables. */
+/** What a program reports having used: its modules, other files, and environment variables. */
 export const usedSchema = z.object({
   files: z._default(z.array(z.string()), []),
   dependencies: z._default(z.array(dependencySchema), []),
@@ -18,7 +18,7 @@ export const programInputsSchema = z.object({
   modules: z.array(z.object({ path: z.string(), digest: z.string() })),
   dependencies: z.array(dependencySchema),
   variables: z.array(z.string()),
-  /** Of their values, which are kept nowhere. */
+  /** The digest of the variables' values. The values themselves are never stored. */
   variablesDigest: z.string(),
 });
 export type ProgramInputs = z.infer<typeof programInputsSchema>;
@@ -33,14 +33,14 @@ export function textOf(path: string, unsaved: Unsaved | undefined): string {
   return unsaved?.has(path) || isFile(path) ? readText(path, unsaved) : '';
 }
 
-/** The name `*` stands for them all, except those that a shell changes by itself. */
+/** The name `*` stands for all variables, except those that a shell changes by itself. */
 function digestOfValues(names: readonly string[], environment: Environment): string {
   const all = Object.keys(environment).filter((name) => !/^(?:_|OLDPWD|SHLVL)$/.test(name));
   const used = [...names, ...(names.includes('*') ? all.sort() : [])];
   return digestOf(used.map((name) => [name, environment[name] ?? null]));
 }
 
-/** A shell reads variables unseen, so those that a command or its shell scripts name count as read. */
+/** A shell's reads cannot be observed, so every variable that a command or its scripts name counts. */
 function variablesNamedIn(words: readonly string[], { dependencies }: Used): string[] {
   const scripts = dependencies.filter(({ file }) => /\.(?:ba|z)?sh$|(?:Makefile|\.mk)$/.test(file));
   return [...words, ...scripts.map(({ file }) => textOf(file, undefined))].flatMap((text) =>

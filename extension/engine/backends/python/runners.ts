@@ -18,7 +18,7 @@ import type { ProgramInputs } from './programInputs';
 
 const LOAD_MINUTES = 10;
 
-/** For whatever imports, sets up, compiles or tunes. */
+/** Gives the options for a call that imports, sets up, compiles or tunes. */
 export function whileLoading(signal: AbortSignal | undefined): CallOptions {
   const failure = new Failure(
     'timeout',
@@ -33,20 +33,20 @@ export interface Runner {
   readonly child: Child;
   readonly versions: PythonVersions;
   readonly target: Target;
-  /** Or why it is offline. Absent when no GPU was wanted. */
+  /** Its GPU, or why it has none. It is absent if no GPU was wanted. */
   readonly worker: OpenWorker | Failure | undefined;
 }
 
-/** A runner that can answer what needs no PyTorch, while it imports that. */
+/** A runner that is still importing PyTorch, and can already answer requests that do not need it. */
 export interface StartingRunner {
   readonly child: Child;
   readonly python: string;
-  /** The GPU that is pretended, if it is offline from the start. */
+  /** The limits of the assumed GPU, if the runner starts without a real one. */
   readonly offline: Limits | undefined;
   readonly begin: () => Promise<Runner>;
 }
 
-/** Cancelling leaves it to start, for the next run. */
+/** Waits for a runner. If the wait is cancelled, the runner goes on starting, for the next run. */
 export function awaitRunner({ begin }: StartingRunner, signal: AbortSignal | undefined): Promise<Runner> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(cancelled());
@@ -145,11 +145,11 @@ export class Runners {
     return { child, python, offline: isOffline ? limits : undefined, begin: () => (begun ??= begin()) };
   }
 
-  /** The user's files that a runner's code has read. None if it has gone. `followed` are the modules whose texts are compared anyway. */
+  /** Gives the user's files that a runner has read, except the `followed` modules. A dead runner has none. */
   async filesReadBy(child: Child, followed: readonly string[]): Promise<Dependency[]> {
     const used = await child.call(protocol.usedFiles, {}, { limit: DRIVER_LIMIT }).catch(() => undefined);
     this.libraries.push(...(used?.libraries ?? []));
-    // Such a module is imported by a name that is computed, or lies too many imports away.
+    // These modules are imported by a computed name, or lie too many imports away to be followed.
     const known = new Set(followed.map(realPathOf));
     const modules = used?.modules.filter(({ file }) => !known.has(realPathOf(file))) ?? [];
     return [...(used?.dependencies ?? []), ...modules];

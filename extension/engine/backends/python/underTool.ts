@@ -18,7 +18,7 @@ import type { ReadyCall } from './prepared';
 import { runnersOf, whileLoading } from './runners';
 
 const UNCACHED = {
-  // Inside one of the allocator's large blocks, a write past a tensor passes.
+  // Memcheck would miss a write past a tensor that stays inside one of the allocator's large blocks.
   PYTORCH_NO_CUDA_MEMORY_CACHING: '1',
   PYTORCH_CUDA_ALLOC_CONF: undefined,
   PYTORCH_ALLOC_CONF: undefined,

@@ -22,13 +22,13 @@ export interface Verification {
   readonly result: TritonCapture['result'] | undefined;
 }
 
-/** The variants of the inputs, by their use. The second set only scales them, for code that refuses the first. */
+/** The numbers of the input variants. The second set only scales the inputs, for code that refuses others. */
 const VARIANTS = [
   { forCache: 1, checked: 2, timed: 3 },
   { forCache: -1, checked: -2, timed: -3 },
 ] as const;
 type Variants = (typeof VARIANTS)[number];
-/** A call has seen its inputs before if, this often in a row, a repeat is quicker by both of these. */
+/** A call is cached if repeating its inputs is quicker by `share` plus `us`, `trials` times in a row. */
 const SHORTCUT = { trials: 5, share: 0.2, us: 2 };
 
 const NO_VERDICT: Judgement = { output: { verdict: 'unchecked' }, warnings: [] };
@@ -128,7 +128,7 @@ async function tryVariants(
   return isWrong && !outcome.hasOwnInputs && !outcome.referenceHasOwnInputs ? [OTHER_INPUTS] : [];
 }
 
-/** What shows on inputs that the call has never seen. */
+/** Gives the warnings that arise on inputs which the call has never seen. */
 async function tryUnseenInputs(
   child: Child,
   verification: Verification,
@@ -174,7 +174,7 @@ async function compareWithCapture(
 export async function verifyCall(child: Child, verification: Verification): Promise<Judgement> {
   const { outcome, reference, sample, comparing } = verification;
   if (!reference && verification.result) return compareWithCapture(child, verification);
-  // A late thread races with the check, so its verdict would be chance.
+  // A thread that works after the call returns races with the check, so a verdict would be chance.
   if (outcome.isLate) return NO_VERDICT;
   const own =
     reference &&

@@ -10,7 +10,7 @@ import { withChanges } from './environment';
 import { Wire } from './wire';
 
 const LEAVING_MS = 2000;
-/** A scheduler signals every process of a job, and this one may hear of it last. */
+/** A scheduler signals every process of a job, and this process may get its signal last. */
 const SIGNAL_LAG_MS = 250;
 const ENDING_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'];
 
@@ -60,7 +60,7 @@ async function leave(): Promise<void> {
   process.exit(0);
 }
 
-// It was set for this process alone.
+// This variable was set only for the agent, and its children must not inherit it.
 delete process.env.ELECTRON_RUN_AS_NODE;
 for (const signal of ENDING_SIGNALS)
   process.on(signal, () => {

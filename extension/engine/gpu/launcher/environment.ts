@@ -14,7 +14,7 @@ function changeOf(name: string, own: string | undefined, wanted: string | undefi
   return { before: foldersIn(wanted.slice(0, at)), after: foldersIn(wanted.slice(at + (own ?? '').length)) };
 }
 
-/** `fixed` names those that must be so even where this machine's are, since the node's may differ. */
+/** The `fixed` variables are sent even if they are unchanged here, because the node's may differ. */
 export function changesBetween(own: Environment, wanted: Environment, fixed: readonly string[]): Changes {
   return Object.fromEntries(
     Object.keys({ ...own, ...wanted })

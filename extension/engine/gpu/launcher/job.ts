@@ -1,4 +1,4 @@
-// A place on another machine, which the user's launcher has asked for. The agent runs processes there.
+// A job that the user's launcher has asked a cluster for. The agent runs processes inside it.
 import { spawn, type ChildProcess } from 'node:child_process';
 import { mkdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -20,14 +20,14 @@ import type { RemoteMachine, Started } from '../../system/starting';
 import { changesBetween } from './environment';
 import { Wire } from './wire';
 
-/** A job that starts sooner than this was not worth calling queued. */
+/** A wait for a job is reported only after this long. */
 const QUEUED_MS = 500;
-/** For the launcher's last words. What it has left running may hold its streams open for good. */
+/** The time for the launcher's last output. A process that it left running may never close the streams. */
 const DRAIN_MS = 500;
 const KILL_MS = 20_000;
 const MAX_QUOTED_CHARACTERS = 300;
 
-/** What went wrong was no process's own doing. */
+/** The job has ended, so the process that was running in it is not to blame. */
 export class JobEnded extends Failure {
   constructor(cause: string, remedy: string) {
     super('machine', cause, remedy);
@@ -65,7 +65,7 @@ export class Job implements RemoteMachine {
     try {
       mkdirSync(probe, { recursive: true, mode: 0o700 });
     } catch {
-      // The node will then not see it, which is reported.
+      // The agent then does not see the folder, and reports that.
     }
     const agent = [process.execPath, join(distFolder, 'agent.js'), probe];
     const supervisor = spawn(process.execPath, [join(distFolder, 'supervisor.js'), ...words, ...agent], {
@@ -96,7 +96,7 @@ export class Job implements RemoteMachine {
     return this.node !== undefined && !this.ended;
   }
 
-  /** Until it has begun or ended. Cancelling leaves it its place in the queue, for the next run. */
+  /** Waits until the job has begun or ended. If the wait is cancelled, the job stays in the queue. */
   wait(signal: AbortSignal | undefined, onProgress: OnProgress | undefined): Promise<void> {
     return new Promise((resolve) => {
       let isQueued = false;
@@ -124,7 +124,7 @@ export class Job implements RemoteMachine {
     });
   }
 
-  /** The process gets the node's environment, with whatever `environment` changes in the host's, and its `fixed` names. */
+  /** The process gets the node's environment, the `fixed` variables, and what differs from the platform's. */
   start(command: Command, environment: Environment, fixed: readonly string[] = []): Started {
     const id = this.nextId++;
     const [stdout, stderr] = [new PassThrough(), new PassThrough()];
@@ -227,7 +227,7 @@ export class Job implements RemoteMachine {
     try {
       rmSync(this.probe, { recursive: true, force: true });
     } catch {
-      // It was never made.
+      // The folder could not be made in the first place.
     }
     this.announce();
   }

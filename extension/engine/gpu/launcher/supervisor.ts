@@ -3,7 +3,7 @@
 import { spawn } from 'node:child_process';
 import { Socket } from 'node:net';
 
-/** A job that runs ends by itself meanwhile, in good order. */
+/** A running job ends by itself within this time, once its input has closed. */
 const GRACE_MS = 3000;
 const KILL_MS = 10_000;
 
@@ -23,7 +23,7 @@ let isEnding = false;
 function end(): void {
   if (isEnding) return;
   isEnding = true;
-  // The whole group, for a launcher that is a script. Killed outright, srun would leave its job behind.
+  // The whole group is signalled, in case the launcher is a script. SIGKILL would leave srun's job behind.
   process.kill(-process.pid, 'SIGTERM');
   setTimeout(() => process.kill(-process.pid, 'SIGKILL'), KILL_MS);
 }

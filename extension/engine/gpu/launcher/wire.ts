@@ -65,7 +65,7 @@ export class Wire<Heard, Said> {
   }
 }
 
-/** It may follow a label, or a prompt without a line end. */
+/** A message may follow a launcher's label, or a prompt without a line end. */
 function messageIn<Message>(line: string, schema: z.ZodMiniType<Message>): Message | undefined {
   const start = line.indexOf(`${MARK}{`);
   try {

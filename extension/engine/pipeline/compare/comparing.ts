@@ -17,7 +17,6 @@ export type BaselineChoice =
   | { readonly kind: 'revision'; readonly revision: string; readonly from?: string }
   | { readonly kind: 'kernel'; readonly benchmark: Benchmark };
 
-/** The run that is compared. */
 export interface ComparedRun extends StageRequest {
   readonly prepared: Prepared;
   readonly result: Result;

@@ -1,4 +1,4 @@
-// The ways in which a revision's baseline is today's code, so that a change may have escaped the comparison.
+// Finds the ways in which a revision's baseline uses today's files, so that a change may go unmeasured.
 import { basename } from 'node:path';
 import type { Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
@@ -8,7 +8,7 @@ import { isFile, realPathOf } from '../../system/files';
 import { Causes, isNativeSource } from './generated';
 import { isWithin, type Snapshot } from './revision';
 
-/** Other people's libraries lie there, such as the MPI that PyTorch loads. A Python environment may too. */
+/** Matches installed libraries, such as the MPI that PyTorch loads, but not Python's packages. */
 const INSTALLED = /^\/(?:opt|nix\/store)\/(?!.*-packages\/)/;
 
 const isLibrary = (path: string): boolean => /\.so[\d.]*$/.test(path);
@@ -16,15 +16,15 @@ const isLibrary = (path: string): boolean => /\.so[\d.]*$/.test(path);
 export interface Compared {
   readonly repository: Repository;
   readonly snapshot: Snapshot;
-  /** Of both sides. */
+  /** The results of the run and of its baseline. */
   readonly results: readonly Result[];
   readonly sources: readonly string[];
-  /** The baseline's alone. */
+  /** The sources of the baseline only. */
   readonly oldSources: readonly string[];
   readonly flagFiles: readonly string[];
 }
 
-/** Python takes the revision's modules, and all else that it uses from the disk. */
+/** A Python baseline gets the revision's modules, but reads every other file from the disk. */
 async function gapsOfPython({ repository, snapshot, results }: Compared, causes: Causes): Promise<string[]> {
   const dependencies = results.flatMap((result) => (result.call && result.dependencies) ?? []);
   const read = [...new Set(dependencies.map(({ file }) => realPathOf(file)))];
@@ -60,7 +60,7 @@ async function gapsOfPython({ repository, snapshot, results }: Compared, causes:
 const madeFrom = ({ path, cause }: { path: string; cause: string }): string =>
   `${basename(path)} is not in git, and may be made from ${basename(cause)}, which has changed`;
 
-/** As clauses. A file outside git is one only where something that it may be made from has changed. */
+/** Gives the gaps as clauses. An untracked file is a gap only if a file that may generate it has changed. */
 export async function gapsIn(compared: Compared): Promise<string[]> {
   const { repository, snapshot, results, sources, oldSources } = compared;
   const { changed, unknown, texts } = snapshot;

@@ -1,4 +1,4 @@
-// Looks for signs that a file which git does not have, such as one that a build makes, has changed since a revision.
+// Looks for signs that an untracked file, such as one that a build generates, has changed since a revision.
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { fileKindOf } from '../../../core/source/fileKinds';
@@ -17,13 +17,13 @@ export function isNativeSource(path: string): boolean {
   return kind === 'cuda' || kind === 'cpp';
 }
 
-/** The template of a source file gives no flags, and counts only for the files that it is tied to. */
+/** A source file's template, such as `config.h.in`, gives no flags and so is not a build file. */
 function isBuildFile(name: string): boolean {
   const isTemplate = name.endsWith('.in') && fileKindOf(name.slice(0, -3)) !== undefined;
   return BUILD_FILE.test(name) && !NOT_FOR_COMPILING.test(name) && !isTemplate;
 }
 
-/** A file that has gone, or is no text, names nothing. */
+/** A file that is missing or is not text counts as empty. */
 function textAt(path: string): string {
   try {
     return readText(path);
@@ -48,7 +48,7 @@ export class Causes {
   private constructor(
     private readonly repository: Repository,
     private readonly top: string,
-    /** These two hold only what a build may read, and none of the sources that are compared. */
+    /** The changed files that a build may read, without the sources that are compared. */
     private readonly changed: readonly string[],
     private readonly isRelevant: (path: string) => boolean,
   ) {}
@@ -82,21 +82,21 @@ export class Causes {
     return this.changed.find((path) => fileKindOf(path) === undefined);
   }
 
-  /** Of these files, one that a build may have made, with a changed file that says how. */
+  /** Finds a file among these that a build may have generated, and a changed file that affects it. */
   async ofBuilt(paths: readonly string[]): Promise<{ path: string; cause: string } | undefined> {
     const found = await this.ofMade(paths);
     const [path, cause] = [paths.find((each) => this.isInProject(each)), this.buildFile];
     return found ?? (path === undefined || cause === undefined ? undefined : { path, cause });
   }
 
-  /** Of these files, one with a changed template or script that it may come from. */
+  /** Finds a file among these that may come from a changed template or script. */
   async ofMade(paths: readonly string[]): Promise<{ path: string; cause: string } | undefined> {
     if (this.changed.length === 0) return undefined;
     for (const path of paths) {
       const cause = this.changed.find((each) => basename(each).startsWith(`${basename(path)}.`));
       if (cause !== undefined) return { path, cause };
     }
-    // An installed library's files have names such as config.h by chance.
+    // Installed libraries are left out, because names such as config.h would match by chance.
     const own = paths.filter((path) => this.isInProject(path));
     if (own.length === 0) return undefined;
     const naming = await this.repository.filesWith(own.map((path) => basename(path)));

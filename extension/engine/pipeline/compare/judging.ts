@@ -1,4 +1,4 @@
-// The verdict on a run and its baseline: from an alternation if that can be had, and else from stored samples.
+// Judges a run against its baseline: by timing them in turns if possible, and else by stored samples.
 import { failureOf } from '../../../core/compare/comparison';
 import { conditionsOf, differencesOf, disturbancesOf } from '../../../core/compare/differences';
 import { Failure, problemOf } from '../../../core/result/failure';
@@ -22,7 +22,7 @@ const judged = (
   { leastChangeUs, output, notes = [], ...times }: Alternation,
   isAlternated: boolean,
 ): Judged => ({
-  // The two did not do the same work.
+  // If the outputs differ, the two did not do the same work.
   ...(output?.verdict === 'mismatch'
     ? { verdict: 'unclear' }
     : judgeChange(times.old, times.new, leastChangeUs, isAlternated ? 0 : placementUs(times.old))),

@@ -102,7 +102,7 @@ export async function prepareRevision(
       `It would use ${stranger}, which ${revision} does not have.`,
       'Choose a later revision.',
     );
-  // A command reads the disk, and so launches as today's code does.
+  // A command reads the files on the disk, so it makes today's launch even for the revision.
   const isFromCommand = (baseline.result.call?.command?.length ?? 0) > 0;
   if (isFromCommand && source.hostCode !== own.source.hostCode)
     throw new Failure(

@@ -8,9 +8,9 @@ import { isOrdinaryFile, textsOf, type Change, type Repository } from '../../sto
 
 /** What it takes to see the checkout as a commit has it. */
 export interface Snapshot {
-  /** By path. A file that is not here is as the disk has it. */
+  /** The revision's texts, by path. Any other file is the same as on the disk. */
   readonly texts: Map<string, string>;
-  /** The files on the disk that the commit does not have: those that git has now, and the others. */
+  /** The files on the disk that the commit lacks. Git tracks the `added` ones now, and not the `untracked`. */
   readonly added: string[];
   readonly untracked: string[];
   /** The submodules that have changed since, and whose old commit is not here. */
@@ -55,7 +55,7 @@ function stepsTo(paths: readonly string[]): Set<string> {
   return steps;
 }
 
-/** The deleted file that a new one was moved from: the only one of its name. */
+/** Finds the deleted file that a new one was moved from, if only one deleted file has its name. */
 export function originOf(path: string, changes: readonly Change[]): Change | undefined {
   const [moved, another] = changes.filter(
     (old) => old.status === 'D' && isOrdinaryFile(old) && basename(old.path) === basename(path),
@@ -63,7 +63,7 @@ export function originOf(path: string, changes: readonly Change[]): Change | und
   return another ? undefined : moved;
 }
 
-/** It has the file, and every source or `used` file that has changed since. Of those used, it knows the untracked. */
+/** Reads the revision's text of the file, and of each source or `used` file that has changed since. */
 export async function snapshotAt(
   repository: Repository,
   revision: string,

@@ -52,7 +52,7 @@ function neverLaunched(
   );
 }
 
-/** Without words, the file's own `main`, or else the command that was last given in this folder. */
+/** If no command is given, it takes the file's own `main`, or else the folder's last command. */
 async function programOf(
   platform: Platform,
   { source, kernel }: CudaBenchmark,
@@ -102,7 +102,7 @@ export async function captureFromProgram(
         driverCudaVersion: gpu?.driverCudaVersion ?? Infinity,
         request: { KERNEL: kernel.qualifiedName, LAUNCH: given.launch, MAX_BYTES: limitBytes },
         environment: {
-          // Each tensor then has an allocation of its own, and so known bounds.
+          // Without PyTorch's caching, each tensor has an allocation of its own, and so known bounds.
           PYTORCH_NO_CUDA_MEMORY_CACHING,
           LD_LIBRARY_PATH: [LD_LIBRARY_PATH, ...libraryFolders].filter(Boolean).join(delimiter),
         },

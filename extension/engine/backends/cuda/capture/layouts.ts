@@ -1,4 +1,4 @@
-// Records the structs that a capture's bytes are laid out by, and holds each replay to them.
+// Records the structs of a capture's data, and checks before each replay that they are unchanged.
 import type { Capture, SavedLaunch } from '../../../../core/capture/capture';
 import {
   definitionsOf,
@@ -23,7 +23,7 @@ const UNRECORDED: Warning = {
   remedy: 'Capture it again.',
 };
 
-/** The names in its parameters' types, as its program had them, and those of the variables that it saved. */
+/** Gives the names in the kernel's parameter types, and the names of the variables that were saved. */
 function rootsOf(kernel: Kernel, { signature, allocations }: SavedLaunch): string[] {
   const { templateArguments, parameters } = readSignature(signature);
   return [
@@ -62,7 +62,7 @@ export async function recordDefinitions(
   const questionnaire = new Questionnaire();
   const text = templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '';
   questionnaire.note({ kind: 'entry', text, span: kernel.nameSpan });
-  // Only a compile shows whether a header takes its types from a file that includes it. The replay reports its errors.
+  // Compiling finds the includer that a header takes its types from. The replay reports any errors.
   if (isHeader(source.file))
     await context
       .unitOf(source, kernel)

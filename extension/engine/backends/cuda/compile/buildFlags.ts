@@ -5,11 +5,10 @@ import { databasesOf, findCommand } from './buildSettings/compileCommands';
 import { readProperties } from './buildSettings/cppProperties';
 
 export interface BuildFlags {
-  /** As for nvcc, with absolute paths. */
+  /** The flags as nvcc takes them, with absolute paths. */
   flags: string[];
   /** The file that gave them. */
   from: string | undefined;
-  /** The options files that it names, if any. */
   optionsFiles?: readonly string[];
   /** A sentence for each thing that could not be used. */
   problems: string[];
@@ -23,7 +22,7 @@ export function buildFlagsOf(file: string, root: string): BuildFlags {
   const folders = above.slice(0, Math.max(above.indexOf(resolve(root)), 0) + 1);
   const nearest = folders.map((folder) => join(folder, '.vscode/c_cpp_properties.json')).find(isFile);
   const properties = nearest === undefined ? undefined : readProperties(nearest, problems);
-  // One that is named but missing belongs to a project that has not been configured yet.
+  // A database that is named but missing belongs to a project that has not been configured yet.
   const databases = new Set([
     ...(properties?.databases.filter(isFile) ?? []),
     ...folders.flatMap(databasesOf),

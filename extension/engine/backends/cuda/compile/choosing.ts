@@ -12,7 +12,7 @@ export interface FoundCompiler extends Part {
   readonly nvrtc?: Compilers['nvrtc'];
 }
 
-/** It never throws. An nvcc that does not run has no release, and says what is wrong if it comes to be used. */
+/** It never throws. An nvcc that does not run is listed without a release, and fails when it is used. */
 export async function listCompilers(
   { nvrtcs, nvccs }: Installed,
   environment: Environment,
@@ -33,7 +33,7 @@ export async function listCompilers(
   ];
 }
 
-/** The first of each kind that fits. */
+/** Takes the first NVRTC and the first nvcc that fit the architecture and the driver. */
 export function chooseCompilers(found: readonly FoundCompiler[], need: Need): Compilers {
   const fit = fitting(found, need);
   return {
@@ -42,7 +42,7 @@ export function chooseCompilers(found: readonly FoundCompiler[], need: Need): Co
   };
 }
 
-/** Why none of these was chosen, told of the newest. Undefined if there are none. */
+/** Says why the newest of these compilers does not fit. Undefined if there are none. */
 export function whyPassedOver(found: readonly FoundCompiler[], need: Need): Failure | undefined {
   const [newest] = [...found].sort((a, b) =>
     (b.release ?? '').localeCompare(a.release ?? '', 'en', { numeric: true }),

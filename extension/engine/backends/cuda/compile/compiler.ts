@@ -21,7 +21,7 @@ import { isOnDisk, writeMirror, type SourceTree } from './sourceTree';
 export interface CompileRequest {
   readonly file: string;
   readonly source: string;
-  /** In place of `source`, for NVRTC. */
+  /** The text that NVRTC compiles in place of `source`. */
   readonly nvrtcSource?: string | undefined;
   readonly tree: SourceTree;
   readonly arch: string;
@@ -48,7 +48,7 @@ const recordSchema = z.object({
   dependencies: z.array(z.tuple([z.string(), z.string()])),
 });
 
-/** An nvcc without a host compiler does not. One that got as far as ptxas may name no line. */
+/** Whether a failed compile reached the code, which an nvcc without a host compiler does not. */
 const gotToTheCode = ({ log }: Compiled): boolean =>
   /^ptxas\b/m.test(log) || readMessages(log).some(({ place }) => place);
 
@@ -65,12 +65,12 @@ export class Compiler {
     this.nvrtc = new NvrtcProcesses(platform, cache);
   }
 
-  /** Lets NVRTC's process start before the GPU is known, and with it the library that fits. */
+  /** Starts NVRTC's process early, before the GPU is known and with it the library that fits. */
   anticipate(library: string): void {
     if (!missingAddon(this.platform)) this.nvrtc.anticipate(library);
   }
 
-  /** In the order in which they are tried. Asking starts NVRTC's process. */
+  /** Gives the compilers in the order in which they are tried, and starts NVRTC's process. */
   drivers({ nvrtc, nvcc }: Compilers): CompilerDriver[] {
     const usable = nvrtc && !missingAddon(this.platform) ? nvrtc : undefined;
     if (usable) this.nvrtc.warm(usable.library);
@@ -174,7 +174,7 @@ export class Compiler {
       source: (driver.name === 'NVRTC' ? request.nvrtcSource : undefined) ?? source,
       sourcePath: isMirrored ? join(root, file) : file,
       flags: driver.flags(arch, flags),
-      // The originals come last, for a header that only a macro names.
+      // The original folders come last, for a header that only a macro names and the mirror lacks.
       includePaths: isMirrored
         ? [...flags.includePaths.map((folder) => join(root, folder)), ...flags.includePaths, dirname(file)]
         : flags.includePaths,

@@ -18,8 +18,8 @@ export function missingLibrary(library: CudaLibrary): Failure {
 }
 
 /**
- * Present if the first error lies in headers that were borrowed from another installation than nvcc's.
- * Those of cuBLAS 13 need types that CUDA 12 lacks.
+ * Gives a failure if the first error is in a library's headers from another installation than nvcc's.
+ * For example, the headers of cuBLAS 13 need types that CUDA 12 lacks.
  */
 export function unfitLibrary(log: string, nvcc: string, found: readonly FoundLibrary[]): Failure | undefined {
   const error = firstError(log);

@@ -5,12 +5,12 @@ export const COMPILE_TIMEOUT_MS = 300_000;
 
 export interface CompileTask {
   readonly source: string;
-  /** Where the source is taken to be, for relative includes. Only a scratch path may be written. */
+  /** The path that relative includes start from. Nothing may be written there unless it is in `scratch`. */
   readonly sourcePath: string;
   readonly flags: readonly string[];
   readonly includePaths: readonly string[];
   readonly scratch: string;
-  /** No two jobs that run at once have the same. */
+  /** Tasks that run at the same time have different slots. */
   readonly slot: number;
   readonly binaryPath: string;
   readonly signal: AbortSignal | undefined;
@@ -27,7 +27,7 @@ export interface Output {
 /** NVRTC or nvcc. */
 export interface CompilerDriver {
   readonly name: CompilerRecord['name'];
-  /** Everything outside the job that changes its output. */
+  /** Everything besides the task that changes the compiler's output. */
   readonly identity: unknown;
   version(): Promise<string>;
   flags(arch: string, user: SortedFlags): string[];

@@ -6,7 +6,7 @@ import type { Sliced } from './sliced';
 
 const UNKNOWN_NAME = /is undefined|namespace name|not a template|explicit type is missing|not a type name/;
 
-/** Those that the wheels which come with PyTorch leave out. */
+/** Matches the toolkit's headers that PyTorch's wheels leave out. */
 const TOOLKIT_HEADER =
   /(?:cannot|could not) open source file "((?:(crt)|cub|thrust)\/[^"]*|(?:nv|cuda)\/[^".]*)"/;
 

@@ -27,9 +27,9 @@ export class HostCalls {
 
   constructor(private readonly context: HostBuildContext) {}
 
-  /** The libraries to load, of which the call's own is the last. */
+  /** Gives the shared libraries to load. The last one holds the call. */
   build(call: HostCall, unit: KernelUnit, macros: ReadonlyMap<string, string>): Promise<string[]> {
-    // Without the user's file, an edit to the kernel does not mean another run of nvcc.
+    // The user's file is left out if possible, so that an edit to the kernel does not run nvcc again.
     const needsSource = foreignNames(call).some((name) => unit.mentions(name));
     const key = JSON.stringify([call, needsSource && [unit.file, [...macros]]]);
     const libraries = this.built.get(key) ?? this.compile(call, unit, needsSource ? macros : undefined);

@@ -29,7 +29,7 @@ export interface CompileContext {
   readonly log: (text: string) => void;
 }
 
-/** Told what each compile said, whether or not it succeeded. */
+/** Called with each compile's messages, whether or not it succeeded. */
 export type OnCompiled = (said: { diagnostics: Diagnostic[]; compiler: CompilerRecord }) => void;
 
 interface Compilation {
@@ -38,7 +38,7 @@ interface Compilation {
   readonly binary: Binary | undefined;
   readonly messages: readonly CompilerMessage[];
   readonly diagnostics: Diagnostic[];
-  /** By the question's key. Absent when there is no binary, or no kernel in it. */
+  /** Gives the answer for a question's key. It is absent if there is no binary, or no kernel in it. */
   readonly answerTo: ((key: string) => Answers[keyof Answers]) | undefined;
 }
 
@@ -67,21 +67,21 @@ export class KernelUnit {
     return [file, ...tree.headers.values()].map(({ text }) => text.replace(/@bench.*/g, ''));
   }
 
-  /** By path: the kernel's file, then the one that includes it, and its own headers. */
+  /** The paths and texts of the kernel's file, the file that includes it, and their headers. */
   get sources(): [string, string][] {
     const { file, tree } = this.translationUnit;
     const headers = Array.from(tree.headers, ([path, { text }]): [string, string] => [path, text]);
     return [[this.file, this.source.text], [file.path, file.text], ...headers];
   }
 
-  /** What its own file does not name: the headers that a macro names, and a program that includes it. */
+  /** The files that the kernel's file does not name: headers that a macro names, and its includer. */
   get dependencies(): Dependency[] {
     const { file, computedHeaders } = this.translationUnit;
     const includer = file.path === this.file ? [] : this.translationUnits.filesOf(file.path);
     return [...Array.from(computedHeaders, ([path, text]) => ({ path, text })), ...includer]
       .filter(({ path }) => path !== this.file)
       .map(({ path, text }) => {
-        // Each point of a sweep asks.
+        // The digest is remembered, because each point of a sweep needs it.
         const dependency = this.digested.get(path) ?? codeDependency(path, text);
         this.digested.set(path, dependency);
         return dependency;
@@ -189,7 +189,7 @@ export class KernelUnit {
     );
     const answerTo = compiled.binary && readAnswers(compiled.binary.ptx, questions);
     const isOwnFault = diagnostics.some(({ severity }) => severity === 'error');
-    // The probe then lies inside the open bracket. It is cut away with it, or gets the compiler's errors.
+    // An unclosed bracket swallows the probe, which is then sliced away or blamed by the compiler.
     const unclosed = answerTo ? undefined : compiled.unclosed?.(isOwnFault);
     if (!compiled.binary && (isOwnFault || !blameQuestion(messages, questions)))
       log(`${compiled.log.trimEnd()}\n`);

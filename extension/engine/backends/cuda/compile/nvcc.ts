@@ -29,12 +29,12 @@ function stampOf(path: string): unknown {
   return [realpathSync(path), size, mtimeMs];
 }
 
-/** For a shared object with a host call in it, in place of a cubin. */
+/** Describes a shared object with a host call in it, or an executable, to build in place of a cubin. */
 export interface LinkedProduct {
   readonly hasDeviceCode: boolean;
-  /** Searched after the toolkit's own, since they may hold another version of those too. */
+  /** They are searched after the toolkit's headers, of which they may hold another version. */
   readonly libraryHeaders: readonly string[];
-  /** For an executable instead: the files of the libraries to link, and more flags. */
+  /** Present for an executable: the libraries to link, and more flags. */
   readonly program?: { readonly libraries: readonly string[]; readonly flags: readonly string[] };
 }
 
@@ -63,7 +63,7 @@ export function nvccDriver(nvcc: string, environment: Environment, product?: Lin
       product,
     ],
     version: () => nvccVersion(nvcc, environment),
-    // Not -arch, which for an `a` target adds a pass that refuses that target's own instructions.
+    // -arch is avoided: for a target such as sm_90a it adds a pass that refuses the target's instructions.
     flags: (arch, user) => [
       `-gencode=arch=${arch.replace('sm', 'compute')},code=${arch}`,
       '-lineinfo',
@@ -113,7 +113,7 @@ async function compile(
       .slice(1)
       .map(({ name }, i) => (i < task.includePaths.length ? `-I${name}` : `-Xcompiler=-idirafter,${name}`)),
     ...productFlags,
-    // As plain C++ it takes a fraction of the time.
+    // Compiling as plain C++ takes a fraction of the time.
     ...(product?.hasDeviceCode === false ? ['-x', 'c++'] : []),
     ...['-MD', '-MF', 'kernel.d', '-o', 'kernel.cubin', 'kernel.cu'],
   ];

@@ -24,14 +24,14 @@ const MAX_PRECOMPILED = 3;
 const PRECOMPILING = ['-pch', '-pch-messages=false', '-diag-suppress=630,20283'];
 
 interface Running {
-  /** For its precompiled headers, which no other process can use. It is made when needed. */
+  /** Holds the process's precompiled headers, which no other process can use. It is made when needed. */
   readonly folder: string;
   readonly child: Child;
   readonly library: string;
   readonly version: Promise<string>;
 }
 
-/** Keeps a process with NVRTC loaded, and one more for each job that runs beside the first. */
+/** Keeps a process with NVRTC loaded, and one more for each task that runs beside the first. */
 export class NvrtcProcesses {
   private readonly running = new Map<number, Running>();
 
@@ -52,7 +52,7 @@ export class NvrtcProcesses {
     if (known) void end(known);
     const child = new Child(this.platform, workerCommand(this.platform, 'compile'));
     const version = child.call(protocol.version, { library }, { limit: LIMIT });
-    // Whoever needs the version sees the error.
+    // The error is reported later, to the caller that awaits the version.
     version.catch(() => undefined);
     const running = { child, library, version, folder: this.cache.scratchPath() };
     this.running.set(slot, running);

@@ -12,7 +12,7 @@ export interface Sliced extends Compiled {
   readonly unclosed?: Slice['unclosed'];
 }
 
-/** Compiles what the probe needs of a program, or all of it where the slice may be to blame for an error. */
+/** Compiles the slice that the probe needs. If slicing may have caused an error, it compiles everything. */
 export async function compileSliced(
   translationUnit: TranslationUnit,
   probed: File,

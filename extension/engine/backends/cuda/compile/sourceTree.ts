@@ -29,7 +29,7 @@ export interface Header {
   readonly includes: Includes;
   /** Whether the compiler could not read this same text from the disk. */
   readonly differsFromDisk: boolean;
-  /** Of the file when it was read. Absent for text that came from elsewhere. */
+  /** The file's stamp when it was read. It is absent if the text did not come from the disk. */
   readonly stamp?: string;
 }
 
@@ -38,7 +38,7 @@ export interface SourceTree {
   readonly headers: ReadonlyMap<string, Header>;
   /** False when a macro names a header, which then may be missing here. */
   readonly complete: boolean;
-  /** For each header that `__has_include` asks about, where it is. That steers the compiler even if it is not read. */
+  /** Where each header that `__has_include` asks about is. It affects the compile even if it is not read. */
   readonly optional: readonly (string | null)[];
 }
 
@@ -115,7 +115,7 @@ export function readSourceTree(
         headers.set(found, header);
         pending.push({ path: found, includes: header.includes });
       } catch {
-        // The compiler will say so, if it needs this one.
+        // The compiler reports an unreadable header if it needs it.
         complete = false;
       }
     }
@@ -123,7 +123,7 @@ export function readSourceTree(
   return { headers, complete, optional };
 }
 
-/** The same files with new values for the macros, which are defined at the top where no file does it. */
+/** Gives the same files with new values for the macros. A macro that no file defines goes at the top. */
 export function withMacros(
   text: string,
   tree: SourceTree,

@@ -21,13 +21,13 @@ import {
   type SourceTree,
 } from './sourceTree';
 
-/** Past this, what the include paths hold is a library such as CUTLASS, which is left to the compiler. */
+/** Headers larger than this are taken to be a library such as CUTLASS, and are left to the compiler. */
 const MAX_READ_BYTES = 3 << 20;
 
-/** Where a program is, and what its build says. */
+/** What the build and the workspace say about a source file. */
 export interface Surroundings {
   readonly flags: SortedFlags;
-  /** The files that gave them. */
+  /** The files that gave the flags. */
   readonly flagFiles: readonly string[];
   /** What is wrong with the build's settings. */
   readonly problems: readonly string[];
@@ -35,7 +35,7 @@ export interface Surroundings {
   readonly findFolder: (header: string) => string | undefined;
 }
 
-/** A copy of one of these in the workspace must not replace the real one. */
+/** Whether it is a header of the system or the toolkit, which a copy in the workspace must not replace. */
 export function isSystemHeader(name: string): boolean {
   return (
     /^\w+$|^(?:cuda|cub|thrust|nv|cooperative_groups|sys)\/|^(?:cuda|mma|cooperative_groups|float|limits|math|assert|string|std\w+|math_constants|(?:vector|device|driver)_\w+|cuda_(?:runtime\w*|[bf]+p?\d+|pipeline\w*)|cu(?:blas|rand|fft|sparse|Complex)(?:Lt|_v2|_kernel)?)\.h$/.test(
@@ -48,7 +48,7 @@ const files = new WeakMap<Header, File>();
 
 /** A source file with its own headers, as its build would have them. */
 export class TranslationUnit {
-  /** With the folders in which the workspace has the headers that the include paths lack. */
+  /** The include paths also have the workspace's folders in which missing headers were found. */
   readonly flags: SortedFlags;
   readonly flagFiles: readonly string[];
   readonly tree: SourceTree;
@@ -84,7 +84,7 @@ export class TranslationUnit {
       [...this.tree.headers.values()].reduce((sum, { text }) => sum + text.length, 0) > MAX_READ_BYTES;
   }
 
-  /** What a compiler is given for the whole program, with a changed text for one of its files. */
+  /** Gives the compiler's input for the whole unit, with a changed text for one of its files. */
   whole(macros: ReadonlyMap<string, string>, changed: File = this.file): { text: string; tree: SourceTree } {
     const isMain = changed.path === this.file.path;
     const { preamble, text, tree } = withMacros(
@@ -96,12 +96,12 @@ export class TranslationUnit {
     return { text: `${this.preamble}${preamble}${lineDirective(1, this.file.path)}${text}\n`, tree };
   }
 
-  /** As the host compiler sees it. Undefined, here and below, for a program that expands without end. */
+  /** Preprocesses it as the host compiler would. This and the next two give undefined for endless macros. */
   expand(): Expansion | undefined {
     return unlessEndless(() => preprocess(this.file, this.opener(this.tree), undefined, this.preamble));
   }
 
-  /** As the device compiler sees it, with these macros redefined. */
+  /** Preprocesses it as the device compiler would, with these macros redefined. */
   expandFor(arch: string, macros: ReadonlyMap<string, string>): Expansion | undefined {
     const { text, tree } = this.whole(macros);
     return unlessEndless(() => preprocess({ path: this.file.path, text }, this.opener(tree), arch));
@@ -143,7 +143,7 @@ export class TranslationUnit {
 
   private opener({ headers }: SourceTree): OpenHeader {
     return (name, quoted, from) => {
-      // A library's headers are named by its folder, and the project's own mostly are not.
+      // A library's headers are included with their folder's name, and a project's own mostly are not.
       const isOwn = !this.isLarge || !name.includes('/');
       const path = this.locate(name, quoted, from.path, isOwn ? undefined : []);
       if (path === undefined) return undefined;
@@ -160,7 +160,7 @@ export class TranslationUnit {
   }
 }
 
-/** For a header that only a macro names. */
+/** Reads a header that only a macro names. */
 function readOrNothing(path: string, unsaved: Unsaved): File | undefined {
   try {
     return { path, text: readText(path, unsaved) };

@@ -26,7 +26,7 @@ export function flagsOf(
 ): SortedFlags & { files: string[] } {
   const problems: string[] = [];
   const files = new Set<string>();
-  // Read here, so that what an options file holds is part of every key, and reaches NVRTC and the slicer.
+  // Options files are read here, so that their contents reach the cache keys, NVRTC and the slicer.
   const sorted = sortFlags(withOptionsFiles(splitItems(flags), folder, problems, files));
   if (problems[0] !== undefined) throw new Failure('input', problems[0], 'Correct the flags.');
   return {
@@ -37,14 +37,14 @@ export function flagsOf(
   };
 }
 
-/** The host compiler searches these, so they come before any guess. */
+/** Searches the folders that the host compiler would, before any guess from the workspace. */
 function folderInEnvironment(header: string): string | undefined {
   const { CPATH = '', CPLUS_INCLUDE_PATH = '' } = process.env;
   const folders = [CPATH, CPLUS_INCLUDE_PATH].flatMap((list) => list.split(delimiter)).filter(Boolean);
   return folders.map((folder) => resolve(folder)).find((folder) => isFile(join(folder, header)));
 }
 
-/** The programs of the project that a source belongs to. */
+/** The translation units of the project that a source belongs to. */
 export class TranslationUnits {
   private readonly workspace: Workspace;
   private readonly known = new Map<string, TranslationUnit>();
@@ -53,7 +53,7 @@ export class TranslationUnits {
     private readonly source: CudaSource,
     private readonly settings: Settings,
     private readonly folder: string,
-    /** Makes do with the last listing of the workspace. */
+    /** Whether to reuse the last listing of the workspace, however old. */
     isHurried = false,
   ) {
     this.workspace = { root: rootOf(source.file, folder), listedSinceMs: isHurried ? 0 : performance.now() };
@@ -66,7 +66,7 @@ export class TranslationUnits {
     return translationUnit;
   }
 
-  /** The file and the headers of a program that `of` has given. */
+  /** The file and the headers of a unit that `of` has given. */
   filesOf(path: string): File[] {
     const translationUnit = this.known.get(path);
     return translationUnit
@@ -77,7 +77,7 @@ export class TranslationUnits {
       : [];
   }
 
-  /** The settings have the last word over the build, and their include paths the first. */
+  /** The settings' flags override the build's, and the settings' include paths are searched first. */
   private surroundingsOf(path: string): Surroundings {
     const { workspace, source, settings, folder } = this;
     const { flags: built, from, optionsFiles = [], problems } = buildFlagsOf(path, workspace.root);
@@ -111,7 +111,7 @@ export class TranslationUnits {
     return filesMatching(this.workspace, pattern, this.source.file, this.source.unsaved);
   }
 
-  /** Those that include the header, themselves or through other headers. */
+  /** Yields the units that include the header, directly or through other headers. */
   *including(header: string): Generator<TranslationUnit> {
     const headers = new Set([header]);
     for (const inner of headers) {

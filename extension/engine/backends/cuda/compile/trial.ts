@@ -17,7 +17,7 @@ export function failsInProbe(log: string): boolean {
   );
 }
 
-/** Compiles a kernel that is known to be right, and throws if that fails. `isFresh` passes the cache by. */
+/** Compiles a kernel that is known to be right, and throws if that fails. `isFresh` bypasses the cache. */
 export async function tryCompiler(
   driver: CompilerDriver,
   flags: SortedFlags,

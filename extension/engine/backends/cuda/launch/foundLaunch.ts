@@ -20,7 +20,7 @@ function valuesOf(overrides: readonly string[]): Map<string, string> {
   );
 }
 
-/** What the kernel's own annotation assigns still holds. */
+/** The assignments in the kernel's own annotation override those of the found launch. */
 export function withFoundAnnotation(
   { kernel, case: own, overrides = [] }: CudaBenchmark,
   text: string,

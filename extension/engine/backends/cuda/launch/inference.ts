@@ -40,7 +40,7 @@ function entityOf(module: Module, { file }: CudaSource, { name, nameSpan }: Kern
   );
 }
 
-/** The kernel's own program, and the nearest that call into it until one has a `main` that leads there. */
+/** Collects the kernel's translation unit and the nearest ones that call it, until one has a `main`. */
 function* gather(
   source: CudaSource,
   kernel: Kernel,
@@ -92,7 +92,7 @@ function* gather(
   return { entity, modules };
 }
 
-/** Code that the evaluator is not made for must not keep the user from writing the launch. */
+/** Takes one step. An error in the evaluator becomes a reason, so that the user can still write a launch. */
 function advance(
   work: Generator<undefined, Inferred | NotInferred>,
   { log }: Platform,
@@ -113,7 +113,7 @@ function advance(
   }
 }
 
-/** `files` are those of the other programs that were followed to the launch. */
+/** `files` are those of the other translation units that were followed to the launch. */
 export async function infer(
   platform: Platform,
   source: CudaSource,

@@ -5,7 +5,7 @@ import { infer } from './inference';
 import type { CudaBenchmark } from '../benchmark';
 import type { CudaBuildContext } from '../buildContext';
 
-/** The subject with an inferred launch, or with the reason why it has none. */
+/** Gives the benchmark with an inferred launch, or with the reason why it has none. */
 export async function withInferredLaunch(
   benchmark: CudaBenchmark,
   context: CudaBuildContext,

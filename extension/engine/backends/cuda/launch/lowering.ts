@@ -17,7 +17,7 @@ export interface Compiled {
 /** The folders of captures with a struct that the compiler cannot take apart. Finding out is slow. */
 const opaqueCaptures = new Set<string>();
 
-/** A capture needs no types to be replayed, so it does without those that cannot be had. */
+/** If a capture's types cannot be read from the compiler, it is replayed as plain bytes. */
 export async function lowerAndCompile(
   benchmark: KernelCase,
   statement: LaunchStatement,

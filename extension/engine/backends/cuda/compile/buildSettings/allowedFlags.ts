@@ -27,7 +27,7 @@ const SHORT_NAMES = new Map([
     (name) => [name, 'arch'] as const,
   ),
 ]);
-/** With those for other tools, whose values look like flags and must go with them. */
+/** The flags that take a value. Options for other tools are included, since their values look like flags. */
 const TAKES_VALUE =
   /^(?:[IDU]|isystem|include|arch|std|maxrregcount|ftz|prec-div|prec-sqrt|fmad|X\w+|\w+-options|ccbin|compiler-bindir|o|M[FTQ])$/;
 const PLAIN_FLAGS =
@@ -40,7 +40,7 @@ const COMPILER_MACROS =
 /** nvcc hands its arguments to a shell in double quotes, and a macro or a path also becomes a directive. */
 const UNSAFE = /[`$\\\p{Cc}]/u;
 
-/** Each flag by its short name, with its value. */
+/** Yields each flag's short name and its value. */
 function* optionsIn(words: readonly string[]): Generator<[name: string, value: string | undefined]> {
   for (let i = 0; i < words.length; i++) {
     const word = words[i] ?? '';
@@ -57,15 +57,15 @@ function splitList(value: string): string[] {
   return items.map((item) => item.replaceAll('\\,', ','));
 }
 
-/** Its headers would clash with those of the toolkit in use. */
+/** Whether a folder has a CUDA toolkit's headers, which would clash with those of the toolkit in use. */
 function isToolkits(folder: string): boolean {
   const top = basename(folder) === 'cccl' ? dirname(folder) : folder;
   return ['cuda_runtime_api.h', 'driver_types.h'].every((name) => isFile(join(top, name)));
 }
 
 /**
- * Only what changes device code and can start no program. Paths and macros come as items of their
- * own, since `sortFlags` would split `-DA=1 -ccbin=x` into two flags.
+ * Keeps only the flags that change device code and cannot start a program. Paths and macros are separate
+ * items, because `sortFlags` would split `-DA=1 -ccbin=x` into two flags.
  */
 export function allowedFlags(
   { from, folder, words, splitsAtCommas }: Invocation,

@@ -38,7 +38,7 @@ export function withOptionsFiles(
   };
   const expand = (given: readonly string[]): string[] =>
     given.flatMap((word, i) => {
-      // What follows one of these is another tool's own argument.
+      // The word after a flag such as `-Xptxas` belongs to another tool.
       if (/^-X\w+$/.test(given[i - 1] ?? '')) return word;
       if (/^(?:--options-file|-optf)$/.test(word)) return [];
       const isValue = /^(?:--options-file|-optf)$/.test(given[i - 1] ?? '');
@@ -49,7 +49,7 @@ export function withOptionsFiles(
   return expand(words);
 }
 
-/** Of the options files that a tool reads for itself, as with `-Xptxas --options-file=FILE`. */
+/** Gives the stamps of the options files that a tool reads itself, as in `-Xptxas --options-file=FILE`. */
 export function optionsFileStamps(flags: readonly string[]): string[] {
   const named = flags.join(' ').matchAll(/(?:(?:--options-file|-optf)[= ,]|(?<=^|[= ,])@)(\S+)/g);
   return [...named].flatMap(([, paths = '']) => paths.split(',').map(stampOf));

@@ -10,7 +10,7 @@ import { readOnce } from './readOnce';
 const NAME = 'compile_commands.json';
 export const MAX_DATABASE_BYTES = 64 << 20;
 const BUILD_FOLDER = /^(?:(?:cmake-|_)?build.*|out)$/i;
-/** As in `build/Release` and `out/build/linux`. */
+/** A database may lie this far below a build folder, as in `out/build/linux`. */
 const MAX_BUILD_DEPTH = 2;
 const CUDA_COMMAND = /(?:^|[\s/"])nvcc\b|\s-x[ =]?cu(?:da)?\b/;
 
@@ -77,7 +77,7 @@ function databasesUnder(folder: string, depth: number): string[] {
   return depth === 0 ? [] : subfoldersOf(folder).flatMap((inner) => databasesUnder(inner, depth - 1));
 }
 
-/** The folder's own, then those of its build folders, newest first. */
+/** Lists the folder's own database, and then those of its build folders, newest first. */
 export function databasesOf(folder: string): string[] {
   const modifiedMs = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const built = subfoldersOf(folder)

@@ -36,7 +36,7 @@ export interface Properties {
   readonly invocation: Invocation;
 }
 
-/** A list gives a text for each of its values. A text with an unknown variable, such as `${default}`, gives none. */
+/** Expands variables. A list gives one text for each value, and an unknown variable gives none. */
 function expander(folder: string, env: Record<string, Texts>): (texts: Texts) => string[] {
   const variables = new Map<string, Texts>([
     ...Object.entries(env),
@@ -66,7 +66,7 @@ function expander(folder: string, env: Record<string, Texts>): (texts: Texts) =>
   return (texts) => expand(texts, 0);
 }
 
-/** The parser recurses. */
+/** Limits the nesting, because the parser recurses. */
 function requireShallow(text: string): void {
   let depth = 0;
   const enter = (): void => {

@@ -8,7 +8,7 @@ type Outcome<Content> = { content: Content } | { problem: string };
 /** Gives undefined for a file that cannot be used, and adds a sentence about it to `problems`. */
 export type Reader<Content> = (path: string, problems: string[]) => Content | undefined;
 
-/** A reader that parses a file again only when it has changed. `parse` throws a reason, as a clause. */
+/** Makes a reader that parses a file again only when it has changed. `parse` throws a reason, as a clause. */
 export function readOnce<Content>(
   maxBytes: number,
   parse: (text: string, path: string) => Content,
