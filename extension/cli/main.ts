@@ -3,18 +3,16 @@ import { Command, CommanderError, Option } from 'commander';
 import { version } from '../../package.json';
 import { writeDocument } from '../core/result/document';
 import { problemOf } from '../core/result/failure';
-import type { CapturesOptions } from './captures';
-import type { Options } from './commands';
-import type { CompareOptions } from './compare';
+import { manageCaptures } from './captures';
+import { capture, doctor, list, run, type Options } from './commands';
+import { compare } from './compare';
 import { BAD_INPUT, lowestOf, MACHINE_LACKS, statusOfProblem } from './exitStatus';
-import type { HistoryOptions } from './history';
+import { manageHistory } from './history';
 import { addSettingOptions, collect } from './options';
 import { lostOutput, print, printAside } from './output';
-import type { RecordOptions } from './record';
+import { record, type RecordOptions } from './record';
+import { sweep } from './sweep';
 import { summariseTrace } from './trace';
-
-/** Commands are loaded on demand, so that `trace` does not wait for the engine to start. */
-const commands = (): Promise<typeof import('./commands')> => import('./commands');
 
 function createProgram(report: (status: number) => void): Command {
   const program = new Command('kernel-lens')
@@ -24,6 +22,10 @@ function createProgram(report: (status: number) => void): Command {
     .version(version)
     .showHelpAfterError('Run with --help for the options.')
     .exitOverride();
+  const reporting =
+    <Args extends unknown[]>(action: (...args: Args) => number | Promise<number>) =>
+    async (...args: Args): Promise<void> =>
+      report(await action(...args));
   const command = (usage: string, description: string): Command =>
     program.command(usage).description(description).option('--json', 'print one JSON document');
   const selecting = (usage: string, description: string): Command =>
@@ -39,18 +41,12 @@ function createProgram(report: (status: number) => void): Command {
         ]),
       );
 
-  command('list <paths...>', 'list the kernels in files and folders').action(
-    async (paths: string[], options: Options) => {
-      report((await commands()).list(paths, options));
-    },
-  );
+  command('list <paths...>', 'list the kernels in files and folders').action(reporting(list));
   addSettingOptions(
     selecting('inspect <paths...>', 'compile, and report resources and occupancy; needs no GPU'),
     'compiling',
     'machine',
-  ).action(async (paths: string[], options: Options) => {
-    report(await (await commands()).run(paths, options, true));
-  });
+  ).action(reporting((paths: string[], options: Options) => run(paths, options, true)));
   addSettingOptions(
     selecting('run <paths...>', 'time each kernel and case, then run memcheck'),
     'timing',
@@ -70,9 +66,7 @@ function createProgram(report: (status: number) => void): Command {
     .option('--racecheck', 'also look for races in shared memory')
     .option('--initcheck', 'also look for reads of unwritten memory')
     .option('--synccheck', 'also look for misused barriers')
-    .action(async (paths: string[], options: Options) => {
-      report(await (await commands()).run(paths, options, false));
-    });
+    .action(reporting((paths: string[], options: Options) => run(paths, options, false)));
   addSettingOptions(
     selecting('profile <paths...>', 'the same, and say why each is slow, from a run under Nsight Compute'),
     'timing',
@@ -81,9 +75,9 @@ function createProgram(report: (status: number) => void): Command {
   )
     .option('--output <folder>', 'also copy the reports there')
     .option('--no-history', 'do not keep the results')
-    .action(async (paths: string[], options: Options) => {
-      report(await (await commands()).run(paths, { ...options, profile: true }, false));
-    });
+    .action(
+      reporting((paths: string[], options: Options) => run(paths, { ...options, profile: true }, false)),
+    );
   addSettingOptions(
     selecting('sweep <paths...>', 'time every point of the axes, which --set n=V1,V2 also makes'),
     'timing',
@@ -94,9 +88,7 @@ function createProgram(report: (status: number) => void): Command {
     .option('--csv <file>', 'also write the points as CSV')
     .option('--markdown <file>', 'also write them as Markdown')
     .option('--html <file>', 'also write a self-contained report')
-    .action(async (paths: string[], options: Options) => {
-      report(await (await import('./sweep')).sweep(paths, options));
-    });
+    .action(reporting(sweep));
   addSettingOptions(
     command(
       'capture <file> [command...]',
@@ -110,15 +102,11 @@ function createProgram(report: (status: number) => void): Command {
     'compiling',
     'capturing',
     'machine',
-  ).action(async (path: string, words: string[], options: Options) => {
-    report(await (await commands()).capture(path, words, options));
-  });
+  ).action(reporting(capture));
   command('compare <old> <new>', 'say which kernels became faster or slower between two JSON results')
     .option('--fail-on-slower <percent>', 'exit 1 if a kernel is slower by more than this')
     .addOption(new Option('--markdown', 'print a table for a pull request').conflicts('json'))
-    .action(async (oldPath: string, newPath: string, options: CompareOptions) => {
-      report((await import('./compare')).compare(oldPath, newPath, options));
-    });
+    .action(reporting(compare));
   command('history <paths...>', "list the kernels' runs, or show or pin one")
     .option('--kernel <name>', 'only this kernel (repeatable)', collect)
     .option('--case <name>', 'only this case')
@@ -126,16 +114,12 @@ function createProgram(report: (status: number) => void): Command {
     .addOption(new Option('--show <id>', "print that run's result").conflicts(['pin', 'unpin']))
     .addOption(new Option('--pin <id>', "make that run its kernel's pinned run").conflicts('unpin'))
     .option('--unpin', 'leave the kernels without a pinned run')
-    .action(async (paths: string[], options: HistoryOptions) => {
-      report(await (await import('./history')).manageHistory(paths, options));
-    });
+    .action(reporting(manageHistory));
   command('captures [paths...]', "list the CUDA kernels' captures, or delete them")
     .option('--kernel <name>', 'only this kernel (repeatable)', collect)
     .option('--delete', 'delete them')
     .option('--all', 'with --delete: every one')
-    .action(async (paths: string[], options: CapturesOptions) => {
-      report((await import('./captures')).manageCaptures(paths, options));
-    });
+    .action(reporting(manageCaptures));
   const recording = (flags: string, description: string): Option =>
     new Option(flags, `with --record: ${description}`);
   const RECORDING = [
@@ -155,16 +139,14 @@ function createProgram(report: (status: number) => void): Command {
   for (const option of RECORDING) trace.addOption(option);
   addSettingOptions(trace, 'machine').action(async (words: string[], options: RecordOptions) => {
     const stray = RECORDING.find((option) => options[option.attributeName()] !== undefined);
-    if (options.record) report(await (await import('./record')).record(words, options));
+    if (options.record) report(await record(words, options));
     else if (stray) trace.error(`error: ${stray.long ?? ''} needs --record`);
     else if (words.length > 1) trace.error('error: give one file, or --record and a command');
     else report(await summariseTrace(words[0] ?? '', options));
   });
   addSettingOptions(command('doctor', 'say what was found and what is missing'), 'machine')
     .option('--measure', 'also time known waits, and print the errors')
-    .action(async (options: Options) => {
-      report(await (await commands()).doctor(options));
-    });
+    .action(reporting(doctor));
   return program;
 }
 
