@@ -1,5 +1,5 @@
 import { createContext, Script } from 'node:vm';
-import { AnnotationError } from '../../extension/core/launch/errors';
+import { AnnotationError } from '../../extension/core/expression/errors';
 import { Failure } from '../../extension/core/result/failure';
 import { TooMuchCode } from '../../extension/core/source/preprocessor';
 import { mutate } from './mutations';

@@ -9,6 +9,7 @@ import { readCases } from '../../extension/core/launch/annotation';
 import { checkAnnotations } from '../../extension/core/launch/checking';
 import { MAX_RUNS } from '../../extension/core/launch/fills';
 import { MAX_AXIS_VALUES } from '../../extension/core/launch/functions';
+import * as expressions from '../../extension/core/expression/parser';
 import * as annotation from '../../extension/core/launch/limits';
 import { Lowering } from '../../extension/core/launch/lowering';
 import { MAX_NPY_HEADER_BYTES, readNpyHeader } from '../../extension/core/launch/npy';
@@ -180,7 +181,7 @@ const EXACT: Limit[] = [
   ],
   [
     'Annotation: Nesting of an expression',
-    annotation.MAX_NESTING,
+    expressions.MAX_NESTING,
     'nest 100 deep',
     (depth) => check(`n = ${'('.repeat(depth - 1)}1${')'.repeat(depth - 1)}`),
   ],

@@ -4,7 +4,7 @@ import { variableName } from '../compile/ptx';
 import type { Questionnaire } from '../compile/questions';
 import type { Type } from '../compile/types';
 import type { Case } from '../launch/annotation';
-import { AnnotationError, mapAll } from '../launch/errors';
+import { AnnotationError, mapAll } from '../expression/errors';
 import type { Evaluator } from '../launch/evaluator';
 import type { Lanes } from '../launch/plan';
 import { partsOf, toleranceNamed } from '../reference/lowering';

@@ -2,7 +2,7 @@
 import { variableName } from '../compile/ptx';
 import { readScalar } from '../compile/scalars';
 import { scalarType, uniformScalar, type Type } from '../compile/types';
-import { mapAll } from '../launch/errors';
+import { mapAll } from '../expression/errors';
 import type { Packed } from '../launch/plan';
 import { Failure } from '../result/failure';
 import type { Launch } from '../result/result';

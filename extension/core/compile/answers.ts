@@ -1,4 +1,4 @@
-import { AnnotationError } from '../launch/errors';
+import { AnnotationError } from '../expression/errors';
 import { readVariables, type PtxVariable } from './ptx';
 import { keyOf, type Answers, type Question } from './questions';
 import type { Scalar } from './scalars';

@@ -1,4 +1,4 @@
-import { AnnotationError } from '../launch/errors';
+import { AnnotationError } from '../expression/errors';
 import type { Diagnostic } from '../result/result';
 import type { CompilerMessage } from './log';
 import { isProbeFile, questionIndexOf } from './probe';

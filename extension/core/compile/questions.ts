@@ -1,4 +1,4 @@
-import { Pending } from '../launch/errors';
+import { Pending } from '../expression/errors';
 import type { Span } from '../source/tokens';
 import type { Scalar } from './scalars';
 import type { Type } from './types';

@@ -1,12 +1,12 @@
 import { Questionnaire } from '../compile/questions';
 import { type Case } from '../launch/annotation';
 import { WORK_NAMES, isVariable } from '../launch/names';
-import { AnnotationError, Pending } from '../launch/errors';
+import { AnnotationError, Pending } from '../expression/errors';
 import { Evaluator, UnchosenAxis, type Point } from '../launch/evaluator';
 import { toCount, toDim3 } from '../launch/functions';
 import type { Dim3 } from '../launch/plan';
 import { axesIn, firstPoint } from '../launch/points';
-import type { Expression } from '../launch/syntax';
+import type { Expression } from '../expression/syntax';
 import { toVariable, type Value } from '../launch/values';
 import type { Result, Variable } from '../result/result';
 import type { Kernel } from '../source/kernels';

@@ -1,6 +1,6 @@
 // Writes terms in the annotation language, with the variables that they need.
 import { isVariable } from '../launch/names';
-import { BINARY_LEVELS } from '../launch/expressionParser';
+import { BINARY_LEVELS } from '../expression/parser';
 import { FUNCTIONS, RANGES } from '../launch/functions';
 import type { Term } from './machine/terms';
 

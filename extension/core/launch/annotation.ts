@@ -1,10 +1,11 @@
 import type { Kernel } from '../source/kernels';
 import { spell, tokenize, type Span } from '../source/tokens';
 import { readStatements } from './comments';
-import { AnnotationError } from './errors';
+import { AnnotationError } from '../expression/errors';
 import { isVariable } from './names';
 import { parseStatement } from './statementParser';
-import type { Assignment, Expression, LaunchStatement, Statement } from './syntax';
+import type { Expression } from '../expression/syntax';
+import type { Assignment, LaunchStatement, Statement } from './statements';
 
 /** A name's value, and the shared value that it replaces, if any. */
 export interface Definition extends Assignment {

@@ -6,7 +6,7 @@ import type { LineIndex } from '../source/positions';
 import type { Span } from '../source/tokens';
 import { readCases, type Case } from './annotation';
 import { findMarkers, findMisspeltMarkers } from './comments';
-import { AnnotationError, Pending } from './errors';
+import { AnnotationError, Pending } from '../expression/errors';
 import { Lowering } from './lowering';
 import { firstPoint } from './points';
 import { MISSPELT_MARKER } from './slips';

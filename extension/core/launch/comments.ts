@@ -1,6 +1,6 @@
 import { spanOf, tokenize, type Span, type Token } from '../source/tokens';
 import { joinedWidthOf, MIXED_LINE, OtherLines, readFollower } from './continuation';
-import { AnnotationError } from './errors';
+import { AnnotationError } from '../expression/errors';
 import { isReservedName } from './names';
 import { MAX_STATEMENT_TOKENS, MAX_STATEMENTS, tooManyStatements } from './limits';
 import { MISSPELT_MARKER, misspeltMarker } from './slips';

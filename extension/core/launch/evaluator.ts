@@ -3,8 +3,16 @@ import { builtinType, type Type } from '../compile/types';
 import type { Limits } from '../gpu/gpu';
 import { spanOf, spell, type Span, type Token } from '../source/tokens';
 import type { Case, Definition } from './annotation';
-import { applyBinary, applyUnary, castNumber, isTrue, suffixOf, toInteger, withTypeOf } from './arithmetic';
-import { all, AnnotationError, mapAll, Pending } from './errors';
+import {
+  applyBinary,
+  applyUnary,
+  castNumber,
+  isTrue,
+  suffixOf,
+  toInteger,
+  withTypeOf,
+} from '../expression/arithmetic';
+import { all, AnnotationError, mapAll, Pending } from '../expression/errors';
 import {
   callBuiltin,
   FUNCTIONS,
@@ -16,8 +24,8 @@ import {
   tooManyValues,
 } from './functions';
 import { MAX_DEFINITION_DEPTH, MAX_OPERATION_DEPTH, requireBounded, tooDeep } from './limits';
-import { calledName, type Expression } from './syntax';
-import { describeValue, type Content, type Numeric, type Pointer, type Value } from './values';
+import { calledName, type Expression, type Numeric } from '../expression/syntax';
+import { describeValue, type Content, type Pointer, type Value } from './values';
 
 type Of<Kind> = Extract<Expression, { kind: Kind }>;
 

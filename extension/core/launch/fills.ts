@@ -1,7 +1,7 @@
 import { integerRange, isFloat, scalarBytes, type Scalar } from '../compile/scalars';
 import { uniformScalar, type Type } from '../compile/types';
-import { toInteger } from './arithmetic';
-import { AnnotationError } from './errors';
+import { toInteger } from '../expression/arithmetic';
+import { AnnotationError } from '../expression/errors';
 import { toNumeric } from './functions';
 import { readNpyHeader } from './npy';
 import { pack, type LayoutOf } from './packing';

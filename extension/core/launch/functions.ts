@@ -1,8 +1,9 @@
 import type { Span } from '../source/tokens';
-import { divideRoundingUp, toInteger, withTypeOf } from './arithmetic';
-import { AnnotationError } from './errors';
+import { divideRoundingUp, toInteger, withTypeOf } from '../expression/arithmetic';
+import { AnnotationError } from '../expression/errors';
 import type { Dim3 } from './plan';
-import { describeValue, type Buffer, type Content, type Numeric, type Typed, type Value } from './values';
+import { describeValue, type Buffer, type Content, type Value } from './values';
+import type { Numeric, Typed } from '../expression/syntax';
 
 export const MAX_AXIS_VALUES = 100_000;
 

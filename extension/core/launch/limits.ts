@@ -1,10 +1,9 @@
 import type { Span } from '../source/tokens';
-import { AnnotationError } from './errors';
+import { AnnotationError } from '../expression/errors';
 import type { Content, Value } from './values';
 
 export const MAX_STATEMENTS = 1000;
 export const MAX_STATEMENT_TOKENS = 4000;
-export const MAX_NESTING = 100;
 /** Of names that each refer to the next. */
 export const MAX_DEFINITION_DEPTH = 100;
 /** Of operations that each take the result of the next, through any number of names. */

@@ -1,5 +1,5 @@
 import type { Case } from './annotation';
-import { mapAll } from './errors';
+import { mapAll } from '../expression/errors';
 import type { Evaluator } from './evaluator';
 
 const PREFIX = 'define.';

@@ -1,5 +1,5 @@
 import { scalarType, uniformScalar, type Type } from '../compile/types';
-import { AnnotationError, mapAll } from './errors';
+import { AnnotationError, mapAll } from '../expression/errors';
 import { fillOf, type FillContext } from './fills';
 import { pack, type PackedValue, type PointerUse } from './packing';
 import type { Allocation, Packed } from './plan';

@@ -1,8 +1,8 @@
 import { integerRange, isFloat, writeScalar } from '../compile/scalars';
 import type { Type } from '../compile/types';
 import type { Span } from '../source/tokens';
-import { isTrue } from './arithmetic';
-import { AnnotationError, mapAll } from './errors';
+import { isTrue } from '../expression/arithmetic';
+import { AnnotationError, mapAll } from '../expression/errors';
 import { toNumeric } from './functions';
 import { describeValue, type Pointer, type Value } from './values';
 

@@ -2,11 +2,11 @@ import { Questionnaire } from '../compile/questions';
 import type { Limits } from '../gpu/gpu';
 import { MAX_POINTS } from '../sweep/sweep';
 import type { Case } from './annotation';
-import { AnnotationError, Pending } from './errors';
+import { AnnotationError, Pending } from '../expression/errors';
 import { Evaluator, UnchosenAxis, type Point, type Surroundings } from './evaluator';
 import { MAX_AXES } from './limits';
 import { macrosOf } from './macros';
-import { calledName, childrenOf, type Expression } from './syntax';
+import { calledName, childrenOf, type Expression } from '../expression/syntax';
 
 export const MAX_COMBINATIONS = 100_000;
 /** How many undecided combinations may put their questions into one compile. */

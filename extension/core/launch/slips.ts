@@ -1,6 +1,6 @@
 // Slips that would change an annotation's meaning without a word, in CUDA and in Python.
 import type { Span } from '../source/tokens';
-import { AnnotationError } from './errors';
+import { AnnotationError } from '../expression/errors';
 
 type Piece = Span & { readonly text: string };
 

@@ -1,9 +1,10 @@
 import { findClosing, spanOf, spell, splitAtCommas, type Token } from '../source/tokens';
-import { AnnotationError } from './errors';
-import { ExpressionParser } from './expressionParser';
+import { AnnotationError } from '../expression/errors';
+import { ExpressionParser } from '../expression/parser';
 import { MAX_STATEMENT_TOKENS } from './limits';
 import { powerAsXor } from './slips';
-import type { Assignment, Expression, LaunchStatement, Statement } from './syntax';
+import type { Expression } from '../expression/syntax';
+import type { Assignment, LaunchStatement, Statement } from './statements';
 
 /** Names whose values need not be expressions of this language. */
 const FREE_FORM = new Set(['reference', 'output', 'peak']);

@@ -1,14 +1,7 @@
 import type { Type } from '../compile/types';
+import type { Typed } from '../expression/syntax';
 import type { Span } from '../source/tokens';
 import type { Dim3 } from './plan';
-
-export type Numeric = bigint | number;
-
-/** A number, with the literal's suffix that gives it its C type: `f`, `u`, `ll` or `ull`. */
-export interface Typed {
-  readonly value: Numeric;
-  readonly suffix?: string | undefined;
-}
 
 /** A call such as `rand(n)`. Its element type is known only once it is passed to something. */
 export interface Buffer extends Span {

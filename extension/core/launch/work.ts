@@ -2,7 +2,7 @@ import { flopsByWidth } from '../roofline/limit';
 import { PEAK_NAMES, type PeakName } from '../roofline/peaks';
 import type { Work } from '../roofline/roofline';
 import { WORK_NAMES } from './names';
-import { AnnotationError, mapAll } from './errors';
+import { AnnotationError, mapAll } from '../expression/errors';
 import type { Evaluator } from './evaluator';
 import { toNumeric } from './functions';
 import { describeValue } from './values';

@@ -2,7 +2,7 @@
 import { sum } from '../aggregation';
 import { COMPARISON_NAMES, WORK_NAMES } from '../launch/names';
 import { joinedWidthOf, OtherLines, readFollower } from '../launch/continuation';
-import { AnnotationError } from '../launch/errors';
+import { AnnotationError } from '../expression/errors';
 import { MAX_STATEMENTS, tooManyStatements } from '../launch/limits';
 import { MISSPELT_MARKER, misspeltMarker, powerAsXor } from '../launch/slips';
 import type { Span } from '../source/tokens';

@@ -2,7 +2,7 @@ import { scalarBytes } from '../compile/scalars';
 import { scalarType, uniformScalar, type Type } from '../compile/types';
 import { type Case } from '../launch/annotation';
 import { isVariable } from '../launch/names';
-import { all, AnnotationError, mapAll } from '../launch/errors';
+import { all, AnnotationError, mapAll } from '../expression/errors';
 import type { Evaluator } from '../launch/evaluator';
 import type { FillContext } from '../launch/fills';
 import { toNumeric } from '../launch/functions';

@@ -1,8 +1,8 @@
 import type { Case } from '../launch/annotation';
-import { AnnotationError } from '../launch/errors';
-import { parseQuoted } from '../launch/literals';
+import { AnnotationError } from '../expression/errors';
+import { parseQuoted } from '../expression/literals';
 import { parseStatement } from '../launch/statementParser';
-import type { LaunchStatement } from '../launch/syntax';
+import type { LaunchStatement } from '../launch/statements';
 import { spanOf, spell, type Span, type Token } from '../source/tokens';
 
 export interface NamedKernel {

@@ -1,8 +1,7 @@
-import { applyBinary, applyUnary, isTrue } from '../launch/arithmetic';
-import { AnnotationError } from '../launch/errors';
-import { ExpressionParser } from '../launch/expressionParser';
-import type { Expression } from '../launch/syntax';
-import type { Numeric } from '../launch/values';
+import { applyBinary, applyUnary, isTrue } from '../expression/arithmetic';
+import { AnnotationError } from '../expression/errors';
+import { ExpressionParser } from '../expression/parser';
+import type { Expression, Numeric } from '../expression/syntax';
 import { spanOf, type Token } from './tokens';
 
 /** A name that is left after expansion counts as 0, and so does a call of one. */

@@ -3,7 +3,7 @@ import { groupBy } from '../aggregation';
 import type { Case } from '../launch/annotation';
 import type { Evaluator, Point } from '../launch/evaluator';
 import { axesIn } from '../launch/points';
-import { calledName, type Expression } from '../launch/syntax';
+import { calledName, type Expression } from '../expression/syntax';
 import { toVariable, type Value } from '../launch/values';
 import type { Result, Variable } from '../result/result';
 import type { Kernel } from '../source/kernels';

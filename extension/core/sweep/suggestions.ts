@@ -3,10 +3,10 @@ import { Questionnaire } from '../compile/questions';
 import { builtinType } from '../compile/types';
 import { type Case } from '../launch/annotation';
 import { isVariable } from '../launch/names';
-import { AnnotationError, Pending } from '../launch/errors';
+import { AnnotationError, Pending } from '../expression/errors';
 import { Evaluator, UnchosenAxis } from '../launch/evaluator';
 import { axesIn } from '../launch/points';
-import type { Expression } from '../launch/syntax';
+import type { Expression } from '../expression/syntax';
 import type { Content } from '../launch/values';
 import { spell, splitAtCommas, tokenize } from '../source/tokens';
 

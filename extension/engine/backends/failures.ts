@@ -1,4 +1,4 @@
-import { AnnotationError } from '../../core/launch/errors';
+import { AnnotationError } from '../../core/expression/errors';
 import { Failure, PlacedFailure, problemOf } from '../../core/result/failure';
 import type { Diagnostic } from '../../core/result/result';
 import { JobEnded } from '../gpu/launcher/job';

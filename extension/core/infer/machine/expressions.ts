@@ -1,5 +1,5 @@
-import { AnnotationError } from '../../launch/errors';
-import { parseNumber, parseQuoted } from '../../launch/literals';
+import { AnnotationError } from '../../expression/errors';
+import { parseNumber, parseQuoted } from '../../expression/literals';
 import { LESS } from '../code/plainCode';
 import { nameIn, type Syntax } from '../code/syntax';
 import { evaluateCall } from './calls';

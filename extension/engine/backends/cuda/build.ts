@@ -13,7 +13,7 @@ import { findMisfit } from '../../../core/gpu/fit';
 import { computeOccupancy } from '../../../core/gpu/occupancy';
 import type { Lowered } from '../../../core/launch/lowering';
 import { volume, type Allocation, type Plan } from '../../../core/launch/plan';
-import type { LaunchStatement } from '../../../core/launch/syntax';
+import type { LaunchStatement } from '../../../core/launch/statements';
 import { Failure } from '../../../core/result/failure';
 import type { Diagnostic, Resources, Result, Timing } from '../../../core/result/result';
 import { launchWarnings } from '../../../core/result/warnings';

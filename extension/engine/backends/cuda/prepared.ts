@@ -1,7 +1,7 @@
 // What can be done with a compiled CUDA launch.
 import type { Gpu } from '../../../core/gpu/gpu';
 import { annotationDiagnostic } from '../../../core/launch/checking';
-import { AnnotationError } from '../../../core/launch/errors';
+import { AnnotationError } from '../../../core/expression/errors';
 import { problemOf, type Problem } from '../../../core/result/failure';
 import type { Result } from '../../../core/result/result';
 import { launchesToRecord } from '../../../core/trace/recording';

@@ -2,7 +2,7 @@
 import { tooNewFor } from '../../../core/gpu/driverErrors';
 import { boundedSources, type Code } from '../../../core/history/record';
 import { usesCapture } from '../../../core/launch/checking';
-import { AnnotationError } from '../../../core/launch/errors';
+import { AnnotationError } from '../../../core/expression/errors';
 import { Dropped } from '../../../core/launch/points';
 import { cancelled, Failure, messageOf, problemOf } from '../../../core/result/failure';
 import type { Result } from '../../../core/result/result';

@@ -3,7 +3,7 @@ import { blameQuestion, toDiagnostics } from '../../../../core/compile/diagnosti
 import { readMessages, type CompilerMessage } from '../../../../core/compile/log';
 import { insertProbe } from '../../../../core/compile/probe';
 import { keyOf, type Answers, type Question, type Questionnaire } from '../../../../core/compile/questions';
-import type { AnnotationError } from '../../../../core/launch/errors';
+import type { AnnotationError } from '../../../../core/expression/errors';
 import { Failure } from '../../../../core/result/failure';
 import type { CompilerRecord, Dependency, Diagnostic, Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';

@@ -1,6 +1,6 @@
-import { AnnotationError } from '../../../../core/launch/errors';
+import { AnnotationError } from '../../../../core/expression/errors';
 import { Lowering, type Lowered } from '../../../../core/launch/lowering';
-import type { LaunchStatement } from '../../../../core/launch/syntax';
+import type { LaunchStatement } from '../../../../core/launch/statements';
 import type { Binary, OnCompiled } from '../compile/kernelUnit';
 import { dataOpener } from '../../../system/files';
 import type { KernelCase } from '../benchmark';

@@ -1,6 +1,6 @@
 import type { Token } from '../source/tokens';
 import { AnnotationError } from './errors';
-import type { Typed } from './values';
+import type { Typed } from './syntax';
 
 const ESCAPES: Record<string, string> = { n: '\n', t: '\t', r: '\r', 0: '\0' };
 

@@ -1,9 +1,10 @@
 import { builtinType } from '../compile/types';
 import { findClosing, spanOf, spell, type Span, type Token } from '../source/tokens';
 import { AnnotationError } from './errors';
-import { MAX_NESTING } from './limits';
 import { parseNumber, parseQuoted } from './literals';
 import type { Expression, Node } from './syntax';
+
+export const MAX_NESTING = 100;
 
 /** Each link of a chain such as `a + b + c` has all the tokens before it, so long nodes copy theirs on demand. */
 const MAX_COPIED_TOKENS = 100;

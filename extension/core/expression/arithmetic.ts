@@ -1,7 +1,7 @@
 import { integerRange, isFloat, readScalar, writeScalar, type Scalar } from '../compile/scalars';
 import type { Span } from '../source/tokens';
 import { AnnotationError } from './errors';
-import type { Numeric, Typed } from './values';
+import type { Numeric, Typed } from './syntax';
 
 export function isTrue(value: Numeric): boolean {
   return value !== 0 && value !== 0n;

@@ -1,5 +1,12 @@
 import type { Span, Token } from '../source/tokens';
-import type { Typed } from './values';
+
+export type Numeric = bigint | number;
+
+/** A number, with the literal's suffix that gives it its C type: `f`, `u`, `ll` or `ull`. */
+export interface Typed {
+  readonly value: Numeric;
+  readonly suffix?: string | undefined;
+}
 
 export type Node =
   | ({ kind: 'number' } & Typed)
@@ -18,28 +25,6 @@ export type Node =
   | { kind: 'braces'; items: Expression[] };
 
 export type Expression = Readonly<Node> & Span & { readonly tokens: readonly Token[] };
-
-export interface Assignment {
-  readonly kind: 'assignment';
-  readonly name: string;
-  readonly nameSpan: Span;
-  readonly value: Expression;
-}
-
-export interface LaunchStatement extends Span {
-  readonly kind: 'launch';
-  readonly name: string;
-  readonly nameSpan: Span;
-  readonly templateArguments: readonly Expression[] | undefined;
-  readonly grid: Expression;
-  readonly block: Expression;
-  readonly sharedBytes: Expression | undefined;
-  readonly args: readonly Expression[];
-  /** With the parentheses. */
-  readonly argsSpan: Span;
-}
-
-export type Statement = Assignment | LaunchStatement;
 
 export function childrenOf(node: Expression): readonly Expression[] {
   switch (node.kind) {
