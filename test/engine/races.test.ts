@@ -34,6 +34,14 @@ test('it does not run without shared memory, without memcheck, or after a memory
   expect(results.map(({ checks }) => checks)).toEqual([[], [], []]);
 });
 
+test('where a few blocks take too long, it checks the first one', async () => {
+  expect((await bench.runText(sharing('heavy_blocks'))).message).toContain(
+    'Racecheck is clean in the first block.',
+  );
+  const { checks } = await bench.runText(sharing('races_heavy_blocks'));
+  expect(checks).toMatchObject([{ verdict: 'errors', blocks: 1 }]);
+});
+
 test('it gives up after a few seconds, says so, and fails nothing', async () => {
   const result = await bench.runText(sharing('slow_to_race'));
   expect([result.checks[0]?.verdict, result.checks[0]?.problem?.cause, statusOfResults([result])]).toEqual([

@@ -62,7 +62,9 @@ process.stdin.on('data', (data) => (requests += data)).pipe(worker.stdin);
 worker.stdout.on('data', async (data) => {
   replies += data;
   const isSlow = requests.includes(option('--tool') === 'racecheck' ? 'slow_to' : 'slow_to_check');
-  if (isSlow && String(data).includes('"buffers"')) await setTimeout(15_000);
+  const isHeavy = option('--tool') === 'racecheck' && requests.includes('heavy_blocks');
+  if ((isSlow || (isHeavy && !requests.includes('"grid":[1,1,1]'))) && String(data).includes('"buffers"'))
+    await setTimeout(15_000);
   process.stdout.write(data);
 });
 

@@ -3,13 +3,13 @@ import { volume, type Dim3, type Plan } from '../launch/plan';
 
 const FEW_BLOCKS = 16;
 
-/** The grid's first blocks alone, where those cannot tell that the others are missing. */
-export function withFewBlocks(plan: Plan, ptx: string): Plan {
+/** Cuts the grid to its first blocks, unless the kernel could notice that the others are missing. */
+export function withFewBlocks(plan: Plan, ptx: string, mostBlocks = FEW_BLOCKS): Plan {
   if (plan.cooperative || /%n(?:ctaid|clusterid)|\.reqnctapercluster/.test(ptx)) return plan;
   const grid: Dim3 = [...plan.grid];
   const least = plan.cluster ?? [1, 1, 1];
   const clustersAlong = (axis: 0 | 1 | 2): number => grid[axis] / least[axis];
-  while (volume(grid) > Math.max(FEW_BLOCKS, volume(least))) {
+  while (volume(grid) > Math.max(mostBlocks, volume(least))) {
     const longest = ([1, 2] as const).reduce<0 | 1 | 2>(
       (best, axis) => (clustersAlong(axis) > clustersAlong(best) ? axis : best),
       0,

@@ -48,7 +48,7 @@ function verdictSentence(check: Check): string {
   const name = tool.charAt(0).toUpperCase() + tool.slice(1);
   if (verdict === 'errors') return `${name} found ${plural(findings.length, 'error')}.`;
   if (verdict === 'clean' && blocks !== undefined)
-    return `${name} is clean in the first ${plural(blocks, 'block')}.`;
+    return `${name} is clean in the first ${blocks === 1 ? 'block' : plural(blocks, 'block')}.`;
   return `${name} ${{ clean: 'is clean', pending: 'is running', skipped: 'was skipped', inconclusive: 'is inconclusive' }[verdict]}.`;
 }
 

@@ -4,7 +4,7 @@ import type { Check, Inference, Tool } from '../../core/result/result';
 import { lineOf } from '../backends/backend';
 import type { StageRequest } from '../gpu/services';
 import type { Conditions } from '../system/conditions';
-import { runCheck, type CheckRequest } from '../tools/sanitizer';
+import { runCheck, type Checked, type CheckRequest } from '../tools/sanitizer';
 import { chooseSanitizer } from '../tools/sanitizerChoice';
 import type { Stages } from './assemble';
 
@@ -37,6 +37,22 @@ export function hasFaulted({ measurement, preparation }: Stages): boolean {
   return failure instanceof Failure && failure.problem.kind === 'fault';
 }
 
+/** Racecheck slows a block thousands of times, so one block is tried if several take too long. */
+async function briefRacecheck(request: CheckRequest): Promise<Check> {
+  const [few = request.checked, one = few] = [undefined, 1].map((blocks) =>
+    request.checked.forRaces?.(blocks),
+  );
+  const within = async (checked: Checked, sanitizerTimeoutSeconds: number): Promise<Check> => {
+    const settings = { ...request.settings, sanitizerTimeoutSeconds };
+    return { ...(await runCheck({ ...request, settings, checked })), blocks: checked.blocks };
+  };
+  const first = one.blocks === few.blocks ? undefined : await within(few, UNASKED_SECONDS / 2);
+  const check = first && first.problem?.kind !== 'timeout' ? first : await within(one, UNASKED_SECONDS);
+  if (check.verdict !== 'inconclusive') return check;
+  const problem = check.problem?.kind === 'timeout' ? TOO_SLOW.problem : check.problem;
+  return { ...check, verdict: 'skipped', problem };
+}
+
 async function verdictOf(request: ToolRequest): Promise<Check> {
   const { services, settings, folder, gpu, signal, inference, isUnasked } = request;
   const sanitizer = await chooseSanitizer(
@@ -45,20 +61,10 @@ async function verdictOf(request: ToolRequest): Promise<Check> {
     gpu,
     signal,
   );
-  const checked = (isUnasked && request.checked.forRaces?.()) || request.checked;
-  const own = {
-    ...request,
-    sanitizer,
-    settings: isUnasked ? { ...settings, sanitizerTimeoutSeconds: UNASKED_SECONDS } : settings,
-  };
-  const check = { ...(await runCheck({ ...own, checked })), blocks: checked.blocks };
-  if (isUnasked && check.verdict === 'inconclusive')
-    return {
-      ...check,
-      verdict: 'skipped',
-      problem: check.problem?.kind === 'timeout' ? TOO_SLOW.problem : check.problem,
-    };
-
+  const own = { ...request, sanitizer };
+  if (isUnasked) return briefRacecheck(own);
+  const { checked } = request;
+  const check = await runCheck(own);
   if (check.verdict !== 'errors' || !inference?.isFixed || !checked.onZeros) return check;
   // Only the buffers' values were guessed. A finding that also occurs on zeros does not depend on that guess.
   const { findings } = await runCheck({ ...own, checked: checked.onZeros() });

@@ -24,8 +24,8 @@ export interface Checked {
   readonly launchableBy: (tool: Tool) => Launchable;
   /** How many of the grid's blocks run, if not all. */
   readonly blocks?: number | undefined;
-  /** Present if the kernel uses shared memory. It gives the smallest part of the launch that shows races. */
-  readonly forRaces?: (() => Checked) | undefined;
+  /** Present if the kernel uses shared memory. It gives the launch's first blocks, which suffice to show races. */
+  readonly forRaces?: ((mostBlocks?: number) => Checked) | undefined;
   /** Gives the same launch with zeros in place of its random values. */
   readonly onZeros?: () => Checked;
 }

@@ -33,7 +33,7 @@ export function checkedBuild(
     doubt: replay?.doubt,
     launchableBy: (tool) => launchablePlan(platform, plan, tool === 'initcheck'),
     blocks: volume(plan.grid) < volume(timed.grid) ? volume(plan.grid) : undefined,
-    forRaces: usesShared ? () => checkedOf(withFewBlocks(plan, ptx)) : undefined,
+    forRaces: usesShared ? (mostBlocks) => checkedOf(withFewBlocks(plan, ptx, mostBlocks)) : undefined,
     onZeros: () => checkedOf(withoutRandomValues(plan)),
   });
   // The sanitizer sees no bounds inside a mapping, so each buffer gets its own allocation if possible.
