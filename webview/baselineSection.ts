@@ -5,7 +5,7 @@ import type { Baseline, Result } from '../extension/core/result/result';
 import { comparedText } from '../extension/core/result/wording';
 import { link } from './controls';
 import { element, factList, prose, section, table, type Content } from './elements';
-import { send } from './host';
+import { send } from './messaging';
 import { notice } from './notices';
 import { overlayFigure } from './overlayChart';
 

@@ -2,7 +2,7 @@ import type { PanelRequest, View } from '../extension/core/protocol/panel';
 import type { Result, Setting } from '../extension/core/result/result';
 import { button, textField } from './controls';
 import { element, prose, section, type Content } from './elements';
-import { send } from './host';
+import { send } from './messaging';
 import { sourceLink } from './notices';
 
 /** The values that the user has given an inferred or captured launch, which a rerun keeps. */

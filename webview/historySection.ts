@@ -9,7 +9,7 @@ import { diffLinks } from './baselineSection';
 import { axis, figure } from './charts';
 import { link } from './controls';
 import { element, section, table, themeValue, type Content } from './elements';
-import { send } from './host';
+import { send } from './messaging';
 import { notice } from './notices';
 import { flawedLook, pointOptions, type ScatterSet } from './scatter';
 

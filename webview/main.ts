@@ -3,7 +3,7 @@ import type { View } from '../extension/core/protocol/panel';
 import { drawCharts } from './charts';
 import { button, hasOpenDropdown, spinner } from './controls';
 import { element, keepingFocus, onThemeChange, type Content } from './elements';
-import { onView, send } from './host';
+import { onView, send } from './messaging';
 import { resultPage } from './resultPage';
 import { setupPage } from './setupPage';
 import { SweepPage } from './sweep/sweepPage';

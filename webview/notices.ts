@@ -1,9 +1,9 @@
-import { blamingChecksOf, checksOf, type Result } from '../extension/core/result/result';
+import { checksWithDiagnostics, checksOf, type Result } from '../extension/core/result/result';
 import { isWrong } from '../extension/core/result/output';
 import { comparedText, verdictText } from '../extension/core/result/wording';
 import { link } from './controls';
 import { element, prose, section, type Content } from './elements';
-import { isInEditor, send } from './host';
+import { isInEditor, send } from './messaging';
 
 const MAX_DIAGNOSTICS = 20;
 
@@ -38,7 +38,7 @@ function noticeList(title: string, items: readonly HTMLElement[]): Content {
 
 /** What differs from the reference, and what the sanitizer and the compiler found, with links to the lines. */
 export function errorSections(result: Result): Content {
-  const isGuess = result.inference !== undefined && blamingChecksOf(result).length === 0;
+  const isGuess = result.inference !== undefined && checksWithDiagnostics(result).length === 0;
   const findings = checksOf(result).flatMap(({ tool, findings: found }) =>
     found.map((finding) =>
       notice(

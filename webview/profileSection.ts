@@ -2,7 +2,7 @@ import { lineText, PROFILE_METHOD, profileReadings } from '../extension/core/pro
 import type { Result } from '../extension/core/result/result';
 import { link } from './controls';
 import { element, prose, section, type Content } from './elements';
-import { send } from './host';
+import { send } from './messaging';
 import { notice, sourceLink } from './notices';
 
 export function profileSection(result: Result): Content {

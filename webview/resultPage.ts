@@ -12,7 +12,7 @@ import { figureTable, kernelsContent } from './callSections';
 import { histogramFigure, samplesFigure } from './charts';
 import { button, checkbox, dropdown, link, tabs } from './controls';
 import { element, factList, prose, section, table, unbroken, type Content } from './elements';
-import { send } from './host';
+import { send } from './messaging';
 import { captureSection, changesOf, inferenceSection } from './foundLaunch';
 import { historySection } from './historySection';
 import { errorSections, sourceLink, warningSection } from './notices';

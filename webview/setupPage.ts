@@ -1,7 +1,7 @@
 import { setupHeadline, type SetupItem } from '../extension/core/result/setup';
 import { button } from './controls';
 import { element, prose, type Content } from './elements';
-import { send } from './host';
+import { send } from './messaging';
 
 const TONES = { found: 'good', optional: 'warning', missing: 'error' };
 

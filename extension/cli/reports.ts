@@ -8,8 +8,8 @@ export function withReportIn(folder: string, result: Result, earlier: readonly R
   const { profile } = result;
   if (profile?.reportPath === undefined) return result;
   const stemOf = (of: Result): string => fileNameOf([of.kernel, of.case ?? []].flat().join('_'));
-  const namesakes = earlier.filter((other) => stemOf(other) === stemOf(result)).length;
-  const name = `${stemOf(result)}${namesakes > 0 ? `-${namesakes + 1}` : ''}.ncu-rep`;
+  const sameNamed = earlier.filter((other) => stemOf(other) === stemOf(result)).length;
+  const name = `${stemOf(result)}${sameNamed > 0 ? `-${sameNamed + 1}` : ''}.ncu-rep`;
   try {
     return {
       ...result,

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { blamingChecksOf, type Diagnostic, type Finding, type Result } from '../core/result/result';
+import { checksWithDiagnostics, type Diagnostic, type Finding, type Result } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
 import { isFile } from '../engine';
 import { hasKernels, pathOf, perVersion, sourceOf, uriOf } from './documents';
@@ -59,7 +59,7 @@ function reachedCompiler({ environment, problem }: Result): boolean {
 /** Moves what a run reported along with later edits. What was on an edited line is dropped. */
 function reportedBy({ result, edits }: Entry, isLatestOfFile: boolean): Placed[] {
   if (!result) return [];
-  const findings = blamingChecksOf(result).flatMap(({ tool, findings: found }) =>
+  const findings = checksWithDiagnostics(result).flatMap(({ tool, findings: found }) =>
     found.map((finding): Placed => ({ ...finding, severity: 'error', source: tool })),
   );
   // Compiler messages cover the whole file, so only those of the file's latest run are shown.

@@ -18,12 +18,12 @@ class Harness {
 
   CUstream stream() const { return active_stream_; }
   // For the object's life, work goes to another stream.
-  class Detour {
+  class StreamOverride {
    public:
-    Detour(Harness& harness, CUstream stream)
+    StreamOverride(Harness& harness, CUstream stream)
         : harness_(harness), usual_(std::exchange(harness.active_stream_, stream)) {}
-    Detour(const Detour&) = delete;
-    ~Detour() { harness_.active_stream_ = usual_; }
+    StreamOverride(const StreamOverride&) = delete;
+    ~StreamOverride() { harness_.active_stream_ = usual_; }
 
    private:
     Harness& harness_;

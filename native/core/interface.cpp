@@ -34,7 +34,8 @@ kl_status guarded_on(kl_gpu* gpu, void* stream, Body body) noexcept {
   return guarded([&] {
     // This thread may have no context yet.
     gpu->start();
-    const kl::Harness::Detour detour(gpu->harness(), static_cast<CUstream>(stream));
+    const kl::Harness::StreamOverride on_other_stream(gpu->harness(),
+                                                      static_cast<CUstream>(stream));
     body();
   });
 }

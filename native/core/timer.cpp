@@ -125,7 +125,7 @@ void kl_timer::record_graph(Subject& subject, uint32_t launches) {
   if (subject.graph_launches == launches) return;
   kl::Owned<CUgraph> graph{kl::driver().cuGraphDestroy};
   {
-    const kl::Harness::Detour detour(harness_, harness_.own_stream());
+    const kl::Harness::StreamOverride on_other_stream(harness_, harness_.own_stream());
     KL_CALL(cuStreamBeginCapture, harness_.stream(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     try {
       for (uint32_t i = 0; i < launches; i++) subject.work();

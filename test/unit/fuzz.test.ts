@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test, vi } from 'vitest';
-import type { Parse } from '../../extension/core/infer/code/syntax';
+import type { Parse } from '../../extension/core/infer/parsing/syntax';
 import { preprocess } from '../../extension/core/source/preprocessor';
 import { REGRESSIONS } from '../fuzz/regressions';
 import { loadGrammar, TARGETS } from '../fuzz/targets';

@@ -110,8 +110,8 @@ test('a race that is reported from both of its sides is one finding', () => {
     direction,
     frames: [{ func: 'k', file: '/k.cu', line }],
   });
-  const race = (own: object, rival: object) =>
-    ({ kind: 'Analysis', text: '', ...own, rivals: [rival] }) as never;
+  const race = (own: object, other: object) =>
+    ({ kind: 'Analysis', text: '', ...own, racingAccesses: [other] }) as never;
   const [write, read, other] = [side('write', 6), side('read', 6), side('read', 9)];
   const context = { buffers: [], ownFile: (path: string) => path, kernel: { file: '/k.cu', line: 1 } };
   const findings = groupFindings([race(write, read), race(read, write), race(other, write)], context);

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { blameGuess } from '../../extension/core/result/guess';
+import { discardFailedGuess } from '../../extension/core/result/guess';
 import { statusOfResults } from '../../extension/cli/exitStatus';
 import { readResults, writeDocument } from '../../extension/core/result/document';
 import { formatBytes, formatTime } from '../../extension/core/result/format';
@@ -118,7 +118,7 @@ describe("the GPU's warnings", () => {
 test("a launch's time-out may be the fault of an inferred launch, and a compiler's is not", () => {
   const inference = { annotation: '// @bench k<<<1, 1>>>()', assumptions: [], variables: [] };
   const kindAfter = (code?: 'launch-timeout') =>
-    blameGuess({
+    discardFailedGuess({
       ...clean,
       inference,
       problem: { kind: 'timeout', cause: 'It took too long.', remedy: '', code },

@@ -1,5 +1,5 @@
 import { formatNumber, formatPercent } from '../../extension/core/result/format';
-import { hasRivals, heatChoiceOf, type ChartModel } from '../../extension/core/sweep/chartModel';
+import { hasPointsPerProblem, heatChoiceOf, type ChartModel } from '../../extension/core/sweep/chartModel';
 import { valueText } from '../../extension/core/sweep/dimensions';
 import {
   heatMapOf,
@@ -142,7 +142,7 @@ export class HeatPart implements Part {
           choose({ heatColumns: id, heatRows: id === rows.id ? columns.id : rows.id }),
         ),
       ...fixed,
-      hasRivals(dimensions) && {
+      hasPointsPerProblem(dimensions) && {
         kind: 'checkbox',
         label: 'Colour within each problem',
         chosen: isPerProblem,

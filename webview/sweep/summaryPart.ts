@@ -4,7 +4,7 @@ import { EXPORT_FORMATS, type ExportFormat } from '../../extension/core/sweep/sw
 import { machineRows, wordSweep } from '../../extension/core/sweep/wording';
 import { button } from '../controls';
 import { element, factList, prose, section } from '../elements';
-import { isInEditor, send } from '../host';
+import { isInEditor, send } from '../messaging';
 import { sourceLink } from '../notices';
 import { OptionRow } from './options';
 import type { Page, Part, Scene } from './part';

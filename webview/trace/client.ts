@@ -1,20 +1,20 @@
 import type { TraceAnswers, TraceMessage, TraceQuery } from '../../extension/core/protocol/trace';
 import { Failure } from '../../extension/core/result/failure';
-import { onMessage, post } from '../host';
+import { onMessage, post } from '../messaging';
 
 const waiting = new Map<number, { resolve: (answer: never) => void; reject: (failure: Failure) => void }>();
 // An answer to a page that has since been reloaded must not match a new question.
 let nextId = Math.floor(Math.random() * 2 ** 40);
 /** What a page is told without having asked. */
-type News = Exclude<TraceMessage, { kind: 'trace-answer' }>;
-let newsListener: ((news: News) => void) | undefined;
+type TraceNotification = Exclude<TraceMessage, { kind: 'trace-answer' }>;
+let notificationListener: ((notification: TraceNotification) => void) | undefined;
 
 onMessage((data) => {
   const message = data as TraceMessage | { kind?: undefined };
   // What was asked about the earlier version would be answered from the newer one.
   if (message.kind === 'trace-reread') waiting.clear();
   if (message.kind === 'trace-progress' || message.kind === 'trace-file' || message.kind === 'trace-reread')
-    newsListener?.(message);
+    notificationListener?.(message);
   if (message.kind !== 'trace-answer') return;
   const { problem } = message;
   if (problem) waiting.get(message.id)?.reject(new Failure(problem.kind, problem.cause, problem.remedy));
@@ -29,8 +29,8 @@ export function ask<Query extends TraceQuery>(query: Query): Promise<TraceAnswer
   });
 }
 
-export function onNews(listener: (news: News) => void): void {
-  newsListener = listener;
+export function onNotification(listener: (notification: TraceNotification) => void): void {
+  notificationListener = listener;
 }
 
 /** Gives a function that says whether no later turn has begun, for dropping answers that come too late. */

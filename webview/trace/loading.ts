@@ -3,7 +3,7 @@ import { problemOf } from '../../extension/core/result/failure';
 import { START, type Place } from '../../extension/core/trace/viewing/place';
 import { button, spinner } from '../controls';
 import { element, keepingFocus, onThemeChange, prose, setContent } from '../elements';
-import { ask, onNews } from './client';
+import { ask, onNotification } from './client';
 import { fileNotice } from './fileNotice';
 import { TraceView } from './traceView';
 import './trace.css';
@@ -57,18 +57,18 @@ export function loadTrace({ place = START, onPlace, onShown }: LoadOptions = {})
     });
   }
 
-  onNews((news) => {
-    if (news.kind === 'trace-progress') {
+  onNotification((notification) => {
+    if (notification.kind === 'trace-progress') {
       status.textContent =
-        news.fraction > 0.98
+        notification.fraction > 0.98
           ? 'Putting the events in order…'
-          : `Reading the trace… ${Math.round(100 * news.fraction)}%`;
-    } else if (news.kind === 'trace-file') {
-      state = news.state;
+          : `Reading the trace… ${Math.round(100 * notification.fraction)}%`;
+    } else if (notification.kind === 'trace-file') {
+      state = notification.state;
       setContent(notice, fileNotice(state, rereadAt));
     } else {
       [state, rereadAt] = [{ kind: 'current' }, new Date()];
-      show(news.outline);
+      show(notification.outline);
     }
   });
   read();

@@ -2,7 +2,7 @@
 import '../panel.css';
 import { placeSchema } from '../../extension/core/trace/viewing/place';
 import { element } from '../elements';
-import { savedState, saveState } from '../host';
+import { savedState, saveState } from '../messaging';
 import { loadTrace, shownTrace } from './loading';
 
 /** The focus is taken only within the page, since a rerun must not take it from the terminal. */

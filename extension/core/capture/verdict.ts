@@ -1,7 +1,7 @@
 // Judges a replay's output by the result that its program got.
 import type { Expectation } from '../launch/plan';
 import { differs, type PartOutcome } from '../reference/comparing';
-import { checkTheCheck, comparedOf, excuseOf, type Judgement } from '../reference/judging';
+import { judgeSensitivity, comparedOf, whyInconclusive, type Judgement } from '../reference/judging';
 import { listWords, plural } from '../result/format';
 import { quoted, warnings } from '../result/warnings';
 
@@ -20,15 +20,15 @@ export function judgeReplay(
   const close = reruns.filter((each) => !differs(each) && each.totals.worstError > 0).map(nameOf);
   const repeatable = outcomes.filter((each) => !unrepeatable.includes(nameOf(each)));
   const typed = repeatable.filter((each) => !untyped.has(nameOf(each)));
-  const decisive = typed.filter((each) => !excuseOf(each));
+  const decisive = typed.filter((each) => !whyInconclusive(each));
   const changed = repeatable.filter((each) => untyped.has(nameOf(each)) && differs(each));
   const isEmpty = outcomes.length === 0;
   const isWrong = decisive.some(differs);
-  const proof = checkTheCheck(outcomes.some(differs) ? [] : outcomes);
+  const proof = judgeSensitivity(outcomes.some(differs) ? [] : outcomes);
   const isOpen = !isWrong && (isEmpty || proof.isEmpty || outcomes.some(differs));
   const verdict = isWrong ? 'mismatch' : isOpen ? 'unchecked' : 'match';
   const compared = (isWrong ? decisive : outcomes).map(comparedOf);
-  const excuses = isWrong ? [] : typed.flatMap((each) => excuseOf(each) ?? []).slice(0, 1);
+  const excuses = isWrong ? [] : typed.flatMap((each) => whyInconclusive(each) ?? []).slice(0, 1);
   return {
     output: isOpen ? { verdict } : { verdict, compared },
     warnings: [

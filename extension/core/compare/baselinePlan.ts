@@ -6,7 +6,7 @@ import { planSchema, type Allocation, type Plan, type ReferencePlan } from '../l
 import { pairWithKernel } from '../reference/pairing';
 import { readOutputNames } from '../reference/syntax';
 
-export interface Own {
+export interface OwnLaunch {
   readonly plan: Plan;
   readonly lowered: Lowered;
   readonly target: Case;
@@ -45,7 +45,7 @@ function withoutRenames({ allocations }: Plan, theirs: readonly Allocation[]): A
 }
 
 /** A struct's fields are known only where a reference had them looked up. */
-function outputsOf({ lowered, target }: Own): ReferencePlan['outputs'] {
+function outputsOf({ lowered, target }: OwnLaunch): ReferencePlan['outputs'] {
   const names = readOutputNames(target)?.map(({ text }) => text);
   return (
     lowered.reference?.outputs.slice() ??
@@ -60,7 +60,7 @@ function outputsOf({ lowered, target }: Own): ReferencePlan['outputs'] {
 }
 
 /** Undefined if its memory cannot be set up beside this launch's. A replay has its output checked already. */
-export function baselinePlan(own: Own, other: Plan): ReferencePlan | undefined {
+export function baselinePlan(own: OwnLaunch, other: Plan): ReferencePlan | undefined {
   const { parameters, allocations: theirs, ...code } = other;
   // The other plan has been parsed, which orders its keys. Fills are compared as text.
   const ours = planSchema.parse(own.plan);

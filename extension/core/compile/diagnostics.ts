@@ -5,7 +5,7 @@ import { isProbeFile, questionIndexOf } from './probe';
 import type { Question } from './questions';
 
 /** Turns an error inside the probe into one about the annotation that asked. */
-export function blameQuestion(
+export function toAnnotationError(
   messages: readonly CompilerMessage[],
   questions: readonly (Question | undefined)[],
 ): AnnotationError | undefined {

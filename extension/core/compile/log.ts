@@ -75,7 +75,7 @@ export function firstError(log: string): CompilerMessage | undefined {
 }
 
 /** What a failed compile has to say: its first error, or else its first line. */
-export function complaintIn(log: string): string {
+export function firstProblemIn(log: string): string {
   return firstError(log)?.text ?? log.trim().split('\n')[0] ?? '';
 }
 

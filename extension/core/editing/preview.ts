@@ -39,9 +39,9 @@ function ifKnown<Known>(evaluate: () => Known): Known | undefined {
 
 /** Evaluates without the compiler. `last` must be of this very code, and fills in what only that knows. */
 export function previewOf(kernel: Kernel, target: Case, last?: LastResult): Preview {
-  const surroundings = { questionnaire: new Questionnaire(), limits: last?.environment.gpu };
-  const point: Point = ifKnown(() => firstPoint(target, surroundings)) ?? new Map();
-  const evaluator = new Evaluator(target, surroundings, point);
+  const context = { questionnaire: new Questionnaire(), limits: last?.environment.gpu };
+  const point: Point = ifKnown(() => firstPoint(target, context)) ?? new Map();
+  const evaluator = new Evaluator(target, context, point);
   const named = [...target.definitions.keys()]
     .filter(
       (name) =>

@@ -2,9 +2,9 @@
 import { isForDevice } from '../source/declarations';
 import { choicesOf, flatten, laneOf, parameterTypes, toArgument, toValue, type Argument } from './arguments';
 import { Buffers } from './buffers';
-import type { Entity } from './code/module';
+import type { Entity } from './parsing/module';
 import type { Shaped } from './device/footprint';
-import type { Host } from './host/host';
+import type { HostInterpreter } from './host/interpreter';
 import type { Goal, Site } from './host/site';
 import { lookUp } from './machine/names';
 import { choicesIn, combine, literal, valueWith, type Term } from './machine/terms';
@@ -44,7 +44,7 @@ function fillingOf(type: Type, set: Value | undefined): string | undefined {
   return contents?.kind === 'random' ? `randint(${length}, ${contents.low}, ${contents.high})` : undefined;
 }
 
-function globalsOf(host: Host, { symbols }: Site): Draft['globals'] {
+function globalsOf(host: HostInterpreter, { symbols }: Site): Draft['globals'] {
   const { kernel } = host.goal;
   return variablesUsedBy(kernel).flatMap((entity) =>
     entity.declaration.names.flatMap((name): Draft['globals'] => {
@@ -72,7 +72,7 @@ function globalsOf(host: Host, { symbols }: Site): Draft['globals'] {
   );
 }
 
-function checkShape({ choices, goal: { limits } }: Host, site: Site): Shaped {
+function checkShape({ choices, goal: { limits } }: HostInterpreter, site: Site): Shaped {
   const { grid, block, sharedBytes } = site;
   if (!grid || !block || !sharedBytes)
     throw new Refusal(`Its ${!grid ? 'grid' : !block ? 'block' : 'shared memory'} could not be worked out.`);
@@ -93,7 +93,7 @@ function checkShape({ choices, goal: { limits } }: Host, site: Site): Shaped {
   return { ...site, grid, block };
 }
 
-function argumentsOf(host: Host, site: Site): Argument[] {
+function argumentsOf(host: HostInterpreter, site: Site): Argument[] {
   const parameters = parameterTypes(host, host.goal, site.templateArguments);
   if (
     site.args.length > parameters.length ||
@@ -106,7 +106,7 @@ function argumentsOf(host: Host, site: Site): Argument[] {
 }
 
 /** Throws `Refusal`, or `Retry` after changing a choice. */
-export function draftOf(host: Host, found: Site, assumptions: readonly string[]): Draft {
+export function draftOf(host: HostInterpreter, found: Site, assumptions: readonly string[]): Draft {
   const goal: Goal = host.goal;
   const args = argumentsOf(host, found);
   const site = { ...checkShape(host, found), args: args.map(toValue) };

@@ -1,12 +1,12 @@
 // Infers a launch: from `main`, else from the outermost wrapper that gives one, else from the signature.
 import { scan } from '../source/preprocessor';
 import type { Limits } from '../gpu/gpu';
-import { findCallers } from './code/callers';
-import type { Entity, Module } from './code/module';
-import type { Syntax } from './code/syntax';
+import { findCallers } from './parsing/callers';
+import type { Entity, Module } from './parsing/module';
+import type { Syntax } from './parsing/syntax';
 import { draftOf } from './drafting';
 import { Choices, Retry } from './host/choices';
-import { Enough, Host } from './host/host';
+import { EnoughLaunches, HostInterpreter } from './host/interpreter';
 import type { Goal, Site } from './host/site';
 import { callFunction } from './machine/calls';
 import { Exit, OutOfSteps } from './machine/machine';
@@ -42,7 +42,7 @@ export interface NotInferred extends Instance {
 }
 
 /** Types are taken to be float, and numbers are open. */
-function openTemplate(host: Host, { syntax }: Entity): { args: Value[]; assumptions: string[] } {
+function openTemplate(host: HostInterpreter, { syntax }: Entity): { args: Value[]; assumptions: string[] } {
   const all = templateParametersOf(syntax);
   const parameters = all.slice(
     0,
@@ -64,7 +64,7 @@ function openTemplate(host: Host, { syntax }: Entity): { args: Value[]; assumpti
   return { args, assumptions };
 }
 
-function runFrom(host: Host, root: Entity): { sites: readonly Site[]; assumptions: string[] } {
+function runFrom(host: HostInterpreter, root: Entity): { sites: readonly Site[]; assumptions: string[] } {
   const { args: templateArguments, assumptions } = openTemplate(host, root);
   const parameters = root.syntax
     ? parametersOf(root.syntax).filter(({ type }) => type === 'parameter_declaration')
@@ -73,7 +73,8 @@ function runFrom(host: Host, root: Entity): { sites: readonly Site[]; assumption
   try {
     callFunction(host, { kind: 'function', name: root.name, overloads: [root], templateArguments }, args);
   } catch (error) {
-    if (!(error instanceof Exit || error instanceof OutOfSteps || error instanceof Enough)) throw error;
+    if (!(error instanceof Exit || error instanceof OutOfSteps || error instanceof EnoughLaunches))
+      throw error;
   }
   return { sites: host.sites, assumptions };
 }
@@ -131,7 +132,7 @@ class Search {
       const choices = new Choices(size);
       for (let retries = 0; steps < MAX_ROOT_STEPS; retries++) {
         yield;
-        const host = new Host(this.goal, choices, root?.name === 'main');
+        const host = new HostInterpreter(this.goal, choices, root?.name === 'main');
         try {
           const draft = this.attempt(host, root);
           if (!draft) return undefined;
@@ -159,7 +160,7 @@ class Search {
     return undefined;
   }
 
-  private attempt(host: Host, root: Entity | undefined): Draft | undefined {
+  private attempt(host: HostInterpreter, root: Entity | undefined): Draft | undefined {
     if (!root) {
       const { args, assumptions } = openTemplate(host, this.goal.kernel);
       this.isAssumed = true;
@@ -203,7 +204,10 @@ export function* inferLaunch(
   const { reason: fromSites } = search;
   const inferred = yield* search.from(undefined);
   if (inferred) return inferred;
-  const { args } = openTemplate(new Host({ kernel, modules, leads, limits }, new Choices(1), false), kernel);
+  const { args } = openTemplate(
+    new HostInterpreter({ kernel, modules, leads, limits }, new Choices(1), false),
+    kernel,
+  );
   const unfollowed = roots.length > 0 ? 'The code that launches it could not be followed.' : search.reason;
   const reason = fromSites ?? unfollowed ?? 'Nothing in the workspace launches it.';
   return { reason, instance: undefined, ...(search.instance ?? search.instanceOf(args, true)) };

@@ -1,8 +1,8 @@
 // A launch for a kernel that nothing launches, where its own indices and guards give the shape.
 import { parameterTypes } from './arguments';
-import type { Entity } from './code/module';
+import type { Entity } from './parsing/module';
 import { AXES, footprintOf, withDoubled, type Shaped } from './device/footprint';
-import type { Host } from './host/host';
+import type { HostInterpreter } from './host/interpreter';
 import type { Site } from './host/site';
 import { choicesIn, combine, literal, valueWith, type Term } from './machine/terms';
 import { INPUT, type Value } from './machine/values';
@@ -59,7 +59,7 @@ function dividesBy(term: Term, key: string, seen = new Set<Term>()): boolean {
 
 /** A kernel that `isLaunched` by code that could not be followed must be of the plainest kind. */
 export function siteFromSignature(
-  host: Host,
+  host: HostInterpreter,
   templateArguments: readonly (Value | undefined)[],
   isLaunched: boolean,
 ): Site {

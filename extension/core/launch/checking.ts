@@ -9,7 +9,7 @@ import { findMarkers, findMisspeltMarkers } from './comments';
 import { AnnotationError, Pending } from '../expression/errors';
 import { Lowering } from './lowering';
 import { firstPoint } from './points';
-import { MISSPELT_MARKER } from './slips';
+import { MISSPELT_MARKER } from './typos';
 
 /** In a whole file, since it is checked as it is typed. A run searches further. */
 const MAX_PASSED_COMBINATIONS = 10_000;

@@ -1,9 +1,9 @@
 import { spanOf, tokenize, type Span, type Token } from '../source/tokens';
-import { joinedWidthOf, MIXED_LINE, OtherLines, readFollower } from './continuation';
+import { joinedWidthOf, MIXED_LINE, OtherLines, readNextLine } from './continuation';
 import { AnnotationError } from '../expression/errors';
 import { isReservedName } from './names';
 import { MAX_STATEMENT_TOKENS, MAX_STATEMENTS, tooManyStatements } from './limits';
-import { MISSPELT_MARKER, misspeltMarker } from './slips';
+import { MISSPELT_MARKER, misspeltMarker } from './typos';
 import { findConfigurationEnd } from './statementParser';
 
 /** The tokens of one statement, and the case that its `@bench[name]` gives it. */
@@ -107,14 +107,14 @@ export function readStatements(comments: readonly Token[]): {
   };
   const isWrappedOnto = (line: CommentLine): boolean => {
     if (!above || tokens.length > MAX_STATEMENT_TOKENS) return false;
-    const follower = {
+    const next = {
       tokens: textsOf(tokenize(line.text)),
       statement: textsOf(tokens),
       isPython: false,
       width: above.whole.length,
       joinedWidth: joinedWidthOf(above.whole, line.text),
     };
-    const reading = readFollower(follower, annotation.around(line.start, caseName));
+    const reading = readNextLine(next, annotation.around(line.start, caseName));
     if (reading === 'mixed')
       errors.push(new AnnotationError(MIXED_LINE, spanOf(tokenize(line.text, line.start))));
     return reading === 'code';

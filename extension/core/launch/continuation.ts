@@ -1,7 +1,7 @@
 // Tells the rest of an annotation's line, which a formatter has wrapped, from prose that follows it.
 
 /** A comment line without `@bench`, right below one of an annotation. Tokens are given as their texts. */
-export interface Follower {
+export interface NextCommentLine {
   readonly tokens: readonly string[];
   /** The statement that the line above ends in. Empty if that ends in `;`, or has only its `@bench`. */
   readonly statement: readonly string[];
@@ -46,7 +46,7 @@ function readsAsCode(tokens: readonly string[]): boolean {
 }
 
 /** A description such as `y = a * x + y` assigns nothing that the annotation lacks, and is prose. */
-function startsStatement({ tokens, isPython, joinedWidth }: Follower, known: Known): boolean {
+function startsStatement({ tokens, isPython, joinedWidth }: NextCommentLine, known: Known): boolean {
   const isWrapped = joinedWidth > NARROWEST_LIMIT;
   const text = tokens.join('');
   const name = ASSIGNED.exec(text)?.[1];
@@ -67,7 +67,7 @@ function startsStatement({ tokens, isPython, joinedWidth }: Follower, known: Kno
 
 /** A list's bullet looks like an operator too, but the words after it are not the annotation's names. */
 function continuesStatement(
-  { tokens, statement, isPython, width, joinedWidth }: Follower,
+  { tokens, statement, isPython, width, joinedWidth }: NextCommentLine,
   known: Known,
 ): boolean {
   const isWrapped = joinedWidth > NARROWEST_LIMIT;
@@ -98,11 +98,11 @@ function continuesStatement(
   return known.isMentioned(operand) || isCall || (isPlain && (isConstant || first !== '-'));
 }
 
-export function readFollower(follower: Follower, known: Known): Reading {
-  const isCode = follower.statement.length === 0 ? startsStatement : continuesStatement;
-  if (follower.tokens.length === 0 || !isCode(follower, known)) return 'prose';
-  if (readsAsCode(follower.tokens)) return 'code';
-  return follower.joinedWidth > USUAL_LIMIT ? 'mixed' : 'prose';
+export function readNextLine(next: NextCommentLine, known: Known): Reading {
+  const isCode = next.statement.length === 0 ? startsStatement : continuesStatement;
+  if (next.tokens.length === 0 || !isCode(next, known)) return 'prose';
+  if (readsAsCode(next.tokens)) return 'code';
+  return next.joinedWidth > USUAL_LIMIT ? 'mixed' : 'prose';
 }
 
 /** `above` is a whole comment line, and `below` is the next without its leader. */

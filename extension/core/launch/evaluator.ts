@@ -29,7 +29,7 @@ import { describeValue, type Content, type Pointer, type Value } from './values'
 
 type Of<Kind> = Extract<Expression, { kind: Kind }>;
 
-export interface Surroundings {
+export interface EvaluationContext {
   readonly questionnaire: Questionnaire;
   readonly limits: Limits | undefined;
 }
@@ -75,7 +75,7 @@ export class Evaluator {
 
   constructor(
     private readonly target: Case,
-    private readonly surroundings: Surroundings,
+    private readonly context: EvaluationContext,
     private readonly point: Point,
   ) {}
 
@@ -129,7 +129,7 @@ export class Evaluator {
     if (value.kind !== 'symbol') return value;
     const { text, span } = value;
     if (builtinType(text)) throw new AnnotationError(`Expected a value, not the type \`${text}\`.`, span);
-    const answer = this.surroundings.questionnaire.ask({ kind: 'constant', text, span });
+    const answer = this.context.questionnaire.ask({ kind: 'constant', text, span });
     const content: Content =
       'bytes' in answer
         ? objectContent(text, answer.typeName, answer.bytes)
@@ -167,11 +167,11 @@ export class Evaluator {
 
   /** Sees what the source sees, and none of the annotation's variables. */
   withoutVariables(): Evaluator {
-    return new Evaluator({ ...this.target, definitions: new Map() }, this.surroundings, this.point);
+    return new Evaluator({ ...this.target, definitions: new Map() }, this.context, this.point);
   }
 
   typeOf(text: string, span: Span): Type {
-    return builtinType(text) ?? this.surroundings.questionnaire.ask({ kind: 'type', text, span });
+    return builtinType(text) ?? this.context.questionnaire.ask({ kind: 'type', text, span });
   }
 
   private number(node: Expression): Numeric {
@@ -216,7 +216,7 @@ export class Evaluator {
     if (value) return value.kind === 'symbol' ? value : ({ ...value, span } as Value);
     const size = GPU_SIZES.get(name);
     if (!size) return CONSTANTS.get(name) ?? { kind: 'symbol', text: name.replace(/^define\./, '') };
-    const { limits } = this.surroundings;
+    const { limits } = this.context;
     if (!limits)
       throw new AnnotationError(`\`${name}\` is not known for this architecture without its GPU.`, span);
     return { kind: 'number', value: BigInt(limits[size]) };

@@ -3,7 +3,7 @@ import type { Limits } from '../gpu/gpu';
 import { MAX_POINTS } from '../sweep/sweep';
 import type { Case } from './annotation';
 import { AnnotationError, Pending } from '../expression/errors';
-import { Evaluator, UnchosenAxis, type Point, type Surroundings } from './evaluator';
+import { Evaluator, UnchosenAxis, type Point, type EvaluationContext } from './evaluator';
 import { MAX_AXES } from './limits';
 import { macrosOf } from './macros';
 import { calledName, childrenOf, type Expression } from '../expression/syntax';
@@ -72,10 +72,10 @@ function axisFinder(target: Case): (evaluator: Evaluator) => UnchosenAxis | unde
 }
 
 /** Every combination of the axes, with the first axis changing slowest. */
-function* combinations(target: Case, surroundings: Surroundings): Generator<Point> {
+function* combinations(target: Case, context: EvaluationContext): Generator<Point> {
   const nextAxis = axisFinder(target);
   function* extend(point: Point): Generator<Point> {
-    const next = nextAxis(new Evaluator(target, surroundings, point));
+    const next = nextAxis(new Evaluator(target, context, point));
     if (!next) yield point;
     else for (const value of next.values) yield* extend(new Map(point).set(next.axis, value));
   }
@@ -88,11 +88,11 @@ function allDropped(target: Case, tried: number): AnnotationError {
 }
 
 /** The first combination that every `where` keeps. `onPassed` is told of each before it, and may throw. */
-export function firstPoint(target: Case, surroundings: Surroundings, onPassed?: () => void): Point {
+export function firstPoint(target: Case, context: EvaluationContext, onPassed?: () => void): Point {
   let tried = 0;
   let pending = 0;
-  for (const point of combinations(target, surroundings)) {
-    const evaluator = new Evaluator(target, surroundings, point);
+  for (const point of combinations(target, context)) {
+    const evaluator = new Evaluator(target, context, point);
     try {
       if (target.conditions.every((condition) => evaluator.isTrue(condition))) {
         if (pending === 0) return point;

@@ -2,7 +2,7 @@ import { findClosing, spanOf, spell, splitAtCommas, type Token } from '../source
 import { AnnotationError } from '../expression/errors';
 import { ExpressionParser } from '../expression/parser';
 import { MAX_STATEMENT_TOKENS } from './limits';
-import { powerAsXor } from './slips';
+import { powerAsXor } from './typos';
 import type { Expression } from '../expression/syntax';
 import type { Assignment, LaunchStatement, Statement } from './statements';
 

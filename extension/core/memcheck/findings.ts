@@ -41,7 +41,7 @@ export function groupFindings(records: readonly SanitizerRecord[], context: Find
       record.direction,
       record.error,
       record.detail,
-      record.surroundings?.isInHeap === true || freedBuffer(record, context.buffers) !== undefined,
+      record.addressContext?.isInHeap === true || freedBuffer(record, context.buffers) !== undefined,
     ]);
     const group = groups.get(key) ?? [];
     groups.set(key, group);
@@ -53,8 +53,8 @@ export function groupFindings(records: readonly SanitizerRecord[], context: Find
   return [...groups.values()].flatMap((group) => {
     const record = group.reduce((best, other) => (distance(other) < distance(best) ? other : best));
     const [place, ...callers] = ownPlaces(record.frames, context);
-    const rivals = group
-      .flatMap(({ rivals: list }) => list)
+    const racingAccesses = group
+      .flatMap(({ racingAccesses: list }) => list)
       .flatMap(({ direction, frames }) =>
         ownPlaces(frames, context)
           .slice(0, 1)
@@ -62,10 +62,13 @@ export function groupFindings(records: readonly SanitizerRecord[], context: Find
       );
     // The tool reports a race from each of its two sides.
     const own = `${place?.file ?? ''}:${place?.line ?? 0} ${record.direction ?? ''}`;
-    const pairs = rivals.map(({ file, line, note }) => [own, `${file}:${line} ${note}`].sort().join());
+    const pairs = racingAccesses.map(({ file, line, note }) =>
+      [own, `${file}:${line} ${note}`].sort().join(),
+    );
     if (pairs.length > 0 && pairs.every((pair) => races.has(pair))) return [];
     for (const pair of pairs) races.add(pair);
-    const sentence = rivals.length > 0 ? describeRace(record, rivals) : describe(record, context.buffers);
+    const sentence =
+      racingAccesses.length > 0 ? describeRace(record, racingAccesses) : describe(record, context.buffers);
     return {
       file: place?.file ?? context.kernel.file,
       line: place?.line ?? context.kernel.line,
@@ -73,7 +76,7 @@ export function groupFindings(records: readonly SanitizerRecord[], context: Find
       count: group.length,
       related: [
         ...callers.map(({ file, line, func }) => ({ file, line, note: `called from ${func}` })),
-        ...rivals.map((rival) => ({ ...rival, note: `the racing ${rival.note}` })),
+        ...racingAccesses.map((other) => ({ ...other, note: `the racing ${other.note}` })),
       ],
     };
   });
@@ -106,14 +109,14 @@ function ownPlaces(
 
 /** Freed memory is handed out again, so beside a live allocation it takes a dangling address to blame a freed one. */
 function freedBuffer(
-  { address, error, surroundings }: SanitizerRecord,
+  { address, error, addressContext }: SanitizerRecord,
   buffers: readonly PlacedBuffer[],
 ): PlacedBuffer | undefined {
   if (address === undefined || error !== 'out of bounds') return undefined;
   const holding = buffers.filter(
     (buffer) => buffer.address <= address && address < buffer.address + BigInt(buffer.sizeBytes),
   );
-  const isBesideLive = (surroundings?.distanceBytes ?? Infinity) < PADDING_BYTES;
+  const isBesideLive = (addressContext?.distanceBytes ?? Infinity) < PADDING_BYTES;
   return (
     holding.find(({ freed }) => freed === 'given') ??
     (isBesideLive ? undefined : holding.find(({ freed }) => freed === 'earlier'))
@@ -136,8 +139,8 @@ function nearestBuffer(
     .sort((a, b) => Number(a.distance - b.distance))[0];
 }
 
-function describeRace({ direction = 'access' }: SanitizerRecord, rivals: Finding['related']): string {
-  const others = [...new Set(rivals.map(({ note, line }) => `a ${note} at line ${line}`))];
+function describeRace({ direction = 'access' }: SanitizerRecord, racingAccesses: Finding['related']): string {
+  const others = [...new Set(racingAccesses.map(({ note, line }) => `a ${note} at line ${line}`))];
   return `This ${direction} of shared memory races with ${listWords(others)}`;
 }
 
@@ -157,7 +160,7 @@ function describe(record: SanitizerRecord, buffers: readonly PlacedBuffer[]): st
     return `${access} of ${freed.name ? `\`${freed.name}\`, which` : 'a tensor that'} has been freed`;
   }
   // The tool says the same of both.
-  if (record.surroundings?.isInHeap)
+  if (record.addressContext?.isInHeap)
     return `Use after free, or an overrun: ${verb.toLowerCase()} ${bytes} of the device heap at 0x${address.toString(16)}, outside every block that \`malloc\` or \`new\` holds`;
 
   const buffer = nearestBuffer(record, buffers)?.buffer;

@@ -7,7 +7,7 @@ export interface StreamRace {
 }
 
 /** What lies around an address that is out of bounds. */
-export interface Surroundings {
+export interface AddressContext {
   readonly isInHeap: boolean;
   /** From the nearest allocation that was live. */
   readonly distanceBytes: number | undefined;
@@ -27,7 +27,7 @@ export function streamRacesIn(log: string): StreamRace[] {
 }
 
 /** By address. */
-export function surroundingsIn(log: string): Map<bigint, Surroundings> {
+export function addressContextsIn(log: string): Map<bigint, AddressContext> {
   const places = log.matchAll(/ (0x[\da-f]{1,16}) is out of bounds\n=+ +and is (.*)/g);
   return new Map(
     Array.from(places, ([, address = '0', place = '']) => {

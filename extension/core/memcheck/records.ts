@@ -1,5 +1,5 @@
 import { SaxesParser } from 'saxes';
-import type { Surroundings } from './log';
+import type { AddressContext } from './log';
 
 export interface Frame {
   readonly func: string;
@@ -18,12 +18,12 @@ export interface SanitizerRecord {
   readonly sizeBytes: number | undefined;
   readonly address: bigint | undefined;
   /** From the tool's text. */
-  readonly surroundings?: Surroundings | undefined;
+  readonly addressContext?: AddressContext | undefined;
   readonly who: string | undefined;
   /** Innermost first. */
   readonly frames: readonly Frame[];
   /** The accesses that race with this one. */
-  readonly rivals: readonly { direction: string; frames: Frame[] }[];
+  readonly racingAccesses: readonly { direction: string; frames: Frame[] }[];
 }
 
 interface Element {
@@ -106,9 +106,9 @@ function toRecord(record: Element): SanitizerRecord {
         ? undefined
         : `thread ${index('threadIdx')} of block ${index('blockIdx')}`,
     frames: framesOf(source ?? record),
-    rivals: childrenAt(record, 'what', 'destination').map((rival) => ({
-      direction: textAt(rival, 'direction')?.toLowerCase() ?? 'access',
-      frames: framesOf(rival),
+    racingAccesses: childrenAt(record, 'what', 'destination').map((other) => ({
+      direction: textAt(other, 'direction')?.toLowerCase() ?? 'access',
+      frames: framesOf(other),
     })),
   };
 }

@@ -2,7 +2,7 @@ import type { Problem } from '../result/failure';
 import { plural } from '../result/format';
 import type { Check, Tool } from '../result/result';
 import { groupFindings, streamFindings, type FindingContext } from './findings';
-import { streamRacesIn, surroundingsIn } from './log';
+import { streamRacesIn, addressContextsIn } from './log';
 import { readRecords, type SanitizerRecord } from './records';
 
 export interface ToolRun {
@@ -35,10 +35,10 @@ function placeAssertion(record: SanitizerRecord, output: string): SanitizerRecor
 /** The tool exits 0 whatever it finds, so `clean` takes its summary and a launch that finished. */
 export function judge({ tool, log, xml, output, problem }: ToolRun, context: FindingContext): Check {
   const { records, complete } = readRecords(xml);
-  const surroundings = surroundingsIn(log);
+  const addressContexts = addressContextsIn(log);
   const placed = records.map((record) => ({
     ...placeAssertion(record, output),
-    surroundings: record.address === undefined ? undefined : surroundings.get(record.address),
+    addressContext: record.address === undefined ? undefined : addressContexts.get(record.address),
   }));
   const findings = [...groupFindings(placed, context), ...streamFindings(streamRacesIn(log), context)];
   if (findings.length > 0) return { tool, verdict: 'errors', findings };
@@ -67,32 +67,30 @@ export function judge({ tool, log, xml, output, problem }: ToolRun, context: Fin
 }
 
 /** A tensor descriptor that claims more memory than its tensor has. */
-export interface Overclaim {
+export interface OversizedDescriptor {
   readonly name: string;
   readonly extraBytes: number;
   readonly isWritten: boolean;
 }
 
 /** The tool does not see what a descriptor reaches. Its writes were watched for, and its reads cannot be. */
-export function withOverclaims(
+export function withOversizedDescriptors(
   check: Check,
-  overclaims: readonly Overclaim[],
+  oversized: readonly OversizedDescriptor[],
   kernel: FindingContext['kernel'],
 ): Check {
-  const claimOf = ({ name, extraBytes }: Overclaim): string =>
+  const claimOf = ({ name, extraBytes }: OversizedDescriptor): string =>
     `descriptor \`${name}\` claims ${plural(extraBytes, 'byte')} more than its tensor has`;
   const messages = new Set(
-    overclaims.flatMap((each) =>
-      each.isWritten ? `The ${claimOf(each)}, and the kernel writes there.` : [],
-    ),
+    oversized.flatMap((each) => (each.isWritten ? `The ${claimOf(each)}, and the kernel writes there.` : [])),
   );
   const findings = [
     ...check.findings,
     ...Array.from(messages, (message) => ({ ...kernel, message, count: 1, related: [] })),
   ];
   if (findings.length > 0) return { tool: check.tool, verdict: 'errors', findings };
-  if (!overclaims[0] || check.verdict !== 'clean') return check;
-  const cause = `The ${claimOf(overclaims[0])}, and a read from there cannot be seen.`;
+  if (!oversized[0] || check.verdict !== 'clean') return check;
+  const cause = `The ${claimOf(oversized[0])}, and a read from there cannot be seen.`;
   return {
     ...check,
     verdict: 'inconclusive',

@@ -46,13 +46,18 @@ const MUCH_LESS = 0.8;
 /** An SM with fewer warps than this share of those that fit has been left short of work. */
 const UNDERFILLED = 0.6;
 
-type Said = readonly [sentence: string, isSuspect?: boolean];
+type Explanation = readonly [sentence: string, isSuspect?: boolean];
 
-function reading(label: string, value: string, [sentence, isSuspect = false]: Said): Reading[] {
+function reading(label: string, value: string, [sentence, isSuspect = false]: Explanation): Reading[] {
   return [{ label, value, sentence, isSuspect }];
 }
 
-function trafficSentence(bytes: number, { profile, roofline }: Result, more: string, less: string): Said {
+function trafficSentence(
+  bytes: number,
+  { profile, roofline }: Result,
+  more: string,
+  less: string,
+): Explanation {
   const needed = profile?.neededBytes;
   if (!needed) return ['Declare `bytes` for this one kernel to compare this with what it needs.'];
   const ratio = bytes / needed;
@@ -80,13 +85,13 @@ function traffic({ dramReadBytes, dramWrittenBytes, l2Bytes }: Counters, result:
           ),
         );
   if (l2Bytes === undefined) return dram;
-  const said = trafficSentence(
+  const explanation = trafficSentence(
     l2Bytes,
     result,
     'the SMs fetch the same data again, or use part of each sector',
     'it needs less than that',
   );
-  return [...dram, ...reading('L2 traffic', formatBytes(l2Bytes), said)];
+  return [...dram, ...reading('L2 traffic', formatBytes(l2Bytes), explanation)];
 }
 
 function coalescing(counters: Counters, { profile }: Result): Reading[] {
@@ -97,7 +102,7 @@ function coalescing(counters: Counters, { profile }: Result): Reading[] {
   ];
   if (parts.length === 0 || !idealSectors) return [];
   const waste = sectorWaste(counters);
-  const said: Said = waste
+  const explanation: Explanation = waste
     ? [
         `Global accesses touch ${times(waste)} the sectors that they need: a warp's addresses are not adjacent.`,
         true,
@@ -105,7 +110,7 @@ function coalescing(counters: Counters, { profile }: Result): Reading[] {
     : profile?.lines?.some(sectorWaste)
       ? ['Most global accesses are coalesced. A line below is not.']
       : ['Global accesses are coalesced: they touch about as few sectors as they can.'];
-  return reading('Sectors per request', parts.join(', '), said);
+  return reading('Sectors per request', parts.join(', '), explanation);
 }
 
 function banks(counters: Counters, { profile }: Result): Reading[] {
@@ -115,7 +120,7 @@ function banks(counters: Counters, { profile }: Result): Reading[] {
   if (idealWavefronts === 0) return reading(label, 'none', ['No thread loads or stores shared memory.']);
   const waste = bankWaste(counters);
   const share = Math.max(1 - idealWavefronts / wavefronts, 0);
-  const said: Said = waste
+  const explanation: Explanation = waste
     ? [
         `Shared memory takes ${times(waste)} the passes that it needs. Pad the rows, or swizzle the index.`,
         true,
@@ -123,19 +128,19 @@ function banks(counters: Counters, { profile }: Result): Reading[] {
     : profile?.lines?.some(bankWaste)
       ? ['Most accesses have no conflicts. A line below has.']
       : ['Shared memory takes about as few passes as it can.'];
-  return reading(label, share === 0 ? 'none' : `${formatPercent(share)} of the passes`, said);
+  return reading(label, share === 0 ? 'none' : `${formatPercent(share)} of the passes`, explanation);
 }
 
 function occupancyOf({ occupancy }: Counters, { resources }: Result): Reading[] {
   if (occupancy === undefined) return [];
   const most = resources?.occupancy?.fraction;
-  const said: Said =
+  const explanation: Explanation =
     most === undefined
       ? ["That share of an SM's warps was resident, on average."]
       : occupancy < UNDERFILLED * most
         ? [`${formatPercent(most)} would fit: the grid is small, or its blocks are short or uneven.`, true]
         : [`The launch's resources allow ${formatPercent(most)}.`];
-  return reading('Achieved occupancy', formatPercent(occupancy), said);
+  return reading('Achieved occupancy', formatPercent(occupancy), explanation);
 }
 
 function tensorCores({ tensorShare }: Counters): Reading[] {

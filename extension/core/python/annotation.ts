@@ -1,10 +1,10 @@
 // Splits `# @bench` comments into cases and statements. The runner reads the statements, which are Python.
 import { sum } from '../aggregation';
 import { COMPARISON_NAMES, WORK_NAMES } from '../launch/names';
-import { joinedWidthOf, OtherLines, readFollower } from '../launch/continuation';
+import { joinedWidthOf, OtherLines, readNextLine } from '../launch/continuation';
 import { AnnotationError } from '../expression/errors';
 import { MAX_STATEMENTS, tooManyStatements } from '../launch/limits';
-import { MISSPELT_MARKER, misspeltMarker, powerAsXor } from '../launch/slips';
+import { MISSPELT_MARKER, misspeltMarker, powerAsXor } from '../launch/typos';
 import type { Span } from '../source/tokens';
 import { depthChange, piecesOf, type Piece } from './lines';
 
@@ -73,7 +73,7 @@ function wrappedLines(comments: readonly Piece[]): AnnotationError[] {
     const tokens = above && hasMarker(above) && !hasMarker(comment) ? textsOf(above) : undefined;
     if (!above || !tokens || sum(tokens.map(depthChange)) !== 0 || above.text.includes('#', 2)) return [];
     const statement = tokens.slice(tokens.lastIndexOf(';') + 1);
-    const follower = {
+    const next = {
       tokens: textsOf(comment),
       // A call or an import is whole without `=`.
       statement: statement.length > 1 && !statement.includes('=') ? ['=', ...statement] : statement,
@@ -83,7 +83,7 @@ function wrappedLines(comments: readonly Piece[]): AnnotationError[] {
     };
     const message =
       'This looks like the rest of the `@bench` line above. Join them, or start this one with `@bench`.';
-    const isProse = readFollower(follower, others.around(comment.start, caseOf(above)?.caseName)) === 'prose';
+    const isProse = readNextLine(next, others.around(comment.start, caseOf(above)?.caseName)) === 'prose';
     return isProse ? [] : new AnnotationError(message, comment);
   });
 }

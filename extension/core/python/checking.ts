@@ -1,5 +1,5 @@
 import { annotationDiagnostic, annotationWarning } from '../launch/checking';
-import { MISSPELT_MARKER, misspeltMarker } from '../launch/slips';
+import { MISSPELT_MARKER, misspeltMarker } from '../launch/typos';
 import type { Diagnostic } from '../result/result';
 import type { LineIndex } from '../source/positions';
 import { hasMarker, readPythonCases } from './annotation';

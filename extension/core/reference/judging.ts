@@ -53,7 +53,7 @@ function unlikeOf({ name, scalar, count, isMissing, otherShapes }: Part): Compar
 }
 
 /** Why a difference does not show that the output is wrong, if it does not. */
-export function excuseOf({ part, totals, isUnrepeatable }: PartOutcome): Warning | undefined {
+export function whyInconclusive({ part, totals, isUnrepeatable }: PartOutcome): Warning | undefined {
   const { mismatchCount, unstableCount, explainedCount } = totals;
   if (isUnrepeatable)
     return uncheckedWarning(
@@ -127,7 +127,10 @@ function isCoarse(written: readonly PartOutcome[]): boolean {
 }
 
 /** Output that matches is `unchecked` if most of it would also have matched without being computed. */
-export function checkTheCheck(outcomes: readonly PartOutcome[]): { isEmpty: boolean; warnings: Warning[] } {
+export function judgeSensitivity(outcomes: readonly PartOutcome[]): {
+  isEmpty: boolean;
+  warnings: Warning[];
+} {
   const written = outcomes.filter(({ part }) => part.isWritten);
   const idle = written.filter(idleOutputOf);
   const countOf = (some: readonly PartOutcome[]): number =>
@@ -138,7 +141,7 @@ export function checkTheCheck(outcomes: readonly PartOutcome[]): { isEmpty: bool
   const names = idle.filter((each) => idleOutputOf(each) === way).map(({ part }) => part.name);
   // Output that never repeats has moved so far that anything would pass.
   const warning =
-    excuseOf(first) ??
+    whyInconclusive(first) ??
     uncheckedWarning(
       `For ${quoted(names)}, ${way ?? ''} would pass the comparison too, so it proves nothing.`,
       `Choose inputs whose results differ by more than the tolerance, such as \`randn\`, or tighten \`atol\` and \`rtol\`.${way === UNTOUCHED ? ' See that no earlier call has left the answer there.' : ''}`,
@@ -154,8 +157,8 @@ export function judgeParts(parts: readonly Part[], outcomes: readonly PartOutcom
       'Check the range of the inputs, and use `zeros` for a buffer that it adds to.',
     );
   const differing = outcomes.filter(differs);
-  const excuses = differing.flatMap((outcome) => excuseOf(outcome) ?? []);
-  const decided = outcomes.filter((outcome) => !differs(outcome) || !excuseOf(outcome));
+  const excuses = differing.flatMap((outcome) => whyInconclusive(outcome) ?? []);
+  const decided = outcomes.filter((outcome) => !differs(outcome) || !whyInconclusive(outcome));
   const compared = [...unlike, ...decided.map(comparedOf)];
   if (unlike.length > 0 || differing.length > excuses.length)
     return { output: { verdict: 'mismatch', compared }, warnings: [] };
@@ -164,6 +167,6 @@ export function judgeParts(parts: readonly Part[], outcomes: readonly PartOutcom
   );
   const [doubt] = [...excuses, ...doubts];
   if (doubt) return { output: { verdict: 'unchecked' }, warnings: [doubt] };
-  const { isEmpty, warnings } = checkTheCheck(outcomes);
+  const { isEmpty, warnings } = judgeSensitivity(outcomes);
   return { output: isEmpty ? { verdict: 'unchecked' } : { verdict: 'match', compared }, warnings };
 }

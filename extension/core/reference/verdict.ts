@@ -50,10 +50,10 @@ export function uncomparedWarnings({ plan, allocations, outcome }: Evidence): Wa
 export function compareTimes(
   kernel: Timing,
   reference: Timing,
-  isRival: boolean,
+  isComparable: boolean,
 ): Pick<Reference, 'medianUs' | 'timing' | 'speedup' | 'verdict'> {
   const times = { medianUs: reference.medianUs, timing: reference };
-  if (!isRival || kernel.belowUs !== undefined || reference.belowUs !== undefined) return times;
+  if (!isComparable || kernel.belowUs !== undefined || reference.belowUs !== undefined) return times;
   const speedup = reference.medianUs / kernel.medianUs;
   // The median of the shorter one must stand for all its calls.
   if (unevennessOf(speedup > 1 ? kernel : reference)) return times;

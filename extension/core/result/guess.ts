@@ -13,7 +13,7 @@ function mishapOf({ problem, memcheck, warnings, inference }: Result): string | 
 }
 
 /** Takes the time and the errors away from an inferred launch that did not work. */
-export function blameGuess(result: Result): Result {
+export function discardFailedGuess(result: Result): Result {
   const annotation = result.inference?.annotation;
   const mishap = annotation === undefined ? undefined : mishapOf(result);
   if (mishap === undefined) return result;

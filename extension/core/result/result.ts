@@ -353,13 +353,13 @@ export function withoutPending(result: Result): Result {
 }
 
 /** The checks whose findings become diagnostics. Under an inferred launch, those are only the certain ones. */
-export function blamingChecksOf(result: Result): Check[] {
+export function checksWithDiagnostics(result: Result): Check[] {
   return checksOf(result).filter(({ isCertain }) => !result.inference || isCertain);
 }
 
 /** The compiler's and the annotation's diagnostics, and one for each finding. */
 export function diagnosticsOf(result: Result): Diagnostic[] {
-  const findings = blamingChecksOf(result).flatMap(({ tool, findings: found }) =>
+  const findings = checksWithDiagnostics(result).flatMap(({ tool, findings: found }) =>
     found.map(({ file, line, message }): Diagnostic => ({
       file,
       line,

@@ -1,4 +1,4 @@
-import { analysedOnce, type Instruction, type Routine } from './code';
+import { analysedOnce, type Instruction, type Routine } from './routines';
 import { usesTensorCores, type PeakName } from './peaks';
 
 const ARITHMETIC = /^(?:add|sub|mul|fma|mad|div|rcp|sqrt|rsqrt|ex2|lg2|sin|cos|tanh|min|max|atom|red)$/;

@@ -1,4 +1,4 @@
-import { namesIn, type Instruction, type Routine } from './code';
+import { namesIn, type Instruction, type Routine } from './routines';
 
 /** Some bytes of a kernel's parameter, and what is done at the addresses computed from them. */
 export interface ParameterUse {

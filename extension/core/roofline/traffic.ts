@@ -1,5 +1,5 @@
 import type { Allocation, Plan } from '../launch/plan';
-import { analysedOnce } from './code';
+import { analysedOnce } from './routines';
 import { followParameters } from './pointers';
 
 /** What a kernel's code does with an allocation, if that can be told. */

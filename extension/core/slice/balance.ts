@@ -4,12 +4,12 @@ import type { Declaration } from '../source/declarations';
 import { scan, type Placed } from '../source/preprocessor';
 import { findClosing } from '../source/tokens';
 
-type Own = Declaration<Placed>;
+type PlacedDeclaration = Declaration<Placed>;
 
 const STATEMENT_WORDS = /^(?:if|else|for|while|do|switch|return|try|catch)$/;
 
 /** Whether it could not be a statement that has fallen out of a function. */
-function isSurelyOutermost({ kind, specifiers, bodyAt, tokens }: Own): boolean {
+function isSurelyOutermost({ kind, specifiers, bodyAt, tokens }: PlacedDeclaration): boolean {
   const words = [...specifiers];
   if (tokens[0]?.text === 'template' || words.includes('__global__')) return true;
   return (
@@ -27,8 +27,8 @@ function isSurelyOutermost({ kind, specifiers, bodyAt, tokens }: Own): boolean {
  */
 export function strandedTokens(
   tokens: readonly Placed[],
-  declarations: readonly Own[],
-  kept: ReadonlySet<Own>,
+  declarations: readonly PlacedDeclaration[],
+  kept: ReadonlySet<PlacedDeclaration>,
   probe: string,
 ): Placed[] {
   const strays = declarations.flatMap(({ tokens: [first] }) => (first?.text === '}' ? first : []));

@@ -15,10 +15,10 @@ export interface Reach {
   readonly dropped: ReadonlySet<string>;
 }
 
-type Own = Declaration<Placed>;
+type PlacedDeclaration = Declaration<Placed>;
 
 /** A host function or variable is of no use to a kernel, even one that has a local of its name. */
-function mayServeDevice(declaration: Own): boolean {
+function mayServeDevice(declaration: PlacedDeclaration): boolean {
   const { kind, specifiers, bodyAt } = declaration;
   if (
     kind === 'type' ||
@@ -32,7 +32,7 @@ function mayServeDevice(declaration: Own): boolean {
 }
 
 /** A class loses its host methods. Those that its layout or its copying depend on lose only their bodies. */
-function trimMembers(declaration: Own, replaced: Map<Placed, string>, depth = 1): void {
+function trimMembers(declaration: PlacedDeclaration, replaced: Map<Placed, string>, depth = 1): void {
   if (depth > MAX_CLASS_DEPTH) throw new TooMuchCode();
   for (const member of membersOf(declaration)) {
     const { kind, names, tokens, bodyAt, specifiers } = member;
@@ -55,24 +55,24 @@ function trimMembers(declaration: Own, replaced: Map<Placed, string>, depth = 1)
  */
 export function findReach(
   tokens: readonly Placed[],
-  isRoot: (declaration: Own) => boolean,
+  isRoot: (declaration: PlacedDeclaration) => boolean,
   hasNamespace: (name: string) => boolean,
 ): Reach {
   const declarations = splitDeclarations(tokens);
-  const byName = new Map<string, Own[]>();
+  const byName = new Map<string, PlacedDeclaration[]>();
   for (const declaration of declarations) {
     if (declaration.kind === 'usingNamespace' || declaration.kind === 'assertion') continue;
     for (const name of declaration.names) {
-      const namesakes = byName.get(name) ?? [];
-      byName.set(name, namesakes);
-      namesakes.push(declaration);
+      const sameNamed = byName.get(name) ?? [];
+      byName.set(name, sameNamed);
+      sameNamed.push(declaration);
     }
   }
   const replaced = new Map<Placed, string>();
-  const kept = new Set<Own>();
+  const kept = new Set<PlacedDeclaration>();
   const used = new Set<string>();
   const pending: string[] = [];
-  const keep = (declaration: Own): void => {
+  const keep = (declaration: PlacedDeclaration): void => {
     if (kept.has(declaration)) return;
     kept.add(declaration);
     trimMembers(declaration, replaced);

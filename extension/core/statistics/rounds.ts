@@ -3,7 +3,7 @@ import { Failure } from '../result/failure';
 import type { Mode } from '../result/result';
 
 /** Gives fewer samples than asked for when a gate gave up. */
-export type Take = (request: Omit<SampleRequest, 'of'>) => Promise<Sample[]>;
+export type TakeSamples = (request: Omit<SampleRequest, 'of'>) => Promise<Sample[]>;
 
 const MAX_GATE_FAILURES = 3;
 
@@ -16,7 +16,7 @@ export class Rounds {
   private sampleMs = Infinity;
 
   constructor(
-    private readonly takeSamples: Take,
+    private readonly takeSamples: TakeSamples,
     private readonly nowMs: () => number,
     private readonly mode: Mode,
     public gated = true,

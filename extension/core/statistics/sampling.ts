@@ -1,7 +1,7 @@
 import type { Sample } from '../protocol/worker';
 import type { Mode, Timing } from '../result/result';
 import { median } from './quantiles';
-import { Rounds, type Take } from './rounds';
+import { Rounds, type TakeSamples } from './rounds';
 import type { Series } from './series';
 import { floorsOf, LEAST_DETECTABLE_US, summarise, type Summary } from './summary';
 
@@ -20,9 +20,9 @@ export interface SamplingOptions {
 }
 
 export interface Sampler {
-  readonly take: Take;
+  readonly take: TakeSamples;
   /** Its rounds alternate with those of `take`, so that drift reaches both alike. */
-  readonly takeReference?: Take | undefined;
+  readonly takeReference?: TakeSamples | undefined;
   readonly nowMs: () => number;
   /** Which of them are known to wait for the GPU, which no gate can hold. */
   readonly waits?: { readonly kernel: boolean; readonly reference: boolean };
@@ -43,14 +43,14 @@ const WARM_UP_SHARE_OF_BUDGET = 0.25;
 const WANTED_SAMPLES = 200;
 /** A slow kernel stops at fewer, once it has been sampled for `enoughMs`. */
 const ENOUGH_SAMPLES = 10;
-interface Effort {
+interface SamplingBudget {
   readonly enoughMs: number;
   /** From this many on, an interval as narrow as the least detectable time will do. */
   readonly patientSamples: number;
   /** On a coarse timer the interval only narrows with the root of the samples, and this margin will do. */
   readonly gridMarginUs: number;
 }
-const EFFORTS: Record<'full' | 'brief', Effort> = {
+const EFFORTS: Record<'full' | 'brief', SamplingBudget> = {
   full: { enoughMs: 50, patientSamples: 500, gridMarginUs: LEAST_DETECTABLE_US / 2 },
   brief: { enoughMs: 10, patientSamples: 50, gridMarginUs: LEAST_DETECTABLE_US },
 };
@@ -72,7 +72,7 @@ function agree(earlier: readonly Sample[], later: readonly Sample[]): boolean {
   );
 }
 
-function isPrecise(summary: Summary, { patientSamples, gridMarginUs }: Effort): boolean {
+function isPrecise(summary: Summary, { patientSamples, gridMarginUs }: SamplingBudget): boolean {
   const { medianUs, medianIntervalUs, resolutionUs, samplesUs } = summary;
   if (!medianIntervalUs) return false;
   const [low, high] = medianIntervalUs;
@@ -121,7 +121,7 @@ export async function measure(
 ): Promise<Measurement> {
   const { mode, budgetMs, minimumMs, series, isBrief, isSettled } = options;
   const effort = EFFORTS[isBrief ? 'brief' : 'full'];
-  const subjectOf = (source: Take, isWaiting = false): { rounds: Rounds; samples: Sample[] } => ({
+  const subjectOf = (source: TakeSamples, isWaiting = false): { rounds: Rounds; samples: Sample[] } => ({
     rounds: new Rounds(source, nowMs, mode, !isWaiting),
     samples: [],
   });

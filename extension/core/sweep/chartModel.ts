@@ -136,11 +136,11 @@ export function heatChoiceOf(
     filter.set(dimension.id, choices.heatAt.get(dimension.id) ?? String(fallback));
     left = left.filter((result) => passes(result, [dimension], filter));
   }
-  const isPerProblem = hasRivals(dimensions) && (choices.isPerProblem ?? measure.metric === 'Time');
+  const isPerProblem = hasPointsPerProblem(dimensions) && (choices.isPerProblem ?? measure.metric === 'Time');
   return { rows, columns, filter, isPerProblem };
 }
 
 /** Whether there are several problems, each with several points. */
-export function hasRivals(dimensions: readonly Dimension[]): boolean {
+export function hasPointsPerProblem(dimensions: readonly Dimension[]): boolean {
   return new Set(dimensions.map(({ setsProblem }) => setsProblem)).size === 2;
 }

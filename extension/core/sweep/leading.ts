@@ -1,11 +1,11 @@
 // Decides which point leads a group, or which point has to be measured again before that is known.
 import type { Result } from '../result/result';
-import { contendersOf, isTie } from './ranking';
+import { eligiblePointsOf, isTie } from './ranking';
 
 /** Two GPUs of one model may differ by this share, so points that are closer are ranked on the same GPU. */
 const GPU_SPREAD = 0.05;
 
-export interface Standing {
+export interface MeasuredPoint {
   readonly result: Result;
   /** Identifies the GPU that took its latest measurement. */
   readonly gpu: unknown;
@@ -13,7 +13,7 @@ export interface Standing {
   readonly isConfirmed: boolean;
 }
 
-export type Ruling<Point> =
+export type RankingStep<Point> =
   | { readonly again: Point; readonly isBrief: boolean }
   | { readonly leader: Point | undefined; readonly ranks: Map<Point, 'best' | 'fastest' | 'tie'> };
 
@@ -21,23 +21,26 @@ export type Ruling<Point> =
  * The fastest of many points is partly lucky, so it leads only if a full measurement keeps it there. `gpu` is
  * where points can be measured again, and is undefined if none can.
  */
-export function ruleOn<Point extends Standing>(group: readonly Point[], gpu: unknown): Ruling<Point> {
+export function nextRankingStep<Point extends MeasuredPoint>(
+  group: readonly Point[],
+  gpu: unknown,
+): RankingStep<Point> {
   const byResult = new Map(group.map((point) => [point.result, point]));
-  const contenders = contendersOf([...byResult.keys()]).flatMap((result) => byResult.get(result) ?? []);
-  const [fastest] = contenders;
+  const eligible = eligiblePointsOf([...byResult.keys()]).flatMap((result) => byResult.get(result) ?? []);
+  const [fastest] = eligible;
   const ranks = new Map<Point, 'best' | 'fastest' | 'tie'>();
   if (!fastest || group.length === 1) return { leader: fastest, ranks };
 
-  const leader = contenders.find((point) => point.isConfirmed && isTie(point.result, fastest.result));
+  const leader = eligible.find((point) => point.isConfirmed && isTie(point.result, fastest.result));
   const nearUs = (1 + GPU_SPREAD) * (fastest.result.timing?.medianUs ?? 0);
-  const elsewhere = contenders.find(
+  const elsewhere = eligible.find(
     (point) => point.gpu !== (gpu ?? (leader ?? point).gpu) && (point.result.timing?.medianUs ?? 0) <= nearUs,
   );
   if (elsewhere || !leader) {
     const again = elsewhere ?? fastest;
     return gpu === undefined ? { leader: undefined, ranks } : { again, isBrief: again !== fastest };
   }
-  for (const point of contenders) if (isTie(point.result, leader.result)) ranks.set(point, 'tie');
+  for (const point of eligible) if (isTie(point.result, leader.result)) ranks.set(point, 'tie');
   return {
     leader,
     ranks: ranks.set(leader, leader.result.memcheck.verdict === 'clean' ? 'best' : 'fastest'),

@@ -17,12 +17,12 @@ export interface Kernels {
 export function kernelsOf({ results }: Sweep): Kernels {
   const kernels = [...new Map(results.map((result) => [kernelKey(result), result])).values()];
   const titles = new Map<string, string>();
-  for (const [title, namesakes] of groupBy(kernels, (result) => wordResult(result).title)) {
+  for (const [title, sameNamed] of groupBy(kernels, (result) => wordResult(result).title)) {
     const short = ({ file, line }: Result): string => `${file.split('/').at(-1) ?? ''}:${line}`;
-    const isEnough = new Set(namesakes.map(short)).size === namesakes.length;
-    for (const result of namesakes) {
+    const isEnough = new Set(sameNamed.map(short)).size === sameNamed.length;
+    for (const result of sameNamed) {
       const place = isEnough ? short(result) : `${result.file}:${result.line}`;
-      titles.set(kernelKey(result), namesakes.length > 1 ? `${title} (${place})` : title);
+      titles.set(kernelKey(result), sameNamed.length > 1 ? `${title} (${place})` : title);
     }
   }
   return { titles: [...titles.values()], titleOf: (result) => titles.get(kernelKey(result)) ?? '' };

@@ -18,14 +18,14 @@ export function groupByProblem(results: readonly Result[], axes: readonly Axis[]
     for (const own of groupBy(ofSize, ({ result }) => kernelKey(result)).values()) {
       const indices = own.map(({ index }) => index);
       const added = own.flatMap(({ result }) => tasks.get(result) ?? []);
-      const rivals = groups
+      const sameProblem = groups
         .slice(first)
         .find(
           (group) => added.length > 0 && group.tasks.length > 0 && isOneProblem([...group.tasks, ...added]),
         );
-      rivals?.indices.push(...indices);
-      rivals?.tasks.push(...added);
-      if (!rivals) groups.push({ indices, tasks: added });
+      sameProblem?.indices.push(...indices);
+      sameProblem?.tasks.push(...added);
+      if (!sameProblem) groups.push({ indices, tasks: added });
     }
   }
   return groups.map(({ indices }) => indices);
@@ -43,7 +43,7 @@ function suspicionOf({ warnings, output, reference }: Result, hasMatch: boolean)
 }
 
 /** The points that may win, fastest first. */
-export function contendersOf(group: readonly Result[]): Result[] {
+export function eligiblePointsOf(group: readonly Result[]): Result[] {
   const hasMatch = group.some(({ output }) => output.verdict === 'match');
   const sound = group.filter((result) => isSound(result) && suspicionOf(result, hasMatch) < 3);
   const least = Math.min(...sound.map((result) => suspicionOf(result, hasMatch)));

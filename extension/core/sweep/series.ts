@@ -94,10 +94,10 @@ export function referenceLinesOf(lines: readonly Line[]): Line[] {
       shared.runs.get(at)?.push(entry);
     }
   }
-  return [...groupBy([...byProblem.values()].flat(), ({ name }) => name).values()].flatMap((namesakes) => {
-    const isTold = new Set(namesakes.map(({ parts }) => parts.join())).size === namesakes.length;
-    return namesakes.map(({ name, line, parts, runs }): Line => {
-      const told = namesakes.length === 1 ? [] : isTold ? parts : line.parts;
+  return [...groupBy([...byProblem.values()].flat(), ({ name }) => name).values()].flatMap((sameNamed) => {
+    const isTold = new Set(sameNamed.map(({ parts }) => parts.join())).size === sameNamed.length;
+    return sameNamed.map(({ name, line, parts, runs }): Line => {
+      const told = sameNamed.length === 1 ? [] : isTold ? parts : line.parts;
       const middles = [...runs].flatMap(([at, entries]) => {
         const middle = entries.sort((a, b) => referenceUs(a) - referenceUs(b))[(entries.length - 1) >> 1];
         return middle ? [[at, middle] as const] : [];

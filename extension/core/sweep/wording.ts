@@ -18,7 +18,7 @@ import {
   timeUs,
   type Kernels,
 } from './points';
-import { contendersOf } from './ranking';
+import { eligiblePointsOf } from './ranking';
 import type { Sweep } from './sweep';
 
 const MAX_NAMED = 3;
@@ -94,7 +94,7 @@ const NOT_BEST: Record<Check['verdict'], string> = {
   clean: '',
 };
 
-const NO_RIVALS = 'None is ranked, since no two have the same inputs and work.';
+const NONE_COMPARABLE = 'None is ranked, since no two have the same inputs and work.';
 
 interface Answer {
   readonly sentences: readonly string[];
@@ -121,9 +121,9 @@ function rankedAnswer(leads: readonly Lead[], sweep: Sweep, kernels: Kernels): A
   const group = sweep.results.filter(
     (result) => isSound(result) && result.point?.group === leader.point?.group,
   );
-  const contenders = new Set(contendersOf(group));
+  const eligible = new Set(eligiblePointsOf(group));
   const passedOver = group.filter(
-    (result) => !contenders.has(result) && (timeUs(result) ?? 0) < (timeUs(leader) ?? 0),
+    (result) => !eligible.has(result) && (timeUs(result) ?? 0) < (timeUs(leader) ?? 0),
   ).length;
   return {
     sentences: [
@@ -160,12 +160,15 @@ function unrankedAnswer(sweep: Sweep, kernels: Kernels): Answer {
       tone: 'neutral',
       quoted: [shortest],
     };
-  const hasNoRivals =
+  const isNoneComparable =
     sweep.state === 'finished' &&
     groupBy(sound, ({ point }) => point?.group).size === sound.length &&
     sound.every(({ point }) => point?.group !== undefined);
   return {
-    sentences: [`Times run from ${placed(shortest)} to ${placed(longest)}.`, hasNoRivals ? NO_RIVALS : ''],
+    sentences: [
+      `Times run from ${placed(shortest)} to ${placed(longest)}.`,
+      isNoneComparable ? NONE_COMPARABLE : '',
+    ],
     brief: `${timeOf(shortest)} to ${timeOf(longest)}`,
     tone: 'neutral',
     quoted: [shortest, longest],

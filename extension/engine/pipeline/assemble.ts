@@ -2,7 +2,7 @@
 import { annotationDiagnostic } from '../../core/launch/checking';
 import { AnnotationError } from '../../core/expression/errors';
 import { problemOf, type Problem } from '../../core/result/failure';
-import { blameGuess } from '../../core/result/guess';
+import { discardFailedGuess } from '../../core/result/guess';
 import type { Check, Result } from '../../core/result/result';
 import { Secrets } from '../../core/result/secrets';
 import { flawOf, wordResult } from '../../core/result/wording';
@@ -114,6 +114,6 @@ function withoutUnprovenRatios(result: Result): Result {
 }
 
 export function assemble(stages: Stages): Result {
-  const result = withoutUnprovenRatios(blameGuess(combine(stages)));
+  const result = withoutUnprovenRatios(discardFailedGuess(combine(stages)));
   return { ...result, message: wordResult(result).headline };
 }

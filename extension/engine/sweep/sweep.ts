@@ -3,7 +3,7 @@ import { isGpuFull } from '../../core/gpu/driverErrors';
 import { problemOf, type Problem } from '../../core/result/failure';
 import type { Check, Result } from '../../core/result/result';
 import { axesOf } from '../../core/sweep/axes';
-import { ruleOn } from '../../core/sweep/leading';
+import { nextRankingStep } from '../../core/sweep/leading';
 import { Progress } from '../../core/sweep/progress';
 import { groupByProblem } from '../../core/sweep/ranking';
 import type { Axis, Sweep, SweepHead } from '../../core/sweep/sweep';
@@ -276,7 +276,7 @@ export class SweepRun {
   private async findLeader(group: readonly PointRecord[]): Promise<PointRecord | undefined> {
     for (;;) {
       const gpu = this.usableGpu();
-      const ruling = ruleOn(group, gpu);
+      const ruling = nextRankingStep(group, gpu);
       if ('ranks' in ruling) {
         const changed = group.filter((point) => ruling.ranks.get(point) !== point.result.point?.rank);
         for (const point of changed) point.place({ rank: ruling.ranks.get(point) });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Gpu } from '../../core/gpu/gpu';
 import type { FindingContext } from '../../core/memcheck/findings';
 import { toolArguments } from '../../core/memcheck/options';
-import { judge, withOverclaims } from '../../core/memcheck/verdict';
+import { judge, withOversizedDescriptors } from '../../core/memcheck/verdict';
 import { Failure, type Problem } from '../../core/result/failure';
 import { checkSchema, type Check, type Tool } from '../../core/result/result';
 import type { StageRequest } from '../gpu/services';
@@ -76,7 +76,7 @@ export async function runCheck(request: CheckRequest): Promise<Check> {
   if (cached) return cached.record;
 
   return cache.withScratch(async (scratch) => {
-    const { buffers, overclaims, problem, output } = await launchUnder(
+    const { buffers, oversized, problem, output } = await launchUnder(
       [sanitizer.path, ...argumentsOf(sanitizer, tool, scratch)],
       checked.launchableBy(tool),
       limitOf(request),
@@ -87,7 +87,7 @@ export async function runCheck(request: CheckRequest): Promise<Check> {
     const read = (name: string): string => textIfPresent(join(scratch, name));
     const log = read('report.txt') || output;
     const found = judge({ tool, log, xml: read('report.xml'), output, problem }, { ...request, buffers });
-    const judged = tool === 'memcheck' ? withOverclaims(found, overclaims, kernel) : found;
+    const judged = tool === 'memcheck' ? withOversizedDescriptors(found, oversized, kernel) : found;
     const isDoubted = tool === 'memcheck' && judged.verdict === 'clean' && checked.doubt;
     const check: Check = isDoubted ? { ...judged, verdict: 'inconclusive', problem: checked.doubt } : judged;
     if (found.verdict === 'inconclusive') platform.log(`${log.slice(0, 8192).trimEnd()}\n`);

@@ -1,6 +1,6 @@
 // One launch in a process of its own, under one of NVIDIA's tools.
 import type { PlacedBuffer } from '../../core/memcheck/findings';
-import type { Overclaim } from '../../core/memcheck/verdict';
+import type { OversizedDescriptor } from '../../core/memcheck/verdict';
 import * as protocol from '../../core/protocol/worker';
 import { problemOf, type Problem } from '../../core/result/failure';
 import { DRIVER_LIMIT } from '../gpu/limits';
@@ -10,7 +10,7 @@ import { Child, type CallOptions, type Limit, type ServerCommand } from '../syst
 
 interface Seen {
   readonly buffers: PlacedBuffer[];
-  readonly overclaims: Overclaim[];
+  readonly oversized: OversizedDescriptor[];
 }
 
 export interface Launchable {
@@ -44,7 +44,7 @@ export async function launchUnder(
   } = request;
   // What the kernel prints is in the log already, from its timing.
   const child = new Child({ ...platform, log: () => undefined }, launchable.server, tool);
-  const seen: Seen = { buffers: [], overclaims: [] };
+  const seen: Seen = { buffers: [], oversized: [] };
   let problem: Problem | undefined;
   try {
     await child.call(protocol.open, { ordinal: settings.gpu }, { signal, limit: DRIVER_LIMIT });

@@ -155,7 +155,7 @@ class Case:
         for statement in statements:
             self._stores.note(statement.node, self.namespace)
             if changes_by_method(statement.node) & self._slice.outline.variables:
-                self._workspace.spoil()
+                self._workspace.invalidate()
             self.annotation.run(statement, self.namespace)
             assigned = statement.binds & self.namespace.keys()
             self._slice.module.__dict__.update({name: self.namespace[name] for name in assigned})

@@ -1,7 +1,7 @@
 // Follows one thread through the kernel, to see what it touches.
-import type { Entity, Module } from '../code/module';
-import { ASSEMBLY } from '../code/plainCode';
-import type { Syntax } from '../code/syntax';
+import type { Entity, Module } from '../parsing/module';
+import { ASSEMBLY } from '../parsing/plainCode';
+import type { Syntax } from '../parsing/syntax';
 import { forget } from '../machine/loops';
 import { Exit, Machine, type Branch, type Jump } from '../machine/machine';
 import { literal, type Term } from '../machine/terms';

@@ -2,11 +2,11 @@
 import { advance } from '../machine/objects';
 import { combine, dividedBy, literal } from '../machine/terms';
 import { asNumber, sizeOf, UNKNOWN, type Callable, type Value } from '../machine/values';
-import { filledWith, spoil } from './contents';
-import type { Host } from './host';
+import { filledWith, forgetContents } from './contents';
+import type { HostInterpreter } from './interpreter';
 
 export function callContainer(
-  host: Host,
+  host: HostInterpreter,
   { name, self }: Callable,
   args: readonly Value[],
 ): Value | undefined {
@@ -33,7 +33,7 @@ export function callContainer(
   if (container.kind === 'pointer' && /^(?:resize|assign|push_back|emplace_back|insert|clear)$/.test(name)) {
     const count = name === 'resize' ? asNumber(first) : undefined;
     container.buffer.bytes = count && combine('*', count, sizeOf(container.pointee));
-    spoil(container);
+    forgetContents(container);
   }
   return UNKNOWN;
 }

@@ -42,6 +42,6 @@ export function loadFrom({ buffer: { contents }, pointee }: Pointer): Value {
 }
 
 /** For the arguments of code that was not followed. */
-export function spoil(value: Value): void {
+export function forgetContents(value: Value): void {
   if (value.kind === 'pointer' || value.kind === 'tensor') value.buffer.contents = ANYTHING;
 }

@@ -1,6 +1,6 @@
 // The calls of the CUDA runtime and the C library that a launch depends on.
 import type { Limits } from '../../gpu/gpu';
-import { nameIn, type Syntax } from '../code/syntax';
+import { nameIn, type Syntax } from '../parsing/syntax';
 import { assign } from '../machine/expressions';
 import { Exit } from '../machine/machine';
 import { convert, fieldOf, read, target } from '../machine/objects';
@@ -16,8 +16,8 @@ import {
   type Contents,
   type Value,
 } from '../machine/values';
-import { filledWith, merged, spoil } from './contents';
-import type { Host } from './host';
+import { filledWith, merged, forgetContents } from './contents';
+import type { HostInterpreter } from './interpreter';
 
 const SUCCESS = literal(0);
 const FROM_GPU: Value = { kind: 'unknown', isFromGpu: true };
@@ -43,7 +43,7 @@ function deviceProperty(name: string, limits: Limits | undefined): Value {
 }
 
 function copy(
-  host: Host,
+  host: HostInterpreter,
   to: Value | undefined,
   from: Value | undefined,
   bytes: Value | undefined,
@@ -74,7 +74,7 @@ function overwrite(to: Value | undefined, contents: Contents, bytes: Value | und
   to.buffer.contents = isWhole ? contents : merged(to.buffer.contents, contents);
 }
 
-function launchIndirectly(host: Host, name: string, args: readonly Value[], node: Syntax): void {
+function launchIndirectly(host: HostInterpreter, name: string, args: readonly Value[], node: Syntax): void {
   const [first, grid = UNKNOWN, block = UNKNOWN, list, shared = literal(0)] = args;
   if (first?.kind === 'function' && list?.kind === 'cells') {
     const values = [...list.cells.values()].map(({ value }) => read(host, target(host, value)));
@@ -104,7 +104,12 @@ function launchIndirectly(host: Host, name: string, args: readonly Value[], node
   );
 }
 
-export function callRuntime(host: Host, { name }: Callable, args: readonly Value[], node: Syntax): Value {
+export function callRuntime(
+  host: HostInterpreter,
+  { name }: Callable,
+  args: readonly Value[],
+  node: Syntax,
+): Value {
   const [first = UNKNOWN, second, third, fourth] = args;
   const { limits } = host.goal;
   const argumentText = (i: number): string => node.fields.arguments?.children[i]?.text ?? '';
@@ -180,7 +185,7 @@ export function callRuntime(host: Host, { name }: Callable, args: readonly Value
   if (/print|[Ff]ree|Destroy|^assert$|Prefetch|Advise|Register$|Sync|cudaFuncSet/.test(name)) return SUCCESS;
 
   for (const arg of args) {
-    spoil(arg);
+    forgetContents(arg);
     // A variable whose address it is given is set by it, unless that has a default.
     const cell = arg.kind === 'cells' && arg.length === 1 ? arg.cells.get(0) : undefined;
     if (cell && cell.value.kind !== 'struct' && !asNumber(cell.value)?.value)

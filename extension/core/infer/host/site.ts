@@ -1,6 +1,6 @@
 import type { Limits } from '../../gpu/gpu';
-import type { Entity, Module } from '../code/module';
-import type { Syntax } from '../code/syntax';
+import type { Entity, Module } from '../parsing/module';
+import type { Syntax } from '../parsing/syntax';
 import type { Term } from '../machine/terms';
 import { describe } from '../machine/types';
 import type { Buffer, Contents, Value } from '../machine/values';

@@ -1,5 +1,5 @@
 // As much of a torch tensor as an extension's wrapper asks for: contiguous, with sizes that may be open.
-import type { Syntax } from '../code/syntax';
+import type { Syntax } from '../parsing/syntax';
 import { combine, literal, type Term } from '../machine/terms';
 import {
   ANY,
@@ -13,7 +13,7 @@ import {
   type Value,
 } from '../machine/values';
 import { filledWith } from './contents';
-import type { Host } from './host';
+import type { HostInterpreter } from './interpreter';
 
 /** For the dimensions in front of a matrix, such as the batch and the heads. */
 const OUTER_SIZE = 8;
@@ -26,7 +26,11 @@ export function openTensor(name: string, key: string): Tensor {
 const known = new WeakMap<Tensor, { rank: Term; sizes: readonly Term[] }>();
 
 /** A tensor has the least rank that the code has asked of it. */
-function shapeOf(host: Host, tensor: Tensor, leastRank = 1): { rank: Term; sizes: readonly Term[] } {
+function shapeOf(
+  host: HostInterpreter,
+  tensor: Tensor,
+  leastRank = 1,
+): { rank: Term; sizes: readonly Term[] } {
   const { name, key, sizes } = tensor;
   if (sizes) return { rank: literal(sizes.length), sizes };
   const rank = known.get(tensor)?.rank ?? host.chosen(`${name}_rank`, `${key} rank`, 'default', literal(1));
@@ -69,7 +73,7 @@ function made(sizes: readonly Term[] | undefined, maker: string, key: string): V
 }
 
 function callMethod(
-  host: Host,
+  host: HostInterpreter,
   tensor: Tensor,
   { name, templateArguments: [type] = [] }: Callable,
   args: readonly Value[],
@@ -98,7 +102,7 @@ function callMethod(
 }
 
 export function callTorch(
-  host: Host,
+  host: HostInterpreter,
   callee: Callable,
   args: readonly Value[],
   node: Syntax,

@@ -1,6 +1,6 @@
-import type { Entity } from '../code/module';
-import { ASSEMBLY } from '../code/plainCode';
-import { nameIn, withoutTemplate, type Syntax } from '../code/syntax';
+import type { Entity } from '../parsing/module';
+import { ASSEMBLY } from '../parsing/plainCode';
+import { nameIn, withoutTemplate, type Syntax } from '../parsing/syntax';
 import { assign, evaluate, evaluateAll, placeOf } from './expressions';
 import { MAX_DEPTH, type Machine } from './machine';
 import { lookUp } from './names';

@@ -1,7 +1,7 @@
 import { AnnotationError } from '../../expression/errors';
 import { parseNumber, parseQuoted } from '../../expression/literals';
-import { LESS } from '../code/plainCode';
-import { nameIn, type Syntax } from '../code/syntax';
+import { LESS } from '../parsing/plainCode';
+import { nameIn, type Syntax } from '../parsing/syntax';
 import { evaluateCall } from './calls';
 import type { Machine } from './machine';
 import { lookUpQualified, memberOf } from './names';

@@ -1,11 +1,11 @@
 // A loop of a million iterations is run twice, and then once more at its end.
-import type { Syntax } from '../code/syntax';
+import type { Syntax } from '../parsing/syntax';
 import type { Jump, Machine } from './machine';
 import { literal, type Term } from './terms';
 import { truthOf, UNKNOWN, type Cell, type Value } from './values';
 
 const MAX_ITERATIONS = 64;
-/** Enough for a program that tries a few block sizes in turn. */
+/** EnoughLaunches for a program that tries a few block sizes in turn. */
 const MAX_LAUNCHING_ITERATIONS = 12;
 const MAX_SKIP = 2 ** 44;
 

@@ -1,6 +1,6 @@
 // The state of one evaluation. The host's walk and a thread's walk each decide what they cannot know.
-import type { Entity, Module } from '../code/module';
-import type { Syntax } from '../code/syntax';
+import type { Entity, Module } from '../parsing/module';
+import type { Syntax } from '../parsing/syntax';
 import type { Place } from './objects';
 import { Scope } from './scope';
 import type { Term } from './terms';

@@ -1,6 +1,6 @@
 // What a name means. Globals and class members are evaluated when they are first asked for.
-import type { Entity } from '../code/module';
-import { childrenIn, nameIn, withoutTemplate, type Syntax } from '../code/syntax';
+import type { Entity } from '../parsing/module';
+import { childrenIn, nameIn, withoutTemplate, type Syntax } from '../parsing/syntax';
 import { MAX_DEPTH, type Machine } from './machine';
 import { Scope } from './scope';
 import { execute } from './statements';

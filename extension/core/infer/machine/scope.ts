@@ -1,4 +1,4 @@
-import type { Entity, Module } from '../code/module';
+import type { Entity, Module } from '../parsing/module';
 import type { Cell } from './values';
 
 /** Names in a block, a call or a class. Types and functions are held in cells like any value. */

@@ -1,5 +1,5 @@
-import { SHARED } from '../code/plainCode';
-import { childrenIn, wordsOf, type Syntax } from '../code/syntax';
+import { SHARED } from '../parsing/plainCode';
+import { childrenIn, wordsOf, type Syntax } from '../parsing/syntax';
 import { binary, evaluate, evaluateAll, placeOf } from './expressions';
 import { runLoop } from './loops';
 import { Exit, type Jump, type Machine } from './machine';

@@ -1,7 +1,7 @@
 import { builtinType } from '../../compile/types';
 import { isFloat } from '../../compile/scalars';
-import type { Entity } from '../code/module';
-import { childrenIn, nameIn, withoutTemplate, type Syntax } from '../code/syntax';
+import type { Entity } from '../parsing/module';
+import { childrenIn, nameIn, withoutTemplate, type Syntax } from '../parsing/syntax';
 import { evaluate } from './expressions';
 import type { Machine } from './machine';
 import { lookUp, lookUpQualified } from './names';

@@ -1,5 +1,5 @@
-import type { Entity } from '../code/module';
-import type { Syntax } from '../code/syntax';
+import type { Entity } from '../parsing/module';
+import type { Syntax } from '../parsing/syntax';
 import type { Scope } from './scope';
 import { literal, spelled, type Term } from './terms';
 

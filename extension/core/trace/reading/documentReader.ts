@@ -11,7 +11,7 @@ import {
   QUOTE,
 } from './bytes';
 import type { EventScanner } from './eventScanner';
-import { explainArray, explainObject, explainStart } from './lookalikes';
+import { explainArray, explainObject, explainStart } from './otherFormats';
 import { decodeString, decodeUtf8 } from './names';
 
 export interface EventSink {

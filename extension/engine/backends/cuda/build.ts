@@ -9,7 +9,7 @@ import {
   type PtxVariable,
 } from '../../../core/compile/ptx';
 import { Questionnaire } from '../../../core/compile/questions';
-import { findMisfit } from '../../../core/gpu/fit';
+import { findLimitViolation } from '../../../core/gpu/fit';
 import { computeOccupancy } from '../../../core/gpu/occupancy';
 import type { Lowered } from '../../../core/launch/lowering';
 import { volume, type Allocation, type Plan } from '../../../core/launch/plan';
@@ -41,7 +41,7 @@ export interface Build {
   /** The compile-time report. */
   readonly report: Required<Pick<Result, 'launch' | 'resources' | 'variables' | 'warnings'>>;
   /** Why the GPU would refuse the launch, if it would. */
-  readonly misfit: { readonly failure: Failure; readonly diagnostic: Diagnostic } | undefined;
+  readonly violation: { readonly failure: Failure; readonly diagnostic: Diagnostic } | undefined;
 }
 
 function resourcesOf(binary: Binary, symbol: string): Resources {
@@ -117,12 +117,12 @@ export async function buildLaunch(
       variables: variables.filter(isPresent),
     });
   const memory = replay ?? lowered;
-  const misfit = findMisfit(geometry, entry, resources, limits);
+  const violation = findLimitViolation(geometry, entry, resources, limits);
   const blamed =
-    misfit &&
-    (misfit.part === 'cluster' || misfit.part === 'cooperative'
-      ? target.definitions.get(misfit.part)?.value
-      : statement[misfit.part]);
+    violation &&
+    (violation.part === 'cluster' || violation.part === 'cooperative'
+      ? target.definitions.get(violation.part)?.value
+      : statement[violation.part]);
 
   // The kernel may overwrite the module's variables too, so they are watched and restored like buffers.
   const unfilled = variables.filter(
@@ -162,7 +162,7 @@ export async function buildLaunch(
       resources: {
         ...resources,
         occupancy:
-          limits && !misfit
+          limits && !violation
             ? computeOccupancy(limits, resources, volume(geometry.block), geometry.sharedBytes)
             : undefined,
       },
@@ -180,14 +180,14 @@ export async function buildLaunch(
         }),
       ],
     },
-    misfit: misfit && {
-      failure: new Failure('launch', misfit.cause, misfit.remedy),
+    violation: violation && {
+      failure: new Failure('launch', violation.cause, violation.remedy),
       diagnostic: {
         file: source.file,
         ...source.lines.rangeOf(blamed ?? statement),
         severity: 'error',
         source: 'annotation',
-        message: `${misfit.cause} ${misfit.remedy}`,
+        message: `${violation.cause} ${violation.remedy}`,
       },
     },
   };

@@ -97,7 +97,7 @@ async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledL
   let build: Build;
   try {
     build = await buildLaunch(benchmark, statement, context, noteCompile(draft));
-    if (build.misfit && inference) throw build.misfit.failure;
+    if (build.violation && inference) throw build.violation.failure;
   } catch (failure) {
     const isGuessWrong = failure instanceof AnnotationError || problemOf(failure).kind === 'launch';
     if (!inspectOnly || !inference || !isGuessWrong || benchmark.overrides?.length) throw failure;
@@ -106,12 +106,12 @@ async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledL
     note(draft, { inference: { ...inference, ...withdrawn, reason } });
     return buildAlone(draft, context);
   }
-  const { plan, ptx, misfit } = build;
+  const { plan, ptx, violation } = build;
   draft.compiled = { plan, ptx, symbol: plan.symbol, binaryPath: plan.binaryPath };
   note(draft, { ...build.report, roofline: rooflineOf(build, target.hardware) });
-  if (misfit) {
-    note(draft, { diagnostics: [misfit.diagnostic, ...(draft.report.diagnostics ?? [])] });
-    throw misfit.failure;
+  if (violation) {
+    note(draft, { diagnostics: [violation.diagnostic, ...(draft.report.diagnostics ?? [])] });
+    throw violation.failure;
   }
   if (inspectOnly || !gpu) return undefined;
   if (gpu instanceof Failure) throw gpu;

@@ -97,7 +97,7 @@ async function buildKernel(
       error.message,
     );
   }
-  if (built.misfit) throw built.misfit.failure;
+  if (built.violation) throw built.violation.failure;
 
   const { parameters, allocations, ...kernel } = built.plan;
   const paired = pairWithKernel(build.lowered, { allocations, sources: built.lowered.sources });
@@ -128,10 +128,10 @@ function findKernel(
   const file =
     code.file === undefined ? benchmark.source.file : resolve(dirname(benchmark.source.file), code.file);
   const source = context.sourceAt(file, benchmark.source);
-  const namesakes = source.kernels.filter(({ qualifiedName }) => `::${qualifiedName}`.endsWith(`::${name}`));
+  const sameNamed = source.kernels.filter(({ qualifiedName }) => `::${qualifiedName}`.endsWith(`::${name}`));
   // If a kernel names itself and has an overload or a twin in another namespace, it means that one.
   const kernels =
-    namesakes.length > 1 ? namesakes.filter((kernel) => kernel !== benchmark.kernel) : namesakes;
+    sameNamed.length > 1 ? sameNamed.filter((kernel) => kernel !== benchmark.kernel) : sameNamed;
   const exact = kernels.filter(({ qualifiedName }) => qualifiedName === name);
   const [kernel, another] = exact.length > 0 ? exact : kernels;
   if (!kernel || another) {

@@ -42,9 +42,9 @@ function loading(
 function checkedCall(platform: Platform, call: ReadyCall): Launchable {
   return {
     ...loading(platform, call, UNCACHED),
-    launch: async (child, options, { buffers, overclaims }) => {
+    launch: async (child, options, { buffers, oversized }) => {
       try {
-        overclaims.push(...(await child.call(protocol.runOnce, { plan: tunedPlanOf(call) }, options)));
+        oversized.push(...(await child.call(protocol.runOnce, { plan: tunedPlanOf(call) }, options)));
       } finally {
         const placed = child.alive ? await child.call(protocol.buffers, {}, { limit: DRIVER_LIMIT }) : [];
         buffers.push(...placed.map((buffer) => ({ ...buffer, address: BigInt(buffer.address) })));

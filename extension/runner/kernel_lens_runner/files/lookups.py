@@ -29,7 +29,7 @@ def _callers() -> Iterator[str]:
         frame = frame.f_back
 
 
-class _Noting:
+class _NotingWrapper:
     """Unlike a function, and like the built-in one that it replaces, it never becomes a method."""
 
     def __init__(self, original: Callable[..., Any], note: Callable[[str], None]) -> None:
@@ -59,7 +59,7 @@ def note_lookups(guard: FileGuard) -> None:
 
     for name, note in (("stat", note_status), ("listdir", note_listing), ("scandir", note_listing)):
         original = getattr(os, name)
-        setattr(os, name, noting := _Noting(original, note))
+        setattr(os, name, noting := _NotingWrapper(original, note))
         for supporting in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if original in supporting:
                 supporting.add(noting)

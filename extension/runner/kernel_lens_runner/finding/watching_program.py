@@ -56,7 +56,7 @@ def _own_files() -> list[str]:
     return sorted(path for path in paths if isinstance(path, str) and path.endswith(".py") and is_own(path))
 
 
-class _Program:
+class _ProgramWatcher:
     """Keeps the program from doing harm, and notes what it uses, which decides when to run it again."""
 
     def __init__(self, request: Json) -> None:
@@ -84,7 +84,7 @@ class _Program:
         _finish({**({"problem": explain(problem, self._file)} if problem else outcome), **used})
 
 
-def _save(program: _Program, launch: Launch, target: Target) -> None:
+def _save(program: _ProgramWatcher, launch: Launch, target: Target) -> None:
     from .saving import save_launch
 
     try:
@@ -100,7 +100,7 @@ def _save(program: _Program, launch: Launch, target: Target) -> None:
     program.finish(present(site=places[0] if places else None, python="{}.{}".format(*sys.version_info)))
 
 
-def _watch(program: _Program) -> None:
+def _watch(program: _ProgramWatcher) -> None:
     request = program.request
     kernel = request["kernel"]
     target = Target(request["source"]["file"], kernel["name"], kernel["firstLine"], kernel["line"])
@@ -130,7 +130,7 @@ def _watch(program: _Program) -> None:
 def watch_once_imported() -> None:
     # A process may outlive the capture that started it.
     with contextlib.suppress(KeyError, OSError):
-        program = _Program(_request())
+        program = _ProgramWatcher(_request())
         after_import("triton", lambda: _watch(program))
 
 
@@ -145,7 +145,7 @@ def run_script() -> None:
     source = request["source"]
     file, text = source["file"], source["text"]
     try:
-        program = _Program(request)
+        program = _ProgramWatcher(request)
     except Problem as problem:
         _finish({"problem": explain(problem, file)})
     succeeded = True

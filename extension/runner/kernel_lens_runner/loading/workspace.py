@@ -88,12 +88,12 @@ class Workspace:
         self._wanted: list[ast.stmt] = []
         self._after_loading: tuple[ProcessState, dict[str, Any]] | None = None
 
-    def spoil(self) -> None:
+    def invalidate(self) -> None:
         """The module's objects may have been changed, so the next benchmark makes them anew."""
         self._after_loading = None
 
     def forget_all(self) -> None:
-        self.spoil()
+        self.invalidate()
         self.importer.forget(self.importer.loaded)
 
     def _forget_if_data_changed(self, file: str) -> None:

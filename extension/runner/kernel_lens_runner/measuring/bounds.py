@@ -52,12 +52,12 @@ def _claims(arguments: Mapping[str, Any]) -> dict[int, tuple[str, int]]:
 
 @contextmanager
 def bounded(
-    arguments: Mapping[str, Any], tensors: Iterable[torch.Tensor], overclaims: list[Json], can_wait: bool
+    arguments: Mapping[str, Any], tensors: Iterable[torch.Tensor], oversized: list[Json], can_wait: bool
 ) -> Iterator[None]:
     """Moves each view of a larger tensor into an allocation of its own, for the time of one launch.
 
     The sanitizer does not see what a tensor descriptor reaches. So the memory that one claims beyond its
-    tensor is marked, and `overclaims` is told whether it was written. That takes a wait for the GPU.
+    tensor is marked, and `oversized` is told whether it was written. That takes a wait for the GPU.
     """
     claims = _claims(arguments)
     moves = []
@@ -79,7 +79,7 @@ def bounded(
     for own, copy, claimed, originals in moves:
         own.copy_(copy[: len(own)])
         is_written = can_wait and bool(claimed) and bool((copy[len(own) :] != _MARK).any())
-        overclaims += [
+        oversized += [
             {"name": name, "extraBytes": size - span_bytes(each), "isWritten": is_written}
             for name, size, each in claimed
         ]

@@ -26,7 +26,7 @@ class _Check:
         self.graphs, self.placements = Graphs(gpu.synchronize), Placements()
         self.graphs.install()
         self.placements.install()
-        self.overclaims: list[Json] = []
+        self.oversized: list[Json] = []
         # Why the check proves nothing, though it has run to its end.
         self.doubt: Problem | None = None
         # After a fault, freeing a tensor would end the process before it has said where they lay.
@@ -54,7 +54,7 @@ class _Check:
             movable = [] if self._may_point_to_tensors(launch) else list(tensors.values())
         else:
             movable = [each for each in tensors.values() if not self.placements.has_given_address(each)]
-        with bounded(launch.arguments, movable, self.overclaims, can_wait):
+        with bounded(launch.arguments, movable, self.oversized, can_wait):
             self.placements.add(tensors, are_first=True)
             compiled = proceed()
             if can_wait:
@@ -99,6 +99,6 @@ def run_once(gpu: Gpu, make_call: Callable[[], Call], buffers: list[Json]) -> li
     finally:
         buffers[:] = check.placements.buffers()
     problem = check.graphs.problem or check.doubt
-    if problem and not any(each["isWritten"] for each in check.overclaims):
+    if problem and not any(each["isWritten"] for each in check.oversized):
         raise problem
-    return check.overclaims
+    return check.oversized

@@ -66,7 +66,7 @@ class _Results(CompileSafeMode):
 
 
 @dataclass
-class _Capture:
+class _GraphRecording:
     has_freed_memory: bool = False
 
 
@@ -75,10 +75,10 @@ class Graphs:
         self._synchronize = synchronize
         # Why a graph could not be checked. The user's code may have caught it.
         self.problem: Problem | None = None
-        self._current: _Capture | None = None
-        self._captures: weakref.WeakKeyDictionary[Any, _Capture] = weakref.WeakKeyDictionary()
+        self._current: _GraphRecording | None = None
+        self._captures: weakref.WeakKeyDictionary[Any, _GraphRecording] = weakref.WeakKeyDictionary()
         # By address, the capture that made each allocation, and the storages that are kept for it.
-        self._owners: dict[int, _Capture] = {}
+        self._owners: dict[int, _GraphRecording] = {}
         self._kept: dict[int, torch.UntypedStorage] = {}
         self._during_capture = contextlib.ExitStack()
         self._follows_memory = False
@@ -120,7 +120,7 @@ class Graphs:
         _gpu_trace.register_callback_for_memory_allocation(self._note_allocation)
         _gpu_trace.register_callback_for_memory_deallocation(self._note_freeing)
         # Without these reports a graph would replay freed memory, and its kernels would be blamed.
-        self._current = trial = _Capture()
+        self._current = trial = _GraphRecording()
         torch.empty(1, device="cuda")
         self._current = None
         if not trial.has_freed_memory:
@@ -135,7 +135,7 @@ class Graphs:
             self._follow_memory()
         # In the stricter modes, cudaMalloc ends a capture.
         original(graph, *args[:1], **{**options, "capture_error_mode": "relaxed"})
-        self._current = self._captures[graph] = _Capture()
+        self._current = self._captures[graph] = _GraphRecording()
         # Under a dispatch mode a compiled function may run as eager operators, which are not what was timed.
         if not getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("stats"):
             self._during_capture.enter_context(_Results(self._keep))

@@ -1,6 +1,6 @@
 import { chmodSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { complaintIn } from '../../../../core/compile/log';
+import { firstProblemIn } from '../../../../core/compile/log';
 import { librariesUsedBy } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
 import { findLibrary } from '../../../tools/toolchain';
@@ -49,7 +49,7 @@ export async function buildExecutable(
   log(`${compiled.log.trimEnd()}\n`);
   const unfit = unfitLibrary(compiled.log, nvcc, found);
   if (unfit) throw unfit;
-  const first = /undefined reference to .*/.exec(compiled.log)?.[0] ?? complaintIn(compiled.log);
+  const first = /undefined reference to .*/.exec(compiled.log)?.[0] ?? firstProblemIn(compiled.log);
   throw new Failure(
     'compile',
     `nvcc cannot build ${basename(translationUnit.file.path)} alone: ${first.replace(/\.$/, '')}.`,

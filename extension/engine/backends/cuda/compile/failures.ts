@@ -1,4 +1,4 @@
-import { complaintIn } from '../../../../core/compile/log';
+import { firstProblemIn } from '../../../../core/compile/log';
 import { diskIsFull, Failure, saysDiskIsFull } from '../../../../core/result/failure';
 import { listWords } from '../../../../core/result/format';
 import type { Diagnostic } from '../../../../core/result/result';
@@ -23,7 +23,7 @@ function leadingError(errors: readonly Diagnostic[]): Diagnostic | undefined {
 }
 
 export function explainFailure({ compiler, log, missing }: Sliced, errors: readonly Diagnostic[]): Failure {
-  const first = leadingError(errors)?.message ?? complaintIn(log);
+  const first = leadingError(errors)?.message ?? firstProblemIn(log);
   if (saysDiskIsFull(log)) return diskIsFull(`${compiler.name} could not write its files`);
   if (
     errors.length === 0 &&

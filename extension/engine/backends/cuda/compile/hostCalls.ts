@@ -1,4 +1,4 @@
-import { complaintIn } from '../../../../core/compile/log';
+import { firstProblemIn } from '../../../../core/compile/log';
 import {
   foreignNames,
   hasDeviceCode,
@@ -80,7 +80,7 @@ export class HostCalls {
     log(`${compiled.log.trimEnd()}\n`);
     const unfit = unfitLibrary(compiled.log, nvcc, found);
     if (unfit) throw unfit;
-    const first = complaintIn(compiled.log);
+    const first = firstProblemIn(compiled.log);
     const headerless = required.find(({ header }) => first.includes(header));
     if (headerless) throw missingLibrary(headerless);
     throw new Failure(

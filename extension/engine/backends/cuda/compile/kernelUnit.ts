@@ -1,5 +1,5 @@
 import { readAnswers } from '../../../../core/compile/answers';
-import { blameQuestion, toDiagnostics } from '../../../../core/compile/diagnostics';
+import { toAnnotationError, toDiagnostics } from '../../../../core/compile/diagnostics';
 import { readMessages, type CompilerMessage } from '../../../../core/compile/log';
 import { insertProbe } from '../../../../core/compile/probe';
 import { keyOf, type Answers, type Question, type Questionnaire } from '../../../../core/compile/questions';
@@ -116,7 +116,7 @@ export class KernelUnit {
     const { questions } = questionnaire;
     const own = new Map(questions.map((question) => [keyOf(question), question]));
     const blameIn = ({ messages, questions: asked }: Compilation): AnnotationError | undefined =>
-      blameQuestion(
+      toAnnotationError(
         messages,
         asked.map((question) => own.get(keyOf(question))),
       );
@@ -124,7 +124,7 @@ export class KernelUnit {
       JSON.stringify([[...macros], questions.find(({ kind }) => kind === 'entry')?.text]),
       questions,
       (all) => this.compileWith(all, macros),
-      (batch) => blameIn(batch) !== undefined || !blameQuestion(batch.messages, batch.questions),
+      (batch) => blameIn(batch) !== undefined || !toAnnotationError(batch.messages, batch.questions),
     );
 
     const { compiled, binary, diagnostics, answerTo } = compilation;
@@ -191,7 +191,7 @@ export class KernelUnit {
     const isOwnFault = diagnostics.some(({ severity }) => severity === 'error');
     // An unclosed bracket swallows the probe, which is then sliced away or blamed by the compiler.
     const unclosed = answerTo ? undefined : compiled.unclosed?.(isOwnFault);
-    if (!compiled.binary && (isOwnFault || !blameQuestion(messages, questions)))
+    if (!compiled.binary && (isOwnFault || !toAnnotationError(messages, questions)))
       log(`${compiled.log.trimEnd()}\n`);
     return {
       questions,

@@ -1,6 +1,6 @@
 // Tells a compiler that cannot be used from a mistake in a kernel or its annotation.
 import type { SortedFlags } from '../../../../core/compile/flags';
-import { complaintIn, readMessages } from '../../../../core/compile/log';
+import { firstProblemIn, readMessages } from '../../../../core/compile/log';
 import { isProbeFile } from '../../../../core/compile/probe';
 import { TRIAL_FILE, trialSource } from '../../../../core/compile/trial';
 import { Failure } from '../../../../core/result/failure';
@@ -37,7 +37,7 @@ export async function tryCompiler(
   const { name, version } = compiled.compiler;
   throw new Failure(
     'machine',
-    `${name} ${version} cannot compile the code that Kernel Lens adds to every kernel: ${complaintIn(compiled.log).replace(/\.$/, '')}.`,
+    `${name} ${version} cannot compile the code that Kernel Lens adds to every kernel: ${firstProblemIn(compiled.log).replace(/\.$/, '')}.`,
     'Your kernel and its annotation are not the cause. Try without your flags, or with another toolkit. The log has the full output.',
     'see-log',
   );

@@ -6,12 +6,12 @@ export function findCallers(kernel: Entity, modules: readonly Module[]): Map<Ent
   for (const [callee, distance] of distances) {
     if (callee.name === 'main') continue;
     for (const module of modules) {
-      const namesakes = module.functions.filter(({ name }) => name === callee.name);
+      const sameNamed = module.functions.filter(({ name }) => name === callee.name);
       // Another program's function of the same name is not this one.
       if (
         module !== callee.module &&
-        (namesakes.length > 0 || callee.declaration.specifiers.has('static')) &&
-        !namesakes.some((other) => isSame(other, callee))
+        (sameNamed.length > 0 || callee.declaration.specifiers.has('static')) &&
+        !sameNamed.some((other) => isSame(other, callee))
       )
         continue;
       for (const caller of module.functions) {

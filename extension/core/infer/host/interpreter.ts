@@ -1,7 +1,7 @@
 // Runs host code up to the kernel's launches.
-import { isSame } from '../code/callers';
-import type { Entity } from '../code/module';
-import { wordsOf, type Syntax } from '../code/syntax';
+import { isSame } from '../parsing/callers';
+import type { Entity } from '../parsing/module';
+import { wordsOf, type Syntax } from '../parsing/syntax';
 import { chooseOverload, deduce } from '../machine/calls';
 import { Exit, Machine, OutOfSteps, type Branch, type Jump } from '../machine/machine';
 import { construct, convert, fieldOf, type Place } from '../machine/objects';
@@ -21,7 +21,7 @@ import {
   type Value,
 } from '../machine/values';
 import { usualValue, type Choices } from './choices';
-import { loadFrom, spoil, storeInto } from './contents';
+import { loadFrom, forgetContents, storeInto } from './contents';
 import { callRuntime } from './runtime';
 import { callContainer } from './containers';
 import { buffersIn, describeSite, type Goal, type Site } from './site';
@@ -32,7 +32,7 @@ const MAX_HELPER_STEPS = 20_000;
 const MAX_LAUNCHES = 12;
 
 /** The run has seen enough launches. */
-export class Enough extends Error {}
+export class EnoughLaunches extends Error {}
 
 function lastStatement(node: Syntax | undefined): Syntax | undefined {
   return node?.type === 'compound_statement' ? lastStatement(node.children.at(-1)) : node;
@@ -43,7 +43,7 @@ const isFatal = (node: Syntax | undefined): boolean =>
 const leaves = (node: Syntax | undefined): boolean =>
   isFatal(node) || /^(?:return|goto|continue)_/.test(lastStatement(node)?.type ?? '');
 
-export class Host extends Machine {
+export class HostInterpreter extends Machine {
   readonly keepsStructs = true;
   readonly shortLoop = 8;
   readonly sites: Site[] = [];
@@ -141,7 +141,7 @@ export class Host extends Machine {
     } catch (error) {
       if (leads || !(error instanceof Exit || (error instanceof OutOfSteps && this.steps < maxSteps)))
         throw error;
-      args.forEach(spoil);
+      args.forEach(forgetContents);
       return UNKNOWN;
     } finally {
       [this.body, this.maxSteps] = [outer, maxSteps];
@@ -303,7 +303,7 @@ export class Host extends Machine {
     };
     if (this.sites.some((other) => describeSite(other) === describeSite(site))) this.repeats++;
     else this.sites.push(site);
-    if (this.sites.length >= MAX_LAUNCHES) throw new Enough();
+    if (this.sites.length >= MAX_LAUNCHES) throw new EnoughLaunches();
   }
 
   sizesOf(value: Value | undefined): Term[] | undefined {

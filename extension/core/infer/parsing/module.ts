@@ -65,9 +65,9 @@ export class Module {
       const entity = new Entity(declaration, this);
       const names = declaration.kind === 'function' ? declaration.names.slice(0, 1) : declaration.names;
       for (const name of names) {
-        const namesakes = this.byName.get(name) ?? [];
-        this.byName.set(name, namesakes);
-        namesakes.push(entity);
+        const sameNamed = this.byName.get(name) ?? [];
+        this.byName.set(name, sameNamed);
+        sameNamed.push(entity);
       }
       this.functions.push(
         ...[entity, ...entity.members].filter(({ isDefinedFunction }) => isDefinedFunction),
