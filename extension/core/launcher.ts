@@ -1,10 +1,13 @@
 // The command that starts a program where the GPU is.
 import { parse } from 'shell-quote';
 
-/** Without them, srun holds back what the program prints, or starts it once for each GPU. The user's own come later, and win. */
+/**
+ * Without these options, srun buffers the program's output, or starts the program once for each GPU. The
+ * user's own options come later, and override them.
+ */
 const FOR_SRUN = ['--unbuffered', '--ntasks=1', '--job-name=kernel-lens'];
 
-/** Split as a shell would split it. Undefined if it needs more of a shell than that. */
+/** Splits a launcher command as a shell would. Undefined if it needs other shell features. */
 export function launcherWords(launcher: string): string[] | undefined {
   const refuse = (): never => {
     throw new Error('It names a variable.');

@@ -17,7 +17,7 @@ function whole(fallback: number, least: number, most: number): z.ZodMiniDefault<
   return z._default(z.int(error).check(z.gte(least, error), z.lte(most, error)), fallback);
 }
 
-/** The editor's `kernelLens.*` settings and the command line's options both become this. */
+/** The schema of both the editor's `kernelLens.*` settings and the command line's options. */
 const settingsSchema = z.object({
   toolkitPath: path,
   sanitizerPath: path,
@@ -26,14 +26,14 @@ const settingsSchema = z.object({
   includePaths: texts,
   defines: texts,
   flags: texts,
-  /** Empty for the GPU's own. */
+  /** The architecture to compile for. Empty for the GPU's own. */
   arch: z._default(
     z
       .string('must be text')
       .check(z.refine((arch) => arch === '' || ARCH_PATTERN.test(arch), 'must look like sm_90')),
     '',
   ),
-  /** A GPU's name, for the report where there is none to time on. */
+  /** The name of the GPU to assume in the report, on a machine that has none. */
   assumedGpu: z._default(z.string('must be text'), ''),
   gpu: z._default(z.int('must be a whole number, counted from 0').check(z.gte(0, 'must not be negative')), 0),
   /** A command that starts a program where the GPU is. */
@@ -59,7 +59,7 @@ const settingsSchema = z.object({
   sanitizerTimeoutSeconds: seconds(120, 0.1),
   idleSeconds: seconds(120, 0),
   captureLimitGib: z._default(z.number('must be a number').check(z.positive('must be above 0')), 16),
-  /** Without it, the history's own limit holds. */
+  /** If this is absent, the history's own limit applies. */
   historyLimitMib: z.optional(z.number('must be a number').check(z.gte(1, 'must be at least 1'))),
 });
 export type Settings = z.infer<typeof settingsSchema>;

@@ -7,15 +7,19 @@ export type Form = (typeof FORMS)[number];
 
 export interface Instruction {
   readonly text: string;
-  /** Innermost first: where it was written, then each call that it was inlined at. */
+  /**
+   * The source places, innermost first: where the instruction was written, then each call that inlined it.
+   */
   readonly places: readonly Place[];
-  /** In SASS: bytes from the kernel's start, unless it belongs to a function that lies apart. */
+  /**
+   * For SASS, the distance in bytes from the kernel's start. Absent in a function that has its own section.
+   */
   readonly offset?: number | undefined;
 }
 
 export interface Listing {
   readonly lines: readonly string[];
-  /** For each line, those of its places that are in the user's own files. */
+  /** For each line of the listing, its source places in the user's own files. */
   readonly places: readonly (readonly Place[])[];
 }
 
@@ -23,7 +27,7 @@ const MAX_EDITS = 5000;
 
 const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
 
-/** A compiler writes what is not ASCII in a path as octal bytes. */
+/** Decodes a path from a compiler's output, which writes non-ASCII characters as octal bytes. */
 export function unescapePath(path: string): string {
   const encoded = path
     .replaceAll('%', '%25')
@@ -37,7 +41,7 @@ export function unescapePath(path: string): string {
   }
 }
 
-/** Gives those of an instruction's places that are in the user's own files. */
+/** Returns a filter that keeps the places in the user's own files. */
 export function ownPlaces(sources: Record<string, string>): (places: readonly Place[]) => Place[] {
   const paths = Object.keys(sources);
   const own = ({ file, line }: Place): Place[] => {
@@ -76,7 +80,7 @@ export function listingOf(instructions: readonly Instruction[], sources: Record<
   return { lines, places };
 }
 
-/** By its number in the text that was compiled, each line's number now. One that has changed has none. */
+/** Maps line numbers in the compiled text to line numbers in the current text. Changed lines are left out. */
 export function survivingLines(compiled: string, now: string): Map<number, number> {
   const lines = new Map<number, number>();
   let [old, current] = [1, 1];

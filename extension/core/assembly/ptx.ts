@@ -40,7 +40,8 @@ export function ptxInstructions(ptx: string, symbol: string): Instruction[] {
           : [
               {
                 text: text
-                  // An older NVRTC numbers calls on from one compile to the next.
+                  // An older NVRTC does not restart its call numbers for each compile, so they would differ
+                  // in a diff.
                   .replace(/\/\/ callseq .*/, '')
                   .trimEnd()
                   .replace(/^\t/, '    ')

@@ -21,7 +21,7 @@ function instructionsIn(section: string, isKernel: boolean): Instruction[] {
     if (code !== undefined) instructions.push({ text: `${guard.padStart(7)} ${code};`, places, offset });
     else if (isFunction || /^\.L\w+:$/.test(text)) instructions.push({ text, places: [] });
   }
-  // What pads it to a whole cache line.
+  // Drop the NOPs that pad the code to a whole cache line.
   return instructions.slice(0, instructions.findLastIndex(({ text }) => !/^\s*NOP;$|:$/.test(text)) + 1);
 }
 

@@ -1,24 +1,27 @@
-// What a result says of a Python call, beyond what it says of any launch.
+// The fields that a Python call's result has in addition to those of any launch.
 import * as z from 'zod/mini';
 import { array, boolean, number, object, optional, string } from 'zod/mini';
 import { problemSchema } from '../result/failure';
 
 const amount = optional(number());
 
-/** Calls of one operator on the same shapes. What is not known is absent, never 0. */
+/** The calls of one operator on the same shapes. An unknown amount is absent, never 0. */
 const operatorSchema = object({
   name: string(),
   shapes: string(),
   count: number(),
-  /** Totals over the count. */
+  /** The amounts are totals over all `count` calls. */
   flops: amount,
   readBytes: amount,
   writtenBytes: amount,
-  /** At 75% of the arithmetic peak, at the memory's peak, and the larger of those that are known. */
+  /**
+   * Estimated times: at 75% of the arithmetic peak, at the memory's peak, and the larger of the two that is
+   * known.
+   */
   computeUs: amount,
   transferUs: amount,
   estimateUs: amount,
-  /** From the profiler's records. */
+  /** The time measured by the profiler. */
   measuredUs: amount,
 });
 export type Operator = z.infer<typeof operatorSchema>;
@@ -27,10 +30,10 @@ export const lostSchema = z.enum(['overflow', 'not finite']);
 
 const metricSchema = object({
   name: string(),
-  /** Summed over the scope's calls. A scalar has one. */
+  /** The values, summed over the scope's calls. A scalar metric has one value. */
   values: optional(array(number())),
   total: amount,
-  /** Over the scope's GPU time. */
+  /** The value divided by the scope's GPU time. */
   perSecond: amount,
   lost: optional(lostSchema),
 });
@@ -45,7 +48,7 @@ const scopeSchema = object({
 });
 export type Scope = z.infer<typeof scopeSchema>;
 
-/** For one call. */
+/** A kernel's launches and time within one call. */
 const kernelRowSchema = object({
   name: string(),
   fullName: string(),
@@ -56,9 +59,9 @@ const kernelRowSchema = object({
 export type ProfiledKernel = z.infer<typeof kernelRowSchema>;
 
 export const callSchema = object({
-  /** Whether it is one Triton launch and nothing else. */
+  /** Whether the call is one Triton launch and nothing else. */
   isLaunch: boolean(),
-  /** The Triton kernel that the launch's shape and the resources are of. */
+  /** The Triton kernel that the result's launch shape and resources describe. */
   kernel: optional(string()),
   configuration: optional(z.record(string(), z.union([number(), boolean(), string()]))),
   /** How many configurations its autotuner chose from. */
@@ -66,19 +69,22 @@ export const callSchema = object({
   /** Where a captured launch was made, and by which command. */
   site: optional(object({ file: string(), line: number() })),
   command: optional(array(string())),
-  /** The most that it had allocated at once, beyond its inputs. */
+  /** The most memory that the call had allocated at once, beyond its inputs. */
   peakBytes: amount,
-  /** Whether the host takes longer to queue it than the GPU to run it. */
+  /** Whether the host takes longer to queue the call than the GPU takes to run it. */
   isHostBound: optional(boolean()),
   synchronises: optional(boolean()),
-  /** Work on other streams: `joined` by the call itself, or `left` there. The time includes it. */
+  /**
+   * Set if the call uses other streams: `joined` if it waits for them, else `left`. The time includes their
+   * work.
+   */
   sideStreams: optional(z.enum(['joined', 'left'])),
   operators: array(operatorSchema),
   /** Whether the profiler saw kernels that belong to no operator, as an extension's do. */
   hasOtherKernels: optional(boolean()),
   scopes: array(scopeSchema),
   kernels: optional(array(kernelRowSchema)),
-  /** Why there are no kernels. */
+  /** Why the profiler gave no list of kernels. */
   profileProblem: optional(problemSchema),
 });
 export type Call = z.infer<typeof callSchema>;

@@ -22,20 +22,22 @@ export type Profile = z.infer<typeof profileSchema>;
 
 const WORK = ['kernel', 'gpu_memcpy', 'gpu_memset'];
 const MARK = 'kl_harness_mark';
-/** A row of its own, under the streams. */
+/** The track of the scopes. The high number puts it in a row of its own, below the streams. */
 const SCOPE_TRACK = 1_000_000;
 
 const isOwn = ({ name }: Event): boolean => name.startsWith('kl_harness_');
 const durationOf = (events: readonly Event[]): number => events.reduce((sum, { dur = 0 }) => sum + dur, 0);
 
-/** In the order of launch. Those of one graph share a correlation. */
+/**
+ * The GPU's work in launch order. The events of one graph share a correlation ID, so start times break ties.
+ */
 function workIn({ traceEvents }: Profile): Event[] {
   return traceEvents
     .filter(({ cat = '' }) => WORK.includes(cat))
     .sort((a, b) => (a.args?.correlation ?? 0) - (b.args?.correlation ?? 0) || (a.ts ?? 0) - (b.ts ?? 0));
 }
 
-/** For one of the `calls` that were recorded, largest first. */
+/** The kernels of one call, averaged over the `calls` that were recorded, longest first. */
 export function kernelsIn(profile: Profile, calls: number): ProfiledKernel[] {
   const work = workIn(profile).filter((event) => !isOwn(event));
   const allUs = durationOf(work);
@@ -67,7 +69,7 @@ interface Attribution {
   readonly outsideOperators: Event[];
 }
 
-/** Undefined if the profiler has lost a mark. */
+/** Assigns the GPU's work to regions. Returns undefined if the profiler has lost a mark. */
 function attribute(profile: Profile, { regions, marks }: Marked): Attribution | undefined {
   const work = workIn(profile);
   if (work.filter(({ name }) => name === MARK).length !== marks.length) return undefined;
@@ -142,7 +144,7 @@ export function traceOf(
     tid: SCOPE_TRACK,
     args: { name: 'scopes' },
   };
-  // PyTorch's own copies of its ranges would show them twice.
+  // PyTorch's GPU-side copies of its ranges are dropped, because the ranges would otherwise show twice.
   const kept = profile.traceEvents.filter(
     (event) => !isForeign(event) && event.cat !== 'gpu_user_annotation',
   );

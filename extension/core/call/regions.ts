@@ -1,4 +1,4 @@
-// From a call's regions to its operators' estimates, its scopes' metrics and its work.
+// Derives a call's operator estimates, scope metrics and total work from its regions.
 import { groupBy, sum } from '../aggregation';
 import { WORK_NAMES } from '../launch/names';
 import type { Region } from '../protocol/runner';
@@ -16,7 +16,7 @@ import type { Metric, Operator, Scope } from './call';
 /** The GPU's time in each region, by its index. */
 export type RegionTimes = readonly number[] | undefined;
 
-/** Unknown if any part is. */
+/** The sum, or undefined if any value is unknown. */
 function totalOf(values: readonly (number | undefined)[]): number | undefined {
   return values.every((value) => value !== undefined) ? sum(values) : undefined;
 }
@@ -118,7 +118,10 @@ function declaredIn({ metrics }: Region, side: 'flops' | 'bytes'): Work | 'lost'
     : undefined;
 }
 
-/** An operator without a formula adds no operations, but an opaque one may hold most of them. */
+/**
+ * An operator's estimated work. One without a formula counts as no operations. An opaque one gives `lost`,
+ * because it may do most of the call's operations.
+ */
 function estimatedIn(operator: Region, side: 'flops' | 'bytes'): Work | 'lost' | undefined {
   const { flops, peak, readBytes, writtenBytes, isOpaque } = operator;
   const bytes = totalOf([readBytes, writtenBytes]);
@@ -127,8 +130,9 @@ function estimatedIn(operator: Region, side: 'flops' | 'bytes'): Work | 'lost' |
 }
 
 /**
- * The annotation's word, or else the outermost scopes' with estimates for the operators outside them.
- * With `hasOtherKernels`, the operators are not all of the work.
+ * The call's operations or bytes. The annotation's figure is used if it has one. Otherwise the figures of the
+ * outermost scopes are added to estimates for the operators outside them. With `hasOtherKernels`, the
+ * operators do not account for all of the work.
  */
 export function amountOf(
   regions: readonly Region[],

@@ -19,7 +19,7 @@ export interface CallFacts {
   readonly origin: Launch['origin'];
   readonly timing?: Timing;
   readonly copyGbps?: number | undefined;
-  /** From the profiler's process, whose regions also have those of the graphs that the call replays. */
+  /** What the profiler's process saw. Its regions include those of the graphs that the call replays. */
   readonly profiled?: { regions: readonly Region[]; times: RegionTimes; hasOtherKernels: boolean };
 }
 
@@ -50,7 +50,7 @@ function declaredPeak({ peak }: Prepared): PeakName | undefined {
   return known;
 }
 
-/** The kinds of arithmetic, by how much there is of each. Undefined where nothing tells. */
+/** The kinds of arithmetic that the call uses, the most used first. Undefined if that is unknown. */
 export function arithmeticOf({ kernel, regions }: Observation): PeakName[] | undefined {
   const operators = regions.filter(({ kind, isFree }) => kind === 'operator' && !isFree);
   const counted = operators

@@ -18,7 +18,9 @@ export const CACHED_RESULT: Warning = {
   remedy: 'Benchmark the function behind the cache.',
 };
 
-/** `kernel` is the Triton kernel that the annotation stands above, if it does. */
+/**
+ * `kernel` is the Triton kernel below the annotation, or undefined if the annotation is above something else.
+ */
 export function callWarnings(
   outcome: CallOutcome,
   judgement: Judgement,

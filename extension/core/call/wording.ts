@@ -82,7 +82,7 @@ export function callRows({ call, timing }: Result): Row[] {
   return candidates.flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
 }
 
-/** Those whose full name has the text, in any case. */
+/** The kernels whose full name contains the text, ignoring case. */
 export function filterKernels(kernels: readonly ProfiledKernel[], text: string): ProfiledKernel[] {
   return kernels.filter(({ fullName }) => fullName.toLowerCase().includes(text.trim().toLowerCase()));
 }

@@ -1,4 +1,4 @@
-// A capture's launch as annotation text, through which it can be changed and swept.
+// Writes a capture's launch as annotation text, so that the user can change and sweep it.
 import type { Dim3 } from '../launch/plan';
 import type { Kernel } from '../source/kernels';
 import type { SavedLaunch } from './capture';

@@ -15,17 +15,19 @@ const savedAllocationSchema = object({
   /** In decimal. */
   address: string().check(z.regex(/^\d{1,20}$/)),
   sizeBytes: count,
-  /** The last two have no files. */
+  /** The contents of `pinned` and `managed` memory are not saved. */
   kind: z.enum(['device', 'virtual', 'variable', 'pinned', 'managed']),
   symbol: optional(string()),
-  /** For each allocation that it seems to point into, the first place where it does. */
+  /** For each allocation that this one seems to point into, the offset of the first such pointer. */
   pointers: array(object({ at: count, allocation: count })),
-  /** Whether something points between its ends, as to a buffer that is a part of it. */
+  /**
+   * Whether a pointer points into the middle of the allocation, which suggests that it holds several buffers.
+   */
   hasInnerPointer: boolean(),
-  /** Whether a variable held what its module gave it. */
+  /** Whether a variable still had the value that its module initialised it with. */
   isInitial: boolean(),
   isWritten: boolean(),
-  /** Whether the same launch, on the same inputs, left other contents in it. */
+  /** Whether repeating the launch on the same inputs left different contents in the allocation. */
   varies: boolean(),
 });
 export type SavedAllocation = z.infer<typeof savedAllocationSchema>;
@@ -39,12 +41,12 @@ export const savedLaunchSchema = z
     cluster: optional(sizes),
     /** The kernel's symbol, demangled. */
     signature: string(),
-    /** Each one's bytes, in hexadecimal. */
+    /** Each parameter's bytes, in hexadecimal. */
     parameters: array(string().check(z.maxLength(2 * MAX_PARAMETER_BYTES), z.regex(/^(?:[\da-f]{2})*$/i))),
     carveoutPercent: optional(number()),
     /** The launch attributes that a replay leaves out, as values of CUlaunchAttributeID. */
     otherAttributes: array(number()),
-    /** Whether the kernel's module was seen, without which none of its variables is saved. */
+    /** Whether the kernel's module was seen. If not, none of its variables is saved. */
     hasVariables: boolean(),
     /** Whether a library with a pool of memory, such as PyTorch's caching allocator, was in use. */
     isSuballocated: boolean(),
@@ -68,19 +70,22 @@ const declaredSchema = array(object({ name: optional(string()), type: string() }
 export const captureRecordSchema = object({
   version: z.literal(CAPTURE_VERSION),
   file: string(),
-  /** With its namespaces. */
+  /** The kernel's name, with its namespaces. */
   kernel: string(),
   createdAt: string(),
-  /** Empty for the file's own `main`. */
+  /** The command that ran the program. Empty if the file's own `main` was run. */
   command: array(string()),
-  /** The arguments of that `main`. */
+  /** The arguments for the file's own `main`. */
   args: array(string()),
   workingFolder: string(),
-  /** Which of the kernel's launches it was, from 1. */
+  /** Which of the kernel's launches was captured, counting from 1. */
   number: number(),
-  /** As the source declared them then. */
+  /** The kernel's parameters, as the source declared them at the time of the capture. */
   declared: declaredSchema,
-  /** By name, the fields of the types that its bytes are laid out by. Absent where they could not be read. */
+  /**
+   * The fields of each type that the captured bytes depend on, by type name. Absent if they could not be
+   * read.
+   */
   definitions: optional(z.record(string(), declaredSchema)),
   launch: savedLaunchSchema,
 });
@@ -98,7 +103,9 @@ export function fileOf({ folder }: Capture, allocation: number, stage: 'input' |
 export const isSaved = ({ kind }: SavedAllocation): boolean =>
   ['device', 'virtual', 'variable'].includes(kind);
 
-/** The one that holds an address, or else the one that ends there. -1 if there is none. */
+/**
+ * The index of the allocation that holds an address, or else of the one that ends there. -1 if there is none.
+ */
 export function allocationAt(
   allocations: readonly Pick<SavedAllocation, 'address' | 'sizeBytes'>[],
   address: bigint,

@@ -1,4 +1,5 @@
-// The structs that a capture's bytes are laid out by. Their sizes alone do not show that a field has moved.
+// Records the structs that a capture's bytes depend on, because sizes alone do not show that a field has
+// moved.
 import { membersOf, splitDeclarations, type Declaration } from '../source/declarations';
 import type { Token } from '../source/tokens';
 import type { CaptureRecord } from './capture';
@@ -45,7 +46,9 @@ function describe(declaration: Declaration): Field[] {
   ];
 }
 
-/** Of the types and variables that `roots` name, and of those that they name in turn. Throws `TooMuchCode`. */
+/**
+ * The definitions of the types and variables that `roots` name, directly or indirectly. Throws `TooMuchCode`.
+ */
 export function definitionsOf(tokens: readonly Token[], roots: readonly string[]): Definitions {
   const declarations = splitDeclarations(tokens).filter(
     ({ kind, bodyAt, specifiers }) =>
@@ -62,12 +65,15 @@ export function definitionsOf(tokens: readonly Token[], roots: readonly string[]
   return Object.fromEntries(definitions);
 }
 
-/** A field may be renamed, as a parameter may. */
+/**
+ * Throws if a definition has changed since the capture. Renaming a field is allowed, as renaming a parameter
+ * is.
+ */
 export function requireSameDefinitions(captured: Definitions, tokens: readonly Token[]): void {
   const now = new Map(Object.entries(definitionsOf(tokens, Object.keys(captured))));
   for (const [name, fields] of Object.entries(captured)) {
     const own = now.get(name);
-    // One that has gone is no longer used by anything that compiles.
+    // A definition that was removed is ignored, since code that still used it would not compile.
     if (own && (own.length !== fields.length || changeAmong(fields, own)))
       throw outdated(`\`${name}\` is defined otherwise than it was captured with.`);
   }

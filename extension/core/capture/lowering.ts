@@ -20,14 +20,16 @@ export interface CaptureContext {
   readonly capture: Capture;
   /** The kernel's definition. */
   readonly code: string;
-  /** Whether to ask for structs' fields and variables' types, which the compiler cannot give for all. */
+  /**
+   * Whether to ask the compiler for structs' fields and variables' types. It cannot answer for all of them.
+   */
   readonly asksTypes: boolean;
 }
 
 export interface LoweredCapture extends TypedMemory {
   readonly capture: Capture;
   readonly symbol: string;
-  /** For each allocation, what is compared. Nothing, for one that `output` leaves out. */
+  /** For each allocation, the parts to compare. Empty for an allocation that `output` leaves out. */
   readonly parts: readonly (Lanes & { name: string })[][];
   readonly tolerance: Given;
 }
@@ -48,7 +50,7 @@ export function lowerCapture(
   requireSameDeclaration(capture, kernel);
   const entryQuestion = { kind: 'entry', text: templateArguments, span } as const;
   questionnaire.note(entryQuestion);
-  // Asked along with the entry, which saves a compile.
+  // Struct layouts are requested together with the entry, which saves a compile.
   for (const [i, hex] of capture.launch.parameters.entries())
     if (asksTypes && hex.length > 16)
       questionnaire.note({ kind: 'layout', text: parameterTypeText(templateArguments, i), span });
@@ -83,7 +85,7 @@ export function lowerCapture(
   const parts = mapAll(memory.allocations, ({ name, element = BYTE }, i): LoweredCapture['parts'][number] => {
     if (named && !named.flat().includes(i)) return [];
     if (element.kind === 'pointer') return [{ name, offsetBytes: 0, scalar: 'u64', lanes: 1 }];
-    // Its fields cost a compile, which an input is not worth.
+    // Looking up a struct's fields costs a compile, so it is done only for buffers that the kernel writes.
     const isWritten = capture.launch.allocations[i]?.isWritten;
     return partsOf(element, 0, name, span, (struct) => (isWritten ? layoutOf(struct) : struct));
   });

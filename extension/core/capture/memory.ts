@@ -25,19 +25,22 @@ export interface Typing {
 }
 
 export interface TypedMemory {
-  /** Their pointers count the capture's allocations. */
+  /** The parameters. Their pointers refer to the capture's allocations by index. */
   readonly parameters: Packed[];
   readonly arguments: Launch['arguments'];
-  /** For each of the capture's allocations. Without an element, it is only bytes. */
+  /** The name and element type of each captured allocation. One without a type is treated as bytes. */
   readonly allocations: { readonly name: string; readonly element: Type | undefined }[];
 }
 
-/** Numbers of another width only look like addresses by chance. */
+/** True for untyped data, bytes and 64-bit integers. Other numbers look like addresses only by chance. */
 export function mayHoldPointers(element: Type | undefined): boolean {
   return /^(?:[iu](?:8|64))?$/.test((element && uniformScalar(element)) ?? '');
 }
 
-/** What the pointer at an offset in a value points to, and the way to it. */
+/**
+ * The type that the pointer at an offset in a value points to, and the path of fields and indices to that
+ * pointer.
+ */
 function pointeeAt(type: Type, at: number, typing: Typing): { pointee?: Type; path: string } {
   if (type.kind === 'pointer')
     return { ...(type.pointee.sizeBytes > 0 && { pointee: type.pointee }), path: '' };
@@ -89,7 +92,7 @@ export function typeMemory(
     const isElsewhere = offsets.get(allocation) !== offsetBytes;
     offsets.set(allocation, offsetBytes);
     if (!earlier) known.set(allocation, { name, element });
-    // Buffers of several types in one allocation leave it with none.
+    // An allocation that holds buffers of several types gets no element type.
     else if ((element ?? isElsewhere) && earlier.element?.name !== element?.name) earlier.element = undefined;
   };
   mapAll(saved, ({ symbol, isWritten, pointers }, i) => {
@@ -107,7 +110,7 @@ export function typeMemory(
     }
     return { hex, pointers };
   });
-  // It grows as it is walked.
+  // The loop adds to `known`, so it also visits allocations that are reached through other allocations.
   for (const [index, { name, element }] of known) {
     mapAll(saved[index]?.pointers ?? [], ({ at, allocation }) => {
       if (known.has(allocation)) return;

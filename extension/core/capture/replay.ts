@@ -1,4 +1,4 @@
-// From a capture and the compiled kernel to a plan, or to the reason why it cannot be replayed.
+// Builds a plan from a capture and the compiled kernel, or says why the capture cannot be replayed.
 import { variableName, type PtxVariable } from '../compile/ptx';
 import { uniformScalar } from '../compile/types';
 import type { Allocation, Expectation, Fill, Plan } from '../launch/plan';
@@ -14,7 +14,7 @@ import { outdated } from './signature';
 export interface Replay extends Pick<Plan, 'parameters' | 'allocations' | 'addresses' | 'carveoutPercent'> {
   /** Empty if the launch failed in the program. */
   readonly expectations: Expectation[];
-  /** Why no finding proves nothing, if so. */
+  /** Set if a check without findings would prove nothing about this replay, with the reason. */
   readonly doubt: Problem | undefined;
   /** Whether an allocation may be much larger than the buffers in it. */
   readonly hasLooseBounds: boolean;
@@ -36,7 +36,7 @@ const UNSAVED_STATE: readonly (readonly [RegExp, string])[] = [
   [/\.callprototype\b|\.calltargets\b/, 'a device function pointer or a virtual call'],
 ];
 
-/** By CUlaunchAttributeID, those that can change a kernel's time when it runs alone. */
+/** The launch attributes that can change the time of a kernel that runs alone, by CUlaunchAttributeID. */
 const TIMED_ATTRIBUTES: Partial<Record<number, string>> = {
   1: 'L2 access policy window',
   5: 'cluster scheduling policy',
@@ -52,7 +52,10 @@ function refusal(name: string, { kind }: SavedAllocation): Failure {
   );
 }
 
-/** What shows without compiling, so that a capture that is of no use is not kept. */
+/**
+ * Throws if an argument points to memory that was not saved. This needs no compile, so a useless capture is
+ * rejected before it is stored.
+ */
 export function requireSavedArguments(launch: SavedLaunch, names: readonly (string | undefined)[]): void {
   for (const [i, hex] of launch.parameters.entries()) {
     const [pointer] = hex.length === 16 ? pointersIn(hex, launch.allocations) : [];
@@ -61,7 +64,7 @@ export function requireSavedArguments(launch: SavedLaunch, names: readonly (stri
   }
 }
 
-/** By the capture's allocation, the variable of the compiled kernel that it stands for. */
+/** Maps the index of a captured allocation to the compiled kernel's variable that it belongs to. */
 function pairVariables(
   { capture: { launch } }: LoweredCapture,
   used: readonly PtxVariable[],
@@ -88,7 +91,7 @@ function pairVariables(
       );
     const index = exact >= 0 ? exact : (alike[0] ?? -1);
     const saved = launch.allocations[index];
-    // One that the program left alone is the source's to change.
+    // If the program never changed a variable, the source may give it another size.
     if (!saved || (saved.isInitial && saved.sizeBytes !== variable.sizeBytes)) continue;
     if (saved.sizeBytes !== variable.sizeBytes)
       throw outdated(`\`${name}\` has another size than it was captured with.`);
@@ -113,7 +116,10 @@ function reachedIn(lowered: LoweredCapture, variables: ReadonlyMap<number, PtxVa
   return [...reached];
 }
 
-/** A pointer to where one allocation ends and the next begins, if it may well stand for that end. */
+/**
+ * Finds a pointer to where one allocation ends and the next begins, if it probably means the end of the
+ * first.
+ */
 function possibleEnd({ capture, parameters, arguments: args }: LoweredCapture): string | undefined {
   const saved = capture.launch.allocations;
   const passed = parameters.flatMap(({ pointers }, parameter) =>
@@ -128,7 +134,7 @@ function possibleEnd({ capture, parameters, arguments: args }: LoweredCapture): 
     const isPair =
       starts.some(({ parameter }) => parameter === pointer.parameter) ||
       (starts.length > 0 && END_NAME.test(args[pointer.parameter]?.name ?? ''));
-    // What was written was reached somehow.
+    // If the next allocation was written and no other argument points to it, the pointer must mean its start.
     const isOnlyWay = !passed.some((other) => other !== pointer && other.allocation === pointer.allocation);
     return isPair && !(next?.isWritten && isOnlyWay);
   });
@@ -166,7 +172,7 @@ export function planReplay(
             path: fileOf(capture, each.index, 'input'),
             hasPointers: hasPointers && each.pointers.length > 0,
           };
-    // A variable's address cannot be had again, even where the kernel only gets a pointer to it.
+    // A variable cannot get its captured address back, even if the kernel reaches it only through a pointer.
     const saved = { address, mustMove: each.kind === 'variable' };
     return {
       name,

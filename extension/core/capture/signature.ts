@@ -19,7 +19,7 @@ export function declaredParameters({ parameters }: Kernel): CaptureRecord['decla
   });
 }
 
-/** Takes the list in brackets off the end of a text. Without one there, it has no items. */
+/** Splits the bracketed list off the end of a text. `items` is empty if the text does not end in a list. */
 function lastList(text: string, closer: string): { before: string; items: string[] } {
   const items: string[] = [];
   for (let [at, end, depth] = [text.length - 1, text.length - 1, 0]; text.endsWith(closer) && at >= 0; at--) {
@@ -52,7 +52,7 @@ export function outdated(why: string): Failure {
   );
 }
 
-/** The first of `now` that has moved or has another type. A new name is no change. */
+/** The first entry of `now` that has moved or has another type. A rename does not count as a change. */
 export function changeAmong(
   before: CaptureRecord['declared'],
   now: CaptureRecord['declared'],
@@ -83,7 +83,9 @@ export function requireSameDeclaration({ declared }: CaptureRecord, kernel: Kern
     );
 }
 
-/** For what the declaration does not show: a macro, an alias or a struct that has changed. */
+/**
+ * Checks the compiled types, to catch what the declaration does not show: a changed macro, alias or struct.
+ */
 export function requireSameTypes(
   { launch }: CaptureRecord,
   compiled: readonly { name: string; type: Type }[],

@@ -7,7 +7,9 @@ import { quoted, warnings } from '../result/warnings';
 
 const nameOf = ({ part }: PartOutcome): string => part.name;
 
-/** `reruns` compare the captured launch's own rerun with its result, where the two were not the same. */
+/**
+ * If repeating the captured launch gave a different result, `reruns` hold the comparison of those two runs.
+ */
 export function judgeReplay(
   expectations: readonly Expectation[],
   outcomes: readonly PartOutcome[],

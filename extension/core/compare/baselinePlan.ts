@@ -12,7 +12,10 @@ export interface OwnLaunch {
   readonly target: Case;
 }
 
-/** A variable with pointers in it would need them moved, which only the kernel's own memory gets. */
+/**
+ * Pairs the allocations of two replays. The baseline's variables must hold no pointers, because only pointers
+ * in the kernel's own memory are relocated.
+ */
 function pairCaptured(
   { allocations: ours }: Plan,
   { allocations: theirs }: Plan,
@@ -29,7 +32,10 @@ function pairCaptured(
   return paired.every((each) => each !== undefined) ? paired : undefined;
 }
 
-/** Buffers pair by name, which would cross those of a kernel whose parameters were only renamed. */
+/**
+ * Gives the baseline's buffers the kernel's names if parameters were only renamed. Buffers are paired by
+ * name, so swapped names would otherwise pair the wrong ones.
+ */
 function withoutRenames({ allocations }: Plan, theirs: readonly Allocation[]): Allocation[] {
   const [ours, others] = [allocations, theirs].map((all) => all.filter(({ symbol }) => symbol === undefined));
   const spelled = (all: Allocation[] = []): [names: string, shapes: string] => [
@@ -44,7 +50,7 @@ function withoutRenames({ allocations }: Plan, theirs: readonly Allocation[]): A
   }));
 }
 
-/** A struct's fields are known only where a reference had them looked up. */
+/** The buffers to compare. A struct's fields are known only if a reference needed them. */
 function outputsOf({ lowered, target }: OwnLaunch): ReferencePlan['outputs'] {
   const names = readOutputNames(target)?.map(({ text }) => text);
   return (
@@ -59,10 +65,13 @@ function outputsOf({ lowered, target }: OwnLaunch): ReferencePlan['outputs'] {
   );
 }
 
-/** Undefined if its memory cannot be set up beside this launch's. A replay has its output checked already. */
+/**
+ * Returns undefined if the baseline's memory cannot be set up beside this launch's. A replay's output is
+ * already checked, so it is not compared again.
+ */
 export function baselinePlan(own: OwnLaunch, other: Plan): ReferencePlan | undefined {
   const { parameters, allocations: theirs, ...code } = other;
-  // The other plan has been parsed, which orders its keys. Fills are compared as text.
+  // Fills are compared as JSON text, so this plan is parsed, as the other one was, to order its keys.
   const ours = planSchema.parse(own.plan);
   const allocations = own.lowered.captured
     ? pairCaptured(ours, other)

@@ -3,7 +3,7 @@ import { formatNumber, formatPreciseTime, formatTime, listWords, plural } from '
 import { precisionText } from '../result/output';
 import type { Baseline, Distribution } from '../result/result';
 
-/** From here on a change reads better as a factor. */
+/** From this ratio on, a change is shown as a factor instead of a percentage. */
 const LARGE_RATIO = 1.1;
 
 export function changeText(ratio: number): string {
@@ -38,7 +38,10 @@ export function isBaselineInDoubt(baseline: Baseline): boolean {
   return differs(baseline) || (baseline.doubts ?? []).length > 0;
 }
 
-/** A changed output comes in place of the ratio, which must not look like a win. */
+/**
+ * If the output has changed, that is shown instead of the ratio, so that wrong code does not look like a
+ * speedup.
+ */
 export function baselineBrief(baseline: Baseline): string {
   const name = shortName(baseline);
   if (baseline.problem) return 'not compared';

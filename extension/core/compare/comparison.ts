@@ -13,7 +13,9 @@ export interface Comparison {
   readonly file: string;
   /** In a sweep, the value of each axis. */
   readonly at: NonNullable<Result['point']>['at'] | undefined;
-  /** Only `compared` has a verdict other than `unclear`. `untimed` had no sound time before either. */
+  /**
+   * Only `compared` has a verdict other than `unclear`. `untimed` means no valid time now, and none before.
+   */
   readonly status: 'compared' | 'incomparable' | 'vanished' | 'fails' | 'added' | 'untimed';
   readonly verdict: 'faster' | 'slower' | 'same' | 'unclear';
   readonly oldUs: number | undefined;
@@ -29,14 +31,14 @@ export function failureOf(result: Result): string | undefined {
   return result.timing ? flawOf(result) : (result.problem?.cause.replace(/\.$/, '') ?? 'not timed');
 }
 
-/** Whether its lack of a time may be the machine's doing, so that the kernel may well have had one. */
+/** Whether the result may lack a time because of the machine and not because of the kernel. */
 function wasNotTried({ timing, status, problem }: Result): boolean {
   return (
     !timing && (status === 'not-timed' || ['cancelled', 'crash', 'timeout'].includes(problem?.kind ?? ''))
   );
 }
 
-/** Why a document may lack kernels that its code had, if it may. */
+/** The reason why a document may be missing some of its code's kernels, or undefined if it is complete. */
 export function gapIn({ results, sweep, unreadable = [] }: ResultsDocument): string | undefined {
   const isCancelled = (result: Result): boolean =>
     [result, ...checksOf(result)].some(({ problem }) => problem?.kind === 'cancelled');
@@ -67,7 +69,7 @@ export function compareResults({ older, newer }: Pair, oldGap?: string): Compari
   if (isRunnable && older && wasNotTried(older))
     return without('incomparable', `the old run has no time: ${before ?? ''}`);
   if (isRunnable && !older && oldGap !== undefined) return without('incomparable', `the old run ${oldGap}`);
-  // A kernel that never had a launch is no failure of this change.
+  // A kernel that never had a launch does not count as broken by this change.
   const isNewFailure =
     older && !wasNotTried(older)
       ? before === undefined

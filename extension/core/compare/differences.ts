@@ -8,7 +8,10 @@ import { maskWords } from '../result/secrets';
 
 const text = z.optional(z.string());
 
-/** The grid, the block and names are an edit's to change. The GPU, the mode and the problem are not. */
+/**
+ * The conditions that two runs must share to be compared, such as the GPU, the mode and the problem. The
+ * grid, the block and names are left out, because an edit may change them.
+ */
 export const runConditionsSchema = z.object({
   gpu: text,
   mode: text,
@@ -49,7 +52,7 @@ export function conditionsOf({ environment, timing, launch, capture }: Result): 
 
 const captureSchema = z.tuple([z.array(z.string()), z.number()]);
 
-/** As a result has them, for conditions that were stored with their command in full. */
+/** Masks the secrets in a stored capture command, so that it compares equal to the masked one in a result. */
 export function maskedConditions(conditions: RunConditions): RunConditions {
   if (conditions.capture === undefined) return conditions;
   const [command, number] = captureSchema.parse(JSON.parse(conditions.capture));

@@ -1,16 +1,18 @@
-// Says which result of one document is of the same kernel as one of another.
+// Pairs the results of two documents that belong to the same kernel.
 import { groupBy } from '../aggregation';
 import type { Result } from '../result/result';
 
 export type Pair = { older: Result; newer: Result | undefined } | { older: undefined; newer: Result };
 
-/** In the order of the older results, and then those that are new. Overloads pair in their file's order. */
+/**
+ * Returns pairs in the order of the older results, followed by new results. Overloads pair in source order.
+ */
 export function pairResults(olders: readonly Result[], newers: readonly Result[]): Pair[] {
   const partners = new Map<Result, Result>();
   const taken = new Set<Result>();
   const deepest = newers.reduce((most, { file }) => Math.max(most, file.split('/').length), 1);
-  // Two checkouts differ in the first folders of a path, and two namesakes in the last. So the paths that
-  // share the longest ending pair first.
+  // Paths from two checkouts differ in their first folders, and different files of the same name in their
+  // last. So the paths that share the longest ending are paired first.
   for (let depth = deepest; depth > 0; depth--) {
     const keyOf = ({ kernel, case: name, point, file }: Result): string =>
       JSON.stringify([kernel, name, point?.at, file.split('/').slice(-depth)]);

@@ -5,8 +5,8 @@ import type { Scalar } from './scalars';
 import { recognise, scalarType, type Field, type Type } from './types';
 
 /**
- * Reads what the probe left in the PTX, each answer when it is asked for by its question's key.
- * Undefined if the preprocessor removed the probe, kernel and all.
+ * Returns a function that reads a question's answer from the PTX, by the question's key. Returns undefined if
+ * the preprocessor removed the kernel and its probe.
  */
 export function readAnswers(
   ptx: string,

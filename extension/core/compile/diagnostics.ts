@@ -39,8 +39,9 @@ function explain({ kind, text }: Question, error: string): string {
 }
 
 /**
- * The messages about the user's own files. One inside another file, such as a toolkit header, goes
- * to the user's line that instantiated it. `readLine` gives undefined for other files.
+ * Turns compiler messages into diagnostics in the user's own files. A message inside another file, such as a
+ * toolkit header, is moved to the user's line that instantiated it. `readLine` returns undefined for other
+ * files.
  */
 export function toDiagnostics(
   messages: readonly CompilerMessage[],

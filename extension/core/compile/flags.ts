@@ -4,11 +4,11 @@ export interface SortedFlags {
   readonly forcedIncludes: string[];
   /** As `NAME` or `NAME=VALUE`. */
   readonly defines: string[];
-  /** A build's flags often name several. */
+  /** The requested architectures. A build's flags often name several. */
   readonly archs: string[];
   /** All other flags. */
   readonly nvcc: string[];
-  /** The same, less those that only concern host code. */
+  /** The flags of `nvcc`, without those that only concern host code. */
   readonly nvrtc: string[];
 }
 
@@ -49,7 +49,7 @@ export function sortFlags(flags: readonly string[]): SortedFlags {
       const number = /(?:sm|compute)_(\d+[af]?)/.exec(value ?? '')?.[1];
       if (number !== undefined) archs.push(`sm_${number}`);
     } else {
-      // The questions about types are written in C++17.
+      // Older standards are dropped, because the probe that asks about types needs C++17.
       if (/^--?std$/.test(name) && /^c\+\+(?:03|11|14)$/.test(value ?? '')) continue;
       const flag = value === undefined ? name : name === '-U' ? name + value : `${name}=${value}`;
       sorted.nvcc.push(flag);

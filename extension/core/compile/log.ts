@@ -11,7 +11,7 @@ export interface CompilerMessage {
   readonly excerpt: { text: string; index: number } | undefined;
 }
 
-/** Under one message. The compiler shortens longer chains of instantiations itself. */
+/** The most lines to read below one message. The compiler shortens longer chains of instantiations itself. */
 const MAX_DETAIL_LINES = 200;
 
 const SEVERITY = String.raw`(?:catastrophic |fatal |internal )?(error|warning)`;
@@ -74,7 +74,7 @@ export function firstError(log: string): CompilerMessage | undefined {
   return readMessages(log).find(({ severity }) => severity === 'error');
 }
 
-/** What a failed compile has to say: its first error, or else its first line. */
+/** A failed compile's first error, or else the first line of its log. */
 export function firstProblemIn(log: string): string {
   return firstError(log)?.text ?? log.trim().split('\n')[0] ?? '';
 }

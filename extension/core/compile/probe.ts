@@ -52,7 +52,10 @@ export function insertProbe(
   return text.slice(0, kernel.end) + probe.join('\n') + text.slice(kernel.end);
 }
 
-/** A header that could not be rewritten might define the macro again. */
+/**
+ * Asserts that a macro still has the annotation's value. A header that could not be rewritten might redefine
+ * it.
+ */
 function macroCheck(name: string, value: string): string {
   const message = `define.${name} has no effect, because a header outside the include paths defines it again`;
   return `#ifdef ${name}\nstatic_assert(kl_same(KL_EXPAND(${name}), KL_EXPAND(${value})), "${message}");\n#endif`;
@@ -67,8 +70,9 @@ function questionCode(question: Question, prefix: string, source: string, kernel
       const name = text
         ? kernel.declaredName.replace(/<.*/, '') + text
         : kernel.declaredName + (isTemplate ? '<>' : '');
-      // The cast picks this kernel from among its overloads. ptxas makes other code for a kernel whose
-      // address is taken, so the instruction that names it stands in a comment. Debug labels cannot.
+      // The cast picks this kernel from among its overloads. ptxas generates different code for a kernel
+      // whose address is taken, so the instruction that names it is put in a PTX comment. Debug labels cannot
+      // be in that comment.
       return `${signatureAlias(source, kernel)}
 KL_ANSWER void ${prefix}entry() {
 #ifndef __CUDACC_DEBUG__
@@ -106,7 +110,7 @@ function signatureAlias(source: string, kernel: Kernel): string {
     ...tokens.filter((token) => token.text === '__grid_constant__'),
     ...(defaultValue ? [{ start: spanOf(tokens).end, end: spanOf(defaultValue).end }] : []),
   ]);
-  // Cut from the source and not spelled from tokens, so that an #if among the parameters survives.
+  // The list is copied from the source, not rebuilt from tokens, so that an #if among the parameters is kept.
   let parameters = '';
   let copied = kernel.parameterSpan.start;
   for (const { start, end } of dropped) {

@@ -39,8 +39,8 @@ ${Object.entries({
   )
   .join('\n')}
 
-// Writes a row for each type. With no room, it only counts. NVRTC before 12.2 cannot read a function's
-// name in a constant expression, so a row points to it.
+// The table gets a row for each type. A table with no room only counts the rows. NVRTC before 12.2 cannot
+// read a function's name in a constant expression, so a row points to it.
 struct kl_row { unsigned long long kl_letter, kl_bytes, kl_fields; const char* kl_spelled; const void* kl_at; };
 template <int kl_room> struct kl_table {
   struct { kl_row kl_each[kl_room + 1]; } kl_rows = {};
@@ -107,7 +107,7 @@ template <> struct kl_rank<0> { static constexpr int kl_value = 0; };
 template <class kl_T> KL_FN kl_rank<0> kl_count(kl_rank<0>);
 ${forEachFieldCount((count, list) => `template <class kl_T, class = decltype(kl_T{${list(() => '{}')}})> KL_FN kl_rank<${count}> kl_count(kl_rank<${count}>);`)}
 
-// Such as std::array, which binds its elements and not its fields.
+// Detects a container such as std::array, whose structured bindings are its elements and not its fields.
 template <class kl_T, class = typename kl_T::value_type, class = typename kl_T::iterator> KL_FN bool kl_is_container(int) { return true; }
 template <class kl_T> KL_FN bool kl_is_container(long) { return false; }
 
@@ -142,7 +142,7 @@ template <int kl_room, int kl_expected, class kl_V> KL_FN kl_walker<kl_room> kl_
 }
 `;
 
-/** Layouts slow every compile down, so they come only when asked for. */
+/** The code for layouts slows a compile down, so it is included only when a layout is asked for. */
 export function probeLibrary(withLayouts: boolean): string {
   return withLayouts ? BASICS + LAYOUTS : BASICS;
 }

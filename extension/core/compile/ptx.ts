@@ -21,7 +21,10 @@ export function readVariables(ptx: string): PtxVariable[] {
   }));
 }
 
-/** From `start` to the brace that closes the one before it. Inline assembly may close others at a line's start. */
+/**
+ * The text from `start` to the brace that closes the body. Braces are counted, because inline assembly may
+ * also put a closing brace at the start of a line.
+ */
 export function bodyAt(ptx: string, start: number): string {
   const brace = /[{}]/g;
   brace.lastIndex = start;

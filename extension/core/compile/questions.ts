@@ -5,12 +5,14 @@ import type { Type } from './types';
 
 /** What the compiler can be asked about a piece of C++, and what it answers. */
 export interface Answers {
-  /** Asked with the kernel's template arguments, angles included, or with nothing. */
+  /**
+   * The kernel's symbol and parameters. The question's text is its template arguments with `<>`, or empty.
+   */
   entry: { symbol: string; parameters: readonly Type[] };
   constant: { value: bigint | number; scalar: Scalar } | { typeName: string; bytes: Uint8Array };
   /** A type, without the fields of its structs. */
   type: Type;
-  /** A type, with them. */
+  /** A type, with the fields of its structs. */
   layout: Type;
   /** The symbol of a `__device__` or `__constant__` variable. */
   variable: string;
@@ -21,7 +23,7 @@ export interface Question<Kind extends keyof Answers = keyof Answers> {
   readonly text: string;
   /** For a layout: how many fields to expect, if the compiler cannot count them. */
   readonly fieldCount?: number;
-  /** What to blame when it does not compile. */
+  /** Where the error is shown if the question does not compile. */
   readonly span: Span;
 }
 
@@ -45,7 +47,7 @@ export class Questionnaire {
     return answer;
   }
 
-  /** Asks without waiting, for an answer that will probably be needed. */
+  /** Records a question without throwing `Pending`, for an answer that will probably be needed. */
   note<Kind extends keyof Answers>(question: Question<Kind>): Answers[Kind] | undefined {
     const key = keyOf(question);
     const entry = this.entries.get(key) ?? { question };

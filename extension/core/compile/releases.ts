@@ -1,4 +1,4 @@
-// Which releases of CUDA can serve an architecture and a driver.
+// Which CUDA releases work with an architecture and a driver.
 import { Failure } from '../result/failure';
 
 /** A release is counted as the driver counts it: 1000 * major + 10 * minor. */
@@ -36,14 +36,14 @@ export interface Need {
 export interface Part {
   readonly name: string;
   readonly path: string;
-  /** Its CUDA, such as `12.1.105`, `12.1` or only `12`. Absent when it does not say. */
+  /** The part's CUDA release, such as `12.1.105`, `12.1` or only `12`. Absent if unknown. */
   readonly release: string | undefined;
 }
 
 const majorOf = (release: number): number => Math.floor(release / 1000);
 const textOf = (release: number): string => `${majorOf(release)}.${(release % 1000) / 10}`;
 
-/** What is known of a part's release, which may be no more than its major version. */
+/** The range that a part's release lies in. Sometimes only its major version is known. */
 function boundsOf({ release = '' }: Pick<Part, 'release'>): [least: number, most: number] {
   const [, major, minor] = /^(\d+)(?:\.(\d+))?/.exec(release) ?? [];
   if (major === undefined) return [0, Infinity];
@@ -81,9 +81,8 @@ function suitsDriver(part: Part, { driverCudaVersion = Infinity }: Need): boolea
 }
 
 /**
- * The parts that compile for the architecture, best first. Those that the driver cannot serve are kept
- * only when there are no others, since they still give a report. One that does not say its release
- * comes last.
+ * The parts that compile for the architecture, best first. Parts that are too new for the driver are kept
+ * only if there are no others, since they still give a compile report. Parts of an unknown release come last.
  */
 export function fitting<Found extends Part>(parts: readonly Found[], need: Need): Found[] {
   const able = parts.filter((part) => compilesFor(part, need.arch));

@@ -1,4 +1,4 @@
-// A kernel that is known to be right, to try a compiler with. It gets a question of every kind.
+// A kernel that is known to compile, for testing a compiler. The probe asks it one question of each kind.
 import { indexSource } from '../source/kernels';
 import { insertProbe } from './probe';
 import type { Question } from './questions';

@@ -56,7 +56,7 @@ const VECTOR_NAMES: readonly (readonly [RegExp, string])[] = [
   [/^dim3$/, 'unsigned int 3'],
 ];
 
-/** Gives CUDA's own number and vector structs their meaning. */
+/** Turns CUDA's own number and vector structs, such as `half` and `float4`, into scalar and array types. */
 export function recognise(struct: Type): Type {
   const { name, sizeBytes } = struct;
   const [pattern, replacement = ''] = VECTOR_NAMES.find(([candidate]) => candidate.test(name)) ?? [];

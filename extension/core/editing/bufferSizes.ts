@@ -21,7 +21,10 @@ interface Evaluated {
 const VECTOR = /^(?:u?(char|short|int|long|longlong)|(float|double|(?:__)?(?:half|nv_bfloat16)))([1-4])$/;
 const MADE = /\b(?:rand\w*|zeros|ones|full|iota|empty)\((\d+)/;
 
-/** Of a built-in scalar or vector. Any other name could mean anything. */
+/**
+ * The size of a built-in scalar or vector type. Undefined for any other name, which only the compiler can
+ * resolve.
+ */
 export function plainSizeOf(typeName: string): number | undefined {
   const [, whole, real, lanes = 1] = VECTOR.exec(typeName) ?? [];
   const scalar = builtinType(whole ?? real ?? typeName);
@@ -50,7 +53,7 @@ export function previewBuffers(
   { args, types, named }: Evaluated,
   lastLaunch: Launch | undefined,
 ): BufferPreview[] {
-  // With a pack, a macro or an `#if` among them, only the compiler can match arguments to parameters.
+  // If the parameters have a pack, a macro or an `#if`, only the compiler can match arguments to them.
   const isPlain =
     !kernel.hasConditionalParameters &&
     kernel.parameters.every(({ name, tokens }) => name && !/\.\.\.|\(/.test(spell(tokens)));
@@ -66,7 +69,8 @@ export function previewBuffers(
     const name = (isPlain ? kernel.parameters[i]?.name : ran?.name) ?? `argument${i + 1}`;
     const [preview] = buffersIn(value).map((buffer) => note(buffer, name));
     if (preview && value?.kind === 'pointer') {
-      // A cast on the call would decide instead, but nothing with such a cast evaluates without the compiler.
+      // A cast on the argument would override the parameter's type, but such a cast cannot be evaluated
+      // without the compiler, so it does not get here.
       const elementBytes = isPlain ? elementBytesOf(kernel, i, types) : undefined;
       preview.sizeBytes ??= ran?.sizeBytes ?? (elementBytes && preview.count && elementBytes * preview.count);
     } else if (ran?.sizeBytes !== undefined) {

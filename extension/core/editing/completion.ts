@@ -14,7 +14,7 @@ export interface Completion {
   readonly meaning?: string;
 }
 
-/** What may be written at an offset, likeliest first. Outside annotations, nothing. */
+/** The completions at an offset, likeliest first. Empty outside annotations. */
 export function completionsAt(index: SourceIndex, offset: number): Completion[] {
   const cursor = findCursor(index, offset);
   const typed = cursor && statementBefore(cursor);
@@ -77,7 +77,10 @@ function innermostCall(tokens: readonly Token[]): string | undefined {
   return open.at(-1);
 }
 
-/** Read line by line, since the statement being typed may have a bracket open that swallows the rest. */
+/**
+ * The annotation's variables. They are read line by line, because the statement being typed may have an open
+ * bracket, which would make all later lines part of it.
+ */
 function variablesOf({ line, lines }: Cursor): Completion[] {
   const visible = lines.filter(
     ({ caseName }) => caseName === undefined || line.caseName === undefined || caseName === line.caseName,

@@ -8,7 +8,7 @@ export interface Cursor {
   /** Absent while no definition follows. */
   readonly kernel: Kernel | undefined;
   readonly line: AnnotationLine;
-  /** Of the whole annotation. */
+  /** All lines of the annotation. */
   readonly lines: readonly AnnotationLine[];
 }
 

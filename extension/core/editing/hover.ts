@@ -39,7 +39,10 @@ export function hoverAt(index: SourceIndex, offset: number, findResult: FindResu
   return sections.length > 0 ? { span: { start, end }, sections } : undefined;
 }
 
-/** A run without a GPU assumes one, so what it made of that GPU's sizes is a guess. */
+/**
+ * Returns the last result if its values can be shown. A run without a GPU only assumes the GPU's sizes, so it
+ * is not used for an annotation that depends on them.
+ */
 function usable(last: LastResult | undefined, { lines }: Cursor): LastResult | undefined {
   const needsGpu = lines.some(({ tokens }) =>
     tokens.some(({ text }) => GPU_SIZES.some(({ name }) => name === text)),

@@ -19,7 +19,7 @@ export interface Preview {
   readonly block: Dim3 | undefined;
   readonly sharedBytes: number | undefined;
   readonly buffers: readonly BufferPreview[];
-  /** Whether it has axes, of which this is the first point. */
+  /** Whether the case has axes. The preview then shows its first point. */
   readonly isSwept: boolean;
   /** Whether a run would tell more. */
   readonly isPartial: boolean;
@@ -37,7 +37,10 @@ function ifKnown<Known>(evaluate: () => Known): Known | undefined {
   }
 }
 
-/** Evaluates without the compiler. `last` must be of this very code, and fills in what only that knows. */
+/**
+ * Evaluates a case without the compiler. `last` must be a result of exactly this code, and supplies the
+ * values that only the compiler knows.
+ */
 export function previewOf(kernel: Kernel, target: Case, last?: LastResult): Preview {
   const context = { questionnaire: new Questionnaire(), limits: last?.environment.gpu };
   const point: Point = ifKnown(() => firstPoint(target, context)) ?? new Map();
@@ -54,7 +57,7 @@ export function previewOf(kernel: Kernel, target: Case, last?: LastResult): Prev
   const differs = variables.some(
     ({ name, value }) => value !== undefined && (ranWith(last, name) ?? value) !== value,
   );
-  // It was run with other values than those written here.
+  // The last run used other values than the annotation has now, so it is ignored.
   if (differs) return previewOf(kernel, target);
 
   const { launch } = target;

@@ -1,6 +1,6 @@
 import { FUNCTIONS, RANGES } from '../launch/functions';
 
-/** A name that annotations give a meaning. */
+/** A name that has a meaning in annotations. */
 export interface Word {
   readonly name: string;
   /** A `range` stands inside `sweep` only, and a `reserved` name is assigned. */

@@ -6,7 +6,10 @@ import type { Expression, Node } from './syntax';
 
 export const MAX_NESTING = 100;
 
-/** Each link of a chain such as `a + b + c` has all the tokens before it, so long nodes copy theirs on demand. */
+/**
+ * Each node of a chain such as `a + b + c` spans all the tokens before it, so longer nodes copy their tokens
+ * only on demand.
+ */
 const MAX_COPIED_TOKENS = 100;
 
 /** From the loosest binding to the tightest. */
@@ -40,7 +43,7 @@ function longNode(node: Node, all: readonly Token[], from: number, to: number): 
   };
 }
 
-/** Reads C expressions from a run of tokens. `end` is blamed when they run out. */
+/** Parses C expressions from a run of tokens. If the tokens run out, the error is placed at `end`. */
 export class ExpressionParser {
   private at = 0;
   private depth = 0;
@@ -99,7 +102,8 @@ export class ExpressionParser {
   private node(start: number, node: Node): Expression {
     if (this.at - start > MAX_COPIED_TOKENS) return longNode(node, this.tokens, start, this.at);
     const tokens = this.tokens.slice(start, this.at);
-    // Several times faster than spreading, which shows in the lenses of a large file.
+    // Object.assign is several times faster than spreading, which is noticeable in the lenses of a large
+    // file.
     return Object.assign({}, node, { tokens }, spanOf(tokens));
   }
 

@@ -39,8 +39,8 @@ const ARCHITECTURES: Record<string, Row> = {
 };
 
 /**
- * `wanted` are the architectures that the user named. Of several, the GPU's own is taken. From
- * Hopper on, the `a` target is the one that allows all of a GPU's instructions.
+ * `wanted` are the architectures that the user named. If there are several, the GPU's own is chosen. From
+ * Hopper on, the default is the `a` target, which allows all of a GPU's instructions.
  */
 function archFor({ major, minor }: Hardware, wanted: readonly string[]): string {
   const own = `sm_${major}${minor}`;
@@ -53,7 +53,7 @@ export function targetOfGpu(gpu: Gpu, wanted: readonly string[]): Target {
   return { arch: archFor(gpu, wanted), limits: gpu, hardware: gpu };
 }
 
-/** For a GPU of the catalogue, which the machine need not have. */
+/** The target for a GPU of the catalogue, which the machine need not have. */
 export function targetOfName(name: string, wantedArchs: readonly string[]): Target {
   const hardware = findGpu(name);
   const { major, minor, smCount, l2Bytes } = hardware;
@@ -84,7 +84,7 @@ export function targetOfArch(arch: string): Target {
     smCount,
     l2Bytes: l2Mib * 2 ** 20,
   };
-  // A GPU of a neighbouring architecture lends its sizes, but its peaks would mislead.
+  // An architecture that borrows the sizes of a similar GPU gets no peaks, because that GPU's would mislead.
   const hardware = CATALOGUE.find(
     (gpu) => gpu.name.endsWith(standsFor) && gpu.major === limits.major && gpu.minor === limits.minor,
   );

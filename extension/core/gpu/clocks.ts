@@ -28,7 +28,10 @@ export function stateOf(health: Health, smClockMhz: number, lockMhz: number): En
   };
 }
 
-/** NVML is read after the samples. A memory clock far under its rating may be that of a GPU gone idle. */
+/**
+ * NVML is read after the samples, when the GPU may have gone idle. A memory clock below this share of its
+ * rating is therefore ignored.
+ */
 const LEAST_MEMORY_CLOCK_SHARE = 0.5;
 
 /** The GPU as it ran, so that its peaks are those that the kernel could have reached. */
@@ -48,7 +51,7 @@ export function atMeasuredClocks(
   };
 }
 
-/** By label. What NVML did not tell is left out. */
+/** The GPU's state as texts, by label. Values that NVML did not report are left out. */
 export function stateTexts(environment: Environment): Record<string, string | undefined> {
   const { smClockMhz, memoryClockMhz, lockedClockMhz, temperatureC, powerW, powerLimitW } = environment;
   const { throttleReasons: reasons } = environment;

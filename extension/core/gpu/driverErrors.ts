@@ -8,7 +8,7 @@ const NEEDS_DRIVER =
 const CHECK_INDICES = 'Check its indices against the buffer sizes and the launch.';
 const NEWER_DRIVER = "Update the driver, or point the toolkit setting at a CUDA no newer than the driver's.";
 
-/** How often that is tried again. A new process has other addresses in use. */
+/** How often a replay is retried when its addresses are taken. A new process has other addresses in use. */
 export const MAX_CLASHES = 3;
 
 export const isAddressClash = (error: unknown): boolean =>
@@ -207,7 +207,10 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
   ],
 ];
 
-/** A driver loads no code from a later major release, and its own error does not say so. */
+/**
+ * A driver cannot load code from a later major CUDA release. This explains that, as the driver's error does
+ * not.
+ */
 export function tooNewFor(gpu: Gpu, what: string, version: string): Failure | undefined {
   if (parseInt(version) <= Math.floor(gpu.driverCudaVersion / 1000)) return undefined;
   return new Failure(

@@ -29,7 +29,7 @@ export const gpuSchema = z.extend(limitsSchema, {
 });
 export type Gpu = z.infer<typeof gpuSchema>;
 
-/** From NVML, which may know none of it. */
+/** The GPU's state according to NVML. Any field may be unavailable. */
 export const healthSchema = z.object({
   driverVersion: z.optional(z.string()),
   memoryClockMhz: z.optional(z.number()),

@@ -5,7 +5,7 @@ import { median } from '../statistics/quantiles';
 export interface Probed {
   /** The highest SM clock that lasted for two rounds, the warm-up's included. */
   readonly highestClockMhz: number;
-  /** The same for the process's earlier measurements, or 0. */
+  /** The highest such clock in the process's earlier measurements, or 0. */
   readonly earlierClockMhz: number;
   /** How long each probe was seen unfinished. */
   readonly waitsUs: readonly number[];

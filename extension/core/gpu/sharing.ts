@@ -11,8 +11,8 @@ import type { Probed } from './probes';
 /** A probe runs for 20 µs, and its launch adds a few more. */
 const LONG_WAIT_US = 100;
 /**
- * The same when NVML lists no other compute process, where a slow launch path could be the cause too.
- * Graphics and the processes of another container may be missing from its list.
+ * The higher limit for when NVML lists no other compute process, since a slow launch path could then be the
+ * cause too. Graphics and the processes of another container may be missing from its list.
  */
 const LONG_UNEXPLAINED_WAIT_US = 500;
 /** A desktop that redraws now and then delays fewer probes than this, and leaves the median alone. */

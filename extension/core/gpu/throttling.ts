@@ -10,7 +10,7 @@ const SLACK = 0.03;
 
 const mhzText = (mhz: number): string => formatCount(Math.round(mhz));
 
-/** The clock beside the one that it should have been, if it is too far from that. */
+/** If the measured clock is too far from the expected one, a text that gives both. */
 function lowClockText(
   gpu: Gpu,
   health: Health,
@@ -28,7 +28,8 @@ function lowClockText(
   const isBelowRating = clockMhz < (1 - SLACK) * ratedMhz;
   const hasReason = throttleReasons.length > 0;
 
-  // A card that has been idle may stay at its rating for a short run, and nothing holds it back then.
+  // A card that has been idle may stay at its rated clock for a short run without being throttled. So the
+  // clock of earlier measurements counts only if there is a throttle reason or the card is below its rating.
   const reachedMhz = Math.max(
     probed.highestClockMhz,
     hasReason || isBelowRating ? probed.earlierClockMhz : 0,
@@ -36,7 +37,8 @@ function lowClockText(
   if (isAboveRating(reachedMhz) && clockMhz < LOW_CLOCK_SHARE * reachedMhz)
     return `${mhzText(clockMhz)} MHz, down from ${mhzText(reachedMhz)}`;
 
-  // NVML's highest clock only says that the card boosts. Such a card seldom gets within 10% of it.
+  // NVML's highest clock is used only to tell that the card can boost, because such a card seldom gets within
+  // 10% of it.
   const hasLostBoost = isAboveRating(health.maxSmClockMhz) && hasReason && isBelowRating;
   const isLow = hasLostBoost || clockMhz < LOW_CLOCK_SHARE * ratedMhz;
   return isLow ? `${mhzText(clockMhz)} of ${mhzText(ratedMhz)} MHz` : undefined;

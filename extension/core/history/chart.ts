@@ -6,16 +6,16 @@ import { keptSchema, type Kept } from './record';
 export const historyChartSchema = z.object({
   /** Oldest first. All have a time, and ran under the same conditions. */
   runs: z.array(keptSchema),
-  /** The runs among those looked at that are of another launch, mode or GPU. */
+  /** How many of the runs that were read are left out for having another launch, mode or GPU. */
   otherCount: z.number(),
-  /** Present when the pinned run is among those others. */
+  /** The pinned run, if it is one of the runs that were left out. */
   otherPinned: z.optional(keptSchema),
-  /** The records that were skipped. */
+  /** Messages about records that were skipped. */
   notices: z.array(z.string()),
 });
 export type HistoryChart = z.infer<typeof historyChartSchema>;
 
-/** `latest` is newest first. Without conditions, those of the newest time count. */
+/** `latest` is newest first. Without `conditions`, the conditions of the newest timed run are used. */
 export function historyChartOf(
   { runs: latest, notices }: { runs: readonly Kept[]; notices: string[] },
   conditions: RunConditions | undefined,

@@ -8,26 +8,29 @@ import { flawOf, wordResult } from '../result/wording';
 export const HISTORY_VERSION = 1;
 const MAX_SOURCE_CHARACTERS = 1 << 20;
 
-/** Whose history it is. `kernel` has its namespaces, and `nth` tells overloads apart. */
+/**
+ * The kernel and case that a history belongs to. `kernel` has its namespaces, and `nth` tells overloads
+ * apart.
+ */
 const ownerSchema = object({ file: string(), kernel: string(), nth: number(), case: optional(string()) });
 export type Owner = z.infer<typeof ownerSchema>;
 
-/** Small enough to read for hundreds of runs. */
+/** A run's summary, which is small enough to read for hundreds of runs. */
 export const headSchema = z.extend(ownerSchema, {
   version: z.literal(HISTORY_VERSION),
   createdAt: string(),
-  /** Of the code, as the lens has it. */
+  /** The code's fingerprint, the same one that the lens uses. */
   fingerprint: string(),
   /** Whether the launch was changed for this run alone. */
   isAltered: boolean(),
-  /** The one that was checked out. The source may have differed from it. */
+  /** The commit that was checked out. The source may have had uncommitted changes. */
   commit: optional(string()),
   conditions: runConditionsSchema,
   medianUs: optional(number()),
   belowUs: optional(number()),
-  /** Why its time does not count. */
+  /** Why the run's time does not count. */
   flaw: optional(string()),
-  /** Than its baseline's. */
+  /** Whether the run's output differed from its baseline's. */
   hasOtherOutput: optional(boolean()),
   brief: string(),
 });
@@ -42,13 +45,16 @@ export const codeSchema = object({
   sources: z.record(string(), string()),
   symbol: optional(string()),
   ptx: optional(string()),
-  /** What runs it again. One that a later release cannot read leaves the stored samples to compare with. */
+  /**
+   * The plan for running the code again. If a later release cannot read it, the stored samples are compared
+   * instead.
+   */
   plan: optional(z.unknown()),
-  /** Of Python: what a second run must compile to, to be of the same code. */
+  /** For Python, identifies the compiled code. A second run counts as the same code only if it matches. */
   identity: optional(string()),
 });
 
-/** What was run. */
+/** The code behind a result: its sources, and what they were compiled to. */
 export type Code = z.infer<typeof codeSchema> & { readonly binaryPath?: string | undefined };
 
 export function headOf(
@@ -70,7 +76,10 @@ export function headOf(
 
 export const isSound = ({ medianUs, flaw }: Head): boolean => medianUs !== undefined && flaw === undefined;
 
-/** A library's headers would be most of every record. The first file is kept whatever its size. */
+/**
+ * Keeps sources up to a total size, because a library's headers would otherwise be most of every record. The
+ * first file is kept whatever its size.
+ */
 export function boundedSources(files: readonly (readonly [path: string, text: string])[]): Code['sources'] {
   let room = MAX_SOURCE_CHARACTERS;
   return Object.fromEntries(

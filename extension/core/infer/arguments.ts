@@ -97,7 +97,7 @@ export function flatten(args: readonly Argument[]): Argument[] {
   return args.flatMap((arg) => (arg.kind === 'fields' ? flatten(arg.fields) : [arg]));
 }
 
-/** As a thread is given it. */
+/** An argument as the value that an interpreted thread receives. */
 export function toValue(arg: Argument): Value {
   if (arg.kind !== 'fields')
     return arg.kind === 'number' ? arg.term : arg.kind === 'pointer' ? arg.pointer : literal(0);
@@ -129,7 +129,7 @@ export function choicesOf(args: readonly Argument[]): Term[] {
   });
 }
 
-/** What all numbers in a type are, if they are alike. */
+/** The scalar type of the numbers in a type, if they are all of one kind. */
 export function laneOf(type: Type): Type | undefined {
   if (type.form === 'array') return type.inner && laneOf(type.inner);
   if (type.form !== 'struct') return builtinType(type.name) || type.form === 'integer' ? type : undefined;

@@ -10,7 +10,7 @@ import { numberType } from './machine/types';
 import { sizeOf, type Buffer, type Contents, type Type } from './machine/values';
 import { Refusal, TooLarge } from './refusal';
 
-/** Many times any L2, and small enough for the sanitizer. */
+/** The largest buffer of an open size: many times any L2, and small enough for the sanitizer. */
 const MAX_OPEN_BYTES = 160 << 20;
 const MAX_SIZE_VARIABLES = 6;
 const DATA_RANGE = 100;
@@ -22,7 +22,7 @@ export interface Recipe {
   readonly maker: 'rand' | 'randint' | 'zeros' | 'full' | 'iota' | 'empty';
   readonly extra: readonly Term[];
   readonly isSizedByUse: boolean;
-  /** Whether its integers were chosen to be valid indices, or for want of anything better. */
+  /** Whether the buffer's integers were chosen to be valid indices, or are arbitrary. */
   readonly guess?: 'indices' | 'integers';
 }
 
@@ -40,7 +40,8 @@ function slotsOf(site: Shaped, args: readonly Argument[]): Slot[] {
     const { buffer, pointee } = arg.pointer;
     const element = pointee.name === 'void' ? (numberType('unsigned char') ?? pointee) : pointee;
     const held = site.contents.get(buffer) ?? buffer.contents;
-    // Bytes that the kernel reads as words are other numbers.
+    // If the kernel reads the buffer with another element size than it was filled with, its values are
+    // unknown.
     const isReshaped =
       'elementBytes' in held &&
       held.elementBytes !== undefined &&
@@ -82,7 +83,10 @@ function formulaFor(extent: number, growth: readonly { variable: Term; power: nu
 
 export class Buffers {
   findings: Findings;
-  /** The variables that a length was not found to follow, and that must keep their values. */
+  /**
+   * The variables that must keep their values, because no formula describes how a buffer's length follows
+   * them.
+   */
   readonly pinned = new Set<Term>();
   private readonly slots: Slot[];
   private readonly integers: Term[];
@@ -109,7 +113,7 @@ export class Buffers {
     return (contents?.kind === 'random' ? contents.high : (this.bounds.get(buffer)?.value ?? 1)) - 1;
   };
 
-  /** The first buffer that the threads were seen to leave. */
+  /** The name of the first buffer that the threads were seen to access out of bounds. */
   get overrun(): string | undefined {
     return this.slots.find((slot) => overruns(slot, this.findings.uses.get(slot.buffer)))?.name;
   }
@@ -138,7 +142,8 @@ export class Buffers {
         literal(most),
         ...this.integers,
         ...this.slots.flatMap((other) => knownCount(other) ?? []),
-        // Where the indexed buffer's length is open, smaller sizes are better than fewer indices.
+        // The small ranges are tried only if all lengths are known. If a length is open, it is better to
+        // shrink the sizes than to narrow the indices.
         ...[...this.findings.arrayLengths, ...(this.slots.every(knownCount) ? [256, 2] : [])].map((length) =>
           literal(length),
         ),
@@ -216,7 +221,7 @@ export class Buffers {
     const [longest] = counts.flatMap((count) => count ?? []).sort((a, b) => b.value - a.value);
     return new Map(
       this.slots.map((slot, i) => {
-        // One that the threads at the corners leave alone may still be used by the others.
+        // A buffer that the threads at the grid's corners do not touch may still be used by other threads.
         const count = counts[i] ?? (isComplete && !uses.has(slot.buffer) ? longest : undefined);
         if (!count || count.value < 1)
           throw new Refusal(`The length of \`${slot.name}\` could not be worked out.`);
@@ -245,7 +250,8 @@ export class Buffers {
       maker: 'randint',
       extra: [low, high],
     });
-    // Poison shows every write, even of a zero, but would be reported where it is left.
+    // Poison reveals every write, even of a zero, but poison that remains in a float buffer would be
+    // reported.
     if (isOutput && (lane?.form !== 'float' || use.endBytes === count.value * sizeOf(element).value))
       return { maker: 'empty', extra: [] };
     if ((contents.kind === 'constant' && contents.value === 0) || use?.isAtomic)

@@ -1,4 +1,4 @@
-// The `where` lines that keep a launch from being rerun with values for which the code would launch another.
+// Writes `where` lines, which reject values for which the host code would make a different launch.
 import { Formulas } from './formulas';
 import type { Decision } from './host/choices';
 import { apply, choicesIn, combine, literal, type Term } from './machine/terms';

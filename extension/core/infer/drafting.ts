@@ -1,4 +1,4 @@
-// Checks a site, and completes it with buffers and constant memory.
+// Checks a launch site, and completes it with buffers and constant memory.
 import { isForDevice } from '../source/declarations';
 import { choicesOf, flatten, laneOf, parameterTypes, toArgument, toValue, type Argument } from './arguments';
 import { Buffers } from './buffers';
@@ -14,7 +14,7 @@ import type { Draft } from './writing';
 
 const MAX_BLOCK_THREADS = 1024;
 const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
-/** In steps of the evaluator, for a launch with open sizes: about a naive matmul of 4096³. */
+/** The most work for a launch with open sizes, in interpreter steps: about a naive matmul of 4096³. */
 const MAX_WORK = 1e13;
 const MAX_THREAD_WORK = 4e7;
 const FEW_REPEATS = 16;
@@ -35,7 +35,7 @@ function variablesUsedBy(kernel: Entity): Entity[] {
   return [...reached].filter(({ declaration }) => declaration.kind === 'variable');
 }
 
-/** For an array whose values the host does not spell out. */
+/** The buffer call that fills an array whose values the host code does not list. */
 function fillingOf(type: Type, set: Value | undefined): string | undefined {
   const { length } = type;
   const contents = set?.kind === 'pointer' ? set.buffer.contents : undefined;
@@ -131,7 +131,7 @@ export function draftOf(host: HostInterpreter, found: Site, assumptions: readonl
   if (stride) throw new Refusal(`\`${stride.name ?? ''}\` depends on a layout that only its caller knows.`);
   const blocksWith = (changed: ReadonlyMap<string, number>): number =>
     Math.min(...site.grid.map((size) => valueWith(size, changed) - size.value));
-  // A size that is taken away from another is a filter's or a border's.
+  // A size whose growth shrinks the grid is subtracted from another, as a filter's or a border's is.
   const border = sizes.find(
     ({ choice, value }) =>
       choice &&
@@ -161,7 +161,8 @@ export function draftOf(host: HostInterpreter, found: Site, assumptions: readonl
       )
     : undefined;
   if (datum?.choice && !host.choices.values.has(datum.choice.key)) host.choices.set(datum.choice.key, 1);
-  // The evaluator can be wrong about a launch that the program really makes, and memcheck will tell.
+  // Only a guessed launch is refused for an overrun. The interpreter can be wrong about a launch that the
+  // program really makes, and memcheck will find a real error.
   const isGuessed = sizes.length > 0 || forced.length > 0;
   const leaves = flatten(args);
   const madeUp = leaves.find((arg) => arg.kind === 'number' && arg.isMadeUp);

@@ -35,12 +35,12 @@ function writeNumber({ value, isFloat }: Term): Written {
 }
 
 export class Formulas {
-  /** In an order in which each follows what it uses. */
+  /** Ordered so that each definition comes after those that it uses. */
   readonly definitions: { name: string; text: string; term: Term | undefined }[] = [];
   private readonly names = new Map<Term, string>();
   private readonly uses = new Map<Term, number>();
 
-  /** `terms` are all that will be written. A variable that follows from others is named if it is used twice. */
+  /** `terms` are all the terms to be written. A derived variable gets a name if it is used twice. */
   constructor(terms: readonly Term[]) {
     const count = (term: Term): void => {
       this.uses.set(term, (this.uses.get(term) ?? 0) + 1);

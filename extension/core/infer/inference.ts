@@ -26,14 +26,14 @@ const MAX_ROOT_STEPS = 400_000;
 interface Instance {
   /** The template's arguments, angles included. */
   readonly instance: string | undefined;
-  /** Whether no launch has them. */
+  /** Whether the template arguments were assumed, because no launch gives them. */
   readonly isInstanceAssumed?: boolean | undefined;
 }
 
 export interface Inferred extends Written, Instance {
-  /** Absent when it comes from the signature. */
+  /** Where the launch is in the source. Absent if it was inferred from the signature. */
   readonly site: { readonly file: string; readonly line: number } | undefined;
-  /** Whether a `main` settles all but the buffers' values. */
+  /** Whether a `main` determines everything except the buffers' values. */
   readonly isFixed: boolean;
 }
 
@@ -41,7 +41,7 @@ export interface NotInferred extends Instance {
   readonly reason: string;
 }
 
-/** Types are taken to be float, and numbers are open. */
+/** Chooses arguments for a template: `float` for each type, and an open value for each number. */
 function openTemplate(host: HostInterpreter, { syntax }: Entity): { args: Value[]; assumptions: string[] } {
   const all = templateParametersOf(syntax);
   const parameters = all.slice(
@@ -79,7 +79,10 @@ function runFrom(host: HostInterpreter, root: Entity): { sites: readonly Site[];
   return { sites: host.sites, assumptions };
 }
 
-/** Of a program's unforced launches: the one with the most data, and of those the block nearest to 256 threads. */
+/**
+ * Sorts launches, best first: by the fewest forced conditions, then the most data, then the largest integer
+ * argument, then the block nearest to 256 threads.
+ */
 function ordered(sites: readonly Site[]): Site[] {
   const volume = (sizes: readonly Term[] = []): number =>
     sizes.reduce((product, { value }) => product * value, 1);
@@ -103,7 +106,7 @@ function placeOf({ token }: Syntax): Inferred['site'] {
 class Search {
   reason: string | undefined;
   instance: Instance | undefined;
-  /** A launch that a run came to by force, which serves if there is no other. */
+  /** A launch that was reached only by overriding a condition. It is used if there is no other. */
   forced: Inferred | undefined;
   private isAssumed = false;
 
@@ -195,7 +198,7 @@ export function* inferLaunch(
   const rank = ([{ name }, distance]: [Entity, number]): number =>
     name === 'main' ? 1000 - distance : distance;
   const roots = [...callers].slice(1).sort((a, b) => rank(b) - rank(a));
-  // The nearest are the likeliest to give a launch, so they are never left out.
+  // The callers nearest to the kernel are the likeliest to give a launch, so they are always tried.
   for (const [root] of roots.filter((_, i) => i < MAX_ROOTS / 2 || i >= roots.length - MAX_ROOTS / 2)) {
     const inferred = yield* search.from(root);
     if (inferred) return inferred;

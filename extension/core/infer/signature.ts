@@ -1,4 +1,4 @@
-// A launch for a kernel that nothing launches, where its own indices and guards give the shape.
+// Infers a launch from the kernel's own indices and bounds checks, for a kernel that nothing launches.
 import { parameterTypes } from './arguments';
 import type { Entity } from './parsing/module';
 import { AXES, footprintOf, withDoubled, type Shaped } from './device/footprint';
@@ -41,12 +41,12 @@ function strideOf(index: Term, axis: string, threads: number): number | undefine
       ]),
     );
   const stride = at(0, 1) - at(0, 0);
-  // Far along, since a remainder keeps step for a while.
+  // Check a distant block too, because an index with a remainder is linear at first.
   const block = 2 ** 20 + 5;
   return stride > 0 && at(block, 3) - at(0, 0) === stride * (block * threads + 3) ? stride : undefined;
 }
 
-/** Whether the variable is a divisor anywhere in the term, as the width is that splits a flat index. */
+/** Whether the variable is a divisor anywhere in the term, such as a width that splits a flat index. */
 function dividesBy(term: Term, key: string, seen = new Set<Term>()): boolean {
   if (seen.has(term) || !keysIn(term).includes(key)) return false;
   seen.add(term);
@@ -57,7 +57,10 @@ function dividesBy(term: Term, key: string, seen = new Set<Term>()): boolean {
   );
 }
 
-/** A kernel that `isLaunched` by code that could not be followed must be of the plainest kind. */
+/**
+ * `isLaunched` means that a launch exists but could not be interpreted. Only the simplest kernels are then
+ * accepted.
+ */
 export function siteFromSignature(
   host: HostInterpreter,
   templateArguments: readonly (Value | undefined)[],
@@ -86,7 +89,7 @@ export function siteFromSignature(
   const trial = follow(BLOCKS[2] ?? []);
   const places = [...trial.comparisons, ...trial.addresses].flatMap(keysIn).filter(isPlace);
   const usual = BLOCKS[AXES.findLastIndex((axis) => places.some((key) => key.endsWith(axis)))];
-  // Threads that work together have a block shape in mind, which the code need not state.
+  // Cooperating threads depend on a block shape, which the code need not state.
   if (!usual || trial.cooperates || !trial.isComplete) throw new Refusal(UNSHAPED);
   const block = withinBounds(usual, goal.kernel);
 
@@ -121,7 +124,7 @@ export function siteFromSignature(
     (others.length > 0 || isIndexed || templateArguments.some((value) => value?.kind === 'number'))
   )
     throw new Refusal(UNSHAPED);
-  // Such a size is a part of the guarded one, and nothing says which.
+  // A size that divides an address is a factor of the guarded size, and its value cannot be inferred.
   if (others.some((key) => [...addresses].some((address) => dividesBy(address, key))))
     throw new Refusal(UNSHAPED);
 
@@ -140,7 +143,7 @@ export function siteFromSignature(
   for (const arg of args) {
     const key =
       arg.kind === 'number' && !arg.isFloat && arg.value === host.choices.size ? arg.choice?.key : undefined;
-    // An integer that shapes nothing is data.
+    // An integer that affects no size is ordinary data, and is set to 1.
     if (key !== undefined && !shaping.has(key)) host.choices.set(key, 1);
   }
   return siteWith(grid, block);

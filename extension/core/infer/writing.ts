@@ -19,12 +19,12 @@ export interface Draft {
   readonly site: Shaped;
   readonly args: readonly Argument[];
   readonly recipes: ReadonlyMap<Buffer, Recipe>;
-  /** For `__constant__` and `__device__` variables: a value, or a call such as `rand(9)`. */
+  /** The contents of `__constant__` and `__device__` variables: a value, or a call such as `rand(9)`. */
   readonly globals: readonly { name: string; value: Argument | string }[];
   readonly pinned: ReadonlySet<Term>;
   /** The keys of the choices that differ from the code's own values. */
   readonly changed: ReadonlySet<string>;
-  /** Whether the run went against a condition to get there. */
+  /** Whether the run overrode a condition to reach the launch. */
   readonly isForced: boolean;
   /** Whether the code's own values gave the launch, every size and every index. */
   readonly isSettled: boolean;
@@ -36,7 +36,7 @@ export interface Written {
   readonly assumptions: string[];
 }
 
-/** With the angles, or empty for a kernel that is no template. */
+/** The template arguments in angle brackets, or empty if the kernel is not a template. */
 export function writeTemplateArguments(
   { kernel }: Goal,
   given: readonly (Value | undefined)[],

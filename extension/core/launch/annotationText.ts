@@ -18,7 +18,7 @@ export function settingsIn(annotation: string): Setting[] {
   })).filter(({ name }) => name !== 'where');
 }
 
-/** A name with no value is taken out. One that the annotation lacks is added. */
+/** Sets variables in an annotation. A name with an undefined value is removed, and a new name is added. */
 export function withSettings(annotation: string, values: ReadonlyMap<string, string | undefined>): string {
   const present = new Set(settingsIn(annotation).map(({ name }) => name));
   const changed = annotation

@@ -11,7 +11,7 @@ import { Lowering } from './lowering';
 import { firstPoint } from './points';
 import { MISSPELT_MARKER } from './typos';
 
-/** In a whole file, since it is checked as it is typed. A run searches further. */
+/** The most dropped combinations to try in a file that is checked during typing. A run tries more. */
 const MAX_PASSED_COMBINATIONS = 10_000;
 
 export function annotationDiagnostic(error: AnnotationError, file: string, lines: LineIndex): Diagnostic {
@@ -55,7 +55,7 @@ export function annotationWarning(message: string, span: Span, file: string, lin
   return { ...annotationDiagnostic(new AnnotationError(message, span), file, lines), severity: 'warning' };
 }
 
-/** A warning for each `@bench` that belongs to no kernel, and for each misspelt one that is no error. */
+/** Warns of each `@bench` that belongs to no kernel, and of each misspelt one not reported as an error. */
 export function strayAnnotations(index: SourceIndex, file: string, lines: LineIndex): Diagnostic[] {
   const attached = new Set(index.kernels.flatMap((kernel) => kernel.comments));
   const loose = index.comments.filter((comment) => !attached.has(comment));

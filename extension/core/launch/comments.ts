@@ -17,12 +17,14 @@ interface CommentLine {
   readonly marker: (Span & { caseName: string | undefined; malformed: boolean }) | undefined;
   readonly text: string;
   readonly start: number;
-  /** With its leader. */
+  /** The whole line, with its comment leader. */
   readonly whole: string;
 }
 
 const MARKED = /^([\s/*!]*)(@bench(?:\[([^\]]*)(\])?|:)?(?![\w-]))/;
-/** On a line that continues a statement, a further `*`, `/` or `!` is an operator. */
+/**
+ * Matches a comment's leader. On a line that continues a statement, a further `*`, `/` or `!` is an operator.
+ */
 const LEADER = /^(?:\/\/[/!]?|\/\*+|\s*\*(?=\s|$))?/;
 
 function* commentLines(comments: readonly Token[]): Generator<CommentLine> {
@@ -54,7 +56,7 @@ export function findMarkers(comments: readonly Token[]): Span[] {
   return [...commentLines(marked)].flatMap(({ marker }) => (marker ? [marker] : []));
 }
 
-/** Where something like it does. */
+/** Where a misspelt `@bench` stands in these comments. */
 export function findMisspeltMarkers(comments: readonly Token[]): (Span & { hasCode: boolean })[] {
   const lines = [...commentLines(comments.filter((comment) => comment.text.includes('@')))];
   return lines.flatMap(({ marker, text, start }) => (marker ? [] : (misspeltMarker(text, start) ?? [])));
@@ -95,7 +97,7 @@ export function readStatements(comments: readonly Token[]): {
   let tokens: Token[] = [];
   let open: Token[] = [];
   let caseName: string | undefined;
-  /** The line before, if it was the annotation's and did not end in a remark. */
+  /** The previous line, if it belonged to the annotation and did not end in a comment of its own. */
   let above: CommentLine | undefined;
 
   const endStatement = (): void => {

@@ -1,11 +1,11 @@
-// Tells the rest of an annotation's line, which a formatter has wrapped, from prose that follows it.
+// Decides whether a comment line continues an annotation that a formatter has wrapped, or is prose.
 
 /** A comment line without `@bench`, right below one of an annotation. Tokens are given as their texts. */
 export interface NextCommentLine {
   readonly tokens: readonly string[];
   /** The statement that the line above ends in. Empty if that ends in `;`, or has only its `@bench`. */
   readonly statement: readonly string[];
-  /** Its launch is any call, and its formatters wrap no comments. */
+  /** In Python any call can be the launch, and formatters do not wrap comments. */
   readonly isPython: boolean;
   /** How wide the line above is, and how wide it would be with this one's first word. */
   readonly width: number;
@@ -16,7 +16,7 @@ export interface NextCommentLine {
 export interface Known {
   readonly isReserved: (name: string) => boolean;
   readonly isMentioned: (name: string) => boolean;
-  /** These two are about the same case. */
+  /** `isAssigned` and `hasLaunch` consider only the case that the line would belong to. */
   readonly isAssigned: (name: string) => boolean;
   readonly hasLaunch: boolean;
 }
@@ -24,7 +24,10 @@ export interface Known {
 /** `mixed` starts as code and goes on as prose, as when a formatter has joined the two. */
 export type Reading = 'code' | 'prose' | 'mixed';
 
-/** No formatter wraps at fewer columns than the first. A line that is no plain code needs the usual width too. */
+/**
+ * No formatter wraps before the narrowest limit. A line that does not read as code must also pass the usual
+ * limit to count as wrapped.
+ */
 const NARROWEST_LIMIT = 60;
 const USUAL_LIMIT = 78;
 const COMMON_LIMITS = [80, 100, 120];
@@ -45,7 +48,10 @@ function readsAsCode(tokens: readonly string[]): boolean {
   return !hasWordsInARow && tokens.at(-1) !== '.';
 }
 
-/** A description such as `y = a * x + y` assigns nothing that the annotation lacks, and is prose. */
+/**
+ * Whether the line starts a statement. A description such as `y = a * x + y` is prose, because it assigns
+ * nothing that the annotation lacks.
+ */
 function startsStatement({ tokens, isPython, joinedWidth }: NextCommentLine, known: Known): boolean {
   const isWrapped = joinedWidth > NARROWEST_LIMIT;
   const text = tokens.join('');
@@ -65,7 +71,10 @@ function startsStatement({ tokens, isPython, joinedWidth }: NextCommentLine, kno
   );
 }
 
-/** A list's bullet looks like an operator too, but the words after it are not the annotation's names. */
+/**
+ * Whether the line continues the statement above. A list's bullet looks like an operator, but the words after
+ * it are not the annotation's names.
+ */
 function continuesStatement(
   { tokens, statement, isPython, width, joinedWidth }: NextCommentLine,
   known: Known,
@@ -74,17 +83,17 @@ function continuesStatement(
   const [first = '', second = ''] = tokens;
   const last = statement.at(-1) ?? '';
   const isLaunch = statement.includes('<<<');
-  // `T = Tile<4>` and `T = float*` are whole.
+  // `T = Tile<4>` and `T = float*` are complete, although they end in an operator.
   const endsType =
     last === '>' ? statement.includes('<') : last === '*' && TYPE_NAME.test(statement.at(-2) ?? '');
   if (OPERATOR.test(last) && !endsType) return true;
   if (!isLaunch && !statement.includes('=')) return isWrapped;
   if (TYPE_WORD.test(last)) return isWrapped && TYPE_WORD.test(first);
-  // A line of dashes or stars is a rule, and `- n: elements` describes a name.
+  // A line of dashes or stars is a separator, and `- n: elements` describes a name.
   const isRule = second === '' || /^[=*/]/.test(second) || (first === second && tokens[2] === first);
   if (isLaunch || !OPERATOR.test(first) || isRule || (tokens[2] === ':' && first !== '?')) return false;
   if (first === ':' && !statement.includes('?')) return false;
-  // The line above is as full as a formatter leaves it.
+  // Whether the line above is so long that a formatter would have wrapped this line's first word.
   const isFull = !isPython && COMMON_LIMITS.some((limit) => width <= limit && limit < joinedWidth);
   if (isFull && !KEYWORD.test(first)) return true;
   const operands = tokens.filter((text) => isOperand(text));
@@ -115,14 +124,14 @@ export const MIXED_LINE =
 
 interface Line {
   readonly start: number;
-  /** Absent on a line without `@bench`. */
+  /** The line's `@bench` marker. Absent on a line without one. */
   readonly marker: { readonly caseName: string | undefined } | undefined;
   readonly tokens: readonly string[];
 }
 
 /** What is known from the lines above a kernel. They are read only once a line follows the annotation. */
 export class OtherLines {
-  /** By name, the starts of the lines that have it. Prose is left out. */
+  /** For each name, the start offsets of the lines that mention it. Prose is left out. */
   private mentions: Map<string, Set<number>> | undefined;
   private readonly assigned = new Set<string>();
   private readonly launched = new Set<string | undefined>();
@@ -147,7 +156,7 @@ export class OtherLines {
     return mentions;
   }
 
-  /** For the line at `start`, which would belong to that case. */
+  /** What the other lines say, as seen from the line at `start` in the given case. */
   around(start: number, caseName: string | undefined): Known {
     const mentions = (this.mentions ??= this.read());
     return {

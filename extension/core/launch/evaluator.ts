@@ -69,7 +69,7 @@ export class Evaluator {
   private readonly values = new Map<Definition, Value>();
   private readonly resolved = new Map<string, Content>();
   private readonly active: Definition[] = [];
-  /** Those that wait for the compiler. Trying one again at each use would take exponential time. */
+  /** The definitions that wait for the compiler. Retrying one at each use would take exponential time. */
   private readonly pending = new Set<Definition>();
   private depth = 0;
 
@@ -109,7 +109,7 @@ export class Evaluator {
     }
   }
 
-  /** A symbol stays one, since it may be a type. */
+  /** Evaluates an expression. A symbol is left unresolved, since it may be a type. */
   evaluate(node: Expression): Value {
     if (this.depth === MAX_OPERATION_DEPTH) throw tooDeep(node);
     this.depth++;
@@ -118,7 +118,7 @@ export class Evaluator {
       requireBounded(content, node);
       return { span: { start: node.start, end: node.end }, ...content };
     } finally {
-      // The compiler may answer before the next expression.
+      // Forget the pending definitions, since the compiler may answer before the next expression.
       if (--this.depth === 0 && this.pending.size > 0) this.pending.clear();
     }
   }
@@ -165,7 +165,7 @@ export class Evaluator {
     return this.toSource({ ...this.resolveIfKnown(value), span: value.span });
   }
 
-  /** Sees what the source sees, and none of the annotation's variables. */
+  /** An evaluator that sees the source's names and none of the annotation's variables. */
   withoutVariables(): Evaluator {
     return new Evaluator({ ...this.target, definitions: new Map() }, this.context, this.point);
   }
@@ -212,7 +212,8 @@ export class Evaluator {
   private named(name: string, { start, end }: Span): Content {
     const span = { start, end };
     const value = this.variable(name, span);
-    // An unknown name is best blamed where it is written, and a wrong value where it is used.
+    // An error about an unknown name points to where it is written, and one about a value to where it is
+    // used.
     if (value) return value.kind === 'symbol' ? value : ({ ...value, span } as Value);
     const size = GPU_SIZES.get(name);
     if (!size) return CONSTANTS.get(name) ?? { kind: 'symbol', text: name.replace(/^define\./, '') };
@@ -359,8 +360,8 @@ export class Evaluator {
     if (items.some((item) => item.kind === 'pointer')) {
       throw new AnnotationError(`\`${callee}\` cannot take a buffer. Fill a struct with \`{a, b}\`.`, node);
     }
-    // In a macro an int could overflow unseen, so integers keep their 64 bits. A function's
-    // overloads and deductions want the types as written, and its overflow is a compile error.
+    // In a macro an int could overflow unseen, so integers keep their 64 bits. A function's arguments keep
+    // their types for overloading and deduction, and an overflow there is a compile error.
     const wide = /^[A-Z\d_]+$/.test(callee) ? '$&LL' : '$&';
     const args = items.map((item) =>
       this.toSource(item)

@@ -4,11 +4,11 @@ import type { Content, Value } from './values';
 
 export const MAX_STATEMENTS = 1000;
 export const MAX_STATEMENT_TOKENS = 4000;
-/** Of names that each refer to the next. */
+/** The longest chain of names that each refer to the next. */
 export const MAX_DEFINITION_DEPTH = 100;
-/** Of operations that each take the result of the next, through any number of names. */
+/** The longest chain of operations that each take the result of the next, through any number of names. */
 export const MAX_OPERATION_DEPTH = 400;
-/** In items and characters. A name that uses another twice doubles it. */
+/** The largest value, in items and characters. Each name that uses another twice doubles the size. */
 export const MAX_VALUE_SIZE = 100_000;
 export const MAX_AXES = 100;
 
@@ -25,7 +25,7 @@ interface Extent {
   readonly depth: number;
 }
 
-/** Lists share their items, so walking one anew could take exponential time. */
+/** Caches the extents of lists. Lists share their items, so walking each anew could take exponential time. */
 const extents = new WeakMap<readonly Value[], Extent>();
 
 function extentOf(value: Content): Extent {

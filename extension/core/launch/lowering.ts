@@ -45,7 +45,7 @@ export interface Lowered extends Memory {
   readonly point: Point;
 }
 
-/** What a launch's arguments come to. */
+/** The evaluated arguments of a launch, and their memory. */
 type Passed = Memory &
   Pick<Lowered, 'symbol' | 'reference' | 'captured'> & {
     templateArguments: string;
@@ -67,9 +67,9 @@ export class Lowering {
     private readonly statement: LaunchStatement,
     private readonly limits: Limits | undefined,
     private readonly openData: OpenData,
-    /** The first that `where` keeps, unless given. */
+    /** The point to lower. By default, the first one that `where` keeps. */
     private readonly point?: Point,
-    /** For a launch whose arguments are `captured`. */
+    /** The capture to replay, for a launch whose arguments are `captured`. */
     private readonly capture?: CaptureContext,
   ) {}
 
@@ -88,7 +88,9 @@ export class Lowering {
     }
   }
 
-  /** True when they change after a compile, whose answers may then be out of date. */
+  /**
+   * Updates the macros. Returns true if they changed after a compile, whose answers may then be out of date.
+   */
   private adoptMacros(evaluator: Evaluator): boolean {
     const macros = macrosOf(this.target, evaluator);
     const changed = JSON.stringify([...macros]) !== JSON.stringify([...this.macros]);
@@ -241,7 +243,7 @@ export class Lowering {
       () =>
         mapAll(nodes, (node, i) => {
           const value = (i < statement.args.length ? evaluator : evaluator.withoutVariables()).evaluate(node);
-          // Asked along with the entry, which saves a compile.
+          // The layout is requested together with the entry, which saves a compile.
           if (value.kind === 'list')
             questionnaire.note({ kind: 'layout', text: typeText(i), span: value.span });
           return evaluator.resolve(value);

@@ -10,7 +10,7 @@ export function macrosOf({ definitions }: Case, evaluator: Evaluator): Map<strin
   return new Map(
     mapAll(defined, ({ name, value: node }) => {
       const value = evaluator.variable(name) ?? evaluator.evaluate(node);
-      // The preprocessor has no booleans in older code's `#if`, and a negative value needs its brackets.
+      // Booleans become 0 or 1 for the sake of `#if` in older code, and a negative value needs brackets.
       const text =
         value.kind === 'boolean'
           ? String(Number(value.value))

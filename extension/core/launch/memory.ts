@@ -129,7 +129,10 @@ function allocate(
   return { name, sizeBytes, ...shapeOf(element), fill };
 }
 
-/** A cast on the call decides, then the uses without a cast, then those with one. `void*` holds bytes. */
+/**
+ * A buffer's element type, from a cast on its call, else from its uses without a cast, else from those with
+ * one. `void*` means bytes.
+ */
 function elementOf(buffer: Buffer, uses: readonly PointerUse[]): Type {
   if (buffer.element) return buffer.element;
   const [first, ...others] = uses.filter(({ pointer, pointee }) => !pointer.view && pointee.sizeBytes > 0);

@@ -31,7 +31,7 @@ export const PATTERNS = ['constant', 'uniform', 'normal', 'integers', 'iota'] as
 const lanesSchema = z.object({ offsetBytes: z.number(), lanes: z.number(), scalar: z.enum(SCALARS) });
 export type Lanes = z.infer<typeof lanesSchema>;
 
-/** What to fill them with. 64-bit values are decimal text. */
+/** How to fill a group of lanes. 64-bit values are decimal text. */
 const runSchema = z.extend(lanesSchema, {
   pattern: z.enum(PATTERNS),
   /** A constant's bits, or the lowest of the integers. */
@@ -49,12 +49,12 @@ const fillSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('value'), value: packedSchema }),
   /** What a module's variable holds when it is loaded. */
   z.object({ kind: z.literal('initial') }),
-  /** A capture's file. Its pointers follow the allocations that move. */
+  /** A capture's file. Pointers in it are relocated if their allocations move. */
   z.object({ kind: z.literal('saved'), path: z.string(), hasPointers: z.boolean() }),
   z.object({
     kind: z.literal('file'),
     path: z.string(),
-    /** Makes the plan another one when the file changes. */
+    /** Changes with the file, so that the plan changes too. */
     stamp: z.optional(z.string()),
     offsetBytes: z.number(),
     /** Absent when the file's bytes are used as they are. */
@@ -71,7 +71,7 @@ const allocationSchema = z.object({
   scalar: z.optional(z.enum(SCALARS)),
   /** Present when the memory is a variable of the module. */
   symbol: z.optional(z.string()),
-  /** Where it lay in the program that it was captured from, in decimal. */
+  /** The allocation's address in the program that it was captured from, in decimal. */
   saved: z.optional(z.object({ address: z.string(), mustMove: z.boolean() })),
   fill: fillSchema,
 });
@@ -89,7 +89,10 @@ const kernelSchema = z.extend(geometrySchema, {
 export const planSchema = z.extend(kernelSchema, {
   parameters: z.array(packedSchema),
   allocations: z.array(allocationSchema),
-  /** Whether captured memory gets its old addresses. Without this, or if they are only preferred and taken, it moves. */
+  /**
+   * Whether captured memory gets its old addresses. It is relocated if this is absent, or if the addresses
+   * are only `preferred` and are taken.
+   */
   addresses: z.optional(z.enum(['required', 'preferred'])),
 });
 export type Plan = z.infer<typeof planSchema>;
@@ -104,7 +107,7 @@ export const expectationSchema = z.object({
   rerunPath: z.optional(z.string()),
   isWritten: z.boolean(),
   hasPointers: z.boolean(),
-  /** Without a type it is compared as bytes. */
+  /** Whether the allocation has a type. If not, it is compared as bytes. */
   isTyped: z.boolean(),
   parts: z.array(partSchema),
 });
@@ -112,13 +115,13 @@ export type Expectation = z.infer<typeof expectationSchema>;
 
 /** A baseline that runs beside a plan. */
 export const referencePlanSchema = z.object({
-  /** A host call is in the last of its libraries, which needs those before it. */
+  /** A kernel or a host call. The host call is in the last library, which depends on the earlier ones. */
   code: z.discriminatedUnion('kind', [
     kernelSchema,
     z.object({ kind: z.literal('host'), libraries: z.array(z.string()) }),
   ]),
   parameters: z.array(packedSchema),
-  /** One may stand for an allocation of the kernel's. If shared, it is that very memory. */
+  /** An allocation may be paired with one of the kernel's. If `isShared`, the two are the same memory. */
   allocations: z.array(
     z.extend(allocationSchema, { pairedWith: z.optional(z.number()), isShared: z.boolean() }),
   ),

@@ -9,7 +9,7 @@ import { macrosOf } from './macros';
 import { calledName, childrenOf, type Expression } from '../expression/syntax';
 
 export const MAX_COMBINATIONS = 100_000;
-/** How many undecided combinations may put their questions into one compile. */
+/** The most combinations that may wait for the answers of one compile. */
 const MAX_PENDING = 256;
 
 /** Thrown for a point that a `where` drops. */
@@ -25,10 +25,10 @@ export function axesIn(node: Expression): Expression[] {
   return axes;
 }
 
-/** Their values are C++, or name the kernel's parameters. */
+/** The settings whose values are C++ or names of the kernel's parameters, and so are not evaluated. */
 const NOT_EVALUATED = ['reference', 'output'];
 
-/** Gives a function that finds the next axis to choose. One that another's values depend on comes first. */
+/** Returns a function that finds the next axis to choose. An axis comes before those that depend on it. */
 function axisFinder(target: Case): (evaluator: Evaluator) => UnchosenAxis | undefined {
   const { launch } = target;
   const definitions = [...target.definitions.values()].filter(({ name }) => !NOT_EVALUATED.includes(name));
@@ -87,7 +87,9 @@ function allDropped(target: Case, tried: number): AnnotationError {
   return new AnnotationError(`\`where\` drops ${dropped}.`, target.conditions[0] ?? { start: 0, end: 0 });
 }
 
-/** The first combination that every `where` keeps. `onPassed` is told of each before it, and may throw. */
+/**
+ * The first combination that every `where` keeps. `onPassed` is called for each skipped one, and may throw.
+ */
 export function firstPoint(target: Case, context: EvaluationContext, onPassed?: () => void): Point {
   let tried = 0;
   let pending = 0;

@@ -13,10 +13,10 @@ export function parseStatement(tokens: readonly Token[]): Statement {
   if (tokens.length > MAX_STATEMENT_TOKENS) {
     throw new AnnotationError(`A statement may have ${MAX_STATEMENT_TOKENS} tokens at most.`, spanOf(tokens));
   }
-  const slip = powerAsXor(tokens, (base, exponent) =>
+  const typo = powerAsXor(tokens, (base, exponent) =>
     base === '2' ? `1 << ${exponent}` : `pow(${base}, ${exponent})`,
   );
-  if (slip) throw slip;
+  if (typo) throw typo;
   const split = tokens.findIndex((token) => token.text === '=' || token.text === '<<<');
   const mark = tokens[split];
   if (!mark) {
@@ -108,7 +108,8 @@ function parseLeniently(tokens: readonly Token[], opener: Token): Expression {
   try {
     return ExpressionParser.one(tokens, opener);
   } catch (error) {
-    // Not an expression, so perhaps a type or a kernel. Whoever uses it will say.
+    // The tokens are not an expression, but may be a type or a kernel. The code that uses them reports
+    // errors.
     if (error instanceof AnnotationError && /name|string/.test(tokens[0]?.kind ?? ''))
       return ExpressionParser.source(tokens);
     throw error;

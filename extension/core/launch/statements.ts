@@ -17,7 +17,7 @@ export interface LaunchStatement extends Span {
   readonly block: Expression;
   readonly sharedBytes: Expression | undefined;
   readonly args: readonly Expression[];
-  /** With the parentheses. */
+  /** The span of the arguments, with their parentheses. */
   readonly argsSpan: Span;
 }
 

@@ -7,7 +7,10 @@ const SHAPES = {
   z: { n: '128', length: 'n * n * n', geometry: 'dim3(cdiv(n, 8), cdiv(n, 8), cdiv(n, 4)), dim3(8, 8, 4)' },
 };
 
-/** By the last axis that the code reads, since a flat launch of such a kernel runs cleanly and does too little. */
+/**
+ * Chooses a launch shape by the last axis that the code reads. A 1D launch of a 2D or 3D kernel would run
+ * without an error but do too little work.
+ */
 function shapeOf(code: string): (typeof SHAPES)['x'] {
   const text = tokenize(code)
     .flatMap((token) => (token.kind === 'comment' ? [] : token.text))

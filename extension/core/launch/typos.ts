@@ -1,16 +1,18 @@
-// Slips that would change an annotation's meaning without a word, in CUDA and in Python.
+// Detects typos that would silently change an annotation's meaning, in CUDA and in Python.
 import type { Span } from '../source/tokens';
 import { AnnotationError } from '../expression/errors';
 
 type Piece = Span & { readonly text: string };
 
-/** `@Bench`, `@benchmark`, `@ bench` and the like. It matches a right marker too, so ask about that first. */
+/**
+ * `@Bench`, `@benchmark`, `@ bench` and the like. It also matches a correct marker, so test for that first.
+ */
 const NEAR_MARKER =
   /^[\s/*!#]*(@\s?(?:bench(?:marks?|es|s)?|bnech|bech|becnh|benhc))(?:\[[^\]]*\]|:)?(?![\w(.-])(.*)/is;
 
 export const MISSPELT_MARKER = 'This is ignored: the marker is `@bench`, in lower case.';
 
-/** Of a comment line that has no marker. `hasCode` says that a statement follows, and no prose. */
+/** Finds a misspelt marker in a comment line. `hasCode` is true if a statement follows it, and not prose. */
 export function misspeltMarker(line: string, start: number): (Span & { hasCode: boolean }) | undefined {
   const [, marker, rest = ''] = NEAR_MARKER.exec(line) ?? [];
   if (marker === undefined) return undefined;
@@ -20,7 +22,7 @@ export function misspeltMarker(line: string, start: number): (Span & { hasCode: 
 
 const isDecimal = (piece: Piece | undefined): boolean => /^[1-9]\d*[uUlL]*$/.test(piece?.text ?? '');
 
-/** `2^20` is 22, which nobody means. `power` writes one rightly. */
+/** Detects `^` used as a power: `2^20` is 22 in C. `power` gives the correct spelling for the message. */
 export function powerAsXor(
   pieces: readonly Piece[],
   power: (base: string, exponent: string) => string,

@@ -6,7 +6,7 @@ import type { Dim3 } from './plan';
 /** A call such as `rand(n)`. Its element type is known only once it is passed to something. */
 export interface Buffer extends Span {
   readonly maker: 'rand' | 'randn' | 'randint' | 'zeros' | 'ones' | 'full' | 'iota' | 'empty' | 'load';
-  /** Absent for `load`, whose file decides. */
+  /** The number of elements. Absent for `load`, where the file determines it. */
   readonly count: number | undefined;
   readonly args: readonly Value[];
   readonly text: string;
@@ -25,7 +25,7 @@ export interface Pointer {
 }
 
 export type Content =
-  /** `castTo` is the type of a cast right on it. */
+  /** `castTo` is the type of a cast that is applied directly to the number. */
   | ({ readonly kind: 'number'; readonly castTo?: Type } & Typed)
   | { readonly kind: 'boolean'; readonly value: boolean }
   | { readonly kind: 'dim3'; readonly sizes: Dim3 }
@@ -38,7 +38,7 @@ export type Content =
   | { readonly kind: 'symbol'; readonly text: string }
   | Pointer;
 
-/** A value, and the text that is blamed when it is wrong for its use. */
+/** A value, and the span where an error about it is shown. */
 export type Value = Content & { readonly span: Span };
 
 export function describeValue(value: Content): string {
@@ -79,7 +79,7 @@ function describeFloat(value: number, isSingle: boolean): string {
   }
 }
 
-/** As a result shows it. */
+/** A value in the form that a result shows. */
 export function toVariable(value: Content): number | boolean | string {
   if (value.kind === 'boolean') return value.value;
   if (value.kind !== 'number') return describeValue(value);

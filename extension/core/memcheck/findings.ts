@@ -11,15 +11,15 @@ export interface PlacedBuffer {
   /** Absent for structs, and for a variable whose type is not known. */
   readonly scalar?: string | undefined;
   /**
-   * For a tensor that was gone by the end. With `given`, the last launch had its address, in the argument that
-   * `name` is. With `earlier`, `name` is its own, or empty.
+   * Set for a tensor that was freed by the end. `given` means that the last launch was passed its address, in
+   * the argument `name`. With `earlier`, `name` is the tensor's own name, or empty.
    */
   readonly freed?: 'earlier' | 'given' | undefined;
 }
 
 export interface FindingContext {
   readonly buffers: readonly PlacedBuffer[];
-  /** The user's own file that the tool means by a path. Undefined for a toolkit's header. */
+  /** Resolves a path in the tool's output to the user's own file. Undefined for a toolkit's header. */
   readonly ownFile: (path: string) => string | undefined;
   /** Where a finding goes when it has no line of the user's. */
   readonly kernel: { readonly file: string; readonly line: number };
@@ -28,7 +28,7 @@ export interface FindingContext {
 /** Without padding, a write just past one buffer lands in the next and passes. */
 export const PADDING_BYTES = 65_536;
 
-/** Beyond its own size and this, an address is not taken to belong to a buffer. */
+/** An address that is further from a buffer than this and the buffer's size is not attributed to it. */
 const NEAR_BYTES = 1n << 20n;
 
 /** One finding for each source line and kind of error, worded from the record nearest its buffer. */
@@ -82,7 +82,7 @@ export function groupFindings(records: readonly SanitizerRecord[], context: Find
   });
 }
 
-/** The tool gives these no thread and no line. */
+/** The findings for stream races. The tool gives them no thread and no line, so they go to the kernel. */
 export function streamFindings(races: readonly StreamRace[], { kernel }: FindingContext): Finding[] {
   const counts = new Map<string, number>();
   for (const { kind, sizeBytes } of races) {
@@ -107,7 +107,10 @@ function ownPlaces(
   });
 }
 
-/** Freed memory is handed out again, so beside a live allocation it takes a dangling address to blame a freed one. */
+/**
+ * The freed buffer that an access hit. Freed memory is reused, so near a live allocation a freed buffer is
+ * named only if the launch was passed its dangling address.
+ */
 function freedBuffer(
   { address, error, addressContext }: SanitizerRecord,
   buffers: readonly PlacedBuffer[],
@@ -159,7 +162,7 @@ function describe(record: SanitizerRecord, buffers: readonly PlacedBuffer[]): st
     if (freed.freed === 'given') return `${access} through \`${freed.name}\`, whose tensor has been freed`;
     return `${access} of ${freed.name ? `\`${freed.name}\`, which` : 'a tensor that'} has been freed`;
   }
-  // The tool says the same of both.
+  // The tool reports a use after free and an overrun of the device heap in the same way.
   if (record.addressContext?.isInHeap)
     return `Use after free, or an overrun: ${verb.toLowerCase()} ${bytes} of the device heap at 0x${address.toString(16)}, outside every block that \`malloc\` or \`new\` holds`;
 

@@ -9,7 +9,7 @@ export interface StreamRace {
 /** What lies around an address that is out of bounds. */
 export interface AddressContext {
   readonly isInHeap: boolean;
-  /** From the nearest allocation that was live. */
+  /** The distance from the nearest live allocation. */
   readonly distanceBytes: number | undefined;
 }
 
@@ -26,7 +26,7 @@ export function streamRacesIn(log: string): StreamRace[] {
   }));
 }
 
-/** By address. */
+/** What the log says about each out-of-bounds address. */
 export function addressContextsIn(log: string): Map<bigint, AddressContext> {
   const places = log.matchAll(/ (0x[\da-f]{1,16}) is out of bounds\n=+ +and is (.*)/g);
   return new Map(

@@ -2,7 +2,7 @@
 import type { Tool } from '../result/result';
 import { PADDING_BYTES } from './findings';
 
-/** What its `--help` says. */
+/** What compute-sanitizer's `--help` says. */
 export interface SanitizerHelp {
   /** Such as `2023.1.1`. */
   readonly version: string;
@@ -30,19 +30,20 @@ export function toolArguments(
     ...['--show-backtrace', 'device', '--target-processes', 'application-only'],
     ...(tool === 'memcheck' ? ['--padding', String(PADDING_BYTES), '--report-api-errors', 'no'] : []),
     ...(tool === 'memcheck' ? ['--track-stream-ordered-races', 'all'] : []),
-    // initcheck must see the harness write the inputs. To exclude, and not to select, can never skip the kernel.
+    // initcheck must see the harness write the inputs. The other tools exclude the harness's kernels, because
+    // a filter that selected the user's kernel could miss it.
     ...(tool === 'initcheck' ? [] : [exclude, 'kns=kl_harness_']),
   ];
 }
 
-/** Those of memcheck's options that the tool does not have. The other tools need no further ones. */
+/** The options for memcheck that this version of the tool lacks. The other tools need no further options. */
 export function lackedOptions(help: SanitizerHelp): string[] {
   return toolArguments(help, 'memcheck', { xml: '', log: '' }).filter(
     (word) => word.startsWith('--') && !help.options.has(word),
   );
 }
 
-/** The tool's versions with which the GPUs or the drivers that it supports changed, and their CUDA. */
+/** The tool's versions at which its supported GPUs or drivers changed, each with its CUDA release. */
 const RELEASES = [
   ['2025.3', '13.0'],
   ['2025.2', '12.9'],
@@ -50,7 +51,7 @@ const RELEASES = [
   ['2022.4', '12.0'],
 ] as const;
 
-/** The earliest release of CUDA that the tool can stand in for. */
+/** The earliest CUDA release that this version of the tool can be counted as. */
 export function releaseOf({ version }: SanitizerHelp): string {
   return RELEASES.find(([first]) => version.localeCompare(first, 'en', { numeric: true }) >= 0)?.[1] ?? '11';
 }

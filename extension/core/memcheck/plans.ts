@@ -1,4 +1,4 @@
-// Variants of a launch that make a check quicker, or tell what its findings follow from.
+// Variants of a launch that make a check quicker, or that show what its findings depend on.
 import { volume, type Dim3, type Plan } from '../launch/plan';
 
 const FEW_BLOCKS = 16;

@@ -17,7 +17,7 @@ export interface SanitizerRecord {
   readonly direction: string | undefined;
   readonly sizeBytes: number | undefined;
   readonly address: bigint | undefined;
-  /** From the tool's text. */
+  /** What lies around the address, according to the tool's text output. */
   readonly addressContext?: AddressContext | undefined;
   readonly who: string | undefined;
   /** Innermost first. */
@@ -32,13 +32,13 @@ interface Element {
   text: string;
 }
 
-/** These concern host code, which here is the worker's. An API error only follows from a real one. */
+/** The kinds of record about host code, which is the worker's. An API error only follows another error. */
 const HOST_KINDS = new Set(['Api', 'Leak']);
-/** Reading stops after this many, since in garbage each character is one. */
+/** Reading stops after this many errors, since in a corrupt file every character can be an error. */
 const MAX_XML_ERRORS = 1000;
 const CHUNK_CHARACTERS = 4096;
 
-/** Reads the tool's XML. From a file that is cut short, it gives the whole records. */
+/** Reads the tool's XML. If the file is cut short, the complete records are still returned. */
 export function readRecords(xml: string): { records: SanitizerRecord[]; complete: boolean } {
   const parser = new SaxesParser();
   const open: Element[] = [];

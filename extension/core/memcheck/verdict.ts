@@ -12,11 +12,11 @@ export interface ToolRun {
   readonly xml: string;
   /** What the kernel and the driver printed. */
   readonly output: string;
-  /** Why the launch did not run to its end under the tool, if it did not. */
+  /** Why the launch did not finish under the tool. Undefined if it finished. */
   readonly problem: Problem | undefined;
 }
 
-/** Under WSL the tool names a batch file, which a toolkit for Linux does not have. */
+/** Under WSL the tool's own advice is to run a batch file, which a toolkit for Linux does not have. */
 const NO_DEBUGGER_INTERFACE: Problem = {
   kind: 'machine',
   cause:
@@ -25,14 +25,14 @@ const NO_DEBUGGER_INTERFACE: Problem = {
     'In Windows, as an administrator, run `reg add "HKLM\\SOFTWARE\\NVIDIA Corporation\\GPUDebugger" /v EnableInterface /t REG_DWORD /d 1`.',
 };
 
-/** The tool cannot place a failed assertion, but the driver prints where it is. */
+/** The tool gives no place for a failed assertion, so the place is read from what the driver prints. */
 function placeAssertion(record: SanitizerRecord, output: string): SanitizerRecord {
   const [, file, line, text] = /^(.+):(\d+): .*: block: .* (Assertion `.*` failed)/m.exec(output) ?? [];
   if (text === undefined || record.frames[0]?.func !== '__assertfail') return record;
   return { ...record, text, frames: [{ func: '', file, line: Number(line) }] };
 }
 
-/** The tool exits 0 whatever it finds, so `clean` takes its summary and a launch that finished. */
+/** The tool exits 0 whatever it finds, so `clean` requires its summary and a launch that finished. */
 export function judge({ tool, log, xml, output, problem }: ToolRun, context: FindingContext): Check {
   const { records, complete } = readRecords(xml);
   const addressContexts = addressContextsIn(log);
@@ -73,7 +73,10 @@ export interface OversizedDescriptor {
   readonly isWritten: boolean;
 }
 
-/** The tool does not see what a descriptor reaches. Its writes were watched for, and its reads cannot be. */
+/**
+ * Adds the findings for oversized tensor descriptors, whose accesses the tool does not see. The runner
+ * detects writes beyond the tensor, but reads cannot be detected.
+ */
 export function withOversizedDescriptors(
   check: Check,
   oversized: readonly OversizedDescriptor[],

@@ -6,16 +6,19 @@ import type { Accesses, CostlyLine } from './profile';
 
 const MAX_LINES = 8;
 const MAX_TEXT_CHARACTERS = 200;
-/** With fewer, a line's share would be chance. */
+/** With fewer samples, a line's share of them would be mostly noise. */
 const LEAST_SAMPLES = 100;
 const LEAST_SHARE = 0.1;
-/** A row that starts between two sectors takes a quarter more, which is little to act on. */
+/**
+ * The least waste that is reported. A row that starts between two sectors takes a quarter more, which is too
+ * little to act on.
+ */
 const WASTEFUL = 1.3;
 
 const overIdeal = (actual = 0, ideal = 0): number | undefined =>
   ideal > 0 && actual / ideal >= WASTEFUL ? actual / ideal : undefined;
 
-/** How many times the ideal it takes, if that is enough to matter. */
+/** The sectors used over the ideal number, if that ratio is large enough to matter. */
 export const sectorWaste = (of: Accesses): number | undefined => overIdeal(of.sectors, of.idealSectors);
 export const bankWaste = (of: Accesses): number | undefined => overIdeal(of.wavefronts, of.idealWavefronts);
 
@@ -46,9 +49,9 @@ function commonestStall(instructions: readonly CountedInstruction[]): string | u
 }
 
 /**
- * Those with a large share of the samples, or of the wasted accesses, in source order. An inlined
- * instruction counts for the innermost line that is the user's. Undefined if the code is not that
- * which was counted.
+ * The lines with a large share of the samples or of the wasted accesses, in source order. An inlined
+ * instruction counts for the innermost line that is the user's. Undefined if the disassembled code is not the
+ * code that was profiled.
  */
 export function costlyLines(
   counted: readonly CountedInstruction[],

@@ -22,7 +22,7 @@ const STALL_NAMES: Partial<Record<string, string>> = {
 /** A warp in this state has just issued, and waits for nothing. */
 const ISSUING = 'selected';
 
-/** The tool's own remarks stand between the rows. */
+/** Parses a page's CSV, without the `==...==` messages that the tool prints between the rows. */
 const rowsOf = (page: string): string[][] => csvParseRows(page.replace(/^==[A-Z]+==.*\n?/gm, ''));
 
 function numberIn(cell: string | undefined): number | undefined {
@@ -30,7 +30,7 @@ function numberIn(cell: string | undefined): number | undefined {
   return /^\d+(?:\.\d+)?$/.test(digits) ? Number(digits) : undefined;
 }
 
-/** Largest first, as shares of them all. */
+/** The main stall reasons, largest first, each as a share of the total. */
 export function topStalls(weights: ReadonlyMap<string, number>): Counters['stalls'] {
   const total = [...weights.values()].reduce((sum, weight) => sum + weight, 0);
   return [...weights]
@@ -45,7 +45,7 @@ export function readRawPage(page: string): Counters | undefined {
   const [names = [], , values] = rowsOf(page);
   if (!values || !names.includes('Kernel Name')) return undefined;
   const metrics = new Map(names.map((name, i) => [name, numberIn(values[i])]));
-  // Some have another name on another architecture.
+  // Some metrics have different names on different architectures.
   const first = (...choices: string[]): number | undefined =>
     choices.map((name) => metrics.get(name)).find((value) => value !== undefined);
   const scaled = (factor: number, value: number | undefined): number | undefined => value && value * factor;
@@ -73,7 +73,8 @@ export function readRawPage(page: string): Counters | undefined {
     storeSectorsPerRequest: perRequest('st'),
     sectors: first('memory_l2_theoretical_sectors_global'),
     idealSectors: first('memory_l2_theoretical_sectors_global_ideal'),
-    // The hardware's own count of conflicts includes waits that no layout could avoid.
+    // Conflicts are derived from wavefronts, because the hardware's own count of conflicts includes waits
+    // that no layout could avoid.
     wavefronts: first('memory_l1_wavefronts_shared'),
     idealWavefronts: first('memory_l1_wavefronts_shared_ideal'),
     occupancy: share('sm__warps_active'),
@@ -84,10 +85,10 @@ export function readRawPage(page: string): Counters | undefined {
 }
 
 export interface CountedInstruction extends Record<keyof Accesses, number> {
-  /** From the kernel's first instruction. Absent in a function that is listed apart. */
+  /** The offset from the kernel's first instruction. Absent in a function that is listed separately. */
   readonly offset: number | undefined;
   readonly text: string;
-  /** How many sampled warps stood here, by what they waited for. */
+  /** How many sampled warps were at this instruction, by stall reason. */
   readonly stalls: ReadonlyMap<string, number>;
 }
 

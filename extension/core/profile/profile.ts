@@ -5,9 +5,9 @@ import { problemSchema } from '../result/failure';
 
 const amount = optional(number());
 
-/** What the accesses took, and what they would have taken at best. */
+/** The cost of the memory accesses, and their ideal cost. */
 const accessesSchema = object({
-  /** Of 32 bytes, in global memory. */
+  /** Sectors of 32 bytes, in global memory. */
   sectors: amount,
   idealSectors: amount,
   /** Passes through shared memory, of which a bank conflict needs several. */
@@ -20,9 +20,9 @@ const costlyLineSchema = z.extend(accessesSchema, {
   file: string(),
   line: number(),
   text: string(),
-  /** Of the warps that were sampled in the whole kernel, those that stood at this line. */
+  /** The share of the kernel's sampled warps that were at this line. */
   share: amount,
-  /** What most of them waited for. */
+  /** The most common stall reason of those warps. */
   stall: optional(string()),
 });
 export type CostlyLine = z.infer<typeof costlyLineSchema>;
@@ -30,16 +30,16 @@ export type CostlyLine = z.infer<typeof costlyLineSchema>;
 const countersSchema = z.extend(accessesSchema, {
   dramReadBytes: amount,
   dramWrittenBytes: amount,
-  /** Between the SMs and L2. */
+  /** The traffic between the SMs and L2. */
   l2Bytes: amount,
   loadSectorsPerRequest: amount,
   storeSectorsPerRequest: amount,
   /** Resident warps over the most that an SM can hold, while it has any. */
   occupancy: amount,
-  /** Of the cycles, those in which the tensor cores worked, and those in which a scheduler issued. */
+  /** The shares of cycles in which the tensor cores worked, and in which a scheduler issued. */
   tensorShare: amount,
   issueShare: amount,
-  /** By NVIDIA's names, largest first, as shares of all that warps did. */
+  /** The stall reasons by NVIDIA's names, largest first, as shares of all warp states. */
   stalls: array(object({ reason: string(), share: number() })),
 });
 export type Counters = z.infer<typeof countersSchema>;
@@ -48,7 +48,7 @@ export const profileSchema = object({
   /** The report for NVIDIA's own viewer. */
   reportPath: optional(string()),
   counters: optional(countersSchema),
-  /** The roofline's bytes, where they are those of this one kernel. */
+  /** The roofline's bytes, if the roofline covers only this kernel. */
   neededBytes: amount,
   /** Whether the call that was timed runs more than this one launch. */
   isPartOfCall: optional(z.boolean()),

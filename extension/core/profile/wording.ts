@@ -8,7 +8,7 @@ export interface Reading {
   readonly label: string;
   readonly value: string;
   readonly sentence: string;
-  /** Whether it points to something that can be put right. */
+  /** Whether the number points to a problem that can be fixed. */
   readonly isSuspect: boolean;
 }
 
@@ -43,7 +43,7 @@ const times = (ratio: number): string => `${formatCount(Number(formatNumber(rati
 const LEAST_COMPARED_BYTES = 1 << 20;
 const MUCH_MORE = 1.25;
 const MUCH_LESS = 0.8;
-/** An SM with fewer warps than this share of those that fit has been left short of work. */
+/** An SM is underfilled if it has less than this share of the warps that would fit. */
 const UNDERFILLED = 0.6;
 
 type Explanation = readonly [sentence: string, isSuspect?: boolean];
@@ -189,7 +189,7 @@ export function lineText(line: CostlyLine): string {
     .join(' · ');
 }
 
-/** For the headline. */
+/** The sentences that a profile adds to the result's headline. */
 export function profileSentences({ profile }: Result): string[] {
   if (!profile) return [];
   const { counters, lines = [] } = profile;

@@ -7,16 +7,16 @@ const commandSchema = object({
   command: string(),
   args: array(string()),
   folder: optional(string()),
-  /** Whether what is left of its process group is killed when it exits. */
+  /** Whether the rest of the process group is killed when the process exits. */
   endsLeftovers: optional(boolean()),
-  /** Whether all that it has started is killed with it, and also if its parent is killed. */
+  /** Whether everything that the process started is killed with it, and also if its parent is killed. */
   isReaped: optional(boolean()),
-  /** `NAME=value`. When it exits, every process that has this in its environment is killed. */
+  /** `NAME=value`. When the process exits, every process with this in its environment is killed. */
   strayMark: optional(string()),
 });
 export type Command = z.infer<typeof commandSchema>;
 
-/** To the node's own environment: a value, null for none, or folders to put around those of a list. */
+/** Changes to the node's environment: a value, null to unset, or folders to put around those of a list. */
 const changesSchema = z.record(
   string(),
   z.union([string(), z.null(), object({ before: array(string()), after: array(string()) })]),
@@ -38,7 +38,7 @@ export type ToAgent = z.infer<typeof toAgentSchema>;
 const endingSchema = object({
   code: z.nullable(number()),
   signal: z.nullable(string()),
-  /** Why it could not be started. */
+  /** Why the process could not be started. */
   error: optional(string()),
 });
 export type Ending = z.infer<typeof endingSchema>;

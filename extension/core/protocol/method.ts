@@ -20,7 +20,10 @@ export function method<Params, Reply>(
 /** The code of a JSON-RPC error whose data is a reported problem. */
 export const PROBLEM_CODE = 1;
 
-/** The Python runner leaves the wording of the core's errors to its reader, and gives their code. */
+/**
+ * A problem that a child reports. For an error of the native core, the Python runner gives only `nativeCode`,
+ * and the receiver words it.
+ */
 export const reportedSchema = z.extend(problemSchema, {
   nativeCode: z.optional(z.string()),
   places: z._default(

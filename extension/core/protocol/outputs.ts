@@ -1,5 +1,5 @@
-// How outputs are compared, which the worker and the Python runner serve alike. Each has a `collect`
-// of its own, which gives the parts that these requests then refer to.
+// The requests that compare outputs, which both the worker and the Python runner serve. Each has its own
+// `collect`, which returns the parts that these requests refer to.
 import * as z from 'zod/mini';
 import { array, boolean, number, object, optional, string } from 'zod/mini';
 import { SCALARS } from '../compile/scalars';
@@ -11,11 +11,11 @@ export const partSchema = object({
   scalar: z.enum(SCALARS),
   expectedScalar: z.enum(SCALARS),
   count: number(),
-  /** False if it is expected to stay as it was. */
+  /** False if the part is expected to stay unchanged. */
   isWritten: boolean(),
-  /** The output's and the expected one's, if they cannot be compared. */
+  /** The shapes of the output and of the expected output, if they cannot be compared. */
   otherShapes: optional(z.tuple([string(), string()])),
-  /** Whether only the other side has it. */
+  /** Whether only the expected output has this part. */
   isMissing: optional(boolean()),
 });
 export type Part = z.infer<typeof partSchema>;
@@ -64,7 +64,7 @@ export type Totals = z.infer<typeof totalsSchema>;
 
 const differencesSchema = object({
   totals: totalsSchema,
-  /** Whether the memory held values of its own before the output was written to it. */
+  /** Whether the memory held meaningful values before the output was written to it. */
   hasInitial: boolean(),
   /** The first mismatch. */
   first: optional(object({ index: number(), actual: string(), expected: string() })),
@@ -80,7 +80,10 @@ export const compare = method('compare', requestSchema, differencesSchema);
 const ditherSchema = object({
   seed: number(),
   mantissaBits: number(),
-  /** In Python, each operator's result moves by a rounding too, if its elements have at least this many bytes. */
+  /**
+   * In Python, each operator's result also moves by one rounding, if its elements have at least this many
+   * bytes.
+   */
   leastOperatorBytes: optional(number()),
 });
 export type Dither = z.infer<typeof ditherSchema>;

@@ -6,7 +6,7 @@ import { MODES, resultSchema, TOOLS, type Result } from '../result/result';
 import { setupItemSchema } from '../result/setup';
 import { EXPORT_FORMATS, sweepSchema, type SweepHead } from '../sweep/sweep';
 
-/** Finds a kernel and its case again after edits. `nth` tells overloads apart. */
+/** Identifies a kernel and its case, even after edits. `nth` tells overloads apart. */
 export const addressSchema = z.object({
   uri: z.string(),
   kernel: z.string(),
@@ -19,24 +19,24 @@ export type Address = z.infer<typeof addressSchema>;
 export const viewSchema = z.object({
   result: z.optional(resultSchema),
   sweep: z.optional(sweepSchema),
-  /** Tells one sweep from the next, whose chart starts afresh. */
+  /** Changes with each sweep, so that a new sweep gets a new chart. */
   sweepId: z.optional(z.string()),
   /** Where the result's kernel is. Absent for a saved result, which cannot be run again. */
   address: z.optional(addressSchema),
-  /** Of the code that the result is about. It is stale while the present code's differs. */
+  /** The fingerprint of the result's code. The result is stale while the current code has another. */
   fingerprint: z.optional(z.string()),
   stale: z.optional(z.boolean()),
-  /** That the kernel was last run in, which a result without a time does not say. */
+  /** The mode that the kernel was last run in. A result without a time does not record it. */
   mode: z.optional(z.enum(MODES)),
   /** The kernel's runs in the history. */
   historyChart: z.optional(historyChartSchema),
-  /** Whether the result was read from there. */
+  /** Whether the result was read from the history. */
   isFromHistory: z.optional(z.boolean()),
   runsOnSave: z.optional(z.boolean()),
   /** The name of the file that a saved result came from. */
   savedIn: z.optional(z.string()),
   setup: z.optional(z.array(setupItemSchema)),
-  /** What is going on now, which can be cancelled. */
+  /** The progress text of the current run, which can be cancelled. */
   progress: z.optional(z.string()),
 });
 export type View = z.infer<typeof viewSchema>;
@@ -67,9 +67,9 @@ export const requestSchema = z.discriminatedUnion('kind', [
       'unpin',
     ]),
   }),
-  /** About a run of the history. Its source is diffed with the files as they are now. */
+  /** Actions on a run of the history. `diffSource` compares its source with the files as they are now. */
   z.object({ kind: z.enum(['openRun', 'pin', 'diffSource']), id: z.string() }),
-  /** Of the result that is shown. With `id`, as a diff from that run's. */
+  /** Shows the current result's assembly. With `id`, it is shown as a diff from that run's. */
   z.object({ kind: z.literal('assembly'), form: z.enum(FORMS), id: z.optional(z.string()) }),
   z.object({ kind: z.literal('export'), format: z.enum(EXPORT_FORMATS) }),
   z.object({
@@ -77,7 +77,7 @@ export const requestSchema = z.discriminatedUnion('kind', [
     mode: z.optional(z.enum(MODES)),
     tools: z.array(z.enum(TOOLS)),
     profile: z.optional(z.boolean()),
-    /** For an inferred launch, as `name=value`. */
+    /** Overrides for an inferred launch, as `name=value`. */
     set: z.array(z.string()),
   }),
   z.object({

@@ -26,7 +26,7 @@ const statementSchema = object({
   rank: z.enum(['inferred', 'shared', 'case', 'override']),
 });
 
-/** The plan's second variant: a call, as the text that makes it. */
+/** The plan of a Python call, which holds the source text that makes the call. */
 export const planSchema = object({
   source: object({ file: string(), text: string(), folder: string(), unsaved: z.record(string(), string()) }),
   kernel: object({
@@ -34,7 +34,7 @@ export const planSchema = object({
     qualifiedName: string(),
     language: z.enum(['triton', 'python']),
     isReport: boolean(),
-    /** Of its first decorator, and of its `def`. */
+    /** The lines of the kernel's first decorator and of its `def`. */
     firstLine: number(),
     line: number(),
   }),
@@ -43,11 +43,11 @@ export const planSchema = object({
   project: z._default(array(string()), []),
   /** Whether the user has named what runs, in an annotation or a command. Other code may change no file. */
   isApproved: z._default(boolean(), false),
-  /** The folder of a saved launch, for statements that have none. */
+  /** The folder of a saved launch, used if the statements have no launch. */
   capture: optional(string()),
   /** An index for each axis. Without it, the first point that `where` keeps. */
   point: optional(array(number())),
-  /** By kernel, the configuration that its autotuner must take. */
+  /** The configuration that each kernel's autotuner must choose, by kernel. */
   choices: optional(z.record(string(), string())),
 });
 export type CallPlan = z.infer<typeof planSchema>;
@@ -55,7 +55,7 @@ const withPlan = object({ plan: planSchema });
 
 export const ROLES = ['time', 'profile', 'check', 'offline'] as const;
 
-/** Imports PyTorch. An `offline` runner uses no GPU, and takes `limits` for those of one. */
+/** Imports PyTorch. An `offline` runner uses no GPU, and assumes one with `limits`. */
 export const begin = method('begin', object({ limits: limitsSchema, role: z.enum(ROLES) }), pythonSchema);
 
 /** Whether running the file could launch the kernel. It needs no `begin`. */
@@ -88,7 +88,7 @@ const preparedSchema = object({
   text: string(),
   variables,
   isLaunch: boolean(),
-  /** Of the user's modules that are loaded, and of a launch's arguments with their contents. */
+  /** A digest of the user's loaded modules, and of a launch's arguments with their contents. */
   digest: string(),
   reference: optional(string()),
   atol: amount,
@@ -100,7 +100,7 @@ export type Prepared = z.infer<typeof preparedSchema>;
 /** Loads the module and runs the set-up. */
 export const prepare = method('prepare', z.extend(withPlan, { forGraph: boolean() }), preparedSchema);
 
-/** The peaks of its products on tensor cores. */
+/** The kinds of tensor-core product that a call uses, by the names of their peaks. */
 const products = array(string());
 
 /** Runs the reference on the fresh inputs. */
@@ -122,7 +122,7 @@ export const warm = method('warm', nothing, nothing);
 
 export const wait = method('wait', nothing, nothing);
 
-/** An `inner` region is a launch inside a custom operator, and an `own` one is the observer's doing. */
+/** An `inner` region is a launch inside a custom operator. An `own` region is work that the runner added. */
 const regionSchema = object({
   kind: z.enum(['benchmark', 'scope', 'operator', 'inner', 'own']),
   name: string(),
@@ -154,10 +154,10 @@ const tritonKernelSchema = object({
   tunedAmong: amount,
   registers: amount,
   localBytes: number(),
-  /** What ptxas says, where the driver does not say enough. */
+  /** ptxas's report, if the driver does not give enough detail. */
   assemblerLog: optional(string()),
   ptx: string(),
-  /** In Triton's cache. */
+  /** The path of the binary in Triton's cache. */
   binaryPath: optional(string()),
 });
 export type TritonKernel = z.infer<typeof tritonKernelSchema>;
@@ -169,15 +169,15 @@ const observationSchema = object({
   launchesTarget: boolean(),
   arguments: array(argumentSchema),
   choices: z.record(string(), string()),
-  /** The first place where it waits for the GPU, if that is in the user's code. */
+  /** The first place where the call waits for the GPU, if that is in the user's code. */
   waits: array(z.partial(siteSchema)),
   replays: number(),
-  /** The constexprs that `meta` changed under a grid which cannot follow them. */
+  /** The constexprs that `meta` changed although the grid is fixed and cannot adapt to them. */
   fixedGrid: array(string()),
 });
 export type Observation = z.infer<typeof observationSchema>;
 
-/** For an offline runner, in place of all that follows. */
+/** Observes the call in an offline runner, in place of the requests below that need a GPU. */
 export const inspect = method('inspect', nothing, observationSchema);
 
 const outcomeSchema = object({
@@ -185,38 +185,45 @@ const outcomeSchema = object({
   peakBytes: number(),
   wroteNothing: boolean(),
   outputs: array(object({ name: string(), newNanCount: number(), poisonCount: number() })),
-  /** The types of the tensors that it is given with values in them. */
+  /** The types of the call's input tensors that hold values. */
   inputScalars: array(z.enum(SCALARS)),
-  /** The largest one in floating point that it leaves alone, if it has one value throughout. */
+  /** The largest floating-point input that the call only reads, if it has one value throughout. */
   constantInput: optional(string()),
-  /** Whether it changes what its first run made, as an optimizer does its momentum. */
+  /** Whether the call changes state that its first run created, as an optimizer does its momentum. */
   hasState: boolean(),
   repeatChanges: boolean(),
   restored: array(string()),
   products,
-  /** Whether its result may come from elsewhere than its inputs, which `tryCache` then finds out. */
+  /** Whether the call's result may come from elsewhere than its inputs. `tryCache` then finds out. */
   mayBeCached: boolean(),
   streams: optional(z.enum(['joined', 'left'])),
-  /** Whether a thread changes its tensors after it has returned. */
+  /** Whether another thread changes the call's tensors after the call has returned. */
   isLate: boolean(),
-  /** Whether it uses memory that an earlier call made. */
+  /** Whether the call uses memory that an earlier call allocated. */
   remembers: boolean(),
-  /** Whether it is given inputs that the reference lacks, which the set-up may have derived from the others. */
+  /**
+   * Whether the call has inputs that the reference lacks, which the set-up may have derived from the others.
+   */
   hasOwnInputs: boolean(),
-  /** The same for the reference. */
+  /** Whether the reference has inputs that the call lacks. */
   referenceHasOwnInputs: boolean(),
-  /** Whether it reads memory from the set-up that it is not given, and that the reference does not use. */
+  /**
+   * Whether the call reads memory from the set-up that is no argument, and that the reference does not use.
+   */
   hasHiddenInputs: boolean(),
-  /** Whether it is given an input that the reference reads, and was not seen to read it. */
+  /** Whether the call was not seen to read one of its inputs that the reference reads. */
   skipsInputs: boolean(),
-  /** The memory that it changes without being plainly given it, such as a module's buffer. */
+  /** The memory that the call changes without having it as an argument, such as a module's buffer. */
   carried: array(string()),
-  /** With a reference: its inputs that are all 0, all 1, or indices that count up. */
+  /** With a reference, the inputs that are all 0, all 1, or indices that count up. */
   neutralInputs: array(string()),
 });
 export type CallOutcome = z.infer<typeof outcomeSchema>;
 
-/** With `twice`, also whether a second call changes the inputs again. */
+/**
+ * Runs the call and reports what it did. `twice` also finds out whether a second call changes the inputs
+ * again.
+ */
 export const check = method('check', object({ twice: boolean() }), outcomeSchema);
 
 /** Runs the call on other inputs, and says whether a repeated call takes its result from an earlier one. */
@@ -232,7 +239,7 @@ const timedCallSchema = object({
 });
 export type TimedCall = z.infer<typeof timedCallSchema>;
 
-/** It has no time if the gate gave up. */
+/** Times one call on varied inputs. There is no time if the gate gave up. */
 export const timeVariant = method('timeVariant', timedCallSchema, object({ timeUs: amount }));
 
 /** Keeps the call's outputs until `release`, for another plan to be collected against. */
@@ -241,12 +248,12 @@ export const keep = method('keep', timedCallSchema, nothing);
 /** Saves what a captured launch writes. */
 export const saveResult = method('saveResult', object({ path: string() }), nothing);
 
-/** Loads the module again, so that it remembers nothing, and gives its very first call these inputs. */
+/** Reloads the module to clear its state, and gives its very first call the inputs of `variant`. */
 export const prepareAnew = method('prepareAnew', z.extend(withPlan, { variant: number() }), nothing);
 
 /** Against `kept`, the kept outputs are the ones that are judged, and this call gives the expected ones. */
 const againstSchema = z.union([
-  /** With `isRepeat`, the call finds the memory that it carries as an earlier call left it. */
+  /** With `isRepeat`, the call's `carried` memory stays as an earlier call left it. */
   object({ kind: z.literal('reference'), isRepeat: optional(boolean()) }),
   object({ kind: z.literal('kept') }),
   object({ kind: z.literal('saved'), path: string() }),
@@ -257,15 +264,15 @@ const collectedSchema = object({
   parts: array(partSchema),
   /** The outputs for which the other side has no certain counterpart. */
   unpaired: array(string()),
-  /** Whether so much of the other side's is unpaired that a match of the rest says little. */
+  /** Whether so much of the expected output is unpaired that a match of the rest says little. */
   isPartial: boolean(),
-  /** The outputs that only their values paired. */
+  /** The outputs that could be paired only by their values. */
   pairedByValue: array(string()),
   /** Whether the reference draws random numbers, and the call does not draw the same. */
   drawsOtherwise: boolean(),
-  /** Of the outputs that are judged. */
+  /** A digest of the outputs that are judged. */
   digest: string(),
-  /** Against `kept`: whether the inputs of the two held the same values. */
+  /** Against `kept`, whether the inputs of the two calls held the same values. */
   hasSameInputs: optional(boolean()),
 });
 export type Collected = z.infer<typeof collectedSchema>;
@@ -281,7 +288,7 @@ export const join = method('join', nothing, nothing);
 
 export const sample = method('sample', object({ request: workerSample.params }), workerSample.reply);
 
-// These write a Chrome trace to `path`. The runner is unfit for timing ever after.
+// The record requests write a Chrome trace to `path`. Afterwards the runner must not be used for timing.
 const path = string();
 export const recordRegions = method('recordRegions', object({ path }), markedSchema);
 export const recordSamples = method('recordSamples', object({ path, request: workerSample.params }), nothing);
@@ -294,7 +301,7 @@ export const runOnce = method(
   array(object({ name: string(), extraBytes: number(), isWritten: boolean() })),
 );
 
-/** The same in two steps for Nsight Compute, which counts in the second. */
+/** `runOnce` in two steps, the set-up and then the call, so that Nsight Compute counts only the call. */
 export const prepareCounted = method('prepareCounted', withPlan, nothing);
 export const runCounted = method('runCounted', nothing, nothing);
 

@@ -15,13 +15,13 @@ export const chartKindSchema = z.enum(['timeline', 'gpu', 'host']);
 const chart = z.object({ kind: chartKindSchema, selection: z.optional(selection) });
 export type Chart = z.infer<typeof chart>;
 
-/** The shown name of work on the device with that index, or without a device, the full name of anything else. */
+/** With `device`, the shown name of GPU work on that device. Without it, the full name of any other event. */
 export const exactSchema = z.object({ name: z.string(), device: z.optional(index) });
 
 const searchTerms = z.object({
   /** Empty while there is no search. */
   search: z.string().check(z.maxLength(5000)),
-  /** What is looked for in place of the text. */
+  /** An exact name to look for, instead of the text. */
   exact: z.optional(exactSchema),
   /** The part of the timeline to look in. */
   within: z.optional(selection),
@@ -83,7 +83,9 @@ export interface Anchor {
   readonly depth: number;
 }
 
-/** Boxes to draw, as columns. One box stands for all the slices of a bucket, and is of the class with most time. */
+/**
+ * Boxes to draw, as columns. A box covers all the slices of a bucket, and takes the class with the most time.
+ */
 export interface Boxes {
   /** Where each requested row's boxes end. */
   readonly rowEnds: Uint32Array;
@@ -92,7 +94,10 @@ export interface Boxes {
   readonly slice: Uint32Array;
   /** An index into `labels`. */
   readonly label: Uint32Array;
-  /** Below `HOST_COLOUR`, a class of GPU work. With `DIMMED` added, it does not match the search. */
+  /**
+   * Values below `HOST_COLOUR` are classes of GPU work. `DIMMED` is added if the box does not match the
+   * search.
+   */
   readonly colour: Uint8Array;
   /** From 0 to 1: the share of the box that its slices fill, or a counter's height. */
   readonly level: Float32Array;

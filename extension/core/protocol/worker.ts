@@ -17,14 +17,14 @@ export const start = method('start', nothing, nothing);
 
 export const readHealth = method('health', nothing, healthSchema);
 
-/** `holder` names the process that has the GPU instead, and is empty if that cannot be told. */
+/** If another process has the GPU, `holder` names it, or is empty if it is unknown. */
 const turnSchema = z.object({ isOurs: z.boolean(), holder: z.string() });
 export type Turn = z.infer<typeof turnSchema>;
 
 /**
- * Takes the GPU's lock, which all workers on the machine share, if it is free. While it has the lock it
- * holds the SM clock at `clockMhz`, unless that is 0. It may lend the lock out before `release`. A
- * request that needs the GPU then waits for it, and says so with `WAITING`.
+ * Takes the GPU's lock, which all workers on the machine share, if it is free. While the worker has the lock,
+ * it holds the SM clock at `clockMhz`, unless that is 0. The worker may lend the lock out before `release`. A
+ * request that needs the GPU then waits for the lock, and reports that with `WAITING`.
  */
 export const acquire = method('acquire', z.object({ clockMhz: z.number() }), turnSchema);
 
@@ -62,7 +62,7 @@ const collectionSchema = z.object({
   variant: z.number(),
   /** A capture's result, which is expected in place of a reference's. */
   expectations: z.optional(z.array(expectationSchema)),
-  /** Whether it is the captured launch's own rerun that is compared with that result. */
+  /** Whether to compare the captured launch's own rerun with that result, instead of the replay. */
   ofRerun: z.optional(z.boolean()),
 });
 export type Collection = z.infer<typeof collectionSchema>;
@@ -90,7 +90,7 @@ const sampleSchema = z.object({
   floorUs: z.optional(z.number()),
   hostUs: z.number(),
   smClockMhz: z.number(),
-  /** Where the clock was read anew: how long the 20 µs kernel that read it was seen unfinished. */
+  /** If the clock was read for this sample, how long the 20 µs probe kernel was seen unfinished. */
   probeWaitUs: z.optional(z.number()),
 });
 export type Sample = z.infer<typeof sampleSchema>;
@@ -118,7 +118,7 @@ const recordsSchema = z.object({
 });
 export type Records = z.infer<typeof recordsSchema>;
 
-/** A burst under the CUPTI library at `cupti`. The worker is unfit for timing ever after. */
+/** Records a burst with the CUPTI library at `cupti`. Afterwards the worker must not be used for timing. */
 export const record = method('record', z.object({ cupti: z.string(), launches: z.number() }), recordsSchema);
 
 /** Frees what `prepare` made, and gives up the lock. */

@@ -29,7 +29,7 @@ const RESERVED = new Set<string>([...WORK_NAMES, ...COMPARISON_NAMES, 'peak', 'w
 
 export const hasMarker = ({ text }: Piece): boolean => MARKED.test(text);
 
-/** With a marker, or with a misspelt one and a statement. */
+/** Whether a comment has the marker, or a misspelt marker followed by a statement. */
 export const isAnnotation = (comment: Piece): boolean =>
   hasMarker(comment) || misspeltMarker(comment.text, comment.start)?.hasCode === true;
 
@@ -48,13 +48,16 @@ function statementOf(text: string, span: Span, caseName: string | undefined): Py
 
 const pythonPower = (base: string, exponent: string): string => `${base}**${exponent}`;
 
-/** What follows the marker, or else the `#`, up to any remark. */
+/** The tokens after the marker, or else after the `#`, up to any further comment. */
 function codeOf({ text, start }: Piece): Piece[] {
   const skipped = MARKED.exec(text)?.[0].length ?? 1;
   return [...piecesOf(text.slice(skipped), start + skipped)].filter((piece) => !piece.text.startsWith('#'));
 }
 
-/** Python's formatters leave comments alone, but an editor may wrap one. The part that it moved must not be lost. */
+/**
+ * Reports annotation lines that were wrapped. Python's formatters leave comments alone, but an editor may
+ * wrap one, and the moved part must not be silently ignored.
+ */
 function wrappedLines(comments: readonly Piece[]): AnnotationError[] {
   const textsOf = (comment: Piece): string[] => codeOf(comment).map(({ text }) => text);
   const caseOf = (comment: Piece): { caseName: string | undefined } | undefined =>
@@ -75,7 +78,7 @@ function wrappedLines(comments: readonly Piece[]): AnnotationError[] {
     const statement = tokens.slice(tokens.lastIndexOf(';') + 1);
     const next = {
       tokens: textsOf(comment),
-      // A call or an import is whole without `=`.
+      // A call or an import is complete without `=`, so it is passed on as if it were an assigned value.
       statement: statement.length > 1 && !statement.includes('=') ? ['=', ...statement] : statement,
       isPython: true,
       width: above.text.length,
@@ -164,8 +167,8 @@ export function parsePythonOverride(text: string): { name: string; value: string
   const [, name, value] = /^\s*([\p{L}_][\p{L}\p{N}_.]*)\s*=(?!=)\s*(\S[^]*)$/u.exec(text) ?? [];
   if (name === undefined || value === undefined)
     throw new AnnotationError('Expected `name=value`.', { start: 0, end: text.length });
-  const slip = powerAsXor([...piecesOf(text)], pythonPower);
-  if (slip) throw slip;
+  const typo = powerAsXor([...piecesOf(text)], pythonPower);
+  if (typo) throw typo;
   return { name, value: value.trim() };
 }
 

@@ -5,7 +5,7 @@ import type { LineIndex } from '../source/positions';
 import { hasMarker, readPythonCases } from './annotation';
 import type { PythonIndex } from './kernels';
 
-/** A warning for each `@bench` that belongs to no function, and for each misspelt one that is no error. */
+/** Warns of each `@bench` that belongs to no function, and of each misspelt one not reported as an error. */
 export function strayPythonAnnotations(index: PythonIndex, file: string, lines: LineIndex): Diagnostic[] {
   const attached = new Set(index.kernels.flatMap(({ comments }) => comments));
   const message = 'This is ignored: `@bench` belongs right above a `def` or its decorators.';
@@ -13,7 +13,8 @@ export function strayPythonAnnotations(index: PythonIndex, file: string, lines: 
     if (hasMarker(comment))
       return attached.has(comment) ? [] : annotationWarning(message, comment, file, lines);
     const misspelt = misspeltMarker(comment.text, comment.start);
-    // Above a kernel, one with a statement is an error. Elsewhere, one without may be any other tool's.
+    // Above a kernel, a misspelt marker with a statement is already an error. Elsewhere, one without a
+    // statement may belong to another tool.
     return misspelt && misspelt.hasCode !== attached.has(comment)
       ? annotationWarning(MISSPELT_MARKER, misspelt, file, lines)
       : [];

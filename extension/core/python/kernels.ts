@@ -6,7 +6,7 @@ import { readLines, type Line, type Piece } from './lines';
 /** A Triton kernel, an annotated function or a `perf_report`, from its first decorator to its last line. */
 export interface PythonKernel extends Span {
   readonly name: string;
-  /** With the classes and functions around it. */
+  /** The name, qualified by the enclosing classes and functions. */
   readonly qualifiedName: string;
   readonly nameSpan: Span;
   readonly language: 'triton' | 'python';
@@ -31,7 +31,7 @@ interface Definition {
   readonly body: Line[];
 }
 
-/** Spares ordinary Python the scan. */
+/** A quick test that saves scanning ordinary Python files. */
 export function mayHoldPythonKernels(text: string): boolean {
   return /@bench/i.test(text) || (text.includes('triton') && /\bjit\b|perf_report/.test(text));
 }
@@ -57,7 +57,9 @@ function definitionsIn(lines: readonly Line[]): Definition[] {
   return found;
 }
 
-/** Only a name's end says what it is, and each `a = a.b` lengthens it. */
+/**
+ * Only the end of a dotted name is kept. It identifies the name, and each `a = a.b` makes the name longer.
+ */
 const MAX_DOTTED_CHARACTERS = 500;
 
 /** Gives the full name of what a decorator calls, through the file's imports and aliases. */
@@ -149,7 +151,7 @@ export function indexPython(text: string): PythonIndex {
   return { kernels, comments, lines, hostCode: spellLines(lines.filter((line) => !skipped.has(line))) };
 }
 
-/** Without comments and spacing. */
+/** The lines as text, without comments and with uniform spacing. */
 export function spellLines(lines: readonly Line[]): string {
   return lines
     .map(({ indent, tokens }) => `${indent} ${tokens.map(({ text }) => text).join(' ')}`)

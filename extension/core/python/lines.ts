@@ -8,18 +8,21 @@ export interface Piece extends Span {
 export interface Line extends Span {
   readonly indent: number;
   readonly tokens: readonly Piece[];
-  /** Its tokens with a space between them, and each string as `""`. */
+  /** The line's tokens, separated by spaces, with each string as `""`. */
   readonly code: string;
-  /** Those on lines of their own, above it. */
+  /** The comments on their own lines above this line. */
   readonly comments: readonly Piece[];
 }
 
-/** Of a string or a comment, only what opens it. One with megabytes of data would overflow the matcher's stack. */
+/**
+ * Matches only the opening of a string or a comment, because megabytes of data in one would overflow the
+ * regular expression's stack.
+ */
 const TOKEN = /#|"""|'''|\\\n|\n|[\p{L}\p{N}_]{1,100000}|[-+*/%&|^<>=!:@]=|\S/gu;
-/** No bracket stays open across one of these. */
+/** The start of a definition or decorator. A bracket that is still open there is treated as closed. */
 const DEFINITION = /[ \t]*(?:(?:async[ \t]+)?def[ \t]|class[ \t]|@[\w.]+[ \t]*[(\n])/y;
 
-/** One in single quotes that is never closed ends with its line. */
+/** Where a string ends. An unclosed string that is not triple-quoted ends with its line. */
 function stringEnd(text: string, from: number, quotes: string): number {
   for (let at = from; at < text.length; at++) {
     const character = text[at];

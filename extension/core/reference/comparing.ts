@@ -16,10 +16,15 @@ import {
 /** Two outputs on the GPU. */
 export interface Sides {
   readonly parts: readonly Part[];
-  /** With a saved result, the kernel's own movement stands in for that of the code that gave it. */
+  /**
+   * Whether the expected output is a saved result. Its code cannot be rerun, so the kernel's own movement is
+   * measured instead.
+   */
   readonly isSaved: boolean;
   readonly compare: (request: PartRequest) => Promise<Differences>;
-  /** Undefined if that fails. Nothing more is then asked. */
+  /**
+   * Computes the expected output again. Returns undefined on failure, after which no more requests are made.
+   */
   readonly redo: (parts: PartRequest[], dither?: Dither) => Promise<Totals[] | undefined>;
 }
 
@@ -31,15 +36,21 @@ export interface PartOutcome extends Differences {
   readonly keptGain: number | undefined;
   /** Whether every rerun gave the same integers in some order, as the indices of a sort are. */
   readonly isOnlyReordered: boolean;
-  /** Whether the reference's own rerun differs about as much. */
+  /** Whether the reference differs from its own rerun about as much as from the output. */
   readonly isUnrepeatable: boolean;
-  /** Whether it is further off than arithmetic in float would be. Known only where a side multiplies in a narrower type. */
+  /**
+   * Whether the output is further off than float arithmetic would be. Known only if a side multiplies in a
+   * narrower type.
+   */
   readonly exceedsFloat: boolean;
 }
 
 /** How many dithered runs there are after each round. A round follows only where something is left to explain. */
 const RUNS_BY_ROUND = [4, 16, 64];
-/** Inputs that cannot move, such as positions, leave the roundings on the way unseen. Later rounds move those too. */
+/**
+ * Inputs such as positions cannot be dithered, which hides the effect of intermediate roundings. So later
+ * rounds also dither the results of operators.
+ */
 const OPERATOR_BYTES_BY_ROUND = [undefined, 4, 2];
 const FEW_MISMATCHES = 16;
 
@@ -49,7 +60,7 @@ export const differs = ({ totals, gain }: Pick<PartOutcome, 'totals' | 'gain'>):
 class PartComparison {
   /** How each of the reference's dithered runs differed from its first run. */
   readonly reruns: Totals[] = [];
-  /** With the tolerance that is assumed before anything has moved. */
+  /** The request with the tolerance that is assumed before any movement has been measured. */
   readonly assumed: PartRequest;
   /** Whether any value was beyond that tolerance. */
   readonly hadMismatches: boolean;
@@ -91,7 +102,10 @@ class PartComparison {
     this.outcome = { ...this.outcome, ...found, first: found.first, gain, keptGain, isOnlyReordered };
   }
 
-  /** Rounding is explained by more runs, and an error is not. */
+  /**
+   * Whether another round is worthwhile. More runs explain mismatches from rounding, but not those from an
+   * error.
+   */
   mayBeExplainedAfter(round: number): boolean {
     const { mismatchCount, nonFiniteCount, finiteCount } = this.outcome.totals;
     if (!differs(this.outcome) || nonFiniteCount > FEW_MISMATCHES) return false;
@@ -99,7 +113,7 @@ class PartComparison {
     return mismatchCount > 0 && mismatchCount <= Math.max((2 * this.earlierCount) / 3, FEW_MISMATCHES);
   }
 
-  /** `rerun` is of a second run on the same inputs. */
+  /** Whether a second run on the same inputs, with the totals `rerun`, differs about as much. */
   isExplainedBy(rerun: Totals | undefined): boolean {
     const { mismatchCount, worstMismatch } = this.outcome.totals;
     return (
@@ -126,7 +140,7 @@ async function compareWithin(
   return { ...(await compare({ index, limits })), limits };
 }
 
-/** Says whether every run succeeded. */
+/** Reruns the expected side on dithered inputs. Returns whether every run succeeded. */
 async function measureMovement(
   sides: Sides,
   arithmetic: Arithmetic,
@@ -136,7 +150,8 @@ async function measureMovement(
   let [open, seed] = [comparisons, 0];
   for (const [round, runs] of RUNS_BY_ROUND.entries()) {
     if (open.length === 0) break;
-    // An integer flips only if its boundary is crossed, which the roundings on the way may do from further off.
+    // An integer changes only when a boundary is crossed. Intermediate roundings can cross one from further
+    // away, so later rounds dither more widely.
     const isWider = round > 0 && open.every(({ outcome }) => !isFloat(outcome.part.scalar));
     const requests = open.map(({ request }) => request);
     while (seed < runs) {
@@ -154,7 +169,7 @@ async function measureMovement(
   return true;
 }
 
-/** Those that a second run on the same inputs changes about as much. Undefined if that run fails. */
+/** The parts that a second run on the same inputs changes about as much. Undefined if that run fails. */
 async function unrepeatableOf(
   sides: Sides,
   comparisons: readonly PartComparison[],
@@ -164,7 +179,10 @@ async function unrepeatableOf(
   return reruns && differing.filter((comparison, i) => comparison.isExplainedBy(reruns[i]));
 }
 
-/** It leaves out the parts that cannot be compared. With `isBrief`, a part that passes at once is not looked into. */
+/**
+ * Compares all parts that can be compared. With `isBrief`, a part that passes at once is not examined
+ * further.
+ */
 export async function compareParts(
   sides: Sides,
   arithmetic: Arithmetic,
@@ -181,7 +199,7 @@ export async function compareParts(
       (differs(outcome) || (!isBrief && outcome.totals.worstError > 0)),
   );
   if (sides.isSaved) {
-    // A kernel that has a race must not excuse itself by it.
+    // A race in the kernel would widen its own tolerance, so unrepeatable parts get no movement.
     const racing = await unrepeatableOf(sides, open);
     const steady = racing ? open.filter((each) => !racing.includes(each)) : [];
     await measureMovement(sides, arithmetic, steady);

@@ -5,13 +5,13 @@ import { tokenize } from '../source/tokens';
 
 export interface HostCall {
   readonly text: string;
-  /** The variables that it names, in the order of the plan's parameters. */
+  /** The variables that the call uses, in the order of the plan's parameters. */
   readonly bindings: readonly { readonly name: string; readonly type: string }[];
 }
 
 export interface CudaLibrary {
   readonly title: string;
-  /** As in `libcublas.so`. */
+  /** The name as it appears in the file name, such as `cublas` in `libcublas.so`. */
   readonly name: string;
   readonly header: string;
   readonly usedBy: RegExp;
@@ -64,12 +64,12 @@ export function librariesUsedBy(code: string): CudaLibrary[] {
   return LIBRARIES.filter(({ usedBy }) => usedBy.test(code));
 }
 
-/** Whether a C++ compiler will not do. */
+/** Whether the call has device code, and so cannot be built by a plain C++ compiler. */
 export function hasDeviceCode({ text }: HostCall): boolean {
   return /\bcub::/.test(text);
 }
 
-/** Whether it is given the timer's stream, itself or inside the handle. */
+/** Whether the call is given the timer's stream, directly or inside the cuBLAS handle. */
 export function usesOwnStream({ text }: HostCall): boolean {
   return /\b(?:cublas|stream)\b/.test(text);
 }

@@ -12,10 +12,13 @@ export interface Judgement {
   readonly warnings: Warning[];
 }
 
-/** Where so few are left of the differences that the reference showed itself, more runs might have shown them too. */
+/**
+ * If at most this share of the differences is unexplained by the reference's own reruns, more reruns might
+ * have explained those too.
+ */
 const UNEXPLAINED_SHARE = 0.01;
 
-/** Fewer could all go one way by chance. */
+/** Fewer differences than this could all go one way by chance. */
 const LEAST_ONE_SIDED = 16;
 
 export const uncheckedWarning = (message: string, remedy: string): Warning => ({
@@ -104,7 +107,7 @@ function keptGainWarning({ part, keptGain }: PartOutcome): Warning[] {
 
 const UNTOUCHED = 'leaving it as it was';
 
-/** What would have passed too, without being the answer. */
+/** A trivial output that would have passed too, such as zeros. Undefined if there is none. */
 function idleOutputOf({ totals, hasInitial }: PartOutcome): string | undefined {
   const [least, most] = [totals.leastConstant, -totals.negatedMostConstant];
   if (hasInitial && totals.untouchedCount === 0) return UNTOUCHED;
@@ -139,7 +142,7 @@ export function judgeSensitivity(outcomes: readonly PartOutcome[]): {
   if (!first) return { isEmpty: false, warnings: isCoarse(written) ? [FEW_VALUES] : [] };
   const way = idleOutputOf(first);
   const names = idle.filter((each) => idleOutputOf(each) === way).map(({ part }) => part.name);
-  // Output that never repeats has moved so far that anything would pass.
+  // An output that never repeats has so wide a tolerance that anything would pass.
   const warning =
     whyInconclusive(first) ??
     uncheckedWarning(

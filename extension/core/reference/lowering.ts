@@ -64,7 +64,7 @@ export function toleranceNamed(name: string, evaluator: Evaluator): number | und
 const holdsBuffer = (value: Content): boolean =>
   value.kind === 'pointer' || (value.kind === 'list' && value.items.some(holdsBuffer));
 
-/** Buffers are not among them: those are paired afterwards, so that they are the very same. */
+/** The kernel's variables as `name=value`. Buffers are paired later instead, so both sides share them. */
 function valuesOf({ target, evaluator }: KernelLaunch): string[] {
   return [...target.definitions.keys()].flatMap((name) => {
     const isGlobal = name.startsWith('global.');

@@ -6,7 +6,7 @@ import { formatBytes, formatCount } from '../result/format';
 
 type Side = Pick<Memory, 'allocations' | 'sources'>;
 
-/** Whether its contents mean something before the launch. */
+/** Whether an allocation's contents mean something before the launch. */
 const isInput = ({ fill }: Allocation): boolean => fill.kind !== 'poison' && fill.kind !== 'zeros';
 
 /** A vector and its scalars are the same data, and bytes or a struct may be anything. */
@@ -43,7 +43,7 @@ function withPair(
   };
 }
 
-/** A host call names the kernel's very buffers. */
+/** Pairs a host call's buffers with the kernel's. The call names the kernel's own buffers. */
 export function pairWithCall(kernel: Side, call: Side): ReferencePlan['allocations'] {
   return call.allocations.map((allocation, i) =>
     withPair(

@@ -32,7 +32,7 @@ export function withPrecision(
   const [product, other = 'f32'] = [own, theirs].map((peaks) =>
     productOf({ inputs, referenceInputs, peaks }),
   );
-  // Three narrow products can stand for one in float, and are then as exact.
+  // Three narrow products can emulate one in float exactly enough, so the error must also exceed float's.
   const isNarrowProduct =
     product !== undefined &&
     bitsOf(product) < bitsOf(other) &&

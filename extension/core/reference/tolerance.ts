@@ -8,7 +8,7 @@ interface Format {
   readonly mantissaBits: number;
   /** The step at zero, or the smallest normal number where kernels may flush what is below it. */
   readonly leastStep: number;
-  /** For the rounding of the output. */
+  /** The relative tolerance for the rounding of the output. */
   readonly rtol: number;
   /** Stands in for the reference's movement where that cannot be measured, as a share of the values. */
   readonly assumedSpread: number;
@@ -26,15 +26,18 @@ const FORMATS: Partial<Record<Precision, Format>> = {
 
 /** Kernels store fp8, but their sums are at least as exact as bf16. */
 const LEAST_WORKING_BITS = 7;
-/** One step of float or double is far less than what the order of a sum or a fast function changes. */
+/**
+ * The dither is widened by these bits for float and double, because one step of theirs is far less than what
+ * the order of a sum or a fast function changes.
+ */
 const SPARE_BITS = 4;
 const MOVEMENT_FACTOR = 3;
-/** Tensor cores cut off what does not fit, in TF32's inputs and in fp8's sums, so those results are a little small. */
+/** Tensor cores truncate TF32's inputs and fp8's sums, so those results are too small by about this share. */
 const TRUNCATION_GAINS: Partial<Record<Precision, number>> = { tf32: 2 ** -8, e4m3: 0.01, e5m2: 0.01 };
 const EVERY_SPREAD = 2048;
 /** For normal values, their RMS over the geometric mean of the smaller ones is about this. */
 const RMS_OVER_SMALL_VALUES = 6;
-/** Nearly all of them are within this many doublings of that mean. */
+/** Nearly all normal values are within this many doublings of that geometric mean. */
 const USUAL_RANGE_BITS = 5;
 
 export interface Given {
@@ -46,7 +49,7 @@ export interface Given {
 export interface Arithmetic {
   /** The types of the kernel's inputs. */
   readonly inputs: readonly Scalar[];
-  /** Those of the reference's, where it may have others. */
+  /** The types of the reference's inputs, if they may differ from the kernel's. */
   readonly referenceInputs?: readonly Scalar[] | undefined;
   /** The kinds of arithmetic that either side does, by the names of their peaks. */
   readonly peaks: readonly string[];
@@ -55,7 +58,7 @@ export interface Arithmetic {
 
 export const bitsOf = (precision: Precision): number => FORMATS[precision]?.mantissaBits ?? Infinity;
 
-/** From the narrowest on. */
+/** The tensor-core products, narrowest first. */
 const PRODUCTS: readonly (readonly [peak: string, Precision])[] = [
   ['bf16', 'bf16'],
   ['fp16', 'f16'],
@@ -63,7 +66,10 @@ const PRODUCTS: readonly (readonly [peak: string, Precision])[] = [
   ['tf32', 'tf32'],
 ];
 
-/** The type that tensor cores round float to. Where an input is narrower than float, a 16-bit product is of that one. */
+/**
+ * The type that tensor cores round float to. If an input is narrower than float, a 16-bit product is taken to
+ * be of that input.
+ */
 export function productOf({
   inputs,
   referenceInputs,
@@ -74,15 +80,15 @@ export function productOf({
   return PRODUCTS.find(([peak]) => peaks.includes(peak) && (areWide || peak === 'tf32'))?.[1];
 }
 
-/** Neither side is more exact than its type. */
+/** The precision to compare in, which is the coarser of the two sides' types. */
 function precisionOf({ scalar, expectedScalar }: Part, arithmetic: Arithmetic): Precision {
   const coarser = isFloat(scalar) && bitsOf(expectedScalar) < bitsOf(scalar) ? expectedScalar : scalar;
   return coarser === 'f32' ? (productOf(arithmetic) ?? coarser) : coarser;
 }
 
 /**
- * Any value on the way may be rounded as the widest output or input is, so wider inputs move by that
- * much. A narrower input moves by its own step.
+ * The mantissa bits for dithering. Any intermediate value may be rounded to the widest output or input type,
+ * so wider inputs move by that much. A narrower input moves by its own step.
  */
 export function ditherBitsOf(parts: readonly Part[], arithmetic: Arithmetic): number {
   const widest = (precisions: readonly Precision[]): number => {
@@ -94,15 +100,20 @@ export function ditherBitsOf(parts: readonly Part[], arithmetic: Arithmetic): nu
   return bits >= bitsOf('f32') ? bits - SPARE_BITS : Math.max(bits, LEAST_WORKING_BITS);
 }
 
-/** What a long sum loses, as a share of its result. No movement of the inputs shows that. */
+/** The relative error of a long sum. Dithering the inputs does not reveal it. */
 const sumErrorOf = (precision: Precision): number => (precision === 'f64' ? 1e-10 : 1e-4);
 
-/** Whether the annotation leaves room for the reference's movement to count. */
+/**
+ * Whether the reference's movement counts towards the tolerance, given the annotation's `atol` and `rtol`.
+ */
 export function usesMovement({ scalar }: Part, { atol, rtol }: Given): boolean {
   return atol === undefined && (isFloat(scalar) || rtol === undefined);
 }
 
-/** They lack `leastSpread`, which takes a pass over the values. Each of `atol` and `rtol` replaces its own share. */
+/**
+ * The limits without `leastSpread`, which needs a pass over the values. The annotation's `atol` and `rtol`
+ * each replace their own part of the tolerance.
+ */
 export function limitsOf(part: Part, arithmetic: Arithmetic, hasMoved: boolean): Limits {
   const { given } = arithmetic;
   const precision = precisionOf(part, arithmetic);
@@ -127,8 +138,8 @@ const rmsOf = ({ spreadSquares, spreadCount }: Totals): number => Math.sqrt(spre
 const meanLogOf = ({ spreadLogs, spreadCount }: Totals): number => spreadLogs / spreadCount;
 
 /**
- * Every value is allowed the typical spread, since one near zero has the errors of the terms that
- * cancelled. That is the RMS, without any values far above the smaller ones, as a mask's are.
+ * The typical spread, which every value is allowed, since a value near zero has the errors of the terms that
+ * cancelled. It is the RMS without outliers far above the smaller values, such as a mask's.
  */
 export async function typicalSpread(all: Totals, spreadsUpTo: SpreadsUpTo): Promise<number> {
   const smallLog = meanLogOf(await spreadsUpTo(meanLogOf(all) + 0.01));
@@ -142,7 +153,10 @@ export async function typicalSpread(all: Totals, spreadsUpTo: SpreadsUpTo): Prom
 export const slopeOf = ({ products, changeSquares }: Totals): number =>
   changeSquares > 0 ? products / changeSquares : 0;
 
-/** What the types alone explain. A constant or a norm that all values share is rounded once on each side. */
+/**
+ * The gain that the types alone explain. A constant or a norm that all values share is rounded once on each
+ * side.
+ */
 function explainedGain(precision: Precision, { inputs, peaks }: Arithmetic): number {
   const stepOf = (each: Precision): number => 2 ** -Math.max(bitsOf(each), LEAST_WORKING_BITS);
   const floats = inputs.filter(isFloat);
@@ -151,7 +165,7 @@ function explainedGain(precision: Precision, { inputs, peaks }: Arithmetic): num
     ...[...floats, ...(peaks.includes('tf32') ? ['tf32' as const] : [])].map(
       (each) => TRUNCATION_GAINS[each] ?? 0,
     ),
-    // From wider inputs, only the output is rounded, and that goes both ways.
+    // With wider inputs only the output is rounded, and those roundings go both ways.
     stepOf(precision) / (floats.length > 0 ? 4 : 1),
     sumErrorOf(precision) / 2,
   );

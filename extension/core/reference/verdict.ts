@@ -17,7 +17,7 @@ export interface Evidence {
 const isOutputOf = ({ outputs }: ReferencePlan, index: number | undefined): boolean =>
   outputs.some(({ allocation }) => allocation === index);
 
-/** `match` needs something to be compared that the reference computed. */
+/** The judgement if the reference computed nothing that can be compared, which rules out a `match`. */
 export function whyNotComparable({ plan, written }: Evidence): Judgement | undefined {
   if (plan.allocations.some(({ pairedWith }, i) => written[i] && isOutputOf(plan, pairedWith)))
     return undefined;
@@ -55,7 +55,7 @@ export function compareTimes(
   const times = { medianUs: reference.medianUs, timing: reference };
   if (!isComparable || kernel.belowUs !== undefined || reference.belowUs !== undefined) return times;
   const speedup = reference.medianUs / kernel.medianUs;
-  // The median of the shorter one must stand for all its calls.
+  // There is no ratio if the faster side's work is uneven, since its median then leaves work out.
   if (unevennessOf(speedup > 1 ? kernel : reference)) return times;
   const verdict = isWithinNoise(kernel, reference) ? 'same' : speedup > 1 ? 'faster' : 'slower';
   return { ...times, speedup, verdict };

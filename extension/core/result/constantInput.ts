@@ -4,7 +4,9 @@ import type { Allocation } from '../launch/plan';
 import type { Warning } from './result';
 import { quoted, warnings } from './warnings';
 
-/** A smaller input is a parameter, and keeps no GPU busy. The Python runner has the same number. */
+/**
+ * A smaller input is only a parameter, and too small to load the GPU. The Python runner has the same limit.
+ */
 const LEAST_BYTES = 1 << 18;
 
 /** The name of the largest floating-point input, if it has one value throughout. */
@@ -31,7 +33,10 @@ export function constantInputWarnings(name: string | undefined): Warning[] {
 
 const MAX_NAMED = 4;
 
-/** Beside a Python call's match. A module's weights and biases often start so, unseen by the annotation. */
+/**
+ * Warns that a Python call matched on trivial inputs. A module's weights and biases often start that way, and
+ * the annotation does not show it.
+ */
 export function neutralInputWarnings(names: readonly string[]): Warning[] {
   const more = names.length > MAX_NAMED ? `, and ${names.length - MAX_NAMED} more` : '';
   return warnings([

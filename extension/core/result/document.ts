@@ -43,7 +43,10 @@ export function* documentPieces(content: object, levels: number): Generator<stri
   yield `${text}\n`;
 }
 
-/** A result at a time, since the text of a large sweep takes several times the memory of its results. */
+/**
+ * A sweep's document, one result at a time, since its whole text takes several times the memory of its
+ * results.
+ */
 export function* sweepPieces({ results, ...sweep }: Sweep, more: object = {}): Generator<string> {
   yield writeDocument({ sweep, ...more, results: [] }).replace(/\]\n\}\n$/, '');
   for (const [i, result] of results.entries())
@@ -62,7 +65,7 @@ export function readResults(text: string, name: string): Result[] {
 export interface ResultsDocument {
   readonly results: Result[];
   readonly sweep?: SweepHead | undefined;
-  /** The paths that its command could not search. */
+  /** The paths that the command could not search. */
   readonly unreadable?: { path: string }[] | undefined;
 }
 
@@ -94,6 +97,6 @@ export function readDocument(text: string, name: string): ResultsDocument {
     .safeParse(json);
   if (!body.success) throw refuse(`has no valid \`${body.error.issues[0]?.path.join('.') ?? 'results'}\``);
   if (body.data.results.length === 0) throw refuse('holds no results');
-  // What is opened may be exported again, whatever wrote it.
+  // Secrets are masked on reading, since any program may have written the file, and it may be exported again.
   return { ...body.data, results: body.data.results.map((result) => new Secrets().inResult(result)) };
 }

@@ -27,7 +27,7 @@ export const problemSchema = z.object({
       'gpu-full',
       /** A capture's addresses are in use in this process. */
       'address-clash',
-      /** The log has more about it than the problem says. */
+      /** The log has more details. */
       'see-log',
     ]),
   ),
@@ -36,7 +36,7 @@ export const problemSchema = z.object({
 });
 export type Problem = z.infer<typeof problemSchema>;
 
-/** A problem on its way to a result. */
+/** An error that carries the problem to report in a result. */
 export class Failure extends Error {
   readonly problem: Problem;
 
@@ -56,7 +56,7 @@ export interface Place {
   readonly column?: number | undefined;
 }
 
-/** One that is known to arise in the user's code. Its places are innermost first. */
+/** A failure that is known to arise in the user's code. Its places are innermost first. */
 export class PlacedFailure extends Failure {
   constructor(
     { kind, cause, remedy, code }: Problem,
@@ -79,7 +79,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Whether an error's message or a tool's output has the system's words for it. */
+/** Whether an error's message or a tool's output has the system's words for a full disk. */
 export const saysDiskIsFull = (text: string): boolean =>
   /\b(?:ENOSPC|EDQUOT)\b|No space left on device|Disk quota exceeded/.test(text);
 

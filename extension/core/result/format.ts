@@ -33,7 +33,7 @@ export function formatTime(us: number): string {
   return `${formatNumber(us / divisor, 2)} ${unit}`;
 }
 
-/** With the digits that tell neighbouring quantiles apart, in the unit that suits `typicalUs`. */
+/** A time with enough digits to tell neighbouring quantiles apart, in the unit that suits `typicalUs`. */
 export function formatPreciseTime(us: number, typicalUs = us): string {
   const [divisor, unit] = timeUnit(typicalUs);
   const decimals = divisor > 1 && typicalUs / divisor < 10 ? 3 : 2;

@@ -1,4 +1,4 @@
-// What goes wrong with an inferred launch is the guess's fault until the user has confirmed it.
+// A failure of an inferred launch is attributed to the inference, until the user has confirmed the launch.
 import type { Result } from './result';
 
 function mishapOf({ problem, memcheck, warnings, inference }: Result): string | undefined {

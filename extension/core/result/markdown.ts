@@ -1,4 +1,4 @@
-// Markdown in which a user's text stays text.
+// Writes Markdown, with the user's text escaped.
 import type { TextTable } from '../sweep/wording';
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
@@ -14,7 +14,7 @@ export function escaped(text: string): string {
     .replace(/[&<>]/g, (character) => ENTITIES[character] ?? '');
 }
 
-/** At the start of a line, more is markup. */
+/** Escapes a paragraph, including the marks that are markup only at the start of a line. */
 export function paragraph(text: string): string {
   return escaped(text).replace(/^[-+=]|(?<=^\d+)[.)](?= )/, '\\$&');
 }

@@ -13,17 +13,17 @@ const comparedSchema = object({
   nonFiniteCount: number(),
   /** The largest finite difference among the mismatches, or among all values if there is none. */
   worstError: number(),
-  /** The largest share of its own tolerance that a value takes. Absent where they must be equal. */
+  /** The largest share of its own tolerance that any value uses. Absent if the values must be equal. */
   toleranceUsed: optional(number()),
-  /** By what share it is too large throughout, if that is more than rounding explains. */
+  /** The share by which the whole output is too large, if that is more than rounding explains. */
   gain: optional(number()),
   /** The integers that differ, but have a value that the reference gave on inputs one rounding away. */
   unstableCount: optional(number()),
-  /** Whether the reference leaves it as it was, and the kernel does not. */
+  /** Whether the kernel changes this part although the reference does not. */
   isLeftAlone: optional(boolean()),
   /** Whether only the reference has this result. */
   isMissing: optional(boolean()),
-  /** Its type and shape, and the reference's, if they cannot be compared. */
+  /** The part's type and shape, and the reference's, if they cannot be compared. */
   otherShapes: optional(z.tuple([string(), string()])),
   /** The first mismatch. Its values are text, since JSON has no NaN. */
   first: optional(object({ index: number(), actual: string(), expected: string() })),
@@ -45,7 +45,7 @@ export const outputSchema = object({
 });
 export type Output = z.infer<typeof outputSchema>;
 
-/** What stands beside a ratio that was reached with less precision than the other side has. */
+/** The note beside a ratio if the kernel used less precision than the other side. */
 export function precisionText({ precision }: Output): string | undefined {
   return precision && `in lower precision (${precision})`;
 }

@@ -39,7 +39,7 @@ const launchSchema = z.extend(geometrySchema, {
   origin: z.enum(['annotation', 'captured', 'inferred']),
   /** The kernel with its namespaces and template arguments, or the Python call. */
   instance: string(),
-  /** Absent for a Python call that has no one Triton kernel. */
+  /** Absent for a Python call that does not have a single Triton kernel. */
   grid: optional(dim3Schema),
   block: optional(dim3Schema),
   arguments: array(argumentSchema),
@@ -48,35 +48,35 @@ const launchSchema = z.extend(geometrySchema, {
 });
 export type Launch = z.infer<typeof launchSchema>;
 
-/** An assignment of an annotation that stands in no file. `isChanged` by the user. */
+/** An assignment in an annotation that is not in a file. `isChanged` if the user has changed it. */
 const settingSchema = object({ name: string(), text: string(), isChanged: boolean() });
 export type Setting = z.infer<typeof settingSchema>;
 
 /** The capture that a CUDA kernel is replayed from. */
 const captureSchema = object({
-  /** Empty for the file's own `main`. */
+  /** The command that ran the program. Empty if the file's own `main` was run. */
   command: array(string()),
-  /** Which of the kernel's launches it was, from 1. */
+  /** Which of the kernel's launches was captured, counting from 1. */
   number: number(),
   createdAt: string(),
   sizeBytes: number(),
-  /** Its launch as it would stand above the kernel, unless one does. */
+  /** The captured launch as an annotation, unless the kernel already has an annotated launch. */
   annotation: optional(string()),
   variables: array(settingSchema),
-  /** Whether its addresses were taken, so that its memory was timed at others. */
+  /** Whether the captured addresses were in use, so that the memory was timed at other addresses. */
   isMoved: optional(boolean()),
 });
 
 /** What was worked out for a kernel that has no launch of its own. */
 const inferenceSchema = object({
-  /** As it would stand above the kernel. Without it, `reason` says why there is none. */
+  /** The inferred launch as an annotation. If it is absent, `reason` says why. */
   annotation: optional(string()),
   reason: optional(string()),
   /** The launch in the code. Absent when the kernel's own indices gave the shape. */
   site: optional(object({ file: string(), line: number() })),
   assumptions: array(string()),
   variables: array(settingSchema),
-  /** Of a template: the instance that is compiled, and whether its arguments are made up. */
+  /** For a template, the instance that is compiled, and whether its arguments were assumed. */
   instance: optional(string()),
   isInstanceAssumed: optional(boolean()),
   /** Whether a `main` settles the launch and every size, so that only the buffers' values are made up. */
@@ -118,7 +118,7 @@ const timingSchema = object({
   p99Us: number(),
   maxUs: number(),
   meanUs: number(),
-  /** In the order taken. */
+  /** The samples, in the order in which they were taken. */
   samplesUs: array(number()),
   floorUs: number(),
   resolutionUs: number(),
@@ -144,7 +144,7 @@ const findingSchema = object({
   file: string(),
   line: number(),
   message: string(),
-  /** How many of the tool's records it stands for. */
+  /** How many of the tool's records the finding combines. */
   count: number(),
   /** The callers, or the other side of a race. */
   related: array(placeSchema),
@@ -160,9 +160,9 @@ export const checkSchema = object({
   problem: optional(problemSchema),
   /** How many of the grid's blocks were checked, if not all. */
   blocks: optional(number()),
-  /** Whether it ran although nobody had asked for it. Its lack of a verdict is then no failure. */
+  /** Whether the check ran without being requested. A missing verdict is then not a failure. */
   isUnasked: optional(boolean()),
-  /** Under an inferred launch: whether its findings follow from nothing that was guessed. */
+  /** For an inferred launch, whether the findings are independent of everything that was guessed. */
   isCertain: optional(boolean()),
 });
 export type Check = z.infer<typeof checkSchema>;
@@ -173,15 +173,18 @@ export type Warning = z.infer<typeof warningSchema>;
 const referenceSchema = object({
   /** The other kernel, or the function that is called. */
   name: string(),
-  /** Its launch with the values filled in, or the call as written. */
+  /** The reference's launch with the values filled in, or its call as written. */
   call: optional(string()),
   medianUs: optional(number()),
   timing: optional(timingSchema),
-  /** Its time over the kernel's. Absent when either is below the timer's resolution, or the time was not earned. */
+  /**
+   * The reference's time over the kernel's. Absent if either is below the timer's resolution, or the two did
+   * not do the same work.
+   */
   speedup: optional(number()),
-  /** Of the kernel, against the reference. `same` is within noise. */
+  /** How the kernel compares with the reference. `same` is within noise. */
   verdict: optional(z.enum(['faster', 'slower', 'same'])),
-  /** Why it could not be run. The kernel is then timed alone. */
+  /** Why the reference could not be run. The kernel is then timed alone. */
   problem: optional(problemSchema),
 });
 export type Reference = z.infer<typeof referenceSchema>;
@@ -196,8 +199,8 @@ const pointSchema = object({
   /** Points with the same number solve the same problem, and compete. Set once all are measured. */
   group: optional(number()),
   /**
-   * `fastest` leads its group and was measured again, `best` has passed memcheck too, and `tie` is
-   * within noise of that one. A point with no rival has no rank.
+   * `fastest` leads its group and was measured again, `best` has passed memcheck too, and `tie` is within
+   * noise of the leader. A point that is alone in its group has no rank.
    */
   rank: optional(z.enum(['best', 'fastest', 'tie'])),
 });
@@ -214,7 +217,7 @@ const distributionSchema = z.pick(timingSchema, {
 });
 export type Distribution = z.infer<typeof distributionSchema>;
 
-/** Only these fields of a timing. */
+/** Keeps only the fields of a timing that describe its distribution. */
 export const distributionOf = (timing: Distribution): Distribution => distributionSchema.parse(timing);
 
 /** How a result stands against its baseline. */
@@ -224,18 +227,18 @@ const baselineSchema = object({
   name: string(),
   /** When a run of the history was made. */
   createdAt: optional(string()),
-  /** Of the kernel, against the baseline. */
+  /** How the kernel compares with the baseline. */
   verdict: z.enum(['faster', 'slower', 'same', 'unclear']),
   /** New over old, and its 95% interval. */
   ratio: optional(number()),
   ratioInterval: optional(z.tuple([number(), number()])),
   /** The times that the verdict is from. Unless `isAlternated`, the old ones were taken in their own run. */
   times: optional(object({ old: distributionSchema, new: distributionSchema, isAlternated: boolean() })),
-  /** Why the verdict may not be the kernel's doing. */
+  /** Reasons why the verdict may be due to something other than the kernel. */
   doubts: optional(array(string())),
-  /** Whether a change since the revision could not be undone for it. `doubts` says which. */
+  /** Whether some change since the revision could not be undone for the baseline. `doubts` says which. */
   isPartial: optional(boolean()),
-  /** Against the baseline's, on the same inputs. */
+  /** The kernel's output compared with the baseline's, on the same inputs. */
   output: optional(outputSchema),
   changes: array(object({ name: string(), old: string(), new: string() })),
   /** The lines of a unified diff of the source. */
@@ -272,7 +275,7 @@ const environmentSchema = object({
   /** The median of the readings taken among the samples. */
   smClockMhz: optional(number()),
   lockedClockMhz: optional(number()),
-  /** These are NVML's, right after the samples. */
+  /** These values are read from NVML right after the samples. */
   memoryClockMhz: optional(number()),
   temperatureC: optional(number()),
   powerW: optional(number()),
@@ -321,15 +324,15 @@ export const resultSchema = object({
   output: outputSchema,
   reference: optional(referenceSchema),
   baseline: optional(baselineSchema),
-  /** Its id in the history, or why it was not kept. */
+  /** The result's id in the history, or why it was not kept. */
   history: optional(object({ id: optional(string()), problem: optional(problemSchema) })),
   roofline: optional(rooflineSchema),
   /** Present when a recording was asked for and the kernel was timed. */
   trace: optional(recordedTraceSchema),
-  /** The same for Nsight Compute. */
+  /** Present when Nsight Compute's counters were asked for and the kernel was timed. */
   profile: optional(profileSchema),
   warnings: array(warningSchema),
-  /** Those beyond the source's own headers and modules. The result is stale once one of them changes. */
+  /** The files used besides the source's own headers and modules. The result is stale once one changes. */
   dependencies: optional(array(dependencySchema)),
   environment: environmentSchema,
 });
@@ -339,7 +342,7 @@ export function checksOf(result: Result): Check[] {
   return [result.memcheck, ...result.checks];
 }
 
-/** For a result that outlives its run: a check that was still going will never finish. */
+/** Marks pending checks as skipped, for a result that outlives its run, since they will never finish. */
 export function withoutPending(result: Result): Result {
   const settle = (check: Check): Check =>
     check.verdict === 'pending' ? { ...check, verdict: 'skipped' } : check;

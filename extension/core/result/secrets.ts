@@ -9,11 +9,11 @@ const LEAST_TRACED_LENGTH = 6;
 /** `token` and `key` count only at a name's end, so that `KEY_DIM` and `--max-tokens` stay readable. */
 const SECRET_NAME =
   /secret|passw(?:or)?d|passphrase|credential|(?:api|ai|access|private|licen[cs]e)_?key|(?:token|(?:^|_)(?:key|pass|pwd?|pat|jwt|bearer|auth|authorization|cookie|licen[cs]e))(?:_?\d+|_(?:id|str|string|value|hex|read|write))?$/;
-/** Kernels sort keys and count tokens. */
+/** Names that may not be secrets, since kernels sort keys and count tokens. */
 const ALSO_KERNEL_WORD = /^(?!.*(?:secret|passw|api|access|private|licen[cs]e|auth)).*(?:token|key|pass)\d*$/;
 const SIZE_OR_TYPE =
   /^(?:\d{1,5}|\d+ ?<< ?\d+|\w+_t|u?int|unsigned|long|float|double|half|forward|backward|[fb]wd)$/;
-/** Those that are known by their look, whatever they are called. */
+/** Secrets that are recognised by their format, whatever their name. */
 const KNOWN_SECRET =
   /\b(?:hf_[A-Za-z\d]{30,}|sk-[\w-]{20,}|gh[pousr]_\w{30,}|glpat-[\w-]{20,}|AKIA[A-Z\d]{16})|(?<=\bBearer )[\w.~+/=-]{4,}|(?<=:\/\/)[^\s/@]+(?=@)/g;
 
@@ -39,7 +39,7 @@ const unquoted = (text: string): string => text.replace(/^\\?(["'])(.*?)\\?\1$/s
 const QUOTED = String.raw`"(?:[^"\\\n]|\\.){0,4096}"|'[^'\n]{0,4096}'`;
 const SHELL_WORD = new RegExp(String.raw`(?:[^\s"'\\;&|()]|\\.|${QUOTED}|["'])+|[;&|(\n]`, 'g');
 
-/** In each, the first group is what comes before the value, and the second the name in it. */
+/** In each pattern, the first group is the text before the value, and the second is the name in that text. */
 const IN_CODE = [
   String.raw`((?:-D|define\.)(\w{1,200}) ?= ?)(${QUOTED}|[^\s;,\x60]+)`,
   String.raw`(#\s*define\s+(\w{1,200})[ \t]+)([^\n]+)`,
@@ -48,7 +48,7 @@ const IN_CODE = [
 const IN_WORD = [
   ...IN_CODE,
   /((?<![\w.-])([\w.-]{1,200})=)([^\s&,]+)/g,
-  // After an option's own `=`.
+  // An assignment that follows an option's own `=`, as in `--env=NAME=value`.
   /((?<==)([\w.-]{1,200})=)([^\s&,]+)/g,
   /((?<=^|=)([\w-]{1,200}): +)([^'"]+)/g,
   /((?<=[{,] ?)([\w-]{1,200}): +)([^\s,}]+)/g,
@@ -112,7 +112,7 @@ export class Secrets {
         !word.startsWith('-') || (option === previous && /passw/.test(option) && !word.startsWith('--'));
       if (isValue && this.masked(option, word) === MASK) return MASK;
       const inner = unquoted(word);
-      // It may be a command itself, as after `sh -c`.
+      // The word may be a command itself, as after `sh -c`.
       const shown =
         /\s/.test(inner.trim()) && /^-\w*[cS]$/.test(previous) ? this.inCommandLine(inner) : inner;
       return word.replace(inner, () => this.maskedBy(IN_WORD, shown));
@@ -124,7 +124,7 @@ export class Secrets {
     return line.replace(SHELL_WORD, () => words.shift() ?? '');
   }
 
-  /** For a whole result, or for changes to one. */
+  /** Masks the secrets in a whole result, or in changes to one. */
   inResult<Part extends Partial<Result>>(part: Part): Part {
     // Commands, flags and variables come first, so that their secrets are known for the other texts.
     const named = mapLeaves(part, (key, value, holder) => {
@@ -155,14 +155,17 @@ export class Secrets {
 /** A kernel's own `key` is a buffer or a number, and no secret. */
 const isLiteral = (name: string, value: string): boolean => name.includes('define.') || /^["']/.test(value);
 
-/** Those with free text. Names, paths and codes are left alone. */
+/** The fields that hold free text. Names, paths and codes are left alone. */
 const TEXT_FIELDS = new Set(
   'message cause remedy notes doubts diff annotation suggestion assumptions reason instance call text value old new globals'.split(
     ' ',
   ),
 );
 
-/** Gives each field to `change`, and goes into those that it leaves. A list's items count as its field. */
+/**
+ * Passes each field to `change`, and recurses into those that it leaves unchanged. A list's items get the
+ * list's key.
+ */
 function mapLeaves<Value>(
   value: Value,
   change: (key: string, field: unknown, holder: object) => unknown,

@@ -16,7 +16,7 @@ export interface Section {
   /** The panel adds charts or controls to the sections whose names it knows. */
   readonly name: string;
   readonly title: string;
-  /** Whether it is rarely needed. The panel puts it in a tab. */
+  /** Whether the section is rarely needed. The panel then puts it in a tab. */
   readonly isDetail?: boolean;
   /** Source text that heads the section. */
   readonly code?: string | undefined;

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 /** One thing that `doctor` looks for. */
 export const setupItemSchema = z.object({
   name: z.string(),
-  /** `optional` is missing too, but benchmarks run without it. */
+  /** `optional` means missing, but benchmarks run without it. */
   status: z.enum(['found', 'missing', 'optional']),
   detail: z.string(),
   remedy: z.optional(z.string()),

@@ -5,7 +5,7 @@ interface Effects {
   readonly doubt?: string;
   /** The time does not count, so it has this label and no speed-up. */
   readonly flaw?: string;
-  /** A change from a baseline may be the machine's doing, and the comparison gives this reason. */
+  /** The machine may have caused a change from a baseline, and the comparison gives this reason. */
   readonly disturbance?: string;
 }
 

@@ -91,7 +91,7 @@ export function outputWarnings(allocations: readonly Allocation[], outcome: Outc
   );
 }
 
-/** A `printf` that is never reached costs little. */
+/** Warns only if the kernel did print, since a `printf` that is never reached costs little. */
 export function printingWarnings(ptx: string, hasLogged: boolean): Warning[] {
   return warnings([
     hasLogged && /\bvprintf\b/.test(ptx),

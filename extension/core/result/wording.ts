@@ -52,7 +52,7 @@ function verdictSentence(check: Check): string {
   return `${name} ${{ clean: 'is clean', pending: 'is running', skipped: 'was skipped', inconclusive: 'is inconclusive' }[verdict]}.`;
 }
 
-/** Why a time must not look like a win, if it must not. */
+/** The reason why a result's time does not count, such as wrong output. Undefined if it counts. */
 export function flawOf(result: Result): string | undefined {
   if (result.output.verdict === 'mismatch') return 'wrong output';
   const [flaw] = effectsOf(result.warnings, 'flaw');
@@ -98,7 +98,7 @@ export function ratioText({ speedup, verdict }: Reference): string | undefined {
   return `${formatNumber(Math.max(speedup, 1 / speedup), 2)}× ${speedup > 1 ? 'faster' : 'slower'}`;
 }
 
-/** Whether its output is compared with what its captured launch wrote. */
+/** Whether the result's output is compared with what the captured launch wrote. */
 const isReplay = ({ capture, launch, reference }: Result): boolean =>
   capture !== undefined || (launch?.origin === 'captured' && !reference);
 
@@ -162,7 +162,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const time = timeText(timing);
   const baseline = flaw ? undefined : result.baseline;
   const lockedMhz = result.environment.lockedClockMhz;
-  // Python takes longer to launch any small kernel than the GPU to run it, which is no news.
+  // The host's time is not mentioned for a single launch, since Python is slower than any small kernel.
   const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
   const bound =
     roofline && isNearLimit(roofline) && hostUs === undefined ? `, and is ${roofline.bound}-bound` : '';

@@ -14,7 +14,10 @@ const ORDINARY: Record<string, readonly [PeakName, number]> = {
   bf16x2: ['bfloat162', 2],
 };
 
-/** The first that matches a part of the opcode. In `kind::f8f6f4`, narrower operands gain nothing. */
+/**
+ * The first pattern that matches a part of the opcode gives the peak. In `kind::f8f6f4`, narrower operands
+ * are no faster than fp8.
+ */
 const TENSOR_OPERANDS: readonly (readonly [RegExp, PeakName])[] = [
   [/^kind::mxf4/, 'fp4'],
   [/^kind::mxf8f6f4$/, 'mxfp8'],
@@ -51,7 +54,7 @@ function accumulatesDoubles({ instructions }: Routine): boolean {
     if (/^(?:add|sub|mul|fma|mov)$/.test(parts[0] ?? '') && /^[fb]64$/.test(parts.at(-1) ?? ''))
       sources.set(target, [...(sources.get(target) ?? []), ...others]);
   }
-  // What cannot be peeled away, from the registers with no sources on, is a cycle.
+  // Repeatedly remove the registers that have no sources left. Those that remain depend on a cycle.
   for (let before = Infinity; sources.size < before;) {
     before = sources.size;
     for (const [target, own] of sources) if (!own.some((name) => sources.has(name))) sources.delete(target);
@@ -69,7 +72,8 @@ const arithmeticOf = analysedOnce((routines) => {
     counts.set(name, (counts.get(name) ?? 0) + values);
   }
 
-  // A literal without its `f` sends floats through double code, which may well be the longer part.
+  // A literal without its `f` converts floats to double and back. That double code may have the most
+  // instructions, but it must not decide the peak.
   const converts = (types: string): boolean =>
     instructions.some(({ parts }) => parts[0] === 'cvt' && parts.slice(-2).join('.') === types);
   const doublesAreStray = converts('f64.f32') && converts('f32.f64') && !routines.some(accumulatesDoubles);

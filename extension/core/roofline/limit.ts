@@ -5,7 +5,7 @@ import type { PeakClock, Roofline, Work } from './roofline';
 import type { Traffic } from './traffic';
 
 export interface RooflineFacts {
-  /** As declared. */
+  /** The work as the user declared it. */
   readonly work: Work;
   readonly peak: PeakName | undefined;
   /** Absent when there are no instructions to read, which is not the same as no arithmetic. */
@@ -16,7 +16,10 @@ export interface RooflineFacts {
   readonly copyGbps?: number | undefined;
 }
 
-/** What a good kernel attains of a peak. It is then bound by that, whatever is unknown about the other. */
+/**
+ * The share of a peak that a good kernel attains. A launch that reaches it is bound by that peak, even if the
+ * other peak is unknown.
+ */
 export const ATTAINABLE_SHARE = 0.75;
 
 /** The peaks of each width. The first applies when neither annotation nor code picks one. */
@@ -92,7 +95,7 @@ function boundOf(
   return bothKnown || share >= ATTAINABLE_SHARE ? larger : 'unknown';
 }
 
-/** It is absent when neither the bytes nor the operations are known. */
+/** Returns undefined if neither the bytes nor the operations are known. */
 export function computeRoofline(facts: RooflineFacts): Roofline | undefined {
   const { work, arithmetic, traffic, hardware, timing, copyGbps } = facts;
   const bytes = work.bytes ?? traffic?.bytes;

@@ -47,7 +47,9 @@ function tensorRates(fp16: number, ...others: (keyof typeof MULTIPLES)[]): Rates
   return rates;
 }
 
-/** The rates that some products halve. Block-scaled instructions accumulate in fp32 too, and are spared. */
+/**
+ * The rates that some products halve. Block-scaled instructions also accumulate in fp32, but keep their rate.
+ */
 const HALVABLE = ['tf32', 'fp16', 'bf16', 'fp8'] as const;
 
 /** GeForce cards accumulate in fp32 at half the rate of their chip. */
@@ -59,7 +61,7 @@ function geForce(full: Rates): Rates {
   return rates;
 }
 
-/** For a product of which it is not known whether it halves them. */
+/** Leaves out the halvable rates, for a product that may or may not halve them. */
 function withoutHalvable(full: Rates): Rates {
   return Object.fromEntries(Object.entries(full).filter(([name]) => !HALVABLE.some((each) => each === name)));
 }
@@ -75,9 +77,9 @@ const GRAPHICS_CORES = { fp64: 4, fp32: 256, half2: 256, bfloat162: 256 };
 const ANY = /^/;
 
 /**
- * By compute capability: what all of its products share, and what the first that matches the name
- * adds. Products of one chip differ fourfold in tensor rate, so an unlisted one may get none.
- * docs/roofline.md names the source of each row. A rate that has none is left out.
+ * The rates by compute capability: those that all its products share, and those added by the first entry that
+ * matches the product's name. Products of one chip differ fourfold in tensor rate, so an unlisted product may
+ * get no tensor rates. docs/roofline.md names the source of each row. A rate without a source is left out.
  */
 const ARCHITECTURES: Record<string, { shared: Rates; products: [name: RegExp, rates: Rates][] }> = {
   '7.5': {
@@ -103,7 +105,7 @@ const ARCHITECTURES: Record<string, { shared: Rates; products: [name: RegExp, ra
     shared: GRAPHICS_CORES,
     products: [
       [/GeForce RTX/, geForce(ada(1024))],
-      // Its published figure fits neither the full rate nor half of it.
+      // This card's published figure fits neither the full rate nor half of it.
       [/RTX 4000 Ada/, {}],
       [/\bL[24]0\b/, ada(512)],
       [/\b(?:L4|L40S|Ada)\b/, ada(1024)],
@@ -121,7 +123,7 @@ const ARCHITECTURES: Record<string, { shared: Rates; products: [name: RegExp, ra
     shared: { fp64: 128, fp32: 256, half2: 256 },
     products: [[ANY, { ...blackwell(8192), fp64_tensor: 128 }]],
   },
-  // Its int8 units are cut down, and its fp4 rate depends on the scaling format.
+  // This chip's int8 units are cut down, and its fp4 rate depends on the scaling format.
   '10.3': {
     shared: { fp64: 4, fp32: 256, half2: 256 },
     products: [[ANY, tensorRates(8192, 'tf32', 'bf16', 'fp8', 'fp8_acc16', 'mxfp8')]],
@@ -156,7 +158,7 @@ export function peakBandwidthGbps({ memoryClockKhz, memoryBusBits }: Hardware): 
   return (memoryClockKhz * 1e3 * memoryBusBits * 2) / 8 / 1e9;
 }
 
-/** Jetson and GB10 share the CPU's memory, whose clock the driver does not report in that sense. */
+/** Jetson and GB10 share the CPU's memory, and their bandwidth does not follow from the reported clock. */
 export function hasKnownBandwidth(hardware: Hardware): boolean {
   const integrated = ['8.7', '10.1', '11.0', '12.1'].includes(`${hardware.major}.${hardware.minor}`);
   return !integrated && peakBandwidthGbps(hardware) > 0;

@@ -7,7 +7,7 @@ export interface ParameterUse {
   readonly endByte: number;
   read: boolean;
   written: boolean;
-  /** They go where they cannot be followed: into memory, or to a call. */
+  /** Whether the addresses go where they cannot be followed: into memory, or to a call. */
   escapes: boolean;
 }
 
@@ -16,7 +16,7 @@ type Effect = 'read' | 'written' | 'escapes';
 const isAddress = (operand: string): boolean => operand.startsWith('[');
 const inSpace = ({ parts }: Instruction, space: RegExp): boolean => parts.some((part) => space.test(part));
 
-/** The operands that may pass an address on to the result. An index or a comparison is none. */
+/** The operands that may pass an address on to the result. An index or a comparison cannot. */
 function addressSources({ parts: [operation = ''], operands }: Instruction): readonly string[] {
   if (operands.some(isAddress) || /^(?:setp|set|mul|div|rem|shr|neg|call)$/.test(operation)) return [];
   if (operation === 'and' && /^\d{1,4}$/.test(operands[2] ?? '')) return [];
@@ -50,7 +50,10 @@ function effectsOf(instruction: Instruction): [operand: string | undefined, effe
   return escaping(operands);
 }
 
-/** Where parameters are loaded into registers. One whose address is put to any other use escapes. */
+/**
+ * Finds where parameters are loaded into registers. A parameter whose address is used in any other way
+ * escapes.
+ */
 function findLoads({ parameters, instructions }: Routine): [register: string, use: ParameterUse][] {
   const parameterAt = new Map(parameters.map((name, index) => [name, index]));
   const loads: [string, ParameterUse][] = [];

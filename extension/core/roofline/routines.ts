@@ -51,7 +51,7 @@ export function readRoutines(ptx: string, symbol: string): Routine[] {
 
 const KERNELS_KEPT = 8;
 
-/** A sweep asks about the same few kernels for each of its points. */
+/** Caches an analysis, because a sweep asks about the same few kernels for each of its points. */
 export function analysedOnce<T>(analyse: (routines: Routine[]) => T): (ptx: string, symbol: string) => T {
   const recent: { ptx: string; symbol: string; answer: T }[] = [];
   return (ptx, symbol) => {

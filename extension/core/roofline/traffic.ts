@@ -45,7 +45,7 @@ function directionsOf(
 ): NonNullable<Access> {
   const poisoned = fill.kind === 'poison';
   if (access) {
-    // A store may leave other contents as they were, but poison shows every one.
+    // A store may write the value that was there already. Only in a poisoned buffer does every store show.
     return {
       read: access.read,
       written: poisoned ? (changed ?? access.written) : access.written || !!changed,

@@ -13,12 +13,12 @@ import type { Warning } from '../result/result';
 import { totalFlops } from './limit';
 import type { PeakClock, Roofline } from './roofline';
 
-/** The SM clock is read between the samples, and may be a step or two off that during them. */
+/** The SM clock is read between the samples, and may differ by a step or two from the clock during them. */
 const MEASURED_CLOCK_SLACK = 0.02;
 
 type Side = 'memory' | 'compute';
 
-/** The side that `limitUs` and `share` are of, also when the other is unknown. */
+/** The side that `limitUs` and `share` refer to, even if the other side is unknown. */
 function limitingSide({ limitUs, memoryUs }: Roofline): Side | undefined {
   return limitUs === undefined ? undefined : limitUs === memoryUs ? 'memory' : 'compute';
 }
@@ -29,7 +29,7 @@ export const formatLimit = (us: number): string =>
 const isEstimated = ({ bytesFrom }: Roofline): boolean => bytesFrom === 'estimated';
 const peakWords = ({ peaks }: Roofline): string => listWords(peaks ?? []);
 
-/** Empty for a stored result that does not say. */
+/** The clock that a peak is for, as text. Empty for a stored result that does not record it. */
 const atClock = (clock: PeakClock | undefined): string =>
   clock ? ` at the ${clock.from} ${formatCount(Math.round(clock.mhz))} MHz` : '';
 
@@ -57,7 +57,7 @@ export function briefRateText(roofline: Roofline): string | undefined {
   return side === 'compute' ? (compute ?? memory) : (memory ?? compute);
 }
 
-/** Why the side that has no limit has none. */
+/** Explains why the limit of one side, memory or compute, is unknown. */
 function gapSentence(roofline: Roofline): string {
   const { work, peaks } = roofline;
   if (limitingSide(roofline) === 'compute') {
@@ -71,7 +71,7 @@ function gapSentence(roofline: Roofline): string {
     : 'Declare `peak` to learn whether arithmetic bounds it.';
 }
 
-/** Further from its limit, a launch is held back by something else, such as latency. */
+/** A launch that is further from its limit is held back by something else, such as latency. */
 export function isNearLimit({ bound, share = 0 }: Roofline): boolean {
   return bound !== 'unknown' && share >= 0.5;
 }

@@ -1,4 +1,4 @@
-// Braces that do not pair up. They move the end of a declaration, so that a slice could compile where the
+// Handles unbalanced braces. They move the end of a declaration, so a slice could compile although the whole
 // program does not.
 import type { Declaration } from '../source/declarations';
 import { scan, type Placed } from '../source/preprocessor';
@@ -8,7 +8,10 @@ type PlacedDeclaration = Declaration<Placed>;
 
 const STATEMENT_WORDS = /^(?:if|else|for|while|do|switch|return|try|catch)$/;
 
-/** Whether it could not be a statement that has fallen out of a function. */
+/**
+ * Whether a declaration surely belongs at the top level, and is not a statement left by a function that ended
+ * early.
+ */
 function isSurelyOutermost({ kind, specifiers, bodyAt, tokens }: PlacedDeclaration): boolean {
   const words = [...specifiers];
   if (tokens[0]?.text === 'template' || words.includes('__global__')) return true;
@@ -21,9 +24,9 @@ function isSurelyOutermost({ kind, specifiers, bodyAt, tokens }: PlacedDeclarati
 }
 
 /**
- * After a lost `{`, a function ends early, and the rest of it stands outside, up to a `}` too many. This gives
- * those tokens for the declarations that are kept, so that the compiler sees them. `probe` is the name of a
- * namespace that may have been put in between.
+ * If a `{` is missing, a function ends early, and the rest of it stands outside, up to an extra `}`. Returns
+ * those tokens for the declarations that are kept, so that the compiler reports them. `probe` is the name of
+ * a namespace that may have been inserted in between.
  */
 export function strandedTokens(
   tokens: readonly Placed[],
@@ -38,7 +41,7 @@ export function strandedTokens(
     [...kept].flatMap(({ namespaces, tokens: own }) => (namespaces.includes(probe) ? [] : own.slice(-1))),
   );
   const stranded: Placed[] = [];
-  // Since the end of a kept declaration, while nothing has shown that it was whole.
+  // The tokens since the end of a kept declaration, until something shows that it was complete.
   let following: Placed[] | undefined;
   for (let i = 0, token; (token = tokens[i]); i++) {
     const { text, reading } = token;
@@ -50,7 +53,7 @@ export function strandedTokens(
       text === 'namespace' && tokens[i - 1]?.text !== 'using' && tokens[i + 2]?.text !== '=';
     if (starts.has(token) || opensNamespace) following = undefined;
     if (following && text === '}') {
-      // Inside a namespace, this one closes that, and the one too many comes later.
+      // Inside a namespace, this brace closes the namespace, and the extra brace comes later.
       const own = strays.filter((stray) => stray.reading === reading);
       if (own.length > 0) stranded.push(...following, ...own);
       following = undefined;
@@ -69,7 +72,10 @@ function indentOf({ reading: { file }, start }: Placed): number {
   return file.text.slice(lineStart, start + 1).search(/\S/);
 }
 
-/** The last `{` before `end` that is never closed. Where the indentation shows which lost its `}`, that one. */
+/**
+ * The last `{` before `end` that is never closed, or the one whose `}` is missing if the indentation shows
+ * that.
+ */
 export function unclosedBrace(tokens: readonly Placed[], end: number): Placed | undefined {
   const open = tokens.findLastIndex(
     ({ text }, i) => i < end && text === '{' && findClosing(tokens, i) === undefined,
@@ -85,7 +91,7 @@ export function unclosedBrace(tokens: readonly Placed[], end: number): Placed | 
   return misaligned.sort((a, b) => a.close - b.close)[0]?.opener ?? tokens[open];
 }
 
-/** Its place in the user's file, whatever `#line` directives the text has been given. */
+/** A token's place in the user's file, whatever `#line` directives were added to the text. */
 export function placeOf({ reading: { file }, start }: Placed): {
   file: string;
   line: number;

@@ -14,7 +14,10 @@ export interface Needs {
   readonly macros: ReadonlyMap<string, Macro>;
 }
 
-/** Each is included when a name calls for it, since it often comes by way of torch or cuBLAS. */
+/**
+ * Each header is included when the code uses one of its names, since programs often get it through torch or
+ * cuBLAS.
+ */
 const DEVICE_HEADERS: readonly (readonly [string, RegExp])[] = [
   ['cuda_fp16.h', /^(?:__)?(?:nv_)?half(?:2|2?_raw)?$|^(?:__|make_)\w*half/],
   ['cuda_bf16.h', /^(?:__|nv_|make_)\w*bfloat16/],
@@ -31,7 +34,7 @@ const DEVICE_HEADERS: readonly (readonly [string, RegExp])[] = [
 
 /** Libraries whose headers lie in a folder that is named for their namespace. */
 export const TOOLKIT_LIBRARIES = /^(cuda|cub|thrust|nv|cooperative_groups)\//;
-/** These take over a second, and are worth a precompiled header of 100 MB. */
+/** These headers take over a second to compile, and are worth a precompiled header of 100 MB. */
 const SLOW_HEADERS = /^(?:cuda\/|cub\/|thrust\/|cooperative_groups|curand)/;
 /** Macros that configure the toolkit's headers, and so must come before them. */
 const CONFIGURING = /^(?:__CUDA_NO_|_CG_|_?CCCL_|_?LIBCUDACXX_|CUB_|THRUST_|NDEBUG$)/;
@@ -49,7 +52,7 @@ const SHORT_NAMES: Record<string, string> = {
   ssize_t: 'long',
 };
 
-/** From the C library's headers, which NVRTC cannot read. */
+/** Constants from the C library's headers, which NVRTC cannot read. */
 const CONSTANTS: Record<string, string> = {
   INFINITY: '__builtin_bit_cast(float, 0x7f800000)',
   HUGE_VALF: '__builtin_bit_cast(float, 0x7f800000)',
@@ -73,7 +76,10 @@ const CONSTANTS: Record<string, string> = {
   M_LN2: String(Math.LN2),
 };
 
-/** NVRTC 12.2 has no `__builtin_bit_cast`, and 12.4 has. Outside a constexpr variable, the GPU would do these divisions. */
+/**
+ * For NVRTC 12.2, which lacks `__builtin_bit_cast` (12.4 has it). These go into constexpr variables, because
+ * the GPU would otherwise do the divisions at run time.
+ */
 const CONSTANTS_WITHOUT_BIT_CAST: Record<string, string> = {
   INFINITY: '1.0f / 0.0f',
   HUGE_VALF: '1.0f / 0.0f',
@@ -81,7 +87,7 @@ const CONSTANTS_WITHOUT_BIT_CAST: Record<string, string> = {
   NAN: '-(0.0f / 0.0f)',
 };
 
-/** Whether it is named like a macro of the C library or the toolkit, so that only nvcc can tell its value. */
+/** Whether a name looks like a macro of the C library or the toolkit, whose value only nvcc knows. */
 export function isLibraryMacro(name: string): boolean {
   return /^(?:U?INT\w*|U?L?LONG|U?SHRT|[SU]?CHAR|SIZE|PTRDIFF|RAND|FLT|DBL)_(?:MAX|MIN|BIT|\w*DIG)$|^__CUDA_(?!ARCH|NO_)|^__(?:SIZEOF_|WORDSIZE|GLIBC|BYTE_ORDER|LP64)|^_GLIBCXX|^(?:CUB|THRUST|CCCL)_\w*VERSION/.test(
     name,
@@ -111,7 +117,7 @@ function deviceHeaders({ foreign }: Needs): string[] {
 
 const include = (header: string): string => `#include <${header}>`;
 
-/** The program's own includes stay too, where they exist. */
+/** The text before a slice for nvcc. The program's own includes are kept too, if the headers exist. */
 export function nvccPrelude(needs: Needs): string {
   const standard = [
     'cassert',
@@ -124,7 +130,9 @@ export function nvccPrelude(needs: Needs): string {
   return lines([...configuration(needs), ...[...standard, ...deviceHeaders(needs)].map(include)]);
 }
 
-/** All of the includes, followed by what makes the program's conditions go as they do under nvcc. */
+/**
+ * The text before a slice for NVRTC: the includes, then the macros that make `#if`s go as they do under nvcc.
+ */
 export function nvrtcPrelude(needs: Needs): string {
   const { foreign, includes, macros } = needs;
   const uses = (name: string): boolean => foreign.includes(name);

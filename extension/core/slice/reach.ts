@@ -6,18 +6,21 @@ import type { Placed } from '../source/preprocessor';
 import { strandedTokens } from './balance';
 
 export interface Reach {
-  /** What stands in place of each token that goes. */
+  /** The replacement text for each token that is removed. */
   readonly replaced: ReadonlyMap<Placed, string>;
-  /** The names in the code that stays. */
+  /** The names in the code that is kept. */
   readonly used: ReadonlySet<string>;
   readonly declared: ReadonlySet<string>;
-  /** Declared, and only by declarations that go. */
+  /** The names that only removed declarations declare. */
   readonly dropped: ReadonlySet<string>;
 }
 
 type PlacedDeclaration = Declaration<Placed>;
 
-/** A host function or variable is of no use to a kernel, even one that has a local of its name. */
+/**
+ * Whether device code could use a declaration. Host functions and variables are excluded, even if a kernel
+ * has a local variable of the same name.
+ */
 function mayServeDevice(declaration: PlacedDeclaration): boolean {
   const { kind, specifiers, bodyAt } = declaration;
   if (
@@ -31,7 +34,7 @@ function mayServeDevice(declaration: PlacedDeclaration): boolean {
   return specifiers.has('const') && (kind === 'variable' || (kind === 'function' && bodyAt === undefined));
 }
 
-/** A class loses its host methods. Those that its layout or its copying depend on lose only their bodies. */
+/** Removes a class's host methods. Those that its layout or its copying depend on lose only their bodies. */
 function trimMembers(declaration: PlacedDeclaration, replaced: Map<Placed, string>, depth = 1): void {
   if (depth > MAX_CLASS_DEPTH) throw new TooMuchCode();
   for (const member of membersOf(declaration)) {
@@ -98,7 +101,7 @@ export function findReach(
     if (isRoot(declaration) || (declaration.kind === 'usingNamespace' && isUsable)) keep(declaration);
   }
   follow();
-  // No name calls an operator. It is needed once the program's own types among its operands are.
+  // An operator is never called by name. It is kept once all the program's types among its operands are kept.
   const operators = (byName.get('operator') ?? []).filter(mayServeDevice);
   const isKnown = (name: string): boolean =>
     used.has(name) ||
@@ -111,7 +114,7 @@ export function findReach(
       if (namesIn(operator.tokens.slice(0, operator.bodyAt)).every(isKnown)) keep(operator);
     follow();
   }
-  // An assertion about the kernel's constants guards a redefinition of them.
+  // Assertions about the kernel's constants are kept, so that they check a redefinition of those constants.
   for (const declaration of declarations) {
     const names = namesIn(declaration.tokens).filter((name) => !/^(?:static_assert|sizeof)$/.test(name));
     if (declaration.kind === 'assertion' && names.every((name) => used.has(name))) keep(declaration);

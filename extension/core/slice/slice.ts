@@ -17,16 +17,17 @@ import { findReach, type Reach } from './reach';
 
 export interface Slice {
   readonly nvcc: string;
-  /** Absent when it needs a library that was too large to read, or the value of a library's macro. */
+  /** The text for NVRTC. Absent if the slice needs a library too large to read, or a library's macro. */
   readonly nvrtc: string | undefined;
   /** The headers that were asked for and not read. */
   readonly unread: readonly string[];
   /**
-   * A bracket before the probe that is never closed, as the reason why a compile failed. Where the compiler has
-   * errors of its own, they say more than an open brace does, but less than a macro's open call.
+   * Reports a bracket before the probe that is never closed, as the reason why a compile failed. If the
+   * compiler has errors of its own, only an unclosed macro call is reported, since its errors explain an open
+   * brace better.
    */
   readonly unclosed: (hasErrors: boolean) => Diagnostic | undefined;
-  /** Whether this error may be the slicing's doing. */
+  /** Whether the slicing may have caused this error. */
   readonly mayCause: (error: string) => boolean;
 }
 
@@ -53,7 +54,7 @@ function groupByPlace(tokens: readonly Placed[]): Map<Reading, Placed[][]> {
   return readings;
 }
 
-/** The stretches of text that go. A macro that makes both what stays and what goes is written out. */
+/** The stretches of text to remove. A macro that expands to both kept and removed code is written out. */
 function cutsIn(groups: readonly Placed[][], { replaced }: Reach): Edit[] {
   const cuts: Edit[] = [];
   let isOpen = false;
@@ -126,7 +127,7 @@ function includesOf({ includes }: Reading): Include[] {
   );
 }
 
-/** `isLibrary` tells the headers that exist, but were too many to read. */
+/** `isLibrary` says whether an unread header exists, and was skipped because there were too many to read. */
 export function sliceOf(
   { root, tokens, macros, undefinedNames, unclosedCall }: Expansion,
   isRoot: (declaration: Declaration) => boolean,
@@ -152,7 +153,7 @@ export function sliceOf(
     macros,
   };
 
-  // torch takes nvcc a minute, so it comes only when the kernel names it.
+  // torch's headers take nvcc a minute, so they are included only if the kernel uses their namespaces.
   const isWanted = (header: string): boolean =>
     !TORCH_FOLDERS.test(folderOf(header)) || ['at', 'c10', 'torch'].some((name) => used.has(name));
   const ifPresent = ({ name }: Include): string =>

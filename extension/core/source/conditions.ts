@@ -29,7 +29,9 @@ function valueOf(node: Expression): Numeric {
   }
 }
 
-/** The verdict on an `#if` whose macros are expanded. One that cannot be read is false. */
+/**
+ * Evaluates the condition of an `#if` whose macros are expanded. A condition that cannot be parsed is false.
+ */
 export function isConditionTrue(tokens: readonly Token[]): boolean {
   try {
     return isTrue(

@@ -4,13 +4,13 @@ import { findClosing, type Token } from './tokens';
 
 export interface Declaration<T extends Token = Token> {
   readonly kind: 'function' | 'type' | 'variable' | 'usingNamespace' | 'assertion' | 'unreadable';
-  /** What it declares. A function `A::f` has `f`, then `A`. */
+  /** The declared names. A function `A::f` has `f`, then `A`. */
   readonly names: readonly string[];
   readonly namespaces: readonly string[];
   readonly tokens: readonly T[];
   /** The words before its body or initialiser, outside all brackets. */
   readonly specifiers: ReadonlySet<string>;
-  /** In `tokens`: where a function's initialisers or body start, or a class's brace. */
+  /** The index in `tokens` of a function's initialisers or body, or of a class's brace. */
   readonly bodyAt: number | undefined;
 }
 
@@ -36,16 +36,19 @@ function kernelAhead(tokens: readonly Token[], from: number): { next: number; la
   return { next: known.next[from] ?? tokens.length, lastEnd: known.lastEnd[from] ?? 0 };
 }
 
-/** Half-typed code must not swallow the next kernel, so an open bracket ends before it. */
+/**
+ * Where a bracket closes. One that is left open ends before the next kernel, so half-typed code does not hide
+ * it.
+ */
 function closingOf(tokens: readonly Token[], open: number): number {
   const { next, lastEnd } = kernelAhead(tokens, open);
   return findClosing(tokens, open, next) ?? (next < tokens.length ? Math.max(lastEnd, open) : next - 1);
 }
 
-/** The call of a macro from a missing header, which has no semicolon to end it. */
+/** Finds the end of a call of a macro from a missing header, which has no semicolon to end it. */
 function strayCallEnd(tokens: readonly Token[], start: number): number | undefined {
   const name = tokens[start]?.text ?? '';
-  // Launch bounds belong to the kernel, whose code would be another without them.
+  // A macro for launch bounds stays with the kernel, since it changes the generated code.
   if (!/^[A-Z][A-Z\d_]{3,}$/.test(name) || name.includes('BOUND') || tokens[start + 1]?.text !== '(')
     return undefined;
   const close = closingOf(tokens, start + 1);
@@ -129,7 +132,7 @@ function readDeclaration<T extends Token>(
     } else if (text === ':' && isFunction && !isInitialiser) {
       bodyAt ??= i;
     } else if (text === ':' && isHead && hasClassKey()) {
-      // Its bases are not among what it declares.
+      // Skip a class's bases, which are not names that it declares.
       while (tokens[i + 1] && !/^[{;]$/.test(textAt(i + 1))) i++;
       name = undefined;
     } else if (text === '=' || text === ',') {
@@ -165,8 +168,8 @@ function kindOf(specifiers: ReadonlySet<string>, isFunction: boolean, isClass: b
 }
 
 /**
- * Those at namespace scope, or the members in a class's braces. A namespace's own tokens belong to none.
- * Throws `TooMuchCode`.
+ * Splits out the declarations at namespace scope, or the members in a class's braces. A namespace's own
+ * tokens belong to no declaration. Throws `TooMuchCode`.
  */
 export function splitDeclarations<T extends Token>(tokens: readonly T[]): Declaration<T>[] {
   const declarations: Declaration<T>[] = [];
@@ -208,7 +211,7 @@ export function membersOf<T extends Token>({
   return splitDeclarations(tokens.slice(bodyAt + 1, closingOf(tokens, bodyAt)));
 }
 
-/** A library's macro for `__device__` stays unexpanded when its header is not read. */
+/** Also accepts a library's macro for `__device__`, which stays unexpanded if its header is not read. */
 export function isForDevice({ specifiers }: Declaration): boolean {
   return [...specifiers].some((word) =>
     /^__(?:global|device|constant|shared|managed)__$|^[A-Z\d_]*_(?:DEVICE|HOSTDEVICE|HD)\w*$/.test(word),

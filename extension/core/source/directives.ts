@@ -11,8 +11,8 @@ function literalCondition(condition: string): boolean | undefined {
 }
 
 /**
- * Drops what `#if 0` and the `#else` of `#if 1` switch off. Other conditions keep all branches,
- * unless the first opens or closes a brace: the others then do the same, which must count once.
+ * Drops what `#if 0` and the `#else` of `#if 1` switch off. Other conditions keep all their branches, unless
+ * the first branch opens or closes a brace. The other branches would repeat that brace, so they are dropped.
  */
 export function dropDisabled(tokens: readonly Token[]): Token[] {
   const branches: { off: boolean; isWithinOff: boolean; settled: boolean; depthAtStart: number }[] = [];
@@ -40,9 +40,9 @@ export function dropDisabled(tokens: readonly Token[]): Token[] {
 }
 
 export interface Includes {
-  /** `isOptional` is for one that `__has_include` asks about. */
+  /** `isOptional` marks a header that `__has_include` asks about. */
   readonly named: readonly { name: string; quoted: boolean; isOptional?: true }[];
-  /** Whether a macro names one, so that `named` is not the whole list. */
+  /** Whether a macro names an included header, so that `named` is not the whole list. */
   readonly computed: boolean;
 }
 
@@ -86,7 +86,8 @@ export function redefineMacros(
   if (![...values.keys()].some((name) => text.includes(name))) return { text, unconditional };
   let rewritten = '';
   let copied = 0;
-  // For each open `#if`: the macro that it asks to be undefined, until a `#define` of it makes it a guard.
+  // For each open `#if`, the macro that it requires to be undefined. A `#define` of that macro makes it a
+  // guard.
   const conditions: { guarded: string | undefined; isGuard: boolean }[] = [];
   for (const token of tokenize(text)) {
     if (token.kind !== 'directive') continue;

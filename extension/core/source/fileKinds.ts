@@ -11,7 +11,7 @@ export function fileKindOf(path: string): 'cuda' | 'cpp' | 'python' | undefined 
   return CPP_EXTENSIONS.includes(extension) ? 'cpp' : undefined;
 }
 
-/** Spares ordinary C++ the scan. */
+/** A quick test that saves scanning ordinary C++ files. */
 export function mayHoldKernels(text: string): boolean {
   return text.includes('__global__');
 }

@@ -13,9 +13,9 @@ export interface Parameter {
 /** A kernel's definition, from its `template` or first specifier to its closing brace. */
 export interface Kernel extends Span {
   readonly name: string;
-  /** With its enclosing namespaces. */
+  /** The name with its enclosing namespaces. */
   readonly qualifiedName: string;
-  /** As the definition writes it: `ns::k` out of line, and `k<float>` in a specialization. */
+  /** The name as the definition writes it: `ns::k` out of line, and `k<float>` in a specialization. */
   readonly declaredName: string;
   readonly nameSpan: Span;
   readonly templateParameters: readonly Parameter[];
@@ -24,7 +24,7 @@ export interface Kernel extends Span {
   readonly parameterSpan: Span;
   /** Whether a directive stands among the parameters, so that the compiler may see fewer. */
   readonly hasConditionalParameters: boolean;
-  /** Those between the previous declaration and this one's name. */
+  /** The comments between the previous declaration and this kernel's name. */
   readonly comments: readonly Token[];
 }
 
@@ -37,7 +37,7 @@ const MAX_TEMPLATE_HEADER_TOKENS = 4000;
 const TYPE_WORDS = /^(?:bool|char|short|int|long|float|double|signed|unsigned|void|class|typename)$/;
 const QUALIFIERS = /^(?:const|volatile|struct|enum|union|__restrict|__\w+__)$/;
 
-/** Finds kernels by tokens, since grammars stumble on the attributes and macros around them. */
+/** Finds kernels by tokens, since grammars often fail on the attributes and macros around them. */
 export function indexSource(text: string): SourceIndex {
   const tokens = dropDisabled(tokenize(text));
   const comments = tokens.filter((token) => token.kind === 'comment');
@@ -77,13 +77,13 @@ function isBoundary(word: string | undefined): boolean {
   return word === '{' || word === '}' || word === ';';
 }
 
-/** Where a token stands in the code, which for one from a macro is that macro's use. */
+/** A token's place in the code. For a token from a macro, that is where the macro is used. */
 function placeOf(token: CodeToken | undefined): Span {
   const { start, end } = token?.use ?? token ?? { start: 0, end: 0 };
   return { start, end };
 }
 
-/** Its braces, as in `int N = Shape{}.n`, end no statement. */
+/** Skips a template header, so that its braces, as in `int N = Shape{}.n`, do not end a statement. */
 function skipTemplateHeader(code: readonly Token[], keyword: number): number {
   const limit = keyword + MAX_TEMPLATE_HEADER_TOKENS;
   const close = code[keyword + 1]?.text === '<' ? findClosing(code, keyword + 1, limit) : undefined;
@@ -112,7 +112,7 @@ function readDefinition(
   keyword: number,
   namespaces: readonly string[],
 ): Omit<Kernel, 'comments' | 'hasConditionalParameters'> | undefined {
-  // Half-typed code must not swallow the next kernel.
+  // Stop at the next kernel, so that half-typed code does not hide it.
   let limit = keyword + 1;
   while (limit < code.length && code[limit]?.text !== '__global__') limit++;
   const head = findHead(code, keyword, limit);
@@ -149,7 +149,10 @@ function readDefinition(
   };
 }
 
-/** Leaves out a half-typed signature above. One in another branch of an `#if` shares its template header. */
+/**
+ * The tokens before `__global__` that belong to this kernel. A half-typed signature above is left out. A
+ * signature in another branch of an `#if` is kept, since the two share a template header.
+ */
 function ownTokensBefore(text: string, before: readonly CodeToken[], end: number): readonly CodeToken[] {
   const other = before.findLastIndex((token) => token.text === '__global__');
   const isBranch = other >= 0 && /^[^\S\r\n]*#\s*el/m.test(text.slice(placeOf(before[other]).end, end));
@@ -160,7 +163,7 @@ function ownTokensBefore(text: string, before: readonly CodeToken[], end: number
 function isOutermost(tokens: readonly Token[], index: number): boolean {
   const previous = tokens[index - 1]?.text;
   if (previous !== ',') return previous !== '<' && previous !== '::';
-  // After a comma it may also follow half-typed parameters.
+  // After a comma, `template` may also be a new declaration that follows half-typed parameters.
   const after = tokens[(findClosing(tokens, index + 1) ?? Infinity) + 1]?.text;
   return after !== 'class' && after !== 'typename';
 }

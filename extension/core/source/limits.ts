@@ -5,16 +5,16 @@ export class TooMuchCode extends Error {
   }
 }
 
-/** Of tokens read and expanded, with every header. */
+/** The most tokens to read and expand, including all headers. */
 export const MAX_TOKENS = 3_000_000;
-/** Of includes, macro arguments and namespaces. */
+/** The deepest nesting of includes, macro arguments and namespaces. */
 export const MAX_DEPTH = 200;
-/** Each level reads all that is inside it again. */
+/** The deepest nesting of classes. It is low because each level reads all that is inside it again. */
 export const MAX_CLASS_DEPTH = 32;
-/** Of macros that expand to other macros. */
+/** The longest chain of macros that expand to other macros. */
 export const MAX_MACRO_DEPTH = 1000;
 export const MAX_CONDITION_TOKENS = 4000;
-/** Of one declaration's brackets, and of its syntax tree. Inference passes over a deeper one. */
+/** The greatest depth of one declaration's brackets and syntax tree. Inference skips a deeper declaration. */
 export const MAX_SYNTAX_DEPTH = 500;
-/** For one declaration. The grammar's recovery from errors can take quadratic time. */
+/** The time limit for parsing one declaration. The grammar's recovery from errors can take quadratic time. */
 export const MAX_PARSE_MS = 1000;

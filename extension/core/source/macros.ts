@@ -25,7 +25,10 @@ export function readMacro([name, ...rest]: readonly Token[]): [string, Macro] | 
   return [name.text, { parameters, isVariadic: list.endsWith('...'), body: rest.slice(close + 1) }];
 }
 
-/** The macro's body with the arguments put in, quoted or pasted. `spend` is told of each piece, and may throw. */
+/**
+ * The macro's body with the arguments put in, quoted or pasted. `spend` gets each piece's size, and may
+ * throw.
+ */
 export function substitute(
   { parameters = [], isVariadic, body }: Macro,
   args: readonly (readonly Token[])[],

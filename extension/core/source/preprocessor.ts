@@ -16,9 +16,9 @@ export interface File {
 export interface Include extends Span {
   readonly name: string;
   readonly isActive: boolean;
-  /** `external` was not found or is not to be read, and `repeated` was read before and says `#pragma once`. */
+  /** `external` means not found or not to be read. `repeated` means already read, with `#pragma once`. */
   readonly header: Reading | 'external' | 'repeated';
-  /** The directive that puts the line numbers right again behind it. */
+  /** The `#line` directive that restores the line numbers after the include. */
   readonly resume: string;
 }
 
@@ -36,9 +36,9 @@ export interface Placed extends Token {
 export interface Expansion {
   readonly root: Reading;
   readonly tokens: readonly Placed[];
-  /** As they stand at the end. */
+  /** The macros that are defined at the end. */
   readonly macros: ReadonlyMap<string, Macro>;
-  /** The names that a condition asked about, and that were no macros. */
+  /** The names that a condition tested while they were not defined. */
   readonly undefinedNames: ReadonlySet<string>;
   /** The name of a macro whose arguments ran on to the end of the program. */
   readonly unclosedCall: Placed | undefined;
@@ -62,14 +62,14 @@ interface Cursor {
   readonly tokens: readonly Token[];
   at: number;
   readonly branches: { isOn: boolean; isSettled: boolean }[];
-  /** What the last `#line` said. */
+  /** The path that the last `#line` gave. */
   path: string;
   lineShift: number;
 }
 
-/** A name that was met inside its own macro, and is never expanded. */
+/** A painted token is a name that was met inside its own macro, and so is never expanded. */
 type Painted = Token & { readonly isPainted?: true };
-/** A string ends the macro of that name. */
+/** The tokens left to expand. A string marks the end of the expansion of the macro of that name. */
 type Queue = (Painted | string)[];
 
 class Preprocessor {
@@ -83,7 +83,7 @@ class Preprocessor {
   /** What directives and substitutions have cost, which may be far more than the tokens that they leave. */
   private spent = 0;
   private depth = 0;
-  /** The source that the tokens now in hand stand for. */
+  /** The span of source that the current tokens come from. */
   private place!: Span & { reading: Reading };
 
   constructor(private readonly open: OpenHeader) {}
@@ -95,7 +95,7 @@ class Preprocessor {
     for (let first; (first = this.read());) {
       const { reading } = this.place;
       const made = this.expandFrom([first], queue, true);
-      // Every file has been read to its end only if a call was still looking for its `)`.
+      // All files can be at their end here only if a macro call was still looking for its `)`.
       if (this.cursors.length === 0) this.unclosedCall = { ...first, reading };
       const end = this.place.reading === reading ? this.place.end : first.end;
       for (const { kind, text, spaced } of made)

@@ -19,7 +19,7 @@ const OTHER_DECLARATIONS = /^(?:template|namespace|struct|class|using|typedef|__
 const TYPE_WORDS = /^(?:auto|bool|char|short|int|long|float|double|void)$/;
 const MACRO_STYLE = /^[A-Z_][A-Z\d_]+$/;
 
-/** Undefined for a declaration, and for a half-typed signature that runs into something else. */
+/** Finds the name and parameters of a definition. Undefined for a declaration or a half-typed signature. */
 export function findHead(code: readonly Token[], keyword: number, limit: number): Head | undefined {
   const candidates: Candidate[] = [];
   let named: Pick<Head, 'name' | 'declared'> | undefined;
@@ -62,7 +62,9 @@ export function findHead(code: readonly Token[], keyword: number, limit: number)
   return undefined;
 }
 
-/** Macros with arguments may stand on both sides of `name(parameters)`, and look much like it. */
+/**
+ * Picks the likeliest `name(parameters)`, since macros with arguments may stand on both sides and look alike.
+ */
 function likeliest(code: readonly Token[], candidates: readonly Candidate[]): Candidate | undefined {
   if (candidates.length < 2) return candidates[0];
   const scores = candidates.map(({ name, open, close }) => {
@@ -78,8 +80,8 @@ function likeliest(code: readonly Token[], candidates: readonly Candidate[]): Ca
 }
 
 /**
- * Where the specifiers and attributes begin that end these tokens. An unknown macro counts if it
- * shares a line with what follows: on a line of its own it may as well open a namespace.
+ * Where the trailing run of specifiers and attributes begins. An unknown macro counts only if it shares a
+ * line with what follows, because on a line of its own it could also open a namespace.
  */
 export function findFirstSpecifier(before: readonly Token[], endsLine: (token: Token) => boolean): number {
   let first = 0;

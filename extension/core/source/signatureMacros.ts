@@ -1,6 +1,6 @@
 import { findClosing, spanOf, tokenize, type Span, type Token } from './tokens';
 
-/** One from a macro's body keeps its span in the `#define`, and has the macro's use as well. */
+/** A token from a macro's body keeps its span in the `#define`, and `use` is where the macro is used. */
 export interface CodeToken extends Token {
   readonly use?: Span;
 }
@@ -13,12 +13,12 @@ interface Macro {
 const KERNEL_WORDS = /^__(?:global|launch_bounds|cluster_dims|maxnreg)__$/;
 const DEFINITION = /^#\s*(define|undef)\s+(\w+)(?:\(([^)]*)\))?/;
 const MAX_EXPANDED_TOKENS = 500;
-/** In a whole file. Later uses stay as they are written. */
+/** The most tokens that expansion adds to a file. Later uses of macros stay unexpanded. */
 const MAX_ADDED_TOKENS = 500_000;
 
 /**
- * The code without comments and directives, and with the file's macros for parts of a kernel's
- * signature expanded. No other macro is, nor one that holds a whole definition.
+ * The code without comments and directives, and with the file's macros for parts of a kernel's signature
+ * expanded. Other macros, including those that hold a whole definition, are not expanded.
  */
 export function expandSignatureMacros(tokens: readonly Token[]): CodeToken[] {
   const macros = new Map<string, Macro>();
@@ -34,7 +34,9 @@ export function expandSignatureMacros(tokens: readonly Token[]): CodeToken[] {
   return code;
 }
 
-/** Of the definitions in the branches of an `#if`, the one for the device is kept. */
+/**
+ * Records a macro. If the branches of an `#if` define it differently, the definition for the device is kept.
+ */
 function define(directive: Token, macros: Map<string, Macro>): void {
   const [head = '', keyword, name = '', parameters] = DEFINITION.exec(directive.text) ?? [];
   if (keyword === 'undef') macros.delete(name);

@@ -11,7 +11,7 @@ function cppTokens(text: string): Span[] {
   );
 }
 
-/** Makes plain spaces of those between tokens. Those inside a literal are part of its value, and stay. */
+/** Replaces the no-break spaces between tokens. Those inside a literal are part of its value, and stay. */
 export function withPlainSpaces(text: string, isPython: boolean): string {
   if (!text.includes(NO_BREAK_SPACE)) return text;
   let [plain, copied] = ['', 0];

@@ -40,7 +40,7 @@ const MATCHERS = PATTERNS.map(([kind, first, pattern]) => ({
 const SPACE = /(?:\s|\\\r?\n)*/y;
 const LINE_END = /(?<!\\\r?)\n|$/g;
 
-/** Most tokens are told by their first character, several times faster than by the patterns. */
+/** Most tokens are classified by their first character, which is several times faster than the patterns. */
 const [OTHER, BLANK, LETTER, DIGIT, LONE_MARK] = [0, 1, 2, 3, 4];
 const CLASSES = Uint8Array.from(
   { length: 128 },
@@ -59,7 +59,7 @@ function classAt(text: string, offset: number): number {
   return code < 128 ? (CLASSES[code] ?? OTHER) : OTHER;
 }
 
-/** Where a name ends that is all ASCII and no string's prefix, else `start`. */
+/** The end of an all-ASCII name that is not a string's prefix. Returns `start` for any other name. */
 function plainNameEnd(text: string, start: number): number {
   let end = start + 1;
   for (let next; (next = classAt(text, end)) === LETTER || next === DIGIT;) end++;
@@ -74,15 +74,16 @@ function matchEnd(matcher: RegExp, text: string, start: number): number {
     return matcher.test(text) ? matcher.lastIndex : start;
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
-    // Millions of escapes or joined lines, as in embedded data, overflow its stack. They take the rest of the line.
+    // Millions of escapes or joined lines, as in embedded data, overflow the matcher's stack. The token then
+    // takes the rest of the line.
     LINE_END.lastIndex = start + 1;
     return LINE_END.exec(text)?.index ?? text.length;
   }
 }
 
 /**
- * Splits C++ into tokens, whatever state it is in. `offset` is where `text` starts in its file.
- * Inside a directive, `#` is an operator and starts nothing.
+ * Splits C++ into tokens, even if it is incomplete. `offset` is where `text` starts in its file. Inside a
+ * directive, `#` is an operator and starts nothing.
  */
 export function tokenize(text: string, offset = 0, isInDirective = false): Token[] {
   const tokens: Token[] = [];
@@ -122,7 +123,10 @@ export function spell(tokens: readonly Pick<Token, 'text' | 'spaced'>[]): string
 
 const OPENERS = new Set(['(', '[', '{', '<']);
 
-/** For each opening bracket, the index of its closer, or 0. Each kind counts alone, except that angles end at `)` or `;`. */
+/**
+ * For each opening bracket, the index of its closer, or 0. Each kind of bracket is paired separately, except
+ * that open angles are dropped at `)` or `;`.
+ */
 function pairBrackets(tokens: readonly Token[]): Uint32Array {
   const closings = new Uint32Array(tokens.length);
   const parentheses: { open: number; outerAngles: number[] }[] = [];
@@ -157,7 +161,9 @@ function pairBrackets(tokens: readonly Token[]): Uint32Array {
   return closings;
 }
 
-/** A search from each bracket would take quadratic time where many are nested, or never closed. */
+/**
+ * Caches the pairs. A search from each bracket would take quadratic time if many are nested or never closed.
+ */
 const paired = new WeakMap<readonly Token[], Uint32Array>();
 
 /** The index of the bracket that closes the one at `open`, if one does before `limit`. `tokens` must not change. */

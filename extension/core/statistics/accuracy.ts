@@ -3,10 +3,10 @@ import { formatCount, listWords } from '../result/format';
 import type { Result } from '../result/result';
 import type { SetupItem } from '../result/setup';
 
-/** They fall at different places between two steps of a coarse timer. */
+/** These durations fall at different places between two steps of a coarse timer. */
 export const WAITS_US = [2, 3.5, 5.8, 10, 20, 100] as const;
 
-/** It counts SM cycles, since the GPU's own timer may step by a whole microsecond. */
+/** A kernel that waits by counting SM cycles, since the GPU's own timer may step by a whole microsecond. */
 export const waitSource = (cycles: number): string => `// @bench wait_cycles<<<1, 1>>>(${cycles})
 __global__ void wait_cycles(long long cycles) {
   const long long end = clock64() + cycles;
@@ -16,7 +16,7 @@ __global__ void wait_cycles(long long cycles) {
 
 const LIMIT = { us: 0.1, share: 0.005 };
 
-/** These can explain an error. The others, such as `small-grid`, are expected of a wait. */
+/** The warnings that can explain a timing error. Others, such as `small-grid`, are expected of a wait. */
 const CAUSES = ['shared-gpu', 'throttled', 'ungated', 'noisy', 'two-peaked', 'uneven-work', 'unsteady'];
 
 /** The true time follows from the SM clock that was measured among the samples. */

@@ -11,8 +11,8 @@ const LEAST_SHARE = 0.01;
 export const LEAST_CHANGE_APART_US = 0.15;
 
 /**
- * Where its buffers lie moves a short kernel's time by up to 4%, which no interval shows.
- * Between two processes, a change within this is at best unclear.
+ * The placement of its buffers moves a short kernel's time by up to 4%, which no interval shows. Between two
+ * processes, a smaller change is at best unclear.
  */
 export const placementUs = ({ medianUs }: Distribution): number => Math.min(0.04 * medianUs, 0.5);
 
@@ -42,14 +42,14 @@ export function judgeChange(
   const leastUs = Math.max(LEAST_SHARE * older.medianUs, leastChangeUs);
   const isClear = Math.abs(changeUs) - errorUs > Math.max(leastUs, doubtfulUs);
   const isSame = Math.abs(changeUs) + errorUs <= leastUs;
-  // The median of the shorter one, or of both if they tie, must stand for all the calls.
+  // A median leaves out uneven work, so the faster side, or both in a tie, must have even work.
   const trusted = isClear ? [changeUs > 0 ? older : newer] : [older, newer];
   if (trusted.some(unevennessOf)) return { verdict: 'unclear' };
   const verdict = isClear ? (changeUs > 0 ? 'slower' : 'faster') : isSame ? 'same' : 'unclear';
   // A time within the timer's resolution is only a bound.
   if ((older.belowUs ?? newer.belowUs) !== undefined) return { verdict };
   const ratio = newer.medianUs / older.medianUs;
-  // The range of a few samples, which stood in for it above, is no 95% interval.
+  // With few samples, their range was used as the margin above, but it is not a 95% interval.
   if (!older.medianIntervalUs || !newer.medianIntervalUs) return { verdict, ratio };
   const error = ratio * Math.hypot(marginUs(older) / older.medianUs, marginUs(newer) / newer.medianUs);
   return { verdict, ratio, ratioInterval: [Math.max(ratio - error, 0), ratio + error] };
@@ -71,7 +71,7 @@ function pooledMedian(
   return [meanUs, [meanUs - errorUs, meanUs + errorUs]];
 }
 
-/** Several measurements of one launch as one. Its interval also spans their medians. */
+/** Combines several measurements of one launch. The combined interval also spans their medians. */
 export function pooled(turns: readonly Distribution[]): Distribution {
   const samplesUs = turns.flatMap((turn) => turn.samplesUs);
   const sorted = ascending(samplesUs);

@@ -5,7 +5,7 @@
 import { groupBy, sum } from '../aggregation';
 import { median, quantile, smoothMedian } from './quantiles';
 
-/** The usual estimate smooths over finer steps than this well enough. */
+/** For finer steps than this, the usual estimate is good enough. */
 const LEAST_STEP_US = 0.5;
 /**
  * Some timers mix fine readings with coarse ones. These are the least shares on the grid: of each series, and
@@ -54,11 +54,14 @@ export function learnGrid(...series: Float64Array[]): number | undefined {
 
 export interface Estimate {
   readonly us: number;
-  /** Half of its 95% interval. */
+  /** Half the width of the estimate's 95% interval. */
   readonly marginUs: number;
 }
 
-/** Where the readings span few steps, the estimate is their mean, which even a far reading would pull. */
+/**
+ * Drops outliers if the readings span few steps. The estimate is then their mean, which one far reading would
+ * shift.
+ */
 function withoutOutliers(sorted: Float64Array, stepUs: number): Float64Array {
   const centreUs = smoothMedian(sorted, stepUs);
   const spreadUs = median([...sorted].map((us) => Math.abs(us - centreUs)));
@@ -66,7 +69,10 @@ function withoutOutliers(sorted: Float64Array, stepUs: number): Float64Array {
   return sorted.filter((us) => Math.abs(us - centreUs) <= reachUs);
 }
 
-/** The typical time behind the readings: their mean where they span two steps, and their median where many. */
+/**
+ * The typical time behind the readings: their mean if they span two steps, and their median if they span
+ * many.
+ */
 export function estimateOnGrid(sorted: Float64Array, stepUs: number): Estimate {
   const kept = withoutOutliers(sorted, stepUs);
   const reachUs = stepUs + roundingOf(quantile(kept, 0.5));
@@ -76,6 +82,7 @@ export function estimateOnGrid(sorted: Float64Array, stepUs: number): Estimate {
   const errors = [...kept].map((each) => Math.min(Math.abs(each - us), reachUs));
   const nearCount = Math.max(errors.filter((error) => error < reachUs).length, 1);
   const standardErrorUs = Math.sqrt(sum(errors.map((error) => error ** 2))) / nearCount;
-  // A neighbouring step that takes up to 3 readings in n may well not have shown.
+  // A neighbouring step with a chance of up to 3 in n may not have appeared in n readings, so the margin
+  // allows for it.
   return { us, marginUs: Math.hypot(1.96 * standardErrorUs, (3 * stepUs) / kept.length) };
 }

@@ -11,9 +11,9 @@ export interface SamplingOptions {
   readonly budgetMs: number;
   /** Sampling goes on at least this long, for a sustained figure. */
   readonly minimumMs: number;
-  /** Shares the warm-up with earlier measurements. */
+  /** The series of earlier measurements whose warm-up this one shares. */
   readonly series?: Series | undefined;
-  /** Takes fewer samples, and the series' floor. */
+  /** Whether to take fewer samples, and to use the series' floor. */
   readonly isBrief?: boolean | undefined;
   /** Sampling goes on, within the budget, until this holds too. */
   readonly isSettled?: ((timing: Measured, reference: Measured) => boolean) | undefined;
@@ -21,10 +21,10 @@ export interface SamplingOptions {
 
 export interface Sampler {
   readonly take: TakeSamples;
-  /** Its rounds alternate with those of `take`, so that drift reaches both alike. */
+  /** Samples the reference. Its rounds alternate with those of `take`, so that drift affects both alike. */
   readonly takeReference?: TakeSamples | undefined;
   readonly nowMs: () => number;
-  /** Which of them are known to wait for the GPU, which no gate can hold. */
+  /** Which side is known to wait for the GPU. Such a call cannot be queued behind a gate. */
   readonly waits?: { readonly kernel: boolean; readonly reference: boolean };
 }
 
@@ -41,13 +41,13 @@ const STEADY_CHANGE = 0.01;
 const MIN_WARM_UP_MS = 10;
 const WARM_UP_SHARE_OF_BUDGET = 0.25;
 const WANTED_SAMPLES = 200;
-/** A slow kernel stops at fewer, once it has been sampled for `enoughMs`. */
+/** A slow kernel stops at this many samples, once it has been sampled for `enoughMs`. */
 const ENOUGH_SAMPLES = 10;
 interface SamplingBudget {
   readonly enoughMs: number;
-  /** From this many on, an interval as narrow as the least detectable time will do. */
+  /** From this many samples on, an interval as narrow as the least detectable time is enough. */
   readonly patientSamples: number;
-  /** On a coarse timer the interval only narrows with the root of the samples, and this margin will do. */
+  /** The margin that is enough on a coarse timer, where intervals narrow with the root of the samples. */
   readonly gridMarginUs: number;
 }
 const EFFORTS: Record<'full' | 'brief', SamplingBudget> = {
@@ -133,7 +133,8 @@ export async function measure(
     nowMs,
     options,
   );
-  // A batch's floor depends on its length, and an ungated one on the host.
+  // The floor is shared only for single gated launches. A batch's depends on its length, and an ungated one
+  // on the host.
   const floorSeries = ({ launchesPerSample, gated }: Rounds): Series | undefined =>
     isBrief && launchesPerSample === 1 && gated ? series : undefined;
 

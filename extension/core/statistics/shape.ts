@@ -3,7 +3,10 @@ import { ascending, quantile } from './quantiles';
 const MIN_SAMPLES_FOR_PEAKS = 20;
 const MIN_PEAK_SHARE = 0.15;
 
-/** The medians of two groups that stand further apart than either is wide, and than `leastGap`. */
+/**
+ * The medians of two groups of values, if the gap between them is wider than either group and than
+ * `leastGap`.
+ */
 export function findTwoPeaks(values: readonly number[], leastGap: number): [number, number] | undefined {
   if (values.length < MIN_SAMPLES_FOR_PEAKS) return undefined;
   const sorted = ascending(values);
@@ -32,7 +35,7 @@ const LEAST_SLOW = { count: 3, share: 0.01 };
 const SLOW_MARGIN_US = 2;
 const UNEVEN_MEAN = 1.2;
 
-/** Where work falls in a few of the calls, the median leaves it out. This then gives their share, and the mean of all. */
+/** If a few calls do extra work that the median leaves out, gives their share and the mean of all calls. */
 export function unevennessOf({
   samplesUs,
   medianUs,
@@ -65,7 +68,9 @@ function withoutOutliers(values: readonly number[], step: number): Float64Array 
   );
 }
 
-/** Bins are whole multiples of the timer's `step`, or they would show a comb. */
+/**
+ * Bins are whole multiples of the timer's `step`, since otherwise some bins would be empty by construction.
+ */
 function binned(
   sorted: Float64Array,
   step: number,

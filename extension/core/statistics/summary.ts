@@ -35,12 +35,12 @@ export function floorsOf(samples: readonly Sample[]): number[] {
   return samples.flatMap(({ floorUs }) => floorUs ?? []);
 }
 
-/** In the units of a reading, which is that of a whole sample. */
+/** These times are of a whole sample, not of one launch. */
 interface Centre {
   readonly floorUs: number;
   /** The median reading, with the floor still in it. */
   readonly readingUs: number;
-  /** How far its 95% interval reaches down and up, with the floor's uncertainty. */
+  /** How far the median's 95% interval reaches down and up, including the floor's uncertainty. */
   readonly marginsUs: readonly [number, number] | undefined;
   readonly stepUs: number;
 }
@@ -91,7 +91,7 @@ export function summarise(
     timeOf(readingUs + marginsUs[1]),
   ];
 
-  // Between the steps of a grid, only the interval limits what can be told.
+  // For a time estimated between the steps of a grid, the interval alone sets the resolution.
   const [finestUs, slackUs] =
     gridUs === undefined || !marginsUs ? [resolutionUs, resolutionUs] : [perLaunch(marginsUs[0]), 0];
   const detectableUs = Math.max(finestUs, LEAST_DETECTABLE_US);
@@ -101,7 +101,7 @@ export function summarise(
     medianIntervalUs,
     belowUs: middle <= detectableUs ? Math.ceil(10 * boundUs) / 10 : undefined,
     minUs: Math.min(at(0), middle),
-    // On a grid, most readings may lie on one side of the time.
+    // On a grid, most readings may lie on one side of the estimate, so the quantiles are clamped to it.
     p20Us: Math.min(at(0.2), middle),
     p80Us: Math.max(at(0.8), middle),
     p95Us: Math.max(at(0.95), middle),

@@ -13,7 +13,7 @@ import type { Axis } from './sweep';
 
 interface AxisName {
   readonly name: string;
-  /** Whether it is that of a variable, whose value it then shows. */
+  /** Whether the axis is named after a variable, whose value it then shows. */
   readonly isVariable: boolean;
 }
 
@@ -61,7 +61,7 @@ export function placeOf(
       const own = isVariable ? evaluator.variable(name) : undefined;
       return own && own.kind !== 'pointer' ? own : value;
     } catch {
-      // The point's own lowering reports it, or has the answer that is missing here.
+      // The point's own lowering will report the error, or get the compiler's answer that is missing here.
       return value;
     }
   };
@@ -73,7 +73,10 @@ export function placeOf(
   );
 }
 
-/** An axis only tunes if the others are enough to tell the problems apart. */
+/**
+ * The axes that change the problem. An axis counts as tuning only if the others suffice to tell the problems
+ * apart.
+ */
 function problemAxesOf(results: readonly Result[], names: readonly string[]): string[] {
   const known = [...tasksOf(results)];
   let needed = names;
@@ -87,7 +90,7 @@ function problemAxesOf(results: readonly Result[], names: readonly string[]): st
   return [...needed];
 }
 
-/** `results` are of all points, compiled or not. */
+/** `results` has the results of all points, compiled or not. */
 export function axesOf(results: readonly Result[]): Axis[] {
   const values = new Map<string, Set<Variable>>();
   for (const { point } of results) {

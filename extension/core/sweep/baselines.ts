@@ -7,11 +7,14 @@ import { NO_X, type Line } from './series';
 /** More would be of no use in a list. */
 const MAX_CHOICES = 100;
 
-/** What a speed-up is over. */
+/** What a speed-up is measured against. */
 export interface Baseline {
   readonly label: string;
   readonly isReference: boolean;
-  /** The time to hold against this result, at this place along x. It is sound and above resolution. */
+  /**
+   * The time to compare a result with, at a place along x. It is always sound and above the timer's
+   * resolution.
+   */
   readonly timingFor: (result: Result, x?: Variable) => Timing | undefined;
 }
 
@@ -21,7 +24,10 @@ const REFERENCE: Baseline = {
   timingFor: ({ reference }) => (reference?.timing?.belowUs === undefined ? reference?.timing : undefined),
 };
 
-/** Each point's own reference, then each configuration on the same problem, then each single line. */
+/**
+ * The baselines on offer: each point's reference, then each configuration on the same problem, then each
+ * line.
+ */
 export function baselinesOf(
   lines: readonly Line[],
   dimensions: readonly Dimension[],

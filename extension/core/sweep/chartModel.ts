@@ -11,7 +11,7 @@ import type { Sweep } from './sweep';
 
 export const MAX_LINES = 150;
 
-/** What is not chosen, or is not on offer, has a default. Dimensions are named by their ids. */
+/** A choice that is absent or not on offer gets a default. Dimensions are named by their ids. */
 export interface Choices {
   metric?: string;
   baseline?: string;
@@ -47,7 +47,7 @@ export interface Series {
 export interface ChartModel {
   readonly dimensions: readonly Dimension[];
   readonly axes: readonly Dimension[];
-  /** None when there is nothing but kernels to compare, which bars show. */
+  /** The dimension along x. Undefined if only kernels are compared, which a bar chart shows. */
   readonly x: Dimension | undefined;
   readonly metrics: readonly Metric[];
   readonly baselines: readonly Baseline[];
@@ -109,8 +109,9 @@ export function chartModelOf(sweep: Sweep, choices: Choices): ChartModel {
 }
 
 /**
- * Undefined with fewer than two dimensions. With three or more it starts on those that tune the kernel.
- * The others start at their last value that has a point, which for a size is the largest.
+ * The heat map's rows, columns and filter, or undefined with fewer than two dimensions. With three or more,
+ * the defaults are the tuning dimensions. Each other dimension defaults to its last value that has a point,
+ * which for a size is the largest.
  */
 export function heatChoiceOf(
   { results }: Sweep,

@@ -13,7 +13,7 @@ const resolved = (timing: Timing | undefined): Timing | undefined =>
 
 const rates = (result: Result): Result['roofline'] => (hasRates(result) ? result.roofline : undefined);
 
-/** The same for every sweep, also when empty, so that scripts can rely on them. */
+/** Every sweep has these columns, even if they are empty, so that scripts can rely on them. */
 const FIELDS: readonly Field[] = [
   ['status', ({ status }) => status],
   ['flaw', flawOf],

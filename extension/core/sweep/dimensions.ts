@@ -2,7 +2,7 @@ import type { Result, Variable } from '../result/result';
 import { kernelsOf, sweptValue, valueAt } from './points';
 import type { Sweep } from './sweep';
 
-/** No axis has a space in its name. */
+/** This id cannot clash with an axis, since no axis has a space in its name. */
 export const KERNEL_DIMENSION = 'the kernel';
 
 /** An axis, or the choice of kernel. */
@@ -17,7 +17,7 @@ export interface Dimension {
   readonly isSwept: (result: Result) => boolean;
 }
 
-/** Those with more than one value. */
+/** The dimensions that have more than one value. */
 export function dimensionsOf(sweep: Sweep): Dimension[] {
   const { titles, titleOf } = kernelsOf(sweep);
   const kernel: Dimension = {
@@ -44,7 +44,7 @@ export function valueText({ id, label }: Dimension, value: Variable): string {
   return id === KERNEL_DIMENSION ? String(value) : `${label} = ${String(value)}`;
 }
 
-/** The result's value of each that it has, such as `saxpy` and `block = 256`. */
+/** The result's value in each of its dimensions, such as `saxpy` and `block = 256`. */
 export function valueTexts(result: Result, dimensions: readonly Dimension[]): string[] {
   return dimensions.flatMap((dimension) => {
     const value = dimension.of(result);
@@ -52,7 +52,7 @@ export function valueTexts(result: Result, dimensions: readonly Dimension[]): st
   });
 }
 
-/** The same for all points of one problem, as far as these dimensions tell. */
+/** A key that is equal for all points of one problem, as far as these dimensions tell. */
 export function problemKey(result: Result, dimensions: readonly Dimension[]): string {
   return JSON.stringify(dimensions.filter(({ setsProblem }) => setsProblem).map(({ of }) => of(result)));
 }

@@ -12,7 +12,7 @@ export interface HeatChoice {
   readonly columns: Dimension;
   /** A value of each other dimension. */
   readonly filter: Filter;
-  /** Whether a cell is held against its own problem's top, or the whole sweep's. */
+  /** Whether a cell is compared with the best of its own problem, instead of the best of the whole sweep. */
   readonly isPerProblem: boolean;
 }
 
@@ -20,7 +20,7 @@ export interface HeatCell {
   readonly index: number;
   readonly result: Result;
   readonly reading: Reading | undefined;
-  /** Its speed or rate as a share of the top one. Only sound readings have it. */
+  /** The cell's speed or rate as a share of the best one. Only sound readings have a share. */
   readonly share: number | undefined;
   /** Its place on the colour scale, from 0 to 1. */
   readonly strength: number | undefined;
@@ -35,7 +35,7 @@ export interface HeatMap {
   readonly leastShare: number;
 }
 
-/** Evenly spread, with both ends. */
+/** At most `MAX_HEAT_SIDE` of the values, evenly spread and including both ends. */
 function thinned(values: readonly Variable[]): readonly Variable[] {
   if (values.length <= MAX_HEAT_SIDE) return values;
   const step = (values.length - 1) / (MAX_HEAT_SIDE - 1);

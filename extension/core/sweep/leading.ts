@@ -7,9 +7,9 @@ const GPU_SPREAD = 0.05;
 
 export interface MeasuredPoint {
   readonly result: Result;
-  /** Identifies the GPU that took its latest measurement. */
+  /** Identifies the GPU that took the point's latest measurement. */
   readonly gpu: unknown;
-  /** Whether it has been measured in full. */
+  /** Whether the point has been measured in full. */
   readonly isConfirmed: boolean;
 }
 
@@ -18,8 +18,8 @@ export type RankingStep<Point> =
   | { readonly leader: Point | undefined; readonly ranks: Map<Point, 'best' | 'fastest' | 'tie'> };
 
 /**
- * The fastest of many points is partly lucky, so it leads only if a full measurement keeps it there. `gpu` is
- * where points can be measured again, and is undefined if none can.
+ * The fastest of many points may be so by chance, so it leads only if a full measurement confirms it. `gpu`
+ * is where points can be measured again, and is undefined if none can.
  */
 export function nextRankingStep<Point extends MeasuredPoint>(
   group: readonly Point[],

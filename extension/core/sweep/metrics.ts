@@ -14,7 +14,7 @@ export interface Measure {
 }
 
 export interface Reading {
-  /** Only `sound` ones are joined, compared or put on a colour scale. */
+  /** Only `sound` readings are joined by a line, compared or put on a colour scale. */
   readonly kind: 'sound' | 'bound' | 'flawed';
   readonly value: number;
   /** The values that p20 and p80 of the time give. */
@@ -22,7 +22,7 @@ export interface Reading {
   readonly high: number;
 }
 
-/** What is divided by a time in microseconds. */
+/** The amount that gives the metric when it is divided by a time in microseconds. */
 function amountOf(result: Result, { metric, baseline }: Measure, x?: Variable): number | undefined {
   const work = result.roofline?.work;
   if (metric === 'Speed-up') return baseline?.timingFor(result, x)?.medianUs;

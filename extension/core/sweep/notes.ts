@@ -5,7 +5,7 @@ import type { Sweep } from './sweep';
 
 const MAX_NOTES = 12;
 
-/** What the table has no room for, each said once. */
+/** The messages that do not fit in the table, without repeats. */
 export function notesOf({ results }: Sweep, placed: (diagnostic: Diagnostic) => string): string[] {
   const notes = new Set(
     results.flatMap((result) => [

@@ -9,7 +9,7 @@ export function kernelKey({ file, line, case: name }: Result): string {
 }
 
 export interface Kernels {
-  /** Namesakes are followed by their place. */
+  /** The kernels' titles. If two kernels have the same title, each is followed by its place. */
   readonly titles: readonly string[];
   readonly titleOf: (result: Result) => string;
 }
@@ -65,12 +65,12 @@ export function configurationText(result: Result, axes: readonly Axis[], kernels
   return [kernels.titles.length > 1 && kernels.titleOf(result), place].filter(Boolean).join(' with ');
 }
 
-/** Whether its time may be compared with others. */
+/** Whether a result's time may be compared with others. */
 export function isSound(result: Result): boolean {
   return result.status === 'ok' && result.timing !== undefined && flawOf(result) === undefined;
 }
 
-/** Whether it has rates and ratios too. */
+/** Whether a result is sound and above the timer's resolution, so that it has rates and ratios. */
 export function hasRates(result: Result): boolean {
   return isSound(result) && result.timing?.belowUs === undefined;
 }

@@ -1,4 +1,5 @@
-// Which points solve the same problem. In doubt they do not, since less work would look like a win.
+// Decides which points solve the same problem. In doubt they do not, since less work would look like a
+// speedup.
 import { groupBy } from '../aggregation';
 import type { Launch, Result } from '../result/result';
 import { totalFlops } from '../roofline/limit';
@@ -56,7 +57,7 @@ function taskOf(result: Result, launch: Launch, echoes: readonly boolean[]): Tas
   };
 }
 
-/** For each result that was compiled. */
+/** The task of each result that was compiled. */
 export function tasksOf(results: readonly Result[]): Map<Result, Task> {
   const tasks = new Map<Result, Task>();
   for (const own of groupBy(results, kernelKey).values()) {
@@ -86,7 +87,8 @@ export function isOneProblem(tasks: readonly Task[]): boolean {
 
   const hasBytes = tasks.every(({ declaredBytes }) => declaredBytes !== undefined);
   if (!areClose(tasks.map((task) => (hasBytes ? task.declaredBytes : task.bufferBytes)))) return false;
-  // Bytes say nothing of a loop's count. An argument only tunes if the launch's shape follows it.
+  // Equal bytes do not imply equal loop counts. An argument counts as tuning only if the launch's shape
+  // follows it.
   return kernels
     .flatMap((own) => (hasBytes ? [...groupBy(own, ({ geometry }) => geometry).values()] : [own]))
     .every((alike) => agreeOn(alike, 'scalars'));

@@ -1,6 +1,6 @@
 import { formatCount } from '../result/format';
 
-/** The latest steps say more about the next ones than the first, which paid for starting up. */
+/** Only the latest steps are used for the estimate, since the first ones include start-up time. */
 const KEPT_STEPS = 50;
 
 function durationText(ms: number): string {

@@ -33,7 +33,10 @@ export function groupByProblem(results: readonly Result[], axes: readonly Axis[]
 
 const SHORTFALLS: readonly Warning['kind'][] = ['wrote-nothing', 'partly-written', 'nan-output'];
 
-/** A point may be fast for doing less. It counts only if no rival is above that suspicion. */
+/**
+ * How strongly a point is suspected of being fast because it does less work. Only the least suspect points of
+ * a group can win.
+ */
 function suspicionOf({ warnings, output, reference }: Result, hasMatch: boolean): number {
   if (warnings.some(({ kind }) => kind === 'uneven-work')) return 2;
   if (output.verdict === 'match') return 0;

@@ -8,7 +8,7 @@ export interface ReportAssets {
   readonly style: string;
 }
 
-/** Of the element that holds the sweep as JSON. */
+/** The id of the element that holds the sweep as JSON. */
 export const REPORT_DATA_ID = 'sweep-data';
 
 const escaped = (text: string): string =>
@@ -17,7 +17,8 @@ const escaped = (text: string): string =>
 /** One file that runs its own script and style, and may load nothing. */
 export function writeReport(sweep: Sweep, { script, style }: ReportAssets): string {
   const settled = { ...sweep, results: sweep.results.map(withoutPending) };
-  // It is no secret from a reader. It only has to be unknown to whoever chose the names in the sweep.
+  // The nonce need not be secret from a reader. It only has to be unknown to whoever chose the names in the
+  // sweep.
   const nonce = Array.from({ length: 32 }, () => Math.floor(16 * Math.random()).toString(16)).join('');
   // The toolkit reads the nonce from the second tag, for the styles that it adds.
   return `<!doctype html>

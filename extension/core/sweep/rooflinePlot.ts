@@ -15,7 +15,7 @@ export interface RooflineMark {
 
 export interface Roof {
   readonly tflops: number;
-  /** The arithmetic that it is the peak of. */
+  /** The arithmetic that the roof is the peak of. */
   readonly name: string;
 }
 

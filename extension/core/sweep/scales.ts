@@ -21,7 +21,7 @@ export function extentOf(values: readonly number[]): [least: number, most: numbe
   ];
 }
 
-/** Beyond this, the short times would lie on the axis. */
+/** If the times span a larger factor, y is logarithmic, since short times would otherwise lie on the axis. */
 const LOG_Y_SPAN = 20;
 
 export function suitsLogY(values: readonly number[]): boolean {

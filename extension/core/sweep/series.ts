@@ -12,7 +12,7 @@ export interface Line {
   readonly label: string;
   /** The values of the other dimensions, which the label is made of. */
   readonly parts: readonly string[];
-  /** Those of the parts that say how the problem is solved. */
+  /** The parts of the label that say how the problem is solved. */
   readonly configuration: string;
   readonly problem: string;
   /** A reference's line shows the reference of each of its results. */
@@ -21,10 +21,13 @@ export interface Line {
   readonly byX: ReadonlyMap<Variable, Entry>;
 }
 
-/** Where every point is when there is no x axis. */
+/** The x value of every point when there is no x axis. */
 export const NO_X = '';
 
-/** One for each kernel and combination of the other axes. A kernel without a value of `x` gets a level line. */
+/**
+ * One line for each kernel and combination of the other axes. A kernel without a value of `x` gets a level
+ * line.
+ */
 export function linesOf(results: readonly Result[], dimensions: readonly Dimension[], x?: Dimension): Line[] {
   const others = dimensions.filter((dimension) => dimension !== x);
   const sweptBy = (result: Result): Dimension[] => others.filter(({ isSwept }) => isSwept(result));
@@ -54,7 +57,10 @@ export function linesOf(results: readonly Result[], dimensions: readonly Dimensi
   });
 }
 
-/** A reference kernel is launched with the point's variables, so an axis may change it too. */
+/**
+ * Whether two points ran the same reference. A reference kernel is launched with the point's variables, so an
+ * axis may change it too.
+ */
 function isSameRun(a: Result, b: Result): boolean {
   const flopsOf = ({ roofline }: Result): number | undefined => roofline && totalFlops(roofline.work);
   const agree = (one?: number, other?: number): boolean =>
@@ -75,7 +81,7 @@ interface SharedReference {
 
 const referenceUs = ([, { reference }]: Entry): number => reference?.timing?.medianUs ?? 0;
 
-/** One for each distinct reference. Where several points timed it, the middle time stands for all. */
+/** One line for each distinct reference. If several points timed it, the middle time is shown. */
 export function referenceLinesOf(lines: readonly Line[]): Line[] {
   const byProblem = new Map<string, SharedReference[]>();
   for (const line of lines) {

@@ -17,7 +17,7 @@ export interface Suggestion {
 }
 
 const MAX_BLOCK_THREADS = 1024n;
-/** From here on, a number is taken for the size of the problem. */
+/** A number of at least this is taken to be the size of the problem. */
 const LEAST_SIZE = 512n;
 
 export function hasAxes({ definitions, launch, conditions }: Case): boolean {
@@ -46,7 +46,7 @@ export function asAxis(assignment: string): string {
 const mentions = (node: Expression | undefined, name: string): boolean =>
   node?.tokens.some(({ text }) => text === name) ?? false;
 
-/** Halves and doubles, which keep whatever the value was a multiple of for longest. */
+/** Repeated halves and doubles of a value, which best preserve what it is a multiple of. */
 function scaled(value: bigint, halvings: number, doublings: number): bigint[] {
   const values = [value];
   for (let i = 0, least = value; i < halvings && least % 2n === 0n; i++) values.unshift((least /= 2n));
@@ -84,14 +84,14 @@ function valuesFor(name: string, value: Content, { launch }: Case): string | und
   return scaledValues(value.value, isTuning ?? false);
 }
 
-/** Values around a variable's own. */
+/** The values to sweep around a variable's current value. */
 export function scaledValues(value: bigint, isTuning: boolean): string {
   if (isTuning || value < LEAST_SIZE) return listText(scaled(value, 2, value < 4n ? 3 : 1));
   // A small size is likely one side of a matrix, which a doubling makes four times as large.
   return listText(value >= 1n << 16n ? scaled(value, 8, 2) : scaled(value, 3, 1));
 }
 
-/** The variables that follow from no other, each with values around its own. */
+/** Suggests an axis for each variable that depends on no other, with values around its current one. */
 export function suggestAxes(target: Case): Suggestion[] {
   const evaluator = new Evaluator(
     target,

@@ -8,22 +8,22 @@ const axisSchema = z.object({
   name: z.string(),
   /** In the order written. */
   values: z.array(variableSchema),
-  /** Whether it changes the problem, like a size or a type, and not only how that is solved. */
+  /** Whether the axis changes the problem, like a size or a type, and not only how it is solved. */
   setsProblem: z.boolean(),
 });
 export type Axis = z.infer<typeof axisSchema>;
 
 /** All of a sweep but its results. */
 export const sweepHeadSchema = z.object({
-  /** None for the one-point case. A kernel of several may lack some of them. */
+  /** Empty for a single point. With several kernels, a kernel may lack some of the axes. */
   axes: z.array(axisSchema),
-  /** How many points there are when it is finished. */
+  /** How many points the finished sweep has. */
   planned: z.number(),
-  /** `checking` is the second look at each problem's fastest point. */
+  /** In `checking`, each problem's fastest point is measured again and checked. */
   state: z.enum(['measuring', 'checking', 'finished', 'cancelled']),
-  /** Why it is `cancelled`, if the user did not ask for that. */
+  /** Why the sweep was `cancelled`, if the user did not ask for that. */
   problem: z.optional(problemSchema),
-  /** About the GPUs that it was spread over. */
+  /** Notes about the GPUs that the sweep was spread over. */
   notes: z.optional(z.array(z.string())),
 });
 export type SweepHead = z.infer<typeof sweepHeadSchema>;
@@ -32,7 +32,7 @@ export type SweepHead = z.infer<typeof sweepHeadSchema>;
 export const sweepSchema = z.extend(sweepHeadSchema, { results: z.array(resultSchema) });
 export type Sweep = z.infer<typeof sweepSchema>;
 
-/** For a sweep that outlives its run, as in a file or after a reload. */
+/** Marks an unfinished sweep as cancelled, for one that outlives its run, as in a file or after a reload. */
 export function withoutRunning(sweep: Sweep): Sweep {
   const state = sweep.state === 'finished' ? 'finished' : 'cancelled';
   return { ...sweep, state, results: sweep.results.map(withoutPending) };

@@ -7,12 +7,12 @@ import type { Sweep } from './sweep';
 import { speedupOf, speedupText, type TextTable } from './wording';
 
 export interface Column {
-  /** Unlike the label, it is unique and lasts while points come in. */
+  /** Unlike the label, the id is unique and stays the same while points come in. */
   readonly id: string;
   readonly label: string;
   readonly isNumeric: boolean;
   readonly text: (result: Result) => string;
-  /** What it sorts by. A time that must not look like a win has none. */
+  /** The value to sort by. A time that does not count has none, so that it cannot come first. */
   readonly value: (result: Result) => Variable | undefined;
 }
 
@@ -33,7 +33,7 @@ function rate(name: 'gbps' | 'tflops' | 'share'): (result: Result) => number | u
     result.roofline?.[name] !== undefined && hasRates(result) ? result.roofline[name] : undefined;
 }
 
-/** Says what is amiss too, since a narrow table has the verdict out of sight. */
+/** The time, with a mark if it does not count, since the verdict may be out of sight in a narrow table. */
 function timeCell(result: Result): string {
   if (!result.timing) return result.status === 'failed' ? 'failed' : '';
   return (isSound(result) ? '' : '✗ ') + timeText(result.timing);
@@ -47,7 +47,7 @@ function spreadText({ timing }: Result): string {
   return `${low.replace(/ .*/, '')}–${high}`;
 }
 
-/** Its rank and checks, or what is wrong with it. */
+/** A point's rank and checks, or what is wrong with it. */
 export function pointVerdict(result: Result): string {
   const { status, problem, memcheck, output, warnings, reference } = result;
   if (status !== 'ok') {
@@ -108,7 +108,7 @@ export function pointTable(sweep: Sweep): Column[] {
   return columns.filter(({ text }) => sweep.results.some(text));
 }
 
-/** The results' indices. Those without a value come last in either direction. */
+/** The results' indices, sorted by a column. Results without a value come last in either direction. */
 export function sortedIndices(results: readonly Result[], column: Column, isDescending: boolean): number[] {
   const values = results.map(column.value);
   return [...results.keys()].sort((i, j) => {

@@ -51,7 +51,7 @@ function listSome(words: readonly string[]): string {
     : listWords([...words.slice(0, MAX_NAMED), `${formatCount(words.length - MAX_NAMED)} more`]);
 }
 
-/** Where only one axis tells them from the leader, its values are enough. */
+/** Lists the ties. If they differ from the leader in only one axis, that axis's values are enough. */
 function tiesText({ leader, ties }: Lead, { axes }: Sweep, kernels: Kernels): string {
   const [only, ...others] = axes.filter(
     ({ name, setsProblem }) => !setsProblem && sweptValue(leader, name) !== undefined,
@@ -100,11 +100,11 @@ interface Answer {
   readonly sentences: readonly string[];
   readonly brief: string;
   readonly tone: Wording['tone'];
-  /** The points whose times it gives. */
+  /** The points whose times the answer quotes. */
   readonly quoted: readonly Result[];
 }
 
-/** Speaks of the problem that takes longest, where the choice matters most. */
+/** Describes the problem that takes longest, where the choice matters most. */
 function rankedAnswer(leads: readonly Lead[], sweep: Sweep, kernels: Kernels): Answer {
   const lead = leads.reduce((a, b) => ((timeUs(b.leader) ?? 0) > (timeUs(a.leader) ?? 0) ? b : a));
   const { leader, ties } = lead;

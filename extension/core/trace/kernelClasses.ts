@@ -22,7 +22,10 @@ const MISLEADING = anyOf(
 /** pplx's two kernels have common names. Their templates end in a count of warps and two flags. */
 const PPLX = /\b(?:dispatch|combine)Kernel<[^>]*\du?l?(?:, (?:true|false|\(bool\)[01])){2}>/;
 
-/** The first that matches decides. Some heed case, which is all that sets `Dgrad` apart from `AddGrad`. */
+/**
+ * The first pattern that matches decides. Some are case-sensitive, since only case tells `Dgrad` from
+ * `AddGrad`.
+ */
 const PATTERNS: readonly (readonly [RegExp, WorkClass])[] = [
   [/(?:[NnRr]|[Mm]s)ccl(?![a-z])|[NR]CCL|Ep(?:Dispatch|Combine)|A2A/, 'communication'],
   [
@@ -66,7 +69,10 @@ function classOfText(text: string): WorkClass | undefined {
   return PATTERNS.find(([pattern]) => pattern.test(start))?.[1];
 }
 
-/** By its name and namespaces, or else its first template arguments. Parameter types say nothing. */
+/**
+ * Classifies a kernel by its name and namespaces, or else its first template arguments. Parameter types are
+ * ignored.
+ */
 export function classify(name: string): WorkClass {
   const signature = parseSignature(name);
   const path = [...signature.scopes, signature.own.slice(0, MAX_TEXT_LENGTH)].join('::');

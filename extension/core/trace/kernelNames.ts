@@ -24,7 +24,10 @@ const PLUMBING = new RegExp(
   ].join('|')})$`,
 );
 
-/** Cuts a name to a length. What a generic kernel does is kept ahead of the kernel's name. */
+/**
+ * Cuts a name to a length. A generic kernel loses part of its name before it loses the argument that says
+ * what it does.
+ */
 export function cutName(name: string, length: number): string {
   if (name.length <= length) return name;
   const argument = /<\w+>$/.exec(name.slice(-length + 12))?.[0] ?? '';

@@ -4,7 +4,7 @@ export const MAX_TRACE_BYTES = 8 * 2 ** 30;
 export const MAX_EVENTS = 30_000_000;
 export const MAX_EVENT_BYTES = 32 * 2 ** 20;
 export const MAX_NAMES = 5_000_000;
-/** In a merge of ranks. Each has a summary of its own. */
+/** The most GPUs in a trace that merges ranks. Each GPU has its own summary. */
 export const MAX_GPUS = 4096;
 export const MAX_NESTING = 500;
 /** Real traces unpack to between 10 and 100 times their size. */

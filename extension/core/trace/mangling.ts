@@ -4,7 +4,7 @@
 export interface Piece {
   /** A `mark` is structure, such as the start of a list or a reference to an earlier type. */
   readonly kind: 'name' | 'value' | 'lambda' | 'mark';
-  /** As C++ spells it. A name comes with its namespaces. */
+  /** The piece as C++ spells it. A name includes its namespaces. */
   readonly text: string;
   readonly end: number;
   /** How many levels of nesting it opens, or closes if negative. */

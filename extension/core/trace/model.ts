@@ -1,4 +1,4 @@
-/** Slices as columns, laid out in rows. The timeline is one, and so is each merged view. */
+/** Slices as columns, laid out in rows. The timeline is a layout, and so is each merged view. */
 export interface Layout {
   readonly names: readonly string[];
   readonly startUs: Float64Array;
@@ -21,7 +21,7 @@ export interface Track {
   readonly kind: 'work' | 'host' | 'other' | 'counter';
   /** Its slices by start, each parent ahead of its children. */
   readonly slices: Uint32Array;
-  /** The same by depth. Within a row none overlap. */
+  /** The same slices, in rows by depth. The slices of a row do not overlap. */
   readonly rows: readonly Uint32Array[];
   /** `least` and `most` include 0. */
   readonly counter?: Readonly<Record<'timesUs' | 'values', Float64Array> & Record<'least' | 'most', number>>;
@@ -38,18 +38,20 @@ export interface TimeRange {
   readonly endUs: number;
 }
 
-/** Its range is that of its mark, which is usually on the host. */
+/** A step's range is that of its mark, which is usually on the host. */
 export interface Step extends TimeRange {
   readonly name: string;
-  /** Its name, and whose it is where others have that name too, as the ranks of a merged trace do. */
+  /** The step's name, with its process if other steps have that name too, as in a trace that merges ranks. */
   readonly label: string;
-  /** How many earlier steps of its process have its name. */
+  /** How many earlier steps of the same process have the same name. */
   readonly turn: number;
-  /** When both it and the work that it launched have ended. */
+  /** When both the step and the work that it launched have ended. */
   readonly workEndUs: number;
 }
 
-/** With `step`, an index into the steps, the GPU work is what that step launched, and not all in the range. */
+/**
+ * With `step`, an index into the steps, the GPU work is what that step launched, instead of all in the range.
+ */
 export interface Selection extends TimeRange {
   readonly step?: number | undefined;
 }
@@ -84,7 +86,7 @@ export interface Trace extends Layout {
   readonly step: Int32Array;
   /** The host's launches whose kernels the trace lacks, by start. */
   readonly lostLaunches: Uint32Array;
-  /** Why it has no GPU work, if it has none. */
+  /** Why the trace has no GPU work. Undefined if it has some. */
   readonly whyNoWork: string | undefined;
   readonly events: number;
   readonly warnings: readonly string[];
@@ -156,7 +158,10 @@ export function indices(length: number): Uint32Array {
   return all;
 }
 
-/** Sorts in place. A plain array's sort merges runs, and a trace is mostly long runs. */
+/**
+ * Sorts in place by way of a plain array, whose sort merges sorted runs. A trace consists mostly of long
+ * runs.
+ */
 export function sortIndices(list: Uint32Array, compare: (a: number, b: number) => number): Uint32Array {
   const plain = new Array<number>(list.length);
   for (let i = 0; i < list.length; i++) plain[i] = list[i]!;

@@ -11,10 +11,10 @@ interface Cursor {
   readonly words: string[];
 }
 
-/** It bounds the work on any one name. */
+/** Limits the work that is spent on any one name. */
 const MAX_ROUNDS = 12;
 const MAX_WORD_LENGTH = 28;
-/** A word that differs later than this is shown from nearer to the difference. */
+/** If words share a longer prefix than this, they are shown from nearer to their difference. */
 const MAX_SHARED_LENGTH = 20;
 const BLOCK_LENGTH = 256;
 
@@ -24,7 +24,7 @@ const CPP_WORD = new RegExp(
   'y',
 );
 
-/** How many characters from their positions on all have in common. Whole slices are compared, which is fast. */
+/** How many characters all the names share from their cursors on. It compares whole slices, which is fast. */
 function sharedLength(cursors: readonly Cursor[]): number {
   const first = cursors[0]!;
   let length = first.text.length - first.at;
@@ -40,13 +40,13 @@ function sharedLength(cursors: readonly Cursor[]): number {
   return length;
 }
 
-/** How far all can move on without entering the word in which they differ. */
+/** How far all cursors can advance without entering the word in which the names differ. */
 function distanceToWord(cursors: readonly Cursor[]): number {
   const shared = sharedLength(cursors);
   const { text, at, form } = cursors[0]!;
   if (form === 'mangled') {
     let start = at;
-    // A piece that ends at the difference may go on in another name, so it is not passed.
+    // A piece that ends at the difference may continue in another name, so it is not skipped.
     for (let end; start < text.length && (end = mangledPiece(text, start).end) < at + shared;) start = end;
     return start - at;
   }
@@ -58,7 +58,9 @@ function distanceToWord(cursors: readonly Cursor[]): number {
   return shared - (lengths.find((length) => length <= MAX_SHARED_LENGTH) ?? 0);
 }
 
-/** Reads the next word with its namespaces and the punctuation before it. It is empty at the end. */
+/**
+ * Reads the next word, with its namespaces and the punctuation before it. Returns '' at the end of the name.
+ */
 function readWord(cursor: Cursor): string {
   const { text, form } = cursor;
   if (form === 'mangled') {
@@ -98,7 +100,9 @@ function spell(words: readonly string[]): Map<string, string> {
 
 const isLambdaNumber = (word: string): boolean => /#\d+$/.test(word);
 
-/** Gives each the word at which the names first differ, and goes on among those that share that word. */
+/**
+ * Gives each name the word at which the names first differ, then recurses among names that share that word.
+ */
 function separate(cursors: readonly Cursor[], round: number, skipsLambdas: boolean): void {
   if (cursors.length < 2 || round === MAX_ROUNDS) return;
   const distance = distanceToWord(cursors);
@@ -119,7 +123,7 @@ function separate(cursors: readonly Cursor[], round: number, skipsLambdas: boole
   }
 }
 
-/** For each full name, the words that set it apart from the others, in their order. They may not suffice. */
+/** For each full name, the words that set it apart from the others, in order. They may not make it unique. */
 export function differences(names: readonly string[]): string[][] {
   const signatures = names.map(parseSignature);
   const words = names.map((): string[] => []);

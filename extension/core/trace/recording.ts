@@ -26,7 +26,7 @@ export function launchesToRecord(medianUs: number): number {
   return Math.max(Math.min(wanted, Math.floor(MAX_BURST_US / launchUs)), 1);
 }
 
-/** Why the records do not show the launches, if they do not. A gap would read as an idle GPU. */
+/** Why the records are incomplete, if they are. A missing record would look like an idle GPU. */
 export function flawOf({ kernels, droppedCount, launches }: Recording): Failure | undefined {
   if (droppedCount > 0) {
     return new Failure(

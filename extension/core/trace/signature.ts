@@ -35,7 +35,7 @@ function pathAt(name: string, start: number): Signature {
   const [path = '', scopes = '', own = ''] = PATH.exec(name.slice(start, start + MAX_PATH_LENGTH)) ?? [];
   const named = scopes.split('::').filter((scope) => /^[\w$]/.test(scope));
   const end = start + path.length;
-  // A lambda goes by the function that holds it.
+  // A lambda is named after the function that contains it.
   const isLambda = own === '' && /^[{['<]lambda/.test(name.slice(end, end + 7));
   return { form: 'demangled', own: isLambda ? (named.pop() ?? '') : own, scopes: named, start, end };
 }

@@ -16,12 +16,15 @@ export function shareOf(us: number, wholeUs: number): string {
   return formatPercent(wholeUs > 0 ? us / wholeUs : 0);
 }
 
-/** Idle time before a step's first work is worth a mention from this share of all on. */
+/** Idle time before a step's first work is mentioned if it is at least this share of all idle time. */
 const LEADING_SHARE = 0.25;
-/** The same for other steps' work, as a share of the step. */
+/** Other steps' work is mentioned if it is at least this share of the step. */
 const OTHER_WORK_SHARE = 0.001;
 
-/** The idle time that the headline and the lists explain. Where there are steps, it is theirs. */
+/**
+ * The idle time that the headline and the lists explain. If there are steps, it is the idle time in the
+ * steps.
+ */
 export function shownIdle(device: DeviceSummary): Pick<DeviceSummary, 'idle' | 'idleUs'> & { title: string } {
   const { idle, idleUs } = device.inSteps ?? device;
   return { idle, idleUs, title: device.inSteps ? 'Idle in steps' : 'Idle' };

@@ -30,7 +30,7 @@ function cornersOf({ grid, block }: Shaped): Corner[] {
   return [...new Map(corners.map((corner) => [corner.join(), corner])).values()];
 }
 
-/** Gives how many places the thread touched. */
+/** Interprets one thread, and returns how many places it touched. */
 function follow(
   { kernel, modules }: Goal,
   site: Shaped,
@@ -82,7 +82,7 @@ export function footprintOf(goal: Goal, site: Shaped, largest: Largest): Finding
   const [atEnd] = corners.map(touches);
   if (atEnd !== 0) return findings;
 
-  // A guard keeps the last thread out, so the last one that it lets in is looked for, an axis at a time.
+  // A bounds check stopped the last thread, so search for the last thread that passes it, one axis at a time.
   const at = [0, 0, 0];
   const cornerAt = (): Corner => {
     const sizes = site.block.map(({ value }) => value);

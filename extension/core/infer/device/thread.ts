@@ -28,14 +28,14 @@ export interface Use {
   /** One past the last byte that was seen touched. */
   endBytes: number;
   isBeforeStart: boolean;
-  /** Whether it is also touched in places that could not be worked out. */
+  /** Whether the buffer is also accessed at addresses that could not be worked out. */
   isVague: boolean;
-  /** Whether its integers pick addresses, or the count of a loop. */
+  /** Whether the buffer's integers are used in addresses, or as the count of a loop. */
   indexes: boolean;
   steers: boolean;
 }
 
-/** What the threads that were followed have in common. */
+/** What was learned from all the threads that were followed. */
 export class Findings {
   readonly uses = new Map<Buffer, Use>();
   readonly comparisons: Term[] = [];
@@ -43,7 +43,7 @@ export class Findings {
   readonly loopConditions: Term[] = [];
   readonly arrayLengths = new Set<number>();
   leavesArray = false;
-  /** How often a guard on loaded data kept a thread out. */
+  /** How often a condition on loaded data made a thread skip a branch. */
   turnedAway = 0;
   usesNull = false;
   failsAssertion = false;
@@ -51,7 +51,7 @@ export class Findings {
   isComplete = true;
   /** Whether a thread ran out of steps, as the others then would too. */
   isCutShort = false;
-  /** Of the busiest thread. */
+  /** The number of steps of the busiest thread. */
   steps = 0;
 
   useOf(buffer: Buffer): Use {
@@ -76,7 +76,7 @@ const COOPERATING =
 export class Thread extends Machine {
   readonly keepsStructs = false;
   readonly shortLoop = 1;
-  /** Counts the branches around it that may or may not be taken. */
+  /** The number of enclosing branches that may or may not be taken. */
   private doubts = 0;
   touches = 0;
 
@@ -106,7 +106,7 @@ export class Thread extends Machine {
   branch(condition: Value, whenTrue: Branch, whenFalse: Branch): Jump {
     const truth = truthOf(condition);
     if (truth !== undefined) return (truth ? whenTrue : whenFalse).run();
-    // A branch on data is a guard that the data may well pass.
+    // A one-sided comparison of loaded data is a guard. If it fails, count that and skip the branch.
     const loaded = asNumber(condition);
     if (loaded && !whenFalse.node && /^(?:[<>]=?|&&)$/.test(loaded.op) && loaded.value === 0) {
       this.findings.turnedAway++;

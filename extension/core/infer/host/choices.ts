@@ -1,4 +1,4 @@
-// Steers a run to the launch by changing what input could have changed, and starting again.
+// Steers a run towards the launch, by changing values that the program's input could set and restarting.
 import { choicesIn, literal, valueWith, type Term } from '../machine/terms';
 import type { Type } from '../machine/values';
 
@@ -16,7 +16,7 @@ function valuesIn(term: Term, depth = 0): number[] {
   return [term.value, ...(depth < 4 ? term.args.flatMap((arg) => valuesIn(arg, depth + 1)) : [])];
 }
 
-/** By their names, the integers that are no size of the data. */
+/** Default values, by name, for integers that are not sizes of the data. */
 const USUAL_VALUES: readonly (readonly [RegExp, number])[] = [
   [/offset|^(?:start|rank|pad(?:ding)?)$/i, 0],
   [/seed|flag|mode|stages?$|dir$|^id$|^inc_?[a-z]?$|gpus|devices|dilation|^(?:is|use)_/i, 1],
@@ -24,7 +24,7 @@ const USUAL_VALUES: readonly (readonly [RegExp, number])[] = [
   [/block_?(?:size|dim)|threads|tpb|bins|buckets/i, 256],
 ];
 
-/** For a number that the code leaves open. Undefined for a size. */
+/** The default for a number that the code leaves open. Undefined for a size. */
 export function usualValue(name: string, { form, sizeBytes = 4 }: Type): Term | undefined {
   if (form === 'float')
     return literal(
@@ -40,7 +40,7 @@ export class Choices {
   readonly values = new Map<string, number>();
   private readonly wanted: Decision[] = [];
 
-  /** `size` is what an open size is, unless something asks for another. */
+  /** `size` is the default value of an open size. */
   constructor(readonly size: number) {}
 
   set(key: string, value: number): never {
@@ -48,7 +48,10 @@ export class Choices {
     throw new Retry();
   }
 
-  /** Returns if the condition is as wanted already, or if no single choice can make it so. */
+  /**
+   * Changes one choice so that the condition has the wanted value, and throws `Retry`. Returns if it has that
+   * value already, or if no single choice can give it.
+   */
   want(condition: Term, holds: boolean): void {
     if ((condition.value !== 0) === holds) return;
     const wanted = [...this.wanted, { condition, holds }];
@@ -63,7 +66,8 @@ export class Choices {
         values
           .filter((value) => Number.isInteger(value) && value >= 0)
           .sort((a, b) => distance(a) - distance(b));
-      // A size is best left a power of two, and a selector takes the value that the code names.
+      // A size tries powers of two first. Any other choice first tries the values near those in the
+      // condition.
       const candidates =
         choice.kind === 'open' && now > 4
           ? [...byDistance(POWERS), ...byDistance(nearby)]

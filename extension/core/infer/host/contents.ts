@@ -1,4 +1,4 @@
-// What host code leaves in its buffers, in as much detail as a recipe for them can use.
+// Tracks what host code stores in its buffers, in as much detail as an annotation's fills can express.
 import { asNumber, UNKNOWN, type Contents, type Pointer, type Value } from '../machine/values';
 import { literal } from '../machine/terms';
 
@@ -24,10 +24,10 @@ export function storeInto({ buffer, offset, pointee }: Pointer, value: Value): v
   const { contents } = buffer;
   const index = offset && offset.value / (pointee.sizeBytes ?? NaN);
   const counts = asNumber(value)?.value === index && index !== undefined;
-  // The first element of a count is a zero like any other.
+  // A sequence 0, 1, 2... looks like a constant zero until its second element is stored.
   const beganCounting =
     contents.kind === 'iota' || (contents.kind === 'constant' && contents.value === 0 && index === 1);
-  // A buffer that was zeroed when it was made is being filled when its first element is.
+  // A store to the first element of a zeroed buffer starts a new fill, so the zeros are forgotten.
   const before: Contents =
     index === 0 && contents.kind === 'constant' && contents.value === 0 ? { kind: 'unset' } : contents;
   buffer.contents =
@@ -41,7 +41,7 @@ export function loadFrom({ buffer: { contents }, pointee }: Pointer): Value {
   return contents.kind === 'random' ? { kind: 'unknown', range: contents } : UNKNOWN;
 }
 
-/** For the arguments of code that was not followed. */
+/** Marks a buffer's contents as unknown, after it was passed to code that is not interpreted. */
 export function forgetContents(value: Value): void {
   if (value.kind === 'pointer' || value.kind === 'tensor') value.buffer.contents = ANYTHING;
 }

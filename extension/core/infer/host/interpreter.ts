@@ -52,7 +52,7 @@ export class HostInterpreter extends Machine {
   /** The body of the running function, if it may lead to the kernel. */
   private body: Syntax | undefined;
   private plainLoops = 0;
-  /** The iterations that are skipped may take the other side of these. */
+  /** The number of enclosing branches inside loops. Skipped iterations may take their other side. */
   private loopBranches = 0;
   hasOpenSizes = false;
   private repeats = 0;
@@ -77,10 +77,10 @@ export class HostInterpreter extends Machine {
     return [...this.goal.leads].some((name) => rest.includes(` ${name} `));
   }
 
-  /** Makes the condition go the wanted way, by another run or by force. */
+  /** Makes a condition hold or fail: by restarting with another choice, or else by forcing it. */
   insist(condition: Value, holds: boolean, node: Syntax): void {
     const term = asNumber(condition);
-    // A helper's check of the machine says nothing about the launch.
+    // A condition in a helper function, such as a check of the machine, says nothing about the launch.
     if (!term || this.plainLoops > 0 || (!this.body && choicesIn(term).length === 0)) return;
     if (this.sites.length === 0) this.choices.want(term, holds);
     this.decisions.push({ condition: term, holds, forcedAt: truthOf(term) === holds ? undefined : node });
@@ -94,7 +94,7 @@ export class HostInterpreter extends Machine {
       !this.leadsToKernel(side) && (leadsOn ? leaves(side) : isFatal(side));
     const wanted =
       yesLeads !== noLeads && !leadsOn ? yesLeads : isDeadEnd(yes) ? false : isDeadEnd(no) ? true : undefined;
-    // What is not known is taken to be an option that was not given, or a set-up that went well.
+    // An unknown condition is assumed to test an option that was not given, or a set-up that succeeded.
     const guess = wanted ?? (yesLeads || (!noLeads && /alloc/i.test(yes?.text ?? '')));
     const side = (this.sites.length === 0 ? wanted : undefined) ?? truthOf(condition) ?? guess;
     if (wanted !== undefined || yesLeads || noLeads || /[^=!<>]=[^=]|\breturn\b|\?/.test(node.text))
@@ -117,7 +117,7 @@ export class HostInterpreter extends Machine {
     }));
     const natural =
       term && (all.find(({ label }) => label?.value === term.value) ?? all.find(({ label }) => !label));
-    // Of several sizes to choose from, a middling one.
+    // If the cases offer several sizes, prefer the one nearest to 128.
     const oddness = ({ label }: (typeof all)[number]): number =>
       !label ? 99 : label.value < 16 ? 9 : Math.abs(Math.log2(label.value / 128));
     const leading = all.filter(({ leads }) => leads).sort((a, b) => oddness(a) - oddness(b));
@@ -148,7 +148,7 @@ export class HostInterpreter extends Machine {
     }
   }
 
-  /** An iteration that only repeats a launch is a timing loop's. */
+  /** Detects a timing loop, whose iterations only repeat an earlier launch. */
   override watchIteration(): () => boolean {
     const {
       repeats,
@@ -167,7 +167,10 @@ export class HostInterpreter extends Machine {
     }
   }
 
-  /** What a loop such as `while (p < n) p *= 2` gives holds only as long as it ends at the same turn. */
+  /**
+   * Records the condition, because the result of a loop such as `while (p < n) p *= 2` is valid only while
+   * the loop ends at the same iteration.
+   */
   noteLoopCondition(condition: Value, isIrregular: boolean): void {
     const term = asNumber(condition);
     if (!term || !isIrregular || this.plainLoops !== 1) return;
@@ -263,7 +266,7 @@ export class HostInterpreter extends Machine {
     if (!isConstant && isZero && (type.form === 'pointer' || !this.isFromMain))
       return this.named(cell, UNKNOWN, syntax, false);
     if (value.kind !== 'number') return value;
-    // The kernel has this constant compiled in, so it is no variable of the launch.
+    // A constant that the kernel's own code uses is compiled in, so the launch cannot vary it.
     const { kernel } = this.goal;
     const isParameter =
       kernel.syntax && parametersOf(kernel.syntax).some((parameter) => wordsOf(parameter).has(name));

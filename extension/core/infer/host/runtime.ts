@@ -23,7 +23,7 @@ const SUCCESS = literal(0);
 const FROM_GPU: Value = { kind: 'unknown', isFromGpu: true };
 const PITCH_BYTES = 512;
 
-/** By a field of `cudaDeviceProp`, or by an attribute's name. */
+/** The value of a field of `cudaDeviceProp`, or of a device attribute, by its name. */
 function deviceProperty(name: string, limits: Limits | undefined): Value {
   if (!limits) return UNKNOWN;
   const properties: [RegExp, Term][] = [
@@ -186,7 +186,7 @@ export function callRuntime(
 
   for (const arg of args) {
     forgetContents(arg);
-    // A variable whose address it is given is set by it, unless that has a default.
+    // Assume that the function sets a variable passed by address, unless the variable has a default.
     const cell = arg.kind === 'cells' && arg.length === 1 ? arg.cells.get(0) : undefined;
     if (cell && cell.value.kind !== 'struct' && !asNumber(cell.value)?.value)
       set(

@@ -14,7 +14,7 @@ export interface Goal {
   readonly limits: Limits | undefined;
 }
 
-/** A launch of the kernel, as a run came to it. */
+/** A launch of the kernel that a run of the host code reached. */
 export interface Site {
   readonly node: Syntax | undefined;
   readonly templateArguments: readonly (Value | undefined)[];
@@ -27,7 +27,7 @@ export interface Site {
   readonly contents: ReadonlyMap<Buffer, Contents>;
   /** What was copied to `__constant__` and `__device__` variables. */
   readonly symbols: ReadonlyMap<string, Value>;
-  /** With `forcedAt`, the run went against the condition. */
+  /** The conditions on the way to the launch. `forcedAt` is set if the run overrode the condition. */
   readonly decisions: readonly (Decision & { readonly forcedAt?: Syntax | undefined })[];
 }
 
@@ -36,7 +36,7 @@ export function buffersIn(value: Value): Buffer[] {
   return value.kind === 'pointer' ? [value.buffer] : [];
 }
 
-/** Two sites with the same text are one launch. */
+/** A text that identifies a site. Two sites with the same text are the same launch. */
 export function describeSite({ grid = [], block = [], args, templateArguments, decisions }: Site): string {
   const values = [...grid, ...block, ...args, ...templateArguments].map((value) => value && describe(value));
   return [...values, decisions.some(({ forcedAt }) => forcedAt)].join();

@@ -1,4 +1,5 @@
-// As much of a torch tensor as an extension's wrapper asks for: contiguous, with sizes that may be open.
+// Models as much of a torch tensor as an extension's wrapper needs. It is contiguous, and its sizes may be
+// open.
 import type { Syntax } from '../parsing/syntax';
 import { combine, literal, type Term } from '../machine/terms';
 import {
@@ -15,7 +16,7 @@ import {
 import { filledWith } from './contents';
 import type { HostInterpreter } from './interpreter';
 
-/** For the dimensions in front of a matrix, such as the batch and the heads. */
+/** The size of the dimensions in front of a matrix, such as the batch and the heads. */
 const OUTER_SIZE = 8;
 const MAX_RANK = 8;
 

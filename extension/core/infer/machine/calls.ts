@@ -26,7 +26,7 @@ const MATH = /^(?:__|f|u|ll|ull)?(min|max|sqrt|ceil|floor|log2|pow)f?$/;
 const PASSING =
   /^(?:forward|move|raw_pointer_cast|device_pointer_cast|as_const|__builtin_expect|__builtin_assume_aligned|__shfl_sync)$/;
 
-/** The same on host and device. */
+/** Calls a library function that behaves the same on host and device. */
 function callCommon(
   machine: Machine,
   { name, templateArguments = [] }: Callable,
@@ -82,14 +82,17 @@ export function deduce(
   });
 }
 
-/** Up to the last that is known. The rest take their defaults. */
+/** The template arguments up to the last known one. The rest take their defaults. */
 export function givenOf(templateArguments: readonly (Value | undefined)[]): Value[] {
   return templateArguments
     .slice(0, templateArguments.findLastIndex(Boolean) + 1)
     .map((value) => value ?? UNKNOWN);
 }
 
-/** By the number of arguments, then by a specialization's own, then by which of them are pointers and of what. */
+/**
+ * Chooses by the number of arguments, then by a specialization's template arguments, then by which arguments
+ * are pointers and to what.
+ */
 export function chooseOverload(
   { overloads, templateArguments = [] }: Callable,
   args: readonly Value[],
@@ -115,7 +118,7 @@ export function chooseOverload(
         ? Number(text.includes('Tensor'))
         : Number(arg?.kind === 'number' && !text.includes('*'));
     });
-    // The defaults may stand in a declaration that was not read.
+    // Too few arguments only lower the score, since defaults may be in a declaration that was not read.
     return (
       fits.reduce((sum, fit) => sum + fit, own === undefined ? 0 : 100) - (args.length < required ? 1000 : 0)
     );

@@ -122,7 +122,7 @@ function member(machine: Machine, node: Syntax, scope: Scope): Place | undefined
     return { ...place, pointee: pointee ?? place.pointee };
   }
   let object = read(machine, place);
-  // A struct of a library's type comes into being with its first field.
+  // The fields of a library's struct are unknown, so the struct is created when a field is first used.
   if (object.kind === 'unknown' && place && !('kind' in place) && place.type.form !== 'tensor')
     place.value = object = { kind: 'struct', type: place.type, fields: new Map() };
   if (object.kind !== 'struct')

@@ -1,11 +1,11 @@
-// A loop of a million iterations is run twice, and then once more at its end.
+// Interprets loops. A long loop is run twice, and then skips ahead to its last iteration.
 import type { Syntax } from '../parsing/syntax';
 import type { Jump, Machine } from './machine';
 import { literal, type Term } from './terms';
 import { truthOf, UNKNOWN, type Cell, type Value } from './values';
 
 const MAX_ITERATIONS = 64;
-/** EnoughLaunches for a program that tries a few block sizes in turn. */
+/** Enough for a program that tries a few block sizes in turn. */
 const MAX_LAUNCHING_ITERATIONS = 12;
 const MAX_SKIP = 2 ** 44;
 
@@ -36,8 +36,9 @@ export function forget(cell: Cell): void {
 }
 
 /**
- * Moves what changed evenly in two iterations on to the last one, and forgets what else changed.
- * Gives the iterations skipped, or undefined if the condition depends on something uneven.
+ * Advances the variables that changed by the same step in two iterations to their values in the last
+ * iteration, and forgets the other changed variables. Returns the number of iterations skipped, or undefined
+ * if the condition depends on a variable without a constant step.
  */
 function skipAhead(
   first: Written,

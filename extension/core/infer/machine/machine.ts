@@ -1,4 +1,4 @@
-// The state of one evaluation. The host's walk and a thread's walk each decide what they cannot know.
+// The state of one evaluation. The host and thread interpreters each decide how to treat unknown values.
 import type { Entity, Module } from '../parsing/module';
 import type { Syntax } from '../parsing/syntax';
 import type { Place } from './objects';
@@ -6,11 +6,11 @@ import { Scope } from './scope';
 import type { Term } from './terms';
 import type { Callable, Cell, Cells, Pointer, Value } from './values';
 
-/** Of calls, and of templates inside templates. */
+/** The deepest nesting of calls, and of templates inside templates. */
 export const MAX_DEPTH = 40;
 
 export class OutOfSteps extends Error {}
-/** The program ends here. */
+/** Thrown when the interpreted program exits. */
 export class Exit extends Error {}
 
 /** How a statement ends, if not by reaching its end. */
@@ -71,7 +71,7 @@ export abstract class Machine {
     cell.value = value;
   }
 
-  /** Also gives the earlier value of each cell that the action wrote. */
+  /** Runs the action. Returns its outcome, and the earlier value of each cell that it wrote. */
   watching<Outcome>(action: () => Outcome): [Outcome, Map<Cell, Value>] {
     const [outer, own] = [this.journal, new Map<Cell, Value>()];
     this.journal = own;
@@ -93,27 +93,27 @@ export abstract class Machine {
   ): number | undefined;
   abstract load(pointer: Pointer): Value;
   abstract store(pointer: Pointer, value: Value): void;
-  /** A function that the program does not define. */
+  /** Calls a function that the program does not define. */
   abstract callLibrary(callee: Callable, args: readonly Value[], node: Syntax): Value;
   /** Gives a value its variable's name. */
   abstract named(cell: Cell, value: Value, node: Syntax, isConstant: boolean): Value;
 
-  /** Whether each iteration of a loop matters. */
+  /** Whether the code may lead to a launch of the kernel. If so, each iteration of a loop matters. */
   abstract leadsToKernel(node: Syntax | undefined): boolean;
   abstract inCall(body: Syntax, args: readonly Value[], run: () => Value): Value;
   abstract inLoop(node: Syntax, run: () => Jump): Jump;
-  /** A global's value before anything has run, given its initialiser's. */
+  /** A global's value before anything has run. `cell` holds the value of its initialiser. */
   abstract initial(entity: Entity, cell: Cell): Value;
   /** `isIrregular` for a loop whose count could not be worked out ahead. */
   abstract noteLoopCondition(condition: Value, isIrregular: boolean): void;
 
   launch?(kernel: Callable, configuration: readonly Value[], args: readonly Value[], node: Syntax): void;
-  /** Gives a test of whether the iteration that starts now has brought nothing new. */
+  /** Returns a function that tells whether the iteration starting now found nothing new. */
   watchIteration?(): () => boolean;
   noteCall?(places: readonly (Place | undefined)[], node: Syntax): void;
   noteComparison?(term: Term): void;
   noteIndex?(array: Cells, index: Term): void;
   noteNull?(): void;
-  /** The threads of a block share memory. */
+  /** Called when the threads of a block share memory. */
   noteCooperation?(): void;
 }

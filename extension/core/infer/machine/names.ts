@@ -26,7 +26,7 @@ const holding = (value: Value): Cell => ({ value, type: ANY });
 function entitiesNamed(machine: Machine, name: string, scope: Scope): readonly Entity[] {
   const isDefinition = (entity: Entity): boolean => {
     const { kind, specifiers, tokens } = entity.declaration;
-    // `dim3 block(256);` is split as a function.
+    // `dim3 block(256);` looks like a function to `splitDeclarations`.
     if (kind === 'function')
       return entity.isDefinedFunction || entity.syntax?.fields.declarator?.type === 'init_declarator';
     return !specifiers.has('extern') || tokens.some(({ text }) => text === '=');
@@ -40,7 +40,10 @@ function entitiesNamed(machine: Machine, name: string, scope: Scope): readonly E
   );
 }
 
-/** Of namesakes in several namespaces: those of the qualifier, or else of the nearest namespace. None if that is not clear. */
+/**
+ * Chooses among entities of one name: those in the qualifier's namespace, or else in the nearest one. Returns
+ * none if the choice is ambiguous.
+ */
 function visibleFrom(
   entities: readonly Entity[],
   { namespaces, module }: Scope,
@@ -82,7 +85,7 @@ function instantiate(
   const known = args ? undefined : outer.cells.get(name);
   if (known || !syntax || machine.depth >= MAX_DEPTH) return known;
   const scope = args ? new Scope(entity.module, outer) : outer;
-  // A definition that names itself must end.
+  // The placeholder stops the recursion of a definition that names itself.
   scope.cells.set(name, holding(UNKNOWN));
   if (
     declaration.kind === 'type' &&
@@ -108,7 +111,7 @@ function instantiate(
   return scope.cells.get(name);
 }
 
-/** In this scope alone. */
+/** Looks a name up in this scope alone, without its parents. */
 export function memberOf(
   machine: Machine,
   name: string,
@@ -151,7 +154,8 @@ export function lookUp(
   const known =
     machine.builtIns.get(name) ?? (args || qualifier !== undefined ? undefined : scope.cells.get(name));
   if (known) return known;
-  // A program's own typedef of a library's name is the same type, and its own function is not that library's.
+  // A program's typedef of a library's type name is taken to be that type. But a function that the program
+  // defines replaces the library's.
   const library = libraryType(name, args);
   const own =
     library && library.form !== 'tensor' && library.form !== 'vector'

@@ -111,7 +111,7 @@ function vectorOf(machine: Machine, element: Type, args: readonly Value[], isBra
   );
 }
 
-/** `T(args)` or `T{args}`. Without arguments and braces, it is what a bare declaration leaves. */
+/** Evaluates `T(args)` or `T{args}`. With neither, gives the value of an uninitialised variable. */
 export function construct(
   machine: Machine,
   type: Type,
@@ -164,7 +164,7 @@ export function construct(
   return struct;
 }
 
-/** What a method of the object sees. */
+/** The scope that a method of the object runs in. */
 export function scopeOf(struct: Struct, classScope: Scope): Scope {
   for (const { name } of struct.type.fields ?? []) fieldOf(struct, name);
   const scope = new Scope(

@@ -9,7 +9,7 @@ export class Scope {
     /** The class whose members are looked up here. */
     readonly owner?: Entity,
     readonly cells = new Map<string, Cell>(),
-    /** Of a scope without a parent. */
+    /** The enclosing namespaces, for a scope without a parent. */
     readonly namespaces: readonly string[] = [],
   ) {}
 

@@ -22,7 +22,7 @@ function declareEnumerators(machine: Machine, node: Syntax | undefined, scope: S
 
 function declareVariables(machine: Machine, node: Syntax, scope: Scope): Value {
   const base = typeOf(machine, node, scope);
-  // A loop's counter is no default that input could replace.
+  // A loop's counter counts as a constant, because the program's input cannot replace it.
   const isConstant =
     node.field === 'initializer' ||
     node.children.some(({ text }) => text === 'const' || text === 'constexpr');

@@ -1,7 +1,7 @@
 // Numbers that remember their formula, so that a launch can be written in the program's own variables.
 import type { Buffer } from './values';
 
-/** A value of the program's that another run may set differently. */
+/** A value in the program that another run may set differently. */
 export interface Choice {
   readonly key: string;
   /** `open` has no value in the code, `default` has one that input may replace, and `fixed` is a constant. */
@@ -15,7 +15,10 @@ export interface Term {
   /** An operator, a function or cast of the annotation language, or `literal`, `text` or `variable`. */
   readonly op: string;
   readonly args: readonly Term[];
-  /** Of a variable, or all of a `text`. An open size takes the name of the first variable that holds it. */
+  /**
+   * A variable's name, or the whole of a `text`. An open size is named after the first variable that holds
+   * it.
+   */
   name?: string;
   isNameless?: boolean;
   readonly choice?: Choice;
@@ -93,7 +96,7 @@ function compute(op: string, values: readonly number[], isFloat: boolean): numbe
   return (isFloat ? value : Math.trunc(value)) + 0;
 }
 
-/** A formula that doubles at each step, as a hash's does, gives way to its value. */
+/** A formula with more parts is replaced by its value, since one such as a hash's doubles at each step. */
 const MAX_PARTS = 5000;
 const parts = new WeakMap<Term, number>();
 
@@ -137,7 +140,7 @@ export function apply(op: string, ...args: Term[]): Term | undefined {
     : { kind: 'number', value, isFloat, op, args, sources };
 }
 
-/** For operations that always give a number. */
+/** Like `apply`, for operations that always give a number. */
 export function combine(op: string, first: Term, ...rest: Term[]): Term {
   return rest.reduce((left, right) => apply(op, left, right) ?? literal(0), first);
 }
@@ -194,7 +197,7 @@ function remainderRoundedUp([condition, ...sides]: readonly Term[]): Term | unde
     : undefined;
 }
 
-/** A count of elements from one of bytes, with the size cancelled where it is a factor. */
+/** Turns a number of bytes into a number of elements, cancelling the element size where it is a factor. */
 export function dividedBy(bytes: Term, size: Term): Term {
   const cancel = (term: Term): Term | undefined => {
     const [a, b] = term.args;
@@ -213,7 +216,7 @@ export function dividedBy(bytes: Term, size: Term): Term {
 
 const leaves = new WeakMap<Term, readonly Term[]>();
 
-/** The variables in it that follow from no other. */
+/** The variables in a term that are not derived from other variables. */
 export function choicesIn(term: Term): readonly Term[] {
   if (term.choice) return [term];
   if (term.args.length === 0) return [];
@@ -222,7 +225,7 @@ export function choicesIn(term: Term): readonly Term[] {
   return found;
 }
 
-/** Its value if some choices were others. */
+/** The value that a term would have with the given values for its choices. */
 export function valueWith(
   term: Term,
   choices: ReadonlyMap<string, number>,

@@ -128,7 +128,7 @@ export function classType(machine: Machine, entity: Entity, args: readonly Value
     fields,
     scope,
   };
-  // Known by its name before its fields are, since one may point to its like.
+  // The class is registered before its fields are read, because a field may point to the same class.
   scope.cells.set(name, { value: type, type: ANY });
   for (const member of entity.members) {
     const { kind, specifiers } = member.declaration;
@@ -182,7 +182,7 @@ export function typeOf(machine: Machine, node: Syntax | undefined, scope: Scope)
 export interface Declared {
   readonly name: string;
   readonly type: Type;
-  /** Of a function, what it returns. */
+  /** For a function, its return type. */
   readonly returns: Type;
   readonly isReference: boolean;
   readonly isPack: boolean;

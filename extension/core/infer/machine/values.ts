@@ -7,13 +7,13 @@ export interface Type {
   readonly kind: 'type';
   readonly form:
     'integer' | 'float' | 'bool' | 'pointer' | 'array' | 'struct' | 'vector' | 'tensor' | 'other';
-  /** As the kernel's file could spell it. */
+  /** The type's name, as the kernel's file could spell it. */
   readonly name: string;
   readonly sizeBytes?: number | undefined;
   /** What it points to or holds. */
   readonly inner?: Type;
   readonly length?: number | undefined;
-  /** Of a pointer: whether what it points to is. */
+  /** For a pointer, whether its pointee is const. */
   readonly isConst?: boolean;
   /** A struct's fields, in order, where they are known. */
   readonly fields?: readonly { name: string; type: Type; initial?: Syntax | undefined }[];
@@ -31,17 +31,17 @@ export type Contents =
       | { readonly kind: 'constant'; readonly value: number }
       | { readonly kind: 'random'; readonly low: number; readonly high: number }
     ) & {
-      /** The size of the numbers that it was written in. Zeros have none. */
+      /** The size of the elements that were stored. Undefined for zeros, which are the same at any size. */
       readonly elementBytes: number | undefined;
     });
 
 export interface Buffer {
   /** Absent when the code that allocates it was not seen. */
   bytes: Term | undefined;
-  /** A tensor's elements, whose size only the kernel's parameter tells. */
+  /** A tensor's number of elements. Only the kernel's parameter type gives their size. */
   count?: Term;
   contents: Contents;
-  /** Its elements that are no numbers, by their offset. */
+  /** The elements that are not numbers, by offset. */
   readonly cells: Map<number, Cell>;
 }
 
@@ -75,7 +75,7 @@ export interface Struct {
   readonly kind: 'struct';
   readonly type: Type;
   readonly fields: Map<string, Cell>;
-  /** Gives a field that nothing has set. */
+  /** Supplies the value of a field that nothing has set. */
   readonly fallback?: ((name: string, type: Type) => Value) | undefined;
 }
 
@@ -83,7 +83,7 @@ export interface Tensor {
   readonly kind: 'tensor';
   readonly name: string;
   readonly buffer: Buffer;
-  /** Of a tensor that the code makes. One that it is given has open sizes. */
+  /** The sizes of a tensor that the code creates. A tensor that is passed in has open sizes. */
   readonly sizes: readonly Term[] | undefined;
   readonly key: string;
 }
@@ -91,7 +91,7 @@ export interface Tensor {
 export interface Callable {
   readonly kind: 'function';
   readonly name: string;
-  /** Empty for a library's. */
+  /** The function's definitions. Empty for a library function. */
   readonly overloads: readonly Entity[];
   readonly templateArguments?: readonly Value[] | undefined;
   /** What the names in its body are looked up in: its object, its class, or a lambda's surroundings. */
@@ -102,10 +102,10 @@ export interface Callable {
 
 export interface Unknown {
   readonly kind: 'unknown';
-  /** Whether it comes from outside the program, so that any value will do. */
+  /** Whether the value comes from outside the program, so that any value will do. */
   readonly isInput?: boolean;
   readonly isFromGpu?: boolean;
-  /** Of a random integer, with `high` excluded. */
+  /** The range of a random integer, with `high` excluded. */
   readonly range?: { readonly low: number; readonly high: number };
 }
 
@@ -128,7 +128,7 @@ export function pointerTo(inner: Type, isConst = false): Type {
   return { kind: 'type', form: 'pointer', name: `${inner.name}*`, sizeBytes: 8, inner, isConst };
 }
 
-/** The compiler works out a size that is not known here, so any stand-in that cancels will do. */
+/** `sizeof` a type. An unknown size gets a placeholder value, since the compiler evaluates the real one. */
 export function sizeOf({ name, sizeBytes }: Type): Term {
   return name === 'void' ? literal(1) : spelled(`sizeof(${name})`, sizeBytes ?? 16);
 }

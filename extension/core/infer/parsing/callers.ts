@@ -23,7 +23,7 @@ export function findCallers(kernel: Entity, modules: readonly Module[]): Map<Ent
   return distances;
 }
 
-/** Whether two modules have it from the same place in the same file. */
+/** Whether two entities of different modules come from the same place in the same file. */
 export function isSame(a: Entity, b: Entity): boolean {
   const [[first], [second]] = [a.declaration.tokens, b.declaration.tokens];
   return (

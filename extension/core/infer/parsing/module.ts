@@ -48,9 +48,9 @@ export class Entity {
 
 /** One translation unit. */
 export class Module {
-  /** With the methods that classes define. */
+  /** The functions, including the methods that classes define. */
   readonly functions: Entity[] = [];
-  /** Those that a using-directive opens, anywhere. */
+  /** The namespaces that a using-directive opens anywhere in the module. */
   readonly openNamespaces = new Set<string>();
   private readonly byName = new Map<string, Entity[]>();
 

@@ -1,4 +1,4 @@
-// Rewrites what the grammar stumbles on, or cannot decide without knowing the names.
+// Rewrites code that the tree-sitter grammar cannot parse, or cannot disambiguate without knowing the names.
 import type { Placed } from '../../source/preprocessor';
 import { findClosing, splitAtCommas } from '../../source/tokens';
 
@@ -55,7 +55,7 @@ export function plainCode(tokens: readonly Placed[]): { code: string; starts: Ma
   let code = '';
   let last: Placed | undefined;
   const write = (token: Placed, text = token.text): void => {
-    // Only marks can join into an operator, and only those that touched.
+    // Only punctuation that was adjacent in the source is joined, so that it forms the same operators.
     if (token.spaced || token.kind !== 'mark' || last?.kind !== 'mark') code += ' ';
     starts.set(code.length, token);
     code += text;

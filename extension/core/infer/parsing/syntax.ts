@@ -7,13 +7,13 @@ import { plainCode } from './plainCode';
 export interface Syntax {
   readonly type: string;
   readonly text: string;
-  /** Where it starts in its declaration. */
+  /** The node's start offset in its declaration. */
   readonly at: number;
   readonly token: Placed;
-  /** Its name in its parent. */
+  /** The name of the field that holds this node in its parent. */
   readonly field: string | undefined;
   readonly fields: Partial<Record<string, Syntax>>;
-  /** Those that are not punctuation. */
+  /** The children, without punctuation. */
   readonly children: readonly Syntax[];
 }
 

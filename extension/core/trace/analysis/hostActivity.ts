@@ -11,7 +11,7 @@ const NAME_KINDS = [
 ] as const;
 const PYTHON_LINE = /\.py[(:]\d+/;
 
-/** What a thread was doing at each moment, as touching intervals with a name each. */
+/** What a thread was doing at each moment, as adjacent intervals with a name each. */
 export interface Timeline {
   readonly parts: Intervals;
   readonly names: number[];
@@ -69,7 +69,7 @@ export class HostActivity {
     Intervals.of(this.trace, this.slicesOf(track), (slice) => this.isA('load', slice)),
   );
 
-  /** When any thread of a thread's process was. */
+  /** When any thread in the same process was waiting for data. */
   loadingInProcess(track: number): Intervals {
     const { tracks, startUs } = this.trace;
     const group = tracks[track]?.group ?? '';
@@ -104,7 +104,7 @@ export class HostActivity {
     );
     const [OPERATOR, PYTHON, CALL] = [0, 1, 2];
     const hasLine = memoise((name) => PYTHON_LINE.test(trace.names[name] ?? ''));
-    // Older traces file ranges of the user's under the operators' category.
+    // Older traces put the user's ranges in the operators' category.
     const isRange = memoise((name) => /#/.test(trace.names[name] ?? ''));
     const isOperator = (slice: number): boolean =>
       kindOf(trace.category[slice]!) === OPERATOR && !isRange(trace.name[slice]!);

@@ -20,7 +20,7 @@ export interface IdleTime {
   readonly gaps: number;
 }
 
-/** Work that has been launched starts within this, unless something holds it back. */
+/** Launched work starts within this time, unless something holds it back. */
 const START_LATENCY_US = 30;
 /** How far the host's and the GPU's clocks may disagree. */
 const CLOCK_SKEW_US = 5;
@@ -74,10 +74,10 @@ function* gapsOf(trace: Trace, { work }: Device): Generator<Gap> {
 }
 
 /**
- * Each gap is explained by the work that ended it. Until that work's launch returned, the host was
- * late, and its thread shows why. After that, the work was queued and waiting on the GPU.
+ * Each gap is explained by the work that ended it. Until that work's launch returned, the host was late, and
+ * its thread shows why. After that, the work was queued and waiting on the GPU.
  *
- * It gives an answer for each set of ranges. A gap that lies within all of them is explained once.
+ * Returns an answer for each set of ranges. A gap that lies within all of them is explained once.
  */
 export function explainIdle(
   trace: Trace,
@@ -89,7 +89,7 @@ export function explainIdle(
   let { causes, sources } = common;
   const launchOf = (slice: number): number => (slice < 0 ? -1 : trace.launch[slice]!);
 
-  /** What the first of the threads that was doing anything was doing. */
+  /** Attributes a time range to the activity of the first thread that was busy at each moment. */
   function addSources(startUs: number, endUs: number, threads: readonly number[], first = 0): void {
     if (endUs <= startUs) return;
     const track = threads[first];
@@ -106,7 +106,8 @@ export function explainIdle(
 
   function addHostCauses(gap: Gap, late: TimeRange, track: number, otherwise: Cause): void {
     const synchronising = host.synchronising(track);
-    // A wait that drains the queue costs the host its lead, and the GPU idles for as long as that was.
+    // After a wait that drains the queue, the host is no longer ahead of the GPU. Idle time up to the length
+    // of that wait is attributed to it.
     let costEndsUs = -Infinity;
     synchronising.forEachIn(gap.startUs - CLOCK_SKEW_US, gap.startUs, (_from, _to, i) => {
       costEndsUs = gap.startUs + synchronising.ends[i]! - synchronising.starts[i]!;
@@ -120,7 +121,7 @@ export function explainIdle(
     };
     host.loadingInProcess(track).forEachIn(late.startUs, late.endUs, (fromUs, toUs) => {
       addUpTo(fromUs);
-      // Another thread's loading holds this one up only while this one has nothing to do.
+      // Another thread's loading delays this thread only while this thread has nothing to do.
       const part = { startUs: fromUs, endUs: toUs };
       const workingUs = Math.max(
         host.timeline(track).parts.coveredUs(part) - host.loading(track).coveredUs(part),
@@ -133,7 +134,10 @@ export function explainIdle(
     addUpTo(late.endUs);
   }
 
-  /** From when on work may have run in a gap, if the trace lacks some that was launched between its two sides. */
+  /**
+   * The time from which unrecorded work may have run in a gap, if the trace lacks work that was launched
+   * between the gap's two sides.
+   */
   function unrecordedFromUs({ previous, next, startUs, endUs }: Gap): number {
     const { lostLaunches, tracks, track } = trace;
     if (lostLaunches.length === 0) return Infinity;
@@ -170,7 +174,7 @@ export function explainIdle(
       addHostCauses(gap, { startUs, endUs: splitUs }, thread, launch < 0 ? 'unknown' : 'launch-bound');
     addSources(startUs, splitUs, threads);
     if (splitUs === endUs) return;
-    // With no sign of another stream, it may as well be another process's turn on the GPU.
+    // Without evidence of another stream, the delay could equally be another process's turn on the GPU.
     const hasOtherStream = changesStream || host.firstStreamWaitUs(trace.track[launch]!) < queuedAtUs;
     causes.add(
       !wasHeld ? 'between queued kernels' : hasOtherStream ? 'waiting on a stream' : 'unknown',

@@ -35,7 +35,7 @@ export class Intervals {
     }
   }
 
-  /** Every gap of a trace asks this several times, so it makes no closure. */
+  /** A binary search without a closure, because it runs several times for every gap of a trace. */
   private firstEndingAfter(timeUs: number): number {
     const { ends } = this;
     let low = 0;

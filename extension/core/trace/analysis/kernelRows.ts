@@ -9,14 +9,14 @@ export interface KernelRow {
   readonly fullName: string;
   readonly class: WorkClass;
   readonly calls: number;
-  /** Within the range. The other times are of whole calls. */
+  /** The time within the range. The other times are of whole calls. */
   readonly totalUs: number;
   readonly meanUs: number;
   readonly p20Us: number;
   readonly p50Us: number;
   readonly p80Us: number;
   readonly maxUs: number;
-  /** Of all rows' total. */
+  /** The row's share of the total of all rows. */
   readonly share: number;
 }
 
@@ -53,11 +53,11 @@ export function kernelRows(trace: Trace, work: Uint32Array, range: TimeRange): K
   return rows.sort((a, b) => b.totalUs - a.totalUs);
 }
 
-/** Real traces have far less than this in all their kernels' names. */
+/** In real traces, all the kernels' names together are far shorter than this. */
 const MAX_SENT_CHARACTERS = 2_000_000;
 const CUT_NAME_LENGTH = 200;
 
-/** A page's rows are copied on their way to it. Past a total length, the lighter rows' full names are cut. */
+/** Rows are copied to the page, so past a total length, the full names of the rows with less time are cut. */
 export function rowsForPage(rows: readonly KernelRow[]): KernelRow[] {
   let characters = 0;
   return rows.map((row) => {

@@ -2,13 +2,13 @@
 import { endOf, type Device, type TimeRange, type Trace } from '../model';
 
 export interface StepWork extends TimeRange {
-  /** What it launched, by start. */
+  /** The work that the step launched, by start time. */
   readonly work: Uint32Array;
 }
 
 /**
- * A step starts on the device once its mark has begun and the earlier work has ended. It ends once its
- * mark and its own work have. Steps that launched nothing there are left out.
+ * A step starts on the device once its mark has begun and the earlier work has ended. It ends once both its
+ * mark and its own work have ended. Steps that launched nothing on the device are left out.
  */
 export function stepWorkOf(trace: Trace, { work }: Device): StepWork[] {
   const found = new Map<number, { freeUs: number; own: number[]; endUs: number }>();

@@ -34,22 +34,22 @@ export interface DeviceSummary extends TimeRange {
   readonly name: string;
   /** The kernels, copies and memsets that touch the range, or that the step launched. */
   readonly events: number;
-  /** From the first start to the last end. */
+  /** The time from the first start to the last end. */
   readonly spanUs: number;
   readonly busyUs: number;
   /** Within `startUs` to `endUs`: the step or the selection, or else the span. */
   readonly idleUs: number;
-  /** Within a step: when only the work of other steps ran, which is neither its busy time nor idle. */
+  /** Within a step, the time when only other steps' work ran. It counts as neither busy nor idle. */
   readonly otherWorkUs: number;
   readonly utilization: number;
   readonly denominator: 'span' | 'selection' | 'step';
-  /** Without a selection, if any step launched work on it. */
+  /** Present if there is no selection, and some step launched work on the device. */
   readonly inSteps: StepsSummary | undefined;
   /** Busy time over the wall time of the same launches without a profiler. */
   readonly unprofiled: { wallUs: number; utilization: number } | undefined;
   readonly utilizationOverTime: number[];
   readonly matmulConvUs: number;
-  /** Each is a union, so classes that overlap add up to more than the busy time. */
+  /** Each class's time is a union of intervals, so overlapping classes add up to more than the busy time. */
   readonly classes: { class: WorkClass; us: number }[];
   /** Communication while no compute kernel ran. */
   readonly exposedCommunicationUs: number;

@@ -54,7 +54,7 @@ function placeSlices(
   const classOf = memoise((id) => 1 + CLASSES.indexOf(classify(texts[id] ?? '')));
   const ROLES: Role[] = ['kernel', 'copy', 'unmarked', 'other', 'async'];
 
-  // First each distinct thread, category and role, of which there are few.
+  // First find the distinct combinations of thread, category and role, of which there are few.
   const kinds = new Map<number, { index: number; thread: number; category: string; role: Role }>();
   const track = new Uint32Array(phase.length);
   for (let i = 0; i < phase.length; i++) {

@@ -9,7 +9,7 @@ export const CLOSE_OBJECT = 0x7d;
 export const OPEN_ARRAY = 0x5b;
 export const CLOSE_ARRAY = 0x5d;
 
-/** What a scan gives in place of a position. */
+/** The values that a scan returns instead of a position. */
 export const NEEDS_MORE = -1;
 export const MALFORMED = -2;
 

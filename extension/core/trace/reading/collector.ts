@@ -43,7 +43,10 @@ const [METADATA, COUNTER] = code('MC');
 
 export const LEFT_OUT = 0;
 
-/** About a day. Kineto has written kernels at time 0 among others timed from 1970. */
+/**
+ * Times further apart than this, about a day, are on different clocks. Kineto has written kernels at time 0
+ * among others timed from 1970.
+ */
 const FAR_US = 1e11;
 const UNTIMED = 'left out for a time of 0, far from all others';
 
@@ -61,7 +64,9 @@ for (const [phases, phase] of [
   for (const spelling of code(phases)) SLICE_PHASES[spelling] = phase;
 }
 
-/** Sorts events into columns as they are read. Nothing is matched up yet, since any order may come. */
+/**
+ * Sorts events into columns as they are read. Nothing is matched up yet, since events may come in any order.
+ */
 export class Collector implements EventSink {
   readonly slices = {
     startUs: new Column(Float64Array),
@@ -85,7 +90,7 @@ export class Collector implements EventSink {
   readonly counters = new Map<string, Counter>();
   /** By `process`, or by `process:thread`. */
   readonly metadata = new Map<string, Metadata>();
-  /** How many events were left out or changed, by the end of a sentence that says so. */
+  /** How many events were left out or changed, keyed by the end of the sentence that reports it. */
   readonly notes = new Map<string, number>();
 
   private readonly threadIndex = new Map<number, Map<number, number>>();
@@ -104,7 +109,7 @@ export class Collector implements EventSink {
     if (phase === METADATA) return this.acceptMetadata(event, bytes);
     if (phase === 0 || Number.isNaN(wholeUs))
       return this.note(`left out for want of a ${phase === 0 ? 'phase' : 'time'}`);
-    // Times since 1970 leave a double a quarter of a microsecond, so the first one is taken off.
+    // A double holds a time since 1970 only to a quarter of a microsecond, so the first time is subtracted.
     this.baseUs ??= wholeUs;
     if (wholeUs - this.baseUs > FAR_US && this.baseUs < FAR_US) this.moveBase(this.baseUs, wholeUs);
     if (wholeUs === 0 && this.baseUs > FAR_US) return this.note(UNTIMED);
@@ -117,7 +122,7 @@ export class Collector implements EventSink {
     else this.note(`left out for the phase "${String.fromCharCode(phase)}", which is not drawn`);
   }
 
-  /** The first events turn out to lie far from the trace's real clock. */
+  /** Changes the time base, when the first events turn out to lie far from the trace's real clock. */
   private moveBase(fromUs: number, toUs: number): void {
     const phase = this.slices.phase.view();
     this.slices.startUs.view().forEach((timeUs, i) => {

@@ -15,12 +15,15 @@ import { explainArray, explainObject, explainStart } from './otherFormats';
 import { decodeString, decodeUtf8 } from './names';
 
 export interface EventSink {
-  /** The scanner holds the event, which is at `offset` in the whole text and in `bytes` until the next one. */
+  /**
+   * The scanner holds the event's fields. The event is at `offset` in the whole text, and stays in `bytes`
+   * only until the next event.
+   */
   accept(event: EventScanner, bytes: Uint8Array, offset: number): void;
 }
 
 export interface DocumentFacts {
-  /** Every item of the event array. */
+  /** The number of items in the event array. */
   events: number;
   damaged: number;
   repaired: number;
@@ -36,7 +39,7 @@ const MAX_KEPT_BYTES = 1 << 20;
 const MAX_ITEMS_WITHOUT_PHASE = 1000;
 const SNIFF_BYTES = 512;
 
-/** Finds the events in a trace that arrives in chunks, holding no more than one of them. */
+/** Finds the events in a trace that arrives in chunks, without holding the text that it has passed. */
 export class DocumentReader {
   private readonly facts: DocumentFacts = {
     events: 0,
@@ -51,7 +54,7 @@ export class DocumentReader {
   private end = 0;
   /** Where `bytes` starts in the whole text. */
   private base = 0;
-  /** An unfinished item is tried again only when this many bytes wait, which keeps the work linear. */
+  /** An unfinished item is retried only when this many bytes have arrived, which keeps the work linear. */
   private retryBytes = 0;
   private state: 'start' | 'key' | 'value' | 'skip' | 'events' | 'resync' | 'done' = 'start';
   private isBare = false;
@@ -103,7 +106,7 @@ export class DocumentReader {
     }
   }
 
-  /** False at the end of what has arrived. */
+  /** Skips commas and white space. Returns false at the end of the bytes that have arrived. */
   private skipSeparators(): boolean {
     const { bytes } = this;
     let i = this.at;
@@ -211,7 +214,7 @@ export class DocumentReader {
     if (!this.hasPhase) this.checkForPhase(after);
     if (after === MALFORMED) {
       facts.damaged++;
-      // An item such as `null` has a clear end, and anything else has not.
+      // A bare word such as `null` can be skipped. Anything else has no clear end, and needs a resync.
       const word = /^[\w.+-]+(?=\s*[,\]])/.exec(
         decodeUtf8(bytes.subarray(at, Math.min(at + 64, this.end))),
       )?.[0];
@@ -225,7 +228,7 @@ export class DocumentReader {
     return true;
   }
 
-  /** An array of something else is refused early, however long it is. */
+  /** Refuses an array whose first items are not events, without reading all of it. */
   private checkForPhase(after: number): void {
     this.hasPhase = after >= 0 && this.scanner.phase !== 0;
     if (after >= 0 && this.scanner.isEmpty) return;

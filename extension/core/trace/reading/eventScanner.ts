@@ -46,11 +46,14 @@ export class EventScanner {
   category = 0;
   process = 0;
   thread = 0;
-  /** Apart, because together they can be more than a double holds. NaN when there is no time. */
+  /**
+   * The whole and the fractional time are kept apart, since their sum may not fit a double. NaN if there is
+   * no time.
+   */
   wholeUs = NaN;
   fractionUs = 0;
   durationUs = NaN;
-  /** A plain number as itself, and any other id as minus its name's number. */
+  /** A numeric id is stored as it is, and any other id as the negated number of its name. */
   id = NaN;
   bindsToEnclosing = false;
   correlation = NaN;
@@ -168,7 +171,10 @@ export class EventScanner {
     return NEEDS_MORE;
   }
 
-  /** Producers that escape nothing leave quotes and backslashes in names. What follows tells the real end. */
+  /**
+   * Finds the end of a string. Producers that escape nothing leave quotes and backslashes in names, so in
+   * lenient mode the text after a quote decides whether it is the end.
+   */
   private stringEnd(from: number, follows: RegExp): number {
     if (!this.lenient) return this.strictStringEnd(from);
     const { bytes, end } = this;
@@ -176,7 +182,7 @@ export class EventScanner {
       if (i + LOOKAHEAD_BYTES > end && !this.isFinal) break;
       const next = decodeUtf8(bytes.subarray(i + 1, Math.min(i + LOOKAHEAD_BYTES, end)));
       if (follows.test(next)) return i;
-      // The next event's phase: this one's end was lost.
+      // This is the next event's phase, so the end of the current event was lost.
       if (/^ph"\s*:/.test(next)) return MALFORMED;
     }
     return NEEDS_MORE;
@@ -201,7 +207,7 @@ export class EventScanner {
         if (isArgs && depth === 1 && next === COLON && (to - from === 11 || to - from === 14))
           this.readCorrelation(from, to, i + 1);
       } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
-        // In an object, a value without a key is the next event: this one's end was lost.
+        // In an object, a value without a key is the next event, so the end of the current event was lost.
         if (depth > 0 && this.openers[depth] === OPEN_OBJECT && !this.followsColon(i - 1)) return MALFORMED;
         this.openers[depth + 1] = byte;
         if (++depth > MAX_NESTING) throw pastLimit(`JSON nested over ${MAX_NESTING} deep`);

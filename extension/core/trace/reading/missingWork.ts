@@ -12,7 +12,10 @@ export interface Launches {
   readonly lost: Uint32Array;
 }
 
-/** A launch in a graph's capture runs nothing. `calls` are the beginnings and ends, by start. */
+/**
+ * The ranges in which graphs were captured, where a launch runs nothing. `calls` are the calls that begin and
+ * end them, by start time.
+ */
 function capturesOf(
   layout: Layout,
   calls: readonly number[],
@@ -70,7 +73,7 @@ export function findLaunches(layout: Layout, launch: Int32Array, correlation: Fl
       (marks.length === 0 || !isCaptured(startUs[call]!)),
   );
   const lost = launches.filter((call) => launchers[call] === 0 && !ids.has(correlation[call]!));
-  // Where work says nothing of its launch, it may well be that of these.
+  // If enough work has no link to any launch, it may belong to these launches, so none counts as lost.
   return {
     count: launches.length,
     lost: Uint32Array.from(2 * untiedCount >= lost.length ? [] : lost.sort(byStart)),

@@ -1,6 +1,6 @@
 import { MAX_NAMES, pastLimit } from '../limits';
 
-// Every host has it, but the language's own typings do not.
+// Every JavaScript runtime has `TextDecoder`, but the language's own typings do not.
 declare const TextDecoder: new (
   label: string,
   options: { ignoreBOM: boolean },
@@ -15,7 +15,10 @@ export function decodeUtf8(bytes: Uint8Array): string {
 const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
 const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 
-/** The text of a JSON string's inside. With any bad escape, as in a Windows path, none is one. */
+/**
+ * Decodes the contents of a JSON string. If any escape is invalid, as in a Windows path, nothing is
+ * unescaped.
+ */
 export function decodeString(bytes: Uint8Array): string {
   const text = decodeUtf8(bytes);
   if (!text.includes('\\') || text.replace(ESCAPE, '').includes('\\')) return text;
@@ -35,7 +38,7 @@ interface Entry {
   readonly next: Entry | undefined;
 }
 
-/** The bytes of a longer text are kept only once it has come twice, since many come only once. */
+/** The bytes of a longer text are kept only on its second occurrence, since many occur only once. */
 const MAX_BYTES_KEPT_AT_ONCE = 512;
 /** Once this much is kept, further long texts are decoded each time that they come. */
 const MAX_KEPT_BYTES = 8 << 20;
@@ -88,7 +91,7 @@ export class Names {
     let hash = tail + length;
     for (let i = 0; i < words; i++)
       hash = Math.imul((hash ^ (hash >>> 15)) + view.getInt32(start + 4 * i, true), 0x9e3779b1);
-    // Small enough to stay an unboxed key.
+    // The hash is kept small enough for V8 to use it as an unboxed key.
     hash = (hash ^ (hash >>> 16)) & 0x3fffffff;
 
     const first = this.byHash.get(hash);
@@ -103,7 +106,8 @@ export class Names {
     const id = this.ofText(decodeString(buffer.subarray(start, end)));
     const isWorthKeeping =
       length <= MAX_BYTES_KEPT_AT_ONCE || (id < known && this.keptBytes < MAX_KEPT_BYTES);
-    // Past a few, texts with one hash are decoded each time, and not searched through.
+    // At most eight texts are kept for one hash. Further ones are decoded each time, to keep the search
+    // short.
     if (isWorthKeeping && tried < 8) {
       if (length > MAX_BYTES_KEPT_AT_ONCE) this.keptBytes += length;
       const stored = new Int32Array(words);

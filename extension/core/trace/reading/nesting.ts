@@ -5,8 +5,8 @@ import { endOf, groupBy, sortIndices, type Layout } from '../model';
 const ROUNDING_US = 0.002;
 
 /**
- * Sorts a track's slices, and gives each its parent and depth. One that only partly overlaps
- * another is not its child, and takes the next free row. Returns the rows.
+ * Sorts a track's slices, and gives each its parent and depth. A slice that only partly overlaps another is
+ * not its child, and takes the next free row. Returns the rows.
  */
 export function nest(
   slices: Uint32Array,
@@ -14,7 +14,7 @@ export function nest(
 ): Uint32Array[] {
   const { startUs, durationUs, parent, depth } = layout;
   sortIndices(slices, (a, b) => startUs[a]! - startUs[b]! || durationUs[b]! - durationUs[a]!);
-  // The latest slice of each row. A slice that is still open is always the latest of its own.
+  // The latest slice of each row. A slice that is still open is always the latest of its row.
   const latest: number[] = [];
   let reached = -1;
   for (let i = 0; i < slices.length; i++) {

@@ -6,9 +6,9 @@ export interface Place {
   readonly group: string;
   readonly label: string;
   readonly kind: Track['kind'];
-  /** For GPU work: what tells its device from others. */
+  /** For GPU work, the key that identifies its device. */
   readonly device: string | undefined;
-  /** Tracks are shown in the order of these. */
+  /** The key that tracks are sorted by. */
   readonly order: readonly (number | string)[];
 }
 
@@ -32,7 +32,7 @@ function unmarkedDevice(processName: string, threadName: string, process: number
   // The converters of Nsight Systems' reports write these.
   const number = /^Device (\d+)$/.exec(processName)?.[1];
   if (number !== undefined) return /^Stream \d/.test(threadName) ? `GPU ${number}` : undefined;
-  // XLA repeats the streams' work in rows such as "XLA Ops". The other is ROCm's rpd.
+  // XLA repeats the streams' work in rows such as "XLA Ops". The second pattern is for ROCm's rpd.
   const isWork = /\/device:GPU:\d+(?!\S)/.test(processName)
     ? threadName.startsWith('Stream')
     : /^GPU ?\d+$/.test(processName);
@@ -89,7 +89,7 @@ export class Places {
     };
   }
 
-  /** `gpuProcesses` are those with work, whose other rows go right under it. */
+  /** `gpuProcesses` are the processes with GPU work. Their other rows go right below that work. */
   of(threadIndex: number, role: Role, category: string, gpuProcesses: ReadonlySet<number>): Place {
     const { process = 0, thread = 0 } = this.collector.threads[threadIndex] ?? {};
     const { name: threadName = '', sortIndex = 0 } = this.metadata(`${process}:${thread}`);

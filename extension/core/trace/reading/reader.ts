@@ -20,12 +20,14 @@ function parseKept<Value>(text: string | undefined, schema: z.ZodMiniType<Value>
   try {
     return schema.parse(JSON.parse(text ?? ''));
   } catch {
-    // These are extras, which a trace need not have.
+    // These values are optional, so a malformed one is ignored.
     return undefined;
   }
 }
 
-/** Turns the chunks of a Chrome trace's text into a `Trace`. What is none throws a `Failure`. */
+/**
+ * Turns the chunks of a Chrome trace's text into a `Trace`. Throws a `Failure` for any other kind of file.
+ */
 export class TraceReader {
   private readonly collector = new Collector(new Names());
   private readonly document = new DocumentReader(new EventScanner(this.collector.names), this.collector);

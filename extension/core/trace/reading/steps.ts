@@ -32,7 +32,10 @@ function findMarks(layout: Layout): Mark[] {
   return marks.sort((a, b) => a.startUs - b.startUs);
 }
 
-/** For each slice of GPU work, the index of the mark that its launch lies in. And for each mark, when all that ends. */
+/**
+ * Returns, for each slice of GPU work, the index of the mark that its launch lies in, and for each mark, when
+ * its work ends.
+ */
 function assignWork(
   layout: Layout,
   launch: Int32Array,
@@ -44,7 +47,7 @@ function assignWork(
   const byGroup = groupBy(all, (i) => marks[i]!.group);
   const ofTrack = layout.tracks.map(({ group }) => byGroup.get(group));
   const ofOthers = byGroup.size === 1 ? all : [];
-  // Most work has the mark of the work before it, so the last answer is kept with the times that it holds for.
+  // Most work has the same mark as the work before it, so the last answer is cached with its time range.
   let known = { among: ofOthers, index: -1, startUs: 0, endUs: 0 };
   const around = (among: number[], timeUs: number): number => {
     if (among === known.among && timeUs >= known.startUs && timeUs < known.endUs) return known.index;
@@ -58,7 +61,8 @@ function assignWork(
 
   for (const [track, { kind, slices }] of layout.tracks.entries()) {
     if (kind !== 'work' || marks.length === 0) continue;
-    // XLA marks its steps on the device, where the work's own time decides. So it does without any launch.
+    // XLA marks its steps on the device, so work is assigned by its own time. The same is done if no work has
+    // a launch.
     const onDevice = ofTrack[track];
     const goesByTime = onDevice !== undefined || slices.every((slice) => launch[slice]! < 0);
     let last = -1;

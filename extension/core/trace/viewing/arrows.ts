@@ -1,7 +1,7 @@
 import type { Anchor, Boxes } from '../../protocol/trace';
 import { endOf, type TimeRange, type Trace } from '../model';
 
-/** More than these would hide the slices. */
+/** More arrows than this would hide the slices. */
 const MAX_ARROWS = 60;
 
 function isWithin(trace: Trace, slice: number, outer: number): boolean {

@@ -17,7 +17,7 @@ function bucketEnd(
   // Buckets lie on a fixed grid, so that panning does not make the boxes shimmer.
   const endUs = (Math.floor(startUs[row[first]!]! / bucketUs) + 1) * bucketUs;
   const end = first + 1 + firstWhere(row.length - first - 1, (i) => startUs[row[first + 1 + i]!]! >= endUs);
-  // Only the last can be large, since it would push any other out of the bucket.
+  // Only the last slice can be large, since a large one would push later slices out of the bucket.
   return end > first + 1 && durationUs[row[end - 1]!]! >= bucketUs ? end - 1 : end;
 }
 
@@ -28,7 +28,9 @@ const KINDS = 1 + CLASSES.length;
 class BucketTotals {
   busyUs = 0;
   isMatch = false;
-  /** The longest slice of the class with most time. Where a search has matches, only those compete. */
+  /**
+   * The longest slice of the class with the most time. If a search has matches, only matches are considered.
+   */
   representative = 0;
   /** These three have an entry for each kind, and then one for each kind's matches. */
   private readonly totalUs = new Float64Array(2 * KINDS);

@@ -27,7 +27,7 @@ class Tree {
 
   constructor(private readonly trace: Trace) {}
 
-  /** Counts a slice into the child of `parent` that has its name. A root's parent is -1. */
+  /** Adds a slice to the child of `parent` that has the same name. A root's parent is -1. */
   count(parent: number, slice: number, track: number): number {
     const { names, name, workClass, tracks } = this.trace;
     const owner = parent < 0 ? track : tracks.length + parent;
@@ -60,7 +60,7 @@ export function merge(
   selection: Selection = { startUs: 0, endUs: trace.endUs },
 ): Merged {
   const { step } = selection;
-  // A step is its own mark on the host, and the work that it launched on the GPU.
+  // On the host a step covers its mark, and on the GPU the work that it launched.
   const range = trace.steps[step ?? -1] ?? selection;
   const tree = new Tree(trace);
   const insideUs = (slice: number): number =>

@@ -21,9 +21,9 @@ export const placeSchema = z.object({
   chart: chartKindSchema,
   charts: z.partialRecord(chartKindSchema, chartPlaceSchema),
   range: z.optional(rangeSchema),
-  /** The label of the step that `range` is, since a rerun moves a step and may change its index. */
+  /** The label of the selected step, if `range` is a step. A rerun moves a step and may change its index. */
   step: z.optional(z.string()),
-  /** The device that was chosen, and the label of the step during which it was. */
+  /** The chosen device, and the label of the step that was selected when it was chosen. */
   device: z.optional(z.object({ name: z.string(), step: z.optional(z.string()) })),
   search: z.string().check(z.maxLength(5000)),
   exact: z.optional(exactSchema),
@@ -36,7 +36,7 @@ export const CHART_START: ChartPlace = { scrollPx: 0, folded: [] };
 export interface CarriedPlace {
   readonly place: Place;
   readonly selection: Selection | undefined;
-  /** Says so, if the trace no longer has the step or the range. */
+  /** A message for the user, if the trace no longer has the step or the range. */
   readonly loss: string | undefined;
 }
 
@@ -77,7 +77,7 @@ export function carryOver(saved: Place, outline: Outline): CarriedPlace {
         : followsStep && zoom && range && selection
           ? following(zoom, range, selection)
           : zoom,
-      // Among another number of events, the same index is another event.
+      // If the number of events has changed, the same index means another event.
       selected: saved.events === outline.events ? own.selected : undefined,
     };
   }
@@ -91,8 +91,8 @@ export function carryOver(saved: Place, outline: Outline): CarriedPlace {
 }
 
 /**
- * The index of the device to show. In a step that gave the chosen one no work it is the first that has some,
- * unless the user chose it during that very step.
+ * The index of the device to show. If the chosen device has no work in the step, the first device with work
+ * is shown, unless the user made the choice during that step.
  */
 export function deviceToShow(
   devices: readonly { name: string; events: number }[],

@@ -21,7 +21,8 @@ export interface Matches {
 
 /** A text is looked for in any case, in the full name and in the label. */
 function matchNames(trace: Trace, labels: Labels, { search, exact }: SearchTerms): Uint8Array {
-  // A kernel goes by its shown name, which is distinct, since the page may not have all of its full name.
+  // A kernel is matched by its shown name, which is unique, since the page may have only part of its full
+  // name.
   if (exact)
     return Uint8Array.from(trace.names, (name, id) =>
       Number((exact.device === undefined ? name : labels.ofWork(id)) === exact.name),
@@ -35,7 +36,7 @@ function matchNames(trace: Trace, labels: Labels, { search, exact }: SearchTerms
   );
 }
 
-/** A step is its mark on the host, and its own work on a device, along with the annotations over that work. */
+/** A step covers its mark on the host, and on a device its own work and the annotations over that work. */
 function scopeOf(trace: Trace, selection: Selection): Matches['isInScope'] {
   const { step } = selection;
   const mark = trace.steps[step ?? -1];
@@ -85,7 +86,7 @@ export function matchesOf(
   };
 }
 
-/** The match that follows a slice in time, or precedes it, going round at the ends. */
+/** The next or previous match in time from a slice, wrapping round at the ends. */
 export function findMatch(
   layout: Layout,
   { names, isInScope }: Matches,
