@@ -33,7 +33,7 @@ _MODULES = {"torch": "torch", "triton": "triton", "tl": "triton.language"}
 class Call:
     run: Callable[[], object]
     text: str
-    # The values that it is given, by name.
+    # The values that the call is given, by name.
     inputs: dict[str, Any]
     variables: Json = field(default_factory=dict)
     # Present when the call is one launch and nothing else. Its owner keeps the launch's memory alive.
@@ -41,7 +41,7 @@ class Call:
     owner: object = None
     reference: Callable[[], object] | None = None
     reference_inputs: dict[str, Any] = field(default_factory=dict)
-    # These are given the call's result.
+    # `output` and `metrics` are called with the call's result.
     output: Callable[[object], object] | None = None
     metrics: Callable[[object], dict[str, object]] = lambda _: {}
     options: Json = field(default_factory=dict)
@@ -65,7 +65,7 @@ def _allocate_scratch(size: int, _alignment: int, _stream: object) -> torch.Tens
 def _call_of_launch(launch: Launch, owner: object = None) -> Call:
     import triton
 
-    # The code that would have set one does not run again.
+    # The user's code that would have set Triton's allocator does not run again.
     if hasattr(triton, "set_allocator"):
         triton.set_allocator(_allocate_scratch)
     arguments = launch.arguments
@@ -78,7 +78,7 @@ def _is_uninitialised(value: ast.AST) -> bool:
 
 
 def _uninitialised_arguments(written: ast.Call, launch: Launch) -> list[object]:
-    # What follows a `*` has no known place.
+    # Arguments after a `*` have no known position.
     placed = itertools.takewhile(lambda each: not isinstance(each, ast.Starred), written.args)
     named = [(each.value, launch.kwargs.get(each.arg or "")) for each in written.keywords]
     return [value for node, value in (*zip(placed, launch.args), *named) if _is_uninitialised(node)]
@@ -146,7 +146,10 @@ class Case:
         return eval(self.annotation.compiled(statement.value), {"result": result, **self.namespace})
 
     def _share(self, arguments: dict[str, Any]) -> None:
-        """Lets the annotation name a launch's arguments. They hide the module's names from it alone."""
+        """Lets the annotation name a launch's arguments.
+
+        They hide the module's names only from the annotation.
+        """
         launch = self.annotation.launch
         own = launch.reads.union(*(each.binds for each in self.annotation.setup)) if launch else set()
         self.namespace = self.namespace | {name: arguments[name] for name in arguments.keys() - own}
@@ -198,7 +201,7 @@ class Case:
         return _call_of_launch(launch, owner)
 
     def call(self, poison: Callable[[object], None]) -> Call:
-        """`poison` is given what the annotation makes with `empty`, so that it is seen to be written."""
+        """`poison` is called on what the annotation makes with `empty`, so that writes are detected."""
         annotation, point = self.annotation, self._plan.get("point")
         own_point = point[3:] if point and self._report else point
         self.namespace["sweep"] = Points(annotation, self.namespace).values_at(own_point).__getitem__

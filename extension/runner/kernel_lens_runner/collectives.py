@@ -38,7 +38,7 @@ def install() -> None:
         raise _refusal(f"torch.distributed.{name}")
 
     def initialise(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        # It would wait for the others.
+        # With more than one rank, the call would wait for the other processes.
         if int(kwargs.get("world_size", args[3] if len(args) > 3 else os.environ.get("WORLD_SIZE", 2))) != 1:
             raise _refusal("torch.distributed.init_process_group")
         return None if distributed.is_initialized() else original(*args, **kwargs)

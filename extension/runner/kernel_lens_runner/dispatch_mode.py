@@ -21,7 +21,7 @@ _GUARDS_KNOW_SWITCH = hasattr(torch._C._dynamo.guards, "set_is_in_mode_without_i
 
 
 class CompileSafeMode(TorchDispatchMode):
-    """It sees the operators that compiled code calls, and none of those that were fused."""
+    """A mode that sees the operators that compiled code calls, but none of those that were fused."""
 
     supports_higher_order_operators = True
 
@@ -43,7 +43,7 @@ def _hide_modes_from_dynamo() -> None:
     eval_frame, core = sys.modules["torch._dynamo.eval_frame"], torch._C
     original, of_thread = core._dynamo.eval_frame.set_eval_frame, threading.local()
 
-    # It calls no Python function, since Dynamo would try to compile that.
+    # This must call no Python function, since Dynamo would try to compile that.
     def set_eval_frame(callback: Any) -> Any:
         prior = original(callback)
         hidden = vars(of_thread).setdefault("hidden", [])
@@ -56,12 +56,13 @@ def _hide_modes_from_dynamo() -> None:
         return prior
 
     eval_frame.skip_code(set_eval_frame.__code__)
-    # PyTorch 2.5 looks it up in the native module on each call, and the others keep a name of their own.
+    # PyTorch 2.5 looks the function up in the native module on each call. Other versions keep their own
+    # reference.
     for owner in (eval_frame, core._dynamo.eval_frame):
         vars(owner)["set_eval_frame"] = set_eval_frame
 
 
 def install() -> None:
-    """It lasts as long as the process."""
+    """The patch lasts as long as the process."""
     if not _GUARDS_KNOW_SWITCH:
         after_import("torch._dynamo", _hide_modes_from_dynamo)

@@ -14,12 +14,12 @@ _POLL_SECONDS = 0.025
 
 class Turns:
     def __init__(self, gpu: Gpu, on_wait: Callable[[str], None]) -> None:
-        """`on_wait` is given the lock's holder again and again, for as long as a wait lasts."""
+        """`on_wait` is called repeatedly with the lock's holder, for as long as a wait lasts."""
         self._gpu, self._on_wait = gpu, on_wait
         self._use = Use.RESTING
         self._is_waiting = False
         signal.signal(signal.SIGURG, self._pause)
-        # A library's system calls then go on after the signal, and do not fail.
+        # Restart a library's system calls after the signal, so that they do not fail.
         signal.siginterrupt(signal.SIGURG, False)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Sees and steers Triton's launches. Without Triton, it has nothing to do."""
+"""Intercepts and changes Triton's launches. It does nothing if Triton is not installed."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_f
 
 
 def layers_of(kernel: Any) -> Iterator[Any]:
-    """Its autotuner and heuristics, and last the function that is compiled."""
+    """Yields a kernel's autotuner and heuristics, and last the function that is compiled."""
     while not inspect.isfunction(kernel):
         yield kernel
         kernel = kernel.fn
@@ -50,7 +50,7 @@ class Target:
 
 @dataclass
 class Launch:
-    """As the user's code makes it, before any autotuner."""
+    """A launch as the user's code makes it, before any autotuner changes it."""
 
     kernel: Any
     grid: Any
@@ -70,14 +70,17 @@ class Launch:
 
 
 class Found(Stop):
-    """Its traceback keeps the frames alive, and with them what the arguments only point to."""
+    """Stops the code at a launch.
+
+    The traceback keeps the frames alive, and so the memory that arguments point to.
+    """
 
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
 
 
 def _follows_meta(grid: Any) -> bool:
-    """A function that looks at its argument fails on an empty one."""
+    """Whether the grid depends on `meta`. A grid function that reads its argument fails on an empty one."""
     try:
         if callable(grid):
             grid({})
@@ -93,7 +96,7 @@ class Meta:
     values: Mapping[str, object]
     target: Target | None
     used: set[str] = field(default_factory=set)
-    # Changed although the grid is fixed.
+    # The names that were overridden although the grid is fixed and cannot adapt to them.
     ignored_by_grid: set[str] = field(default_factory=set)
     _tuned: dict[int, tuple[Any, Any]] = field(default_factory=dict)
 
@@ -107,7 +110,11 @@ class Meta:
         }
 
     def apply(self, launch: Launch, is_innermost: bool) -> Launch:
-        """Further out it only replaces, since an autotuner refuses a value that it sets itself."""
+        """Overrides the launch's values.
+
+        In an outer layer only given values are replaced, since an autotuner refuses a value that it sets
+        itself.
+        """
         given = launch.arguments
         values = {
             name: value for name, value in self.of(launch.kernel).items() if is_innermost or name in given
@@ -129,7 +136,7 @@ class Meta:
         return Launch(launch.kernel, launch.grid, args, kwargs)
 
     def tuner_for(self, tuner: Any) -> Any:
-        """A copy that tunes only the rest, so that its configurations' own hooks see the new values."""
+        """A copy of the autotuner with the overrides in its configurations, where their hooks see them."""
         if id(tuner) not in self._tuned:
             values, narrowed = self.of(tuner), copy.copy(tuner)
             configs = [copy.copy(config) for config in tuner.configs]
@@ -144,7 +151,10 @@ class Meta:
 
 @contextmanager
 def _timing_with(tuner: Any, timer: Callable[..., list[float]]) -> Iterator[None]:
-    """An autotuner has a timer of its own, except in Triton 3.1, which takes one of two from its module."""
+    """Replaces an autotuner's timer.
+
+    Each has its own, except in Triton 3.1, where the module has two to choose from.
+    """
     from triton.runtime import autotuner
 
     with replacing(tuner, do_bench=timer, use_cuda_graph=False), replacing(autotuner, do_bench=timer):
@@ -156,15 +166,16 @@ Handler = Callable[[Launch, Callable[[], Any]], Any]
 
 class Hooks:
     def __init__(self) -> None:
-        # Gets each launch of the user's, and a function that carries it out.
+        # Is called with each of the user's launches, and a function that carries the launch out.
         self.handler: Handler | None = None
         self.meta: Meta | None = None
-        # Compiles in place of launching.
+        # Whether kernels are only compiled, and not launched.
         self.compiles_only = False
-        # Takes the first configuration that works, or the one that is named for the kernel.
+        # Whether an autotuner takes the first configuration that works, or the one in `choices`, without
+        # timing.
         self.is_hasty = False
         self.choices: Mapping[str, str] = {}
-        # What reached the compiled function last, and how it was tuned.
+        # The last launch that reached the compiled function, and how it was tuned.
         self.innermost: Launch | None = None
         self.tuned: tuple[str, int] | None = None
         self.depth = 0
@@ -176,7 +187,7 @@ class Hooks:
             from triton.runtime import autotuner, jit
         except ImportError:
             return
-        # Only its launches are refused, since PyTorch's operators do not need it.
+        # An unsupported Triton is refused only at a launch, since PyTorch's operators do not need it.
         if refusal := refusal_of("Triton", triton.__version__):
 
             def refuse(*_: object) -> None:
@@ -217,7 +228,7 @@ class Hooks:
         )
         self._has_choice = False
         if self.is_hasty:
-            # Its choice must not be kept on disk as the best.
+            # An untimed choice must not be cached on disk as the best one.
             tuner.cache_results = False
         compiled = original(tuner, *launch.args, grid=launch.grid, warmup=False, **launch.kwargs)
         if self.handler:

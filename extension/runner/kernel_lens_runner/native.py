@@ -109,7 +109,7 @@ class Sample(c.Structure):
 
 
 def _known_fields(structure: c.Structure) -> Json:
-    """Without those that the core left empty or at -1."""
+    """A structure's fields, without those that the core left empty or at -1."""
     values = {field[0]: getattr(structure, field[0]) for field in structure._fields_}
     return {
         name: value.decode() if isinstance(value, bytes) else value
@@ -140,7 +140,7 @@ class Gpu:
         raise raised or NativeError(code.decode(), message.decode())
 
     def work(self, run: Callable[[], object]) -> Work:
-        """What `run` raises cannot pass through C, so `call` raises it afterwards."""
+        """Wraps `run` as a callback. An exception cannot pass through C, so `call` raises it afterwards."""
 
         def enqueue(_context: int, _stream: int) -> int:
             try:
@@ -192,7 +192,10 @@ class Gpu:
         return survey
 
     def digests_at_once(self, regions: Sequence[Region]) -> list[int]:
-        """Waits for every stream first. It keeps Python's lock, so no other thread queues work meanwhile."""
+        """Waits for every stream, then digests the regions.
+
+        It holds the GIL, so no other thread queues work meanwhile.
+        """
         usual, self._library = self._library, self._locking_library
         try:
             self.synchronize()
@@ -226,7 +229,7 @@ class Gpu:
 class Timer:
     def __init__(self, gpu: Gpu, runs: Sequence[Callable[[], object]], buffers: Sequence[Buffer]) -> None:
         self._gpu = gpu
-        # The core keeps the callbacks' addresses.
+        # The core keeps the callbacks' addresses, so the callbacks must stay alive.
         self._works = [gpu.work(run) for run in runs]
         self._handle = c.c_void_p()
         works = ((Work * len(runs))(*self._works), c.c_size_t(len(runs)))

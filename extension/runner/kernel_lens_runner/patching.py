@@ -30,7 +30,7 @@ def wrapping(owner: object, name: str, wrapper: Callable[..., Any]) -> Iterator[
 
 
 def answer_with(owner: object, answers: Mapping[str, object]) -> None:
-    """Replaces each named function with one that gives its answer, whatever the arguments."""
+    """Replaces each named function with one that returns a fixed answer, whatever the arguments."""
     for name, answer in answers.items():
         setattr(owner, name, lambda *_, answer=answer, **__: answer)
 

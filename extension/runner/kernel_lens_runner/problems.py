@@ -36,7 +36,7 @@ class NativeError(Exception):
 
 
 class Stop(BaseException):
-    """Leaves the user's code once it has shown what was looked for. `except Exception` lets it by."""
+    """Leaves the user's code once the goal is reached. `except Exception` does not catch it."""
 
 
 @cache
@@ -52,7 +52,7 @@ def is_own(path: str) -> bool:
 
 
 def own_places(frames: Iterable[traceback.FrameSummary], subject: str = "") -> list[Json]:
-    """Innermost first."""
+    """The frames' places in the user's files, innermost first."""
     return [
         {"file": frame.filename, "line": frame.lineno or 1}
         for frame in reversed(list(frames))
@@ -61,7 +61,7 @@ def own_places(frames: Iterable[traceback.FrameSummary], subject: str = "") -> l
 
 
 def _place_in_kernel(error: BaseException) -> Json | None:
-    """Triton counts lines from a kernel's `def`, and names no file."""
+    """Finds a Triton error's place. Triton counts lines from a kernel's `def`, and names no file."""
     source, node = getattr(error, "src", None), getattr(error, "node", None)
     if not isinstance(source, str) or not hasattr(node, "lineno"):
         return None

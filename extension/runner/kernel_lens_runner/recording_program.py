@@ -1,6 +1,6 @@
 """Inside a user's program: records it with torch.profiler, so that its operators show.
 
-It serves the same request as native/inject/tracing.cpp, which leaves such a process to it.
+It serves the same request as native/inject/tracing.cpp, which does not record such a process.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ class _Recorder:
         self._to_skip = int(_requested("SKIP") or 0)
 
     def _after(self, seconds: float, action: Callable[[], None]) -> None:
-        """The profiler must be started and stopped by one thread, which a signal makes the main one."""
+        """Runs `action` from a signal handler, since one thread must both start and stop the profiler."""
         signal.signal(signal.SIGALRM, lambda *_: action())
         signal.setitimer(signal.ITIMER_REAL, seconds)
 
@@ -69,12 +69,12 @@ class _Recorder:
         os.remove(_path(".part"))
 
     def finish(self) -> None:
-        """What was asked for is recorded, and the program may be ended."""
+        """Stops recording, and tells the engine that it may end the program."""
         self.stop()
         open(os.path.join(_requested("FOLDER"), "over"), "w").close()
 
     def enter(self, name: object) -> bool:
-        """Says whether this is the scope to record, and if so starts."""
+        """Returns whether this is the scope to record, and starts recording if so."""
         if name != _requested("SCOPE") or (_requested("DELAY") and time.monotonic() < self._earliest):
             return False
         self._to_skip -= 1
@@ -98,7 +98,7 @@ def _watch_scopes(torch: Any, recorder: _Recorder) -> None:
             recorder.finish()
         return result
 
-    # The profiler has no NVTX ranges, so each also becomes a scope of its own.
+    # The profiler does not record NVTX ranges, so each range also opens a profiler scope.
     def push(original: Callable[..., Any], name: str) -> Any:
         ranges.append(torch.profiler.record_function(name).__enter__())
         return original(name)
@@ -125,7 +125,8 @@ def _record() -> None:
     os.register_at_fork(after_in_child=_claim)
     recorder = _Recorder(torch)
     _watch_scopes(torch, recorder)
-    # Not before the program starts CUDA itself: a launcher never does, and others first choose their GPU.
+    # Wait until the program starts CUDA itself. A launcher never does, and other programs first choose their
+    # GPU.
     torch.cuda._lazy_call(recorder.on_cuda)
     atexit.register(recorder.stop)
 

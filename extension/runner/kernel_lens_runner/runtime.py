@@ -27,7 +27,7 @@ from .observing.watch import Watch
 from .problems import Problem
 from .wire import Json, present
 
-# Below this, cached memory is kept for the next call.
+# Cached GPU memory is kept for the next call if there is less than this.
 _KEPT_BYTES = 1 << 30
 
 
@@ -62,7 +62,7 @@ class Runtime:
         self._is_anew = False
         self._buffers: list[Json] = []
         self._has_profiled = False
-        # Collections then look only at what the user's code has made.
+        # Garbage collections then scan only the objects that the user's code has made.
         gc.freeze()
 
     def versions(self) -> Json:
@@ -72,8 +72,8 @@ class Runtime:
 
     def _open_case(self, plan: Json) -> Case:
         self._close_case()
-        # It would remember the earlier shapes, and compile for any shape from the second on.
-        # Resetting imports Inductor, which takes seconds, so it waits until something was compiled.
+        # Reset `torch.compile`, which would remember the earlier shapes and then compile for dynamic ones.
+        # Resetting imports Inductor, which takes seconds, so it is done only once something was compiled.
         if getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("stats"):
             torch.compiler.reset()
         hooks.choices = plan.get("choices", {})
@@ -93,7 +93,8 @@ class Runtime:
             self._call = call = Watch(None, case.target).run(lambda: case.call(lambda _: None))
         else:
             poison_free_memory(gpu)
-            # Backward runs on its forward's stream, and the default one cannot be captured.
+            # A backward pass runs on its forward pass's stream, and the default stream cannot be captured in
+            # a graph.
             stream = torch.cuda.Stream() if for_graph else None
             with torch.cuda.stream(stream):
                 call = case.call(lambda value: poison_tensors(gpu, value))
@@ -235,7 +236,7 @@ class Runtime:
             del prepared, case
             gc.collect()
         if self._is_anew:
-            # It has seen varied inputs, and its kernels were not tuned.
+            # Unload the module, because it has seen varied inputs and its kernels were not tuned.
             self._is_anew = hooks.is_hasty = False
             self._workspace.forget_all()
         if self._gpu:

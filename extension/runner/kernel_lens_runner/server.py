@@ -23,7 +23,10 @@ class Service(Protocol):
 
 
 def _take_streams() -> tuple[IO[bytes], IO[bytes]]:
-    """Leaves the user's code an empty input, and the log as its output."""
+    """Takes the standard streams for the protocol.
+
+    The user's code gets an empty input, and prints to the log.
+    """
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -31,7 +34,10 @@ def _take_streams() -> tuple[IO[bytes], IO[bytes]]:
 
 
 def _end_with(descriptor: int) -> None:
-    """In a thread, because the main one may be waiting on a kernel that never ends."""
+    """Exits when the descriptor closes.
+
+    It runs in a thread, since the main one may wait on an endless kernel.
+    """
     poller = select.poll()
     poller.register(descriptor, select.POLLRDHUP)
     poller.poll()
@@ -74,5 +80,5 @@ def serve(make_service: Callable[[Callable[[str, Json], None]], Service]) -> Non
         sys.stdout.flush()
         libc.fflush(None)
         send(body)
-    # The user's threads and exit handlers must not hold it up.
+    # Exit at once, without waiting for the user's threads and exit handlers.
     os._exit(0)

@@ -21,7 +21,8 @@ from .wire import Json
 if TYPE_CHECKING:
     from .runtime import Runtime
 
-# These load, build and compile, which mostly needs no GPU. Every other request keeps the GPU to its end.
+# These requests load, build and compile, which mostly needs no GPU. Other requests hold the GPU until they
+# end.
 _SETTING_UP = ("prepare", "prepareAnew", "reference", "warm", "runOnce", "prepareCounted")
 _WITHOUT_GPU = ("open", "begin", "isScript", "acquire", "health", "usedFiles", "release")
 
@@ -44,7 +45,8 @@ class Session:
         server = self if hasattr(self, _snake(method)) else self._runtime
         if plan := params.get("plan"):
             self._file = plan["source"]["file"]
-            # A tool writes files of its own from inside the process, and the code has just run protected.
+            # Files are not guarded under a tool, which writes its own from inside the process. The same code
+            # has just run with the guard on.
             if server is self._runtime and not self._is_under_tool:
                 self._guard.watch(plan["project"], protects=not plan["isApproved"])
         use = Use.SETTING_UP if method in _SETTING_UP else Use.MEASURING
@@ -55,7 +57,8 @@ class Session:
                     **{_snake(name): value for name, value in params.items()}
                 )
         finally:
-            # It is the cause of any error that followed, and code that went on did not run as written.
+            # A refusal replaces any later error, which it probably caused. Code that continued did not run as
+            # written.
             if refusal := self._guard.refusal("The code around the kernel"):
                 if self._runtime:
                     self._runtime.forget_modules()
@@ -68,7 +71,8 @@ class Session:
             if not is_driver_or_ours(library["file"]):
                 self._guard.note(library["file"], library["stamp"])
         dependencies = self._guard.dependencies(self._file)
-        # An extension counts also if an earlier call loaded it, or if it lies in a cache or among packages.
+        # An extension is a dependency even if an earlier call loaded it, or it lies in a cache or among
+        # packages.
         unlisted = set(self._libraries.own(self._guard.project)) - {each["file"] for each in dependencies}
         extensions = [{"file": path, "stamp": self._libraries.stamp_of(path)} for path in sorted(unlisted)]
         paths = self._runtime.module_files() if self._runtime else []
@@ -76,7 +80,7 @@ class Session:
         return {"dependencies": [*extensions, *dependencies], "libraries": libraries, "modules": modules}
 
     def explain(self, error: BaseException) -> Json:
-        # PyTorch and Triton each word a fault in their own way, and the driver remembers it.
+        # Words an error. PyTorch and Triton each report a fault in their own way, so the driver is asked.
         if self._gpu and self._runtime and not isinstance(error, (NativeError, Problem)):
             try:
                 self._gpu.synchronize()

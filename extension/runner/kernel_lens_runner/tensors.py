@@ -49,7 +49,7 @@ def scalar_of(tensor: torch.Tensor) -> tuple[str, int] | None:
 
 
 def is_on_gpu(value: object) -> bool:
-    """Whether it is a tensor with memory of its own there."""
+    """Whether a value is a tensor with GPU memory of its own."""
     if not isinstance(value, torch.Tensor) or not value.is_cuda or value.layout != torch.strided:
         return False
     try:
@@ -101,7 +101,7 @@ def named_tensors(
     parts_in: Callable[[object], Iterable[tuple[str, object]]] = parts_of,
     is_wanted: Callable[[torch.Tensor], bool] = is_on_gpu,
 ) -> dict[str, torch.Tensor]:
-    """Those in the values, and in their containers, modules, closures and attributes."""
+    """The tensors in the values, and in their containers, modules, closures and attributes."""
     found: dict[str, torch.Tensor] = {}
     seen: dict[int, object] = {}
     level = list(values.items())
@@ -120,7 +120,7 @@ def named_tensors(
 
 
 def tensors_in(value: object) -> Iterator[torch.Tensor]:
-    """Those in an operator's arguments or results."""
+    """The GPU tensors in an operator's arguments or results."""
     if isinstance(value, (list, tuple, dict)):
         for part in value.values() if isinstance(value, dict) else value:
             yield from tensors_in(part)
@@ -129,7 +129,7 @@ def tensors_in(value: object) -> Iterator[torch.Tensor]:
 
 
 def bytes_of(storage: torch.UntypedStorage) -> torch.Tensor:
-    """Writing through it leaves the version counters of the storage's tensors alone."""
+    """A byte view of a storage. Writing through it does not change its tensors' version counters."""
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
@@ -138,19 +138,19 @@ def region_of(storage: torch.UntypedStorage) -> Region:
 
 
 def distinct_bytes(tensor: torch.Tensor) -> int:
-    """A broadcast dimension counts once."""
+    """The bytes of a tensor's elements, counting a broadcast dimension once."""
     sizes = (size for size, stride in zip(tensor.shape, tensor.stride()) if stride != 0 or size == 0)
     return math.prod(sizes) * tensor.element_size()
 
 
 def span_bytes(tensor: torch.Tensor) -> int:
-    """From its first element to its last."""
+    """The bytes from a tensor's first element to the end of its last."""
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
     return (last + 1) * tensor.element_size() if tensor.numel() else 0
 
 
 def overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
-    """Whether they share an element. The chunks of a last dimension lie between each other, and do not."""
+    """Whether two tensors share an element. Chunks of a last dimension interleave, but share none."""
     ends = [each.data_ptr() + span_bytes(each) for each in (one, other)]
     if other.data_ptr() >= ends[0] or one.data_ptr() >= ends[1]:
         return False
@@ -190,7 +190,7 @@ def pointees(arguments: Mapping[str, object]) -> dict[str, torch.Tensor]:
     addresses = addresses_among(arguments)
     if not addresses:
         return {}
-    # Not isinstance, which would wake lazy objects.
+    # `isinstance` is avoided, since it would make lazy objects load.
     live = [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor) and is_on_gpu(each)]
     return {
         name: tensor

@@ -25,9 +25,9 @@ class StorageMap(Generic[_Value]):
     """The value of a freed storage is dropped when the map is next changed or listed."""
 
     def __init__(self) -> None:
-        # By the address of the native object, which its `StorageWeakRef` keeps from being used again.
+        # Keyed by the address of the native object, which its `StorageWeakRef` keeps from being reused.
         self._entries: dict[int, tuple[StorageWeakRef, _Value]] = {}
-        # Python's references only say which entries to look at.
+        # Python's weak references are only a hint about which entries may have been freed.
         self._watchers: dict[int, weakref.ref[UntypedStorage]] = {}
         self._maybe_freed: list[int] = []
 

@@ -6,5 +6,5 @@ Json = dict[str, Any]
 
 
 def present(**fields: object) -> Json:
-    """The schemas take an absent field, and no null."""
+    """Drops the fields that are None, because the schemas accept an absent field but not null."""
     return {name: value for name, value in fields.items() if value is not None}

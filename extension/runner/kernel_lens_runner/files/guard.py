@@ -1,4 +1,4 @@
-"""Steers native/files, which is preloaded, and reads its log of what this process and its children did."""
+"""Controls the preloaded native/files, and reads its log of what this process and its children did."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def stamp_of(path: str) -> str:
     return f"{found.st_size} {found.st_ctime_ns} {found.st_ino}"
 
 
-# The one that lookups.py has not wrapped.
+# The original `os.stat`, before lookups.py wraps it.
 _stat = os.stat
 
 
@@ -40,11 +40,14 @@ def _module_files() -> dict[str, list[str]]:
 
 class FileGuard:
     def __init__(self, log_path: str | None = None) -> None:
-        """A command's processes share the log that the engine has made. Otherwise it makes its own."""
+        """A command's processes share the log that the engine has made.
+
+        Without one, the guard makes its own.
+        """
         if log_path:
             self._log = open(log_path, "rb", 0)  # noqa: SIM115
         else:
-            # It has no name, so that it goes with the process however that ends.
+            # The file has no name, so it disappears with the process, however that ends.
             self._log = tempfile.TemporaryFile(buffering=0, dir=temporary_folder())  # noqa: SIM115
         self._log_path = log_path or f"/proc/{os.getpid()}/fd/{self._log.fileno()}"
         cache_starts()
@@ -57,7 +60,7 @@ class FileGuard:
         self._is_input: dict[str, bool] = {}
 
     def watch(self, project: Sequence[str], protects: bool) -> None:
-        """With `protects`, no file that is there may be changed or deleted, and none made in `project`."""
+        """With `protects`, no existing file may be changed or deleted, and none made in `project`."""
         self.project = project
         settings = "\n".join([self._log_path, *rules_for(project if protects else ())])
         watch_files = getattr(ctypes.CDLL(None), "kl_watch_files", None)
@@ -79,7 +82,7 @@ class FileGuard:
     def _read_log(self) -> None:
         size_bytes = os.fstat(self._log.fileno()).st_size
         data = os.pread(self._log.fileno(), size_bytes - self._read_bytes, self._read_bytes)
-        # The last one is empty, or still being written.
+        # The last record is empty, or still being written.
         for record in data.split(b"\0")[:-1]:
             self._read_bytes += len(record) + 1
             head, _, path = os.fsdecode(record).partition("\t")
@@ -87,13 +90,14 @@ class FileGuard:
                 self.note(path, head[1:])
             elif head[0] == "x":
                 self._refusals.append((head[1:], path))
-                # Once it has gone, or has come, the code may get further.
+                # The refused path is a dependency, since the code may get further once it appears or
+                # disappears.
                 self.note(path, "present" if os.path.lexists(path) else "absent")
             else:
                 self._written.add(path)
 
     def refusal(self, who: str) -> Problem | None:
-        """What was first refused since the last call. Code that went on after it did not run as written."""
+        """The first refusal since the last call. Code that continued after it did not run as written."""
         self._read_log()
         refusals, self._refusals = self._refusals, []
         if not refusals:

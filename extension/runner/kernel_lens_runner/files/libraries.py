@@ -77,9 +77,12 @@ class Libraries:
         return [{"file": path, "stamp": self._stamps[path]} for path in paths]
 
     def own(self, project: Sequence[str]) -> list[str]:
-        """Of those that `newly_loaded` last saw, the ones that are built from the user's code."""
+        """The libraries that are built from the user's code, among those that `newly_loaded` last saw."""
         return sorted(path for path in self._loaded if _is_own(path, tuple(project)))
 
     def stamp_of(self, path: str) -> str:
-        """As it was when it was loaded. One in a cache is built again at will, so it need only be there."""
+        """A library's stamp when it was loaded.
+
+        One in a cache may be rebuilt at any time, so it only has to exist.
+        """
         return self._stamps.get(path, "present" if os.path.exists(path) else "absent")

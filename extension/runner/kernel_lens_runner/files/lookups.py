@@ -19,7 +19,7 @@ _WRAPPERS = (__name__, wrap.__module__)
 
 
 def _callers() -> Iterator[str]:
-    """Their files, innermost first, without Python's own and this package's wrappers."""
+    """The callers' files, innermost first, without the standard library and this package's wrappers."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
         file = frame.f_code.co_filename
@@ -30,7 +30,7 @@ def _callers() -> Iterator[str]:
 
 
 class _NotingWrapper:
-    """Unlike a function, and like the built-in one that it replaces, it never becomes a method."""
+    """A wrapper that is not bound as a method when a class stores it, like the built-in that it replaces."""
 
     def __init__(self, original: Callable[..., Any], note: Callable[[str], None]) -> None:
         self._original, self._note = original, note
@@ -43,7 +43,7 @@ class _NotingWrapper:
 
 
 def note_lookups(guard: FileGuard) -> None:
-    """It lasts as long as the process. A library's own searches are left out."""
+    """Wraps the lookup functions for the rest of the process. A library's own searches are not noted."""
 
     def note_status(path: str) -> None:
         if is_own(next(_callers(), "")):
@@ -53,7 +53,8 @@ def note_lookups(guard: FileGuard) -> None:
 
     def note_listing(path: str) -> None:
         callers, folder = list(_callers()), os.path.abspath(path)
-        # A dataset's class lists a folder for its user, and a search for plug-ins lists those of `sys.path`.
+        # A dataset's class lists a folder for the user, so any caller counts. But libraries also list the
+        # folders of `sys.path` to find plug-ins, so there only the direct caller counts.
         if any(map(is_own, callers[:1] if folder in sys.path or not path else callers)):
             guard.note(folder, stamp_of(folder))
 
@@ -68,7 +69,7 @@ def note_lookups(guard: FileGuard) -> None:
 def note_variables() -> set[str]:
     """The names of the environment variables that are read from here on, whether or not they are set.
 
-    It has `*` once the user's own code has gone through them all, or has started a program that may read any.
+    The set gets `*` once the user's own code has iterated over all variables, or has started a program.
     """
     names: set[str] = set()
     # A library that copies the whole environment, as for a compiler, does not depend on all of it.

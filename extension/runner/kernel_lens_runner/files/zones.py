@@ -16,7 +16,7 @@ _CACHE_VARIABLES = (
     "PYTHONPYCACHEPREFIX HF_HUB_CACHE HF_DATASETS_CACHE"
 ).split()
 _CACHES_AT_HOME = (".triton", ".nv", ".cupy", ".ccache")
-# People keep their own data in ~/.cache and in HF_HOME too, so only these folders of them are the tools'.
+# People keep their own data in ~/.cache and in HF_HOME too, so only these subfolders count as tools' caches.
 _SHARED_CACHES = (
     "kernel-lens torch torch_extensions triton nvidia matplotlib fontconfig ccache flashinfer vllm pip uv"
 ).split()
@@ -43,7 +43,7 @@ def temporary_folder() -> str:
 
 @cache
 def cache_starts() -> tuple[str, ...]:
-    """How the paths in a cache begin. They are settled before the user's code can name other folders."""
+    """The path prefixes of caches. They are computed once, before the user's code can name other folders."""
     hugging_face = os.environ.get("HF_HOME") or f"{_shared_cache()}/huggingface"
     folders = [
         *(os.environ.get(name, "") for name in _CACHE_VARIABLES),
@@ -62,7 +62,7 @@ def rules_for(protected: Sequence[str]) -> list[str]:
     return [
         *(f"c{start}" for start in cache_starts()),
         *(f"p{_inside(folder)}" for folder in protected if folder != os.sep),
-        # Libraries keep their settings there, also when a file in the home folder makes that a project.
+        # Libraries keep their settings in these places, even if the home folder counts as a project.
         f"o{_inside(os.path.expanduser('~'))}.",
         f"o{_inside(_shared_cache())}",
         f"t{temporary_folder()}",
@@ -71,7 +71,7 @@ def rules_for(protected: Sequence[str]) -> list[str]:
 
 @cache
 def _program_folders() -> tuple[str, ...]:
-    """Python's and the runner's, either of which may be reached through a link."""
+    """The folders of Python and of the runner, either of which may be reached through a link."""
     return tuple(map(os.path.realpath, (sys.prefix, sys.base_prefix, os.path.dirname(RUNNER_FOLDER))))
 
 

@@ -15,7 +15,7 @@ _TENSOR_ATTRIBUTES = set(
 )
 _VECTOR = r"(\w*_)?(w|b|weights?|bias|gamma|beta|alpha|scales?|shift|mean|rstd|var)$"
 _INDICES = r"(\w*_)?(ids?|idx|index|indices|labels?|tokens|positions?)$"
-# In order: a name's pattern, and the values to try.
+# Each entry has a pattern of names, and the values to try for them. The order matters.
 _SCALARS: list[tuple[str, list[str]]] = [
     (
         r"(has|use|is|with|return|do|need|requires|allow|enable)_\w+|\w*(causal|inplace|in_place|training)$",
@@ -46,14 +46,14 @@ _DIMENSIONS = [
     (r"(h|\w*heads?)$", 8),
     (r"(d|\w*head_?(dim|size)\w*|dim|d_\w+)$", 64),
 ]
-# Each gives 2^24 elements, or with batch, heads and head size 2^21.
+# Each size gives 2^24 elements. Rank 4, with batch, heads and head size, gives 2^21.
 SIZE_FOR_RANK = {1: 1 << 24, 2: 4096, 3: 256, 4: 1024}
 
 
 @dataclass
 class Guess:
     name: str
-    # `{shape}` stands for that of the main tensors, `{rows}` for the same less its last dimension.
+    # `{shape}` stands for the main tensors' shape, and `{rows}` for that shape without its last dimension.
     options: list[str]
     is_keyword: bool
 
@@ -131,7 +131,7 @@ class Usage:
         }
 
     def ranks(self) -> list[int]:
-        """The likeliest first."""
+        """The ranks to try, likeliest first."""
         named = [
             len(names) for names in self._unpacked if not any(isinstance(each, ast.Starred) for each in names)
         ]
@@ -173,7 +173,7 @@ class Usage:
 
 
 def guesses_for(function: ast.FunctionDef, usage: Usage, skipped: int) -> list[Guess]:
-    """For the parameters without a default, after the first `skipped`."""
+    """Guesses for the parameters without a default, after the first `skipped`."""
     arguments = function.args
     positional = [*arguments.posonlyargs, *arguments.args]
     required = positional[skipped : len(positional) - len(arguments.defaults)]

@@ -41,7 +41,7 @@ class _Draft:
     wrapper: Wrapper
     guesses: Sequence[Guess]
     shape: Sequence[str]
-    # For each guess, and last for the type.
+    # The index of the chosen option for each guess, and last for the element type.
     choices: tuple[int, ...]
     size: int = _TRIAL_SIZE
 
@@ -135,7 +135,7 @@ class _Search:
         return trial
 
     def climb(self, draft: _Draft) -> _Draft | None:
-        """Changes one guess at a time, for as long as that gets further."""
+        """Changes one guess at a time, for as long as that gets the wrapper closer to the launch."""
         trial = self.attempt(draft)
         while trial.site is None:
             for other in draft.neighbours():
@@ -150,7 +150,10 @@ class _Search:
         return draft
 
     def grown(self, draft: _Draft, has_tiles: bool) -> tuple[_Draft, _Trial]:
-        """At the largest size that the wrapper takes. A two-dimensional tile must not grow with it."""
+        """The draft at the largest size that the wrapper accepts.
+
+        A two-dimensional tile must not grow with the size.
+        """
         blocks = self.attempt(draft).blocks
 
         def fits(trial: _Trial) -> bool:
@@ -160,7 +163,7 @@ class _Search:
         largest = size = SIZE_FOR_RANK[len(draft.shape)]
         while not fits(trial := self.attempt(replace(draft, size=size))) and size > _TRIAL_SIZE:
             size //= 2
-        # A batch makes up for a small size.
+        # If only a small size works, add a batch dimension to make up the work.
         batch = (largest // size) ** draft.shape.count("n")
         batched = replace(draft, size=size, shape=[str(batch), *draft.shape])
         if batch > 1 and fits(other := self.attempt(batched)):

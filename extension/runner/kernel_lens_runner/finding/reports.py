@@ -14,7 +14,7 @@ from ..problems import Problem
 from ..wire import Json
 
 _TIMERS = ("do_bench", "do_bench_cudagraph")
-# The time that the function is told. What it makes of that shows its formula for a rate.
+# The fake time that the function is given. The rate that it computes from this reveals its work.
 _TOLD_MS = 0.125
 _RATES = (
     (r"\bGi?B/s|\bGBps", "bytes", 1e9),
@@ -27,7 +27,7 @@ _asked: list[list[Callable[[], object]]] = []
 
 
 def _timer(original: Callable[..., Any], fn: Callable[[], object], *args: Any, **kwargs: Any) -> Any:
-    # An autotuner times with the same function.
+    # An autotuner uses the same timer, and must get real times.
     if not _asked or hooks.depth > 0:
         return original(fn, *args, **kwargs)
     _asked[-1].append(fn)
@@ -38,7 +38,7 @@ def _timer(original: Callable[..., Any], fn: Callable[[], object], *args: Any, *
 
 
 def install() -> None:
-    """Before any of the user's code imports the timers by name."""
+    """Wraps Triton's timers. This must run before the user's code imports them by name."""
     with contextlib.suppress(ImportError):
         import triton.testing
 
@@ -48,7 +48,7 @@ def install() -> None:
 
 def _work_from(label: str, answer: Any) -> dict[str, float]:
     rate = answer[0] if isinstance(answer, (list, tuple)) and answer else answer
-    # A label may say GB/s over a function that returns its time.
+    # The label may say GB/s although the function returns a time.
     if (
         not isinstance(rate, (int, float))
         or rate in (_TOLD_MS, _TOLD_MS * 1e3, _TOLD_MS / 1e3)
@@ -74,7 +74,7 @@ class Report:
         )
 
     def _arguments(self, point: Sequence[int]) -> tuple[Json, Json]:
-        """Those that the report varies, and those that it fixes."""
+        """A point's arguments: those that the report varies, and those that it fixes."""
         benchmark = self._benchmarks[point[0]]
         x = benchmark.x_vals[point[1]]
         values = x if isinstance(x, (list, tuple)) else [x] * len(benchmark.x_names)

@@ -29,7 +29,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _needed_part(value: Any, names: set[str], depth: int = 0) -> Any:
-    """Of an object such as `ctx` or `self`, the attributes that a grid's function names."""
+    """Reduces an object such as `ctx` or `self` to the attributes that a grid's function uses."""
     is_context = isinstance(value, (torch.autograd.function.FunctionCtx, torch.nn.Module))
     if not is_context or depth > 3:
         return value
@@ -81,7 +81,7 @@ class _Saver(pickle.Pickler):
         is_jitted = hasattr(type(value), "cache_key")
         if isinstance(value, type) or is_jitted:
             file = getattr(importlib.import_module(value.__module__), "__file__", None) or ""
-            # It is taken from the file as it is edited.
+            # The value is saved by name, so that loading takes it from the edited file.
             is_here = os.path.realpath(file) == self._subject
             return (
                 ("name", None if is_here else value.__module__, value.__name__)
@@ -142,7 +142,10 @@ def save_launch(folder: str, launch: Launch) -> None:
 
 
 def load_launch(folder: str, kernel: Any, module: ModuleType) -> tuple[Launch, object]:
-    """With what must be kept alive. Each storage gets an allocation of its own, of its exact size."""
+    """Returns the launch and the objects that must be kept alive for it.
+
+    Each storage gets an allocation of its own, of its exact size.
+    """
     memory = torch.load(os.path.join(folder, _MEMORY), weights_only=True, mmap=True)
     storages = [each.to("cuda", copy=True).untyped_storage() for each in memory.values()]
     with open(os.path.join(folder, _LAUNCH), "rb") as file:

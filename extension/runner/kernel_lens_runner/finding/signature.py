@@ -21,7 +21,10 @@ class _Inliner(ast.NodeTransformer):
 
 
 def _accesses(kernel: ast.FunctionDef) -> list[tuple[str, str, str]] | None:
-    """Each load's and store's kind, address and mask, in terms of the parameters. None with branches."""
+    """Each load's and store's kind, address and mask, in terms of the parameters.
+
+    None if there are branches.
+    """
     values: dict[str, ast.expr] = {}
     found = []
 
@@ -53,7 +56,7 @@ def _accesses(kernel: ast.FunctionDef) -> list[tuple[str, str, str]] | None:
                     )
                 )
         if isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Name):
-            # What is loaded is data, which no address may depend on.
+            # A loaded value becomes `data`, so that an address which depends on it is not accepted.
             values[target.id] = (
                 ast.Name("data") if ".load(" in ast.unparse(statement) else inlined(statement.value)
             )

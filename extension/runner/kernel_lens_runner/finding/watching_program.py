@@ -45,19 +45,19 @@ def _finish(outcome: Json) -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
-    # The engine ends it. If it ended by itself, a shell would go on as though this step were done.
+    # Wait for the engine to end this process. If it exited, a shell would go on to its next command.
     time.sleep(_PATIENCE_SECONDS)
     os._exit(1)
 
 
 def _own_files() -> list[str]:
-    """Sources alone: Triton's launchers are modules too, and lie in its cache."""
+    """The user's loaded .py files. Triton's launchers are modules too, but are binaries in its cache."""
     paths = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
     return sorted(path for path in paths if isinstance(path, str) and path.endswith(".py") and is_own(path))
 
 
 class _ProgramWatcher:
-    """Keeps the program from doing harm, and notes what it uses, which decides when to run it again."""
+    """Protects the user's files from the program, and notes what it uses, to know when to run it again."""
 
     def __init__(self, request: Json) -> None:
         self.request, self._file = request, request["source"]["file"]
@@ -74,7 +74,7 @@ class _ProgramWatcher:
         for library in libraries.newly_loaded():
             self._guard.note(library["file"], library["stamp"])
         if libraries.own(self._guard.project):
-            # Native code reads variables unseen.
+            # Native code can read any environment variable without being seen.
             self._variables.add("*")
         used = {
             "files": _own_files(),
@@ -104,7 +104,7 @@ def _watch(program: _ProgramWatcher) -> None:
     request = program.request
     kernel = request["kernel"]
     target = Target(request["source"]["file"], kernel["name"], kernel["firstLine"], kernel["line"])
-    # A command reads the file from disk, where the lines may be others.
+    # A command reads the file from disk, where the line numbers may differ from the editor's.
     is_target = target.matches if request["isScript"] else target.is_named_like
     seen: set[str] = set()
     remaining = request["launch"]
@@ -135,7 +135,7 @@ def watch_once_imported() -> None:
 
 
 def run_script() -> None:
-    """As `python file.py` would, or `python -m` in a package, but from the editor's buffers."""
+    """Runs the file as `python file.py` would, or `python -m` in a package, but from the editor's buffers."""
     import ast
 
     from ..loading.importing import Importer, show_as_source
@@ -149,7 +149,7 @@ def run_script() -> None:
     except Problem as problem:
         _finish({"problem": explain(problem, file)})
     succeeded = True
-    # Only after Python has waited for the script's threads, which may still get to the launch.
+    # Finish at exit, after Python has waited for the script's threads, which may still reach the launch.
     atexit.register(lambda: program.finish({"succeeded": succeeded}))
     try:
         if "offline" in request:

@@ -25,7 +25,10 @@ def _is_decorated(function: ast.FunctionDef, pattern: str) -> bool:
 
 
 def wrappers_of(tree: ast.Module, kernel: str) -> list[Wrapper]:
-    """The best first. A backward pass is reached through its forward pass, which makes what it reads."""
+    """The kernel's wrappers, best first.
+
+    A backward pass is reached through the forward pass that makes its inputs.
+    """
     functions = {
         node.name: node
         for node in tree.body

@@ -1,1 +1,1 @@
-"""From the editor's text to a loaded module and an evaluated annotation."""
+"""Turns the editor's text into a loaded module and an evaluated annotation."""

@@ -21,7 +21,7 @@ class Statement:
     # `shared`, `case` or `override`.
     rank: str
     place: Json
-    # The one name that it assigns, which may be `meta.NAME` or `metric.NAME`.
+    # The single name that the statement assigns, which may be `meta.NAME` or `metric.NAME`.
     name: str | None
     reads: set[str]
     text: str
@@ -76,7 +76,7 @@ def _without_replaced(statements: Sequence[Statement]) -> list[Statement]:
 
 
 def _in_order(statements: Sequence[Statement]) -> list[Statement]:
-    """As written, except that a name's first assignment moves ahead of what uses it."""
+    """The statements in written order, except that a name's first assignment moves ahead of its uses."""
     ordered: list[Statement] = []
     entered: set[Statement] = set()
 
@@ -114,7 +114,7 @@ class _MetaReader(ast.NodeTransformer):
 @dataclass
 class Axis:
     name: str
-    # A tuple of its arguments.
+    # The arguments of the `sweep` call, as a tuple.
     values: ast.expr
     statement: Statement
 
@@ -158,7 +158,7 @@ class Annotation:
             self.axes.append(Axis(name, values, statement))
 
     def global_names(self) -> set[str]:
-        """The module's names that it uses."""
+        """The module's names that the annotation uses."""
         needed: set[str] = set()
         assigned: set[str] = set()
         for statement in [*self.setup, *self.statements]:
@@ -167,7 +167,7 @@ class Annotation:
         return needed
 
     def names_for_points(self) -> set[str]:
-        """Those that the axes and conditions use, before there is a launch."""
+        """The names that the axes and conditions use, which are needed before there is a launch."""
         users = [*self.conditions, *(axis.statement for axis in self.axes)]
         setup = [each for user in users for each in self.setup_for(user.reads, user)]
         return {name for each in (*users, *setup) for name in each.reads}

@@ -19,18 +19,22 @@ from ..problems import is_own
 
 
 def show_as_source(path: str, text: str) -> None:
-    """Triton reads a kernel's source through linecache, which without a time never looks at the disk."""
+    """Puts a text in linecache, where Triton reads source.
+
+    An entry without a time is never checked against the disk.
+    """
     linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
 
 
 class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """It writes no bytecode, whose time stamp would miss two edits within a second."""
+    """Imports without writing bytecode, whose time stamp would miss two edits within a second."""
 
     def __init__(self) -> None:
         self.unsaved: Mapping[str, str] = {}
         # By module name: the file and the text that it was run from.
         self.loaded: dict[str, tuple[str, str]] = {}
-        # One module that is found without a search, and run in its own way.
+        # The benchmarked module's name, its file, and the function that runs it. It is found without a
+        # search.
         self.subject: tuple[str, str, Callable[[ModuleType], None]] | None = None
         self._importers: dict[str, set[str]] = defaultdict(set)
         sys.meta_path.insert(0, self)
@@ -60,7 +64,10 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return spec
 
     def _find_unsaved(self, name: str, path: Sequence[str] | None) -> importlib.machinery.ModuleSpec | None:
-        """An earlier version of the code may import a module that has left the disk since."""
+        """Finds a module among the unsaved texts.
+
+        An earlier version of the code may import one that is no longer on disk.
+        """
         for folder in sys.path if path is None else path:
             stem = f"{folder}/{name.rpartition('.')[2]}"
             for file in (f"{stem}/__init__.py", f"{stem}.py"):
@@ -78,7 +85,7 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         text = self.text_of(path) or ""
         self.loaded[name] = (path, text)
         show_as_source(path, text)
-        # A package that is run again must find the submodules that were not.
+        # When a package is run again, reattach the submodules that are still loaded.
         for other, child in list(sys.modules.items()):
             if other.rpartition(".")[0] == name:
                 setattr(module, other.rpartition(".")[2], child)
@@ -111,13 +118,13 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             try:
                 return self.text_of(path) != text
             except (SyntaxError, UnicodeError):
-                # That is an error only for code that still imports it.
+                # The file counts as changed. Its error is reported only if some code still imports it.
                 return True
 
         return [name for name, loaded in self.loaded.items() if differs(*loaded)]
 
     def forget(self, names: Iterable[str]) -> None:
-        """With every module that imports one of them, since it holds the old definitions."""
+        """Unloads the modules and all that import them, since those hold the old definitions."""
         for name in list(names):
             if self.loaded.pop(name, None):
                 module = sys.modules.pop(name, None)

@@ -21,13 +21,16 @@ def _loads(code: CodeType) -> Iterator[str]:
 
 
 def read_by(node: ast.stmt | ast.expr, file: str) -> set[str]:
-    """The compiler tells globals from locals, inside functions too."""
+    """The globals that a node reads.
+
+    It is compiled, since the compiler tells globals from locals in functions too.
+    """
     statement = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.expr) else node
     return set(_loads(compile(ast.Module([statement], []), file, "exec", dont_inherit=True)))
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Those that run in the statement's own scope."""
+    """The nodes that run in the statement's own scope."""
     yield node
     if not isinstance(node, _SCOPES):
         for child in ast.iter_child_nodes(node):
@@ -72,7 +75,7 @@ def stored_into(nodes: Iterator[ast.AST]) -> set[str]:
 
 
 def changes_by_method(statement: ast.stmt) -> set[str]:
-    """The names that it may change by calling a method, or by assigning an item."""
+    """The names that a statement may change by calling a method, or by assigning an item."""
     owners = (
         node.func if isinstance(node, ast.Call) else node
         for node in ast.walk(statement)

@@ -16,7 +16,7 @@ _MAX_COMBINATIONS = 100_000
 
 
 class Values(list[Any]):
-    """Several values of an axis, where a list would be one."""
+    """A list of several values for an axis. A plain list would count as one value."""
 
 
 def _limited(count: float) -> int:
@@ -38,7 +38,7 @@ def cdiv(a: int, b: int) -> int:
 
 
 def shown(value: object) -> object:
-    """As a result's variable."""
+    """A value in the form that a result's variables have."""
     is_plain = isinstance(value, (str, int)) or (isinstance(value, float) and math.isfinite(value))
     return value if is_plain else str(getattr(value, "__name__", value))[:80]
 
@@ -84,7 +84,7 @@ class Points:
         return self._annotation.conditions[0].error("`where` drops every combination.", "Loosen it.")
 
     def values_at(self, point: Sequence[int] | None) -> list[object]:
-        """Without a point, those of the first that `where` keeps."""
+        """The axes' values at a point, or without one, at the first point that `where` keeps."""
         if point is None:
             for _, first in self._kept([], []):
                 return first

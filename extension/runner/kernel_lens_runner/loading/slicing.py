@@ -15,7 +15,7 @@ _CONFIGURING = re.compile(
     r"_*(set|use|enable|disable|register|load_library|manual_seed|seed|filterwarnings|simplefilter"
     r"|insert|append|extend|update|addsitedir|define|impl)"
 )
-# Methods with which a function's decorators start it.
+# The methods that start a decorated function, as opposed to configuring it.
 _STARTING = ("run", "warmup", "main")
 
 
@@ -53,7 +53,7 @@ class Outline:
             for name in bound_by(statement) | changed:
                 self._providers[name].add(index)
             is_future = isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
-            # What is set in another module, such as `os.environ`, may matter to anything.
+            # A change to another module, such as to `os.environ`, may affect anything, so it always runs.
             if is_future or "*" in imported_by(statement) or changed & self._imported:
                 self._always.add(index)
 
@@ -79,14 +79,17 @@ class Outline:
         names = stored_into(iter(nodes))
         for call in _bare_calls(nodes):
             names |= self._changed_by_call(call)
-        # A loop's variable stands for what it runs over. Inner loops come first.
+        # A change to a loop's variable is a change to what the loop iterates over. Inner loops come first.
         for loop in reversed([node for node in nodes if isinstance(node, ast.For)]):
             if names & names_in(loop.target):
                 names |= names_in(loop.iter) - self._imported
         return names
 
     def _changed_by_helper(self, call: ast.Call) -> set[str]:
-        """Such as `setup()` or `init_weights(model)`. One that uses the file's other functions does work."""
+        """The names that a call such as `setup()` or `init_weights(model)` changes.
+
+        A helper that uses the file's other functions counts as work, and is left out.
+        """
         helper = self._definitions.get(getattr(call.func, "id", ""))
         if not isinstance(helper, ast.FunctionDef):
             return set()
@@ -118,7 +121,7 @@ class Outline:
         return name in self._providers
 
     def needed_for(self, names: Iterable[str], uses_operators: bool = False) -> list[ast.stmt]:
-        """In the file's order."""
+        """The statements that the names need, in the file's order."""
         chosen: set[int] = set()
         waiting = {*self._always, *(index for name in names for index in self._providers.get(name, ()))}
         while waiting:
@@ -128,7 +131,7 @@ class Outline:
         statements = [self.statements[index] for index in sorted(chosen)]
         if not uses_operators and not any(map(calls_operator, statements)):
             return statements
-        # `torch.ops` finds by text what an import or a decorator has registered.
+        # `torch.ops` looks operators up by name, so the imports and decorators that register them are needed.
         registering = {
             name
             for statement in self.statements

@@ -40,7 +40,7 @@ def _settings() -> list[_Setting]:
         (lambda: list(sys.path), lambda paths: sys.path.__setitem__(slice(None), paths)),
         (os.getcwd, os.chdir),
         (torch.get_default_dtype, torch.set_default_dtype),
-        # Even "cpu" would leave a mode behind that slows every call.
+        # Setting the default device, even to "cpu", would leave a mode behind that slows every call.
         (
             lambda: torch.empty(0).device.type,
             lambda kind: torch.set_default_device(None if kind == "cpu" else kind),
@@ -92,7 +92,7 @@ class Stores:
         self._earlier: list[tuple[object, str, object]] = []
 
     def note(self, statement: ast.stmt, namespace: dict[str, Any]) -> None:
-        """Before the statement runs."""
+        """Records the attributes that a statement will assign. Call this before the statement runs."""
         for node in own_nodes(statement):
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
                 root, *path = ast.unparse(node.value).split(".")

@@ -56,7 +56,10 @@ class Slice:
         return self.module.__dict__[name]
 
     def definition_at(self, line: int) -> Any:
-        """What a `def` makes, with its decorators. One inside a function is defined without that function."""
+        """The object that a `def` makes, with its decorators.
+
+        A nested function is defined without its outer one.
+        """
         found = find_definition(self.outline.tree, line)
         if not found:
             raise Problem("input", f"No function is defined on line {line}.", "Correct the file.")
@@ -76,7 +79,7 @@ class Slice:
 
 
 class Workspace:
-    """Keeps what is loaded while its text stays the same, and with it what Triton has tuned."""
+    """Keeps a module loaded while its text stays the same, which also keeps Triton's tuning results."""
 
     def __init__(self, guard: FileGuard) -> None:
         self.importer = Importer()
@@ -97,7 +100,7 @@ class Workspace:
         self.importer.forget(self.importer.loaded)
 
     def _forget_if_data_changed(self, file: str) -> None:
-        """Any module may hold what a file had, so all go when one changes, or when another file is run."""
+        """Unloads all modules if a data file changed or another file is run, as any may hold the data."""
         previous = self.importer.subject[1] if self.importer.subject else file
         dependencies = self._guard.dependencies(previous)
         if dependencies and (previous != file or any(map(has_changed, dependencies))):
@@ -121,7 +124,7 @@ class Workspace:
         ):
             state, variables = self._after_loading
             state.restore()
-            # What was loaded on demand since then stays.
+            # Names that were loaded on demand since then are kept.
             self._slice.module.__dict__.update(variables)
             return self._slice
 
@@ -136,7 +139,7 @@ class Workspace:
         importlib.invalidate_caches()
         if "." not in name and is_taken(name):
             name += "_benchmarked"
-        # A package's own folder comes last, where its modules hide none of the same name.
+        # A package's own folder comes last, so that its modules do not hide others of the same name.
         sys.path[:] = [root, *sys.path, *folders[1:]]
         self._folders, self._wanted = folders, wanted
         if os.path.isdir(source["folder"]):

@@ -1,4 +1,4 @@
-"""Gives a launch's tensors bounds that can be checked, where their own memory has none."""
+"""Gives bounds that the sanitizer can check to tensors that are only a part of their allocation."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _overlapping(tensors: Iterable[torch.Tensor]) -> Iterator[tuple[list[torch.T
 
 
 def _claims(arguments: Mapping[str, Any]) -> dict[int, tuple[str, int]]:
-    """By the id of a tensor, the tensor descriptor that claims more than it has, and the bytes claimed."""
+    """By tensor id, the name of a descriptor that claims more than the tensor has, and the bytes claimed."""
     claims = {}
     for name, value in arguments.items():
         if hasattr(value, "block_shape") and is_on_gpu(getattr(value, "base", None)):
@@ -56,8 +56,9 @@ def bounded(
 ) -> Iterator[None]:
     """Moves each view of a larger tensor into an allocation of its own, for the time of one launch.
 
-    The sanitizer does not see what a tensor descriptor reaches. So the memory that one claims beyond its
-    tensor is marked, and `oversized` is told whether it was written. That takes a wait for the GPU.
+    The sanitizer does not see what a tensor descriptor reaches. So the memory that a descriptor claims beyond
+    its tensor is marked, and an entry in `oversized` says whether it was written. That needs a wait for the
+    GPU.
     """
     claims = _claims(arguments)
     moves = []

@@ -19,7 +19,7 @@ from .placements import Placements
 
 
 class _Check:
-    """A process serves one check, so what this installs stays."""
+    """The state of one sanitizer run. A process serves only one, so its patches are never removed."""
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
@@ -27,15 +27,17 @@ class _Check:
         self.graphs.install()
         self.placements.install()
         self.oversized: list[Json] = []
-        # Why the check proves nothing, though it has run to its end.
+        # Why the check proves nothing, although it ran to its end.
         self.doubt: Problem | None = None
-        # After a fault, freeing a tensor would end the process before it has said where they lay.
+        # Keeps tensors alive. After a fault, freeing one would end the process before it reports their
+        # addresses.
         self.held: list[object] = []
 
     def _may_point_to_tensors(self, launch: Launch) -> bool:
         addresses = addresses_among(launch.arguments)
         if addresses:
-            # Triton's compiler leaves a launch's arguments in a cycle, which later calls do not.
+            # Triton's compiler leaves the arguments in a reference cycle, which keeps them alive longer than
+            # later calls do.
             gc.collect()
         live = pointees(launch.arguments) if addresses else {}
         for name in self.placements.note_dangling(addresses):
@@ -47,9 +49,10 @@ class _Check:
 
     def around_launch(self, launch: Launch, proceed: Callable[[], Any]) -> Any:
         tensors = named_tensors(launch.arguments)
-        # A capture can neither wait for the GPU nor read a table of pointers.
+        # During a graph capture, the GPU cannot be waited for, so a table of pointers cannot be read.
         can_wait = not self.graphs.is_capturing
-        # Addresses among the arguments would go on leading to the old place.
+        # A tensor whose address may be among the arguments cannot be moved, since that address would be
+        # stale.
         if can_wait:
             movable = [] if self._may_point_to_tensors(launch) else list(tensors.values())
         else:
@@ -65,7 +68,7 @@ class _Check:
             self.doubt = Problem(
                 "input", cause, "Give it a `TensorDescriptor` from the host, which is checked."
             )
-        # It would keep the arguments alive, and so hide a later use after free.
+        # This reference would keep the arguments alive, and so hide a later use after free.
         hooks.innermost = None
         return compiled
 
@@ -75,7 +78,7 @@ _checks: list[_Check] = []
 
 @contextmanager
 def watching(gpu: Gpu) -> Iterator[None]:
-    """Goes around `run_once` and the loading of its file, whose top level may capture a graph."""
+    """Must enclose both `run_once` and the loading of the file, whose top level may capture a graph."""
     _checks.append(check := _Check(gpu))
     try:
         with hooks.handling(check.around_launch):
@@ -86,9 +89,9 @@ def watching(gpu: Gpu) -> Iterator[None]:
 
 
 def run_once(gpu: Gpu, make_call: Callable[[], Call], buffers: list[Json]) -> list[Json]:
-    """`buffers` is filled even if a fault ends it. A kernel's own names come first.
+    """Runs the call, and returns the tensor descriptors that claim more memory than their tensors have.
 
-    It gives the tensor descriptors that claim too much.
+    `buffers` is filled even if a fault ends the call. A kernel's own names for its tensors come first.
     """
     check = _checks[-1]
     try:

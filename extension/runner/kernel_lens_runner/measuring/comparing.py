@@ -11,7 +11,7 @@ from .outputs import Pair, dense_of, region_in, scalar_in
 
 
 def _real(tensor: torch.Tensor) -> torch.Tensor:
-    """A complex value is a last dimension of two."""
+    """Views a complex tensor as real, with a last dimension of two."""
     return torch.view_as_real(tensor.detach().resolve_conj()) if tensor.is_complex() else tensor.detach()
 
 
@@ -36,7 +36,10 @@ def _are_bytes_of(actual: torch.Tensor, expected: torch.Tensor) -> bool:
 
 
 def _common_type(actual: torch.Tensor, expected: torch.Tensor) -> torch.dtype:
-    """An integer output must not pass by the expected one being cut to its type."""
+    """The type to compare in.
+
+    Casting the expected values to an integer output's type could hide a mismatch.
+    """
     if actual.dtype == expected.dtype or actual.is_floating_point():
         return actual.dtype
     if _are_bytes_of(actual, expected):
@@ -95,7 +98,10 @@ class ComparedPair:
         return present(totals=totals, hasInitial=self._initial is not None, first=first)
 
     def note_movement(self, again: torch.Tensor | None, is_of_actual: bool, limits: Json) -> Json:
-        """`again` is from another run of one side. With another size, it says nothing of any one value."""
+        """Records how far each value moved in `again`, another run of one side.
+
+        A tensor of another size is ignored.
+        """
         first, rival = (self._actual, self._expected) if is_of_actual else (self._expected, self._actual)
         if self._movement is None:
             self._movement = torch.zeros(first.numel(), dtype=torch.float32, device=first.device)

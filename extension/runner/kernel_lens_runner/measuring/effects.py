@@ -13,23 +13,23 @@ from .outputs import Outputs, copies_of, on_gpu, values_in
 
 @dataclass
 class Effects:
-    """Of one run. The values are copies, which outlast the restoring of the inputs."""
+    """The effects of one run. The values are copies, so they survive the restoring of the inputs."""
 
-    # What it returned and the gradients that it left, or else what `output` names.
+    # The return value and the gradients, or else what `output` names.
     results: Outputs
-    # The tensors that it changed, each with its name and what it then held.
+    # Each tensor that the run changed, with its name and a copy of its new contents.
     written: list[tuple[str, torch.Tensor, torch.Tensor]]
-    # By a result's name, the tensor itself.
+    # The original tensors of `results`, by name.
     returned: Outputs
-    # The tensors that it was given and was seen to use.
+    # The input tensors that the run was seen to use.
     used: list[torch.Tensor]
 
     def name_of(self, copy: torch.Tensor) -> str | None:
-        """Of the result that this is the copy of."""
+        """The name of the result that `copy` was made from."""
         return next((name for name, each in self.results.items() if each is copy), None)
 
     def tensor_of(self, copy: torch.Tensor) -> torch.Tensor | None:
-        """That which this is the copy of, if it is one of these copies."""
+        """The tensor that `copy` was made from, or None if it is not one of these copies."""
         written = (tensor for _, tensor, each in self.written if each is copy)
         return next(written, self.returned.get(self.name_of(copy) or ""))
 
@@ -42,10 +42,11 @@ def results_of(call: Call, inputs: Inputs, result: object, is_reference: bool) -
 
 
 def effects_of(call: Call, inputs: Inputs, result: object, is_reference: bool = False) -> Effects:
-    """Right after the run that gave `result`."""
+    """Collects a run's effects. Call this right after the run that gave `result`."""
     returned = results_of(call, inputs, result, is_reference)
     given = {} if call.output else {**inputs.of_module(), **inputs.of_both} if is_reference else inputs.named
-    # The module form of batch normalisation counts its calls, and the function form does not.
+    # `num_batches_tracked` is ignored, since batch normalisation's module form updates it and its function
+    # form does not.
     given = {name: each for name, each in given.items() if not name.endswith(".num_batches_tracked")}
     written = [(name, each, each.detach().clone()) for name, each in inputs.written_of(given).items()]
     return Effects(copies_of(returned), written, returned, [])

@@ -26,7 +26,7 @@ _WITHOUT_GRAPH = "Benchmark the same code without the graph, to check it."
 
 
 class _NoManager:
-    """A backward pass that has no graph expects its forward pass to have made a manager of graphs."""
+    """Stands in for the graph manager that a backward pass expects its forward pass to have made."""
 
     def __bool__(self) -> bool:
         return False
@@ -77,7 +77,8 @@ class Graphs:
         self.problem: Problem | None = None
         self._current: _GraphRecording | None = None
         self._captures: weakref.WeakKeyDictionary[Any, _GraphRecording] = weakref.WeakKeyDictionary()
-        # By address, the capture that made each allocation, and the storages that are kept for it.
+        # By address, the graph capture that made each allocation, and the storages that are kept alive for
+        # it.
         self._owners: dict[int, _GraphRecording] = {}
         self._kept: dict[int, torch.UntypedStorage] = {}
         self._during_capture = contextlib.ExitStack()
@@ -88,7 +89,7 @@ class Graphs:
         return self._current is not None
 
     def install(self) -> None:
-        """It lasts as long as the process."""
+        """Patches PyTorch's graph methods for the rest of the process."""
         after_import(_TREES, _run_trees_eagerly)
         wrap(torch.cuda.CUDAGraph, "capture_begin", self._begin)
         wrap(torch.cuda.CUDAGraph, "capture_end", self._end)
@@ -119,7 +120,8 @@ class Graphs:
         torch._C._activate_gpu_trace()
         _gpu_trace.register_callback_for_memory_allocation(self._note_allocation)
         _gpu_trace.register_callback_for_memory_deallocation(self._note_freeing)
-        # Without these reports a graph would replay freed memory, and its kernels would be blamed.
+        # Check that PyTorch reports frees. Otherwise a graph could replay freed memory, which would look like
+        # a kernel's error.
         self._current = trial = _GraphRecording()
         torch.empty(1, device="cuda")
         self._current = None

@@ -13,7 +13,7 @@ _MAX_DEPTH = 8
 
 
 def describe_fully(gpu: Gpu, arguments: Mapping[str, object]) -> object:
-    """Each tensor's layout and contents and which memory it shares, and every other value."""
+    """Describes each tensor's layout, contents and shared memory, and every other argument's value."""
     gpu.synchronize()
     storages: dict[int, tuple[int, int, int]] = {}
 

@@ -1,4 +1,4 @@
-"""Keeps what a call's memory held at first, to put it back."""
+"""Keeps the initial contents of a call's memory, in order to restore them."""
 
 from __future__ import annotations
 
@@ -28,25 +28,25 @@ _MOST_HOST_VALUES = 64
 @dataclass
 class _Kept:
     name: str
-    # The bytes that it is given back.
+    # The bytes that the storage is restored to.
     contents: torch.Tensor
-    # None unless every view of it has one floating-point type.
+    # The floating-point type and its size, or None unless every view of the storage has that type.
     floats: tuple[int, int] | None
     digest: int | None = None
     is_changed: bool = False
-    # Its own first contents, while `contents` has other values.
+    # The true initial contents, while `contents` holds varied values.
     original: torch.Tensor | None = None
 
 
 def _alias(contents: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
-    """The view of a copy of its memory that the tensor is of that memory."""
+    """A view of `contents`, a copy of the tensor's memory, with the tensor's offset, shape and strides."""
     place = (tensor.storage_offset(), tensor.shape, tensor.stride())
     alias: torch.Tensor = tensor.detach().new_empty(0).set_(contents.untyped_storage(), *place)
     return alias
 
 
 def _leaves_behind(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
-    """Where `backward` on these tensors puts its gradients."""
+    """The leaf tensors in which `backward` on these tensors puts gradients."""
     leaves: dict[int, torch.Tensor] = {}
     waiting: list[Any] = []
     for tensor in tensors:
@@ -72,14 +72,14 @@ def _is_small_on_host(tensor: torch.Tensor) -> bool:
 
 
 def _data_parts(value: object) -> Iterable[tuple[str, object]]:
-    """Those of a plain container. What another object holds may be weights, which code may prepare once."""
+    """The parts of a plain container. Other objects may hold weights, which code may preprocess once."""
     is_plain = isinstance(value, (Mapping, list, tuple, SimpleNamespace)) or is_dataclass(value)
     return parts_of(value) if is_plain else []
 
 
 class Inputs:
     def __init__(self, gpu: Gpu, call: Call, known: Mapping[str, object]) -> None:
-        """`known` gives names to the tensors that the call uses without being given them."""
+        """`known` gives names to the tensors that the call uses although they are not its arguments."""
         self._gpu = gpu
         self._kept: StorageMap[_Kept] = StorageMap()
         self._names = {id(value): name for name, value in known.items() if isinstance(value, torch.Tensor)}
@@ -105,7 +105,7 @@ class Inputs:
 
     @cached_property
     def twins(self) -> dict[str, str]:
-        """By the call's name for a tensor, the name of the reference's own copy of it."""
+        """Maps the name of a call's tensor to the name of the reference's own copy of it."""
         ours, theirs = ({id(each) for each in side.values()} for side in (self.named, self.of_reference))
         return find_twins(
             {name: each for name, each in self.named.items() if id(each) not in theirs},
@@ -124,7 +124,7 @@ class Inputs:
         }
 
     def keep(self, name: str, tensor: torch.Tensor) -> None:
-        """Before anything changes it."""
+        """Saves a tensor's contents. Call this before anything changes the tensor."""
         name, storage = self._names.get(id(tensor), name), tensor.untyped_storage()
         if storage not in self._kept:
             self._kept[storage] = _Kept(name, bytes_of(storage).clone(), varying.floats_of(tensor))
@@ -142,12 +142,12 @@ class Inputs:
         return StorageSet(self._kept)
 
     def clear_gradients(self) -> None:
-        """Back to those of the set-up, which an optimizer's step needs."""
+        """Resets the gradients to those of the set-up, which an optimizer's step needs."""
         for _, leaf, initial in self._leaves.values():
             leaf.grad = initial
 
     def hold_gradients(self) -> Callable[[], None]:
-        """Gives a function that makes the present gradients those of the leaves again."""
+        """Returns a function that restores the leaves' current gradients."""
         held = [(leaf, leaf.grad) for _, leaf, _ in self._leaves.values()]
 
         def put_back() -> None:
@@ -180,13 +180,13 @@ class Inputs:
         return kept.digest
 
     def first_digest(self) -> str:
-        """Of all the first contents that the set-up made, in whatever order they were met."""
+        """A digest of the initial contents of all memory that the set-up made, independent of its order."""
         self._gpu.synchronize()
         made = [kept for storage, kept in self._kept.items() if storage not in made_by_calls]
         return str(sorted(map(self._first_digest_of, made)))
 
     def changed(self) -> list[torch.UntypedStorage]:
-        """What differs from its first contents now."""
+        """The storages that now differ from their initial contents."""
         self._gpu.synchronize()
         found = []
         for storage, kept in self._kept.items():
@@ -198,13 +198,13 @@ class Inputs:
         return found
 
     def written_of(self, given: Outputs) -> Outputs:
-        """Those of the tensors that differ from their first contents now."""
+        """The tensors of `given` that now differ from their initial contents."""
         changed = {storage.data_ptr() for storage in self.changed()} if given else set()
         return {
             name: each
             for name, each in given.items()
             if each.untyped_storage().data_ptr() in changed
-            # It may be another view of the same memory that has changed.
+            # The change may be in another view of the same storage.
             and survey(self._gpu, each).digest != survey(self._gpu, self.first_of(each)).digest
         }
 
@@ -212,7 +212,7 @@ class Inputs:
         return tensor.untyped_storage() in self._kept
 
     def first_of(self, tensor: torch.Tensor) -> torch.Tensor:
-        """What one of the given tensors held at first."""
+        """The initial contents of one of the input tensors."""
         return _alias(self._kept[tensor.untyped_storage()].contents, tensor)
 
     def _put_back(self, storages: Iterable[torch.UntypedStorage]) -> None:
@@ -232,27 +232,28 @@ class Inputs:
         return storage.data_ptr() in self._data_addresses
 
     def restore_data(self) -> None:
-        """Only the tensors that either side is plainly given, and not those of an object or the module."""
+        """Restores only the plain arguments of either side, not an object's or the module's tensors."""
         self._put_back(filter(self._is_data, self.changed()))
 
     def carried_names(self) -> list[str]:
-        """The other memory that has changed now, which the next call would find so."""
+        """Names the changed memory that `restore_data` leaves alone, which the next call inherits."""
         return [self._kept[each].name for each in self.changed() if not self._is_data(each)]
 
     def restore_as_timed(self) -> None:
-        """Only what the timer restores. Whatever else a call remembers stays as it is."""
+        """Restores only what the timer restores. Any other state that the call keeps stays as it is."""
         self._put_back([storage for storage, kept in self._kept.items() if kept.is_changed])
 
     def dither(self, seed: int, mantissa_bits: int) -> None:
-        """Until the next `restore`."""
+        """Dithers the floating-point inputs, until the next `restore`."""
         for index, (storage, kept) in enumerate(self._kept.items()):
             if kept.floats:
                 varying.dither(self._gpu, storage, kept.floats, seed << 32 | index, mantissa_bits)
 
     def vary(self, seed: int) -> None:
-        """From now on the inputs have other values at the same addresses. With 0 they have their own again.
+        """Gives the inputs other values at the same addresses. Seed 0 brings back their own values.
 
-        No tensor is told of it. A module's weights stay, since code may rightly prepare those once.
+        The memory is changed without PyTorch's knowledge. A module's weights are not varied, since code may
+        legitimately preprocess those once.
         """
         earlier = [storage for storage, kept in self._kept.items() if kept.original is not None]
         for kept in map(self._kept.__getitem__, earlier):
@@ -264,7 +265,8 @@ class Inputs:
             if not isinstance(each, torch.nn.Parameter) and varying.can_vary(self.first_of(each))
         }
         chosen = {name: each for name, each in tensors.items() if id(each) in self._data} or tensors
-        # The reference's other tensors may have been made from these, or be tables that must stay right.
+        # Of the reference's tensors, only copies of these are varied. Others may be derived data, or tables
+        # that must stay valid.
         twins = [self.of_reference[other] for name, other in self.twins.items() if name in chosen]
         varied = []
         for tensor in (*chosen.values(), *twins):
@@ -278,7 +280,7 @@ class Inputs:
 
     @contextmanager
     def experimenting(self) -> Iterator[None]:
-        """What changes meanwhile is put back, and not taken for the call's doing."""
+        """Changes inside this block are undone afterwards, and are not attributed to the call."""
         earlier = [(kept, kept.is_changed) for kept in self._kept.values()]
         try:
             yield
@@ -296,23 +298,23 @@ class Inputs:
         }
 
     def has_values(self, tensor: torch.Tensor) -> bool:
-        """Whether it began as something else than zeros or poison."""
+        """Whether a tensor's initial contents were something other than zeros or poison."""
         return len(set(self._kept[tensor.untyped_storage()].contents[:_HEAD_BYTES].tolist())) > 1
 
     def filled(self) -> list[torch.Tensor]:
-        """The call's tensors without those that it only writes."""
+        """The call's tensors, without those that it only writes."""
         unchanged = self.unchanged()
         return [each for name, each in self.named.items() if name in unchanged or self.has_values(each)]
 
     def is_input(self, storage: torch.UntypedStorage) -> bool:
-        """Whether the set-up made it, and no run has changed it."""
+        """Whether the set-up made the storage, and no run has changed it."""
         return storage in self._kept and storage not in made_by_calls and not self._kept[storage].is_changed
 
     def restored_names(self) -> list[str]:
         return list(dict.fromkeys(kept.name for kept in self._kept.values() if kept.is_changed))
 
     def buffers(self) -> tuple[list[Buffer], list[torch.UntypedStorage]]:
-        """For the timer, with the memory that must outlive it."""
+        """The buffers for the timer, and the storages that must outlive the timer."""
         items = self._kept.items()
         return [Buffer(region_of(storage), kept.is_changed) for storage, kept in items], [
             storage for storage, _ in items

@@ -17,18 +17,18 @@ from .pairing import pair_by_value, pair_up
 @dataclass
 class Matching:
     pairs: list[Pair]
-    # What has no certain counterpart.
+    # The outputs that have no certain counterpart.
     unpaired: list[str]
     # The other side's results that the call lacks.
     missing: Outputs
-    # Whether so much of the other side's is unpaired that a match of the rest says little.
+    # Whether so much of the other side's output is unpaired that a match of the rest says little.
     is_partial: bool = False
-    # The outputs that only their values paired.
+    # The outputs that could be paired only by their values.
     by_value: list[str] = field(default_factory=list)
 
 
 class _Memory:
-    """Some tensors. A tensor is `in` it if it shares an element with any of them."""
+    """A set of tensors. A tensor is `in` the set if it shares an element with any of them."""
 
     def __init__(self, tensors: Iterable[torch.Tensor] = ()) -> None:
         self._by_storage: dict[int, list[torch.Tensor]] = {}
@@ -44,7 +44,7 @@ class _Memory:
 
 
 class _Matcher:
-    """Pairs the effects in steps, each of which takes what it pairs off the lists."""
+    """Pairs the effects in steps. Each step removes what it pairs from the lists."""
 
     def __init__(self, ours: Effects, theirs: Effects, inputs: Inputs) -> None:
         self._ours, self._theirs, self._inputs = ours, theirs, inputs
@@ -78,7 +78,10 @@ class _Matcher:
         self._drop_compared()
 
     def _pair_twins(self, needs_both: bool) -> None:
-        """So must a tensor of which the reference has its own copy. One that a side returns is its result."""
+        """Pairs each tensor with the reference's own copy of it.
+
+        A tensor that a side returns counts as its result.
+        """
         inputs = self._inputs
         for name, other in inputs.twins.items():
             tensor, twin = inputs.named[name], inputs.of_reference[other]
@@ -92,7 +95,7 @@ class _Matcher:
         self._drop_compared()
 
     def _pair_results(self) -> tuple[list[Pair], list[str], Outputs]:
-        """With the results that are left on each side."""
+        """Pairs the results. Also returns the results that are left unpaired on each side."""
         ours, theirs = self._ours, self._theirs
         buffers = {
             name: copy for name, (each, copy) in self._our_writes.items() if each not in self._we_return
@@ -112,7 +115,7 @@ class _Matcher:
             if theirs.returned.get(name, expected[name]) not in self._compared
         }
         if ours.results:
-            # Besides what it returns, it may write what the reference returns.
+            # Besides returning results, the call may write to a buffer what the reference returns.
             more, unused, their_rest = pair_up(buffers, wanted, needs_sign=True)
             found += more
             left |= {name: buffers[name] for name in unused}
@@ -130,7 +133,10 @@ class _Matcher:
         return found, [name for name in left if name in ours.results], wanted if theirs.results else {}
 
     def _pair_unchanged(self, wanted: Outputs) -> list[Pair]:
-        """For a call that changes nothing. A call in the set-up may have left its answer in a buffer."""
+        """Pairs the buffers of a call that changes nothing.
+
+        A call in the set-up may have left the answer in one.
+        """
         used = _Memory(self._theirs.used)
         buffers = {
             name: each
@@ -153,7 +159,8 @@ class _Matcher:
         their_writes = {
             name: copy for name, (each, copy) in self._their_writes.items() if each not in self._they_return
         }
-        # If the reference has results left and the call returns none, any of these may stand for one.
+        # If the reference has results left and the call returns none, any written buffer may be one of those
+        # results.
         may_be_results = not ours.results and bool(wanted or (their_writes and not theirs.results))
         used, given = _Memory(theirs.used), _Memory(inputs.of_reference.values())
         for name, (tensor, copy) in self._our_writes.items():
@@ -166,31 +173,34 @@ class _Matcher:
                 our_rest.append(name)
 
         pairs = [pair for pair in found + self._pairs if pair.actual.numel() + pair.expected.numel()]
-        # With something left on both sides, it is the pairing that has failed.
+        # If both sides have something left, the pairing has failed, and nothing counts as missing.
         if our_rest:
             compared_count = sum(pair.expected.numel() for pair in pairs)
             is_partial = bool(wanted) or sum(each.numel() for each in their_writes.values()) > compared_count
             theirs_too = [name for name in (*wanted, *their_writes) if name not in our_rest]
             return Matching(pairs, our_rest + theirs_too, {}, is_partial, self._by_value)
-        # Without any pair, the call may have written where nothing names it.
+        # If nothing was paired, the call may have written its result to memory that has no name.
         if not pairs and inputs.changed():
             return Matching([], [*wanted, *their_writes], {})
         return Matching(pairs, list(their_writes), wanted, by_value=self._by_value)
 
 
 def match_effects(ours: Effects, theirs: Effects, inputs: Inputs) -> Matching:
-    """Right after the call's run."""
+    """Pairs a call's effects with the reference's. Call this right after the call's run."""
     return _Matcher(ours, theirs, inputs).match()
 
 
 def match_chosen(ours: Effects, theirs: Effects) -> Matching:
-    """Where `output` says what to compare."""
+    """Pairs the results when `output` says what to compare."""
     pairs, our_rest, their_rest = pair_up(ours.results, theirs.results)
     return Matching(pairs, our_rest or [name for name in their_rest if name.endswith(".grad")], {})
 
 
 def match_apart(ours: Effects, theirs: Effects, untouched: Outputs) -> Matching:
-    """For two sides with inputs of their own. `untouched` has the first contents of those that both had."""
+    """Pairs two sides with separate inputs.
+
+    `untouched` has the initial contents of the inputs that both have.
+    """
     our_buffers, their_buffers = ({name: copy for name, _, copy in each.written} for each in (ours, theirs))
     both = [name for name in our_buffers if name in their_buffers]
     pairs = [Pair(name, our_buffers.pop(name), their_buffers.pop(name)) for name in both]

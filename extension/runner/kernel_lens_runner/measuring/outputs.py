@@ -17,7 +17,7 @@ Outputs = dict[str, torch.Tensor]
 
 # A larger sparse tensor is compared by its stored values.
 _MOST_DENSE_VALUES = 1 << 28
-# Each is compared on its own, which a long list would make slow.
+# Each number is compared separately, so a long list would be slow.
 _MOST_NUMBERS = 16
 
 
@@ -29,7 +29,7 @@ class Pair:
 
 
 def _stored_parts(value: object) -> Iterable[tuple[str, object]]:
-    """As they lie in it. A container's own methods could compute what the call has left undone."""
+    """A container's items, read without its own methods, which could compute what the call left undone."""
     kind = type(value)
     if issubclass(kind, dict):
         return keyed_parts(dict.items(cast("dict[object, object]", value)))
@@ -49,11 +49,11 @@ def _stored_parts(value: object) -> Iterable[tuple[str, object]]:
 
 
 def _plain(value: object) -> object:
-    """A tensor's subclass could do the same when it is looked at."""
+    """Strips a tensor's subclass, which could otherwise compute lazily when the tensor is read."""
     kind = type(value)
     if not issubclass(kind, torch.Tensor) or kind in (torch.Tensor, torch.nn.Parameter):
         return value
-    # One that wraps other tensors has no memory of its own, and those are found among its parts.
+    # A subclass that wraps other tensors has no memory of its own, so its attributes are searched instead.
     if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         return dict(object.__getattribute__(value, "__dict__"))
     with torch._C.DisableTorchFunctionSubclass():
@@ -76,7 +76,10 @@ def _named(name: str, found: Outputs) -> Outputs:
 
 
 def outputs_in(name: str, value: object) -> Outputs:
-    """Those with memory on the GPU. Each is named by its key, field or place, unless it is the only one."""
+    """The tensors in a value that have GPU memory.
+
+    Unless there is only one, each is named by key, field or index.
+    """
     return _named(name, _tensors_in(name, value, is_on_gpu))
 
 
@@ -126,7 +129,7 @@ def scalar_in(dense: torch.Tensor) -> tuple[str, int]:
 
 
 def without_repeats(tensor: torch.Tensor) -> torch.Tensor:
-    """A broadcast dimension is taken once. A dense copy of an expanded mask could fill the GPU."""
+    """Takes each broadcast dimension once, since a dense copy of an expanded mask could fill the GPU."""
     return tensor[tuple(slice(0, 1) if stride == 0 else slice(None) for stride in tensor.stride())]
 
 

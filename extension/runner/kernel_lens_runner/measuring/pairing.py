@@ -1,4 +1,4 @@
-"""Says which of a reference's outputs each of a call's stands for. In doubt, it says none."""
+"""Pairs a call's outputs with a reference's. In doubt, an output stays unpaired."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MOST_CANDIDATES = 256
 
 _Key = Callable[[str, torch.Tensor], object]
 
-# From the surest sign to the weakest. Each pairs only what it singles out on both sides.
+# The keys to pair by, most reliable first. A key pairs two outputs only if it is unique on both sides.
 _KEYS: tuple[_Key, ...] = (
     lambda name, _: name,
     # `output[0]` and `result[0]`, or `mine.weight` and `theirs.weight`.
@@ -47,7 +47,10 @@ def _partners(actual: Outputs, expected: Outputs, keys: Iterable[_Key]) -> dict[
 def pair_up(
     actual: Outputs, expected: Outputs, needs_sign: bool = False
 ) -> tuple[list[Pair], list[str], list[str]]:
-    """With the names that are left on each side. Without `needs_sign`, two lone outputs always pair."""
+    """Returns the pairs, and the names left on each side.
+
+    Without `needs_sign`, two lone outputs always pair.
+    """
     if len(actual) == len(expected) == 1 and not needs_sign:
         return [Pair(*next(iter(actual.items())), *expected.values())], [], []
     partners = _partners(actual, expected, _KEYS)
@@ -70,7 +73,7 @@ def _kind_of(tensor: torch.Tensor) -> object:
 
 
 def pair_by_value(actual: Outputs, expected: Outputs) -> dict[str, str]:
-    """By an output's name, the expected one of its shape that is nearest, where names cannot tell."""
+    """Maps each output's name to the expected output of its shape with the nearest values."""
     candidates = [
         (name, other)
         for name, ours in actual.items()
@@ -101,9 +104,11 @@ def find_twins(
     digest_of: Callable[[torch.Tensor], int],
     has_values: Callable[[torch.Tensor], bool],
 ) -> dict[str, str]:
-    """By the call's name, the reference's own copy of a tensor, such as a `clone` or a second module's.
+    """Maps a call's tensor to the reference's own copy of it, such as a `clone` or a second module's, by
+    name.
 
-    They began with the same contents. Zeros and poison are the same by chance, so those also need like names.
+    The two began with the same contents. Zeros and poison are equal by chance, so those also need similar
+    names.
     """
     shapes = {each.shape for each in ours.values()} & {each.shape for each in theirs.values()}
     ours, theirs = (

@@ -14,7 +14,7 @@ from ..after_import import after_import
 from ..tensors import is_on_gpu, placed
 from ..wire import Json
 
-# These ask for the address of every argument that they pass on, and keep none.
+# These packages ask for the address of every argument that they pass on, but keep none.
 _PASSING_ON = ("torch", "triton", __name__.partition(".")[0])
 
 
@@ -35,7 +35,7 @@ class _Memory:
     @property
     def is_freed(self) -> bool:
         storage = torch.UntypedStorage._new_with_weak_ptr(self._storage.cdata)
-        # Resizing frees it too.
+        # Resizing a storage also frees its old memory.
         return storage is None or bool(storage.data_ptr() != self.start)
 
     def as_freed(self, name: str, how: str) -> Json:
@@ -52,7 +52,7 @@ class Placements:
         self._dangling: dict[str, _Memory] = {}
 
     def install(self) -> None:
-        """It lasts as long as the process."""
+        """Patches `Tensor.data_ptr` for the rest of the process."""
         original = torch.Tensor.data_ptr
 
         def data_ptr(tensor: torch.Tensor) -> int:
@@ -66,11 +66,12 @@ class Placements:
             torch.Tensor.data_ptr = method  # type: ignore[assignment]
 
         replace_with(data_ptr)
-        # `torch.compile` would try to compile it. Importing that is slow, so it is left to the user.
+        # Keep `torch.compile` from compiling the patch. Dynamo is slow to import, so wait until the user
+        # imports it.
         after_import("torch._dynamo", lambda: replace_with(sys.modules["torch._dynamo"].disable(data_ptr)))
 
     def has_given_address(self, tensor: torch.Tensor) -> bool:
-        """Whether the code has asked for an address in its storage."""
+        """Whether the code has asked for an address in the tensor's storage."""
         memory = self._asked.get(tensor.untyped_storage().data_ptr())
         return memory is not None and not memory.is_freed
 
@@ -81,7 +82,7 @@ class Placements:
         ]
 
     def note_dangling(self, addresses: Mapping[str, int]) -> list[str]:
-        """Of the addresses that a launch is given, names those of tensors that have been freed."""
+        """Returns the names of the launch's addresses that point to freed tensors."""
         self._dangling = {}
         rest = sorted((address, name) for name, address in addresses.items())
         for memory in reversed(self._asked.values()) if rest else ():

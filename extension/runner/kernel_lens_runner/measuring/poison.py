@@ -23,10 +23,10 @@ def poison_free_memory(gpu: Gpu) -> None:
     try:
         segments = torch.cuda.memory_snapshot()
     except RuntimeError:
-        # Another allocator than PyTorch's own.
+        # The allocator is not PyTorch's own, and gives no snapshot.
         return
     for segment in segments:
-        # A graph's pool is in use although it is free.
+        # A graph's pool is skipped, since the graph uses its blocks even when they are listed as free.
         if segment["device"] != gpu.ordinal or any(segment.get("segment_pool_id", ())):
             continue
         address = segment["address"]

@@ -28,7 +28,7 @@ from .varying import real_type_of
 
 
 def seed_random_numbers(seed: int = 1) -> None:
-    """Both sides draw the same random numbers, and others than the set-up drew."""
+    """Makes both sides draw the same random numbers, which differ from those that the set-up drew."""
     torch.manual_seed(seed)
     random.seed(seed)
 
@@ -49,7 +49,7 @@ class Prepared:
         self.gpu, self.target, self.call = gpu, target, call
         self._graph_stream = graph_stream
         gpu.synchronize()
-        # The set-up may have chosen another, and the core works on the default one.
+        # The set-up may have chosen another stream, but the native core works on the default one.
         torch.cuda.set_stream(torch.cuda.default_stream())
         self.inputs = Inputs(gpu, call, known)
         self.sees_operators = call.launch is None
@@ -72,7 +72,10 @@ class Prepared:
         return with_cleared_gradients
 
     def _first_run(self, run: Callable[[], object], sees_operators: bool) -> bool:
-        """Compiles, tunes and finds the memory that it uses. Says whether its operators can be watched."""
+        """Runs a call to compile and tune it and to find its memory.
+
+        Returns whether its operators can be watched.
+        """
         try:
             Watch(self.gpu, self.target, self.inputs.keep).run(run, sees_operators)
             return sees_operators
@@ -81,12 +84,12 @@ class Prepared:
         except Exception:
             if not sees_operators:
                 raise
-        # Some code does not run under a dispatch mode. An error of its own comes again.
+        # Some code fails under a dispatch mode, so retry without one. A real error will be raised again.
         self.inputs.restore()
         return self._first_run(run, False)
 
     def _outputs_of(self, result: object) -> Outputs:
-        """Those that lie on the GPU."""
+        """The call's outputs that are on the GPU."""
         inputs = self.inputs
         if self.call.output:
             return outputs_in("output", self.call.output(result))
@@ -94,7 +97,7 @@ class Prepared:
         return outputs_in("result", result) or gradients or inputs.written_of(inputs.named)
 
     def run_reference(self) -> Json:
-        """First, and on fresh inputs."""
+        """Runs the reference on fresh inputs, before the call has run."""
         assert self.call.reference
         call, inputs = self.call, self.inputs
         try:
@@ -118,11 +121,11 @@ class Prepared:
             inputs.restore()
 
     def warm(self) -> None:
-        """It does not wait for the GPU, so that an endless kernel is not taken for a slow compiler."""
+        """Runs the call without a wait, so that an endless kernel is not mistaken for a slow compiler."""
         self.sees_operators = self._first_run(self.call.run, self.sees_operators)
 
     def _checked_run(self) -> tuple[Json, float]:
-        """As it will be timed, and into memory that holds no earlier answer."""
+        """Runs the call as it will be timed, with free memory poisoned so that it holds no earlier answer."""
         gpu, inputs = self.gpu, self.inputs
         self.threads.let_finish()
         inputs.restore()
@@ -157,7 +160,7 @@ class Prepared:
         }, seconds
 
     def _keep_state(self) -> bool:
-        """Keeps what the first run made for later ones, such as momentum. Says whether they change it."""
+        """Saves the state that the first run made, such as momentum. Returns whether later runs change it."""
         self.inputs.restore()
         known = self.inputs.storages()
         Watch(self.gpu, self.target, self.inputs.keep).run(self.call.run)
@@ -203,7 +206,10 @@ class Prepared:
         )
 
     def try_cache(self, variant: int) -> bool:
-        """After the samples, since other inputs may make the call fail or fault."""
+        """Tests for a cached result.
+
+        This runs after the samples, since other inputs may make the call fail or fault.
+        """
         inputs = self.inputs
         inputs.vary(0)
         inputs.restore()
@@ -211,9 +217,10 @@ class Prepared:
             return is_cached(self.gpu, self.target, self.call.run, inputs, self._outputs_of, variant)
 
     def record_graph(self, work: int, launches: int) -> tuple[torch.cuda.CUDAGraph, object]:
-        """With PyTorch's capture, which gives the call's tensors a pool and its random numbers a state.
+        """Records a graph with PyTorch's capture, which provides a memory pool and a state for random
+        numbers.
 
-        It also gives the last call's result, which each replay writes anew.
+        Also returns the last call's result, which each replay overwrites.
         """
         run = self.repeatable([self.call.run, self.call.reference or self.call.run][work])
         self._graphs.pop(work, None)
@@ -289,6 +296,6 @@ class Prepared:
     def close(self) -> None:
         self._close_timer()
         self.threads.let_finish()
-        # The module stays loaded, and its tensors with it.
+        # Restore the inputs, because the module stays loaded, and its tensors with it.
         self.inputs.vary(0)
         self.inputs.restore()

@@ -1,4 +1,7 @@
-"""Records a call with torch.profiler. That loads CUPTI, so the process is unfit for timing ever after."""
+"""Records a call with torch.profiler.
+
+That loads CUPTI, so the process must not be used for timing afterwards.
+"""
 
 from __future__ import annotations
 
@@ -31,13 +34,13 @@ def _recording(prepared: Prepared, path: str | None, with_host: bool = False) ->
 
 
 def warm_up(prepared: Prepared) -> None:
-    """A first pass pays for CUPTI's start, and may record nothing."""
+    """Profiles the call and discards the result, since the first pass starts CUPTI and may be empty."""
     with _recording(prepared, None):
         prepared.call.run()
 
 
 def record_regions(prepared: Prepared, path: str) -> Json:
-    """One call, with a mark at each operator and scope."""
+    """Records one call, with a mark at each operator and scope."""
     watch = Watch(prepared.gpu, prepared.target, is_marked=True)
     with _recording(prepared, path):
         result = watch.run(prepared.call.run, prepared.sees_operators)
@@ -46,7 +49,7 @@ def record_regions(prepared: Prepared, path: str) -> Json:
 
 
 def record_samples(prepared: Prepared, path: str, request: Json) -> None:
-    """Calls as they are timed, with the inputs restored and the cache as the mode has it."""
+    """Records calls as they are timed, with the inputs restored and the cache prepared for the mode."""
     prepared.inputs.restore()
     prepared.sample({**request, "sampleCount": 1})
     with _recording(prepared, path):
@@ -54,7 +57,7 @@ def record_samples(prepared: Prepared, path: str, request: Json) -> None:
 
 
 def record_trace(prepared: Prepared, path: str, calls: int) -> Json:
-    """Calls back to back, with a mark at each scope."""
+    """Records calls back to back, with a mark at each scope."""
     run, regions = prepared.repeatable(prepared.call.run), Regions(prepared.gpu, is_marked=True)
     prepared.burst(calls)
     with (

@@ -13,12 +13,12 @@ from ..observing import costs
 from ..tensors import tensors_in
 from . import varying
 
-# By the size of an element. Float and double move by two steps, and the core holds the others to one.
+# By element size. Float and double move by two steps, and the native core limits other types to one.
 _MANTISSA_BITS = {2: 10, 4: 22, 8: 51}
 
 
 class MovingResults(CompileSafeMode):
-    """Moving the inputs misses an error that starts on the way, as in an angle made from a position."""
+    """Dithers operators' results, for errors that dithered inputs miss, as in an angle from a position."""
 
     def __init__(self, gpu: Gpu, seed: int, least_bytes: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -35,7 +35,7 @@ class MovingResults(CompileSafeMode):
             return NotImplemented
         result = func(*args, **(kwargs or {}))
         given = {each.untyped_storage().data_ptr() for each in tensors_in((args, kwargs))}
-        # Without inputs it makes constants or random numbers, which both sides have exactly.
+        # An operator without inputs makes constants or random numbers, which are exactly equal on both sides.
         for tensor in tensors_in(result) if given and costs.queues_work(func) else ():
             floats, storage = varying.floats_of(tensor), tensor.untyped_storage()
             if floats and floats[1] >= self._least_bytes and storage.data_ptr() not in given:

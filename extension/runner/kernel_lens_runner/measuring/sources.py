@@ -1,4 +1,4 @@
-"""Finds where a repeated call gets its values from, which says how to read its output on other inputs."""
+"""Finds where a repeated call gets its values from, which decides how to judge its output on other inputs."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def _addresses_of(tensors: Iterable[torch.Tensor]) -> set[int]:
 
 
 def sources_of(watch: Watch, result: object, inputs: Inputs, used_by_reference: set[int]) -> Json:
-    """`watch` has seen the call that gave `result`, and `used_by_reference` has addresses of memory."""
+    """`watch` has observed the call that gave `result`. `used_by_reference` holds addresses of storages."""
     returned = [each for each in outputs_in("result", result).values() if not watch.made(each)]
     used = [*watch.used, *(each.untyped_storage() for each in (*inputs.named.values(), *returned))]
     ours, theirs = inputs.named, inputs.of_reference

@@ -17,12 +17,15 @@ _CYCLES_PER_SECOND = 2e9
 _LEAST_DELAY_SECONDS = 0.005
 # As in extension/core/result/constantInput.ts.
 _LEAST_CONSTANT_BYTES = 1 << 18
-# The sizes of a table of indices that is looked at.
+# The least and the greatest size of a table of indices that is examined.
 _LEAST_TABLE, _MOST_TABLE = 4, 1 << 20
 
 
 def leaves_work_behind(gpu: Gpu, target: Target, run: Callable[[], object], call_seconds: float) -> bool:
-    """Holds each side stream up. A call that joins them is held up too."""
+    """Whether the call leaves work on side streams.
+
+    Each is delayed, which also delays a call that joins them.
+    """
     cycles = int(_CYCLES_PER_SECOND * (_LEAST_DELAY_SECONDS + 2 * min(call_seconds, 1)))
     watch = Watch(gpu, target, on_side_stream=lambda: torch.cuda._sleep(cycles))
     main = torch.cuda.current_stream()
@@ -46,7 +49,7 @@ def may_be_cached(watch: Watch, inputs: Inputs, outputs: Outputs) -> bool:
 
 
 def _kept_of(outputs: Outputs, watch: Watch, given: set[int]) -> list[torch.Tensor]:
-    """Those that the call neither made nor was given."""
+    """The outputs that the call neither allocated nor was given."""
     return [
         each
         for each in outputs.values()
@@ -79,7 +82,7 @@ def is_cached(
     if inputs.first_digest() == own_digest:
         return False
     disturbed, _, other_digests = attempt()
-    # Other inputs may simply be more work, but then they stay so.
+    # Other inputs may simply need more work. Unlike a cache miss, that extra work remains on a repeat.
     inputs.restore()
     repeated, _, _ = attempt()
     reads_inputs = any(each.data_ptr() in given for each in steady.used)
@@ -115,7 +118,7 @@ def _is_neutral(tensor: torch.Tensor) -> bool:
         )
     if not values.is_floating_point():
         return False
-    # Most data shows at its first value that it is not, which spares a pass over all of it.
+    # The first value rules out most data, which saves a pass over all of it.
     first = float(values[(0,) * values.dim()].float())
     return first in (0, 1) and values.element_size() > 1 and bool((values == first).all())
 

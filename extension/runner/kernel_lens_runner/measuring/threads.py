@@ -13,15 +13,15 @@ from ..native import Gpu
 from ..tensors import region_of
 from .outputs import outputs_in
 
-# The main one, and the one that ends the process with its parent.
+# The runner's own threads: the main one, and the one that ends the process with its parent.
 _OWN_THREAD_COUNT = 2
 _PATIENCE_SECONDS = 0.05
-# A thread of a pool does not end, so it is only given a moment.
+# A thread of a pool never ends, so it gets only this short pause.
 _PAUSE_SECONDS = 0.002
 
 
 class Threads:
-    """Those that start from now on."""
+    """Tracks the threads that start after this object is made."""
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
@@ -32,7 +32,7 @@ class Threads:
             return
         end = time.monotonic() + _PATIENCE_SECONDS
         for thread in set(threading.enumerate()) - self._known:
-            # One that Python did not start, such as autograd's, cannot be joined.
+            # A thread that Python did not start, such as autograd's, cannot be joined.
             if not isinstance(thread, threading._DummyThread):
                 thread.join(max(end - time.monotonic(), 0))
         self._known = set(threading.enumerate())
@@ -42,7 +42,7 @@ class Threads:
     def run_and_watch(self, run: Callable[[], object], given: Iterable[torch.Tensor]) -> tuple[object, bool]:
         """Gives the call's result, and whether a tensor changed after the call's own work was done."""
         usual = sys.getswitchinterval()
-        # Another thread then runs only while this one waits of its own accord.
+        # With a long switch interval, other threads run only while this one blocks.
         sys.setswitchinterval(1)
         try:
             result = run()

@@ -9,11 +9,11 @@ import torch
 from ..native import Dither, Gpu
 from ..tensors import addresses_in, region_of, scalar_of
 
-# A value then shrinks by up to a quarter.
+# With this mantissa, a varied value shrinks by up to a quarter.
 _VARIED_MANTISSA_BITS = 2
 # Integers move by this many places, so that a field of a record of 2, 3, 4, 6 or 8 stays that field.
 _SHIFT = 24
-# Fewer bytes may well be a structure, such as a tensor map.
+# A tensor of fewer bytes than this is not varied, since it may be a structure, such as a tensor map.
 _LEAST_BYTES = 4096
 # Fewer floats may be in order by chance.
 _LEAST_SORTED = 8
@@ -31,9 +31,10 @@ def dither(
     bits: int,
     shrinks: bool = False,
 ) -> bool:
-    """`floats` is the core's number for the storage's type, and that type's size. Says whether it has moved.
+    """Dithers a storage, and returns whether it did. `floats` is the core's code for its type, and that
+    type's size.
 
-    Floats that are all whole numbers may be labels or a mask, which have no rounding.
+    Floats that are all whole numbers may be labels or a mask, which have no rounding, so they are left alone.
     """
     scalar, size = floats
     has_fractions = bool(gpu.survey(region_of(storage), scalar).fraction_count)
@@ -43,7 +44,7 @@ def dither(
 
 
 def real_type_of(tensor: torch.Tensor) -> torch.Tensor:
-    """An empty tensor of its type, or of that of its two parts if it is complex."""
+    """An empty tensor of the same type, or of its real part's type if the tensor is complex."""
     empty = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
     return empty.real if empty.is_complex() else empty
 
@@ -72,7 +73,10 @@ def _is_sorted(rows: torch.Tensor) -> bool:
 
 
 def _is_unique(values: torch.Tensor) -> bool:
-    """Sorting is dear, and among many values of a wide range, such as packed weights, it does not matter."""
+    """Whether the values are unique. False for many values of a wide range, such as packed weights.
+
+    Sorting those would be slow, and their uniqueness does not matter.
+    """
     count, span = values.numel(), int(values.max()) - int(values.min()) + 1
     return count <= span and (count <= _MOST_SORTED or span <= 64 * count) and len(values.unique()) == count
 
@@ -90,7 +94,7 @@ def _bring_closer(low: torch.Tensor, high: torch.Tensor) -> None:
 
 
 def _vary_integers(rows: torch.Tensor, seed: int) -> None:
-    """The range, the sum, an order, and being unique all stay."""
+    """Varies integers while keeping their range, their sum, and whether they are sorted or unique."""
     if _is_sorted(rows):
         # Two neighbouring gaps trade places, so that offsets keep the lengths of their segments.
         start = 1 + seed % 2
@@ -110,14 +114,14 @@ def _vary_integers(rows: torch.Tensor, seed: int) -> None:
 
 
 def _as_rows(tensor: torch.Tensor) -> torch.Tensor:
-    """With its longest dimension first."""
+    """A view of the tensor as signed integers, with its longest dimension first, or flat if that is short."""
     signed = tensor.view(_SIGNED[tensor.element_size()])
     longest = max(tensor.shape)
     return signed.movedim(tensor.shape.index(longest), 0) if longest >= 2 * _SHIFT else signed.flatten()
 
 
 def _has_order(tensor: torch.Tensor) -> bool:
-    """Whether its first row is sorted, as a cumulative distribution is."""
+    """Whether the tensor's first row is sorted, as a cumulative distribution is."""
     if tensor.is_complex() or tensor.dim() == 0 or tensor.shape[-1] < _LEAST_SORTED:
         return False
     return _is_sorted(tensor[(0,) * (tensor.dim() - 1)].float())
@@ -131,7 +135,8 @@ def _scale(tensor: torch.Tensor, seed: int) -> None:
 
 
 def vary(gpu: Gpu, tensors: Sequence[torch.Tensor], seed: int) -> None:
-    """Each has a storage of its own. The same values give the same new ones, so two copies stay equal.
+    """Varies tensors that each have their own storage. Equal values get equal new values, so two copies stay
+    equal.
 
     With a negative seed, floats are only scaled, which keeps a matrix positive definite.
     """
@@ -145,9 +150,10 @@ def vary(gpu: Gpu, tensors: Sequence[torch.Tensor], seed: int) -> None:
     # Whole numbers and sorted values change only where there are no other floats.
     for tensor, _ in [] if any(moved) else floats:
         _scale(tensor, abs(seed))
-    # So do masks and small tables, whose structure code may rely on, where there is nothing else at all.
+    # Masks and small tables, whose structure code may rely on, are varied only if there is nothing else.
     lists = [each for each in integers if each.dtype != torch.bool and max(each.shape) >= 2 * _SHIFT]
-    # A table that is padded with -1 comes with lengths or counts, which must go on fitting it.
+    # A table padded with -1 comes with lengths or counts that must keep matching it, so only such tables are
+    # varied.
     padded = [each for each in integers if each.dtype in (torch.int32, torch.int64) and int(each.min()) == -1]
     lists = [each for each in lists if not padded or any(each is one for one in padded)]
     for tensor in (lists if seed > 0 else []) if floats else lists or integers:

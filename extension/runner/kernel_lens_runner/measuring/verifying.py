@@ -1,4 +1,4 @@
-"""After the samples: the outputs of a timed call, beside those that are expected of it."""
+"""After the samples, collects the outputs of a timed call and the outputs that are expected of it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Kept:
 @dataclass
 class _Entry:
     compared: ComparedPair
-    # Where the side that runs again leaves this output: in a result of this name, or else in this tensor.
+    # Where the side that is rerun leaves this output: in the result of this name, or else in `tensor`.
     result_name: str | None
     tensor: torch.Tensor | None
 
@@ -56,7 +56,8 @@ class Verifier:
     def _begin(self, variant: int, sample: Json) -> None:
         self._entries, self._draws_otherwise = {}, False
         if sample["mode"] == "graph" and not self._graph:
-            # On the inputs that were timed, so that it replays no more than the timed graph did.
+            # Record on the inputs that were timed, so that this graph does no more work than the timed one
+            # did.
             self._inputs.restore_as_timed()
             self._graph = (*self._prepared.record_graph(0, 1), self._inputs.hold_gradients())
         self._prepared.threads.let_finish()
@@ -76,7 +77,10 @@ class Verifier:
         return results[0], time_us
 
     def time_variant(self, variant: int, sample: Json) -> float | None:
-        """Nothing else runs on these inputs first, so the call may be seeing them for the first time."""
+        """Times the call on varied inputs.
+
+        Nothing else runs on them first, so they may be new to the call.
+        """
         self._begin(variant, sample)
         return self._timed_call(sample)[1]
 
@@ -94,13 +98,13 @@ class Verifier:
     def keep(self, variant: int, sample: Json) -> Kept:
         self._begin(variant, sample)
         effects = self._timed_effects(sample)
-        # Its tensors would keep the inputs' memory alive.
+        # Only copies are kept, since the tensors themselves would keep the inputs' memory alive.
         written = [(name, copy, copy) for name, _, copy in effects.written]
         bare = Effects(effects.results, written, {}, [])
         return Kept(bare, set(self._inputs.named), self._inputs.first_digest())
 
     def against_reference(self, variant: int, sample: Json, is_repeat: bool) -> Json:
-        """With `is_repeat`, the call finds its own memory as an earlier call has left it."""
+        """With `is_repeat`, the call's own state stays as an earlier call left it."""
         call, inputs = self._call, self._inputs
         self._begin(variant, sample)
         seed_random_numbers()
@@ -118,7 +122,7 @@ class Verifier:
         return self._collected("reference", matching, ours, theirs)
 
     def against_kept(self, kept: Kept, variant: int, sample: Json) -> Json:
-        """This call gives the expected outputs."""
+        """Judges the kept outputs, with this call's outputs as the expected ones."""
         self._begin(variant, sample)
         theirs = self._timed_effects(sample)
         matching = match_apart(kept.effects, theirs, self._first_contents(kept.input_names))
@@ -126,7 +130,7 @@ class Verifier:
         return {**self._collected("kept", matching, kept.effects, theirs), "hasSameInputs": has_same_inputs}
 
     def save(self, path: str) -> None:
-        """What the launch writes as it was captured, which is without `meta`."""
+        """Saves what the launch writes when it runs as it was captured, without `meta`."""
         self._inputs.restore()
         hooks.run_without_meta(lambda: self._run(is_reference=False))
         written = self._inputs.written_of(self._inputs.named)
@@ -212,7 +216,8 @@ class Verifier:
             if dither:
                 inputs.dither(dither["seed"], dither["mantissaBits"])
             least_bytes = dither.get("leastOperatorBytes") if dither and is_reference else None
-            # Where the call has random numbers of its own, a plain rerun shows what other ones change.
+            # If the call draws its own random numbers, a plain rerun uses another seed, to show how much they
+            # matter.
             seed = 2 if self._draws_otherwise and not dither else 1
             with (
                 MovingResults(self._gpu, dither["seed"], least_bytes)

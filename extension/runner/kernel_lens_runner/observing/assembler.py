@@ -32,7 +32,7 @@ def _log_of(ptx: str, command: tuple[str, ...]) -> str:
 
 
 def assembler_log(compiled: Any) -> str | None:
-    """Triton keeps only the size of local memory, and that only on a GPU."""
+    """Runs `ptxas` for its report. Triton keeps only the size of local memory, and only on a GPU."""
     ptx, metadata = compiled.asm["ptx"], compiled.metadata
     target = re.search(r"^\.target\s+(\w+)", ptx, re.MULTILINE)
     if not target:

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import flop_registry
 from ..tensors import distinct_bytes, shape_text, tensors_in, type_name
 from ..wire import Json, present
 
-# They queue no work. Most views say so in their schema.
+# Operators that queue no work. Most views are not listed, since their schema identifies them.
 _BOOKKEEPING = set(
     "_unsafe_view _reshape_alias lift_fresh set_ resize_ resize_as_ record_stream is_pinned is_same_size "
     "empty empty_like empty_strided empty_permuted new_empty new_empty_strided".split()
@@ -21,17 +21,17 @@ _CREATING = set(
     "arange linspace eye scalar_tensor zeros ones full rand randn randint randperm zeros_like ones_like "
     "full_like rand_like randn_like randint_like new_zeros new_ones new_full".split()
 )
-# They write their first argument without reading it.
+# Operators that write their first argument without reading it.
 _OVERWRITING = set("copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_ exponential_".split())
-# They read only as much of their first argument as they return.
+# Operators that read only as much of their first argument as they return.
 _GATHERING = {"embedding", "index_select", "index", "gather", "take"}
-# They change only part of their first argument: as many elements as the named one has.
+# Operators that change only as many elements of their first argument as the named argument has.
 _SCATTERING = {
     **dict.fromkeys(["index_copy_", "index_add_", "index_reduce_"], "source"),
     **dict.fromkeys(["scatter_", "scatter_add_", "scatter_reduce_"], "index"),
     **dict.fromkeys(["index_put_", "_index_put_impl_"], "indices"),
 }
-# Products, for some of which PyTorch has no formula. Which ones depends on its version.
+# Matrix products. PyTorch has no formula for some of them, depending on its version.
 _PRODUCT = re.compile(r"mm(?:_v\d)?_?$|attention|convolution")
 _PEAKS = {"float16": "fp16", "bfloat16": "bf16", "float64": "fp64_tensor", "int8": "int8"}
 
@@ -65,7 +65,7 @@ def _uses_tf32(name: str) -> bool:
 
 
 def _peak_for(name: str, operands: Sequence[torch.Tensor]) -> str | None:
-    """By the narrowest operand, since a bias or a scale may be wider."""
+    """The peak for the narrowest operand's type, since a bias or a scale may be wider."""
     kind = type_name(min(operands, key=torch.Tensor.element_size))
     if kind == "float32":
         return "tf32" if _uses_tf32(name) else "fp32"
@@ -85,7 +85,7 @@ def _flops(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result
 
 
 def _scattered_count(target: torch.Tensor, given: Any) -> int | None:
-    """Unknown under a mask, where it depends on the data."""
+    """How many elements a scatter writes. None for a mask, where that depends on the data."""
     if isinstance(given, torch.Tensor):
         return given.numel()
     if any(each is not None and each.dtype in (torch.bool, torch.uint8) for each in given):
@@ -122,7 +122,7 @@ def cost_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], resul
     peak = _peak_for(name, operands) if flops and operands else None
     if peak == "fp8" and any(type_name(each) == "float8_e8m0fnu" for each in read):
         peak = "mxfp8"
-    # Another library's operator may well be a product.
+    # Another library's operator may be a matrix product, so its operations count as unknown.
     is_foreign = getattr(operator, "namespace", None) not in ("aten", "prims")
     is_opaque = flops is None and (is_foreign or bool(_PRODUCT.search(name)))
     return present(

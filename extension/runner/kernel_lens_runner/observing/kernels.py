@@ -15,7 +15,7 @@ from .traffic import accesses_in
 
 
 def bound_arguments(launch: Launch) -> dict[str, Any]:
-    """Of a launch that has reached the compiled function: in the parameters' order, with defaults."""
+    """The arguments of a launch that reached the compiled function, in parameter order, with defaults."""
     given = launch.arguments
     return {name: given.get(name, each.default) for name, each in launch.kernel.signature.parameters.items()}
 
@@ -25,7 +25,7 @@ def grid_of(launch: Launch) -> tuple[int, ...]:
 
 
 def _tensor_behind(value: object) -> object:
-    """A tensor descriptor, or a tensor that is taken for another type, has a `base`."""
+    """The tensor behind a value. A descriptor or a reinterpreted tensor has it as `base`."""
     return value if isinstance(value, torch.Tensor) else getattr(value, "base", value)
 
 
@@ -46,7 +46,7 @@ def _flattened(value: object) -> list[object]:
 
 
 def traffic_of(launch: Launch, compiled: Any) -> Json:
-    """Each tensor once for each direction in which the kernel uses it."""
+    """A launch's bytes, counting each tensor once for each direction in which the kernel uses it."""
     tensors = [
         each for each in _flattened(tuple(bound_arguments(launch).values())) if isinstance(each, torch.Tensor)
     ]

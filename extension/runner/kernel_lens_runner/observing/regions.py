@@ -37,7 +37,7 @@ class Part:
     kind: str
     parent: int | None
     facts: Json
-    # None for a tensor that found no room.
+    # A metric is None if there was no room to copy its tensor.
     metrics: dict[str, list[float] | Slot | None] = field(default_factory=dict)
 
 
@@ -51,7 +51,7 @@ def _numbers(name: str, value: object) -> list[float]:
 
 
 class Regions:
-    """A tensor's value is copied where it stands in its stream, so nothing waits and later writes miss it.
+    """Collects regions. A tensor metric is copied in stream order, so nothing waits and later writes miss it.
 
     With `is_marked`, an empty kernel at each start and end shows the regions in a profiler's records.
     """
@@ -114,7 +114,7 @@ class Regions:
                 part.metrics[name] = None if offset is None else Slot(offset, *layout)
 
     def replay(self, graph: Regions) -> None:
-        """Adds what a CUDA graph holds, which has just been replayed."""
+        """Adds the regions of a CUDA graph that has just been replayed."""
         base = self._copy(Region(graph._buffer.data_ptr(), graph._used_bytes)) if graph._used_bytes else 0
         first, outer = len(self.parts), self._open[-1] if self._open else None
         for part in graph.parts:
@@ -132,7 +132,7 @@ class Regions:
         self.marks += [first + index for index in graph.marks]
 
     def read(self) -> list[Json]:
-        """Waits for the GPU."""
+        """Returns the regions with their metrics. This waits for the GPU."""
         if self._gpu and self._used_bytes:
             self._gpu.synchronize()
         host = self._buffer[: self._used_bytes].cpu()

@@ -1,4 +1,4 @@
-"""Routes the scopes in the user's code, Proton's and PyTorch's, to whoever is observing."""
+"""Routes the Proton and PyTorch scopes in the user's code to the current observer."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from .regions import Regions
 
 
 class Scopes:
-    """While nobody observes, as during timing, a scope does nothing, and so costs the GPU nothing."""
+    """Without an observer, as during timing, a scope does nothing and adds no work to the GPU."""
 
     def __init__(self) -> None:
         self.regions: Regions | None = None
-        # Graphs that are captured from now on carry their scopes. Only a process that does not time sets it.
+        # If set, graphs that are captured carry their scopes. Only a process that does no timing sets it.
         self.gpu_for_graphs: Gpu | None = None
         self.on_replay: Callable[[], None] | None = None
         self._graphs: weakref.WeakKeyDictionary[Any, Regions] = weakref.WeakKeyDictionary()
@@ -124,7 +124,7 @@ class Scopes:
             return contextlib.contextmanager(lambda: _within(scope))()(function)
 
         wrap(module.scope, "__call__", decorate)
-        # Proton's profiler would load CUPTI, which slows a process for good.
+        # Proton's profiler would load CUPTI, which slows a process permanently.
         for name in ("start", "activate", "deactivate", "finalize"):
             wrap(package, name, lambda *_, **__: None)
 

@@ -12,7 +12,7 @@ _WRITING = ("store", "descriptor_store", "descriptor_scatter")
 
 
 def accesses_in(ttir: str) -> list[tuple[bool, bool]] | None:
-    """Read and written, for each pointer or descriptor in order. None if an access has no known source."""
+    """Whether each pointer or descriptor is read and written. None if an access has no known source."""
     lines = ttir.splitlines()
     head = next((line for line in lines if "tt.func public" in line), "")
     pointers = re.findall(rf"({_VALUE}): !tt\.(?:ptr|tensordesc)", head)

@@ -34,7 +34,7 @@ _PRODUCT_TYPES = re.compile(r"^[^/\n]*mma([\w.:]*)", re.MULTILINE)
 # `kind::f16` also stands for bf16, so the narrower is assumed.
 _PRODUCT_PEAKS = {"tf32": "tf32", "bf16": "bf16", "f16": "fp16", "kind::tf32": "tf32", "kind::f16": "bf16"}
 
-# The memory that any watched call has made and that still lives. A later call that uses it has a memory.
+# The live memory that watched calls have allocated. A later call that uses it keeps state between calls.
 made_by_calls = StorageSet()
 
 
@@ -55,7 +55,7 @@ class _Dispatch(CompileSafeMode):
         # A tensor subclass first turns the operator into ones on plain tensors.
         if any(each is not torch.Tensor for each in types):
             return NotImplemented
-        # Without autograd, `linear` and `matmul` arrive whole.
+        # In inference mode, `linear` and `matmul` arrive undecomposed, so they are decomposed here.
         if torch.is_inference_mode_enabled() and hasattr(func, "decompose") and not costs.has_formula(func):
             with self:
                 result = func.decompose(*args, **kwargs)
@@ -65,7 +65,7 @@ class _Dispatch(CompileSafeMode):
 
 
 def _without_computing(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """A large product would take the host minutes, and only its shape matters."""
+    """Gives zeros of the result's shape, since a large product would take the host minutes."""
     try:
         shapes = tree_map_only(torch.Tensor, lambda each: each.to("meta"), (args, kwargs))
         result = func(*shapes[0], **shapes[1])
@@ -89,7 +89,7 @@ class Watch:
         self._born = StorageSet()
         self._depth = 0
         self.regions = Regions(gpu, is_marked)
-        # The memory that it used and did not make.
+        # The memory that the call used but did not allocate.
         self.used = StorageSet()
         # The first launch of the target, and of each other kernel.
         self.launches: dict[str, Json] = {}
@@ -132,7 +132,7 @@ class Watch:
 
     @contextmanager
     def _as_compiled(self, name: str) -> Iterator[None]:
-        """Without a GPU, compiled code is one operator of unknown cost: nothing says what would be fused."""
+        """Without a GPU, compiled code is one operator of unknown cost, since its fusion is unknown."""
         kind = "operator" if self._depth == 0 else "inner"
         with self._nested(), self.regions.inside(kind, {"name": name, "isOpaque": True}):
             yield
@@ -164,7 +164,7 @@ class Watch:
         return result
 
     def _run_launch(self, launch: Launch, proceed: Callable[[], Any]) -> Any:
-        # Inside a custom operator, that operator stands for it.
+        # A launch inside a custom operator is counted as part of that operator.
         kind = "operator" if self._depth == 0 else "inner"
 
         def as_operator() -> Any:
@@ -234,7 +234,7 @@ class Watch:
 
     @property
     def products(self) -> list[str]:
-        """The peaks of its matrix products."""
+        """The names of the peaks for the call's matrix products."""
         opcodes = {found for each in self.launches.values() for found in _PRODUCT_TYPES.findall(each["ptx"])}
         peaks = {_PRODUCT_PEAKS.get(word) for each in opcodes for word in each.split(".")}
         return sorted(filter(None, peaks | {part.facts.get("peak") for part in self.regions.parts}))

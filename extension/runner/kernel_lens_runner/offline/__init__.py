@@ -9,7 +9,7 @@ from .streams import pretend_graphs, pretend_streams
 
 
 def pretend(limits: Json) -> None:
-    """It lasts as long as the process. `limits` are those of the GPU that is assumed."""
+    """Fakes a GPU with these `limits`, for the rest of the process."""
     pretend_device(limits)
     pretend_streams()
     pretend_graphs()

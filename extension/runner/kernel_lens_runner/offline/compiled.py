@@ -19,7 +19,7 @@ _observers: list[Observer] = [nullcontext]
 
 @contextmanager
 def observing_compiled(observer: Observer) -> Iterator[None]:
-    """`observer` is given a name, and its context goes around the work that a GPU would have run compiled."""
+    """`observer` gets a name, and returns a context to enclose the work that a GPU would run compiled."""
     _observers.append(observer)
     try:
         yield
@@ -41,7 +41,7 @@ def _run(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 class _CompiledModule(torch.nn.Module):
-    """As PyTorch's own, it has the module as `_orig_mod`, and that module's attributes."""
+    """Like PyTorch's compiled module, this exposes the module as `_orig_mod`, and its attributes."""
 
     def __init__(self, module: torch.nn.Module) -> None:
         super().__init__()

@@ -48,7 +48,7 @@ def _autocast_on_host(
     *args: Any,
     **kwargs: Any,
 ) -> None:
-    """Otherwise the operators would keep their wide types, and be estimated at the wrong peak."""
+    """Redirects autocast to the CPU, or operators would keep their wide types and get the wrong peak."""
     if device_type == "cuda":
         device_type, dtype = "cpu", dtype or torch.get_autocast_dtype("cuda")
     original(context, device_type, dtype, *args, **kwargs)

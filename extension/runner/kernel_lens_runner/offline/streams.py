@@ -9,7 +9,7 @@ import torch
 
 from ..patching import answer_with
 
-# It is long, so that a timing loop of the user's decides on few repeats.
+# The fake time is long, so that a user's timing loop chooses few repeats.
 _ELAPSED_MS = 1000.0
 
 
