@@ -75,7 +75,7 @@ export interface Addon {
 
   allocate(gpu: GpuHandle, sizeBytes: number): Region;
   free(gpu: GpuHandle, region: Region): void;
-  /** Memory at the regions' own addresses. */
+  /** Maps memory at the regions' own addresses. */
   map(gpu: GpuHandle, regions: Region[]): MappingHandle;
   unmap(mapping: MappingHandle): void;
   set(gpu: GpuHandle, region: Region, byte: number): void;

@@ -14,9 +14,9 @@ import {
 export interface LiveBuffer {
   readonly allocation: Allocation;
   readonly region: Region;
-  /** With a `variant` other than 0, its random numbers are others. */
+  /** Fills the buffer again. A `variant` other than 0 gives different random numbers. */
   readonly refill: (variant?: number) => void;
-  /** By the kernel or by its reference. */
+  /** Whether the kernel or its reference writes to the buffer. */
   needsRestoring: boolean;
 }
 
@@ -33,8 +33,8 @@ export function runAndFindWritten(gpu: GpuHandle, work: Work, buffers: readonly 
 }
 
 /**
- * The GPU memory of the prepared launch. The next launch takes over the regions that it has a use
- * for, so that a sweep's points start sooner and compete at the same addresses.
+ * The GPU memory of the prepared launch. The next launch reuses the regions that fit it, so that a sweep's
+ * points start sooner and are timed at the same addresses.
  */
 export class Regions {
   private used: Region[] = [];
@@ -43,7 +43,7 @@ export class Regions {
 
   constructor(private readonly gpu: GpuHandle) {}
 
-  /** Frees every region, except one for each of these allocations that has its size. */
+  /** Frees every region, except one of the right size for each of these allocations. */
   recycleFor(allocations: readonly Allocation[]): void {
     const { mapping } = this;
     this.mapping = undefined;
@@ -87,7 +87,7 @@ export class Regions {
     }
   }
 
-  /** A module's variable has its place already, and so has what is mapped. */
+  /** The region for an allocation. A module's variable and mapped memory already have one. */
   place(allocation: Allocation, kernel: KernelHandle | undefined): Region {
     const { symbol, sizeBytes } = allocation;
     const mapped = this.mapping && oldRegionOf(allocation);

@@ -1,4 +1,4 @@
-// The outputs of a launch beside those that are expected of it, until the next are collected.
+// Holds a launch's outputs and the expected outputs, until the next ones are collected.
 import { isFloat, scalarBytes } from '../core/compile/scalars';
 import type { Lanes, NamedLanes } from '../core/launch/plan';
 import type { Differences, Dither, Part, PartRequest, Totals } from '../core/protocol/outputs';
@@ -13,7 +13,10 @@ export interface Repeated {
   readonly gave: 'actual' | 'expected';
 }
 
-/** Of a fresh buffer. Floats that are all whole numbers may be labels or a mask, which have no rounding. */
+/**
+ * The lanes of a fresh buffer that can be dithered. Floats that are all whole numbers may be labels or a
+ * mask, which have no rounding.
+ */
 function fractionsIn(gpu: GpuHandle, buffer: LiveBuffer): Lanes[] {
   const { scalar, elementBytes, fill } = buffer.allocation;
   if (scalar)
@@ -36,7 +39,7 @@ function ditherBuffer(gpu: GpuHandle, buffer: LiveBuffer, { seed, mantissaBits }
 
 export class Collected {
   private readonly entries: { compared: ComparedPart; source: Region }[] = [];
-  /** Those that a file fills, which takes far longer than a copy. */
+  /** Copies of the buffers that are filled from a file, since reading the file again takes far longer. */
   private readonly loaded = new Map<LiveBuffer, Region>();
 
   constructor(

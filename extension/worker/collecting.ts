@@ -1,4 +1,4 @@
-// Runs a launch on fresh inputs, and sets its outputs beside a reference's or a capture's.
+// Runs a launch on fresh inputs, and pairs its outputs with a reference's or a capture's.
 import type { Expectation } from '../core/launch/plan';
 import type { GpuHandle, Region, Work } from './addon';
 import { runAndFindWritten, type LiveBuffer, type Regions } from './buffers';
@@ -45,7 +45,7 @@ export function collectWithReference(
     if (!(kept[i] ?? (isNamed || written[allocation]))) continue;
     const actual = memory.copyOf(buffer.region);
     buffer.refill(variant);
-    // What the reference left alone is expected to be as it found it.
+    // If the reference did not write a buffer, its initial contents are expected.
     const expected = kept[i] ?? memory.copyOf(other.region);
     const versions = {
       actual,

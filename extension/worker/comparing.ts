@@ -11,7 +11,7 @@ export interface Versions {
   readonly elementBytes: number;
   readonly actual: Region;
   readonly expected: Region;
-  /** Absent if it held poison or zeros. */
+  /** The buffer's contents before the launch. Absent if it held poison or zeros. */
   readonly initial: Region | undefined;
   /** Whether the side that gave `expected` wrote to it. */
   readonly isWritten: boolean;
@@ -43,7 +43,7 @@ export class ComparedPart {
     return { totals, hasInitial: initial !== undefined, first };
   }
 
-  /** `again` has the output of another run, of the side that gave `first`. */
+  /** `again` has the output of another run of the side that `first` names. */
   noteMovement(again: Region, first: 'actual' | 'expected', limits: Limits, memory: Regions): Totals {
     if (!this.movement) {
       this.movement = memory.allocate(FLOAT_BYTES * this.part.count);

@@ -54,7 +54,7 @@ serve((handle, sayWaiting) => {
   handleOnGpu(protocol.prepare, ({ plan, leaveEmptyUnwritten }) => {
     dropLaunch(plan.allocations);
     addon.start(gpu());
-    // Kept before it loads, so that `release` frees whatever a failed load leaves.
+    // The launch is stored before it loads, so that `release` frees whatever a failed load leaves.
     launch = new PreparedLaunch(gpu(), required(opened, 'open').memory, plan);
     return launch.load(leaveEmptyUnwritten);
   });

@@ -61,7 +61,7 @@ export class PreparedLaunch {
   }
 
   runReference(plan: ReferencePlan): { written: boolean[] } {
-    // Kept before it loads, so that `unload` frees whatever a failed load leaves.
+    // The reference is stored before it loads, so that `unload` frees whatever a failed load leaves.
     this.reference = new PreparedReference(this.gpu, this.memory, plan, this.buffers);
     return { written: this.reference.run() };
   }
@@ -90,7 +90,7 @@ export class PreparedLaunch {
 
   collect({ variant, expectations, ofRerun }: Collection): Collected {
     const { gpu, memory, work, buffers, reference, timer } = this;
-    // Its copies of the buffers make room for others.
+    // Destroy the timer, so that its copies of the buffers make room for the ones that are collected.
     this.timer = undefined;
     if (timer) addon.destroyTimer(timer);
     this.freeCollected?.();
@@ -147,7 +147,7 @@ export class PreparedLaunch {
     return addon.recordBurst(this.gpu, this.work, launches, cupti);
   }
 
-  /** The regions stay with their owner. */
+  /** Unloads the launch. Its regions are not freed here, since `Regions` owns them. */
   unload(): void {
     if (this.timer) addon.destroyTimer(this.timer);
     this.reference?.unload();

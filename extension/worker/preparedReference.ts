@@ -16,7 +16,7 @@ export class PreparedReference {
     private readonly kernelBuffers: readonly LiveBuffer[],
   ) {}
 
-  /** Runs it on fresh inputs, and leaves them fresh. Says which buffers it wrote. */
+  /** Runs the reference on fresh inputs, and refills them afterwards. Returns which buffers it wrote. */
   run(): boolean[] {
     const work = this.load();
     const written = runAndFindWritten(this.gpu, work, this.buffers);
