@@ -24,7 +24,7 @@ CAN_INJECT := $(shell $(CXX) $(filter-out -M%,$(FLAGS)) -E -include cupti.h -xc+
 
 all: $(ADDON) $(LIBRARY) $(FILES) $(GUARD) $(if $(CAN_INJECT),$(INJECTED))
 
-# Each has its own C++ library, since its process may have loaded an older one.
+# Each binary has its own C++ library, since its process may have loaded an older one.
 LINK = $(CXX) $(CXXFLAGS) $(LDFLAGS) -pthread -static-libstdc++ -Wl,--exclude-libs,ALL -o $@ $^ -ldl
 
 $(ADDON): $(OBJECTS)

@@ -1,4 +1,4 @@
-// The Node front of the C interface. extension/worker/addon.ts declares the same functions.
+// The Node bindings of the C interface. extension/worker/addon.ts declares the same functions.
 #pragma once
 
 #include <napi.h>

@@ -5,7 +5,7 @@
 namespace kl::addon {
 namespace {
 
-// Points into an array of Uint8Array, which must outlive it.
+// Points into an array of Uint8Array, which must outlive this list.
 class ParameterList {
  public:
   explicit ParameterList(Napi::Value value) {

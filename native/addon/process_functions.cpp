@@ -27,7 +27,7 @@ Napi::Value take_standard_output(const Napi::CallbackInfo& call) {
 
 void flush_standard_output(const Napi::CallbackInfo&) { std::fflush(stdout); }
 
-// A thread, because the main one may be waiting on a kernel that never ends.
+// This uses a thread, because the main one may be waiting on a kernel that never ends.
 void exit_when_input_closes(const Napi::CallbackInfo&) {
   std::thread([] {
     pollfd input{STDIN_FILENO, POLLRDHUP, 0};

@@ -1,4 +1,4 @@
-// Between JavaScript's values and those of the C interface.
+// Converts between JavaScript's values and those of the C interface.
 #pragma once
 
 #include <vector>

@@ -44,7 +44,7 @@ Error refusal(int status) {
 void restore_abandoned_clock(const std::string& uuid) {
   const std::string path = clock_marker_path(uuid);
   struct stat marker;
-  // Another user must not be able to have us undo an administrator's lock.
+  // Only our own marker counts, so that another user cannot make us undo an administrator's lock.
   if (lstat(path.c_str(), &marker) != 0 || marker.st_uid != geteuid()) return;
   if (Nvml(uuid.c_str()).unlock_clock() == nvml::kSuccess) unlink(path.c_str());
 }
@@ -60,7 +60,7 @@ ClockLock::ClockLock(const std::string& uuid, unsigned mhz, int gpu_lock) : uuid
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-  // With the GPU's lock, it keeps every other benchmark waiting until the clock is back.
+  // The guard inherits the GPU's lock, so other benchmarks wait until the clock is restored.
   posix_spawn_file_actions_adddup2(&actions, gpu_lock, STDOUT_FILENO);
   const int error = posix_spawn(&guard_, arguments[0], &actions, nullptr, arguments, environ);
   posix_spawn_file_actions_destroy(&actions);

@@ -8,7 +8,8 @@
 
 namespace kl {
 
-// It exists while the GPU's clock is locked. Like the lock, it does not survive a reboot.
+// The marker file exists while the GPU's clock is locked. Like the lock, it does not survive a
+// reboot.
 inline std::string clock_marker_path(const std::string& uuid) {
   return "/dev/shm/kernel-lens-" + uuid + ".clock";
 }
@@ -16,11 +17,11 @@ inline std::string clock_marker_path(const std::string& uuid) {
 // What the guard answers in place of NVML's status when it cannot write the marker.
 constexpr int kNoMarker = -1;
 
-// For when a worker and its guard were both killed. The caller holds the GPU's lock, which a living
-// guard would hold too.
+// Restores the clock after a worker and its guard were both killed. The caller must hold the GPU's
+// lock, which shows that no guard is alive, since a guard would hold it.
 void restore_abandoned_clock(const std::string& uuid);
 
-// Holds the SM clock through native/guard, a process that restores it however this one ends.
+// Locks the SM clock through native/guard, a process that restores it however this process ends.
 class ClockLock {
  public:
   ClockLock(const std::string& uuid, unsigned mhz, int gpu_lock);

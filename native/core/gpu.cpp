@@ -10,7 +10,7 @@ namespace {
 // CU_DEVICE_ATTRIBUTE_MPS_ENABLED, which the headers of CUDA 12.0 lack.
 constexpr int kMpsEnabled = 133;
 
-// As nvidia-smi and NVML spell it.
+// Formats a UUID as nvidia-smi and NVML spell it.
 void format_uuid(const CUuuid& uuid, bool is_slice, char* text) {
   text += std::sprintf(text, is_slice ? "MIG" : "GPU");
   for (int i = 0; i < 16; i++) {
@@ -58,7 +58,7 @@ kl_gpu::kl_gpu(int ordinal) {
   for (const auto& [value, attribute] : attributes) {
     KL_CALL(cuDeviceGetAttribute, value, attribute, device_);
   }
-  // An older driver refuses the question, which leaves the answer at 0.
+  // An older driver rejects this attribute, which leaves the value at 0.
   int uses_mps = 0;
   kl::driver().cuDeviceGetAttribute(&uses_mps, CUdevice_attribute(kMpsEnabled), device_);
   uses_mps_ = uses_mps != 0;
@@ -102,8 +102,8 @@ kl::GpuLock& kl_gpu::lock() {
 
 bool kl_gpu::is_idle() const {
   if (!context_) return true;
-  // Another thread may be capturing a graph. Waiting for the whole context would spoil that, and so
-  // would a query in any other mode.
+  // Another thread may be capturing a graph. Waiting for the whole context would invalidate that
+  // capture, and so would a query in any mode but the relaxed one.
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   kl::driver().cuThreadExchangeStreamCaptureMode(&mode);
   kl::driver().cuCtxSetCurrent(context_);
@@ -117,9 +117,10 @@ void kl_gpu::hold_clock(unsigned mhz, int gpu_lock) {
   clock_lock_.reset();
   kl::restore_abandoned_clock(info_.uuid);
   if (mhz == 0) return;
-  // NVML cannot tell what someone else has set, so that could not be put back.
+  // A clock that someone else has set is refused. NVML cannot report that setting, so it could not
+  // be restored.
   const int64_t reasons = read_health().throttle_reasons;
-  // The GPU's lock covers one slice, and the clock belongs to all of them.
+  // A MIG slice is refused, because its lock covers one slice and the clock belongs to all of them.
   if (nvml_->is_slice()) throw kl::Error("KL_CLOCK_OF_SLICE", "");
   if (reasons > 0 && (reasons & kl::nvml::kClockSetting)) throw kl::Error("KL_CLOCK_SET", "");
   clock_lock_ = std::make_unique<kl::ClockLock>(info_.uuid, mhz, gpu_lock);

@@ -83,7 +83,7 @@ void Harness::fill(kl_region region, const kl_fill& fill) const {
   launch_over(fill_, scalar_count(region, fill), &arguments);
 }
 
-// A GPU may compress uniform data, and moves it with less power.
+// Fills with random bits, because a GPU may compress uniform data, and moves it with less power.
 void Harness::fill_with_noise(kl_region region) const {
   fill(region, {8, 0, 1, 0, 0, ~0ull, KL_INT64, KL_INTEGERS});
 }
@@ -118,7 +118,8 @@ void Harness::prepare_eviction() {
     eviction_buffer_.emplace(2 * uint64_t(gpu_.l2_bytes));
     fill_with_noise(eviction_buffer_->region());
   }
-  // Persisting lines survive any amount of reading. A GPU without them refuses the call.
+  // Persisting L2 lines survive any amount of reading, so reset them. The call's error is ignored,
+  // since a GPU without such lines refuses it.
   driver().cuCtxResetPersistingL2Cache();
 }
 
@@ -140,8 +141,8 @@ Harness::Probe Harness::probe() const {
   using Clock = std::chrono::steady_clock;
   launch(clock_, 1, 1, &mailbox_address_);
   // The GPU runs one context at a time, so another process's work makes this kernel wait. The wait
-  // ends at the last moment before a query that found it unfinished, so a host thread that loses
-  // its CPU cannot lengthen it.
+  // is measured up to just before the last query that found the kernel unfinished, so a host thread
+  // that loses its CPU cannot lengthen it.
   const Clock::time_point launched = Clock::now();
   Clock::duration wait{};
   while (wait < kLongestProbeWait) {

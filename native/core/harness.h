@@ -17,7 +17,7 @@ class Harness {
   explicit Harness(const kl_gpu_info& gpu);
 
   CUstream stream() const { return active_stream_; }
-  // For the object's life, work goes to another stream.
+  // Sends the harness's work to another stream for this object's lifetime.
   class StreamOverride {
    public:
     StreamOverride(Harness& harness, CUstream stream)
@@ -30,7 +30,7 @@ class Harness {
     CUstream usual_;
   };
   void use_default_stream() { active_stream_ = CU_STREAM_LEGACY; }
-  // Unlike the default stream, it can capture a graph.
+  // The harness's own stream. Unlike the default stream, it can capture a graph.
   CUstream own_stream() const { return stream_.get(); }
   void synchronize() const;
 
@@ -44,7 +44,8 @@ class Harness {
   kl_differences compare(kl_region actual, const kl_comparison& comparison) const;
   kl_survey survey(kl_region region, kl_scalar scalar) const;
 
-  // Allocates and calls the driver in ways that wait for the GPU: never behind a closed gate.
+  // Must not be called behind a closed gate, since it allocates and makes driver calls that wait
+  // for the GPU.
   void prepare_eviction();
   void evict_l2() const;
   // Frees what prepare_eviction allocated, until it is called again.

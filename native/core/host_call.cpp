@@ -16,7 +16,8 @@ kl_host_call::kl_host_call(const std::vector<std::string>& libraries,
   for (size_t i = 0; i + 1 < libraries.size(); i++) {
     kl::Library(libraries[i], "KL_CALL_NOT_LOADED", RTLD_LAZY | RTLD_GLOBAL);
   }
-  // Lazily, since the user's file may hold other host code whose libraries are not here.
+  // Symbols are bound lazily, since the user's file may hold other host code whose libraries are
+  // not loaded.
   const kl::Library library(libraries.at(libraries.size() - 1), "KL_CALL_NOT_LOADED",
                             RTLD_LAZY | RTLD_LOCAL);
   const char* (*open)(void* stream);

@@ -42,14 +42,15 @@ kl_status guarded_on(kl_gpu* gpu, void* stream, Body body) noexcept {
 
 kl_timer::Work bind_work(kl_gpu* gpu, kl_work work) {
   return [=, stream = gpu->harness().stream()] {
-    // A callback that fails inside this library replaces this error with its own.
+    // The default error. If the callback fails inside this library, its own error replaces this
+    // one.
     static const kl::Error unexplained("KL_ENQUEUE_FAILED", "The work could not be queued");
     last_error = unexplained;
     if (work.enqueue(work.context, stream) != 0) throw last_error;
   };
 }
 
-// Waits for earlier work now, so that the burst holds nothing but its own.
+// Waits for earlier work now, so that the burst contains only its own launches.
 kl_timer::Work bind_burst(kl_gpu* gpu, kl_work work, uint32_t launch_count) {
   gpu->harness().synchronize();
   return [=, enqueue = bind_work(gpu, work)] {
@@ -110,8 +111,8 @@ kl_status kl_lock_release(kl_gpu* gpu) {
 
 kl_status kl_memory_allocate(kl_gpu* gpu, uint64_t size_bytes, kl_region* region) {
   return guarded([&] {
-    // Where its buffers lie moves a kernel's time by up to 4% on an H100. With the harness out of
-    // the way, they can lie where they would in a new process.
+    // The placement of its buffers moves a kernel's time by up to 4% on an H100. Freeing the
+    // eviction buffer first lets them lie where they would in a new process.
     gpu->harness().release_eviction();
     *region = kl::allocate(size_bytes);
   });
@@ -181,7 +182,7 @@ kl_status kl_memory_time_copies(kl_gpu* gpu, uint64_t size_bytes, size_t count, 
 
 kl_status kl_run_once(kl_gpu* gpu, kl_work work) {
   return guarded([&] {
-    // Other streams must find the inputs filled.
+    // Finish filling the inputs first, since the work may use other streams.
     gpu->harness().synchronize();
     bind_work(gpu, work)();
     KL_CALL(cuCtxSynchronize);

@@ -6,7 +6,7 @@
 #include "driver.h"
 #include "parameters.h"
 
-// A loaded kernel and the launch it was last given.
+// A loaded kernel and its latest launch configuration.
 struct kl_kernel {
   kl_kernel(const void* cubin, const char* symbol);
 

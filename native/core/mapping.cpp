@@ -9,7 +9,7 @@ namespace {
 // The blocks in which the driver takes addresses from the system.
 constexpr uint64_t kBlockBytes = 32 << 20;
 
-// Widened to whole pages, and joined where they then touch.
+// The regions widened to whole pages, and joined where they then touch.
 std::vector<kl_region> spans_of(std::vector<kl_region> regions, uint64_t page_bytes) {
   std::sort(regions.begin(), regions.end(),
             [](const kl_region& a, const kl_region& b) { return a.address < b.address; });

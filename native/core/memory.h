@@ -5,7 +5,7 @@
 
 namespace kl {
 
-// Out of memory, its error says how much was asked for and how much is free.
+// If the GPU is out of memory, the error says how much was asked for and how much is free.
 kl_region allocate(uint64_t size_bytes);
 
 class DeviceMemory {

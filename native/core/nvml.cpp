@@ -16,7 +16,8 @@ Nvml::Nvml(const char* uuid) {
     library.bind(find, "nvmlDeviceGetHandleByUUID");
     if (init() != nvml::kSuccess) return;
     library.try_bind(driver_version_, "nvmlSystemGetDriverVersion");
-    // The driver gives a UUID as bytes, and a slice's name does not always say that it is one.
+    // Both prefixes are tried, because the driver gives a UUID as bytes, and a MIG slice's name
+    // does not always show that it is a slice.
     const std::string as_slice = "MIG" + std::string(uuid).substr(3);
     nvml::Device found = nullptr;
     const bool is_whole = as_slice != uuid && find(uuid, &found) == nvml::kSuccess;

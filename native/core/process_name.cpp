@@ -28,7 +28,8 @@ struct Status {
 Status status_of(pid_t process) {
   const std::string text = read_start(folder_of(process) + "/stat");
   Status status;
-  // The program's name stands in parentheses before them, and may hold any character.
+  // The state and the parent follow the program's name, which is in parentheses and may hold any
+  // character.
   std::sscanf(text.c_str() + text.rfind(')') + 1, " %c %d", &status.state, &status.parent);
   return status;
 }
@@ -52,7 +53,8 @@ std::string command_of(pid_t process) {
 }  // namespace
 
 std::string describe_starter_of(pid_t worker) {
-  // A worker leads a session, unless a tool such as the sanitizer runs it and does so in its place.
+  // The starter is the parent of the session's leader. That leader is the worker, or a tool such as
+  // the sanitizer that runs it.
   const pid_t parent = status_of(getsid(worker)).parent;
   const pid_t starter = parent > 1 ? parent : worker;
   std::string text = "process " + std::to_string(starter) + user_of(starter);

@@ -6,8 +6,8 @@
 
 namespace kl {
 
-// Names the process that started a worker, which is the one that its user knows: its id, its user
-// and its command line.
+// Describes the process that started a worker, since users know that process and not the worker:
+// its id, its user and its command line.
 std::string describe_starter_of(pid_t worker);
 
 }  // namespace kl

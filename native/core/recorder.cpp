@@ -33,7 +33,7 @@ static_assert(kHasKnownLayout<CUpti_ActivityKernel10>);
 static_assert(offsetof(CUpti_ActivityAPI, cbid) == 4 && offsetof(CUpti_ActivityAPI, start) == 8 &&
               offsetof(CUpti_ActivityAPI, correlationId) == 32);
 
-// Small, because CUPTI asks for one and clears it inside a recorded call.
+// The buffer is small, because CUPTI requests and clears one inside a recorded call.
 constexpr size_t kBufferBytes = 256 << 10;
 
 #define KL_CUPTI_FUNCTIONS(X)       \
@@ -76,7 +76,7 @@ class Cupti {
 
   void enable() {
     if (enabled_) return;
-    // Should it refuse, threads go by their pthread ids, which serve too.
+    // If this call fails, threads are identified by their pthread ids, which works too.
     cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     check(cuptiActivityRegisterCallbacks(lend_buffer, read_buffer),
           "cuptiActivityRegisterCallbacks");

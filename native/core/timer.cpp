@@ -59,7 +59,7 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
     if (samples.size() % std::max(sampling.samples_per_floor, 1u) == 0) {
       floor = time(empty, sampling);
     } else if (sampling.mode == KL_COLD) {
-      // The floor would have evicted too, and every sample must find L2 in the same state.
+      // Evict here too, as the floor would have, since every sample must find L2 in the same state.
       harness_.evict_l2();
     }
     restore();
@@ -73,8 +73,8 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
   return samples;
 }
 
-// One sample to a gate. With eight queued behind it, an H200 reads each up to 0.5 us off, against
-// 0.03 us for one, and is no faster.
+// Each gate holds one sample, because queued samples disturb each other. With eight queued, an H200
+// reads each up to 0.5 us off, against 0.03 us for one, and sampling is no faster.
 std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject,
                                                 const kl_sampling& sampling) {
   if (sampling.mode == KL_COLD) harness_.prepare_eviction();

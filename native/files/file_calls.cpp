@@ -23,9 +23,9 @@ int flags_of(const char* mode) {
 bool may_delete(Name name) { return may_change(name, "delete", false); }
 bool may_edit(Name name) { return may_change(name, "change", true); }
 bool may_move(Name from, Name to) { return may_change(from, "move", false) && may_replace(to); }
-// A second name would be a way to change the file.
+// A link counts as a change, since the file could be changed through its second name.
 bool may_link(Name from, Name to) { return may_change(from, "link to", true) && may_make(to); }
-// That is how `mkdtemp` and Python's `tempfile` make theirs.
+// `mkdtemp` and Python's `tempfile` make their folders with this mode.
 bool is_private(mode_t mode) { return (mode & 0777) == 0700; }
 
 }  // namespace
@@ -55,7 +55,7 @@ extern "C" __attribute__((visibility("default"))) void kl_watch_files(const char
     return made;                                                                       \
   }
 
-// Each of these has a twin for large files.
+// Each of these calls has a 64-bit variant for large files.
 #define OPENING_CALLS(large)                                                                       \
   OPEN(open##large, (const char* path, int flags, ...), (path, flags, mode), here(path))           \
   OPEN(openat##large, (int at, const char* path, int flags, ...), (at, path, flags, mode),         \

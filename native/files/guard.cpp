@@ -33,7 +33,7 @@ class KeptErrno {
   int value_ = errno;
 };
 
-// This library's own `open` would come back here.
+// Opens with a system call, since `open` would be intercepted by this library again.
 int open_directly(const char* path, int flags) {
   return int(syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC));
 }
@@ -88,7 +88,7 @@ void note(char letter, const char* detail, const char* path) {
   close(log);
 }
 
-// Whether the log says that the program made it, or a folder that holds it.
+// Whether the log says that the program made this path, or a folder that holds it.
 bool is_made(Text path) {
   const int log = open_log(O_RDONLY);
   char chunk[2 * PATH_MAX];
@@ -140,8 +140,8 @@ bool locate(Name name, bool follows_link, Path& real) {
 }
 
 bool refuse(KeptErrno& kept, const char* verb, const char* path) {
-  // Python does without its bytecode files, and `git status` without refreshing its index, so the
-  // program goes on as it would have.
+  // Python works without its bytecode files, and `git status` without refreshing its index. These
+  // refusals are not logged, since the program goes on as it would have.
   const bool is_optional = std::strstr(path, "/__pycache__") ||
                            (std::strstr(path, "/.git/") && std::strstr(path, "/index.lock"));
   if (!is_optional) note('x', verb, path);
@@ -225,7 +225,7 @@ bool may_open(Name name, int flags) {
   struct stat file;
   if (lstat(real.text, &file) != 0)
     return !(flags & O_CREAT) || may_make_at(kept, real, flags & O_EXCL);
-  // Opening a link that leads nowhere would make its target.
+  // Opening a dangling link would create its target.
   const bool holds_data = S_ISREG(file.st_mode) || S_ISLNK(file.st_mode);
   const bool fails = (flags & O_CREAT) && (flags & O_EXCL);
   return !writes || !holds_data || fails || may_change_at(kept, real, "change");

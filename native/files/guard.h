@@ -24,23 +24,23 @@ namespace kl::files {
 
 constexpr char kVariable[] = "KERNEL_LENS_FILES";
 
-// As the `at` system calls take it.
+// A file's name as the `*at` system calls take it.
 struct Name {
   int folder;
   const char* path;
 };
 
-// The variable's value, which is empty while it is off.
+// The value of KERNEL_LENS_FILES, which is empty while the guard is off.
 const char* settings();
 void set_settings(const char* text);
 
 // Each `may_` leaves errno as it was, or refuses with EROFS.
 bool may_open(Name name, int flags);
-// `is_temporary` is for a name that was made up so as not to clash.
+// `is_temporary` is for a unique name that was generated for a temporary file.
 bool may_make(Name name, bool is_temporary = false);
 bool may_change(Name name, const char* verb, bool follows_link);
 bool may_replace(Name name);
-// A statically linked program cannot be watched.
+// Refuses a statically linked program while files are protected, since it cannot be watched.
 bool may_start(const char* program);
 
 void note_made(const char* path);

@@ -3,8 +3,8 @@
 
 #include <dlfcn.h>
 
-// The function has a name of its own and the library's symbol, so that it cannot clash with what
-// the library's headers declare. `name##_original()` gives the library's.
+// The replacement has its own C++ name but the C library's symbol, so that it cannot clash with the
+// declaration in the library's headers. `name##_original()` returns the library's function.
 #define KL_INTERCEPT(result, name, parameters)                                              \
   extern "C" __attribute__((visibility("default"))) result kl_##name parameters asm(#name); \
   static auto name##_original() {                                                           \

@@ -1,5 +1,5 @@
-// The C library's calls that start a program, which keeps the guard whatever environment it is
-// given.
+// Intercepts the C library's calls that start a program, so that the program keeps the guard
+// whatever environment it is given.
 #include <alloca.h>
 #include <limits.h>
 #include <sys/types.h>

@@ -14,7 +14,7 @@
 
 int main(int count, char** arguments) {
   if (count != 3) return 2;
-  // A worker is killed with its whole process group.
+  // Leave the worker's session, because a worker is killed with its whole process group.
   setsid();
   sigset_t blocked, endings;
   sigfillset(&blocked);

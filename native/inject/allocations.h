@@ -12,9 +12,9 @@ namespace kl::inject {
 
 struct Allocation {
   uint64_t address, size_bytes;
-  // device, virtual or variable. Those that are not saved: pinned and managed.
+  // device, virtual or variable, whose contents are saved, or pinned or managed, which are not.
   std::string kind;
-  // Of a variable, with its contents when its module was loaded, unless they are large.
+  // For a variable, its symbol, and its contents when its module was loaded, unless they are large.
   std::string symbol{};
   std::optional<std::string> initial{};
 
@@ -24,7 +24,7 @@ struct Allocation {
 
 class Allocations {
  public:
-  // Whatever lay there is gone, however it was freed.
+  // Replaces any allocation at these addresses, which must have been freed by some call.
   void add(const Allocation& allocation) {
     remove(allocation.address, allocation.size_bytes);
     const std::lock_guard lock(mutex_);
@@ -44,7 +44,7 @@ class Allocations {
     return after != by_address_.begin() && address < std::prev(after)->second.end();
   }
 
-  // By address. Mappings that touch are one, since a buffer may span them.
+  // All allocations, by address. Adjacent mappings are merged, since a buffer may span them.
   std::vector<Allocation> all() {
     const std::lock_guard lock(mutex_);
     std::vector<Allocation> list;

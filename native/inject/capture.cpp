@@ -19,7 +19,7 @@ constexpr std::chrono::seconds kRerunBudget(1);
 // CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, which older headers lack.
 constexpr int kCarveoutAttribute = 14;
 
-// What only capturing asks of the driver. Some of it is newer than CUDA 12.0's headers.
+// The driver calls that only capturing needs. Some are newer than CUDA 12.0's headers.
 struct Queries {
   CUresult (*cuKernelGetFunction)(CUfunction*, CUkernel);
   CUresult (*cuFuncGetName)(const char**, CUfunction);
@@ -65,7 +65,8 @@ void add_variables(CUfunction function, const Variables& variables, Allocations&
   }
 }
 
-// What no followed call gave, such as a graph's memory. Its bounds are only the driver's.
+// Adds memory that no watched call allocated, such as a graph's, with the bounds that the driver
+// reports.
 void add_unseen(const std::string& parameter, Allocations& allocations) {
   for (uint64_t at = 0, word; at + sizeof word <= parameter.size(); at += sizeof word) {
     std::memcpy(&word, parameter.data() + at, sizeof word);
@@ -83,7 +84,7 @@ void add_unseen(const std::string& parameter, Allocations& allocations) {
   }
 }
 
-// These libraries hand out parts of larger blocks, whose bounds no one else knows.
+// These libraries hand out parts of larger blocks, and only they know those parts' bounds.
 bool uses_caching_allocator() {
   const auto has_pool = [](dl_phdr_info* library, size_t, void*) {
     const auto is = [&](const char* name) {
@@ -191,7 +192,8 @@ void Capture::read_attributes() {
       .set("otherAttributes", json_list(others));
 }
 
-// Whether it repeats is learnt from the program's own code. An edit might add a race.
+// Launches again to learn whether the result repeats. This must be learnt from the program's own
+// code, since a later edit might add a race.
 void Capture::rerun() {
   std::vector<void*> pointers;
   for (std::string& parameter : parameters_) pointers.push_back(parameter.data());
@@ -209,10 +211,11 @@ void Capture::rerun() {
 }
 
 void Capture::finish(CUresult launched) {
-  // A launch that fails is kept, without a result: its replay shows why.
+  // A launch that fails is kept without a result, so that its replay can show why.
   const bool has_result = launched == CUDA_SUCCESS && driver().cuCtxSynchronize() == CUDA_SUCCESS;
   if (has_result) snapshot_->save_results();
-  // Memory that is not saved cannot be put back, and the host may be waiting on it.
+  // No rerun if some memory was not saved, since it cannot be restored and the host may be waiting
+  // on it.
   if (has_result && snapshot_->is_complete()) rerun();
   end_with(outcome_.set("hasResult", has_result).set("allocations", snapshot_->describe()).json());
 }

@@ -14,7 +14,7 @@ namespace kl::inject {
 
 // A launch as the driver is given it.
 struct Launch {
-  // Or a CUkernel, which the driver takes in its place.
+  // May also be a CUkernel, which the driver accepts in its place.
   CUfunction function;
   CUlaunchConfig config;
   std::vector<CUlaunchAttribute> attributes;
@@ -24,17 +24,17 @@ struct Launch {
 
 bool is_recorded_into_graph(const Launch& launch);
 const char* symbol_of(CUfunction function);
-// With its module loaded.
+// Returns the function with its module loaded.
 CUfunction loaded(CUfunction function);
 
-// One launch, from just before the driver takes it to the end of the process.
+// Captures one launch, from just before the driver takes it until the process ends.
 class Capture {
  public:
   // Without `variables`, the kernel's module was not seen.
   Capture(const Launch& launch, Allocations& allocations,
           const std::optional<Variables>& variables);
 
-  // `launched` is what the driver said to the launch.
+  // `launched` is the driver's result for the launch.
   [[noreturn]] void finish(CUresult launched);
 
  private:

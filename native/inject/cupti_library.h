@@ -30,7 +30,7 @@ struct Cupti {
 
 inline const Cupti& cupti() {
   static const Cupti loaded = [] {
-    // A program that has one already, as PyTorch does, must not get a second.
+    // A program that has already loaded CUPTI, as PyTorch does, must not load a second copy.
     const std::string path = requested("CUPTI"), name = path.substr(path.rfind('/') + 1);
     const Library library(dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD) ? name : path,
                           "KL_NO_CUPTI");

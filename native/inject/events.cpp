@@ -10,7 +10,7 @@
 namespace kl::inject {
 namespace {
 
-// A library hands out its own version of a record. Later ones only append fields.
+// Each CUPTI hands out its own version of a record. Later versions only append fields.
 using Kernel = CUpti_ActivityKernel9;
 using Copy = CUpti_ActivityMemcpy5;
 #if CUDA_VERSION >= 13000
@@ -18,7 +18,7 @@ static_assert(offsetof(Kernel, name) == offsetof(CUpti_ActivityKernel10, name));
 static_assert(offsetof(Copy, correlationId) == offsetof(CUpti_ActivityMemcpy6, correlationId));
 #endif
 
-// As exact decimals, since a double holds a time from 1970 only to 256 ns.
+// Writes exact decimals, since a double holds a time from 1970 only to 256 ns.
 Json microseconds(uint64_t ns) {
   return {std::to_string(ns / 1000) + "." + std::to_string(1000 + ns % 1000).substr(1)};
 }

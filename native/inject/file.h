@@ -11,7 +11,7 @@
 
 namespace kl::inject {
 
-// Unbuffered, so that a process which forks or dies leaves nothing half said.
+// An unbuffered file, so that a process which forks or dies leaves no partial writes.
 class File {
  public:
   File(const std::string& path, const std::string& mode)

@@ -17,7 +17,7 @@ bool is_wanted() {
 }
 
 bool begin() {
-  // Starting CUPTI may start the driver, which comes back here.
+  // Starting CUPTI may start the driver, which calls this function again.
   static std::recursive_mutex mutex;
   static bool has_begun = false;
   if (!is_wanted()) return false;

@@ -24,7 +24,8 @@ std::string qualified_name_in(const std::string& signature) {
   constexpr std::string_view kUnnamed = "(anonymous namespace)::";
   std::string name = signature;
   for (size_t at; (at = name.find(kUnnamed)) != std::string::npos;) name.erase(at, kUnnamed.size());
-  // From the end, since a template's return type may have brackets and spaces of its own.
+  // Brackets are removed from the end, since a template's return type may have brackets and spaces
+  // too.
   for (const std::string_view brackets : {"()", "<>"}) {
     for (int depth = 0; !name.empty() && (depth > 0 || name.back() == brackets[1]);) {
       depth += (name.back() == brackets[1]) - (name.back() == brackets[0]);

@@ -4,7 +4,7 @@
 
 namespace kl::inject {
 
-// The symbol itself, if it is not C++'s.
+// Returns the symbol itself if it is not a mangled C++ name.
 std::string demangled(const char* symbol);
 
 // `a::k` of `void a::(anonymous namespace)::k<int>(int*)`.

@@ -1,4 +1,5 @@
-// Serves a program's NVTX ranges. CUPTI's own records of them come too late to start a recording.
+// Implements a program's NVTX calls. CUPTI's own records of ranges come too late to start a
+// recording.
 #include "tracing.h"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)

@@ -1,4 +1,4 @@
-// The engine ends a program once this file is there.
+// Writes the outcome file. The engine ends a program once that file exists.
 #pragma once
 
 #include <unistd.h>
@@ -20,12 +20,13 @@ constexpr unsigned kPatienceSeconds = 30;
     std::fprintf(stderr, "Kernel Lens: %s\n", error.what());
   }
   std::fflush(stdout);
-  // If it ended by itself, a script would go on to its next step as though this one were done.
+  // Wait to be ended. If this process exited, a script would go on to its next step.
   for (unsigned seconds = kPatienceSeconds; seconds > 0;) seconds = sleep(seconds);
   _exit(1);
 }
 
-// No exception may leave for the driver's or the program's frames.
+// Runs the body, and ends with an error if it throws. No exception may unwind into the driver or
+// the program.
 template <class Body>
 void or_end(Body body) noexcept {
   try {

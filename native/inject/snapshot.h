@@ -10,15 +10,16 @@
 
 namespace kl::inject {
 
-// The memory that a launch can reach, in files: N.input, and where they differ N.result and
-// N.rerun. It passes through the host a chunk at a time.
+// Saves the memory that a launch can reach to files: N.input, and N.result and N.rerun where those
+// differ. The memory passes through the host a chunk at a time.
 class Snapshot {
  public:
   // `known` is in order of address.
   Snapshot(std::vector<Allocation> known, uint64_t max_bytes)
       : known_(std::move(known)), max_bytes_(max_bytes) {}
 
-  // The variables, and whatever any aligned eight bytes point into, from the parameters on.
+  // Saves the variables, and all memory reachable from the parameters through aligned eight-byte
+  // values.
   void save_inputs(const std::vector<std::string>& parameters);
   void save_results();
   void restore_inputs();
@@ -31,7 +32,7 @@ class Snapshot {
  private:
   struct Entry {
     const Allocation* allocation;
-    // By entry: where in this one the first pointer to it stands.
+    // For each entry that this one points to, the offset of the first such pointer.
     std::map<size_t, uint64_t> targets{};
     bool has_inner_pointer = false, is_initial = false, is_written = false, varies = false;
   };
@@ -39,7 +40,7 @@ class Snapshot {
 
   size_t reach(const Allocation& allocation);
   void scan(const std::string& bytes, const std::function<void(uint64_t at, size_t entry)>& found);
-  // False as soon as `visit` is.
+  // Reads an entry in chunks. Stops and returns false as soon as `visit` returns false.
   bool read(size_t entry, const Visit& visit);
   void save(size_t entry, const char* stage, const Visit& visit = nullptr);
   bool equals(size_t entry, const char* stage);

@@ -19,9 +19,9 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 constexpr size_t kBufferBytes = 1 << 20;
-// How often finished records reach the file, where they outlast a crash.
+// How often finished records are written to the file, where they survive a crash.
 constexpr Seconds kFlushPeriod(0.5);
-// For work that was queued just before the end of a stretch of time.
+// Extra time for work that was queued just before the end of a timed recording.
 constexpr Seconds kGrace(0.2);
 constexpr CUpti_ActivityKind kCalls[] = {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER};
 constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
@@ -36,7 +36,7 @@ struct Tracer {
       std::chrono::duration_cast<std::chrono::nanoseconds>(Seconds(requested_number("DELAY")));
   std::atomic<int64_t> scopes_to_skip{int64_t(requested_number("SKIP"))};
 
-  // Held while it starts, flushes or ends. CUPTI's callbacks never take it.
+  // Held while tracing starts, flushes or ends. CUPTI's callbacks never take it.
   std::mutex control;
   std::atomic<bool> is_recording{false};
   bool has_ended = false;
@@ -78,7 +78,8 @@ void CUPTIAPI read_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t v
   std::free(buffer);
 }
 
-// Without `wait_for_gpu`, it is the process that ends, and the program may go on.
+// Ends the recording. Without `wait_for_gpu`, it ends because this process exits, and the program's
+// other processes may go on.
 void end(const std::function<void()>& wait_for_gpu) {
   // A fork inherits the exit handler, and none of CUPTI's threads.
   if (getpid() != tracer->process) return;
@@ -139,7 +140,7 @@ void start() {
   std::thread([] { or_end(flush_until_end); }).detach();
 }
 
-// It fails where the thread has no context, or the driver is shutting down.
+// The result is ignored, since the call fails without a context or while the driver shuts down.
 void synchronize() { driver().cuCtxSynchronize(); }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace kl::inject {
 
-// By symbol, each with its initial contents unless they are large.
+// The variables by symbol, each with its initial contents unless they are large.
 using Variables = std::map<std::string, std::optional<std::string>>;
 
 // The `__device__` and `__constant__` variables of a cubin, if it defines the kernel.

@@ -18,7 +18,7 @@ struct Watcher {
   uint64_t launches_left = uint64_t(requested_number("LAUNCH"));
   Allocations allocations;
 
-  // The capturing thread never gives it back, which holds the others at their next call.
+  // The capturing thread never unlocks this, which stops the other threads at their next call.
   std::mutex turn;
   std::unordered_map<std::string, std::string> names;
   std::set<std::string> listed;
@@ -144,7 +144,8 @@ void on_module(const CUpti_ResourceData& resource) {
   const auto& module = *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
   auto found = variables_in({module.pCubin, module.cubinSize}, watcher->kernel);
   if (!found) return;
-  // Several modules may define it. Asking its own for another's variable merely fails.
+  // Several modules may define the kernel, so their variables are merged. Looking up another
+  // module's variable merely fails.
   const std::lock_guard lock(watcher->modules);
   if (watcher->variables) found->merge(*watcher->variables);
   watcher->variables = found;
@@ -165,7 +166,7 @@ void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
 void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                           const void* data) {
   or_end([&] {
-    // Asking about a kernel can load its module, which comes back here.
+    // Asking about a kernel can load its module, which calls this callback again.
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       return on_module(*static_cast<const CUpti_ResourceData*>(data));
     }
