@@ -3,13 +3,16 @@ import { element, plainButton, withVariables } from './elements';
 export interface Bar {
   readonly label: string;
   readonly text: string;
-  /** Without one there is only the text. */
+  /** Without a value, only the text is shown. */
   readonly value: number | undefined;
   readonly look: 'sound' | 'flawed' | 'bound' | 'reference' | 'limit';
   readonly onOpen?: () => void;
 }
 
-/** Bars from 0. They are elements and not a canvas, so that long names wrap and keys reach them. */
+/**
+ * Bars that start at 0. They are elements instead of a canvas, so that long names wrap and the keyboard can
+ * reach them.
+ */
 export function barList(bars: readonly Bar[]): HTMLElement {
   const longest = Math.max(...bars.map(({ value = 0 }) => value));
   const rows = bars.map(({ label, text, value, look, onOpen }) => {

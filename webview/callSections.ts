@@ -8,7 +8,7 @@ import { element, prose, setContent, table, type Content } from './elements';
 const MAX_UNWRAPPED = 28;
 const MANY_COLUMNS = 7;
 
-/** It lasts from one result to the next. */
+/** The kernel filter's text, which is kept from one result to the next. */
 let filter = '';
 
 /** Columns that are empty throughout are left out. */

@@ -38,7 +38,7 @@ export function readChartTheme(): void {
   Chart.defaults.font = { ...Chart.defaults.font, family: themeValue('font-family'), size: 11 };
 }
 
-/** Drops the charts that have left the page, and draws those made since. Call it once they are in it. */
+/** Destroys the earlier charts and draws the new ones. Call this once their canvases are in the page. */
 export function drawCharts(): void {
   for (const chart of charts.splice(0)) chart.destroy();
   readChartTheme();
@@ -120,7 +120,7 @@ const COMMON = {
   interaction: { mode: 'nearest', axis: 'x', intersect: false },
 } as const;
 
-/** The reference's median is marked where it is near enough to leave the bins their width. */
+/** The reference's median is marked only if it is near enough not to squeeze the bins. */
 export function histogramFigure(
   { samplesUs, resolutionUs, medianUs }: Timing,
   referenceUs?: number,

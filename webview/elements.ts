@@ -34,7 +34,9 @@ export function plainButton(
   return created;
 }
 
-/** The page's policy forbids style attributes, but not this. */
+/**
+ * Sets CSS variables through the DOM, because the page's content security policy forbids style attributes.
+ */
 export function withVariables(target: HTMLElement, variables: Record<string, string | number>): HTMLElement {
   for (const [name, value] of Object.entries(variables)) target.style.setProperty(`--${name}`, String(value));
   return target;
@@ -47,7 +49,7 @@ export function focusById(id: string): void {
   if (document.activeElement?.id !== id) requestAnimationFrame(focus);
 }
 
-/** Puts the focus back on the element that takes the place of the one that had it. */
+/** Applies a change. If that replaces the focused element, the new element with its id gets the focus. */
 export function keepingFocus(change: () => void): void {
   const focused = document.hasFocus() ? document.activeElement : null;
   change();
@@ -67,7 +69,7 @@ export function onThemeChange(listener: () => void): void {
 const UNBROKEN =
   /(\d (?:[nµm]?s|[kKMGT]?i?B(?:\/s)?|[kMGTP]?FLOP(?:\/s)?|MHz|W|°C)(?![\w/])|\de-\d|(?<!\S)--?[a-zA-Z])/;
 
-/** The same text, in which no line ends at those places. A no-break space would spoil what is copied. */
+/** Keeps line breaks out of the matches of `UNBROKEN`. A no-break space would also end up in copied text. */
 export function unbroken(text: string): Content {
   return text
     .split(UNBROKEN)

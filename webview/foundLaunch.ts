@@ -12,7 +12,7 @@ export function changesOf({ inference, capture }: Result): string[] {
     .map(({ name, text }) => `${name}=${text}`);
 }
 
-/** What is typed lasts while a verdict redraws the page. */
+/** The values being typed, which are kept when an update redraws the page. */
 let typed: { createdAt: string; values: Map<string, string> } | undefined;
 
 function variableForm({ createdAt, timing }: Result, variables: readonly Setting[], { mode }: View): Content {

@@ -34,7 +34,7 @@ function turnTo(next: HTMLElement): void {
 
 function draw(): void {
   clearTimeout(retry);
-  // A verdict that arrives must not take a menu from under the pointer.
+  // Redrawing would close an open dropdown, so an update waits until it is closed.
   if (hasOpenDropdown(page)) {
     retry = setTimeout(() => sweepPage ?? draw(), RETRY_MS);
     return;
@@ -44,7 +44,7 @@ function draw(): void {
   window.scrollTo(0, scrollY);
 }
 
-/** All but the progress's text, whose changes must not disturb what is being read. */
+/** The parts of a view that need a redraw. Changes of the progress text must not disturb the reader. */
 const drawnPart = (view: View): string =>
   JSON.stringify({ ...view, sweep: undefined, progress: view.stale && view.progress !== undefined });
 

@@ -45,7 +45,8 @@ export function onView(show: (view: View) => void): void {
     else return;
     const count = view.sweep?.results.length ?? 0;
     const isRunning = view.sweep?.state === 'measuring' || view.sweep?.state === 'checking';
-    // Saving a running sweep each time it has doubled costs no more than saving all of it twice.
+    // A running sweep is saved only each time it has doubled, which costs at most twice one save of all of
+    // it.
     if (message.kind === undefined || !isRunning || count > 2 * savedCount) {
       api?.setState(view);
       savedCount = count;

@@ -6,7 +6,7 @@ import { comparedText } from '../extension/core/result/wording';
 import { element, factList, prose, type Content } from './elements';
 import { notice } from './notices';
 
-/** What differs is not here, but among the errors at the top of the page. */
+/** Mismatches are not shown here, but among the errors at the top of the page. */
 export function referenceContent({ rows = [] }: Section, result: Result): Content {
   const { timing, problem } = result.reference ?? {};
   const notices = [

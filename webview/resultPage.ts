@@ -37,7 +37,7 @@ function actions(result: Result, view: View): Content {
       requestButton('Edit Launch', { kind: 'editLaunch' }, suggestion === undefined ? undefined : 'primary'),
     (suggestion ?? result.inference ?? result.capture) !== undefined &&
       requestButton(result.capture ? 'Capture again' : 'Capture from Program', { kind: 'capture' }),
-    // What is left after a capture that failed, or took the wrong launch.
+    // Offer this after a capture that failed, or that took the wrong launch.
     (result.launch?.origin === 'captured' ||
       (problem &&
         !result.launch &&
@@ -129,7 +129,7 @@ function argumentTable({ arguments: args }: Launch): Content {
 
 let recorded: { path: string; holder: HTMLElement } | undefined;
 
-/** The same element is kept while the result's other parts change, and with it the zoom. */
+/** The trace's element is reused while the result's other parts change, which keeps its zoom. */
 function traceSection({ trace }: Result): Content {
   if (trace?.problem)
     return section(
@@ -213,7 +213,7 @@ export function resultPage(result: Result, view: View): Content {
     historySection(result, view),
     sections.filter((each) => !each.isDetail && !isResources(each)).map(shown),
     tabs('Details', {
-      // The arguments follow the resources, and the other details follow them.
+      // These keys fix the order of the tabs: resources, arguments, then the other details.
       Resources: undefined,
       Arguments: launch && argumentTable(launch),
       ...Object.fromEntries(

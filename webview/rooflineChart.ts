@@ -10,7 +10,7 @@ import { flawedLook, pointOptions, type ScatterChart, type ScatterSet } from './
 
 type Kind = RooflineMark['kind'];
 
-/** What is first is drawn on top. */
+/** Earlier kinds are drawn on top of later ones. */
 const KEYS: Record<Kind, [symbol: string, meaning: string]> = {
   flawed: ['✕', 'wrong or faulty'],
   leader: ['▲', 'leads its problem'],
@@ -73,7 +73,10 @@ function drawRoofs({ ctx, chartArea, scales }: Chart, plot: RooflinePlot): void 
     ctx.stroke(new Path2D(`M${from.join(' ')}L${to.join(' ')}`));
   };
   const labels: (() => void)[] = [];
-  /** In the colour of the last stroke. It is drawn after every line, on a halo that keeps it legible. */
+  /**
+   * Queues a label in the colour of the last stroke. Labels are drawn after all lines, on a halo that keeps
+   * them legible.
+   */
   const label = (text: string, x: number, y: number): void => {
     const { fillStyle, textAlign } = ctx;
     labels.push(() => {

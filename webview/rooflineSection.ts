@@ -33,7 +33,7 @@ function bandwidthBars(result: Result, { copyGbps, peakGbps, bytesFrom }: Roofli
 export function rooflineContent({ rows = [] }: Section, result: Result): Content {
   const { roofline } = result;
   if (!roofline) return false;
-  // A wrong kernel has reached no share of the limit.
+  // A wrong kernel's share of the limit is not shown.
   const sentence = limitSentence(flawOf(result) ? { ...roofline, share: undefined } : roofline);
   const plot = rooflinePlotOf([result]);
   const chart =

@@ -9,7 +9,7 @@ export type ScatterSet = ChartDataset<'scatter', Point[]>;
 const REACH_PX = 8;
 
 export interface Target {
-  /** The tooltip's. The first is its title. */
+  /** The tooltip's lines. The first is its title. */
   readonly lines: readonly string[];
   readonly onOpen?: (() => void) | undefined;
 }

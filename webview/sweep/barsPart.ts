@@ -5,7 +5,7 @@ import { barList, type Bar } from '../bars';
 import type { Page, Part, Scene } from './part';
 import { Slot } from './slot';
 
-/** Stands in for the lines when there is no axis. */
+/** A bar chart, shown instead of the line chart when there is no axis. */
 export class BarsPart implements Part {
   private readonly slot = new Slot({ 'aria-label': 'Bar chart' }, 'section');
   readonly root = this.slot.root;

@@ -30,7 +30,7 @@ type Placer = (value: Variable) => number;
 
 const isJoined = ({ reading }: Mark): boolean => reading?.kind === 'sound';
 
-/** It spans the values still to be measured too, so that it stands still. */
+/** The x scale also spans the values still to be measured, so that it does not move during a sweep. */
 function xScale(
   { label, values, isNumeric }: Dimension,
   place: Placer,
@@ -58,7 +58,10 @@ function xScale(
   });
 }
 
-/** A kernel that skips its work can have any rate, which must not flatten the lines of the others. */
+/**
+ * The highest rate to draw. A kernel that skips its work can have any rate, which must not flatten the other
+ * lines.
+ */
 function ceilingOf({ model, series }: LineChartOptions): number {
   const highs = series.flatMap(({ marks }) =>
     marks.filter(isJoined).map(({ reading }) => reading?.high ?? 0),
@@ -232,7 +235,7 @@ export function lineChart(options: LineChartOptions): ScatterChart {
           mark && { lines: tooltipLines(options, layer.series, mark), onOpen: () => options.open(mark.index) }
         );
       }),
-      // Crowded lines have no points to aim at.
+      // Crowded lines show no points, so the nearest one is picked wherever the pointer is.
       ...(isCrowded && { interaction: { mode: 'nearest', axis: 'xy', intersect: false } }),
       scales: { x: xScale(x, place, model.isLogX), y: yScale(options, ceiling) },
     },

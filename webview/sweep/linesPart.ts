@@ -97,7 +97,7 @@ export class LinesPart implements Part {
     };
   }
 
-  /** A long spectrum is named at intervals. Gives whether a key is listed. */
+  /** A long legend lists only every few keys. Returns a function that says whether a key is listed. */
   private drawLegend(series: readonly StyledSeries[]): (key: string) => boolean {
     const all = [...new Map(series.map((one) => [one.key, one])).values()];
     const drawn = new Set(

@@ -48,7 +48,7 @@ export class OptionRow {
 
   constructor(private readonly name: string) {}
 
-  /** Those that leave no choice are left out. */
+  /** Shows the options, except those that offer no choice. */
   show(candidates: readonly (Option | false | undefined)[]): void {
     const options = candidates
       .flatMap((option) => option || [])

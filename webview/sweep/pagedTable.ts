@@ -11,7 +11,7 @@ export interface Heading {
 }
 
 export interface PointRow {
-  /** Of the result that a click opens. */
+  /** The index of the result that a click opens. */
   readonly index: number;
   readonly cells: readonly string[];
   readonly look: string;
@@ -73,7 +73,7 @@ export class PagedTable {
     );
   }
 
-  /** It wraps around, so the last page is one step from the first. */
+  /** Turns the page. Paging wraps around, so the last page is one step back from the first. */
   private turn(by: number): void {
     const span = Math.ceil(this.count / this.pageSize) * this.pageSize;
     this.start = (this.start + by + span) % span;

@@ -11,7 +11,7 @@ export interface Page {
   readonly choices: Choices;
   /** Draws the page again, after the change if there is one. */
   readonly choose: (change?: Partial<Choices>) => void;
-  /** For a change that no other part cares about. */
+  /** Redraws one part, for a change that does not affect the others. */
   readonly redraw: (part: Part) => void;
   readonly open: (index: number) => void;
 }

@@ -13,7 +13,7 @@ export class Slot {
     this.root = element(tag, attributes);
   }
 
-  /** `facts` is all that the content depends on. Gives whether it was built. */
+  /** `facts` is all that the content depends on. Returns whether the content was rebuilt. */
   show(facts: unknown, build: () => Content): boolean {
     clearTimeout(this.retry);
     const signature = JSON.stringify([facts]);

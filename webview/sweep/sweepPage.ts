@@ -16,12 +16,12 @@ import { Slot } from './slot';
 import { MachinePart, SummaryPart } from './summaryPart';
 import { LeadsPart, PointsPart } from './tableParts';
 
-/** While points come in, the page rests this many times as long as it took to draw. */
+/** While points come in, the pause between draws is this many times as long as the last draw took. */
 const REST_FACTOR = 4;
 /** A click is lost if its element is replaced between press and release. */
 const PRESS_MS = 500;
 
-/** One sweep, from its first point to its last. It is the same element throughout. */
+/** The page of one sweep. Its root element stays the same from the first point to the last. */
 export class SweepPage implements Page {
   readonly choices = noChoices();
   private readonly parts: Part[];

@@ -71,7 +71,7 @@ export class PointsPart implements Part {
     });
   }
 
-  /** Up, then down, then in the order measured. */
+  /** Cycles the sort: ascending, descending, then the order of measurement. */
   private sortBy(id: string): void {
     if (this.sort?.id !== id) this.sort = { id, order: 'ascending' };
     else this.sort = this.sort.order === 'ascending' ? { id, order: 'descending' } : undefined;

@@ -3,15 +3,16 @@ import { Failure } from '../../extension/core/result/failure';
 import { onMessage, post } from '../messaging';
 
 const waiting = new Map<number, { resolve: (answer: never) => void; reject: (failure: Failure) => void }>();
-// An answer to a page that has since been reloaded must not match a new question.
+// Ids start at random, so that an answer meant for the page before a reload cannot match a new question.
 let nextId = Math.floor(Math.random() * 2 ** 40);
-/** What a page is told without having asked. */
+/** A message that the page gets without having asked for it. */
 type TraceNotification = Exclude<TraceMessage, { kind: 'trace-answer' }>;
 let notificationListener: ((notification: TraceNotification) => void) | undefined;
 
 onMessage((data) => {
   const message = data as TraceMessage | { kind?: undefined };
-  // What was asked about the earlier version would be answered from the newer one.
+  // Drop the pending questions, which were about the earlier version but would be answered from the newer
+  // one.
   if (message.kind === 'trace-reread') waiting.clear();
   if (message.kind === 'trace-progress' || message.kind === 'trace-file' || message.kind === 'trace-reread')
     notificationListener?.(message);
@@ -33,7 +34,10 @@ export function onNotification(listener: (notification: TraceNotification) => vo
   notificationListener = listener;
 }
 
-/** Gives a function that says whether no later turn has begun, for dropping answers that come too late. */
+/**
+ * Each call of the result starts a turn, and returns a test of whether that turn is still the latest. This is
+ * used to drop answers that come too late.
+ */
 export function turns(): () => () => boolean {
   let latest = 0;
   return () => {

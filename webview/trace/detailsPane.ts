@@ -28,7 +28,7 @@ export function detailsContent(
   const argumentList = element('div');
   if (details.isWork) addSourceLinks([{ name: fullName, holder: title }]);
   if (hasArguments) {
-    // Keys that walk through a gzipped trace must not unpack it once for each step.
+    // Wait briefly, so that stepping through a gzipped trace with the keys does not unpack it at each step.
     setTimeout(() => {
       if (argumentList.isConnected)
         void ask({ kind: 'arguments', slice }).then((rows) =>

@@ -73,7 +73,7 @@ export class FlameChart {
     this.measure();
   }
 
-  /** Where the user is, under the kind of the chart in view. */
+  /** The user's place in the current chart, keyed by the chart's kind. */
   place(): Place['charts'] {
     if (!this.hasChart) return {};
     const selected = this.selected && { slice: this.selected.slice, fullName: this.selected.fullName };
@@ -101,7 +101,7 @@ export class FlameChart {
     this.refresh();
   }
 
-  /** Call after any change to what it should show. */
+  /** Call this after any change to what the chart should show. */
   refresh(): void {
     this.fetch().catch((error: unknown) => this.listener.onError(error));
     if (this.isDrawing) return;
@@ -122,7 +122,7 @@ export class FlameChart {
     });
   }
 
-  /** One request at a time, and the next is for wherever the view has got to by then. */
+  /** Fetches boxes, one request at a time. The next request is for wherever the view is by then. */
   private async fetch(): Promise<void> {
     const { viewport, chart, terms } = this;
     if (this.isFetching || viewport.tracks.length === 0 || viewport.widthPx <= 1) return;
@@ -167,7 +167,7 @@ export class FlameChart {
     const { slice, label, labels, startUs, endUs } = fetched.boxes;
     const name = labels[label[index]!] ?? '';
     if (viewport.tracks[track]?.kind === 'counter') return { slice: undefined, text: name };
-    // A narrow box may stand for several slices, so its width is no one's duration.
+    // A narrow box may stand for several slices, so its width is not shown as a duration.
     const isSingle = viewport.xOf(endUs[index]!) - viewport.xOf(startUs[index]!) > 2 * BUCKET_PX;
     return {
       slice: slice[index]!,
@@ -189,7 +189,9 @@ export class FlameChart {
     return slice[0];
   }
 
-  /** `reveal` brings it into view: `pan` at this zoom, and `fit` zooming in if it is too small to see. */
+  /**
+   * `reveal` brings the slice into view: `pan` keeps the zoom, and `fit` zooms in if the slice is too small.
+   */
   async select(
     slice: number,
     { move, reveal }: { move?: QueryOf<'details'>['move']; reveal?: 'pan' | 'fit' } = {},

@@ -9,12 +9,12 @@ const CLICK_SLOP_PX = 4;
 export interface GestureTargets {
   readonly tooltip: HTMLElement;
   readonly selectRange: (range: TimeRange | undefined) => void;
-  /** False if there was no search. */
+  /** Clears the search. Returns false if there was none. */
   readonly clearSearch: () => boolean;
   readonly queue: ActionQueue;
 }
 
-/** Follows a press until it ends. `onEnd` learns whether the pointer went anywhere. */
+/** Follows a press until it ends. `onEnd` is told whether the pointer was dragged. */
 export function followDrag(
   down: PointerEvent,
   onMove: (move: PointerEvent) => void,
@@ -45,7 +45,7 @@ function isOnScrollbar({ viewport }: FlameChart, x: number, y: number): boolean 
   return viewport.thumb !== undefined && y >= AXIS_PX && x >= viewport.widthPx - SCROLLBAR_PX;
 }
 
-/** A press beside the thumb first brings its middle there. */
+/** A press beside the thumb first moves the thumb's middle to the pointer. */
 function dragScrollbar(flame: FlameChart, down: PointerEvent): void {
   const { viewport } = flame;
   const { y, heightPx, scale } = viewport.thumb!;

@@ -18,7 +18,7 @@ const NUMBERS: readonly (readonly [string, NumberKey, (value: number) => string]
   ['Max', 'maxUs', formatTime],
 ];
 
-/** Kept from one range to the next. */
+/** The table's sort order, which is kept from one range to the next. */
 let order: { key: NumberKey | 'name'; descending: boolean } = { key: 'totalUs', descending: true };
 
 export function swatch(workClass: string): HTMLElement {

@@ -22,7 +22,10 @@ export function shownTrace(): TraceView | undefined {
   return shown;
 }
 
-/** An element that shows the progress of reading the page's trace, and then each version of it, or the problem. */
+/**
+ * An element that shows the progress of reading the page's trace, and then the trace's latest version or the
+ * problem.
+ */
 export function loadTrace({ place = START, onPlace, onShown }: LoadOptions = {}): HTMLElement {
   const holder = element('div');
   const status = element('span', { role: 'status' });
@@ -36,7 +39,7 @@ export function loadTrace({ place = START, onPlace, onShown }: LoadOptions = {})
       onPlace: (own) => view === shown && onPlace?.(own),
       onSummary: () => holder.style.removeProperty('min-height'),
     });
-    // The page would scroll to its top while it waits for the new summary.
+    // Keep the height, or the page would scroll to its top while it waits for the new summary.
     if (shown) holder.style.minHeight = `${holder.offsetHeight}px`;
     shown = view;
     setContent(notice, fileNotice(state, rereadAt));

@@ -22,7 +22,7 @@ type Context = CanvasRenderingContext2D;
 
 const MIN_LABEL_PX = 26;
 const CHARACTER_PX = 6.4;
-/** The number of shades between a pixel that is hardly busy and one that is full, with both. */
+/** The number of shades, from a pixel that is hardly busy to one that is fully busy. */
 const SHADES = 8;
 
 /** The indices of a fetched row's boxes that reach into a time range. */

@@ -39,7 +39,7 @@ export class SearchBox {
     this.terms = { ...this.terms, within };
   }
 
-  /** False if there was no search. */
+  /** Clears the search. Returns false if there was none. */
   clear(): boolean {
     if (this.terms.search === '') return false;
     this.set('', undefined);
@@ -51,7 +51,7 @@ export class SearchBox {
   find(step: number): void {
     const { flame, terms } = this;
     this.queue.add(async () => {
-      // A count is of no use once more has been typed.
+      // Skip an outdated count, since more has been typed.
       if (step === 0 && terms !== this.terms) return;
       flame.setSearch(terms);
       if (terms.search === '') return this.status.replaceChildren();

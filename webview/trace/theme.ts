@@ -8,7 +8,9 @@ const BOX_COLOURS = [
 
 export interface Theme {
   readonly boxes: string[];
-  /** Of a box. Text on the strongest stays legible. `faint` is of a pixel that is hardly busy. */
+  /**
+   * The opacities of boxes. Text stays legible on the strongest. `faint` is for a pixel that is hardly busy.
+   */
   readonly opacity: Readonly<Record<'work' | 'host' | 'dimmed' | 'faint', number>>;
   readonly text: string;
   readonly muted: string;

@@ -49,7 +49,7 @@ export class TraceView {
   private readonly overview: Overview;
   private readonly onKey: (event: KeyboardEvent) => void;
   private chartKind: Chart['kind'];
-  /** Where the user was in each chart. For the one in view, `flame` knows better. */
+  /** The user's place in each chart. For the chart in view, `flame` has the current place instead. */
   private charts: Place['charts'];
   private selection: Selection | undefined;
   private saveTimer: number | undefined;
@@ -205,7 +205,7 @@ export class TraceView {
     const { flame } = this;
     this.notices.querySelector('.loss')?.remove();
     this.setSelection(selection);
-    // The merged views are made anew for each selection, so no place in them holds.
+    // The merged views are rebuilt for each selection, so their saved places are dropped.
     if (this.chartKind !== 'timeline') {
       const zoom = selection && withMargin(selection);
       return this.turnTo(this.chartKind, ({ timeline = CHART_START }) => ({

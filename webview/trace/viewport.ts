@@ -10,7 +10,7 @@ const MIN_THUMB_PX = 20;
 const COUNTER_PX = 28;
 const MIN_VISIBLE_US = 0.01;
 
-/** Which times and rows a canvas shows. Y is the canvas's, unless its name says page. */
+/** Which times and rows a canvas shows. Y coordinates are on the canvas, unless their name says `page`. */
 export class Viewport implements TimeRange {
   startUs = 0;
   endUs = 1;
@@ -148,7 +148,7 @@ export class Viewport implements TimeRange {
   toggle(track: number): void {
     if (!this.collapsed.delete(track)) this.collapsed.add(track);
     this.layOut();
-    // A track that is folded from within would leave the view, and its header with it.
+    // Folding a track that is scrolled partly out of view would hide its header, so scroll back to it.
     this.pan(0, Math.min(this.headerY(track) - AXIS_PX, 0));
   }
 
