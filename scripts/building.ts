@@ -25,7 +25,7 @@ async function bundle(): Promise<void> {
       // Inlines constants, which the trace reader's speed depends on. Names stay, for stack traces.
       minifySyntax: true,
       external: ['vscode'],
-      // Their module builds need `import.meta`, which a bundle lacks.
+      // These packages' ES module builds need `import.meta`, which a bundle lacks.
       alias: { 'web-tree-sitter': resolve('web-tree-sitter'), tinyglobby: resolve('tinyglobby') },
       entryPoints: {
         extension: 'extension/editor/activation.ts',

@@ -25,7 +25,7 @@ export function findCuptiHeaders(cudaHeaders: string | undefined): string | unde
     .find((folder) => isFile(join(folder, 'cupti_activity.h')));
 }
 
-/** The folder that holds cuda.h. One with CUPTI's headers comes first. */
+/** The folder that holds cuda.h. A folder that also has CUPTI's headers is preferred. */
 function findCudaHeaders(): string | undefined {
   const folders = ['', installedTool('cuda') ?? ''].map(
     (toolkitPath) => findToolchain({ toolkitPath, sanitizerPath: '' }, process.env).headers,
@@ -59,11 +59,11 @@ export function make(...variables: string[]): void {
   if (run('make', [...args, ...variables]) !== 0) throw new Error('The native worker failed to build.');
 }
 
-/** With the portable compiler where there is one, so that what is tested is what is packaged. */
+/** Builds with the portable compiler if it is installed, so that what is tested is what is packaged. */
 export function buildNative(): void {
   const compiler = portableTool('g++');
   if (compiler === undefined) return make();
-  // Its installed specs would write its own folder into every binary, as a place to load libraries from.
+  // The compiler's installed specs would write its own folder into every binary's library search path.
   mkdirSync(join(ROOT, 'build'), { recursive: true });
   writeFileSync(join(ROOT, 'build/portable.specs'), execFileSync(compiler, ['-dumpspecs']));
   make(

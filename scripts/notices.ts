@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './project';
 
-/** These get in by other ways than an import. */
+/** These packages are included without being imported. */
 const UNIMPORTED = ['node-addon-api', 'node-api-headers', 'tree-sitter-cuda'];
 
 const HEAD = `Kernel Lens contains the libraries below. Its native parts also contain parts of GCC's libstdc++ and

@@ -9,7 +9,7 @@ import { DIST, main, ROOT } from './project';
 import { CONDA_REMEDY, setUpTool } from './tools';
 import { isHosted, packVsix, readPackageOptions } from './vsix';
 
-/** That of VS Code's own server. */
+/** The glibc version that VS Code's own server needs. */
 const GLIBC_MINOR = 28;
 
 main(async () => {

@@ -3,7 +3,7 @@ import { buildAll } from './building';
 import { main } from './project';
 
 main(async () => {
-  // Whoever asks for a clean install builds next.
+  // `npm ci` skips the build, since a build normally follows it.
   if (process.env.npm_command !== 'ci')
     await buildAll().catch((error: unknown) => console.error(String(error)));
   return 0;

@@ -9,7 +9,7 @@ import { CONDA_REMEDY, installedTool, type Tool } from './tools';
 const cudaTool = (process.env.TEST_CUDA ?? 'cuda') as Tool;
 const pythonTool = (process.env.TEST_PYTHON ?? 'python') as Tool;
 
-/** The checkout's own CUDA, so that results do not depend on the machine's. Empty for the machine's. */
+/** The checkout's own CUDA, so that results do not depend on the machine. Empty to use the machine's. */
 export const toolkitPath = installedTool(cudaTool) ?? '';
 export const toolchain = findToolchain({ toolkitPath, sanitizerPath: '' }, process.env);
 /** CUDA 12. */
@@ -20,7 +20,7 @@ const formatFolder = installedTool('format');
 export const clangFormat = formatFolder === undefined ? '' : join(formatFolder, 'bin/clang-format');
 
 const pythonFolder = installedTool(pythonTool);
-/** With PyTorch for the CPU, and Triton. */
+/** A Python with PyTorch for the CPU, and Triton. */
 export const python = pythonFolder === undefined ? '' : join(pythonFolder, 'bin/python');
 
 const BROWSERS = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'];
@@ -41,7 +41,7 @@ const torch = python === '' ? `get PyTorch and Triton: ${CONDA_REMEDY}` : undefi
 const formatter = clangFormat === '' ? `get clang-format: ${CONDA_REMEDY}` : undefined;
 const chromium = browser === undefined ? 'install Chromium, or set CHROMIUM_PATH' : undefined;
 
-/** Where its daemons and `ip` lie, which a user's PATH may lack. */
+/** Where Slurm's daemons and `ip` are, which a user's PATH may lack. */
 export const slurmFolders = ['/usr/sbin', '/sbin'];
 const PATH = [process.env.PATH, ...slurmFolders].join(delimiter);
 const slurm = ['slurmctld', 'slurmd', 'srun', 'ip'].every((name) => findOnPath(name, { PATH }).length > 0)

@@ -31,16 +31,17 @@ function buildStandIns(headers: string): void {
   build('libnvidia-ml', 1);
   build('libcupti', 13, `-L${folder}`, '-l:libcuda.so.1');
   build('libcublas', 13, `-L${folder}`, '-l:libcuda.so.1');
-  // For the linker, which builds the tests' programs.
+  // The linker needs this name to build the tests' programs.
   copyFileSync(join(folder, 'libcuda.so.1'), join(folder, 'libcuda.so'));
-  // Whichever CUDA the stand-in driver claims, no real CUPTI may be a better match.
+  // Provide both versions, so that no real CUPTI is a better match, whichever CUDA the stand-in driver
+  // claims.
   copyFileSync(join(folder, 'libcupti.so.13'), join(folder, 'libcupti.so.12'));
 }
 
 main(async () => {
   const forbidsSkips = process.argv.includes('--no-skips');
   for (const tool of TOOLS) setUpTool(tool);
-  // It looks at what has just been set up.
+  // This is imported late, because it looks for the tools that have just been set up.
   const { remedies, toolchain } = await import('./requirements');
   await buildAll();
   if (remedies.engine.length === 0) buildStandIns(toolchain.headers ?? '');
