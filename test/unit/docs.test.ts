@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { expect, test } from 'vitest';
@@ -53,10 +53,10 @@ test.each(blocksOf('excerpt'))(
   },
 );
 
-test.each(blocksOf('diagram'))('the types in the diagram at $place are those of the core', ({ text }) => {
-  const exported = readdirSync(join(ROOT, 'extension/core'), { recursive: true, encoding: 'utf8' })
-    .filter((file) => file.endsWith('.ts'))
-    .flatMap((file) => matches(read(`extension/core/${file}`), /^export (?:type|interface|class) (\w+)/gm));
+test.each(blocksOf('diagram'))('the types in the diagram at $place exist in the source', ({ text }) => {
+  const exported = globSync('extension/{core,engine}/**/*.ts', { cwd: ROOT }).flatMap((file) =>
+    matches(read(file), /^export (?:type|interface|class) (\w+)/gm),
+  );
   const named = matches(text, /\b([A-Z]\w+)/g);
   expect(named).not.toEqual([]);
   expect(named.filter((name) => !exported.includes(name))).toEqual([]);
