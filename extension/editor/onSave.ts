@@ -50,6 +50,10 @@ export class OnSave implements vscode.Disposable {
       this.inTurn(async () => {
         if (await this.isChanged(address, saved, isFromEditor))
           this.due.set(keyOf(address), { address, entry: this.results.get(address) });
+        else if (isFromEditor && saved.toString() === address.uri)
+          this.log.appendLine(
+            `Benchmark on save: ${address.kernel} has not changed since its last run began.`,
+          );
       });
     this.inTurn(() => this.startNext());
   }

@@ -63,9 +63,10 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
   await lineIn('.monaco-editor.focused', 'Typing goes on').waitFor();
   const unsavedTab = editor.page.locator('.tab.dirty');
   await unsavedTab.waitFor();
+  const logged = editor.log();
   await keyboard.press('Control+S');
   await unsavedTab.waitFor({ state: 'detached' });
-  await editor.page.waitForTimeout(1000);
+  await expect.poll(() => editor.log().slice(logged.length)).toContain('k has not changed');
   expect(recordFolders(editor.home)).toHaveLength(2);
   expect(readFileSync(join(editor.home, 'history/limit-mib'), 'utf8')).toBe('2000');
 });

@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { DIST } from '../../scripts/project';
@@ -113,12 +113,14 @@ describe('run', () => {
   test.each(['SIGINT', 'SIGKILL'] as const)(
     'no worker outlives it after %s in the middle of a kernel',
     async (signal) => {
+      const hanging = join(bench.environment.KERNEL_LENS_HOME!, 'hanging');
+      rmSync(hanging, { force: true });
       const child = spawn(process.execPath, [CLI, 'run', ...TOOLS, 'hangs.cu'], {
         cwd: bench.folder,
         env: bench.environment,
       });
       await expect.poll(() => workersOf(bench.folder).length, { timeout: 10_000 }).toBe(2);
-      await new Promise((done) => setTimeout(done, 1500));
+      await expect.poll(() => existsSync(hanging), { timeout: 10_000 }).toBe(true);
       child.kill(signal);
       expect((await once(child, 'exit'))[0]).toBe(signal === 'SIGINT' ? 130 : null);
       await expect.poll(() => workersOf(bench.folder), { timeout: 3000 }).toEqual([]);

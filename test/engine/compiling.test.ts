@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { fixture, warningKinds, type BenchOptions } from '../support/bench';
@@ -152,11 +152,17 @@ test('a header that is reached through a linked folder is watched', async () => 
 test('a header that is saved during the compile does not get into the result or the cache', async () => {
   const header = bench.write('racing.h', '#define SIZE 16');
   const text = `#include <utility>\n#include "racing.h"\n${sized('SIZE')}__device__ std::pair<int, int> k(int);`;
-  // NVRTC fails on the pair, and nvcc takes longer than this to start.
-  setTimeout(() => writeFileSync(header, '#define SIZE 32'), 25);
-  expect(await sizeOf(text)).toBe(16);
+  // NVRTC fails on the pair. nvcc then starts this host compiler, which saves the header the first time.
+  const hostCompiler = bench.write(
+    'saving/g++',
+    `#!/bin/sh\nmkdir "$0.ran" 2>/dev/null && echo '#define SIZE 32' > "${header}"\nexec g++ "$@"\n`,
+  );
+  chmodSync(hostCompiler, 0o755);
+  const options = { settings: { flags: [`-ccbin=${hostCompiler}`] } };
+  expect(await sizeOf(text, options)).toBe(16);
+  expect(readFileSync(header, 'utf8')).toContain('32');
   writeFileSync(header, '#define SIZE 16');
-  expect(await sizeOf(text)).toBe(16);
+  expect(await sizeOf(text, options)).toBe(16);
 });
 
 test.each([

@@ -86,13 +86,10 @@ test.each([
 
 test('a cancelled profile leaves the time, and no process', async () => {
   const cancel = new AbortController();
-  const onProgress = (stage: string) =>
-    stage.startsWith('Profiling') && setTimeout(() => cancel.abort(), 150);
-  const { status, profile } = await bench.runText(kernelNamed('plain'), {
-    profile: true,
-    signal: cancel.signal,
-    onProgress,
-  });
+  const running = bench.runText(kernelNamed('slow_to_profile'), { profile: true, signal: cancel.signal });
+  await expect.poll(lastRun, { timeout: 30_000 }).toContain('slow_to_profile');
+  cancel.abort();
+  const { status, profile } = await running;
   await bench.engine.dispose();
   expect([status, profile?.problem?.kind]).toEqual(['ok', 'cancelled']);
   await expect.poll(() => processesWith(bench.folder)).toEqual([]);

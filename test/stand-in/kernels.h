@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <string>
 
@@ -111,6 +112,14 @@ void sum_rows(CUdeviceptr in, CUdeviceptr out, const Says& says) {
   }
 }
 
+// Tells the tests that the kernel has begun, with a file in KERNEL_LENS_HOME.
+void hang() {
+  if (const char* home = std::getenv("KERNEL_LENS_HOME")) {
+    std::ofstream(std::string(home) + "/hanging");
+  }
+  sleep(15);
+}
+
 void run_user_kernel(const std::string& name, CUdeviceptr first, CUdeviceptr buffer,
                      unsigned threads) {
   const auto says = [&](const char* word) { return name.find(word) != std::string::npos; };
@@ -121,7 +130,7 @@ void run_user_kernel(const std::string& name, CUdeviceptr first, CUdeviceptr buf
   if (says("asserts")) sticky_error = CUDA_ERROR_ASSERT;
   if (says("floods")) std::puts(std::string(1 << 20, 'a').c_str());
   if (says("crashes")) std::abort();
-  if (says("hangs")) sleep(15);
+  if (says("hangs")) hang();
   if (says("blocks_the_gate") && last_gate.mailbox) {
     at<kl::Mailbox>(last_gate.mailbox)->gave_up_ticket = last_gate.ticket;
   }

@@ -30,6 +30,8 @@ function profile() {
   appendFileSync(join(process.env.KERNEL_LENS_HOME, 'ncu-runs.txt'), `${args.join(' ')}\n`);
   const [program, ...rest] = args.slice(args.slice(0, -1).findLastIndex((word) => !word.startsWith('-')));
   const worker = spawn(program, rest, { stdio: ['pipe', 'inherit', 'inherit'] });
+  // The worker then gets no request, and the profile goes on until it is cancelled.
+  if (option('--kernel-name').includes('slow_to_profile')) return;
   let requests = '';
   process.stdin.on('data', (data) => (requests += data)).pipe(worker.stdin);
   worker.on('close', () => {

@@ -220,6 +220,15 @@ export class Editor {
     await input.press('Enter');
   }
 
+  /** What the extension has written to its output channel. */
+  log(): string {
+    const logs = join(this.root, 'data/logs');
+    const files = readdirSync(logs, { recursive: true, encoding: 'utf8' }).filter((path) =>
+      path.endsWith('Kernel Lens.log'),
+    );
+    return files.map((file) => readFileSync(join(logs, file), 'utf8')).join('');
+  }
+
   /** For a failed test: a screenshot in build/, and the end of the extension host's log. */
   async explain(name: string): Promise<void> {
     await this.page.screenshot({ path: join(ROOT, 'build', `${name.replace(/\W+/g, '-')}.png`) });
