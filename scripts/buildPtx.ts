@@ -2,7 +2,8 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findToolchain, missingCompiler } from '../extension/engine/tools/toolchain';
+import { missingCompiler } from '../extension/engine/tools/toolchain';
+import { findToolchain } from './toolchain';
 import { main, ROOT, run } from './project';
 
 const SOURCES = [

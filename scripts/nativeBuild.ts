@@ -5,7 +5,7 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { isFile } from '../extension/engine/system/files';
 import { findOnPath } from '../extension/engine/system/environment';
-import { findToolchain } from '../extension/engine/tools/toolchain';
+import { findToolchain } from './toolchain';
 import { ROOT, run } from './project';
 import { installedTool } from './tools';
 

@@ -1,7 +1,7 @@
 // What the tests need beyond Node. A test whose needs are missing is skipped.
 import { delimiter, join } from 'node:path';
 import { findOnPath } from '../extension/engine/system/environment';
-import { findToolchain } from '../extension/engine/tools/toolchain';
+import { findToolchain } from './toolchain';
 import { findCuptiHeaders, missingForNative } from './nativeBuild';
 import { CONDA_REMEDY, installedTool, type Tool } from './tools';
 

@@ -2,7 +2,7 @@ import { writeDocument } from '../core/result/document';
 import { cancelled, Failure, problemOf } from '../core/result/failure';
 import { TOOLS, type Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
-import { lineOf, ownerOf, type Benchmark, type Source } from '../engine';
+import { lineOf, ownerOf, remember, type Benchmark, type Source } from '../engine';
 import { readAgainst, revisionIn } from './against';
 import { BAD_INPUT, FINDING, INTERRUPTED, lowestOf, MACHINE_LACKS, statusOfResults } from './exitStatus';
 import { isCount, numberOf, percentOf, settingsOf } from './options';
@@ -113,8 +113,7 @@ async function runEach(
   const folder = process.cwd();
   const fingerprinters = new Map<Source, ReturnType<Source['fingerprinter']>>();
   const fingerprintOf = ({ source, kernel }: Benchmark): string => {
-    const ofKernel = fingerprinters.get(source) ?? source.fingerprinter(settings, folder);
-    fingerprinters.set(source, ofKernel);
+    const ofKernel = remember(fingerprinters, source, () => source.fingerprinter(settings, folder));
     return ofKernel(source.kernels.find(({ start }) => start === kernel.start) ?? kernel);
   };
   return withEngine(async (engine, signal) => {

@@ -15,11 +15,8 @@ export function lowestOf(statuses: readonly number[]): number {
 
 export function statusOfProblem({ kind }: Problem): number {
   if (kind === 'cancelled') return INTERRUPTED;
-  return kind === 'machine'
-    ? MACHINE_LACKS
-    : kind === 'input' || kind === 'needs-launch'
-      ? BAD_INPUT
-      : FINDING;
+  if (kind === 'machine') return MACHINE_LACKS;
+  return kind === 'input' || kind === 'needs-launch' ? BAD_INPUT : FINDING;
 }
 
 /** With `slowerPercent`, a slower kernel or a changed output is a finding too. */

@@ -48,13 +48,9 @@ function announce(sentence: string): void {
 /** Only connects the parts. No process starts before the first benchmark. */
 export function activate(context: vscode.ExtensionContext): void {
   const dist = vscode.Uri.joinPath(context.extensionUri, 'dist');
+  const distFolder = dist.fsPath;
   const log = vscode.window.createOutputChannel('Kernel Lens');
-  const engine = new Engine({
-    distFolder: dist.fsPath,
-    environment: process.env,
-    log: log.append.bind(log),
-    announce,
-  });
+  const engine = new Engine({ distFolder, environment: process.env, log: log.append.bind(log), announce });
   const results = new Results();
   const panel = new Panel(dist);
   const watched = new Watched(context.workspaceState);
@@ -65,17 +61,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const diagnostics = new Diagnostics(results);
   const lineMarks = new LineMarks(results);
   const sweeps = new Sweeps(engine, runs, results, panel);
-  const parts = (active = {
-    engine,
-    runs,
-    sweeps,
-    results,
-    panel,
-    watched,
-    assemblies,
-    log,
-    distFolder: dist.fsPath,
-  });
+  const parts = (active = { engine, runs, sweeps, results, panel, watched, assemblies, log, distFolder });
 
   const lenses = new Lenses(results, watched);
   const refresh = (): void => {
@@ -97,33 +83,38 @@ export function activate(context: vscode.ExtensionContext): void {
   };
 
   const { workspace } = vscode;
-  // A header or a reference's file may change outside the editor, as in a git checkout.
-  const watchers = [globOf(), DATA_GLOB].map((glob) => workspace.createFileSystemWatcher(glob));
-  // A result may have read a file of any kind.
-  const everything = workspace.createFileSystemWatcher('**/*');
-  const noticeIfUsed = (uri: vscode.Uri): void => {
-    if (!results.dependsOn(uri.fsPath)) return;
+  const watch = (
+    glob: string,
+    onEvent: (uri: vscode.Uri, isDeleted?: boolean) => void,
+  ): vscode.Disposable => {
+    const watcher = workspace.createFileSystemWatcher(glob);
+    const onDeleted = watcher.onDidDelete((uri) => onEvent(uri, true));
+    return vscode.Disposable.from(
+      watcher,
+      watcher.onDidChange(onEvent),
+      watcher.onDidCreate(onEvent),
+      onDeleted,
+    );
+  };
+  const noticeSource = (uri: vscode.Uri, isDeleted = false): void => {
     refreshAfterPause();
-    onSave.notice(uri, false);
+    if (!isDeleted) onSave.notice(uri, false);
   };
   context.subscriptions.push(
-    everything,
-    ...[everything.onDidChange, everything.onDidCreate, everything.onDidDelete].map((event) =>
-      event(noticeIfUsed),
-    ),
+    // A header or a reference's file may change outside the editor, as in a git checkout.
+    ...[globOf(), DATA_GLOB].map((glob) => watch(glob, noticeSource)),
+    // A result may have read a file of any kind.
+    watch('**/*', (uri) => {
+      if (results.dependsOn(uri.fsPath)) noticeSource(uri);
+    }),
     // A save also refreshes, since no watcher covers files outside the workspace or files with flags.
     workspace.onDidSaveTextDocument(refreshAfterPause),
     vscode.window.onDidChangeWindowState(() => refreshAfterPause()),
-    ...watchers,
-    ...watchers
-      .flatMap((each) => [each.onDidChange, each.onDidCreate, each.onDidDelete])
-      .map((event) => event(() => refreshAfterPause())),
+
     // When a folder is deleted or renamed, the watchers report none of its files.
     workspace.onDidDeleteFiles(() => refreshAfterPause()),
     workspace.onDidRenameFiles(() => refreshAfterPause()),
-    ...watchers
-      .flatMap((each) => [each.onDidChange, each.onDidCreate])
-      .map((event) => event((uri) => onSave.notice(uri, false))),
+
     onSave,
     watched,
     watched.onDidChange(refresh),
@@ -136,16 +127,12 @@ export function activate(context: vscode.ExtensionContext): void {
     diagnostics,
     lineMarks,
     lenses,
-    new vscode.Disposable(() => {
-      clearTimeout(pause);
-    }),
+    new vscode.Disposable(() => clearTimeout(pause)),
     results.onDidChange(refresh),
     vscode.window.onDidChangeActiveTextEditor(offerCommands),
     workspace.onDidOpenTextDocument(refreshAfterPause),
     workspace.onDidCloseTextDocument(refreshAfterPause),
-    workspace.onDidChangeTextDocument(({ document }) => {
-      refreshAfterPause(document);
-    }),
+    workspace.onDidChangeTextDocument(({ document }) => refreshAfterPause(document)),
     workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration(SECTION)) refreshAfterPause();
     }),

@@ -10,6 +10,7 @@ import { workspaceKernels } from './workspaceKernels';
 const LISTED_COMMITS = 30;
 
 type Chosen = BaselineChoice | undefined;
+type Item = vscode.QuickPickItem & { choose: () => Chosen | Promise<Chosen> };
 
 async function chooseRevision(address: Address, title: string): Promise<Chosen> {
   const { file } = ownerAt(address);
@@ -44,30 +45,20 @@ export async function chooseBaseline(history: History, address: Address): Promis
   const title = `Compare ${address.kernel} with`;
   const { runs } = await history.list(ownerAt(address), { isWanted: isSound });
   const pinned = runs.find(({ isPinned }) => isPinned);
-  const items: (vscode.QuickPickItem & { choose: () => Chosen | Promise<Chosen> })[] = [
-    ...(pinned
-      ? [
-          {
-            label: 'The pinned run',
-            description: runItem(pinned).description ?? '',
-            choose: (): Chosen => ({ kind: 'pinned' }),
-          },
-        ]
-      : []),
-    ...(runs.some(isSound)
-      ? [
-          { label: 'The previous run', choose: (): Chosen => ({ kind: 'previous' }) },
-          {
-            label: 'An earlier run…',
-            choose: async (): Promise<Chosen> => {
-              const run = await pickRun(history, address, title);
-              return run && { kind: 'run', id: run.id };
-            },
-          },
-        ]
-      : []),
+  const chooseRun = async (): Promise<Chosen> => {
+    const run = await pickRun(history, address, title);
+    return run && { kind: 'run', id: run.id };
+  };
+  const items: Item[] = [];
+  if (pinned) items.push({ ...runItem(pinned), label: 'The pinned run', choose: () => ({ kind: 'pinned' }) });
+  if (runs.some(isSound))
+    items.push(
+      { label: 'The previous run', choose: () => ({ kind: 'previous' }) },
+      { label: 'An earlier run…', choose: chooseRun },
+    );
+  items.push(
     { label: 'A git revision…', choose: () => chooseRevision(address, title) },
     { label: 'Another kernel…', choose: () => chooseKernel(address, title) },
-  ];
+  );
   return (await vscode.window.showQuickPick(items, { title }))?.choose();
 }

@@ -7,7 +7,7 @@ import { Failure } from '../core/result/failure';
 import { hasMain } from '../core/source/entryPoint';
 import { Captures, type Benchmark, type CaptureCommand } from '../engine';
 import { findBenchmark, folderOf, plainLabel } from './documents';
-import { chooseProgram, lastCommand, SHELL } from './programs';
+import { askForNumber, chooseProgram, lastCommand, SHELL } from './programs';
 
 async function askForScriptCommand(
   benchmark: Benchmark,
@@ -22,15 +22,6 @@ async function askForScriptCommand(
     prompt: 'A shell command that launches it, run in the workspace folder. Leave it empty to run this file.',
   });
   return typed === undefined ? undefined : { words: typed.trim() === '' ? [] : [...SHELL, typed], folder };
-}
-
-async function askForNumber(name: string): Promise<number | undefined> {
-  const typed = await vscode.window.showInputBox({
-    value: '1',
-    prompt: `Which launch of ${name}, counted from 1?`,
-    validateInput: (text) => (/^\s*[1-9]\d{0,14}\s*$/.test(text) ? undefined : 'Give a whole number from 1.'),
-  });
-  return typed === undefined ? undefined : Number(typed);
 }
 
 /**
@@ -69,7 +60,11 @@ export async function askForCommand(address: Address, asksAll: boolean): Promise
     : !asksAll && (canBuild || lastCommand({ folder }))
       ? { words: [], folder }
       : await chooseProgram(`Capture a launch of ${name} from`, document.uri, canBuild);
-  const launch = program && (asksAll ? await askForNumber(name) : 1);
+  const prompt = `Which launch of ${name}, counted from 1?`;
+  const launch =
+    program && asksAll
+      ? await askForNumber(prompt, '1', /^[1-9]\d{0,14}$/, 'Give a whole number from 1.')
+      : 1;
   return program && launch ? { ...program, launch } : undefined;
 }
 
@@ -77,12 +72,10 @@ export async function deleteCaptures(): Promise<void> {
   const store = new Captures(process.env);
   const items = store.list().map((stored) => {
     const { capture, folder, isNewer } = stored;
-    const label = capture?.kernel ?? (isNewer ? 'Of a newer release' : 'Damaged');
-    const detail = plainLabel(capture ? captureText(capture) : folder);
     return {
-      label: plainLabel(label),
+      label: plainLabel(capture?.kernel ?? (isNewer ? 'Of a newer release' : 'Damaged')),
       description: plainLabel(basename(capture?.file ?? '')),
-      detail,
+      detail: plainLabel(capture ? captureText(capture) : folder),
       stored,
     };
   });

@@ -149,9 +149,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
         throw new Failure('input', 'There is no kernel here.', 'Open a file that defines one.');
       }),
     exportSweep: () => saveSweep(panel.view.sweep, undefined, distFolder),
-    showSweep: (address) => {
-      sweeps.show(addressSchema.parse(address));
-    },
+    showSweep: (address) => sweeps.show(addressSchema.parse(address)),
     openTrace: openAsTrace,
     check: () =>
       ifTrusted(async () => {
@@ -159,12 +157,8 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
         const picked = address && (await vscode.window.showQuickPick(OTHER_TOOLS, { title: 'Look for' }));
         if (address && picked) await runs.run(address, { tools: [picked.label] });
       }),
-    cancel: () => {
-      runs.cancel();
-    },
-    showResult: (address) => {
-      runs.show(addressSchema.parse(address));
-    },
+    cancel: () => runs.cancel(),
+    showResult: (address) => runs.show(addressSchema.parse(address)),
     openResult: async (uri) => {
       const view = await pickSavedResult(uri instanceof vscode.Uri ? uri : undefined);
       if (view) panel.show(view);
@@ -177,9 +171,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
       );
     },
     checkSetup: () => checkSetup(parts),
-    showLog: () => {
-      log.show(true);
-    },
+    showLog: () => log.show(true),
   };
 }
 

@@ -2,8 +2,9 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { PythonExtension } from '@vscode/python-extension';
 import * as vscode from 'vscode';
+import { isSupported } from '../core/compile/releases';
 import { parseSettings, SETTING_NAMES, type Settings } from '../core/settings';
-import { findToolchain } from '../engine';
+import { findCompilers } from '../engine';
 import { folderOf } from './documents';
 
 export const SECTION = 'kernelLens';
@@ -31,8 +32,8 @@ export function settingsFor(uri: vscode.Uri | undefined): Settings {
 }
 
 function hasCompiler(settings: Settings, uri: vscode.Uri | undefined): boolean {
-  const { nvrtc, nvcc } = findToolchain({ ...settings, folder: uri && folderOf(uri) }, process.env);
-  return (nvrtc ?? nvcc) !== undefined;
+  const { nvrtcs, nvccs } = findCompilers({ ...settings, folder: uri && folderOf(uri) }, process.env);
+  return nvccs.length > 0 || nvrtcs.some(({ release }) => isSupported(release));
 }
 
 /** Gives the settings with the Python extension's interpreter, unless a setting names another. */

@@ -17,23 +17,14 @@ function isPresent(file: string): boolean {
   return isDirty === true || (uri !== undefined && uri.scheme !== 'file') || isFile(file);
 }
 
-function rangeOf({
-  file,
-  line,
-  column,
-  endLine = line,
-  endColumn,
-}: Pick<Diagnostic, 'file' | 'line'> & Partial<Diagnostic>): vscode.Range {
+function rangeOf(place: Pick<Diagnostic, 'file' | 'line'> & Partial<Diagnostic>): vscode.Range {
+  const { file, line, column, endLine = line, endColumn } = place;
   if (column !== undefined)
     return new vscode.Range(line - 1, column - 1, endLine - 1, (endColumn ?? column + 1) - 1);
   const document = documentAt(file);
   const text = document && line <= document.lineCount ? document.lineAt(line - 1) : undefined;
-  return new vscode.Range(
-    line - 1,
-    text?.firstNonWhitespaceCharacterIndex ?? 0,
-    line - 1,
-    text?.text.length ?? 1000,
-  );
+  const start = text?.firstNonWhitespaceCharacterIndex ?? 0;
+  return new vscode.Range(line - 1, start, line - 1, text?.text.length ?? 1000);
 }
 
 function toEditorDiagnostic(placed: Placed): vscode.Diagnostic {

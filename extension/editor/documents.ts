@@ -119,9 +119,13 @@ export function benchmarkAt(source: Source, address: Address): Benchmark | undef
   return kernel && source.benchmarksOf(kernel).find((benchmark) => benchmark.case.name === address.case);
 }
 
-export async function findBenchmark(
-  address: Address,
-): Promise<{ document: vscode.TextDocument; benchmark: Benchmark }> {
+/** A benchmark with the document that it was read from. */
+export interface OpenBenchmark {
+  readonly document: vscode.TextDocument;
+  readonly benchmark: Benchmark;
+}
+
+export async function findBenchmark(address: Address): Promise<OpenBenchmark> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(address.uri));
   const benchmark = benchmarkAt(sourceWithBuffers(document), address);
   if (benchmark) return { document, benchmark };

@@ -2,16 +2,12 @@ import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Span } from '../core/source/tokens';
-import type { Benchmark, Engine } from '../engine';
+import type { Parts } from './commands';
 import { settingsToRun } from './configuration';
-import { benchmarkAt, findBenchmark, folderOf, reveal, sourceOf } from './documents';
+import { benchmarkAt, findBenchmark, folderOf, reveal, sourceOf, type OpenBenchmark } from './documents';
 import { isCurrent, type Shown } from './results';
-import type { Runs } from './runs';
 
-interface Finder {
-  readonly engine: Engine;
-  readonly runs: Runs;
-}
+type Finder = Pick<Parts, 'engine' | 'runs'>;
 
 /** Gives the benchmark as it would be run, with a captured or inferred launch if it has no other. */
 export async function findLaunch(
@@ -19,23 +15,20 @@ export async function findLaunch(
   address: Address,
   origin?: 'inferred',
   overrides: readonly string[] = [],
-): Promise<{ document: vscode.TextDocument; benchmark: Benchmark }> {
+): Promise<OpenBenchmark> {
   const { document, benchmark } = await findBenchmark(address);
   const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
   const sought = { ...benchmark, origin, overrides };
   // Finding a launch may wait for a GPU, and Cancel must be able to end that wait.
   const signal = sought.abilities().wantsLaunch ? runs.supersede() : undefined;
   const conditions = { settings, folder: folderOf(document.uri), signal };
-  const progress = {
-    location: vscode.ProgressLocation.Window,
-    title: `Finding the launch of ${benchmark.kernel.name}`,
-  };
-  return {
-    document,
-    benchmark: await vscode.window.withProgress(progress, (shown) =>
+  const title = `Finding the launch of ${benchmark.kernel.name}`;
+  const found = await vscode.window.withProgress(
+    { location: vscode.ProgressLocation.Window, title },
+    (shown) =>
       engine.withLaunch(sought, { ...conditions, onProgress: (message) => shown.report({ message }) }),
-    ),
-  };
+  );
+  return { document, benchmark: found };
 }
 
 function snippetOf(annotation: string, stops: Span[]): vscode.SnippetString {
@@ -66,7 +59,7 @@ async function launchOf(address: Address, shown: Shown): Promise<string | undefi
 }
 
 /** Infers the launch again, and keeps the panel's values for the variables that it still has. */
-async function findAgain(finder: Finder, address: Address): ReturnType<typeof findLaunch> {
+async function findAgain(finder: Finder, address: Address): Promise<OpenBenchmark> {
   const found = await findLaunch(finder, address, 'inferred');
   const names = found.benchmark.inference?.variables.map(({ name }) => name) ?? [];
   const { set = [] } = finder.runs.lastChoices(address);

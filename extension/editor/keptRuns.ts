@@ -23,15 +23,9 @@ export function restorer(history: History, results: Results, log: vscode.OutputC
     const { runs, notices } = await history.list(ownerAt(address), { isWanted });
     for (const notice of notices) log.appendLine(notice);
     const last = runs.find(isWanted);
-    return last
-      ? [
-          {
-            address,
-            fingerprint: last.fingerprint,
-            result: (await history.read(ownerAt(address), last.id)).result,
-          },
-        ]
-      : [];
+    if (!last) return [];
+    const { result } = await history.read(ownerAt(address), last.id);
+    return [{ address, fingerprint: last.fingerprint, result }];
   };
   const report = (error: unknown): never[] => {
     log.appendLine(messageOf(error));

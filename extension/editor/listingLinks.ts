@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
 import { survivingLines, type Listing } from '../core/assembly/listing';
 import type { Place } from '../core/result/failure';
-import { normaliseText } from '../engine';
-import { pathOf, uriOf } from './documents';
+import { normaliseText, remember } from '../engine';
+import { pathOf, perVersion, uriOf } from './documents';
 
 export interface Linked {
   readonly listing: Listing;
@@ -13,6 +13,9 @@ export interface Linked {
 const lineRange = (line: number): vscode.Range => new vscode.Range(line, 0, line, 0);
 const isSource = ({ uri }: vscode.TextDocument): boolean => ['file', 'untitled'].includes(uri.scheme);
 
+/** For each listing, where the lines that it was compiled from are in a document now. */
+const survivorsIn = perVersion(() => new WeakMap<Linked, Map<number, number>>());
+
 /** Marks the instructions of the source line under the cursor, and the source line of the instruction. */
 export class ListingLinks implements vscode.Disposable {
   private readonly mark = vscode.window.createTextEditorDecorationType({
@@ -22,10 +25,7 @@ export class ListingLinks implements vscode.Disposable {
     borderColor: new vscode.ThemeColor('contrastActiveBorder'),
     overviewRulerColor: new vscode.ThemeColor('editorOverviewRuler.wordHighlightStrongForeground'),
   });
-  private readonly followed = new WeakMap<
-    Linked,
-    Map<string, { version: number; lines: Map<number, number> }>
-  >();
+
   private readonly subscriptions: vscode.Disposable;
   private isMarked = false;
 
@@ -47,15 +47,10 @@ export class ListingLinks implements vscode.Disposable {
   /** Where a compiled line is in its document now, from 0. */
   private lineNow(linked: Linked, { file, line }: Place, document: vscode.TextDocument): number | undefined {
     if (pathOf(document.uri) !== file) return undefined;
-    const files =
-      this.followed.get(linked) ?? new Map<string, { version: number; lines: Map<number, number> }>();
-    this.followed.set(linked, files);
-    let known = files.get(file);
-    if (known?.version !== document.version) {
-      const lines = survivingLines(linked.sources[file] ?? '', normaliseText(document.getText(), file));
-      files.set(file, (known = { version: document.version, lines }));
-    }
-    const now = known.lines.get(line);
+    const lines = remember(survivorsIn(document), linked, () =>
+      survivingLines(linked.sources[file] ?? '', normaliseText(document.getText(), file)),
+    );
+    const now = lines.get(line);
     return now && now - 1;
   }
 

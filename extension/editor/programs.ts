@@ -93,15 +93,10 @@ async function executables(folder: string): Promise<Item[]> {
 }
 
 function splitWords(text: string): string[] {
-  return parse(text, (name) => `$${name}`).map((word) =>
-    typeof word === 'string'
-      ? word
-      : 'pattern' in word
-        ? word.pattern
-        : 'op' in word
-          ? word.op
-          : word.comment,
-  );
+  return parse(text, (name) => `$${name}`).map((word) => {
+    if (typeof word === 'string') return word;
+    return 'pattern' in word ? word.pattern : 'op' in word ? word.op : word.comment;
+  });
 }
 
 async function typeCommand(folder: string, value: string): Promise<ProgramCommand | undefined> {
@@ -146,4 +141,15 @@ export async function chooseProgram(
     ...(await executables(folder)),
   ];
   return (await vscode.window.showQuickPick(items(), { title }))?.choose();
+}
+
+export async function askForNumber(
+  prompt: string,
+  value: string,
+  pattern: RegExp,
+  hint = 'Give a number.',
+): Promise<number | undefined> {
+  const validateInput = (text: string): string | undefined => (pattern.test(text.trim()) ? undefined : hint);
+  const typed = await vscode.window.showInputBox({ prompt, value, validateInput });
+  return typed === undefined ? undefined : Number(typed);
 }

@@ -2,23 +2,19 @@ import * as vscode from 'vscode';
 import { conditionsOf } from '../core/compare/differences';
 import { historyChartOf } from '../core/history/chart';
 import type { Address, View } from '../core/protocol/panel';
-import type { Mode, Tool } from '../core/result/result';
-import type { BaselineChoice, CaptureCommand, Engine } from '../engine';
+import type { Mode } from '../core/result/result';
+import type { CaptureCommand, Engine, RunRequest } from '../engine';
 import { settingsToRun } from './configuration';
 import { benchmarkAt, findBenchmark, folderOf, keyOf, ownerAt, sourceOf } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, isCurrent, type Entry, type Results } from './results';
 import type { Watched } from './watched';
 
-export interface RunOptions {
+export interface RunOptions extends Pick<RunRequest, 'tools' | 'recordTrace' | 'profile' | 'baseline'> {
   readonly mode?: Mode | undefined;
-  readonly tools?: readonly Tool[];
   readonly set?: readonly string[];
-  readonly recordTrace?: boolean;
-  readonly profile?: boolean | undefined;
   /** The command to capture the launch with. */
   readonly command?: CaptureCommand;
-  readonly baseline?: BaselineChoice;
   /** Whether to leave a closed or hidden panel as it is, and a sweep in view. */
   readonly isQuiet?: boolean;
   readonly onBegun?: () => void;
@@ -37,20 +33,8 @@ export class Runs {
   ) {}
 
   /** Cancels the previous run, and starts this one. */
-  async run(
-    address: Address,
-    {
-      mode,
-      tools = [],
-      set: given = [],
-      recordTrace = false,
-      profile = false,
-      command,
-      baseline = { kind: 'latest' },
-      isQuiet,
-      onBegun,
-    }: RunOptions = {},
-  ): Promise<void> {
+  async run(address: Address, options: RunOptions = {}): Promise<void> {
+    const { mode, set: given = [], command, isQuiet, onBegun, ...stages } = options;
     const { document, benchmark } = await findBenchmark(address);
     const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
     // The values were given to a found launch, and lapse once the annotation has a launch or assigns them.
@@ -78,19 +62,13 @@ export class Runs {
       benchmark: { ...benchmark, overrides: set, ...(command && { command }) },
       settings: { ...settings, mode: mode ?? settings.mode },
       folder: folderOf(document.uri),
-      tools,
-      recordTrace,
-      profile,
-      baseline,
+      baseline: { kind: 'latest' },
+      ...stages,
       fingerprint: entry.fingerprint,
       signal,
       onCode: (code) => (entry.code = code),
-      onProgress: (stage) => {
-        update({ stage });
-      },
-      onUpdate: (result) => {
-        update({ result });
-      },
+      onProgress: (stage) => update({ stage }),
+      onUpdate: (result) => update({ result }),
     });
     update({ stage: undefined });
     await this.refreshHistoryChart();

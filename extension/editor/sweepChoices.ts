@@ -3,7 +3,7 @@ import * as vscode from 'vscode';
 import { Failure, messageOf } from '../core/result/failure';
 import { asAxis } from '../core/sweep/suggestions';
 import type { Benchmark } from '../engine';
-import type { OpenBenchmark } from './sweeps';
+import type { OpenBenchmark } from './documents';
 import { workspaceKernels } from './workspaceKernels';
 
 const assignmentsIn = (text: string): string[] =>
@@ -36,12 +36,8 @@ async function editAxes(
   return typed === undefined ? undefined : assignmentsIn(typed);
 }
 
-function withAxes(openBenchmarks: readonly OpenBenchmark[], assignments: readonly string[]): OpenBenchmark[] {
-  return openBenchmarks.map(({ document, benchmark }) => ({
-    document,
-    benchmark: benchmark.withOverrides(assignments),
-  }));
-}
+const withAxes = (all: readonly OpenBenchmark[], assignments: readonly string[]): OpenBenchmark[] =>
+  all.map((each) => ({ ...each, benchmark: each.benchmark.withOverrides(assignments) }));
 
 /** A kernel with axes is swept over those. Without any, its variables are offered. */
 export async function chooseAxes(opened: OpenBenchmark): Promise<OpenBenchmark[] | undefined> {

@@ -1,24 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import type * as vscode from 'vscode';
 import type { Address, View } from '../core/protocol/panel';
 import { checksOf, type Result } from '../core/result/result';
 import type { Sweep } from '../core/sweep/sweep';
 import { wordSweep } from '../core/sweep/wording';
 import { lineOf, type Benchmark, type Engine } from '../engine';
 import { settingsToRun } from './configuration';
-import { addressOf, folderOf } from './documents';
+import { addressOf, folderOf, type OpenBenchmark } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, type Entry, type Results } from './results';
 import type { Runs } from './runs';
 
 const UPDATE_MS = 100;
 
-export interface OpenBenchmark {
-  readonly document: vscode.TextDocument;
-  readonly benchmark: Benchmark;
-}
-
-function isAbout({ benchmark }: OpenBenchmark, { file, line, case: name }: Result): boolean {
+function isAbout(benchmark: Benchmark, { file, line, case: name }: Result): boolean {
   return file === benchmark.source.file && line === lineOf(benchmark) && name === benchmark.case.name;
 }
 
@@ -50,13 +44,10 @@ export class Sweeps {
       openBenchmarks.some(({ benchmark }) => benchmark.source.backend.needsInterpreter),
     );
     const signal = this.runs.supersede();
-    const entries = openBenchmarks.map((opened): [OpenBenchmark, Entry] => {
-      const { document, benchmark } = opened;
+    const kind = firstPointsOnly ? 'benchmark' : 'sweep';
+    const entries = openBenchmarks.map(({ document, benchmark }): [Benchmark, Entry] => {
       const fingerprint = fingerprinterOf(document)(benchmark.kernel);
-      return [
-        opened,
-        results.begin(addressOf(document, benchmark), fingerprint, firstPointsOnly ? 'benchmark' : 'sweep'),
-      ];
+      return [benchmark, results.begin(addressOf(document, benchmark), fingerprint, kind)];
     });
     const sweepId = randomUUID();
     const only = entries.length === 1 ? entries[0]?.[1] : undefined;
@@ -68,8 +59,8 @@ export class Sweeps {
     });
     const updateEntries = (sweep: Sweep, stage: string | undefined): void => {
       const summary = stage === undefined && !firstPointsOnly && { view: viewOf(sweep), ...wordSweep(sweep) };
-      for (const [opened, entry] of entries) {
-        const result = mostTelling(sweep.results.filter((each) => isAbout(opened, each)));
+      for (const [benchmark, entry] of entries) {
+        const result = mostTelling(sweep.results.filter((each) => isAbout(benchmark, each)));
         results.update(entry, {
           result,
           stage: firstPointsOnly && result ? undefined : stage,

@@ -3,20 +3,13 @@ import { Failure } from '../core/result/failure';
 import { rememberCommand, type Engine, type RecordingRequest } from '../engine';
 import { settingsToRun } from './configuration';
 import { folderOf } from './documents';
-import { chooseProgram } from './programs';
+import { askForNumber, chooseProgram } from './programs';
 import { openAsTrace } from './traceEditor';
 
 type Part = Pick<
   RecordingRequest,
   'delaySeconds' | 'durationSeconds' | 'scope' | 'skip' | 'isAlsoUnprofiled'
 >;
-
-async function askForNumber(prompt: string, value: string, pattern: RegExp): Promise<number | undefined> {
-  const validateInput = (text: string): string | undefined =>
-    pattern.test(text.trim()) ? undefined : 'Give a number.';
-  const typed = await vscode.window.showInputBox({ prompt, value, validateInput });
-  return typed === undefined ? undefined : Number(typed);
-}
 
 const PARTS: (vscode.QuickPickItem & { ask: () => Promise<Part | undefined> })[] = [
   { label: 'All of it', ask: () => Promise.resolve({}) },

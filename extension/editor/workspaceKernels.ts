@@ -2,8 +2,7 @@
 import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
 import { BACKENDS, benchmarksIn, readText } from '../engine';
-import { globOf, hasKernels, plainLabel, sourceWithBuffers } from './documents';
-import type { OpenBenchmark } from './sweeps';
+import { globOf, hasKernels, plainLabel, sourceWithBuffers, type OpenBenchmark } from './documents';
 
 const MAX_FILES = 2000;
 

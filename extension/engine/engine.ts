@@ -40,7 +40,7 @@ export class Engine {
   run(request: RunRequest): Promise<Result> {
     this.laterStages.abort();
     const { signal } = (this.laterStages = new AbortController());
-    return this.enqueue(request, (services) => runBenchmark(services, request, signal));
+    return this.enqueue(request, (services) => runBenchmark({ ...request, services }, signal));
   }
 
   sweep(request: SweepRequest): Promise<Sweep> {
@@ -66,7 +66,7 @@ export class Engine {
 
   record(request: RecordingRequest): Promise<ProgramRecording> {
     this.laterStages.abort();
-    return this.enqueue(request, (services) => recordProgram(services, request));
+    return this.enqueue(request, (services) => recordProgram({ ...request, services }));
   }
 
   examineSetup(request: Asking & { readonly folder?: string | undefined }): Promise<SetupItem[]> {

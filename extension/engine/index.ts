@@ -1,18 +1,9 @@
 // All that the editor and the command line may use of the engine.
-export {
-  benchmarksIn,
-  lineOf,
-  overloadsOf,
-  ownerOf,
-  type Backend,
-  type Benchmark,
-  type FileType,
-  type KernelOutline,
-  type Source,
-} from './backends/backend';
+export * from './backends/backend';
 export { Engine } from './engine';
 export type { BaselineChoice } from './pipeline/compare/comparing';
 export { isWithin, originOf } from './pipeline/compare/revision';
+export type { RunRequest } from './pipeline/run';
 export { backendOf, BACKENDS, fileTypeOf, readSource } from './registry';
 export { fileNameOf } from './store/cache';
 export { Captures } from './store/captures';
@@ -34,9 +25,10 @@ export {
   type Unsaved,
 } from './system/files';
 export { filesUnder } from './system/globbing';
+export { remember } from './system/remembering';
 export { cannotWrite, copyInto, requireSavable, saveCopyOf, saveText } from './system/saving';
 export { assemblyOf } from './tools/assembly';
-export { findToolchain } from './tools/toolchain';
+export { findCompilers } from './tools/toolchain';
 export { OpenTrace } from './trace/openTrace';
 export type { RecordingRequest } from './trace/programRecording';
 export { TraceFile } from './trace/traceFile';

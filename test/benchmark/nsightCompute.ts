@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { median } from '../../extension/core/statistics/quantiles';
 import { findOnPath } from '../../extension/engine/system/environment';
-import { findToolchain } from '../../extension/engine/tools/toolchain';
+import { findToolchain } from '../../scripts/toolchain';
 import { ROOT } from '../../scripts/project';
 import { argumentOf, type Launch } from './launches';
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { diagnosticsOf } from '../../extension/core/result/result';
-import { findToolchain } from '../../extension/engine/tools/toolchain';
+import { findToolchain } from '../../scripts/toolchain';
 import { Bench, fixture } from '../support/bench';
 import { compareWithBinary } from '../support/sameOutput';
 

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { Result } from '../../extension/core/result/result';
-import { findToolchain } from '../../extension/engine/tools/toolchain';
+import { findToolchain } from '../../scripts/toolchain';
 import { Bench, fixture, warningKinds } from '../support/bench';
 import { addFile, twoVectors } from '../support/python';
 import { kernelNamed } from '../support/standIn';

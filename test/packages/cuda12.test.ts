@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { afterAll, expect, test } from 'vitest';
 import type { Code } from '../../extension/core/history/record';
 import { assemblyOf } from '../../extension/engine/tools/assembly';
-import { findToolchain } from '../../extension/engine/tools/toolchain';
+import { findToolchain } from '../../scripts/toolchain';
 import { ROOT } from '../../scripts/project';
 import { olderToolkitPath } from '../../scripts/requirements';
 import { kernelNamed, standInBench } from '../support/standIn';

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { findToolchain } from '../../extension/engine/tools/toolchain';
+import { findToolchain } from '../../scripts/toolchain';
 import { fixture, type Bench, type BenchOptions } from './bench';
 
 export const PROGRAM_FILE = fixture('capturable.cu');

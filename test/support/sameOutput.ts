@@ -21,11 +21,11 @@ export async function compareWithBinary(bench: Bench, file: string, options: Ben
   const request = bench.requestFor(file, options);
   try {
     const benchmark = (await bench.engine.withLaunch(request.benchmark, request)) as CudaBenchmark;
-    const { plan } = await buildLaunch(
-      benchmark,
-      benchmark.case.launch!,
-      await CudaBuildContext.open({ ...request, services }),
-    );
+    const { plan } = await buildLaunch({
+      ...benchmark,
+      statement: benchmark.case.launch!,
+      context: await CudaBuildContext.open({ ...request, services }),
+    });
     const other: ReferencePlan = {
       code: { ...plan, binaryPath: cubin },
       parameters: plan.parameters,

@@ -16,7 +16,8 @@ import { sortFlags } from '../../extension/core/compile/flags';
 import { parseSettings } from '../../extension/core/settings';
 import { Cache, cacheFolder, digestOf } from '../../extension/engine/store/cache';
 import { missingAddon } from '../../extension/engine/system/platform';
-import { findCompilers, findLibrary, findToolchain } from '../../extension/engine/tools/toolchain';
+import { findCompilers, findLibrary } from '../../extension/engine/tools/toolchain';
+import { findToolchain } from '../../scripts/toolchain';
 import { DEFAULT_LIMIT_MIB } from '../../extension/engine/store/historyFolders';
 import { ROOT } from '../../scripts/project';
 

@@ -1,8 +1,8 @@
 // What a back end provides. The rest of the engine, the editor and the command line know only these types.
 import type { Completion } from '../../core/editing/completion';
 import type { FindResult, Hover } from '../../core/editing/hover';
-import type { Code, Owner } from '../../core/history/record';
 import type { AnnotationError } from '../../core/expression/errors';
+import type { Code, Owner } from '../../core/history/record';
 import type { Dependency, Diagnostic, Inference, Launch, Result, Variable } from '../../core/result/result';
 import type { Settings } from '../../core/settings';
 import type { LineIndex } from '../../core/source/positions';

@@ -7,7 +7,7 @@ import type { Scope, Services, StageRequest } from '../gpu/services';
 import type { Profilable } from '../tools/profiling';
 import type { CheckRequest } from '../tools/sanitizer';
 import type { Benchmark } from './backend';
-import type { ReferenceFailure } from './failures';
+import { logUnexpected, type ReferenceFailure } from './failures';
 import type { Measurement, MeasureRequest } from './measure';
 import type { Session } from './session';
 
@@ -47,11 +47,11 @@ export interface Prepared extends Preparation {
   /** Waits for the GPU's lock. */
   open(request: MeasureRequest): Promise<Session>;
   /** The same without its reference, and with a report that says why. */
-  withoutReference(failure: ReferenceFailure): Prepared;
+  withoutReference(failure: Pick<ReferenceFailure, 'problem' | 'cause'>): Prepared;
   /** Gives the measurement with what can follow the time, such as a trace. It never throws. */
   followUp?(measurement: Measurement, request: StageRequest): Promise<Measurement>;
   /** Times it and a baseline by turns. Undefined if the baseline cannot be run as it was. */
-  alternate?(baseline: BaselineRun, own: Result, request: StageRequest): Promise<Alternation | undefined>;
+  alternate?(baseline: BaselineRun, request: ComparedRun): Promise<Alternation | undefined>;
   /** Differences from a baseline's inputs that results do not show, as clauses. */
   doubtsAbout?(baseline: Code): string[];
   checkable?(services: Services): Checkable;
@@ -63,6 +63,12 @@ export const isPrepared = (preparation: Preparation): preparation is Prepared =>
 export interface Checkable extends Pick<CheckRequest, 'checked' | 'gpu' | 'ownFile'> {
   /** Ends the process that timed the launch. */
   readonly discard: () => void;
+}
+
+/** A run that is compared with a baseline. */
+export interface ComparedRun extends StageRequest {
+  readonly prepared: Prepared;
+  readonly result: Result;
 }
 
 export interface BaselineRun {
@@ -91,3 +97,10 @@ export const uncheckedNotes = (warnings: readonly Warning[]): string[] =>
       ? `The outputs were not compared. ${message.replace(/\b(?:reference|other side)\b/g, 'baseline')}`
       : [],
   );
+
+/** Prepares a benchmark, and logs a failure that is a defect in Kernel Lens. */
+export async function prepare(benchmark: Benchmark, request: PrepareRequest): Promise<Preparation> {
+  const preparation = await benchmark.prepare(request);
+  logUnexpected(request.services.platform, preparation.failure);
+  return preparation;
+}

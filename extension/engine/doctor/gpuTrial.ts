@@ -6,9 +6,9 @@ import { Failure } from '../../core/result/failure';
 import { MIN_LAUNCHES } from '../../core/trace/recording';
 import { buildLaunch, type Build } from '../backends/cuda/build';
 import { CudaBuildContext } from '../backends/cuda/buildContext';
+import { checkedBuild } from '../backends/cuda/prepared';
 import { recordTrace } from '../backends/cuda/recorder';
 import { readCudaSource } from '../backends/cuda/source';
-import { checkedBuild } from '../backends/cuda/underTool';
 import type { StageRequest } from '../gpu/services';
 import { runCheck } from '../tools/sanitizer';
 import type { Sanitizer } from '../tools/sanitizerChoice';
@@ -73,6 +73,6 @@ export class GpuTrial {
     // The settings may name another architecture, for `inspect`.
     const settings = { ...this.request.settings, arch: targetOfGpu(this.gpu, []).arch };
     const context = await CudaBuildContext.open({ ...this.request, settings });
-    return buildLaunch(benchmark, benchmark.case.launch, context);
+    return buildLaunch({ ...benchmark, statement: benchmark.case.launch, context });
   }
 }

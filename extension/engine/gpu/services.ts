@@ -3,6 +3,7 @@ import type { Cache } from '../store/cache';
 import type { History } from '../store/history';
 import type { Conditions } from '../system/conditions';
 import type { Platform } from '../system/platform';
+import { remember } from '../system/remembering';
 import { Job } from './launcher/job';
 import { GpuWorker, type Contexts } from './worker';
 
@@ -17,8 +18,7 @@ export class Scope {
   private readonly resources = new Map<unknown, Resource>();
 
   get<Value extends object>(key: unknown, create: () => Value): Value {
-    if (!this.resources.has(key)) this.resources.set(key, create());
-    return this.resources.get(key) as Value;
+    return remember<unknown, Resource>(this.resources, key, create) as Value;
   }
 
   trim(): void {

@@ -6,7 +6,8 @@ import * as protocol from '../../core/protocol/worker';
 import { cancelled, Failure } from '../../core/result/failure';
 import { maskText } from '../../core/result/secrets';
 import { median } from '../../core/statistics/quantiles';
-import { Child, workerCommand } from '../system/child';
+import { UNPROFILED_BURSTS } from '../../core/trace/recording';
+import { Child, workerCommand, type CallOptions } from '../system/child';
 import type { Conditions, OnProgress } from '../system/conditions';
 import type { Platform } from '../system/platform';
 import { DRIVER_LIMIT } from './limits';
@@ -159,6 +160,14 @@ export async function holdingGpu<Value>(
   } finally {
     await releaseIn(child);
   }
+}
+
+/** The host's median time for so many launches in a row, which a trace of them is compared with. */
+export async function timeBursts(child: Child, launches: number, options: CallOptions): Promise<number> {
+  const wallsUs: number[] = [];
+  while (wallsUs.length < UNPROFILED_BURSTS)
+    wallsUs.push((await child.call(protocol.burst, { launches }, options)).wallUs);
+  return median(wallsUs);
 }
 
 /** Keeps one measuring worker warm, and starts another when that one has gone. */

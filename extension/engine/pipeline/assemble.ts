@@ -1,6 +1,6 @@
 // Builds a result from the outputs of a run's stages. Nothing here has side effects.
-import { annotationDiagnostic } from '../../core/launch/checking';
 import { AnnotationError } from '../../core/expression/errors';
+import { annotationDiagnostic } from '../../core/launch/checking';
 import { problemOf, type Problem } from '../../core/result/failure';
 import { discardFailedGuess } from '../../core/result/guess';
 import type { Check, Result } from '../../core/result/result';

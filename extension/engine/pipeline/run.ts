@@ -6,22 +6,21 @@ import type { Check, Result, Tool } from '../../core/result/result';
 import { flawOf } from '../../core/result/wording';
 import type { Benchmark } from '../backends/backend';
 import { measure, type Measurement } from '../backends/measure';
-import { isPrepared, type Prepared } from '../backends/prepared';
-import { Scope, type Services, type StageRequest } from '../gpu/services';
+import { isPrepared, prepare, type Prepared } from '../backends/prepared';
+import { Scope, type StageRequest } from '../gpu/services';
 import type { Conditions } from '../system/conditions';
 import { profileLaunch } from '../tools/profiling';
 import { assemble, combine, firstStages } from './assemble';
 import { hasFaulted, pendingChecks, runChecks } from './check';
 import { compareWithBaseline, type BaselineChoice } from './compare/comparing';
 import { keepRun } from './keep';
-import { prepare } from './prepare';
 
 export interface RunRequest extends Conditions {
   readonly benchmark: Benchmark;
   /** After timing, record the kernel's launches as a trace. */
   readonly recordTrace?: boolean;
   /** After timing, run the launch under Nsight Compute. */
-  readonly profile?: boolean;
+  readonly profile?: boolean | undefined;
   /** The sanitizer's tools to run besides those that the settings ask for. */
   readonly tools?: readonly Tool[];
   readonly baseline?: BaselineChoice | undefined;
@@ -52,13 +51,11 @@ async function profile(
 
 /** `laterSignal` cancels only the stages that follow the time. No stage throws. */
 export async function runBenchmark(
-  services: Services,
-  given: RunRequest,
+  request: RunRequest & StageRequest,
   laterSignal: AbortSignal,
 ): Promise<Result> {
-  const { benchmark, signal, baseline, onUpdate, onProgress } = given;
-  const request = { ...given, services };
-  const pending = pendingChecks(given);
+  const { benchmark, signal, baseline, onUpdate, onProgress } = request;
+  const pending = pendingChecks(request);
   let stages = firstStages(benchmark, request);
   let published: Result | undefined;
   const publish = (result = assemble(stages)): void => {
@@ -77,7 +74,7 @@ export async function runBenchmark(
     ? await measure(preparation, { ...request, onTimed: onUpdate && onTimed })
     : undefined;
   stages = { ...stages, measurement };
-  given.onCode?.((measurement?.prepared ?? preparation).code());
+  request.onCode?.((measurement?.prepared ?? preparation).code());
 
   const later = { ...request, signal: signal ? AbortSignal.any([signal, laterSignal]) : laterSignal };
   // An inferred launch that does not work loses its time in `assemble`.
@@ -95,7 +92,7 @@ export async function runBenchmark(
       onProgress?.('Comparing', 'comparing');
       stages = { ...stages, baseline: await compareWithBaseline({ ...later, prepared, result }, baseline) };
     }
-    if (given.profile && result.timing) {
+    if (request.profile && result.timing) {
       publish();
       stages = { ...stages, profile: await profile(prepared, result, later) };
     }
@@ -105,7 +102,7 @@ export async function runBenchmark(
     const onStart = (checks: Check[]): void => publish(assemble({ ...stages, checks }));
     stages = { ...stages, checks: await runChecks(stages, pending, later, onStart) };
   }
-  const result = assemble({ ...stages, ...(await keepRun(stages, given.fingerprint, request)) });
+  const result = assemble({ ...stages, ...(await keepRun(stages, request.fingerprint, request)) });
   onUpdate?.(result);
   return result;
 }

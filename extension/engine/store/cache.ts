@@ -12,8 +12,7 @@ import {
 import { join } from 'node:path';
 import type * as z from 'zod/mini';
 import { Failure, messageOf } from '../../core/result/failure';
-import type { Environment } from '../system/environment';
-import { homeFolder } from '../system/home';
+import { homeFolder, type Environment } from '../system/environment';
 
 const MAX_ENTRIES = 2000;
 const MAX_BYTES = 1 << 30;

@@ -19,9 +19,8 @@ import {
   type CaptureRecord,
 } from '../../core/capture/capture';
 import { Failure } from '../../core/result/failure';
-import type { Environment } from '../system/environment';
+import { homeFolder, unwritableHome, type Environment } from '../system/environment';
 import { entriesOf, reasonOf } from '../system/files';
-import { homeFolder, unwritableHome } from '../system/home';
 import { digestOf } from './cache';
 
 const RECORD = 'capture.json';

@@ -3,9 +3,8 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { Failure } from '../../core/result/failure';
-import type { Environment } from '../system/environment';
+import { homeFolder, unwritableHome, type Environment } from '../system/environment';
 import { isFile } from '../system/files';
-import { homeFolder, unwritableHome } from '../system/home';
 import { digestOf } from './cache';
 
 /** A command that launches a kernel, and which of its launches to take. Without words, the file itself is run. */

@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Dependency } from '../../core/result/result';
 import { tokenize } from '../../core/source/tokens';
 import { readText, stampOf, type Unsaved } from '../system/files';
+import { remember } from '../system/remembering';
 import { digestOf } from './cache';
 
 /** A result follows no more than this many, since each is looked at whenever its lens is drawn. */
@@ -14,18 +15,18 @@ const CODE = 'code ';
 const MAX_REMEMBERED_CHARACTERS = 8 << 20;
 
 /** An edit leaves most pieces of a file as they were, so their code is remembered. */
-const codeByDigest = new LRUCache<string, string, string>({
+const codeByDigest = new LRUCache<string, string>({
   maxSize: MAX_REMEMBERED_CHARACTERS,
   sizeCalculation: (code, digest) => digest.length + code.length,
-  memoMethod: (_digest, _stale, { context: piece }) =>
-    tokenize(piece)
-      .filter(({ kind }) => kind !== 'comment')
-      .map(({ text }) => text)
-      .join(' '),
 });
 
 /** C++ without its layout and comments. */
-export const codeIn = (piece: string): string => codeByDigest.memo(digestOf(piece), { context: piece });
+export const codeIn = (piece: string): string =>
+  remember<string, string>(codeByDigest, digestOf(piece), () =>
+    tokenize(piece)
+      .flatMap(({ kind, text }) => (kind === 'comment' ? [] : text))
+      .join(' '),
+  );
 
 /** Makes the dependency on a C++ file's code, which an unsaved buffer can change too. */
 export function codeDependency(file: string, text: string): Dependency {

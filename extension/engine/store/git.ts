@@ -83,6 +83,11 @@ export class Repository {
     });
   }
 
+  /** Git's output as text, without its last line end. */
+  private async text(args: readonly string[], input?: string, harmlessStatus?: number): Promise<string> {
+    return (await this.git(args, input, harmlessStatus)).toString().replace(/\n$/, '');
+  }
+
   async commitOf(revision: string): Promise<string> {
     const unknown = new Failure(
       'input',
@@ -90,22 +95,18 @@ export class Repository {
       'Give a branch, a tag or a commit, such as HEAD~1.',
     );
     if (/^-|[\0\n]/.test(revision)) throw unknown;
-    const answer = await this.git(['cat-file', '--batch-check'], `${revision}^{commit}\n`);
-    const commit = /^([\da-f]+) commit /.exec(answer.toString())?.[1];
+    const answer = await this.text(['cat-file', '--batch-check'], `${revision}^{commit}\n`);
+    const commit = /^([\da-f]+) commit /.exec(answer)?.[1];
     if (commit === undefined) throw unknown;
     return commit;
   }
 
   /** The latest commits that changed the file. */
   async log(file: string, count: number): Promise<{ commit: string; summary: string; age: string }[]> {
-    const args = [
-      '--literal-pathspecs',
-      'log',
-      `-${count}`,
-      '--no-show-signature',
-      '--format=%h%x09%cr%x09%s',
-    ];
-    const lines = (await this.git([...args, '--', realPathOf(file)])).toString().split('\n');
+    const options = [`-${count}`, '--no-show-signature', '--format=%h%x09%cr%x09%s'];
+    const lines = (await this.text(['--literal-pathspecs', 'log', ...options, '--', realPathOf(file)])).split(
+      '\n',
+    );
     return lines.filter(Boolean).map((line) => {
       const [commit = '', age = '', ...summary] = line.split('\t');
       return { commit, age, summary: summary.join(' ') };
@@ -113,8 +114,8 @@ export class Repository {
   }
 
   /** Gives the real path of the repository's top folder. */
-  async top(): Promise<string> {
-    return (await this.git(['rev-parse', '--show-toplevel'])).toString().replace(/\n$/, '');
+  top(): Promise<string> {
+    return this.text(['rev-parse', '--show-toplevel']);
   }
 
   /** Gives the repository of `folder` if this is one of its submodules, and otherwise this one. */
@@ -123,9 +124,7 @@ export class Repository {
       .top()
       .catch(() => undefined);
     for (let top = await this.top(); wanted !== undefined && top.startsWith(`${wanted}/`);) {
-      top = (await this.at(top).git(['rev-parse', '--show-superproject-working-tree']))
-        .toString()
-        .replace(/\n$/, '');
+      top = await this.at(top).text(['rev-parse', '--show-superproject-working-tree']);
       if (top === wanted) return this.at(top);
     }
     return this;
@@ -146,9 +145,9 @@ export class Repository {
       '--no-ext-diff',
       '--ignore-submodules=untracked',
     ];
-    const raw = await this.git(['-c', 'diff.relative=false', 'diff', ...options, commit, '--']);
+    const raw = await this.text(['-c', 'diff.relative=false', 'diff', ...options, commit, '--']);
     const own = Array.from(
-      raw.toString().matchAll(/:(\d+) \d+ ([\da-f]+) [\da-f]+ ([A-Z])\0([^\0]+)\0/g),
+      raw.matchAll(/:(\d+) \d+ ([\da-f]+) [\da-f]+ ([A-Z])\0([^\0]+)\0/g),
       ([, mode = '', name = '', status = '', path = '']) => ({
         mode,
         name,
@@ -178,12 +177,11 @@ export class Repository {
   private parts(): Promise<{ repository: Repository; top: string; files: string[] }[]> {
     return (this.listed ??= this.top().then(async (top) => {
       const repository = this.at(top);
-      const entries = Array.from(
-        (await repository.git(['ls-files', '-z', '--stage']))
-          .toString()
-          .matchAll(/(\d+) [^\t]*\t([^\0]+)\0/g),
-        ([, mode, path = '']) => ({ mode, path: join(top, path) }),
-      );
+      const listed = await repository.text(['ls-files', '-z', '--stage']);
+      const entries = Array.from(listed.matchAll(/(\d+) [^\t]*\t([^\0]+)\0/g), ([, mode, path = '']) => ({
+        mode,
+        path: join(top, path),
+      }));
       const parts = [{ repository, top, files: entries.map(({ path }) => path) }];
       for (const { mode, path } of entries)
         if (mode === SUBMODULE && isCheckedOut(path)) parts.push(...(await this.at(path).parts()));
@@ -207,14 +205,8 @@ export class Repository {
     const found: string[] = [];
     for (const { repository, top } of await this.parts()) {
       const options = ['-l', '-z', '-I', '-F', '--no-color', '--no-recurse-submodules', '-f', '-'];
-      const listed = await repository.git(['grep', ...options], `${words.join('\n')}\n`, NOTHING_FOUND);
-      found.push(
-        ...listed
-          .toString()
-          .split('\0')
-          .filter(Boolean)
-          .map((path) => join(top, path)),
-      );
+      const listed = await repository.text(['grep', ...options], `${words.join('\n')}\n`, NOTHING_FOUND);
+      for (const path of listed.split('\0')) if (path) found.push(join(top, path));
     }
     return found;
   }

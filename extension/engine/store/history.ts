@@ -19,9 +19,8 @@ import {
 import { DOCUMENT_VERSION, readResults } from '../../core/result/document';
 import { Failure } from '../../core/result/failure';
 import type { Result } from '../../core/result/result';
-import type { Environment } from '../system/environment';
+import { homeFolder, type Environment } from '../system/environment';
 import { isFile, reasonOf } from '../system/files';
-import { homeFolder } from '../system/home';
 import { digestOf } from './cache';
 import { HEAD, keepWithinLimit, namesIn, nextId, recordsIn, SCRATCH, type Place } from './historyFolders';
 

@@ -4,6 +4,7 @@ import { problemOf, type Failure } from '../../core/result/failure';
 import { Series } from '../../core/statistics/series';
 import type { Device } from '../backends/session';
 import { Services } from '../gpu/services';
+import { remember } from '../system/remembering';
 
 export class PooledGpu {
   private readonly series = new WeakMap<Device, Series>();
@@ -20,11 +21,7 @@ export class PooledGpu {
   }
 
   /** Each process has a floor of its own, and so a series of its own. */
-  readonly seriesOn = (device: Device): Series => {
-    const series = this.series.get(device) ?? new Series();
-    this.series.set(device, series);
-    return series;
-  };
+  readonly seriesOn = (device: Device): Series => remember(this.series, device, () => new Series());
 }
 
 /** A MIG slice may have the name of the whole GPU. */

@@ -9,17 +9,16 @@ import { groupByProblem } from '../../core/sweep/ranking';
 import type { Axis, Sweep, SweepHead } from '../../core/sweep/sweep';
 import type { Benchmark } from '../backends/backend';
 import { measure } from '../backends/measure';
-import { isPrepared, type PrepareRequest } from '../backends/prepared';
+import { isPrepared, prepare, type PrepareRequest } from '../backends/prepared';
 import { Scope, type Services } from '../gpu/services';
 import { latestPreparation, type Stages } from '../pipeline/assemble';
 import { pendingChecks, runChecks } from '../pipeline/check';
 import { keepRun } from '../pipeline/keep';
-import { prepare } from '../pipeline/prepare';
 import { onlyWaits, type Conditions, type OnProgress, type ProgressCode } from '../system/conditions';
 import { GpuPool, PooledGpu } from './gpuPool';
 import { listSweepPoints, type PointRecord } from './points';
 
-export interface SweepRequest extends Omit<Conditions, 'onProgress'> {
+export interface SweepRequest extends Omit<Conditions, 'onProgress' | 'inspectOnly'> {
   readonly benchmarks: readonly Benchmark[];
   /** Takes only the point that Benchmark would run, for each benchmark. */
   readonly firstPointsOnly?: boolean;
@@ -105,17 +104,9 @@ export class SweepRun {
   private readonly onProgress: OnProgress = (text, code) => void this.publish([], text, code);
 
   private requestOn({ services, ordinal }: PooledGpu): PrepareRequest {
-    const { settings, folder, signal } = this.request;
-    const onProgress = onlyWaits(this.onProgress);
-    return {
-      services,
-      settings: { ...settings, gpu: ordinal },
-      folder,
-      signal,
-      onProgress,
-      role: 'point',
-      scope: this.scope,
-    };
+    const { request, scope } = this;
+    const settings = { ...request.settings, gpu: ordinal };
+    return { ...request, services, settings, scope, role: 'point', onProgress: onlyWaits(this.onProgress) };
   }
 
   /** The GPU for the remaining work. Undefined once the sweep is cancelled, or all its jobs have ended. */

@@ -11,7 +11,6 @@ import {
 } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { LRUCache } from 'lru-cache';
 import type { OpenData } from '../../core/launch/fills';
 import { MAX_NPY_HEADER_BYTES } from '../../core/launch/npy';
 import { Failure, messageOf } from '../../core/result/failure';
@@ -126,23 +125,6 @@ export function dataOpener(sourceFile: string): OpenData {
 export function foldersAbove(path: string): string[] {
   const folder = dirname(path);
   return folder === path ? [] : [folder, ...foldersAbove(folder)];
-}
-
-/** File times are coarse, so a file that is fresher than this could change again unseen. */
-const SETTLED_MS = 2000;
-
-/** Makes a cache of what was read from the `max` files used last. A file is read again once it has changed. */
-export function fileCache<Value>(max: number): (path: string, read: (stamp: string) => Value) => Value {
-  const known = new LRUCache<string, { stamp: string; value: Value }>({ max });
-  return (path, read) => {
-    const stamp = stampOf(path);
-    const entry = known.get(path);
-    if (entry?.stamp === stamp) return entry.value;
-    const isSettled = isFile(path) && Date.now() - statSync(path).ctimeMs > SETTLED_MS;
-    const value = read(stamp);
-    if (isSettled) known.set(path, { stamp, value });
-    return value;
-  };
 }
 
 /** The text of a file that a tool may not have written. */

@@ -2,6 +2,8 @@
 import { cancelled, Failure } from '../../core/result/failure';
 import { Alarm } from './awakeClock';
 import type { Environment } from './environment';
+import { stampOf } from './files';
+import { remember } from './remembering';
 import { failureOf, startHere, type RemoteMachine } from './starting';
 
 const MAX_OUTPUT_CHARACTERS = 4 << 20;
@@ -103,4 +105,29 @@ export async function readTool(
   if (succeeded) return text;
   const reason = output.trim().split('\n').at(-1)?.slice(0, 300) ?? '';
   throw new Failure('machine', `${command} failed: ${reason}`, remedy);
+}
+
+const ANSWER_TIMEOUT_MS = 30_000;
+
+/** Answers are kept for each environment, because a wrapper script may choose its tool by that. */
+const answersIn = new WeakMap<Environment, Map<string, string>>();
+
+/** The output for an option such as `--version`. The tool is asked again once it has changed, or if it failed. */
+export async function askTool(
+  path: string,
+  option: string,
+  environment: Environment,
+  signal?: AbortSignal,
+): Promise<string> {
+  const answers = remember(answersIn, environment, () => new Map<string, string>());
+  const key = JSON.stringify([path, stampOf(path), option]);
+  const known = answers.get(key);
+  if (known !== undefined) return known;
+  const { succeeded, output } = await runTool(path, [option], {
+    environment,
+    signal,
+    timeoutMs: ANSWER_TIMEOUT_MS,
+  });
+  if (succeeded) answers.set(key, output);
+  return output;
 }

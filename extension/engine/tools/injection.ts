@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { explainNativeError } from '../../core/gpu/driverErrors';
-import type { Settings } from '../../core/settings';
+import type { StageRequest } from '../gpu/services';
 import type { Environment } from '../system/environment';
 import { hasAppeared, isFile } from '../system/files';
 import { missingAddon, type Platform } from '../system/platform';
@@ -19,12 +19,12 @@ export interface Injection {
   readonly workingFolder: string;
   /** The folder into which the injected library writes its answer. */
   readonly folder: string;
-  readonly settings: Settings;
+
   readonly driverCudaVersion: number;
   /** native/inject reads each with KERNEL_LENS_ before its name. */
-  readonly request: Readonly<Record<string, string | number | undefined>>;
+  readonly variables: Readonly<Record<string, string | number | undefined>>;
   readonly environment: Environment;
-  readonly signal: AbortSignal | undefined;
+
   readonly isDone?: () => boolean;
   readonly onOutput?: (text: string) => void;
 }
@@ -37,25 +37,19 @@ export function injectedLibrary(platform: Platform): string {
 
 /** `answer` is what a process wrote before it ended itself, if one did. */
 export async function runInjected(
-  platform: Platform,
+  { services: { platform }, settings, signal }: StageRequest,
   injection: Injection,
 ): Promise<ToolOutcome & { answer: unknown }> {
-  const {
-    words: [program = '', ...args],
-    folder,
-    settings,
-    request,
-    signal,
-  } = injection;
+  const { words, folder, variables } = injection;
+  const [program = '', ...args] = words;
   const library = injectedLibrary(platform);
   const search = { ...settings, folder: injection.workingFolder };
   const cupti = findCupti(search, platform.environment, injection.driverCudaVersion)?.library;
   if (cupti === undefined) throw missingCupti(settings);
-  const asked = Object.entries<Injection['request'][string]>({
-    ...request,
-    FOLDER: folder,
-    CUPTI: cupti,
-  }).map(([name, value]) => [`KERNEL_LENS_${name}`, value?.toString()] as const);
+  const all: Injection['variables'] = { ...variables, FOLDER: folder, CUPTI: cupti };
+  const asked = Object.entries(all).map(
+    ([name, value]) => [`KERNEL_LENS_${name}`, value?.toString()] as const,
+  );
   const answerPath = join(folder, 'outcome.json');
   const outcome = await runTool(program, args, {
     environment: {

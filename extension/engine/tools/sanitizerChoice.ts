@@ -6,7 +6,7 @@ import { Failure } from '../../core/result/failure';
 import { listWords } from '../../core/result/format';
 import type { Settings } from '../../core/settings';
 import type { Environment } from '../system/environment';
-import { askTool } from './toolAnswers';
+import { askTool } from '../system/processes';
 import { findSanitizers, missingSanitizer, type Search } from './toolchain';
 
 export interface Sanitizer {

@@ -1,7 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, join } from 'node:path';
-import { isSupported } from '../../core/compile/releases';
 import type { CudaLibrary } from '../../core/reference/hostCall';
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
@@ -16,24 +15,20 @@ export interface Search extends Pick<Settings, 'toolkitPath'>, Partial<Pick<Sett
   readonly beside?: string | undefined;
 }
 
-/** The parts may come from different installations. */
-export interface Toolchain {
-  readonly nvcc: string | undefined;
-  /** The library, and the folders of the headers that go with it. */
-  readonly nvrtc: { readonly library: string; readonly includePaths: readonly string[] } | undefined;
-  readonly sanitizer: string | undefined;
-  /** The folder that holds cuda.h. */
-  readonly headers: string | undefined;
+export interface Nvrtc {
+  readonly library: string;
+  /** The folders of the headers that go with the library. */
+  readonly includePaths: readonly string[];
 }
 
 /** Every compiler, of any release, in the order of the search. */
 export interface Installed {
-  readonly nvrtcs: readonly (NonNullable<Toolchain['nvrtc']> & { readonly release: string })[];
+  readonly nvrtcs: readonly (Nvrtc & { readonly release: string })[];
   readonly nvccs: readonly string[];
 }
 
 /** A toolkit for cross-compiling has the other machine's folders too. */
-function foldersOfThisMachine(): { libraries: string[]; headers: string[] } {
+export function foldersOfThisMachine(): { libraries: string[]; headers: string[] } {
   const machine = process.arch === 'arm64' ? 'aarch64' : 'x86_64';
   const targets = [...(machine === 'aarch64' ? ['sbsa'] : []), machine].map(
     (name) => `targets/${name}-linux`,
@@ -115,7 +110,7 @@ function prefixesOfPython(pythonPath: string, environment: Environment): string[
 }
 
 /** Lists the installations in the order of docs/setup.md. With a toolkit path, it lists only that. */
-function installations(
+export function installations(
   { toolkitPath, pythonPath = '', folder, beside }: Search,
   environment: Environment,
 ): string[][] {
@@ -230,23 +225,7 @@ export function findSanitizers(
   ]);
 }
 
-/** The first of each part, whatever the GPU. A run takes those that fit instead. */
-export function findToolchain(
-  search: Search & Pick<Settings, 'sanitizerPath'>,
-  environment: Environment,
-): Toolchain {
-  const { nvrtcs, nvccs } = findCompilers(search, environment);
-  const nvrtc = nvrtcs.find(({ release }) => isSupported(release));
-  const folders = pathsIn(installations(search, environment).flat(), foldersOfThisMachine().headers);
-  return {
-    nvcc: nvccs[0],
-    nvrtc: nvrtc && { library: nvrtc.library, includePaths: nvrtc.includePaths },
-    sanitizer: findSanitizers(search, environment)[0],
-    headers: folders.find((folder) => isFile(join(folder, 'cuda.h'))),
-  };
-}
-
-/** Those where `findToolchain` looks, then those on PATH, then the copy that comes with the interpreter's Triton. */
+/** Those where `findCompilers` looks, then those on PATH, then the copy that comes with the interpreter's Triton. */
 export function findDisassemblers(search: Search, environment: Environment, python?: string): string[] {
   const prefixes = python === undefined ? [] : [dirname(dirname(python))];
   const triton = pathsIn(prefixes.flatMap(packageFolders), ['triton/backends/nvidia']);
@@ -257,7 +236,7 @@ export function findDisassemblers(search: Search, environment: Environment, pyth
   ]);
 }
 
-/** Where `findToolchain` looks, then on PATH, then where its own installers put it. */
+/** Where `findCompilers` looks, then on PATH, then where its own installers put it. */
 export function findNcu(
   { toolkitPath, ncuPath }: Pick<Settings, 'toolkitPath' | 'ncuPath'>,
   environment: Environment,
@@ -289,7 +268,7 @@ export interface FoundLibrary extends CudaLibrary {
   readonly headers: string | undefined;
 }
 
-/** A library such as cuBLAS: with its headers where `findToolchain` looks, or else alone on LD_LIBRARY_PATH. */
+/** A library such as cuBLAS: with its headers where `findCompilers` looks, or else alone on LD_LIBRARY_PATH. */
 export function findLibrary(
   wanted: CudaLibrary,
   search: Search,
@@ -310,7 +289,7 @@ export function findLibrary(
 }
 
 /**
- * Looks on LD_LIBRARY_PATH, as the loader would, and then where `findToolchain` does. It takes the
+ * Looks on LD_LIBRARY_PATH, as the loader would, and then where `findCompilers` does. It takes the
  * first of the driver's major version, or else an older one, or else any.
  */
 export function findCupti(

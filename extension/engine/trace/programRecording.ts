@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { readdirSync, renameSync, statSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { Failure } from '../../core/result/failure';
-import type { Services } from '../gpu/services';
+import type { StageRequest } from '../gpu/services';
 import { digestOf } from '../store/cache';
 import type { Conditions } from '../system/conditions';
 import { runnerFolder } from '../system/platform';
@@ -37,31 +37,24 @@ export interface ProgramRecording {
   readonly failure: string | undefined;
 }
 
-async function unprofiledUs(
-  { platform }: Services,
-  { words, folder, signal }: RecordingRequest,
-): Promise<number> {
+async function unprofiledUs({
+  services,
+  words,
+  folder,
+  signal,
+}: RecordingRequest & StageRequest): Promise<number> {
+  const { environment, job, log } = services.platform;
   const [program = '', ...args] = words;
   const startMs = performance.now();
-  const options = {
-    environment: platform.environment,
-    job: platform.job,
-    folder,
-    signal,
-    timeoutMs: PROGRAM_LIMIT_MS,
-    onOutput: platform.log,
-  };
+  const options = { environment, job, folder, signal, timeoutMs: PROGRAM_LIMIT_MS, onOutput: log };
   const { succeeded, ending } = await runTool(program, args, options);
   if (!succeeded)
     throw new Failure('input', `The program ${ending} without a profiler.`, 'Check the command.');
   return Math.round(1000 * (performance.now() - startMs));
 }
 
-export async function recordProgram(
-  services: Services,
-  request: RecordingRequest,
-): Promise<ProgramRecording> {
-  const { platform, cache, worker } = services;
+export async function recordProgram(request: RecordingRequest & StageRequest): Promise<ProgramRecording> {
+  const { platform, cache, worker } = request.services;
   const { words, settings, signal, delaySeconds, durationSeconds, scope, skip, outputFolder, onProgress } =
     request;
   const hasEnd = durationSeconds !== undefined || scope !== undefined;
@@ -73,21 +66,19 @@ export async function recordProgram(
     );
   const { gpu } = await worker.open(settings.gpu, signal);
   if (request.isAlsoUnprofiled) onProgress?.('Running it without a profiler', 'timing');
-  const wallUs = request.isAlsoUnprofiled ? await unprofiledUs(services, request) : undefined;
+  const wallUs = request.isAlsoUnprofiled ? await unprofiledUs(request) : undefined;
 
   onProgress?.('Recording', 'recording');
   const key = digestOf(randomUUID());
   const { found, failure } = await cache.withScratch(async (scratch) => {
     const named = (pattern: RegExp): string[] => readdirSync(scratch).filter((name) => pattern.test(name));
     const isOver = (): boolean => named(/^over$/).length > 0 && named(/^\d+\.part$/).length === 0;
-    const { succeeded, ending } = await runInjected(platform, {
+    const { succeeded, ending } = await runInjected(request, {
       words,
       workingFolder: request.folder,
       folder: scratch,
-      settings,
-      signal,
       driverCudaVersion: gpu.driverCudaVersion,
-      request: {
+      variables: {
         DELAY: delaySeconds,
         DURATION: durationSeconds,
         SCOPE: scope,

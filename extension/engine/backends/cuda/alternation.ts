@@ -1,28 +1,24 @@
 // Times a launch and its baseline in alternation, with the baseline in the place of a reference.
 import { baselinePlan } from '../../../core/compare/baselinePlan';
-import type { Code } from '../../../core/history/record';
 import { planSchema } from '../../../core/launch/plan';
 import { readArithmetic } from '../../../core/roofline/instructions';
 import { judgeChange } from '../../../core/statistics/comparison';
 import { LEAST_DETECTABLE_US } from '../../../core/statistics/summary';
-import type { StageRequest } from '../../gpu/services';
 import { onlyWaits } from '../../system/conditions';
 import { measureIn, reportOf, type MeasureRequest } from '../measure';
-import { uncheckedNotes, type Alternation, type Prepared } from '../prepared';
+import { uncheckedNotes, type Alternation, type BaselineRun, type ComparedRun } from '../prepared';
 import type { CompiledLaunch } from './prepared';
 import { openSession } from './session';
 
 /** The budget is the larger of these. A change of 1% stays unclear however long it is sampled. */
 const BUDGET = { seconds: 0.25, launches: 30 };
 
-/** `code` is the baseline's, and `medianUs` is the launch's own time. */
 export async function alternateBuilds(
-  prepared: Prepared,
   { benchmark, build }: CompiledLaunch,
-  code: Code,
-  medianUs: number,
-  { settings, onProgress, ...rest }: StageRequest,
+  { code }: BaselineRun,
+  { settings, onProgress, prepared, result, ...rest }: ComparedRun,
 ): Promise<Alternation | undefined> {
+  const medianUs = result.timing?.medianUs ?? 0;
   const { binaryPath, ptx = '' } = code;
   const other = planSchema.safeParse(code.plan).data;
   if (!other || binaryPath === undefined) return undefined;

@@ -8,12 +8,10 @@ import {
   type PtxEntry,
   type PtxVariable,
 } from '../../../core/compile/ptx';
-import { Questionnaire } from '../../../core/compile/questions';
 import { findLimitViolation } from '../../../core/gpu/fit';
 import { computeOccupancy } from '../../../core/gpu/occupancy';
 import type { Lowered } from '../../../core/launch/lowering';
 import { volume, type Allocation, type Plan } from '../../../core/launch/plan';
-import type { LaunchStatement } from '../../../core/launch/statements';
 import { Failure } from '../../../core/result/failure';
 import type { Diagnostic, Resources, Result, Timing } from '../../../core/result/result';
 import { launchWarnings } from '../../../core/result/warnings';
@@ -22,11 +20,12 @@ import { computeRoofline } from '../../../core/roofline/limit';
 import type { Hardware, PeakName } from '../../../core/roofline/peaks';
 import type { Roofline } from '../../../core/roofline/roofline';
 import { estimateTraffic, readAccesses, type Access } from '../../../core/roofline/traffic';
-import { checkDefinitions } from './capture/layouts';
-import type { Binary, OnCompiled } from './compile/kernelUnit';
-import { lowerAndCompile } from './launch/lowering';
+import { remember } from '../../system/remembering';
 import type { KernelCase } from './benchmark';
 import type { CudaBuildContext } from './buildContext';
+import { checkDefinitions } from './capture/layouts';
+import type { Binary, OnCompiled } from './compile/kernelUnit';
+import { lowerAndCompile, type LaunchRequest } from './launch/lowering';
 
 /** A launch that is compiled and ready for a worker. */
 export interface Build {
@@ -55,24 +54,11 @@ function resourcesOf(binary: Binary, symbol: string): Resources {
   return resources;
 }
 
-interface BinaryFacts {
-  readonly resources: Resources;
-  readonly entry: PtxEntry;
-  readonly variables: readonly PtxVariable[];
-}
-
-const read = new WeakMap<Binary, BinaryFacts>();
-
-/** Reads a binary once, because it serves many points of a sweep. It has only one wanted kernel. */
-function factsOf(binary: Binary, symbol: string): BinaryFacts {
-  const facts = read.get(binary) ?? {
-    resources: resourcesOf(binary, symbol),
-    entry: readEntry(binary.ptx, symbol),
-    variables: variablesUsedBy(binary.ptx, symbol),
-  };
-  read.set(binary, facts);
-  return facts;
-}
+/** A binary is read once, because it serves many points of a sweep. It has only one wanted kernel. */
+const factsByBinary = new WeakMap<
+  Binary,
+  { resources: Resources; entry: PtxEntry; variables: PtxVariable[] }
+>();
 
 /** Compiles a kernel that has no launch, for its resources and its code alone. */
 export async function buildKernelAlone(
@@ -80,33 +66,24 @@ export async function buildKernelAlone(
   context: CudaBuildContext,
   onCompiled: OnCompiled,
 ): Promise<{ resources: Resources; symbol: string; ptx: string; binaryPath: string }> {
-  const questionnaire = new Questionnaire();
-  const entry = {
-    kind: 'entry',
-    text: inference?.instance?.slice(kernel.qualifiedName.length) ?? '',
-    span: kernel.nameSpan,
-  } as const;
-  questionnaire.note(entry);
-  const binary = await context.unitOf(source, kernel).compile(questionnaire, new Map(), onCompiled);
-  const { symbol } = questionnaire.ask(entry);
+  const templateArguments = inference?.instance?.slice(kernel.qualifiedName.length) ?? '';
+  const { binary, symbol } = await context.unitOf(source, kernel).compileAlone(templateArguments, onCompiled);
   return { resources: resourcesOf(binary, symbol), symbol, ptx: binary.ptx, binaryPath: binary.path };
 }
 
-export async function buildLaunch(
-  benchmark: KernelCase,
-  statement: LaunchStatement,
-  context: CudaBuildContext,
-  onCompiled?: OnCompiled,
-): Promise<Build> {
-  const { source, kernel, case: target } = benchmark;
+export async function buildLaunch(request: LaunchRequest): Promise<Build> {
+  const { source, kernel, case: target, capture, inference, statement, context } = request;
+  const unit = context.unitOf(source, kernel);
   const { limits } = context.target;
-  const { lowered, binary, macros } = await lowerAndCompile(benchmark, statement, context, onCompiled);
+  const { lowered, binary, macros } = await lowerAndCompile(request);
   const { symbol, geometry } = lowered;
-  const layoutWarnings = benchmark.capture
-    ? checkDefinitions(benchmark, benchmark.capture.saved, context, macros)
-    : [];
+  const layoutWarnings = capture ? checkDefinitions(unit, capture.saved, macros) : [];
 
-  const { resources, entry, variables } = factsOf(binary, symbol);
+  const { resources, entry, variables } = remember(factsByBinary, binary, () => ({
+    resources: resourcesOf(binary, symbol),
+    entry: readEntry(binary.ptx, symbol),
+    variables: variablesUsedBy(binary.ptx, symbol),
+  }));
   const arithmetic = readArithmetic(binary.ptx, symbol);
   // ptxas drops a variable that only dead code names.
   const isPresent = ({ symbol: own }: PtxVariable): boolean => readFileSync(binary.path).includes(`${own}\0`);
@@ -157,7 +134,7 @@ export async function buildLaunch(
     arithmetic,
     accesses: readAccesses(binary.ptx, plan),
     report: {
-      launch: benchmark.inference ? { ...lowered.launch, origin: 'inferred' } : lowered.launch,
+      launch: inference ? { ...lowered.launch, origin: 'inferred' } : lowered.launch,
       variables: lowered.variables,
       resources: {
         ...resources,
@@ -167,7 +144,7 @@ export async function buildLaunch(
             : undefined,
       },
       warnings: [
-        ...context.unitOf(source, kernel).warnings,
+        ...unit.warnings,
         ...(replay?.warnings ?? []),
         ...layoutWarnings,
         ...launchWarnings({
@@ -176,7 +153,7 @@ export async function buildLaunch(
           unsetConstants: unfilled
             .filter(({ space, items }) => space === 'const' && !items)
             .map((variable) => variableName(variable.symbol)),
-          unusedMacros: [...macros.keys()].filter((name) => !context.unitOf(source, kernel).mentions(name)),
+          unusedMacros: [...macros.keys()].filter((name) => !unit.mentions(name)),
         }),
       ],
     },

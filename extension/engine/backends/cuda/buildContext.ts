@@ -8,6 +8,7 @@ import type { Services, StageRequest } from '../../gpu/services';
 import { targetOf } from '../../gpu/target';
 import type { Conditions } from '../../system/conditions';
 import { missingAddon } from '../../system/platform';
+import { remember } from '../../system/remembering';
 import { findCompilers, missingCompiler, type Search } from '../../tools/toolchain';
 import type { PrepareRequest } from '../prepared';
 import { chooseCompilers, listCompilers, whyPassedOver } from './compile/choosing';
@@ -92,27 +93,20 @@ export class CudaBuildContext {
   }
 
   unitOf(source: CudaSource, kernel: Kernel): KernelUnit {
-    const unit =
-      this.units.get(kernel) ??
-      new KernelUnit(source, kernel, this.tools, this.translationUnitsAround(source));
-    this.units.set(kernel, unit);
-    return unit;
+    const around = this.translationUnitsAround(source);
+    return remember(this.units, kernel, () => new KernelUnit(source, kernel, this.tools, around));
   }
 
   translationUnitsAround(source: CudaSource): TranslationUnits {
     const { settings, folder } = this.conditions;
-    const translationUnits =
-      this.translationUnits.get(source) ?? new TranslationUnits(source, settings, folder);
-    this.translationUnits.set(source, translationUnits);
-    return translationUnits;
+    return remember(this.translationUnits, source, () => new TranslationUnits(source, settings, folder));
   }
 
   /** Reads another file, with the unsaved buffers that `from` was read with. */
   sourceAt(file: string, from: CudaSource): CudaSource {
-    const source =
-      file === from.file ? from : (this.sources.get(file) ?? from.backend.read(file, from.unsaved));
-    this.sources.set(file, source);
-    return source;
+    return file === from.file
+      ? from
+      : remember(this.sources, file, () => from.backend.read(file, from.unsaved));
   }
 }
 

@@ -1,23 +1,25 @@
 // What can be done with a compiled CUDA launch.
+import { AnnotationError } from '../../../core/expression/errors';
 import type { Gpu } from '../../../core/gpu/gpu';
 import { annotationDiagnostic } from '../../../core/launch/checking';
-import { AnnotationError } from '../../../core/expression/errors';
-import { problemOf, type Problem } from '../../../core/result/failure';
-import type { Result } from '../../../core/result/result';
-import { launchesToRecord } from '../../../core/trace/recording';
-import type { StageRequest } from '../../gpu/services';
-import { findCupti, missingCupti } from '../../tools/toolchain';
-import type { Source } from '../backend';
+import { volume, type Plan } from '../../../core/launch/plan';
+import { withFewBlocks, withoutRandomValues } from '../../../core/memcheck/plans';
+import * as protocol from '../../../core/protocol/worker';
+import type { Problem } from '../../../core/result/failure';
+import { DRIVER_LIMIT } from '../../gpu/limits';
+import { workerCommand } from '../../system/child';
+import type { Platform } from '../../system/platform';
+import type { Checked } from '../../tools/sanitizer';
+import type { Launchable } from '../../tools/underTool';
 import type { Preparation, Prepared, Report } from '../prepared';
 import { alternateBuilds } from './alternation';
 import type { CudaBenchmark } from './benchmark';
 import type { Build } from './build';
 import type { CudaBuildContext } from './buildContext';
-import { recordTrace } from './recorder';
+import { traceOf } from './recorder';
 import type { ReferenceBuild } from './reference';
 import { repeatWarnings } from './repeating';
 import { openSession } from './session';
-import { checkedBuild, launchablePlan } from './underTool';
 
 export interface CompiledLaunch {
   readonly benchmark: CudaBenchmark;
@@ -28,12 +30,13 @@ export interface CompiledLaunch {
   readonly context: CudaBuildContext;
 }
 
-export function withReferenceProblem(
+function withReferenceProblem(
   report: Report,
-  { file, lines }: Source,
-  { lowered: { reference } }: Build,
+  { benchmark, build }: CompiledLaunch,
   problem: Problem,
 ): Report {
+  const { reference } = build.lowered;
+  const { file, lines } = benchmark.source;
   if (!reference) return report;
   const message = `The reference did not run. ${problem.cause} ${problem.remedy}`;
   const diagnostic = annotationDiagnostic(new AnnotationError(message, reference.span), file, lines);
@@ -45,31 +48,13 @@ export function withReferenceProblem(
   };
 }
 
-async function traceOf(
-  { benchmark, build, gpu, context }: CompiledLaunch,
-  medianUs: number,
-  request: StageRequest,
-): Promise<Result['trace']> {
-  const { services, settings, onProgress } = request;
-  onProgress?.('Recording', 'recording');
-  try {
-    const cupti = findCupti(context.search, services.platform.environment, gpu.driverCudaVersion)?.library;
-    if (cupti === undefined) throw missingCupti(settings);
-    const launches = launchesToRecord(medianUs);
-    const path = await recordTrace({ ...request, kernel: benchmark.kernel.name, cupti, build, launches });
-    return { path, launches };
-  } catch (error) {
-    return { problem: problemOf(error) };
-  }
-}
-
 export function preparedLaunch(preparation: Preparation, launch: CompiledLaunch): Prepared {
   const { benchmark, build, gpu, context } = launch;
   const prepared: Prepared = {
     ...preparation,
     open: (request) => openSession(prepared, launch, request),
     withoutReference({ problem }) {
-      const report = withReferenceProblem(preparation.report, benchmark.source, build, problem);
+      const report = withReferenceProblem(preparation.report, launch, problem);
       return preparedLaunch({ ...preparation, report }, { ...launch, reference: undefined });
     },
     async followUp(measurement, request) {
@@ -78,12 +63,11 @@ export function preparedLaunch(preparation: Preparation, launch: CompiledLaunch)
       const report = {
         ...measurement.report,
         warnings: [...(await repeatWarnings(build, timing, request)), ...warnings],
-        ...(request.recordTrace && { trace: await traceOf(launch, timing.medianUs, request) }),
+        ...(request.recordTrace && { trace: await traceOf(launch, timing, request) }),
       };
       return { ...measurement, report };
     },
-    alternate: ({ code }, { timing }, request) =>
-      alternateBuilds(prepared, launch, code, timing?.medianUs ?? 0, request),
+    alternate: (baseline, request) => alternateBuilds(launch, baseline, request),
     checkable: ({ platform, worker }) => ({
       gpu,
       checked: checkedBuild(platform, build),
@@ -97,4 +81,35 @@ export function preparedLaunch(preparation: Preparation, launch: CompiledLaunch)
     }),
   };
   return prepared;
+}
+
+function launchablePlan(platform: Platform, plan: Plan, leaveEmptyUnwritten = false): Launchable {
+  return {
+    server: workerCommand(platform, 'measure'),
+    launch: async (child, options, { buffers }) => {
+      const request = { plan, leaveEmptyUnwritten };
+      const { addresses } = await child.call(protocol.prepare, request, { ...options, limit: DRIVER_LIMIT });
+      buffers.push(
+        ...plan.allocations.map((allocation, i) => ({ ...allocation, address: BigInt(addresses[i] ?? 0) })),
+      );
+      await child.call(protocol.check, { survey: 'none' }, options);
+    },
+  };
+}
+
+export function checkedBuild(
+  platform: Platform,
+  { plan: timed, binaryDigest, replay, ptx, report }: Build,
+): Checked {
+  const usesShared = report.resources.staticSharedBytes + timed.sharedBytes > 0;
+  const checkedOf = (plan: Plan): Checked => ({
+    identity: { ...plan, binaryPath: binaryDigest, doubt: replay?.doubt },
+    doubt: replay?.doubt,
+    launchableBy: (tool) => launchablePlan(platform, plan, tool === 'initcheck'),
+    blocks: volume(plan.grid) < volume(timed.grid) ? volume(plan.grid) : undefined,
+    forRaces: usesShared ? (mostBlocks) => checkedOf(withFewBlocks(plan, ptx, mostBlocks)) : undefined,
+    onZeros: () => checkedOf(withoutRandomValues(plan)),
+  });
+  // The sanitizer sees no bounds inside a mapping, so each buffer gets its own allocation if possible.
+  return checkedOf(timed.addresses === 'preferred' ? { ...timed, addresses: undefined } : timed);
 }

@@ -1,8 +1,8 @@
 // Takes a CUDA benchmark as far as it goes without timing: its launch, its code and its reference.
+import { AnnotationError } from '../../../core/expression/errors';
 import { tooNewFor } from '../../../core/gpu/driverErrors';
 import { boundedSources, type Code } from '../../../core/history/record';
 import { usesCapture } from '../../../core/launch/checking';
-import { AnnotationError } from '../../../core/expression/errors';
 import { Dropped } from '../../../core/launch/points';
 import { cancelled, Failure, messageOf, problemOf } from '../../../core/result/failure';
 import type { Result } from '../../../core/result/result';
@@ -14,8 +14,8 @@ import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
 import { CudaBuildContext } from './buildContext';
 import type { KernelUnit, OnCompiled } from './compile/kernelUnit';
 import { withCudaLaunch } from './launch/finding';
-import { preparedLaunch, withReferenceProblem, type CompiledLaunch } from './prepared';
-import { buildReference, withoutReference, type ReferenceBuild } from './reference';
+import { preparedLaunch, type CompiledLaunch } from './prepared';
+import { buildReference, withoutReference } from './reference';
 
 /** What is known so far. Whatever a failing step leaves here is still reported. */
 interface Draft {
@@ -96,7 +96,7 @@ async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledL
   if (!statement) return buildAlone(draft, context);
   let build: Build;
   try {
-    build = await buildLaunch(benchmark, statement, context, noteCompile(draft));
+    build = await buildLaunch({ ...benchmark, statement, context, onCompiled: noteCompile(draft) });
     if (build.violation && inference) throw build.violation.failure;
   } catch (failure) {
     const isGuessWrong = failure instanceof AnnotationError || problemOf(failure).kind === 'launch';
@@ -118,53 +118,37 @@ async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledL
   const { name = '', version = '0' } = draft.report.environment?.compiler ?? {};
   const mismatch = tooNewFor(gpu, name, version);
   if (mismatch) throw mismatch;
-  return {
-    benchmark,
-    build,
-    gpu,
-    context,
-    reference: await compileReference(draft, build, context, request),
-  };
+  return { benchmark, build, gpu, context, reference: undefined };
 }
 
-/** A reference that does not compile is reported and left out. */
-async function compileReference(
-  draft: Draft,
-  build: Build,
-  context: CudaBuildContext,
-  { onProgress }: PrepareRequest,
-): Promise<ReferenceBuild | undefined> {
-  const { reference } = build.lowered;
-  if (!reference) return undefined;
-  onProgress?.('Compiling the reference', 'compiling');
-  try {
-    const built = await buildReference(reference, draft.benchmark, build, context);
-    note(draft, { reference: { name: reference.name, call: built.call } });
-    return built;
-  } catch (error) {
-    if (problemOf(error).kind === 'cancelled') throw error;
-    draft.report = withReferenceProblem(draft.report, draft.benchmark.source, build, problemOf(error));
-    return undefined;
-  }
-}
-
-export async function prepareCuda(given: CudaBenchmark, request: PrepareRequest): Promise<Preparation> {
-  const target = request.role === 'baseline' ? withoutReference(given.case) : given.case;
-  const draft: Draft = { benchmark: { ...given, case: target }, report: {}, compiled: {} };
-  const outcome: { launch?: CompiledLaunch | undefined; failure?: unknown; isDropped?: boolean } =
-    await compile(draft, request).then(
-      (launch) => ({ launch }),
-      (failure: unknown) => (failure instanceof Dropped ? { isDropped: true } : { failure }),
-    );
-  const { launch, ...ending } = outcome;
-  const { benchmark, report, compiled, unit } = draft;
+function preparationOf({ benchmark, report, compiled, unit }: Draft): Preparation {
   const { file, text } = benchmark.source;
-  const preparation: Preparation = {
-    ...ending,
+  return {
     benchmark,
     report: { ...report, dependencies: joined(benchmark.dependencies, unit?.dependencies) },
     flagFiles: unit?.translationUnit.flagFiles ?? [],
     code: () => ({ ...compiled, sources: boundedSources(unit?.sources ?? [[file, text]]) }),
   };
-  return launch ? preparedLaunch(preparation, launch) : preparation;
+}
+
+export async function prepareCuda(given: CudaBenchmark, request: PrepareRequest): Promise<Preparation> {
+  const target = request.role === 'baseline' ? withoutReference(given.case) : given.case;
+  const draft: Draft = { benchmark: { ...given, case: target }, report: {}, compiled: {} };
+  let launch: CompiledLaunch | undefined;
+  try {
+    launch = await compile(draft, request);
+    const wanted = launch?.build.lowered.reference;
+    if (launch && wanted) {
+      request.onProgress?.('Compiling the reference', 'compiling');
+      launch = { ...launch, reference: await buildReference(wanted, launch) };
+      note(draft, { reference: { name: wanted.name, call: launch.reference?.call } });
+    }
+    return launch ? preparedLaunch(preparationOf(draft), launch) : preparationOf(draft);
+  } catch (failure) {
+    const problem = problemOf(failure);
+    // If the launch is compiled, it was the reference that failed.
+    if (launch && problem.kind !== 'cancelled')
+      return preparedLaunch(preparationOf(draft), launch).withoutReference({ problem, cause: failure });
+    return { ...preparationOf(draft), ...(failure instanceof Dropped ? { isDropped: true } : { failure }) };
+  }
 }

@@ -1,18 +1,20 @@
 import * as protocol from '../../../core/protocol/worker';
 import { Failure, problemOf } from '../../../core/result/failure';
-import { median } from '../../../core/statistics/quantiles';
+import type { Result, Timing } from '../../../core/result/result';
 import {
   chromeTraceOf,
   flawOf,
+  launchesToRecord,
   MIN_LAUNCHES,
-  UNPROFILED_BURSTS,
   type Recording,
 } from '../../../core/trace/recording';
 import { DRIVER_LIMIT } from '../../gpu/limits';
 import type { StageRequest } from '../../gpu/services';
-import { acquireGpu } from '../../gpu/worker';
+import { acquireGpu, timeBursts } from '../../gpu/worker';
 import { Child, workerCommand } from '../../system/child';
+import { findCupti, missingCupti } from '../../tools/toolchain';
 import type { Build } from './build';
+import type { CompiledLaunch } from './prepared';
 
 const WARM_UP_MS = 100;
 /** The time that CUPTI gets to load and attach, on top of the kernel's time limit. */
@@ -67,24 +69,39 @@ async function recordIn(
     `${launches} launches in a row did not finish within the time limit, and were stopped.`,
     'Look for a wait that depends on what an earlier launch wrote, or raise the time limit.',
   );
-  const burst = async (): Promise<number> =>
-    (await child.call(protocol.burst, { launches }, { signal, limit: { ms: burstMs, failure } })).wallUs;
+  const forBurst = { signal, limit: { ms: burstMs, failure } };
   const record = (): Promise<protocol.Records> =>
     child.call(protocol.record, { cupti, launches }, { signal, limit: { ms: burstMs + ATTACH_MS, failure } });
 
   const warmAtMs = performance.now() + WARM_UP_MS;
-  do await burst();
+  do await child.call(protocol.burst, { launches }, forBurst);
   while (performance.now() < warmAtMs);
-  const wallsUs: number[] = [];
-  while (wallsUs.length < UNPROFILED_BURSTS) wallsUs.push(await burst());
+  const unprofiledWallUs = await timeBursts(child, launches, forBurst);
 
   // The first pass pays for CUPTI's start, and may record nothing.
   await record();
-  return {
-    ...(await record()),
-    instance: build.report.launch.instance,
-    gpuName: gpu.name,
-    launches,
-    unprofiledWallUs: median(wallsUs),
-  };
+  const { instance } = build.report.launch;
+  return { ...(await record()), instance, gpuName: gpu.name, launches, unprofiledWallUs };
+}
+
+/** A failure is returned as a problem, since the time stands without a trace. */
+export async function traceOf(
+  launch: CompiledLaunch,
+  { medianUs }: Timing,
+  request: StageRequest,
+): Promise<Result['trace']> {
+  const { benchmark, build, gpu, context } = launch;
+  request.onProgress?.('Recording', 'recording');
+  try {
+    const { environment } = request.services.platform;
+    const cupti = findCupti(context.search, environment, gpu.driverCudaVersion)?.library;
+    if (cupti === undefined) throw missingCupti(request.settings);
+    const launches = launchesToRecord(medianUs);
+    return {
+      path: await recordTrace({ ...request, kernel: benchmark.kernel.name, cupti, build, launches }),
+      launches,
+    };
+  } catch (error) {
+    return { problem: problemOf(error) };
+  }
 }

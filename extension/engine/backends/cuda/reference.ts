@@ -1,18 +1,17 @@
 import { dirname, resolve } from 'node:path';
-import { applyOverrides, readCases, type Case } from '../../../core/launch/annotation';
-import { isVariable } from '../../../core/launch/names';
-import { usesCapture } from '../../../core/launch/checking';
 import { AnnotationError } from '../../../core/expression/errors';
+import { applyOverrides, readCases, type Case } from '../../../core/launch/annotation';
+import { usesCapture } from '../../../core/launch/checking';
+import { isVariable } from '../../../core/launch/names';
 import type { ReferencePlan } from '../../../core/launch/plan';
-import type { LaunchStatement } from '../../../core/launch/statements';
 import { usesOwnStream } from '../../../core/reference/hostCall';
 import type { LoweredReference } from '../../../core/reference/lowering';
 import { pairWithCall, pairWithKernel } from '../../../core/reference/pairing';
 import { launchText } from '../../../core/result/details';
 import { Failure } from '../../../core/result/failure';
 import { buildLaunch, type Build } from './build';
-import type { KernelCase } from './benchmark';
-import type { CudaBuildContext } from './buildContext';
+import type { LaunchRequest } from './launch/lowering';
+import type { CompiledLaunch } from './prepared';
 
 /** A reference that is compiled and ready for a worker. */
 export interface ReferenceBuild {
@@ -35,40 +34,30 @@ type Built = Omit<ReferencePlan, 'outputs'> & Omit<ReferenceBuild, 'plan'>;
 
 export async function buildReference(
   reference: LoweredReference,
-  benchmark: KernelCase,
-  build: Build,
-  context: CudaBuildContext,
+  launched: CompiledLaunch,
 ): Promise<ReferenceBuild> {
   const { code, name } = reference;
   const { call, mayUseDefaultStream, peaks, ...plan } =
-    code.kind === 'host'
-      ? await buildCall(code, benchmark, build, context)
-      : await buildKernel(name, code, benchmark, build, context);
+    code.kind === 'host' ? await buildCall(code, launched) : await buildKernel(name, code, launched);
   const outputs = reference.outputs.filter((output) => {
     if (plan.allocations.some(({ pairedWith }) => pairedWith === output.allocation)) return true;
     if (!output.isNamed) return false;
     throw new Failure(
       'input',
-      `It has no buffer like the output \`${build.plan.allocations[output.allocation]?.name ?? ''}\`.`,
+      `It has no buffer like the output \`${launched.build.plan.allocations[output.allocation]?.name ?? ''}\`.`,
       'Give both outputs the same name, length and element type.',
     );
   });
   return { plan: { ...plan, outputs }, call, mayUseDefaultStream, peaks };
 }
 
-async function buildCall(
-  { call, memory }: ReferenceOf<'host'>,
-  { source, kernel }: KernelCase,
-  { lowered, macros }: Build,
-  context: CudaBuildContext,
-): Promise<Built> {
+async function buildCall({ call, memory }: ReferenceOf<'host'>, launched: CompiledLaunch): Promise<Built> {
+  const { benchmark, build, context } = launched;
+  const unit = context.unitOf(benchmark.source, benchmark.kernel);
   return {
-    code: {
-      kind: 'host',
-      libraries: await context.hostCalls.build(call, context.unitOf(source, kernel), macros),
-    },
+    code: { kind: 'host', libraries: await context.hostCalls.build(call, unit, build.macros) },
     parameters: memory.parameters,
-    allocations: pairWithCall(lowered, memory),
+    allocations: pairWithCall(build.lowered, memory),
     call: call.text,
     mayUseDefaultStream: !usesOwnStream(call),
     peaks: HOST_PRODUCTS.filter(([word]) => call.text.includes(word)).map(([, peak]) => peak),
@@ -78,16 +67,15 @@ async function buildCall(
 async function buildKernel(
   name: string,
   code: ReferenceOf<'kernel'>,
-  benchmark: KernelCase,
-  build: Build,
-  context: CudaBuildContext,
+  launched: CompiledLaunch,
 ): Promise<Built> {
-  const { other, statement } = findKernel(name, code, { ...benchmark, point: build.lowered.point }, context);
+  const { benchmark, build } = launched;
+  const other = findKernel(name, code, launched);
   let built: Build;
   try {
     const [error] = other.case.errors;
     if (error) throw error;
-    built = await buildLaunch(other, statement, context);
+    built = await buildLaunch(other);
   } catch (error) {
     if (!(error instanceof AnnotationError)) throw error;
     const { file, lines } = code.launch ? benchmark.source : other.source;
@@ -119,12 +107,8 @@ async function buildKernel(
 }
 
 /** Finds the reference kernel, and gives it a launch with the benchmark's variables. */
-function findKernel(
-  name: string,
-  code: ReferenceOf<'kernel'>,
-  benchmark: KernelCase,
-  context: CudaBuildContext,
-): { other: KernelCase; statement: LaunchStatement } {
+function findKernel(name: string, code: ReferenceOf<'kernel'>, launched: CompiledLaunch): LaunchRequest {
+  const { benchmark, build, context } = launched;
   const file =
     code.file === undefined ? benchmark.source.file : resolve(dirname(benchmark.source.file), code.file);
   const source = context.sourceAt(file, benchmark.source);
@@ -154,7 +138,7 @@ function findKernel(
       each.includes('.') ? applies(each) : isVariable(each),
     );
     const target = { ...benchmark.case, definitions: new Map(own), conditions: [], launch: code.launch };
-    return { other: { source, kernel, case: target, point: benchmark.point }, statement: code.launch };
+    return { source, kernel, case: target, point: build.lowered.point, statement: code.launch, context };
   }
 
   const cases = readCases(kernel);
@@ -170,10 +154,8 @@ function findKernel(
     const variable = value.slice(0, value.indexOf('='));
     return target.definitions.has(variable) || (variable.includes('.') && applies(variable));
   });
-  return {
-    other: { source, kernel, case: withoutReference(applyOverrides(target, values)) },
-    statement: target.launch,
-  };
+  const own = withoutReference(applyOverrides(target, values));
+  return { source, kernel, case: own, statement: target.launch, context };
 }
 
 export function withoutReference(target: Case): Case {

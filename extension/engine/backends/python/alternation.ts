@@ -4,16 +4,15 @@ import type { Code } from '../../../core/history/record';
 import { keep, planSchema, type CallPlan } from '../../../core/protocol/runner';
 import { unchecked } from '../../../core/reference/judging';
 import { withPrecision } from '../../../core/reference/precision';
-import type { Result, Timing } from '../../../core/result/result';
+import type { Timing } from '../../../core/result/result';
 import { LEAST_CHANGE_APART_US, pooled } from '../../../core/statistics/comparison';
 import { unlessGpuIsFull } from '../../gpu/outputs';
-import type { StageRequest } from '../../gpu/services';
 import { holdingGpu } from '../../gpu/worker';
 import { digestOf } from '../../store/cache';
 import type { Child } from '../../system/child';
 import { onlyWaits } from '../../system/conditions';
 import { timeLoaded } from '../measure';
-import { uncheckedNotes, type Alternation, type BaselineRun } from '../prepared';
+import { uncheckedNotes, type Alternation, type BaselineRun, type ComparedRun } from '../prepared';
 import { compareCall } from './comparing';
 import { tunedPlanOf } from './plan';
 import type { ReadyCall } from './prepared';
@@ -66,8 +65,7 @@ async function compareWithKept(
 export async function alternateCalls(
   call: ReadyCall,
   { result, code, isKept }: BaselineRun,
-  ownResult: Result,
-  { settings, ...stage }: StageRequest,
+  { settings, ...stage }: ComparedRun,
 ): Promise<Alternation | undefined> {
   const own = tunedPlanOf(call);
   const stored = planSchema.safeParse(code.plan).data;
@@ -75,7 +73,7 @@ export async function alternateCalls(
   if (!stored || (isKept && code.identity === undefined)) return undefined;
   // A kept run gets today's permissions. A revision keeps its own, which are fewer if it has no launch.
   const other = isKept ? { ...stored, project: own.project, isApproved: own.isApproved } : stored;
-  const joinsStreams = [result, ownResult].some((each) => each.call?.sideStreams === 'left');
+  const joinsStreams = [result, stage.result].some((each) => each.call?.sideStreams === 'left');
   const request = {
     ...stage,
     settings: { ...settings, budgetSeconds: settings.budgetSeconds / 2 },

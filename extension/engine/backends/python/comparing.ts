@@ -4,8 +4,8 @@ import type { PartOutcome } from '../../../core/reference/comparing';
 import { judgeParts, unchecked, uncheckedWarning, type Judgement } from '../../../core/reference/judging';
 import type { Output } from '../../../core/result/output';
 import { quoted, warnings as warningsIf } from '../../../core/result/warnings';
-import type { Child } from '../../system/child';
 import { compareCollected, type Comparing } from '../../gpu/outputs';
+import type { Child } from '../../system/child';
 
 const MAX_NAMED = 6;
 const NAME_OUTPUTS =

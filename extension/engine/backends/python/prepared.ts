@@ -83,7 +83,7 @@ export function preparedCall(call: ReadyCall): PreparedCall {
       return preparedCall({ ...call, report, skipsReference: true });
     },
     followUp: (measurement, request) => followCall({ ...measurement, prepared: preparedCall(call) }, request),
-    alternate: (baseline, own, request) => alternateCalls(call, baseline, own, request),
+    alternate: (baseline, request) => alternateCalls(call, baseline, request),
     doubtsAbout: (baseline) => remadeTensors(plan, baseline),
     checkable: (services) => checkableCall(call, services),
     profilable: ({ platform }, result) => profilableCall(call, platform, result),

@@ -9,8 +9,8 @@ import type { PythonBenchmark } from './benchmark';
 import { withPythonLaunch } from './finding';
 import { planOf } from './plan';
 import { preparationOf, preparedCall, type FoundCall } from './prepared';
-import { completeReport, dependenciesOf, originOf } from './reporting';
 import { awaitRunner, runnersOf, whileLoading, type Runner, type StartingRunner } from './runners';
+import { completeReport, dependenciesOf, launchOriginOf } from './session';
 
 function needsLaunch({ kernel, inference }: PythonBenchmark): Failure {
   const remedy = kernel.language === 'triton' ? ', or capture it from a command or a test' : '';
@@ -54,7 +54,7 @@ async function inspect(found: FoundCall, runner: Runner, request: PrepareRequest
   try {
     const prepared = await child.call(protocol.prepare, { plan, forGraph: false }, options);
     const observation = await child.call(protocol.inspect, {}, options);
-    const report = reportCall({ prepared, observation, target, origin: originOf(found.benchmark) });
+    const report = reportCall({ prepared, observation, target, origin: launchOriginOf(found.benchmark) });
     inspected = {
       ...found,
       observation,

@@ -1,19 +1,25 @@
-// Runs a Python call in the runner that times.
+// Runs a Python call in the runner that times, and reports what the runner saw.
+import { reportCall, type CallFacts } from '../../../core/call/report';
+import { callWarnings } from '../../../core/call/warnings';
 import * as protocol from '../../../core/protocol/runner';
-import { burst } from '../../../core/protocol/worker';
+import { constantInputWarnings } from '../../../core/result/constantInput';
 import { Failure } from '../../../core/result/failure';
-import type { Timing } from '../../../core/result/result';
-import { median } from '../../../core/statistics/quantiles';
-import { launchesToRecord, UNPROFILED_BURSTS } from '../../../core/trace/recording';
+import type { Dependency, Launch, Timing, Warning } from '../../../core/result/result';
+import { launchWarnings, printingWarnings } from '../../../core/result/warnings';
+import { launchesToRecord } from '../../../core/trace/recording';
 import { launchLimits } from '../../gpu/limits';
 import { spoilsProcess } from '../../gpu/outputs';
-import { acquireGpu, releaseIn, type OpenWorker } from '../../gpu/worker';
-import type { CallOptions, Child } from '../../system/child';
+import type { StageRequest } from '../../gpu/services';
+import { acquireGpu, releaseIn, timeBursts, type OpenWorker } from '../../gpu/worker';
+import { joined } from '../../store/dependencies';
+import type { Child } from '../../system/child';
 import { blameReference } from '../failures';
 import type { MeasureRequest } from '../measure';
-import type { Loaded, Session } from '../session';
-import { preparedCall, type PreparedCall, type ReadyCall } from './prepared';
-import { dependenciesOf, describeCall, originOf } from './reporting';
+import type { Report } from '../prepared';
+import type { Description, Loaded, Session, Timed } from '../session';
+import type { PythonBenchmark } from './benchmark';
+import { followedFiles } from './imports';
+import { preparedCall, type FoundCall, type PreparedCall, type ReadyCall } from './prepared';
 import { runnersOf, whileLoading, type Runner } from './runners';
 import { verifyCall, type Verification } from './verifying';
 
@@ -43,14 +49,6 @@ function hasGpuWork({ observation, ...outcome }: protocol.CallOutcome): boolean 
     outcome.outputs.length > 0 ||
     outcome.peakBytes !== 0
   );
-}
-
-async function timeBursts(child: Child, { medianUs, hostUs }: Timing, options: CallOptions): Promise<Bursts> {
-  const launches = launchesToRecord(Math.max(medianUs, hostUs));
-  const wallsUs: number[] = [];
-  while (wallsUs.length < UNPROFILED_BURSTS)
-    wallsUs.push((await child.call(burst, { launches }, options)).wallUs);
-  return { calls: launches, unprofiledWallUs: median(wallsUs) };
 }
 
 export interface LoadedCall extends Loaded {
@@ -125,14 +123,19 @@ export class CallSession implements Session<PreparedCall> {
       take: (round) => child.call(protocol.sample, { request: round }, forRound),
       describe: ({ hardware, ...timed }) => {
         const target = { ...runner.target, hardware };
-        const facts = { ...timed, prepared, observation, target, origin: originOf(benchmark) };
+        const facts = { ...timed, prepared, observation, target, origin: launchOriginOf(benchmark) };
         this.call = { ...this.call, facts, observation };
         return describeCall(facts, outcome, benchmark, runner);
       },
       verify: async (timing) => {
         // The bursts come first, because verifying may replace the loaded call.
-        if (request.recordTrace)
-          this.call = { ...this.call, bursts: await timeBursts(child, timing, loading) };
+        if (request.recordTrace) {
+          const calls = launchesToRecord(Math.max(timing.medianUs, timing.hostUs));
+          this.call = {
+            ...this.call,
+            bursts: { calls, unprofiledWallUs: await timeBursts(child, calls, loading) },
+          };
+        }
         return verifyCall(child, verificationOf(timing));
       },
     };
@@ -165,4 +168,86 @@ export async function openCallSession(
   runner.child.resetLog();
   await acquireGpu(runner.child, request, settings.lockClockMhz);
   return new CallSession(call, runner, worker, request, joinsStreams);
+}
+
+const LATER_LAUNCH =
+  "A program's first launch is often a small check. Take a later one with `kernel-lens capture --launch N`, or write one in a `@bench` comment.";
+
+const QUEUE_FULL: Warning = {
+  kind: 'ungated',
+  message: "The call could not be queued ahead, so the host's delays are in the samples.",
+  remedy:
+    'It waits for the GPU, allocates, or has over about 1,000 launches. The graph mode gives the time of the GPU alone.',
+};
+
+const UNSAVED: Warning = {
+  kind: 'capture-outdated',
+  message: 'The arguments come from the file as it is saved, without your changes outside the kernels.',
+  remedy: 'Save it, and the command runs again.',
+};
+
+export const launchOriginOf = ({ capture, inference }: PythonBenchmark): Launch['origin'] =>
+  capture ? 'captured' : inference ? 'inferred' : 'annotation';
+
+/** The files that the search for the launch read, and those that the runner has read since. */
+export async function dependenciesOf(
+  { benchmark, folder }: FoundCall,
+  child: Child,
+  { services }: StageRequest,
+): Promise<Dependency[] | undefined> {
+  const read = await runnersOf(services).filesReadBy(child, followedFiles(benchmark.source, folder));
+  return joined(benchmark.dependencies, read);
+}
+
+/** Adds what the capture and the compiler contribute. */
+export function completeReport(
+  report: Report,
+  { capture }: PythonBenchmark,
+  { versions, target }: Runner,
+): Report {
+  const { call, warnings = [] } = report;
+  const compiler = { name: 'Triton' as const, version: versions.triton ?? '', arch: target.arch, flags: [] };
+  return {
+    ...report,
+    call: call && { ...call, site: capture?.site, command: capture?.command },
+    warnings: [...warnings, ...(capture?.isBehind ? [UNSAVED] : [])],
+    environment: { compiler: call?.kernel === undefined ? undefined : compiler },
+  };
+}
+
+function describeCall(
+  facts: CallFacts & Pick<Timed, 'timing'>,
+  outcome: protocol.CallOutcome,
+  benchmark: PythonBenchmark,
+  runner: Runner,
+): Description {
+  const { prepared, observation, timing, origin, target } = facts;
+  const { kernel } = observation;
+  const report = reportCall(facts);
+  const synchronises = observation.waits.length > 0;
+  const isHostBound = timing.gated && timing.hostUs > timing.medianUs;
+  const call = {
+    ...report.call,
+    peakBytes: outcome.peakBytes,
+    synchronises,
+    isHostBound,
+    sideStreams: outcome.streams,
+  };
+  const geometry = prepared.isLaunch && kernel && { grid: kernel.grid };
+  const warnings = (
+    geometry ? launchWarnings({ geometry, limits: target.limits, unsetConstants: [], unusedMacros: [] }) : []
+  ).map((warning) => (origin === 'captured' ? { ...warning, remedy: LATER_LAUNCH } : warning));
+  const printing = printingWarnings(kernel?.ptx ?? '', runner.child.hasLogged);
+  const tritonName = benchmark.kernel.language === 'triton' ? benchmark.kernel.name : undefined;
+  return {
+    report: completeReport({ ...report, call, warnings }, benchmark, runner),
+    outputWarnings: (judgement) => [
+      ...callWarnings(outcome, judgement, tritonName),
+      ...judgement.warnings,
+      ...constantInputWarnings(outcome.constantInput),
+      ...printing,
+    ],
+    // A call that synchronises has a warning of its own.
+    ungatedWarnings: synchronises ? [] : [QUEUE_FULL],
+  };
 }

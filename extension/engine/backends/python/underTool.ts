@@ -24,17 +24,13 @@ const UNCACHED = {
   PYTORCH_ALLOC_CONF: undefined,
 };
 
-function loading(
-  platform: Platform,
-  { versions, gpu: limits }: ReadyCall,
-  environment: Environment,
-): Omit<Launchable, 'launch'> {
+function loading(platform: Platform, call: ReadyCall, environment: Environment): Omit<Launchable, 'launch'> {
   // The interpreter itself is started, because the tools do not follow a launcher such as pyenv's.
-  const python = versions.executable;
+  const python = call.versions.executable;
   return {
     server: { ...runnerCommand(platform, python, environment), cancelGraceMs: 0 },
     load: async (child, signal) => {
-      await child.call(protocol.begin, { limits, role: 'check' }, whileLoading(signal));
+      await child.call(protocol.begin, { limits: call.gpu, role: 'check' }, whileLoading(signal));
     },
   };
 }

@@ -1,12 +1,11 @@
 // Finds a run's baseline, and says what has changed since.
-import { changesBetween, diffOf } from '../../../core/compare/differences';
-import { problemOf } from '../../../core/result/failure';
-import type { Baseline, Result } from '../../../core/result/result';
-import type { Benchmark } from '../../backends/backend';
-import type { BaselineRun, Prepared } from '../../backends/prepared';
-import type { StageRequest } from '../../gpu/services';
+import { changesBetween, conditionsOf, differencesOf, diffOf } from '../../../core/compare/differences';
+import { isSound, type Kept } from '../../../core/history/record';
+import { Failure, problemOf } from '../../../core/result/failure';
+import type { Baseline } from '../../../core/result/result';
+import { ownerOf, type Benchmark } from '../../backends/backend';
+import type { BaselineRun, ComparedRun } from '../../backends/prepared';
 import { judge } from './judging';
-import { findKeptRun, readKeptRun } from './keptBaselines';
 import { prepareKernel, prepareRevision } from './liveBaselines';
 
 /** `latest` is the pinned run, or else the previous one, or else nothing. */
@@ -16,11 +15,6 @@ export type BaselineChoice =
   /** For a file in a submodule, `from` is the folder whose repository has the revision. */
   | { readonly kind: 'revision'; readonly revision: string; readonly from?: string }
   | { readonly kind: 'kernel'; readonly benchmark: Benchmark };
-
-export interface ComparedRun extends StageRequest {
-  readonly prepared: Prepared;
-  readonly result: Result;
-}
 
 const textOf = ({ source, kernel }: Benchmark): string => `${source.text.slice(kernel.start, kernel.end)}\n`;
 
@@ -69,4 +63,36 @@ function nameOf(choice: BaselineChoice): string {
   if (choice.kind !== 'kernel') return choice.kind === 'run' ? choice.id : '';
   const { kernel, case: target } = choice.benchmark;
   return kernel.name + (target.name === undefined ? '' : ` [${target.name}]`);
+}
+
+/** The previous run is the latest whose time counts, under the same conditions if there is one. */
+async function findKeptRun(
+  { services, prepared: { benchmark }, result }: ComparedRun,
+  choice: Exclude<BaselineChoice, { kind: 'revision' | 'kernel' }>,
+): Promise<{ kind: 'previous' | 'pinned' | 'run'; id: string; notices: string[] } | undefined> {
+  if (choice.kind === 'run') return { ...choice, notices: [] };
+  const conditions = conditionsOf(result);
+  const isWanted = (run: Kept): boolean =>
+    isSound(run) && differencesOf(run.conditions, conditions).length === 0;
+  const { runs, notices } = await services.shared.history.list(ownerOf(benchmark), { isWanted });
+  const pinned = choice.kind === 'previous' ? undefined : runs.find(({ isPinned }) => isPinned);
+  const previous = choice.kind === 'pinned' ? undefined : (runs.find(isWanted) ?? runs.find(isSound));
+  const found = pinned ?? previous;
+  if (found) return { kind: pinned ? 'pinned' : 'previous', id: found.id, notices };
+  if (choice.kind === 'latest') return undefined;
+  throw choice.kind === 'pinned'
+    ? new Failure('input', ['No run is pinned.', ...notices].join(' '), 'Pin one first.')
+    : new Failure('input', ['No earlier run has a time that counts.', ...notices].join(' '), 'Run it again.');
+}
+
+async function readKeptRun({ services, prepared }: ComparedRun, id: string): Promise<BaselineRun> {
+  const { history } = services.shared;
+  const owner = ownerOf(prepared.benchmark);
+  const { run, result } = await history.read(owner, id);
+  if (!isSound(run)) throw new Failure('input', 'That run has no time that counts.', 'Choose another.');
+  try {
+    return { result, code: await history.readCode(owner, id), isKept: true, notes: [] };
+  } catch (error) {
+    return { result, code: { sources: {} }, isKept: true, notes: [(error as Failure).message] };
+  }
 }

@@ -5,8 +5,7 @@ import { Failure, problemOf } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
 import { distributionOf, type Baseline, type Result } from '../../../core/result/result';
 import { judgeChange, LEAST_CHANGE_APART_US, placementUs } from '../../../core/statistics/comparison';
-import type { Alternation, BaselineRun } from '../../backends/prepared';
-import type { ComparedRun } from './comparing';
+import type { Alternation, BaselineRun, ComparedRun } from '../../backends/prepared';
 
 type Judged = Omit<Baseline, 'kind' | 'name' | 'changes' | 'diff'>;
 
@@ -37,7 +36,7 @@ async function judgeKept(run: ComparedRun, baseline: BaselineRun): Promise<Judge
   if (differences.length > 0 || !older.timing || !newer.timing) throw incomparable(differences);
   let why = 'Its code cannot be run again as it was.';
   try {
-    const alternation = await run.prepared.alternate?.(baseline, newer, run);
+    const alternation = await run.prepared.alternate?.(baseline, run);
     if (alternation) return judged(alternation, true);
   } catch (error) {
     if (problemOf(error).kind === 'cancelled') throw error;
@@ -75,7 +74,7 @@ async function judgeLive(run: ComparedRun, baseline: BaselineRun): Promise<Judge
   const differences = differencesOf(theirs, { ...theirs, arguments: ours.arguments, globals: ours.globals });
   const differs = differences.length > 0;
   if (differs && newer.call && !isSameWork(older, newer)) throw incomparable(differences);
-  const alternation = await run.prepared.alternate?.(baseline, newer, run);
+  const alternation = await run.prepared.alternate?.(baseline, run);
   if (!alternation) throw incomparable(['what they need in memory']);
   if (differs && !newer.call && alternation.output?.verdict !== 'match') throw incomparable(differences);
   const given = [...(older.launch?.arguments.map(({ value }) => value) ?? []), ...(theirs.globals ?? [])];

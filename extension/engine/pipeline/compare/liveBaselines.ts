@@ -9,13 +9,17 @@ import type { Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
 import { overloadsOf, ownerOf, type Benchmark, type Source } from '../../backends/backend';
 import { measure } from '../../backends/measure';
-import { isPrepared, type BaselineRun, type Preparation } from '../../backends/prepared';
+import {
+  isPrepared,
+  prepare,
+  type BaselineRun,
+  type ComparedRun,
+  type Preparation,
+} from '../../backends/prepared';
 import { Scope } from '../../gpu/services';
 import { Repository } from '../../store/git';
 import { realPathOf } from '../../system/files';
 import { combine, firstStages } from '../assemble';
-import { prepare } from '../prepare';
-import type { ComparedRun } from './comparing';
 import { gapsIn } from './gaps';
 import { isWithin, snapshotAt } from './revision';
 

@@ -3,8 +3,8 @@ import { lstatSync, readlinkSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { Failure } from '../../../core/result/failure';
 import { fileKindOf } from '../../../core/source/fileKinds';
-import { realPathOf } from '../../system/files';
 import { isOrdinaryFile, textsOf, type Change, type Repository } from '../../store/git';
+import { realPathOf } from '../../system/files';
 
 /** What it takes to see the checkout as a commit has it. */
 export interface Snapshot {

@@ -8,13 +8,13 @@ import { listWords } from '../../../../core/result/format';
 import { hasMain } from '../../../../core/source/entryPoint';
 import { Captures } from '../../../store/captures';
 import { recallCommand, rememberCommand, type CaptureCommand } from '../../../store/commands';
-import type { Conditions } from '../../../system/conditions';
 import { textIfPresent } from '../../../system/files';
-import { announce, logOutput, type Platform } from '../../../system/platform';
+import { announce, logOutput } from '../../../system/platform';
 import type { ToolOutcome } from '../../../system/processes';
 import { runInjected } from '../../../tools/injection';
+import type { PrepareRequest } from '../../prepared';
 import type { CudaBenchmark } from '../benchmark';
-import type { CudaBuildContext } from '../buildContext';
+import { CudaBuildContext } from '../buildContext';
 import { buildExecutable } from '../compile/executables';
 import { recordDefinitions } from './layouts';
 
@@ -52,55 +52,43 @@ function neverLaunched(
   );
 }
 
-/** If no command is given, it takes the file's own `main`, or else the folder's last command. */
-async function programOf(
-  platform: Platform,
+export async function captureFromProgram(
   { source, kernel }: CudaBenchmark,
   given: CaptureCommand,
-  context: CudaBuildContext,
-  { folder, onProgress }: Conditions,
-): Promise<{ command: CaptureCommand; words: readonly string[]; libraryFolders: string[] }> {
-  if (given.words.length === 0 && hasMain(source.text)) {
-    onProgress?.('Building the program', 'compiling');
-    const { path, libraryFolders } = await buildExecutable(context.unitOf(source, kernel), context.tools);
-    return { command: given, words: [path, ...(given.args ?? [])], libraryFolders };
-  }
-  const command = given.words.length > 0 ? given : recallCommand({ folder }, platform.environment);
+  request: PrepareRequest,
+): Promise<Capture | undefined> {
+  const { services, settings, onProgress } = request;
+  const { platform } = services;
+  const context = await CudaBuildContext.of(request);
+  const { gpu } = context;
+  if (gpu instanceof Failure) throw gpu;
+  const unit = context.unitOf(source, kernel);
+  // If no command is given, it takes the file's own `main`, or else the folder's last command.
+  const isBuilt = given.words.length === 0 && hasMain(source.text);
+  const owner = { folder: request.folder };
+  const command = isBuilt || given.words.length > 0 ? given : recallCommand(owner, platform.environment);
   if (!command)
     throw new Failure(
       'needs-launch',
       `${basename(source.file)} has no \`main\`.`,
       `Give the command that launches the kernel: \`kernel-lens capture FILE --kernel ${kernel.name} -- COMMAND\`.`,
     );
-  return { command, words: [...command.words, ...(given.args ?? [])], libraryFolders: [] };
-}
-
-export async function captureFromProgram(
-  platform: Platform,
-  benchmark: CudaBenchmark,
-  given: CaptureCommand,
-  context: CudaBuildContext,
-  conditions: Conditions,
-): Promise<Capture | undefined> {
-  const { source, kernel } = benchmark;
-  const { settings, signal, onProgress } = conditions;
-  const { gpu } = context;
-  if (gpu instanceof Failure) throw gpu;
-  const { command, words, libraryFolders } = await programOf(platform, benchmark, given, context, conditions);
+  if (isBuilt) onProgress?.('Building the program', 'compiling');
+  const built = isBuilt ? await buildExecutable(unit, context.tools) : undefined;
+  const words = [...(built ? [built.path] : command.words), ...(given.args ?? [])];
+  const libraryFolders = built?.libraryFolders ?? [];
   const { LD_LIBRARY_PATH, PYTORCH_NO_CUDA_MEMORY_CACHING = '1' } = platform.environment;
   const limitBytes = settings.captureLimitGib * 2 ** 30;
   onProgress?.('Running the program until the launch', 'finding-launch');
   return new Captures(platform.environment).add(
     limitBytes,
     async (folder) => {
-      const outcome = await runInjected(platform, {
+      const outcome = await runInjected(request, {
         words,
         workingFolder: command.folder,
         folder,
-        settings,
-        signal,
         driverCudaVersion: gpu?.driverCudaVersion ?? Infinity,
-        request: { KERNEL: kernel.qualifiedName, LAUNCH: given.launch, MAX_BYTES: limitBytes },
+        variables: { KERNEL: kernel.qualifiedName, LAUNCH: given.launch, MAX_BYTES: limitBytes },
         environment: {
           // Without PyTorch's caching, each tensor has an allocation of its own, and so known bounds.
           PYTORCH_NO_CUDA_MEMORY_CACHING,
@@ -115,7 +103,7 @@ export async function captureFromProgram(
         launch,
         kernel.parameters.map(({ name }) => name),
       );
-      if (given.words.length > 0) rememberCommand({ folder: conditions.folder }, given, platform.environment);
+      if (given.words.length > 0) rememberCommand(owner, given, platform.environment);
       return {
         version: CAPTURE_VERSION,
         file: source.file,
@@ -126,7 +114,7 @@ export async function captureFromProgram(
         workingFolder: command.folder,
         number: given.launch,
         declared: declaredParameters(kernel),
-        definitions: await recordDefinitions(benchmark, launch, context),
+        definitions: await recordDefinitions(unit, launch),
         launch,
       };
     },

@@ -7,14 +7,12 @@ import {
 } from '../../../../core/capture/definitions';
 import { readSignature } from '../../../../core/capture/signature';
 import { variableName } from '../../../../core/compile/ptx';
-import { Questionnaire } from '../../../../core/compile/questions';
 import type { Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
 import { TooMuchCode } from '../../../../core/source/limits';
 import type { Token } from '../../../../core/source/tokens';
-import type { KernelCase } from '../benchmark';
-import type { CudaBuildContext } from '../buildContext';
 import { isHeader } from '../../../system/workspace';
+import type { KernelUnit } from '../compile/kernelUnit';
 
 const UNRECORDED: Warning = {
   kind: 'capture-outdated',
@@ -37,15 +35,12 @@ function rootsOf(kernel: Kernel, { signature, allocations }: SavedLaunch): strin
   ];
 }
 
-function inTranslationUnit<Value>(
-  { source, kernel }: KernelCase,
-  context: CudaBuildContext,
-  macros: ReadonlyMap<string, string>,
+function inTokens<Value>(
+  tokens: readonly Token[] | undefined,
   read: (tokens: readonly Token[]) => Value,
 ): Value | undefined {
-  const expansion = context.unitOf(source, kernel).translationUnit.expandFor(context.target.arch, macros);
   try {
-    return expansion && read(expansion.tokens);
+    return tokens && read(tokens);
   } catch (error) {
     if (error instanceof TooMuchCode) return undefined;
     throw error;
@@ -53,40 +48,29 @@ function inTranslationUnit<Value>(
 }
 
 export async function recordDefinitions(
-  benchmark: KernelCase,
+  unit: KernelUnit,
   launch: SavedLaunch,
-  context: CudaBuildContext,
 ): Promise<Definitions | undefined> {
-  const { source, kernel } = benchmark;
   const { templateArguments } = readSignature(launch.signature);
-  const questionnaire = new Questionnaire();
+
   const text = templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '';
-  questionnaire.note({ kind: 'entry', text, span: kernel.nameSpan });
+
   // Compiling finds the includer that a header takes its types from. The replay reports any errors.
-  if (isHeader(source.file))
-    await context
-      .unitOf(source, kernel)
-      .compile(questionnaire, new Map())
-      .catch(() => undefined);
-  return inTranslationUnit(benchmark, context, new Map(), (tokens) =>
-    definitionsOf(tokens, rootsOf(kernel, launch)),
-  );
+  if (isHeader(unit.file)) await unit.compileAlone(text).catch(() => undefined);
+  return inTokens(unit.expand(new Map()), (tokens) => definitionsOf(tokens, rootsOf(unit.kernel, launch)));
 }
 
 /** It throws if a struct has changed, and warns if that cannot be known. */
 export function checkDefinitions(
-  benchmark: KernelCase,
+  unit: KernelUnit,
   { definitions, launch }: Capture,
-  context: CudaBuildContext,
   macros: ReadonlyMap<string, string>,
 ): Warning[] {
   if (definitions) {
     if (Object.keys(definitions).length > 0)
-      inTranslationUnit(benchmark, context, macros, (tokens) => requireSameDefinitions(definitions, tokens));
+      inTokens(unit.expand(macros), (tokens) => requireSameDefinitions(definitions, tokens));
     return [];
   }
-  const now = inTranslationUnit(benchmark, context, macros, (tokens) =>
-    definitionsOf(tokens, rootsOf(benchmark.kernel, launch)),
-  );
+  const now = inTokens(unit.expand(macros), (tokens) => definitionsOf(tokens, rootsOf(unit.kernel, launch)));
   return Object.values(now ?? {}).some((fields) => fields.length > 1) ? [UNRECORDED] : [];
 }

@@ -2,10 +2,13 @@
 import { fitting, unfitPart, type Need, type Part } from '../../../../core/compile/releases';
 import type { Failure } from '../../../../core/result/failure';
 import type { Environment } from '../../../system/environment';
-import type { Installed, Toolchain } from '../../../tools/toolchain';
+import type { Installed, Nvrtc } from '../../../tools/toolchain';
 import { nvccVersion } from './nvcc';
 
-export type Compilers = Pick<Toolchain, 'nvrtc' | 'nvcc'>;
+export interface Compilers {
+  readonly nvrtc: Nvrtc | undefined;
+  readonly nvcc: string | undefined;
+}
 
 export interface FoundCompiler extends Part {
   readonly name: 'NVRTC' | 'nvcc';

@@ -18,15 +18,15 @@ export function missingLibrary(library: CudaLibrary): Failure {
 }
 
 /**
- * Gives a failure if the first error is in a library's headers from another installation than nvcc's.
+ * Throws if the first error is in a library's headers from another installation than nvcc's.
  * For example, the headers of cuBLAS 13 need types that CUDA 12 lacks.
  */
-export function unfitLibrary(log: string, nvcc: string, found: readonly FoundLibrary[]): Failure | undefined {
+export function requireFitLibraries(log: string, nvcc: string, found: readonly FoundLibrary[]): void {
   const error = firstError(log);
   const library = found.find(({ headers }) => headers && error?.place?.file.startsWith(`${headers}/`));
-  if (!error || !library?.headers) return undefined;
-  if (realpathSync(library.headers).startsWith(`${dirname(dirname(realpathSync(nvcc)))}/`)) return undefined;
-  return new Failure(
+  if (!error || !library?.headers) return;
+  if (realpathSync(library.headers).startsWith(`${dirname(dirname(realpathSync(nvcc)))}/`)) return;
+  throw new Failure(
     'machine',
     `${library.title} in ${library.headers} is of another installation than ${nvcc}, which cannot compile its headers: ${error.text.replace(/\.$/, '')}.`,
     `Set the toolkit path to an installation that has both, or add ${packageOf(library)} to that of nvcc.`,

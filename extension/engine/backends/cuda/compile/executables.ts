@@ -4,7 +4,7 @@ import { firstProblemIn } from '../../../../core/compile/log';
 import { librariesUsedBy } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
 import { findLibrary } from '../../../tools/toolchain';
-import { unfitLibrary } from './cudaLibraries';
+import { requireFitLibraries } from './cudaLibraries';
 import type { HostBuildContext } from './hostCalls';
 import type { KernelUnit } from './kernelUnit';
 import { nvccDriver } from './nvcc';
@@ -47,8 +47,7 @@ export async function buildExecutable(
     return { path: compiled.binary.path, libraryFolders: found.map(({ library }) => dirname(library)) };
   }
   log(`${compiled.log.trimEnd()}\n`);
-  const unfit = unfitLibrary(compiled.log, nvcc, found);
-  if (unfit) throw unfit;
+  requireFitLibraries(compiled.log, nvcc, found);
   const first = /undefined reference to .*/.exec(compiled.log)?.[0] ?? firstProblemIn(compiled.log);
   throw new Failure(
     'compile',

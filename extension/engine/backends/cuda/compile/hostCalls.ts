@@ -8,8 +8,9 @@ import {
 } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
 import type { Environment } from '../../../system/environment';
+import { remember } from '../../../system/remembering';
 import { findLibrary, type Search } from '../../../tools/toolchain';
-import { missingLibrary, unfitLibrary } from './cudaLibraries';
+import { missingLibrary, requireFitLibraries } from './cudaLibraries';
 import type { CompileContext, KernelUnit } from './kernelUnit';
 import { nvccDriver } from './nvcc';
 import { EMPTY_TREE } from './sourceTree';
@@ -32,9 +33,7 @@ export class HostCalls {
     // The user's file is left out if possible, so that an edit to the kernel does not run nvcc again.
     const needsSource = foreignNames(call).some((name) => unit.mentions(name));
     const key = JSON.stringify([call, needsSource && [unit.file, [...macros]]]);
-    const libraries = this.built.get(key) ?? this.compile(call, unit, needsSource ? macros : undefined);
-    this.built.set(key, libraries);
-    return libraries;
+    return remember(this.built, key, () => this.compile(call, unit, needsSource ? macros : undefined));
   }
 
   private async compile(
@@ -78,8 +77,7 @@ export class HostCalls {
     if (compiled.binary) return [...found.map(({ library }) => library), compiled.binary.path];
 
     log(`${compiled.log.trimEnd()}\n`);
-    const unfit = unfitLibrary(compiled.log, nvcc, found);
-    if (unfit) throw unfit;
+    requireFitLibraries(compiled.log, nvcc, found);
     const first = firstProblemIn(compiled.log);
     const headerless = required.find(({ header }) => first.includes(header));
     if (headerless) throw missingLibrary(headerless);

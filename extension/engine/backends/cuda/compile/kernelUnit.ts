@@ -2,12 +2,14 @@ import { readAnswers } from '../../../../core/compile/answers';
 import { toAnnotationError, toDiagnostics } from '../../../../core/compile/diagnostics';
 import { readMessages, type CompilerMessage } from '../../../../core/compile/log';
 import { insertProbe } from '../../../../core/compile/probe';
-import { keyOf, type Answers, type Question, type Questionnaire } from '../../../../core/compile/questions';
+import { keyOf, Questionnaire, type Answers, type Question } from '../../../../core/compile/questions';
 import type { AnnotationError } from '../../../../core/expression/errors';
 import { Failure } from '../../../../core/result/failure';
 import type { CompilerRecord, Dependency, Diagnostic, Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
+import type { Token } from '../../../../core/source/tokens';
 import { codeDependency } from '../../../store/dependencies';
+import { remember } from '../../../system/remembering';
 import type { CudaSource } from '../source';
 import { Batches } from './batches';
 import type { Compiled, Compiler } from './compiler';
@@ -53,7 +55,7 @@ export class KernelUnit {
 
   constructor(
     private readonly source: CudaSource,
-    private readonly kernel: Kernel,
+    readonly kernel: Kernel,
     private readonly context: CompileContext,
     private readonly translationUnits: TranslationUnits,
   ) {
@@ -80,12 +82,7 @@ export class KernelUnit {
     const includer = file.path === this.file ? [] : this.translationUnits.filesOf(file.path);
     return [...Array.from(computedHeaders, ([path, text]) => ({ path, text })), ...includer]
       .filter(({ path }) => path !== this.file)
-      .map(({ path, text }) => {
-        // The digest is remembered, because each point of a sweep needs it.
-        const dependency = this.digested.get(path) ?? codeDependency(path, text);
-        this.digested.set(path, dependency);
-        return dependency;
-      });
+      .map(({ path, text }) => remember(this.digested, path, () => codeDependency(path, text)));
   }
 
   get warnings(): Warning[] {
@@ -102,9 +99,7 @@ export class KernelUnit {
 
   mentions(name: string): boolean {
     const pattern = new RegExp(`(?<![\\w$])${name.replaceAll('$', '\\$')}(?![\\w$])`);
-    const found = this.mentioned.get(name) ?? this.texts.some((text) => pattern.test(text));
-    this.mentioned.set(name, found);
-    return found;
+    return remember(this.mentioned, name, () => this.texts.some((text) => pattern.test(text)));
   }
 
   /** Compiles, and answers the questionnaire. An `AnnotationError` says which question was at fault. */
@@ -145,6 +140,23 @@ export class KernelUnit {
     }
     questionnaire.answer([...own.keys()].map(answerTo));
     return binary;
+  }
+
+  /** Compiles one instance of the kernel, without a launch. */
+  async compileAlone(
+    templateArguments: string,
+    onCompiled?: OnCompiled,
+  ): Promise<{ binary: Binary; symbol: string }> {
+    const questionnaire = new Questionnaire();
+    const entry = { kind: 'entry', text: templateArguments, span: this.kernel.nameSpan } as const;
+    questionnaire.note(entry);
+    const binary = await this.compile(questionnaire, new Map(), onCompiled);
+    return { binary, symbol: questionnaire.ask(entry).symbol };
+  }
+
+  /** The tokens that the device compiler sees. Undefined if the macros expand without end. */
+  expand(macros: ReadonlyMap<string, string>): readonly Token[] | undefined {
+    return this.translationUnit.expandFor(this.context.arch, macros)?.tokens;
   }
 
   private async compileWith(

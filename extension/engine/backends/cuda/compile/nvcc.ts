@@ -11,8 +11,7 @@ import { dirname, join, resolve } from 'node:path';
 import { mishandlesInlinedLines } from '../../../../core/compile/releases';
 import { Failure } from '../../../../core/result/failure';
 import { findOnPath, type Environment } from '../../../system/environment';
-import { runTool } from '../../../system/processes';
-import { askTool } from '../../../tools/toolAnswers';
+import { askTool, runTool } from '../../../system/processes';
 import { optionsFileStamps } from './buildSettings/commandLine';
 import { COMPILE_TIMEOUT_MS, type CompilerDriver, type CompileTask, type Output } from './driver';
 

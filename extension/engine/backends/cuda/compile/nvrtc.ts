@@ -7,7 +7,7 @@ import { HEADER_STOP } from '../../../../core/slice/libraries';
 import type { Cache } from '../../../store/cache';
 import { Child, workerCommand } from '../../../system/child';
 import type { Platform } from '../../../system/platform';
-import type { Toolchain } from '../../../tools/toolchain';
+import type { Nvrtc } from '../../../tools/toolchain';
 import { COMPILE_TIMEOUT_MS, type CompilerDriver } from './driver';
 
 const LIMIT = {
@@ -59,7 +59,7 @@ export class NvrtcProcesses {
     return running;
   }
 
-  driver({ library, includePaths: toolkitPaths }: NonNullable<Toolchain['nvrtc']>): CompilerDriver {
+  driver({ library, includePaths: toolkitPaths }: Nvrtc): CompilerDriver {
     const { size, mtimeMs } = statSync(library);
     return {
       name: 'NVRTC',

@@ -3,8 +3,8 @@ import { PROBE_NAMESPACE } from '../../../../core/compile/probe';
 import type { Slice } from '../../../../core/slice/slice';
 import type { File } from '../../../../core/source/preprocessor';
 import type { Compiled } from './compiler';
-import { isSystemHeader, type TranslationUnit } from './translationUnit';
 import type { CompileContext } from './kernelUnit';
+import { isSystemHeader, type TranslationUnit } from './translationUnit';
 
 export interface Sliced extends Compiled {
   /** The headers that are nowhere to be found. */

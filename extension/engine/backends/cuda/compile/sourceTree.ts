@@ -7,15 +7,8 @@ import {
   type Includes,
 } from '../../../../core/source/directives';
 import { digestOf } from '../../../store/cache';
-import {
-  fileCache,
-  isFile,
-  normaliseText,
-  readText,
-  realPathOf,
-  stampOf,
-  type Unsaved,
-} from '../../../system/files';
+import { isFile, normaliseText, readText, realPathOf, stampOf, type Unsaved } from '../../../system/files';
+import { fileCache } from '../../../system/remembering';
 
 export const SYSTEM_FOLDERS = [
   '/usr/include',

@@ -12,6 +12,7 @@ import {
   type OpenHeader,
 } from '../../../../core/source/preprocessor';
 import { readText, type Unsaved } from '../../../system/files';
+import { remember } from '../../../system/remembering';
 import {
   locateHeader,
   readSourceTree,
@@ -153,9 +154,7 @@ export class TranslationUnit {
         if (computed) this.computedHeaders.set(path, computed.text);
         return computed;
       }
-      const file = files.get(header) ?? { path, text: header.text };
-      files.set(header, file);
-      return file;
+      return remember(files, header, () => ({ path, text: header.text }));
     };
   }
 }

@@ -4,6 +4,7 @@ import { Failure } from '../../../../core/result/failure';
 import type { Settings } from '../../../../core/settings';
 import type { File } from '../../../../core/source/preprocessor';
 import { isFile } from '../../../system/files';
+import { remember } from '../../../system/remembering';
 import {
   filesMatching,
   findHeaderFolder,
@@ -60,10 +61,7 @@ export class TranslationUnits {
   }
 
   of(file: File): TranslationUnit {
-    const translationUnit =
-      this.known.get(file.path) ?? new TranslationUnit(file, this.surroundingsOf(file.path));
-    this.known.set(file.path, translationUnit);
-    return translationUnit;
+    return remember(this.known, file.path, () => new TranslationUnit(file, this.surroundingsOf(file.path)));
   }
 
   /** The file and the headers of a unit that `of` has given. */

@@ -4,11 +4,11 @@ import { firstProblemIn, readMessages } from '../../../../core/compile/log';
 import { isProbeFile } from '../../../../core/compile/probe';
 import { TRIAL_FILE, trialSource } from '../../../../core/compile/trial';
 import { Failure } from '../../../../core/result/failure';
-import type { CompilerDriver } from './driver';
 import type { Compiled } from './compiler';
+import type { CompilerDriver } from './driver';
 import { explainFailure } from './failures';
-import { EMPTY_TREE } from './sourceTree';
 import type { CompileContext } from './kernelUnit';
+import { EMPTY_TREE } from './sourceTree';
 
 export function failsInProbe(log: string): boolean {
   return readMessages(log).some(

@@ -1,7 +1,7 @@
 // Joins a launch that was found for a kernel with its own annotation, and with the user's values.
 import { applyOverrides, parseOverride, readCases, type Case } from '../../../../core/launch/annotation';
-import { isVariable } from '../../../../core/launch/names';
 import { settingsIn, withSettings } from '../../../../core/launch/annotationText';
+import { isVariable } from '../../../../core/launch/names';
 import { Failure, messageOf } from '../../../../core/result/failure';
 import type { Setting } from '../../../../core/result/result';
 import { spell, tokenize } from '../../../../core/source/tokens';

@@ -2,7 +2,6 @@
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Language, Parser } from 'web-tree-sitter';
-import type { Limits } from '../../../../core/gpu/gpu';
 import { findCallers } from '../../../../core/infer/parsing/callers';
 import { Module, type Entity } from '../../../../core/infer/parsing/module';
 import { parserOf, type Parse } from '../../../../core/infer/parsing/syntax';
@@ -12,6 +11,9 @@ import type { Kernel } from '../../../../core/source/kernels';
 import type { File } from '../../../../core/source/preprocessor';
 import type { Platform } from '../../../system/platform';
 import { isHeader } from '../../../system/workspace';
+import type { PrepareRequest } from '../../prepared';
+import type { KernelCase } from '../benchmark';
+import { CudaBuildContext } from '../buildContext';
 import type { TranslationUnit } from '../compile/translationUnit';
 import type { TranslationUnits } from '../compile/translationUnits';
 import type { CudaSource } from '../source';
@@ -92,36 +94,14 @@ function* gather(
   return { entity, modules };
 }
 
-/** Takes one step. An error in the evaluator becomes a reason, so that the user can still write a launch. */
-function advance(
-  work: Generator<undefined, Inferred | NotInferred>,
-  { log }: Platform,
-): IteratorResult<undefined, Inferred | NotInferred> {
-  try {
-    return work.next();
-  } catch (error) {
-    log(
-      `Inferring a launch failed: ${error instanceof Error ? (error.stack ?? error.message) : String(error)}\n`,
-    );
-    return {
-      done: true,
-      value: {
-        reason: 'The code around it could not be evaluated, and the log says why.',
-        instance: undefined,
-      },
-    };
-  }
-}
-
 /** `files` are those of the other translation units that were followed to the launch. */
 export async function infer(
-  platform: Platform,
-  source: CudaSource,
-  kernel: Kernel,
-  translationUnits: TranslationUnits,
-  limits: Limits | undefined,
-  signal: AbortSignal | undefined,
+  { source, kernel }: KernelCase,
+  request: PrepareRequest,
 ): Promise<(Inferred | NotInferred) & { files?: File[] }> {
+  const { platform } = request.services;
+  const context = await CudaBuildContext.of(request);
+  const translationUnits = context.translationUnitsAround(source);
   const parser = await loadParser(platform);
   let files: File[] = [];
   const work = (function* (): Generator<undefined, Inferred | NotInferred> {
@@ -130,15 +110,24 @@ export async function infer(
       found?.modules.flatMap(({ path }) => (path === source.file ? [] : translationUnits.filesOf(path))) ??
       [];
     return found
-      ? yield* inferLaunch(found.entity, found.modules, limits)
+      ? yield* inferLaunch(found.entity, found.modules, context.target.limits)
       : { reason: 'The preprocessor leaves it out.', instance: undefined };
   })();
   for (let spentMs = 0; spentMs < MAX_MS;) {
     await nextTurn();
-    if (signal?.aborted) throw cancelled();
+    if (request.signal?.aborted) throw cancelled();
     const startMs = performance.now();
-    const step = advance(work, platform);
-    if (step.done) return { ...step.value, files };
+    try {
+      const step = work.next();
+      if (step.done) return { ...step.value, files };
+    } catch (error) {
+      // An error in the evaluator must not keep the user from writing the launch.
+      platform.log(
+        `Inferring a launch failed: ${(error instanceof Error && error.stack) || String(error)}\n`,
+      );
+      const reason = 'The code around it could not be evaluated, and the log says why.';
+      return { reason, instance: undefined, files };
+    }
     spentMs += performance.now() - startMs;
   }
   return {

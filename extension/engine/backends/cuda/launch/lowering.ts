@@ -1,14 +1,20 @@
 import { AnnotationError } from '../../../../core/expression/errors';
 import { Lowering, type Lowered } from '../../../../core/launch/lowering';
 import type { LaunchStatement } from '../../../../core/launch/statements';
-import type { Binary, OnCompiled } from '../compile/kernelUnit';
 import { dataOpener } from '../../../system/files';
 import type { KernelCase } from '../benchmark';
 import type { CudaBuildContext } from '../buildContext';
+import type { Binary, OnCompiled } from '../compile/kernelUnit';
 
 const MAX_COMPILES = 8;
 
-export interface Compiled {
+export interface LaunchRequest extends KernelCase {
+  readonly statement: LaunchStatement;
+  readonly context: CudaBuildContext;
+  readonly onCompiled?: OnCompiled;
+}
+
+interface Compiled {
   readonly lowered: Lowered;
   readonly binary: Binary;
   readonly macros: ReadonlyMap<string, string>;
@@ -18,32 +24,22 @@ export interface Compiled {
 const opaqueCaptures = new Set<string>();
 
 /** If a capture's types cannot be read from the compiler, it is replayed as plain bytes. */
-export async function lowerAndCompile(
-  benchmark: KernelCase,
-  statement: LaunchStatement,
-  context: CudaBuildContext,
-  onCompiled?: OnCompiled,
-): Promise<Compiled> {
-  const folder = benchmark.capture?.saved.folder;
+export async function lowerAndCompile(request: LaunchRequest): Promise<Compiled> {
+  const folder = request.capture?.saved.folder;
   const asksTypes = folder === undefined || !opaqueCaptures.has(folder);
   try {
-    return await settle(benchmark, statement, context, onCompiled, asksTypes);
+    return await settle(request, asksTypes);
   } catch (error) {
     if (folder === undefined || !asksTypes || !(error instanceof AnnotationError)) throw error;
-    const compiled = await settle(benchmark, statement, context, onCompiled, false);
+    const compiled = await settle(request, false);
     opaqueCaptures.add(folder);
     return compiled;
   }
 }
 
 /** Evaluates and compiles in turn, until the launch has no more questions. */
-async function settle(
-  { source, kernel, case: target, point, capture }: KernelCase,
-  statement: LaunchStatement,
-  context: CudaBuildContext,
-  onCompiled: OnCompiled | undefined,
-  asksTypes: boolean,
-): Promise<Compiled> {
+async function settle(request: LaunchRequest, asksTypes: boolean): Promise<Compiled> {
+  const { source, kernel, case: target, point, capture, statement, context, onCompiled } = request;
   const unit = context.unitOf(source, kernel);
   const lowering = new Lowering(
     kernel,

@@ -1,5 +1,6 @@
 import { Failure, messageOf } from '../../../../../core/result/failure';
-import { fileCache, readText } from '../../../../system/files';
+import { readText } from '../../../../system/files';
+import { fileCache } from '../../../../system/remembering';
 
 const MAX_REMEMBERED_FILES = 64;
 
