@@ -5,7 +5,7 @@ import { selectBenchmarks } from './selection';
 
 export const revisionIn = (text: string): string | undefined => /^git:(.+)$/s.exec(text)?.[1];
 
-/** Gives each subject its baseline. Another kernel is looked for in the subject's own file, unless one is named. */
+/** Gives each benchmark its baseline. Another kernel is looked for in the same file, unless one is named. */
 export function readAgainst(
   text: string,
   set: readonly string[] = [],
