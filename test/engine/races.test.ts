@@ -3,6 +3,7 @@ import { afterAll, expect, test } from 'vitest';
 import { statusOfResults } from '../../extension/cli/exitStatus';
 import type { Plan } from '../../extension/core/launch/plan';
 import { withFewBlocks } from '../../extension/core/memcheck/plans';
+import { diagnosticsOf } from '../../extension/core/result/result';
 import { warningKinds } from '../support/bench';
 import { kernelActing, kernelNamed, standInBench } from '../support/standIn';
 
@@ -23,6 +24,18 @@ test('racecheck follows memcheck for a kernel with shared memory, on a few block
 test('a race is a finding', async () => {
   const result = await bench.runText(sharing('races'));
   expect([result.checks[0]?.verdict, statusOfResults([result])]).toEqual(['errors', 1]);
+});
+
+test('a race under a launch that `main` settles is an error on its line', async () => {
+  const result = await bench.runText(`${sharing('races').replace(/^.*\n/, '')}int main() {
+  float* y;
+  cudaMalloc(&y, 128);
+  races<<<1024, 32>>>(y);
+}`);
+  expect([result.launch?.origin, diagnosticsOf(result)], result.message).toMatchObject([
+    'inferred',
+    [{ source: 'racecheck', severity: 'error' }],
+  ]);
 });
 
 test('it does not run without shared memory, without memcheck, or after a memory error', async () => {

@@ -43,10 +43,13 @@ test('an overrun in a graph is named by the launch that was captured', async () 
   ]);
 });
 
-test('a graph in which C++ has freed memory is not replayed, and is inconclusive', async () => {
+test.each([
+  ['is not replayed', ''],
+  ['is rejected by the driver', '; graph.is_invalid = IS_CHECKED'],
+])('a graph in which C++ has freed memory %s, and is inconclusive', async (_, more) => {
   const trace = 'torch.cuda._gpu_trace.Memory';
   const scratch = `${trace}AllocationCallbacks.fire_callbacks(512); ${trace}DeallocationCallbacks.fire_callbacks(512)`;
-  const { memcheck, message } = await bench.runPython(graphed('sound', scratch));
+  const { memcheck, message } = await bench.runPython(graphed('sound', scratch + more));
   expect(memcheck, message).toMatchObject({
     verdict: 'inconclusive',
     problem: { cause: expect.stringContaining('frees scratch memory') },

@@ -61,13 +61,13 @@ async function verdictOf(request: ToolRequest): Promise<Check> {
     gpu,
     signal,
   );
-  const own = { ...request, sanitizer };
-  if (isUnasked) return briefRacecheck(own);
   const { checked } = request;
-  const check = await runCheck(own);
+  const checkOf = (launch: Checked): Promise<Check> =>
+    (isUnasked ? briefRacecheck : runCheck)({ ...request, sanitizer, checked: launch });
+  const check = await checkOf(checked);
   if (check.verdict !== 'errors' || !inference?.isFixed || !checked.onZeros) return check;
   // Only the buffers' values were guessed. A finding that also occurs on zeros does not depend on that guess.
-  const { findings } = await runCheck({ ...own, checked: checked.onZeros() });
+  const { findings } = await checkOf(checked.onZeros());
   const isCertain = check.findings.some(({ file, line }) =>
     findings.some((other) => other.file === file && other.line === line),
   );

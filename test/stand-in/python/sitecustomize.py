@@ -40,6 +40,8 @@ def pretend_graphs(torch, gpu):
 
         def capture_end(self):
             capturing.remove(self)
+            if getattr(self, "is_invalid", False):
+                raise RuntimeError("CUDA error: invalid argument")
 
         def replay(self):
             pass

@@ -22,6 +22,10 @@ from ..problems import Problem
 from ..tensors import is_on_gpu, tensors_in
 
 _TREES = "torch._inductor.cudagraph_trees"
+_FREES_SCRATCH = (
+    "An operator in a CUDA graph frees scratch memory of its own, "
+    "so the graph cannot be replayed with each tensor's bounds."
+)
 _WITHOUT_GRAPH = "Benchmark the same code without the graph, to check it."
 
 
@@ -144,18 +148,19 @@ class Graphs:
 
     def _end(self, original: Callable[..., Any], graph: Any) -> None:
         self._during_capture.close()
+        recording = self._current
         try:
             original(graph)
         finally:
             self._current = None
             self._kept = {address: each for address, each in self._kept.items() if address in self._owners}
+            # The driver rejects a graph that sets or copies freed memory, with an error that names no cause.
+            if recording and recording.has_freed_memory and isinstance(sys.exc_info()[1], RuntimeError):
+                raise self._refuse(_FREES_SCRATCH)
 
     def _replay(self, original: Callable[..., Any], graph: Any) -> None:
         if self._captures[graph].has_freed_memory:
-            raise self._refuse(
-                "An operator in a CUDA graph frees scratch memory of its own, "
-                "so the graph cannot be replayed with each tensor's bounds."
-            )
+            raise self._refuse(_FREES_SCRATCH)
         original(graph)
         if not self.is_capturing:
             self._synchronize()
