@@ -96,7 +96,7 @@ async function speed(bench: Bench): Promise<void> {
       answers.map(({ verdictMs }) => verdictMs),
     ];
     add(`${kernel}: edit to time, warm worker`, timesMs, 250);
-    add(`${kernel}: time to memcheck verdict`, verdictsMs, 1500);
+    add(`${kernel}: time to the sanitizer's last verdict`, verdictsMs, 1500);
   }
   await bench.engine.dispose();
   const cold = Array.from({ length: EDITS }, (_, i) => {
