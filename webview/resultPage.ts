@@ -6,6 +6,7 @@ import { isExplainedInLog } from '../extension/core/result/failure';
 import { formatBytes, formatTime } from '../extension/core/result/format';
 import { MODES, type Launch, type Result, type Timing } from '../extension/core/result/result';
 import { sectionsOf, type Section } from '../extension/core/result/sections';
+import { whyStale } from '../extension/core/result/staleness';
 import { flawOf, wordResult } from '../extension/core/result/wording';
 import { baselineSection } from './baselineSection';
 import { figureTable, kernelsContent } from './callSections';
@@ -194,7 +195,7 @@ export function resultPage(result: Result, view: View): Content {
     ),
     view.stale &&
       !view.progress &&
-      element('p', { class: 'stale-note' }, 'Stale: the code or its data has changed since this result.'),
+      element('p', { class: 'stale-note' }, `Stale: ${whyStale(result)} since this result.`),
     element('p', { class: `headline ${tone}` }, prose(headline)),
     suggestion !== undefined &&
       result.inference?.annotation === undefined && [

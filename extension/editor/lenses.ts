@@ -1,15 +1,9 @@
 import * as vscode from 'vscode';
+import { whyStale } from '../core/result/staleness';
 import { wordResult } from '../core/result/wording';
 import type { KernelOutline } from '../engine';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
-import {
-  fingerprinterOf,
-  usesChangedFile,
-  usesTooManyFiles,
-  type Entry,
-  type Kind,
-  type Results,
-} from './results';
+import { fingerprinterOf, usesChangedFile, type Entry, type Kind, type Results } from './results';
 import type { Watched } from './watched';
 
 const ON_SAVE_TOOLTIP = 'It is benchmarked at every save that changes it. Click to stop that.';
@@ -24,9 +18,7 @@ function stateCommands(entry: Entry, kind: Kind, isStale: boolean): vscode.Comma
   const { headline, tone } = wording;
   const brief = plainLabel((kind === 'sweep' ? 'sweep: ' : '') + wording.brief);
   const icon = { bad: '$(error)\u00a0', doubtful: '$(warning)\u00a0', good: '', neutral: '' }[tone];
-  const reason = usesTooManyFiles(result)
-    ? 'It read too many files to follow, so its data may have changed'
-    : 'The code or its data has changed';
+  const reason = whyStale(result).replace(/^./, (first) => first.toUpperCase());
   return [
     {
       title: isStale ? `$(history)\u00a0stale: ${brief}` : icon + brief,

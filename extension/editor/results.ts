@@ -5,7 +5,8 @@ import type { Address, View } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
 import type { LineEdit } from '../core/source/lineEdits';
-import { hasChanged, isUnfollowed, type KernelOutline } from '../engine';
+import { isUnfollowed, usesTooManyFiles } from '../core/result/staleness';
+import { hasChanged, type KernelOutline } from '../engine';
 import { settingsFor } from './configuration';
 import { folderOf, keyOf, pathOf, sourceWithBuffers, unsavedBuffers } from './documents';
 
@@ -48,9 +49,6 @@ export function followsChangedFile(result: Result | undefined): boolean {
   const unsaved = result?.dependencies && unsavedBuffers();
   return result?.dependencies?.some((each) => !isUnfollowed(each) && hasChanged(each, unsaved)) ?? false;
 }
-
-export const usesTooManyFiles = (result: Result | undefined): boolean =>
-  result?.dependencies?.some(isUnfollowed) ?? false;
 
 /** Whether a file that a result was seen to use has changed since, or may have. */
 export function usesChangedFile(result: Result | undefined): boolean {

@@ -8,7 +8,7 @@ export { backendOf, BACKENDS, fileTypeOf, readSource } from './registry';
 export { fileNameOf } from './store/cache';
 export { Captures } from './store/captures';
 export { recallCommand, rememberCommand, type CaptureCommand } from './store/commands';
-export { hasChanged, isUnfollowed } from './store/dependencies';
+export { hasChanged } from './store/dependencies';
 export { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from './store/git';
 export { History } from './store/history';
 export { renderSweep } from './sweep/report';

@@ -1,6 +1,7 @@
 // The files that a run turned out to use, beyond those that its source names, and whether they have changed.
 import { LRUCache } from 'lru-cache';
 import type { Dependency } from '../../core/result/result';
+import { UNFOLLOWED } from '../../core/result/staleness';
 import { tokenize } from '../../core/source/tokens';
 import { readText, stampOf, type Unsaved } from '../system/files';
 import { remember } from '../system/remembering';
@@ -8,8 +9,6 @@ import { digestOf } from './cache';
 
 /** A result follows no more than this many, since each is looked at whenever its lens is drawn. */
 export const MAX_DEPENDENCIES = 1000;
-/** The stamp of the first file past that limit. It stands for all the rest, any of which may have changed. */
-const UNFOLLOWED = 'unfollowed';
 
 const CODE = 'code ';
 const MAX_REMEMBERED_CHARACTERS = 8 << 20;
@@ -32,8 +31,6 @@ export const codeIn = (piece: string): string =>
 export function codeDependency(file: string, text: string): Dependency {
   return { file, stamp: CODE + digestOf(codeIn(text)) };
 }
-
-export const isUnfollowed = ({ stamp }: Dependency): boolean => stamp === UNFOLLOWED;
 
 export function hasChanged({ file, stamp }: Dependency, unsaved?: Unsaved): boolean {
   if (stamp === UNFOLLOWED) return true;

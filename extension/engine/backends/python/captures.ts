@@ -72,17 +72,17 @@ export async function captureLaunch(
     offline,
   ]);
 
-  const surroundings = { unsaved: seen, environment: platform.environment };
+  const programView = { unsaved: seen, environment: platform.environment };
   let entry = benchmark.command ? undefined : cache.read(key, recordSchema);
-  if (!entry || !areUnchanged(entry.record.inputs, surroundings)) {
+  if (!entry || !areUnchanged(entry.record.inputs, programView)) {
     // A script that failed to reach the launch is run again only when its inputs have changed.
     const earlier = seen && !request.isApproved ? runners.failedScripts.get(key) : undefined;
-    if (earlier && areUnchanged(earlier.inputs, surroundings))
+    if (earlier && areUnchanged(earlier.inputs, programView))
       return { capture: earlier.failure, dependencies: earlier.inputs.dependencies };
     onRun();
     const ran = await cache.withScratch(async (scratch) => {
       const { saved, used } = await runUntilLaunch(platform, scratch, request);
-      const inputs = inputsOf(used, command.words, source.file, surroundings);
+      const inputs = inputsOf(used, command.words, source.file, programView);
       if (saved instanceof Failure) return { failure: saved, inputs };
       const textAt = ({ file, line }: { file: string; line: number }): string =>
         (file === source.file && seen ? source.text : textOf(file, seen)).split('\n')[line - 1]?.trim() ?? '';

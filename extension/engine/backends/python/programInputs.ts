@@ -24,7 +24,7 @@ export const programInputsSchema = z.object({
 export type ProgramInputs = z.infer<typeof programInputsSchema>;
 
 /** What the program sees. A command has no `unsaved`, since it reads its files from the disk. */
-export interface Surroundings {
+export interface ProgramView {
   readonly unsaved: Unsaved | undefined;
   readonly environment: Environment;
 }
@@ -52,7 +52,7 @@ export function inputsOf(
   used: Used,
   words: readonly string[],
   ownFile: string,
-  { unsaved, environment }: Surroundings,
+  { unsaved, environment }: ProgramView,
 ): ProgramInputs {
   const variables = [...new Set([...used.variables, ...variablesNamedIn(words, used)])];
   return {
@@ -65,7 +65,7 @@ export function inputsOf(
   };
 }
 
-export function areUnchanged(inputs: ProgramInputs, { unsaved, environment }: Surroundings): boolean {
+export function areUnchanged(inputs: ProgramInputs, { unsaved, environment }: ProgramView): boolean {
   return (
     digestOfValues(inputs.variables, environment) === inputs.variablesDigest &&
     inputs.modules.every(({ path, digest }) => digestOf(textOf(path, unsaved)) === digest) &&

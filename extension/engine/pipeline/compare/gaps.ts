@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import type { Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
-import { isUnfollowed } from '../../store/dependencies';
+import { isUnfollowed } from '../../../core/result/staleness';
 import type { Repository } from '../../store/git';
 import { isFile, realPathOf } from '../../system/files';
 import { Causes, isNativeSource } from './generated';

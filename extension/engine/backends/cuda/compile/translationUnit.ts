@@ -26,7 +26,7 @@ import {
 const MAX_READ_BYTES = 3 << 20;
 
 /** What the build and the workspace say about a source file. */
-export interface Surroundings {
+export interface SourceSettings {
   readonly flags: SortedFlags;
   /** The files that gave the flags. */
   readonly flagFiles: readonly string[];
@@ -62,7 +62,7 @@ export class TranslationUnit {
 
   constructor(
     readonly file: File,
-    { flags, flagFiles, problems, unsaved, findFolder }: Surroundings,
+    { flags, flagFiles, problems, unsaved, findFolder }: SourceSettings,
   ) {
     this.flagFiles = flagFiles;
     this.problems = problems;

@@ -16,7 +16,7 @@ import {
 import type { CudaSource } from '../source';
 import { buildFlagsOf } from './buildFlags';
 import { withOptionsFiles } from './buildSettings/commandLine';
-import { TranslationUnit, type Surroundings } from './translationUnit';
+import { TranslationUnit, type SourceSettings } from './translationUnit';
 
 const MAX_INCLUDERS = 12;
 
@@ -61,7 +61,7 @@ export class TranslationUnits {
   }
 
   of(file: File): TranslationUnit {
-    return remember(this.known, file.path, () => new TranslationUnit(file, this.surroundingsOf(file.path)));
+    return remember(this.known, file.path, () => new TranslationUnit(file, this.settingsOf(file.path)));
   }
 
   /** The file and the headers of a unit that `of` has given. */
@@ -76,7 +76,7 @@ export class TranslationUnits {
   }
 
   /** The settings' flags override the build's, and the settings' include paths are searched first. */
-  private surroundingsOf(path: string): Surroundings {
+  private settingsOf(path: string): SourceSettings {
     const { workspace, source, settings, folder } = this;
     const { flags: built, from, optionsFiles = [], problems } = buildFlagsOf(path, workspace.root);
     const [theirs, { files, ...own }] = [sortFlags(built), flagsOf(settings, folder)];
