@@ -24,7 +24,7 @@ export default defineConfig({
       // These mock no module, and loading the engine again would take each file over a second.
       project('engine', 120_000, { isolate: false }),
       project('runner', 120_000, { isolate: false }),
-      onOlder('oldestCuda', 'engine/{compiling,slicing,references,replayPlanning}', {
+      onOlder('oldestCuda', 'engine/{compiling,slicing,references,replayPlanning,structs}', {
         TEST_CUDA: 'oldestCuda',
       }),
       onOlder('oldestPython', 'runner/{core,compiled,pytest}', { TEST_PYTHON: 'oldestPython' }),

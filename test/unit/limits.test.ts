@@ -206,7 +206,7 @@ const EXACT: Limit[] = [
   [
     'Annotation: Fields of a struct',
     MAX_FIELDS,
-    '32 fields',
+    '512 fields',
     (count) => lower(`n = {${'1, '.repeat(count)}}`, structOf()),
   ],
   [

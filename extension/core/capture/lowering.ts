@@ -1,4 +1,5 @@
 // The arguments of `kernel<<<...>>>(captured)`.
+import { askLayout } from '../compile/layouts';
 import { parameterTypeText } from '../compile/probe';
 import { variableName } from '../compile/ptx';
 import type { Questionnaire } from '../compile/questions';
@@ -56,7 +57,7 @@ export function lowerCapture(
       questionnaire.note({ kind: 'layout', text: parameterTypeText(templateArguments, i), span });
   const entry = questionnaire.ask(entryQuestion);
   const layoutOf = (struct: Type, text = struct.name): Type =>
-    asksTypes ? questionnaire.ask({ kind: 'layout', text, span }) : struct;
+    asksTypes ? askLayout(questionnaire, { text, span }) : struct;
   const parameters = entry.parameters.map((type, i) => ({
     name:
       (kernel.parameters.length === entry.parameters.length && kernel.parameters[i]?.name) ||

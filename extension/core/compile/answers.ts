@@ -42,7 +42,9 @@ export function readAnswers(
       case 'layout': {
         const [type] = types();
         if (!type) throw new Error(`The compiler did not describe \`${question.text}\`.`);
-        return type;
+        if (!question.names || type.kind !== 'struct' || type.defaultsToZero) return type;
+        const defaults = readConstant({ ...question, text: `${type.name}{}` }, part('value'), type);
+        return 'bytes' in defaults ? { ...type, defaultBytes: defaults.bytes } : type;
       }
     }
   };
@@ -150,6 +152,8 @@ function readTypes(rows: readonly Row[]): Type[] {
       const element = readType();
       return { kind: 'array', name, sizeBytes, element, count: sizeBytes / element.sizeBytes };
     }
+    if (kind === 'm')
+      return { kind: 'struct', name, sizeBytes, fields: [], defaultsToZero: false, hasUncountedFields: true };
     if (kind !== 's' && kind !== 'z')
       return scalarType(name, kind === 'b' ? 'bool' : (`${kind}${8 * sizeBytes}` as Scalar));
     const fields = Array.from({ length: fieldCount }, () => readField(offsetBytes));

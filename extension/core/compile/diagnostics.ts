@@ -21,7 +21,7 @@ export function toAnnotationError(
   return undefined;
 }
 
-function explain({ kind, text }: Question, error: string): string {
+function explain({ kind, text, names }: Question, error: string): string {
   const missing = /identifier "(.+)" is undefined/.exec(error)?.[1];
   if (missing) return `\`${missing}\` is neither assigned in the annotation nor declared above the kernel.`;
   switch (kind) {
@@ -32,7 +32,9 @@ function explain({ kind, text }: Question, error: string): string {
     case 'type':
       return `\`${text}\` has no type that the compiler can describe (${error}).`;
     case 'layout':
-      return `This struct cannot be filled field by field (${error}). Give one value for each field; base classes, bit-fields and private fields are not supported.`;
+      return names
+        ? `This struct cannot be filled by name (${error}). Each field must be public and no bit-field, and any constructor \`constexpr\`.`
+        : `This struct cannot be filled field by field (${error}). Give one value for each field. With base classes, name the fields, as in \`{.rows = 4}\`. Bit-fields and private fields are not supported.`;
     case 'variable':
       return `\`${text}\` is not a \`__device__\` or \`__constant__\` variable (${error}).`;
   }

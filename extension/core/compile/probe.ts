@@ -41,7 +41,7 @@ export function insertProbe(
 ): string {
   const probe = [
     `\n${lineDirective(1, PROBE_FILE)}extern "C++" { namespace ${PROBE_NAMESPACE} {`,
-    probeLibrary(questions.some(({ kind }) => kind === 'layout')),
+    probeLibrary(questions),
     ...[...macros].map(([name, value]) => macroCheck(name, value)),
     ...questions.map(
       (question, i) =>
@@ -93,10 +93,15 @@ KL_ANSWER auto ${prefix}types = kl_type_of<decltype((${text}))>();`;
     case 'variable':
       return `KL_ANSWER const void* ${prefix}address = (const void*)&${text};`;
     case 'layout': {
+      const { names, fieldCount = 0 } = question;
+      const struct = `${prefix}place.kl_value`;
       const walk = (room: string): string =>
-        `kl_layout<${room}, ${question.fieldCount ?? 0}>(${prefix}place.kl_value)`;
+        names
+          ? `kl_named<${room}>(${struct}, ${names.map((name) => `${struct}.${name}`).join(', ')})`
+          : `kl_layout<${room}, ${fieldCount}>(${struct})`;
       return `__device__ kl_place<${text} > ${prefix}place;
-KL_ANSWER auto ${prefix}types = ${walk(`${walk('0')}.kl_length`)}.kl_rows;`;
+KL_ANSWER auto ${prefix}types = ${walk(`${walk('0')}.kl_length`)}.kl_rows;
+${names ? `KL_ANSWER auto ${prefix}value = kl_defaults<decltype(${struct})>();` : ''}`;
     }
   }
 }

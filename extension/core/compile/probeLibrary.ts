@@ -1,7 +1,9 @@
 // C++ that describes types and constants at compile time. It stands in the user's file, where any
 // plain name may be a macro, so every name starts with kl_.
+import type { Question } from './questions';
 
-export const MAX_FIELDS = 32;
+export const USUAL_FIELDS = 32;
+export const MAX_FIELDS = 512;
 
 const BASICS = String.raw`
 #define KL_FN __host__ __device__ constexpr
@@ -87,25 +89,47 @@ KL_FN bool kl_same(const char* kl_a, const char* kl_b) { return *kl_a == *kl_b &
 `;
 
 function forEachFieldCount(
+  most: number,
   write: (count: number, list: (item: (i: number) => string) => string) => string,
 ): string {
-  return Array.from({ length: MAX_FIELDS }, (_, i) =>
+  return Array.from({ length: most }, (_, i) =>
     write(i + 1, (item) => Array.from({ length: i + 1 }, (__, field) => item(field)).join(', ')),
   ).join('\n');
 }
 
-// Structured bindings reach fields without knowing their names. Their offsets cannot be computed
-// in a constant expression, but their addresses in a variable can, and PTX shows those as offsets.
-const LAYOUTS = String.raw`
+// A field's offset cannot be computed in a constant expression. Its address in a variable can, and PTX
+// shows that as an offset.
+const NAMED_FIELDS = String.raw`
 template <class, int> struct kl_parameter { using kl_type = int; };
 template <class kl_T, class... kl_Rest> struct kl_parameter<void (*)(kl_T, kl_Rest...), 0> { using kl_type = kl_T; };
 template <int kl_n, class kl_T, class... kl_Rest> struct kl_parameter<void (*)(kl_T, kl_Rest...), kl_n>
     : kl_parameter<void (*)(kl_Rest...), kl_n - 1> {};
 
-template <int kl_n> struct kl_rank : kl_rank<kl_n - 1> { static constexpr int kl_value = kl_n; };
-template <> struct kl_rank<0> { static constexpr int kl_value = 0; };
-template <class kl_T> KL_FN kl_rank<0> kl_count(kl_rank<0>);
-${forEachFieldCount((count, list) => `template <class kl_T, class = decltype(kl_T{${list(() => '{}')}})> KL_FN kl_rank<${count}> kl_count(kl_rank<${count}>);`)}
+template <class kl_T> union kl_place { char kl_none; kl_bare_t<kl_T> kl_value; KL_FN kl_place() : kl_none() {} };
+
+template <int kl_room, class kl_V, class... kl_F> KL_FN kl_table<kl_room> kl_named(kl_V& kl_v, kl_F&... kl_f) {
+  kl_table<kl_room> kl_out;
+  kl_add<kl_V>(kl_out, __is_trivially_constructible(kl_V) ? 'z' : 's', sizeof...(kl_F), kl_room ? (const void*)&kl_v : nullptr);
+  (kl_describe<kl_bare_t<kl_F>>(kl_out, kl_room ? (const void*)&kl_f : nullptr), ...);
+  return kl_out;
+}
+template <class kl_T> KL_FN auto kl_defaults() {
+  if constexpr (__is_trivially_constructible(kl_T)) return 'z';
+  else return kl_object<kl_T>{'o', kl_T{}};
+}
+`;
+
+// Structured bindings reach fields without knowing their names.
+const countedFields = (most: number): string => String.raw`
+template <int kl_n> struct kl_arity {};
+template <class kl_T, int kl_n, class = void> struct kl_takes { static constexpr bool kl_value = false; };
+${forEachFieldCount(most + 1, (count, list) => `template <class kl_T> struct kl_takes<kl_T, ${count}, decltype(void(kl_T{${list(() => '{}')}}))> { static constexpr bool kl_value = true; };`)}
+template <class kl_T, int kl_least = 0, int kl_most = ${most + 1}> KL_FN int kl_count() {
+  constexpr int kl_middle = (kl_least + kl_most + 1) / 2;
+  if constexpr (kl_least == kl_most || !__is_aggregate(kl_T)) return kl_least;
+  else if constexpr (kl_takes<kl_T, kl_middle>::kl_value) return kl_count<kl_T, kl_middle, kl_most>();
+  else return kl_count<kl_T, kl_least, kl_middle - 1>();
+}
 
 // Detects a container such as std::array, whose structured bindings are its elements and not its fields.
 template <class kl_T, class = typename kl_T::value_type, class = typename kl_T::iterator> KL_FN bool kl_is_container(int) { return true; }
@@ -121,20 +145,21 @@ template <int kl_room> struct kl_walker : kl_table<kl_room> {
       kl_walk(kl_v[0]);
     } else if constexpr (kl_letter != 's' || __is_union(kl_T) || kl_is_container<kl_T>(0)) {
       kl_describe<kl_T>(*this, kl_at);
+    } else if constexpr (kl_count<kl_T>() > ${most}) {
+      kl_add<kl_T>(*this, 'm', 0, kl_at);
     } else {
-      constexpr int kl_counted = __is_aggregate(kl_T) ? decltype(kl_count<kl_T>(kl_rank<${MAX_FIELDS}>{}))::kl_value : 0;
+      constexpr int kl_counted = kl_count<kl_T>();
       constexpr int kl_n = kl_counted > 0 ? kl_counted : kl_expected;
       kl_add<kl_T>(*this, __is_trivially_constructible(kl_T) ? 'z' : 's', kl_n, kl_at);
-      if constexpr (kl_n > 0) kl_fields(kl_v, kl_rank<kl_n>{});
+      if constexpr (kl_n > 0) kl_fields(kl_v, kl_arity<kl_n>{});
     }
   }
   template <class... kl_V> KL_FN void kl_walk_all(kl_V&... kl_v) { (kl_walk(kl_v), ...); }
-${forEachFieldCount((count, list) => {
+${forEachFieldCount(most, (count, list) => {
   const fields = list((i) => `kl_${i}`);
-  return `  template <class kl_V> KL_FN void kl_fields(kl_V& kl_v, kl_rank<${count}>) { auto& [${fields}] = kl_v; kl_walk_all(${fields}); }`;
+  return `  template <class kl_V> KL_FN void kl_fields(kl_V& kl_v, kl_arity<${count}>) { auto& [${fields}] = kl_v; kl_walk_all(${fields}); }`;
 })}
 };
-template <class kl_T> union kl_place { char kl_none; kl_bare_t<kl_T> kl_value; KL_FN kl_place() : kl_none() {} };
 template <int kl_room, int kl_expected, class kl_V> KL_FN kl_walker<kl_room> kl_layout(kl_V& kl_v) {
   kl_walker<kl_room> kl_out;
   kl_out.template kl_walk<kl_expected>(kl_v);
@@ -142,7 +167,13 @@ template <int kl_room, int kl_expected, class kl_V> KL_FN kl_walker<kl_room> kl_
 }
 `;
 
-/** The code for layouts slows a compile down, so it is included only when a layout is asked for. */
-export function probeLibrary(withLayouts: boolean): string {
-  return withLayouts ? BASICS + LAYOUTS : BASICS;
+/** The code for layouts slows a compile down, so only what the questions need is included. */
+export function probeLibrary(questions: readonly Question[]): string {
+  const layouts = questions.filter(({ kind }) => kind === 'layout');
+  const limits = layouts.flatMap(({ names, mostFields = USUAL_FIELDS }) => (names ? [] : mostFields));
+  return (
+    BASICS +
+    (layouts.length > 0 ? NAMED_FIELDS : '') +
+    (limits.length > 0 ? countedFields(Math.max(...limits)) : '')
+  );
 }

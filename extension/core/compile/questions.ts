@@ -22,13 +22,17 @@ export interface Question<Kind extends keyof Answers = keyof Answers> {
   readonly kind: Kind;
   readonly text: string;
   /** For a layout: how many fields to expect, if the compiler cannot count them. */
-  readonly fieldCount?: number;
+  readonly fieldCount?: number | undefined;
+  /** For a layout: the only fields that are wanted, which may be inherited or nested. */
+  readonly names?: readonly string[] | undefined;
+  /** For a layout: how far the compiler should count a struct's fields, if further than usual. */
+  readonly mostFields?: number | undefined;
   /** Where the error is shown if the question does not compile. */
   readonly span: Span;
 }
 
-export function keyOf({ kind, fieldCount = 0, text }: Question): string {
-  return `${kind} ${fieldCount} ${text}`;
+export function keyOf({ kind, fieldCount = 0, names = [], mostFields = 0, text }: Question): string {
+  return `${kind} ${fieldCount} ${names.join()} ${mostFields} ${text}`;
 }
 
 /** Collects questions until a compile has answered them. */

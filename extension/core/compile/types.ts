@@ -12,7 +12,15 @@ export type Type = { readonly name: string; readonly sizeBytes: number } & (
   /** An array, or a vector such as `float4` or `half2`. */
   | { readonly kind: 'array'; readonly element: Type; readonly count: number }
   /** `fields` is empty until the layout has been asked for, and where it cannot be had. */
-  | { readonly kind: 'struct'; readonly fields: readonly Field[]; readonly defaultsToZero: boolean }
+  | {
+      readonly kind: 'struct';
+      readonly fields: readonly Field[];
+      readonly defaultsToZero: boolean;
+      /** The bytes of its default value. They are known if fields were asked for by name. */
+      readonly defaultBytes?: Uint8Array;
+      /** Whether it has more fields than the probe could count. */
+      readonly hasUncountedFields?: boolean;
+    }
 );
 
 const NAMES: Record<Scalar, string> = {

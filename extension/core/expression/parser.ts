@@ -129,6 +129,28 @@ export class ExpressionParser {
     return items;
   }
 
+  /** Parses what follows a `{`: values in order, or each after its field's name, as in `.rows = 4`. */
+  private braces(): Node {
+    if (this.peek() !== '.') return { kind: 'braces', items: this.items('}') };
+    const items: Expression[] = [];
+    const names = new Set<string>();
+    while (this.peek() !== '}') {
+      const start = this.at;
+      if (this.peek() !== '.') throw this.expected("a field's name, as in `.rows = 4`");
+      const path: string[] = [];
+      while (this.accept('.')) path.push(this.name());
+      const name = path.join('.');
+      if (names.has(name))
+        throw new AnnotationError(`\`.${name}\` is given twice.`, spanOf(this.tokens.slice(start, this.at)));
+      names.add(name);
+      if (this.peek() !== '{') this.expect('=');
+      items.push(this.expression());
+      if (!this.accept(',')) break;
+    }
+    this.expect('}');
+    return { kind: 'braces', items, names: [...names] };
+  }
+
   private expression(): Expression {
     return this.nested(() => {
       const start = this.at;
@@ -225,14 +247,14 @@ export class ExpressionParser {
     const start = this.at;
     const token = this.tokens[start];
     if (token?.kind === 'name' || token?.text === '::') return this.named();
-    if (this.accept('{')) return this.node(start, { kind: 'braces', items: this.items('}') });
+    if (this.accept('{')) return this.node(start, this.braces());
     if (this.accept('(')) {
       const inner = this.expression();
       this.expect(')');
       return this.node(start, inner);
     }
     if (token?.text === '.')
-      throw new AnnotationError('Give the fields in order, without their names.', token);
+      throw new AnnotationError('Name either all the fields between two braces, or none.', token);
     if (!token || token.kind === 'mark' || token.kind === 'directive') throw this.expected('a value');
     this.at++;
     if (token.kind === 'string') return this.node(start, { kind: 'string', value: parseQuoted(token) });

@@ -22,7 +22,8 @@ export type Node =
   | { kind: 'conditional'; condition: Expression; whenTrue: Expression; whenFalse: Expression }
   | { kind: 'cast'; type: readonly Token[]; operand: Expression }
   | { kind: 'sizeof'; operand: readonly Token[] }
-  | { kind: 'braces'; items: Expression[] };
+  /** `names` has the field of each item, if they are named. */
+  | { kind: 'braces'; items: Expression[]; names?: readonly string[] };
 
 export type Expression = Readonly<Node> & Span & { readonly tokens: readonly Token[] };
 

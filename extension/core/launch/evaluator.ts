@@ -189,7 +189,7 @@ export class Evaluator {
       case 'source':
         return { kind: 'symbol', text: this.substitute(node.tokens) };
       case 'braces':
-        return { kind: 'list', items: mapAll(node.items, (item) => this.evaluate(item)) };
+        return { kind: 'list', items: mapAll(node.items, (item) => this.evaluate(item)), names: node.names };
       case 'conditional':
         return this.evaluate(this.isTrue(node.condition) ? node.whenTrue : node.whenFalse);
       case 'sizeof':

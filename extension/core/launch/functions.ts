@@ -33,7 +33,7 @@ export function toCount(value: Value, what: string, least: number): number {
 
 export function toDim3(value: Value, what: string): Dim3 {
   if (value.kind === 'dim3') return value.sizes;
-  const items = value.kind === 'list' ? value.items : [value];
+  const items = value.kind === 'list' && !value.names ? value.items : [value];
   if (items.length > 3) throw new AnnotationError(`${what} has at most three dimensions.`, value.span);
   const [x = 1, y = 1, z = 1] = items.map((item) => toCount(item, what, 1));
   return [x, y, z];

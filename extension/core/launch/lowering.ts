@@ -1,7 +1,7 @@
 import { templateArgumentsOf } from '../capture/annotation';
 import { lowerCapture, type CaptureContext, type LoweredCapture } from '../capture/lowering';
 import { parameterTypeText } from '../compile/probe';
-import { MAX_FIELDS } from '../compile/probeLibrary';
+import { askLayout } from '../compile/layouts';
 import { Questionnaire, type Answers } from '../compile/questions';
 import type { Limits } from '../gpu/gpu';
 import { lowerReference, toleranceNamed, type Argument, type LoweredReference } from '../reference/lowering';
@@ -245,7 +245,7 @@ export class Lowering {
           const value = (i < statement.args.length ? evaluator : evaluator.withoutVariables()).evaluate(node);
           // The layout is requested together with the entry, which saves a compile.
           if (value.kind === 'list')
-            questionnaire.note({ kind: 'layout', text: typeText(i), span: value.span });
+            questionnaire.note({ kind: 'layout', text: typeText(i), names: value.names, span: value.span });
           return evaluator.resolve(value);
         }),
     );
@@ -313,11 +313,7 @@ export class Lowering {
   }
 
   private layoutNamed(nameOf: (type: Parameters<LayoutOf>[0]) => string = (type) => type.name): LayoutOf {
-    return (type, span, fieldCount = 0) => {
-      if (fieldCount > MAX_FIELDS)
-        throw new AnnotationError(`A struct may have ${MAX_FIELDS} fields at most.`, span);
-      return this.questionnaire.ask({ kind: 'layout', text: nameOf(type), fieldCount, span });
-    };
+    return (type, span, wanted) => askLayout(this.questionnaire, { ...wanted, text: nameOf(type), span });
   }
 
   private globals(evaluator: Evaluator): Global[] {

@@ -1,3 +1,4 @@
+import type { Question } from '../compile/questions';
 import { integerRange, isFloat, writeScalar } from '../compile/scalars';
 import type { Type } from '../compile/types';
 import type { Span } from '../source/tokens';
@@ -20,8 +21,8 @@ export interface PackedValue {
   readonly uses: readonly PointerUse[];
 }
 
-/** Asks the compiler for a struct's fields. `fieldCount` is for a struct that it cannot count. */
-export type LayoutOf = (type: Type, span: Span, fieldCount?: number) => Type;
+/** Asks the compiler for a struct's fields. */
+export type LayoutOf = (type: Type, span: Span, wanted?: Pick<Question, 'fieldCount' | 'names'>) => Type;
 
 export const MAX_VALUE_BYTES = 1 << 20;
 
@@ -44,7 +45,17 @@ export function pack(value: Value, type: Type, label: string, layoutOf: LayoutOf
         item.span,
       );
 
-    if (item.kind === 'object') {
+    // An outer struct's default may lie here.
+    bytes.fill(0, at, at + itemType.sizeBytes);
+    if (item.kind === 'list' && item.names) {
+      const { names, items, span } = item;
+      const struct = itemType.kind === 'struct' ? layoutOf(itemType, span, { names }) : itemType;
+      if (struct.kind !== 'struct') throw mismatch('a value without named fields');
+      bytes.set(struct.defaultBytes ?? [], at);
+      mapAll(struct.fields, ({ type: fieldType, offsetBytes }, i) => {
+        store(items[i] ?? item, fieldType, at + offsetBytes, `${name}.${names[i] ?? ''}`);
+      });
+    } else if (item.kind === 'object') {
       if (item.typeName !== itemType.name) throw mismatch('a value of that type');
       bytes.set(item.bytes, at);
     } else if (itemType.kind === 'pointer') {
@@ -120,13 +131,13 @@ function membersOf(
   }
   let struct = type.kind === 'struct' && type.fields.length > 0 ? type : layoutOf(type, span);
   if (struct.kind === 'struct' && struct.fields.length === 0 && items.length > 0)
-    struct = layoutOf(type, span, items.length);
+    struct = layoutOf(type, span, { fieldCount: items.length });
   if (struct.kind !== 'struct') throw wrongCount(0);
   const { fields, defaultsToZero } = struct;
   // A field that is left out would have to take its default, which only the constructor knows.
   if (!defaultsToZero && (items.length < fields.length || items.length === 0)) {
     throw new AnnotationError(
-      `\`${type.name}\` has a constructor or default values, so give a value for every field.`,
+      `\`${type.name}\` has a constructor or default values, so give a value for every field, or name the fields.`,
       span,
     );
   }

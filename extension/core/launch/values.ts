@@ -29,7 +29,12 @@ export type Content =
   | ({ readonly kind: 'number'; readonly castTo?: Type } & Typed)
   | { readonly kind: 'boolean'; readonly value: boolean }
   | { readonly kind: 'dim3'; readonly sizes: Dim3 }
-  | { readonly kind: 'list'; readonly items: readonly Value[] }
+  /** `names` has the field of each item, if they are named. */
+  | {
+      readonly kind: 'list';
+      readonly items: readonly Value[];
+      readonly names?: readonly string[] | undefined;
+    }
   | { readonly kind: 'string'; readonly text: string }
   | { readonly kind: 'null' }
   /** A constant of class type, as the compiler laid it out. */
@@ -51,8 +56,10 @@ export function describeValue(value: Content): string {
       return String(value.value);
     case 'dim3':
       return `dim3(${value.sizes.join(', ')})`;
-    case 'list':
-      return `{${value.items.map(describeValue).join(', ')}}`;
+    case 'list': {
+      const { items, names } = value;
+      return `{${items.map((item, i) => (names ? `.${names[i] ?? ''} = ` : '') + describeValue(item)).join(', ')}}`;
+    }
     case 'string':
       return JSON.stringify(value.text);
     case 'null':
