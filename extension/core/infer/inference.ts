@@ -8,6 +8,7 @@ import { draftOf } from './drafting';
 import { Choices, Retry } from './host/choices';
 import { EnoughLaunches, HostInterpreter } from './host/interpreter';
 import type { Goal, Site } from './host/site';
+import { explicitArgumentsOf } from './instantiation';
 import { callFunction } from './machine/calls';
 import { Exit, OutOfSteps } from './machine/machine';
 import { literal, type Term } from './machine/terms';
@@ -41,9 +42,18 @@ export interface NotInferred extends Instance {
   readonly reason: string;
 }
 
-/** Chooses arguments for a template: `float` for each type, and an open value for each number. */
-function openTemplate(host: HostInterpreter, { syntax }: Entity): { args: Value[]; assumptions: string[] } {
-  const all = templateParametersOf(syntax);
+/**
+ * Chooses arguments for a template: those of an explicit instantiation, or else `float` for each type and an
+ * open value for each number.
+ */
+function openTemplate(host: HostInterpreter, entity: Entity): { args: Value[]; assumptions: string[] } {
+  const explicit = explicitArgumentsOf(host, entity);
+  if (explicit)
+    return {
+      args: explicit,
+      assumptions: [`\`${entity.name}\` is taken as the source first instantiates it.`],
+    };
+  const all = templateParametersOf(entity.syntax);
   const parameters = all.slice(
     0,
     all.findLastIndex(({ fallback, node }) => !fallback && !node.type.startsWith('variadic')) + 1,

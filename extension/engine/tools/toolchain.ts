@@ -109,6 +109,22 @@ function prefixesOfPython(pythonPath: string, environment: Environment): string[
   return isFile(python) ? [python, realPathOf(python)].map((path) => dirname(dirname(path))) : [python];
 }
 
+/** The folders of headers that Python and its packages bring, for the interpreter that would be chosen. */
+export function packageIncludeFolders({ pythonPath, folder }: Search, environment: Environment): string[] {
+  const { VIRTUAL_ENV, CONDA_PREFIX } = environment;
+  const environments = [VIRTUAL_ENV, folder && join(folder, '.venv'), CONDA_PREFIX];
+  const pythons = environments.flatMap((prefix) => (prefix ? join(prefix, 'bin/python') : [])).filter(isFile);
+  const prefixes = prefixesOfPython(pythonPath ? pythonPath : (pythons[0] ?? 'python3'), environment);
+  return [
+    ...prefixes.flatMap(packageFolders).flatMap((packages) => matching(packages, /^\w+$/)),
+    // conda puts its packages' headers into the environment's own folder.
+    ...prefixes.filter((prefix) => existsSync(join(prefix, 'conda-meta'))),
+  ]
+    .flatMap((root) => pathsIn([root], ['include', 'include/torch/csrc/api/include']))
+    .concat(prefixes.flatMap((prefix) => matching(join(prefix, 'include'), /^python3\.\d+t?$/)))
+    .filter((path) => existsSync(path));
+}
+
 /** Lists the installations in the order of docs/setup.md. With a toolkit path, it lists only that. */
 export function installations(
   { toolkitPath, pythonPath = '', folder, beside }: Search,

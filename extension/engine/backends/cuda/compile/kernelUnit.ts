@@ -1,12 +1,13 @@
 import { readAnswers } from '../../../../core/compile/answers';
 import { toAnnotationError, toDiagnostics } from '../../../../core/compile/diagnostics';
 import { readMessages, type CompilerMessage } from '../../../../core/compile/log';
-import { insertProbe } from '../../../../core/compile/probe';
+import { insertProbe, PROBE_NAMESPACE } from '../../../../core/compile/probe';
 import { keyOf, Questionnaire, type Answers, type Question } from '../../../../core/compile/questions';
 import type { AnnotationError } from '../../../../core/expression/errors';
 import { Failure } from '../../../../core/result/failure';
 import type { CompilerRecord, Dependency, Diagnostic, Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
+import type { File } from '../../../../core/source/preprocessor';
 import type { Token } from '../../../../core/source/tokens';
 import { codeDependency } from '../../../store/dependencies';
 import { remember } from '../../../system/remembering';
@@ -20,6 +21,9 @@ import { tidyPath } from './sourceTree';
 import type { TranslationUnit } from './translationUnit';
 import type { TranslationUnits } from './translationUnits';
 import { failsInProbe, tryCompiler } from './trial';
+
+/** A result follows only the nearest of a package's headers. The cache of binaries follows them all. */
+const MAX_PACKAGE_HEADERS = 50;
 
 export type Binary = NonNullable<Compiled['binary']> & { readonly log: string };
 
@@ -76,11 +80,17 @@ export class KernelUnit {
     return [[this.file, this.source.text], [file.path, file.text], ...headers];
   }
 
-  /** The files that the kernel's file does not name: headers that a macro names, and its includer. */
+  /** The files that the kernel's file does not name: headers that a macro names or a package brings, and its includer. */
   get dependencies(): Dependency[] {
-    const { file, computedHeaders } = this.translationUnit;
+    const { file, computedHeaders, tree } = this.translationUnit;
+    const { headers: own } = this.translationUnits.of(file).tree;
+    const packaged = [...tree.headers].filter(([path]) => !own.has(path)).slice(0, MAX_PACKAGE_HEADERS);
     const includer = file.path === this.file ? [] : this.translationUnits.filesOf(file.path);
-    return [...Array.from(computedHeaders, ([path, text]) => ({ path, text })), ...includer]
+    return [
+      ...Array.from(computedHeaders, ([path, text]) => ({ path, text })),
+      ...includer,
+      ...packaged.map(([path, { text }]) => ({ path, text })),
+    ]
       .filter(({ path }) => path !== this.file)
       .map(({ path, text }) => remember(this.digested, path, () => codeDependency(path, text)));
   }
@@ -159,6 +169,32 @@ export class KernelUnit {
     return this.translationUnit.expandFor(this.context.arch, macros)?.tokens;
   }
 
+  /** The other translation units that may supply what the kernel's own lacks, likeliest first. */
+  private *alternativesTo(failed: TranslationUnit): Generator<TranslationUnit> {
+    const { translationUnits } = this;
+    yield* translationUnits.withPackages(failed);
+    const [includer] = failed.file.path === this.file ? translationUnits.including(this.file) : [];
+    if (includer) yield* [includer, ...translationUnits.withPackages(includer)];
+  }
+
+  /** It keeps the translation unit that did best, for later compiles. */
+  private async compileAnywhere(probed: File, macros: ReadonlyMap<string, string>): Promise<Sliced> {
+    const first = this.translationUnit;
+    let best = await compileSliced(first, probed, macros, this.context);
+    for (const other of best.binary ? [] : this.alternativesTo(first)) {
+      const again = await compileSliced(other, probed, macros, this.context);
+      // An includer's macros may leave the kernel out.
+      const hasKernel = again.binary?.ptx.includes(PROBE_NAMESPACE) ?? false;
+      const knowsMoreNames =
+        !again.binary &&
+        /is undefined|namespace name/.test(best.log) &&
+        readMessages(again.log).length < readMessages(best.log).length;
+      if (hasKernel || knowsMoreNames) [this.translationUnit, best] = [other, again];
+      if (hasKernel) break;
+    }
+    return best;
+  }
+
   private async compileWith(
     questions: readonly Question[],
     macros: ReadonlyMap<string, string>,
@@ -168,26 +204,7 @@ export class KernelUnit {
       path: this.file,
       text: insertProbe(this.source.text, this.file, this.kernel, questions, macros),
     };
-    const compileIn = (translationUnit: TranslationUnit): Promise<Sliced> =>
-      compileSliced(translationUnit, probed, macros, this.context);
-    const alone = this.translationUnit;
-    let compiled = await compileIn(alone);
-    // A header may rely on what its includer declares before it.
-    if (
-      !compiled.binary &&
-      alone.file.path === this.file &&
-      /is undefined|namespace name/.test(compiled.log)
-    ) {
-      const [includer] = this.translationUnits.including(this.file);
-      const again = includer && (await compileIn(includer));
-      if (
-        includer &&
-        again &&
-        (again.binary ?? readMessages(again.log).length < readMessages(compiled.log).length)
-      )
-        [this.translationUnit, compiled] = [includer, again];
-    }
-
+    const compiled = await this.compileAnywhere(probed, macros);
     const { flags } = this.translationUnit;
     const messages = readMessages(compiled.log);
     const defines = [...flags.defines, ...[...macros].map(([name, value]) => `${name}=${value}`)].map(

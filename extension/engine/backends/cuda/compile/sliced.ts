@@ -1,5 +1,5 @@
 import { readMessages } from '../../../../core/compile/log';
-import { PROBE_NAMESPACE } from '../../../../core/compile/probe';
+import { isProbeFile, PROBE_NAMESPACE } from '../../../../core/compile/probe';
 import type { Slice } from '../../../../core/slice/slice';
 import type { File } from '../../../../core/source/preprocessor';
 import type { Compiled } from './compiler';
@@ -12,7 +12,7 @@ export interface Sliced extends Compiled {
   readonly unclosed?: Slice['unclosed'];
 }
 
-/** Compiles the slice that the probe needs. If slicing may have caused an error, it compiles everything. */
+/** Compiles the slice that the probe needs. If that fails, it tries the whole translation unit. */
 export async function compileSliced(
   translationUnit: TranslationUnit,
   probed: File,
@@ -34,13 +34,16 @@ export async function compileSliced(
     slice.nvrtc === undefined ? preferringNvcc : drivers,
     signal,
   );
-  const isDoubtful =
-    !compiled.binary &&
-    readMessages(compiled.log).some(({ severity, text }) => severity === 'error' && slice.mayCause(text));
-  const again = isDoubtful ? await compileWhole() : undefined;
-  return {
-    ...(again && !/No such file|cannot open source/.test(again.log) ? again : compiled),
-    missing,
-    unclosed: slice.unclosed,
-  };
+  const errors = compiled.binary
+    ? []
+    : readMessages(compiled.log).filter(({ severity }) => severity === 'error');
+  const mayBeSlicing = errors.some(({ text }) => slice.mayCause(text));
+  const isInCode = errors.some(({ place }) => place && !isProbeFile(place.file));
+  // A syntax error stays in the whole file, unless a header that the slice left out defines a macro for it.
+  const isTypo = errors[0]?.text.startsWith('expected ') === true && slice.unread.every(isSystemHeader);
+  const again = mayBeSlicing || (isInCode && !isTypo) ? await compileWhole() : undefined;
+  // The whole file's errors may lie in host code, which the kernel does not need.
+  const isBetter =
+    again?.binary ?? (mayBeSlicing && !/No such file|cannot open source/.test(again?.log ?? ''));
+  return { ...(again && isBetter ? again : compiled), missing, unclosed: slice.unclosed };
 }

@@ -97,9 +97,12 @@ export class TranslationUnit {
     return { text: `${this.preamble}${preamble}${lineDirective(1, this.file.path)}${text}\n`, tree };
   }
 
-  /** Preprocesses it as the host compiler would. This and the next two give undefined for endless macros. */
-  expand(): Expansion | undefined {
-    return unlessEndless(() => preprocess(this.file, this.opener(this.tree), undefined, this.preamble));
+  /**
+   * Preprocesses it as the host compiler would, or with `arch` as the device compiler would. This and the next
+   * two give undefined for endless macros.
+   */
+  expand(arch?: string): Expansion | undefined {
+    return unlessEndless(() => preprocess(this.file, this.opener(this.tree), arch, this.preamble));
   }
 
   /** Preprocesses it as the device compiler would, with these macros redefined. */

@@ -13,6 +13,7 @@ import {
   rootOf,
   type Workspace,
 } from '../../../system/workspace';
+import { packageIncludeFolders } from '../../../tools/toolchain';
 import type { CudaSource } from '../source';
 import { buildFlagsOf } from './buildFlags';
 import { withOptionsFiles } from './buildSettings/commandLine';
@@ -48,6 +49,7 @@ function folderInEnvironment(header: string): string | undefined {
 /** The translation units of the project that a source belongs to. */
 export class TranslationUnits {
   private readonly workspace: Workspace;
+  private readonly extended = new Map<string, TranslationUnit[]>();
   private readonly known = new Map<string, TranslationUnit>();
 
   constructor(
@@ -62,6 +64,22 @@ export class TranslationUnits {
 
   of(file: File): TranslationUnit {
     return remember(this.known, file.path, () => new TranslationUnit(file, this.settingsOf(file.path)));
+  }
+
+  /**
+   * The same unit with the headers of the interpreter's packages, if it includes any. They are read only for a
+   * kernel that needs them, since PyTorch alone has thousands.
+   */
+  withPackages(plain: TranslationUnit): TranslationUnit[] {
+    const { file } = plain;
+    return remember(this.extended, file.path, () => {
+      const folders = packageIncludeFolders({ ...this.settings, folder: this.folder }, process.env);
+      const settings = this.settingsOf(file.path);
+      const findFolder = (name: string): string | undefined =>
+        settings.findFolder(name) ?? folders.find((folder) => isFile(join(folder, name)));
+      const unit = new TranslationUnit(file, { ...settings, findFolder });
+      return unit.flags.includePaths.length > plain.flags.includePaths.length ? [unit] : [];
+    }).filter((unit) => unit !== plain);
   }
 
   /** The file and the headers of a unit that `of` has given. */

@@ -48,11 +48,12 @@ function* gather(
   kernel: Kernel,
   translationUnits: TranslationUnits,
   parser: Parse,
+  arch?: string,
 ): Generator<undefined, { entity: Entity; modules: Module[] } | undefined> {
   const seen = new Set<string>();
   const load = (translationUnit: TranslationUnit): Module[] => {
     const { path } = translationUnit.file;
-    const expansion = seen.has(path) ? undefined : translationUnit.expand();
+    const expansion = seen.has(path) ? undefined : translationUnit.expand(arch);
     seen.add(path);
     return expansion ? [new Module(path, expansion, parser)] : [];
   };
@@ -105,7 +106,10 @@ export async function infer(
   const parser = await loadParser(platform);
   let files: File[] = [];
   const work = (function* (): Generator<undefined, Inferred | NotInferred> {
-    const found = yield* gather(source, kernel, translationUnits, parser);
+    // A kernel under `#if __CUDA_ARCH__` exists only for the device compiler.
+    const found =
+      (yield* gather(source, kernel, translationUnits, parser)) ??
+      (yield* gather(source, kernel, translationUnits, parser, context.target.arch));
     files =
       found?.modules.flatMap(({ path }) => (path === source.file ? [] : translationUnits.filesOf(path))) ??
       [];

@@ -1,0 +1,87 @@
+// Kernels that nvcc compiles in their own build, but that cannot simply be cut out of their files.
+import { join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { standInBench } from '../support/standIn';
+
+const bench = standInBench({ arch: 'sm_90a' });
+afterAll(() => bench.dispose());
+
+const inspect = (name: string, text: string, settings = {}) =>
+  bench.run(bench.write(name, text), { inspectOnly: true, settings });
+
+test("a kernel under the target's __CUDA_ARCH__ gets its launch", async () => {
+  const guarded = (arch: number) => `#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= ${arch}
+__global__ void mark(float* x) { x[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
+#endif
+void go(float* x) { mark<<<64, 256>>>(x); }
+`;
+  const { launch, message } = await inspect('guard/hopper.cu', guarded(900));
+  expect(launch?.grid, message).toEqual([64, 1, 1]);
+  expect((await inspect('guard/later.cu', guarded(1000))).message).toContain('preprocessor leaves');
+});
+
+const PACK = `#include <cuda_fp16.h>
+constexpr int FAST = 2;
+template <typename T, int MODE>
+__global__ void pack(const T* in, T* out, int n) {
+  static_assert(sizeof(T) == 2 && MODE < 3, "16-bit types, modes 0 to 2");
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = in[i];
+}
+`;
+
+test.each([
+  ['the kernel', 'template __global__ void pack<half, 1>(const half*, half*, int);', /^pack<(__)?half, 1>$/],
+  [
+    'the kernel, by a macro',
+    '#define MAKE(T) template __global__ void pack<T, FAST>(const T*, T*, int);\nMAKE(short)',
+    /^pack<short, 2>$/,
+  ],
+  [
+    'its wrapper',
+    `template <class T> void run(const T* in, T* out, int n) { pack<T, 0><<<(n + 255) / 256, 256>>>(in, out, n); }
+template void run<half>(const half*, half*, int);`,
+    /^pack<(__)?half, 0>$/,
+  ],
+])('a template takes its instance from an explicit instantiation of %s', async (name, code, instance) => {
+  const { launch, resources, message } = await inspect(`${name}/pack.cu`, PACK + code);
+  expect(resources, message).toBeDefined();
+  expect(launch?.instance).toMatch(instance);
+});
+
+test('a file that only compiles inside its includer is compiled there', async () => {
+  bench.write('body/binding.cu', '#include <cstdint>\n#define uint64_t own_uint64_t\n#include "body.cu"\n');
+  const { resources, message } = await inspect(
+    'body/body.cu',
+    `#include <cstdint>
+#include <cmath>
+typedef unsigned long long uint64_t;
+__global__ void stamp(uint64_t* x) { x[blockIdx.x * blockDim.x + threadIdx.x] = std::sqrt(4.f); }
+`,
+  );
+  expect(resources, message).toBeDefined();
+});
+
+const twice = (header: string, type: string, factor = '2.f') => `#include <${header}>
+// @bench twice<${type}><<<4, 256>>>(zeros(1024))
+template <typename T>
+__global__ void twice(T* x) { x[threadIdx.x] = T(${factor} * float(x[threadIdx.x])); }
+`;
+
+test("a package's headers are found through the interpreter and followed, and the kernel's own error is still shown", async () => {
+  const header = 'package/.venv/lib/python3.12/site-packages/numbers/include/numbers/real.h';
+  const settings = { pythonPath: bench.write('package/.venv/bin/python', '') };
+  const run = (factor?: string) =>
+    inspect('package/twice.cu', twice('numbers/real.h', 'real', factor), settings);
+  bench.write(header, 'using real = double;\n');
+  expect((await run()).launch?.arguments[0]?.sizeBytes).toBe(8192);
+  bench.write(header, 'using real = float;\n');
+  const { launch, dependencies } = await run();
+  expect([launch?.arguments[0]?.sizeBytes, dependencies]).toMatchObject([
+    4096,
+    [{ file: join(bench.folder, header) }],
+  ]);
+  expect((await run('mistyped')).diagnostics).toMatchObject([
+    { file: join(bench.folder, 'package/twice.cu'), line: 4, message: expect.stringContaining('mistyped') },
+  ]);
+});
