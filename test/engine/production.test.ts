@@ -85,3 +85,19 @@ test("a package's headers are found through the interpreter and followed, and th
     { file: join(bench.folder, 'package/twice.cu'), line: 4, message: expect.stringContaining('mistyped') },
   ]);
 });
+
+test('a using-declaration goes with the host operator that it names, so broken host code does not matter', async () => {
+  const { resources, message } = await inspect(
+    'operators/k.cu',
+    `namespace inner {
+struct Real { float value; };
+__device__ Real operator+(Real a, Real b) { return {a.value + b.value}; }
+inline Stream& operator<<(Stream& out, Real a) { return out << a.value; }
+}
+namespace outer { using inner::Real; using inner::operator+; using inner::operator<<; }
+// @bench k<<<1, 1>>>(zeros(1))
+__global__ void k(outer::Real* x) { *x = outer::operator+(*x, *x); }
+`,
+  );
+  expect(resources, message).toBeDefined();
+});

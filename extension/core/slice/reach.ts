@@ -52,6 +52,17 @@ function trimMembers(declaration: PlacedDeclaration, replaced: Map<Placed, strin
   }
 }
 
+/** Whether a declaration such as `using a::operator<<;` names this other declaration of an operator. */
+function isNamedBy(using: PlacedDeclaration, other: PlacedDeclaration): boolean {
+  const read = ({ tokens }: PlacedDeclaration): { owner: string; symbol: string | undefined } => {
+    const at = tokens.findIndex(({ text }) => text === 'operator');
+    const following = tokens.slice(at + 1, at + 5).map(({ text }) => text);
+    return { owner: tokens[at - 2]?.text ?? '', symbol: /^[^(;]*/.exec(following.join(''))?.[0] };
+  };
+  const { owner, symbol } = read(using);
+  return other.kind === 'function' && other.namespaces.includes(owner) && read(other).symbol === symbol;
+}
+
 /**
  * Follows names from the roots, so that every overload and specialization comes along.
  * `hasNamespace` says whether a library will supply a namespace that the program does not declare.
@@ -108,10 +119,17 @@ export function findReach(
     !byName
       .get(name)
       ?.some(({ kind, tokens: own }) => kind === 'type' && own.some(({ text }) => text === '{'));
+  // `using a::operator<<;` is an error once every such operator of `a` has been removed.
+  const hasTarget = (using: PlacedDeclaration): boolean => {
+    if (!using.specifiers.has('using')) return true;
+    const targets = (byName.get('operator') ?? []).filter((other) => isNamedBy(using, other));
+    return targets.length === 0 || targets.some((target) => kept.has(target));
+  };
   for (let before = -1; kept.size > before;) {
     before = kept.size;
     for (const operator of operators)
-      if (namesIn(operator.tokens.slice(0, operator.bodyAt)).every(isKnown)) keep(operator);
+      if (namesIn(operator.tokens.slice(0, operator.bodyAt)).every(isKnown) && hasTarget(operator))
+        keep(operator);
     follow();
   }
   // Assertions about the kernel's constants are kept, so that they check a redefinition of those constants.
