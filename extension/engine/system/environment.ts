@@ -30,3 +30,21 @@ export function unwritableHome(path: string, error: unknown): Failure {
   const cause = `${path} cannot be written: ${reasonOf(error)}.`;
   return new Failure('machine', cause, 'Set KERNEL_LENS_HOME to a writable folder.');
 }
+
+/** Takes the setting's interpreter, or else the active environment's, `.venv`, or the first on PATH. */
+export function chosenPython(
+  pythonPath: string,
+  folder: string,
+  environment: Environment,
+): string | undefined {
+  const inside = (prefix: string | undefined): string[] => (prefix ? [join(prefix, 'bin/python')] : []);
+  const candidates = pythonPath
+    ? pythonPath.includes('/')
+      ? [pythonPath, ...inside(pythonPath)]
+      : findOnPath(pythonPath, environment)
+    : [
+        ...[environment.VIRTUAL_ENV, join(folder, '.venv'), environment.CONDA_PREFIX].flatMap(inside),
+        ...['python3', 'python'].flatMap((name) => findOnPath(name, environment)),
+      ];
+  return candidates.find(isFile);
+}

@@ -4,7 +4,7 @@ import { basename, delimiter, dirname, join } from 'node:path';
 import type { CudaLibrary } from '../../core/reference/hostCall';
 import { Failure } from '../../core/result/failure';
 import type { Settings } from '../../core/settings';
-import { findOnPath, type Environment } from '../system/environment';
+import { chosenPython, findOnPath, type Environment } from '../system/environment';
 import { entriesOf, isFile, realPathOf } from '../system/files';
 
 /** Where CUDA is looked for, beside what the environment says. */
@@ -110,11 +110,13 @@ function prefixesOfPython(pythonPath: string, environment: Environment): string[
 }
 
 /** The folders of headers that Python and its packages bring, for the interpreter that would be chosen. */
-export function packageIncludeFolders({ pythonPath, folder }: Search, environment: Environment): string[] {
-  const { VIRTUAL_ENV, CONDA_PREFIX } = environment;
-  const environments = [VIRTUAL_ENV, folder && join(folder, '.venv'), CONDA_PREFIX];
-  const pythons = environments.flatMap((prefix) => (prefix ? join(prefix, 'bin/python') : [])).filter(isFile);
-  const prefixes = prefixesOfPython(pythonPath ? pythonPath : (pythons[0] ?? 'python3'), environment);
+export function packageIncludeFolders(
+  pythonPath: string,
+  folder: string,
+  environment: Environment,
+): string[] {
+  const python = chosenPython(pythonPath, folder, environment);
+  const prefixes = python === undefined ? [] : prefixesOfPython(python, environment);
   return [
     ...prefixes.flatMap(packageFolders).flatMap((packages) => matching(packages, /^\w+$/)),
     // conda puts its packages' headers into the environment's own folder.

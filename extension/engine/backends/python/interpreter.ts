@@ -3,7 +3,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { Failure } from '../../../core/result/failure';
 import type { Settings } from '../../../core/settings';
 import type { ServerCommand } from '../../system/child';
-import { findOnPath, type Environment } from '../../system/environment';
+import { chosenPython, type Environment } from '../../system/environment';
 import { isFile } from '../../system/files';
 import { runnerFolder, type Platform } from '../../system/platform';
 import { runTool } from '../../system/processes';
@@ -11,22 +11,13 @@ import { runTool } from '../../system/processes';
 export const CHOOSE_PYTHON =
   'Choose one with --python, the setting kernelLens.pythonPath, or the Python extension.';
 
-/** Takes the setting's interpreter, or else the active environment's, `.venv`, or the first on PATH. */
+/** It throws if there is no interpreter. */
 export function findPython(
   { pythonPath }: Pick<Settings, 'pythonPath'>,
   folder: string,
   environment: Environment,
 ): string {
-  const inside = (prefix: string | undefined): string[] => (prefix ? [join(prefix, 'bin/python')] : []);
-  const candidates = pythonPath
-    ? pythonPath.includes('/')
-      ? [pythonPath, ...inside(pythonPath)]
-      : findOnPath(pythonPath, environment)
-    : [
-        ...[environment.VIRTUAL_ENV, join(folder, '.venv'), environment.CONDA_PREFIX].flatMap(inside),
-        ...['python3', 'python'].flatMap((name) => findOnPath(name, environment)),
-      ];
-  const found = candidates.find(isFile);
+  const found = chosenPython(pythonPath, folder, environment);
   if (found !== undefined) return found;
   const cause = pythonPath
     ? `There is no Python interpreter at ${pythonPath}.`

@@ -73,7 +73,7 @@ export class TranslationUnits {
   withPackages(plain: TranslationUnit): TranslationUnit[] {
     const { file } = plain;
     return remember(this.extended, file.path, () => {
-      const folders = packageIncludeFolders({ ...this.settings, folder: this.folder }, process.env);
+      const folders = packageIncludeFolders(this.settings.pythonPath, this.folder, process.env);
       const settings = this.settingsOf(file.path);
       const findFolder = (name: string): string | undefined =>
         settings.findFolder(name) ?? folders.find((folder) => isFile(join(folder, name)));
