@@ -7,14 +7,16 @@ import type { Type } from '../compile/types';
 import type { Case } from '../launch/annotation';
 import { AnnotationError, mapAll } from '../expression/errors';
 import type { Evaluator } from '../launch/evaluator';
+import type { FillContext } from '../launch/fills';
 import type { Lanes } from '../launch/plan';
-import { partsOf, toleranceNamed } from '../reference/lowering';
+import { partsOf, toleranceNamed, type LoweredReference } from '../reference/lowering';
 import type { Given } from '../reference/tolerance';
 import { readOutputNames } from '../reference/syntax';
 import type { Kernel } from '../source/kernels';
 import type { Span } from '../source/tokens';
 import type { Capture } from './capture';
 import { BYTE, typeMemory, type TypedMemory } from './memory';
+import { lowerReplayReference, type CapturedValue } from './reference';
 import { requireSameDeclaration, requireSameTypes } from './signature';
 
 export interface CaptureContext {
@@ -33,16 +35,20 @@ export interface LoweredCapture extends TypedMemory {
   /** For each allocation, the parts to compare. Empty for an allocation that `output` leaves out. */
   readonly parts: readonly (Lanes & { name: string })[][];
   readonly tolerance: Given;
+  readonly reference: LoweredReference | undefined;
+  /** What the reference may name. The kernel's parameters come first. */
+  readonly values: readonly CapturedValue[];
 }
 
 export function lowerCapture(
   { capture, code, asksTypes }: CaptureContext,
   call: { kernel: Kernel; templateArguments: string; span: Span },
-  { target, evaluator, questionnaire }: { target: Case; evaluator: Evaluator; questionnaire: Questionnaire },
+  lowering: { target: Case; evaluator: Evaluator; questionnaire: Questionnaire; context: FillContext },
 ): LoweredCapture {
+  const { target, evaluator, questionnaire } = lowering;
   const { kernel, templateArguments, span } = call;
   for (const { name, nameSpan } of target.definitions.values()) {
-    if (name === 'reference' || name.startsWith('global.'))
+    if (name.startsWith('global.'))
       throw new AnnotationError(
         `\`${name}\` cannot go with \`captured\`, which has its own inputs and result.`,
         nameSpan,
@@ -91,5 +97,6 @@ export function lowerCapture(
     return partsOf(element, 0, name, span, (struct) => (isWritten ? layoutOf(struct) : struct));
   });
   const tolerance = { atol: toleranceNamed('atol', evaluator), rtol: toleranceNamed('rtol', evaluator) };
-  return { ...memory, capture, symbol: entry.symbol, parts, tolerance };
+  const compared = lowerReplayReference(parameters, memory, capture.launch, lowering);
+  return { ...memory, ...compared, capture, symbol: entry.symbol, parts, tolerance };
 }

@@ -145,10 +145,11 @@ export class Lowering {
       ? this.templateArguments(evaluator)
       : templateArgumentsOf(context.capture.launch);
     const call = { kernel, templateArguments, span: statement };
-    const captured = lowerCapture(context, call, { target, evaluator, questionnaire });
+    const fills = { layoutOf: this.layoutNamed(), openData: this.openData };
+    const captured = lowerCapture(context, call, { target, evaluator, questionnaire, context: fills });
     const { symbol, arguments: args } = captured;
     const memory = { parameters: [], allocations: [], sources: [] };
-    return { ...memory, symbol, templateArguments, args, reference: undefined, captured };
+    return { ...memory, symbol, templateArguments, args, reference: captured.reference, captured };
   }
 
   private writtenArguments(evaluator: Evaluator): Passed {

@@ -100,7 +100,9 @@ export function ratioText({ speedup, verdict }: Reference): string | undefined {
 
 /** Whether the result's output is compared with what the captured launch wrote. */
 const isReplay = ({ capture, launch, reference }: Result): boolean =>
-  capture !== undefined || (launch?.origin === 'captured' && !reference);
+  reference
+    ? capture !== undefined && reference.problem !== undefined
+    : capture !== undefined || launch?.origin === 'captured';
 
 function differenceText({ compared = [] }: Output, other: string): string {
   const count = compared.reduce((sum, { mismatchCount }) => sum + mismatchCount, 0);
@@ -116,7 +118,10 @@ function referenceSentences(result: Result): string[] {
   if (output.verdict === 'pending') return ['Its output is being checked.'];
   if (isReplay(result) && output.verdict !== 'unchecked')
     return output.verdict === 'match'
-      ? ['Its output matches the captured result.']
+      ? [
+          'Its output matches the captured result.',
+          ...(reference ? [`The reference ${reference.name} did not run.`] : []),
+        ]
       : [
           `Its output is wrong: it ${differenceText(output, 'the captured result')}.`,
           'If that is meant, capture it again.',
@@ -138,7 +143,7 @@ function referenceBriefs(result: Result): string[] {
   const { reference, output, capture } = result;
   if (output.verdict === 'pending') return ['checking the output…'];
   if (isReplay(result) && output.verdict === 'match') return ['matches the capture'];
-  if (capture) return ['output unchecked'];
+  if (capture && !reference) return ['output unchecked'];
   if (!reference) return [];
   if (reference.problem) return ['reference failed'];
   const ratio = ratioText(reference);

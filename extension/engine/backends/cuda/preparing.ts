@@ -12,6 +12,7 @@ import { mergeReports, type Preparation, type PrepareRequest, type Report } from
 import type { CudaBenchmark, KernelCase } from './benchmark';
 import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
 import { CudaBuildContext } from './buildContext';
+import { buildReplayReference } from './capture/reference';
 import type { KernelUnit, OnCompiled } from './compile/kernelUnit';
 import { withCudaLaunch } from './launch/finding';
 import { preparedLaunch, type CompiledLaunch } from './prepared';
@@ -140,7 +141,11 @@ export async function prepareCuda(given: CudaBenchmark, request: PrepareRequest)
     const wanted = launch?.build.lowered.reference;
     if (launch && wanted) {
       request.onProgress?.('Compiling the reference', 'compiling');
-      launch = { ...launch, reference: await buildReference(wanted, launch) };
+      const { captured } = launch.build.lowered;
+      const built = captured
+        ? buildReplayReference(wanted, captured, launch)
+        : buildReference(wanted, launch);
+      launch = { ...launch, reference: await built };
       note(draft, { reference: { name: wanted.name, call: launch.reference?.call } });
     }
     return launch ? preparedLaunch(preparationOf(draft), launch) : preparationOf(draft);

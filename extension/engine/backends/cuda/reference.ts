@@ -51,7 +51,10 @@ export async function buildReference(
   return { plan: { ...plan, outputs }, call, mayUseDefaultStream, peaks };
 }
 
-async function buildCall({ call, memory }: ReferenceOf<'host'>, launched: CompiledLaunch): Promise<Built> {
+export async function buildCall(
+  { call, memory }: ReferenceOf<'host'>,
+  launched: CompiledLaunch,
+): Promise<Built> {
   const { benchmark, build, context } = launched;
   const unit = context.unitOf(benchmark.source, benchmark.kernel);
   return {
@@ -106,9 +109,11 @@ async function buildKernel(
   };
 }
 
-/** Finds the reference kernel, and gives it a launch with the benchmark's variables. */
-function findKernel(name: string, code: ReferenceOf<'kernel'>, launched: CompiledLaunch): LaunchRequest {
-  const { benchmark, build, context } = launched;
+export function referenceKernelNamed(
+  name: string,
+  code: ReferenceOf<'kernel'>,
+  { benchmark, context }: CompiledLaunch,
+): Pick<LaunchRequest, 'source' | 'kernel'> {
   const file =
     code.file === undefined ? benchmark.source.file : resolve(dirname(benchmark.source.file), code.file);
   const source = context.sourceAt(file, benchmark.source);
@@ -127,7 +132,13 @@ function findKernel(name: string, code: ReferenceOf<'kernel'>, launched: Compile
         : 'Check the name. Write a kernel of another file as `"file.cu"::name`.',
     );
   }
+  return { source, kernel };
+}
 
+/** Finds the reference kernel, and gives it a launch with the benchmark's variables. */
+function findKernel(name: string, code: ReferenceOf<'kernel'>, launched: CompiledLaunch): LaunchRequest {
+  const { benchmark, build, context } = launched;
+  const { source, kernel } = referenceKernelNamed(name, code, launched);
   const isSameFile = source === benchmark.source;
   const unit = context.unitOf(source, kernel);
   // A kernel in another file gets only the macros and module variables that its code mentions.

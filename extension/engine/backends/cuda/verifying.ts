@@ -54,7 +54,7 @@ export async function verifyLaunch(
     peaks: [...arithmetic, ...(lowered.peak === 'tf32' ? ['tf32'] : []), ...(reference?.peaks ?? [])],
     given: lowered.tolerance,
   };
-  if (replay) return verifyReplay(child, replay.expectations, comparing);
+  if (replay && !reference) return verifyReplay(child, replay.expectations, comparing);
   if (!reference) return { output: { verdict: 'unchecked' }, warnings: [] };
   const evidence = { ...reference, allocations: plan.allocations, outcome };
   const refusal = whyNotComparable(evidence);
