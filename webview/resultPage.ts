@@ -17,6 +17,7 @@ import { send } from './messaging';
 import { captureSection, changesOf, inferenceSection } from './foundLaunch';
 import { historySection } from './historySection';
 import { errorSections, sourceLink, warningSection } from './notices';
+import { offersSection } from './offersSection';
 import { profileSection } from './profileSection';
 import { referenceContent } from './referenceSection';
 import { rooflineContent } from './rooflineSection';
@@ -35,9 +36,14 @@ function actions(result: Result, view: View): Content {
   const set = changesOf(result);
   const rerun = address && [
     (suggestion ?? result.inference ?? result.capture?.annotation) !== undefined &&
-      requestButton('Edit Launch', { kind: 'editLaunch' }, suggestion === undefined ? undefined : 'primary'),
+      requestButton(
+        'Edit Launch',
+        { kind: 'editLaunch' },
+        suggestion === undefined || result.offers ? undefined : 'primary',
+      ),
     (suggestion ?? result.inference ?? result.capture) !== undefined &&
       requestButton(result.capture ? 'Capture again' : 'Capture from Program', { kind: 'capture' }),
+    result.capture && requestButton('Choose Launch…', { kind: 'chooseLaunch' }),
     // Offer this after a capture that failed, or that took the wrong launch.
     (result.launch?.origin === 'captured' ||
       (problem &&
@@ -49,7 +55,7 @@ function actions(result: Result, view: View): Content {
     requestButton(
       'Run again',
       { kind: 'rerun', mode, tools: [], set },
-      suggestion === undefined ? 'primary' : undefined,
+      (suggestion ?? result.offers) === undefined ? 'primary' : undefined,
     ),
     timing &&
       mode && [
@@ -197,9 +203,14 @@ export function resultPage(result: Result, view: View): Content {
       !view.progress &&
       element('p', { class: 'stale-note' }, `Stale: ${whyStale(result)} since this result.`),
     element('p', { class: `headline ${tone}` }, prose(headline)),
+    offersSection(result, view),
     suggestion !== undefined &&
       result.inference?.annotation === undefined && [
-        element('p', { class: 'muted' }, 'Start from this, and correct the sizes:'),
+        element(
+          'p',
+          { class: 'muted' },
+          `${result.offers ? 'Or start' : 'Start'} from this, and correct the sizes:`,
+        ),
         element('pre', {}, suggestion),
       ],
     actions(result, view),

@@ -31,8 +31,17 @@ export function manageCaptures(paths: readonly string[], options: CapturesOption
   if (options.delete) for (const stored of chosen) store.delete(stored);
 
   const captures = chosen.map(({ capture, folder, sizeBytes }) => {
-    const { kernel, file, command, number, createdAt } = capture ?? {};
-    return { kernel, file, command: command && maskWords(command), number, createdAt, sizeBytes, folder };
+    const { kernel, file, command, main, number, createdAt } = capture ?? {};
+    return {
+      kernel,
+      file,
+      command: command && maskWords(command),
+      main,
+      number,
+      createdAt,
+      sizeBytes,
+      folder,
+    };
   });
   const rows = chosen.map(({ capture, folder, isNewer }) =>
     capture

@@ -5,7 +5,7 @@ import { wordResult } from '../core/result/wording';
 import { lineOf, ownerOf, remember, type Benchmark, type Source } from '../engine';
 import { readAgainst, revisionIn } from './against';
 import { BAD_INPUT, FINDING, INTERRUPTED, lowestOf, MACHINE_LACKS, statusOfResults } from './exitStatus';
-import { isCount, numberOf, percentOf, settingsOf } from './options';
+import { percentOf, settingsOf } from './options';
 import { print, printAside, showProgress } from './output';
 import {
   printDiagnostic,
@@ -65,37 +65,13 @@ export async function run(paths: readonly string[], options: Options, inspectOnl
   return runEach(benchmarks, options, inspectOnly, leftOut);
 }
 
-export async function capture(path: string, words: readonly string[], options: Options): Promise<number> {
-  const launch = numberOf('launch', options.launch, isCount, 'a whole number, counted from 1');
-  const args = Array.isArray(options.arg) ? options.arg.map(String) : [];
-  const benchmarks = selectBenchmarks(readSources([path]).sources, { ...options, origin: 'captured' }).map(
-    (benchmark) => {
-      const { capturesFrom } = benchmark.abilities();
-      if (!capturesFrom)
-        throw new Failure(
-          'input',
-          `${benchmark.kernel.name} is no kernel, so it has no launch to capture.`,
-          'Use `run`.',
-        );
-      if (args.length > 0 && (capturesFrom !== 'program' || words.length > 0))
-        throw new Failure(
-          'input',
-          "--arg is for a CUDA file's own main.",
-          'Give the whole command after --.',
-        );
-      return { ...benchmark, command: { words, args, folder: process.cwd(), launch } };
-    },
-  );
-  return runEach(benchmarks, options, false);
-}
-
 /** The kernels that have no result, though the paths ask for them. */
 interface LeftOut {
   readonly unreadable?: readonly Unreadable[];
   readonly vanished?: readonly Vanished[] | undefined;
 }
 
-async function runEach(
+export async function runEach(
   benchmarks: readonly Benchmark[],
   options: Options,
   inspectOnly: boolean,

@@ -3,8 +3,9 @@ import { Command, CommanderError, Option } from 'commander';
 import { version } from '../../package.json';
 import { writeDocument } from '../core/result/document';
 import { problemOf } from '../core/result/failure';
+import { capture } from './capture';
 import { manageCaptures } from './captures';
-import { capture, doctor, list, run, type Options } from './commands';
+import { doctor, list, run, type Options } from './commands';
 import { compare } from './compare';
 import { BAD_INPUT, lowestOf, MACHINE_LACKS, statusOfProblem } from './exitStatus';
 import { manageHistory } from './history';
@@ -95,9 +96,15 @@ function createProgram(report: (status: number) => void): Command {
       'run the file, or a command after --, until the kernel is launched, and keep and time that launch',
     )
       .requiredOption('--kernel <name>', 'the kernel', collect)
-      .option('--launch <number>', 'which of its launches, from 1', '1')
+      .option('--launch <number>', 'which of its launches, from 1, or "costliest"', '1')
+      .addOption(
+        new Option('--list', 'only list its launches, by instance, shape and time').conflicts('launch'),
+      )
+      .option('--duration <seconds>', 'with --list or "costliest": record this long at most (default: 120)')
+      .option('--main <file>', 'build and run the main of this source')
+      .addOption(new Option('--last-command', "run the workspace's last command").conflicts(['main', 'arg']))
       .option('--no-history', 'do not keep the result')
-      .option('--arg <word>', "pass this to the file's own main (repeatable)", collect),
+      .option('--arg <word>', 'pass this to the main (repeatable)', collect),
     'timing',
     'compiling',
     'capturing',

@@ -1,5 +1,6 @@
 import { relative } from 'node:path';
 import type { Table } from '../core/call/wording';
+import { wordOffer, type Offer, type ProgramOffer } from '../core/capture/offers';
 import { baselineName, baselineRows } from '../core/compare/baselineWording';
 import { lineText, profileReadings } from '../core/profile/wording';
 import { intervalText, quantileRows, type Row } from '../core/result/details';
@@ -88,6 +89,44 @@ function rowsOf({ code, site, rows = [], repeated = [] }: Section): Row[] {
   ];
 }
 
+/** A word as a shell takes it. */
+const shellWord = (word: string): string =>
+  /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** A path that begins with a dash, or a program's without a folder, would be taken for something else. */
+const pathWord = (path: string, isProgram = false): string =>
+  shortPath(path).replace(isProgram ? /^(?!\/)/ : /^(?=-)/, './');
+
+function offerWords(offer: ProgramOffer): string[] {
+  switch (offer.kind) {
+    case 'last-command':
+      return ['--last-command'];
+    case 'main':
+      return ['--main', pathWord(offer.file)];
+    case 'executable':
+      return ['--', pathWord(offer.file, true)];
+    case 'python':
+      return [
+        '--',
+        ...offer.command.map((word, i) => (word.startsWith('/') ? pathWord(word, i === 0) : word)),
+      ];
+  }
+}
+
+function offerLines(offer: Offer, { file, kernel }: Result): string[] {
+  const { action, reason, shown } = wordOffer(offer, shortPath);
+  const lines =
+    offer.kind === 'wrapper'
+      ? shown.split('\n')
+      : [
+          ['kernel-lens', 'capture', pathWord(file), '--kernel', kernel, ...offerWords(offer)]
+            .map(shellWord)
+            .join(' '),
+        ];
+  const title = offer.kind === 'last-command' ? `${action}, \`${shown}\`` : action;
+  return [`${title}. ${reason}`, ...lines.map((line) => `  ${line}`)];
+}
+
 /** `filter` picks among a call's kernels. */
 export function printResult(result: Result, filter = ''): string {
   const { timing, call, suggestion, inference } = result;
@@ -126,8 +165,12 @@ export function printResult(result: Result, filter = ''): string {
     ...(inference?.annotation ? [`Inferred${site}:`, ...inference.annotation.split('\n')] : []),
     ...(result.capture?.annotation ? ['Captured:', ...result.capture.annotation.split('\n')] : []),
     ...(inference?.assumptions ?? []).map((assumption) => `assumed: ${assumption}`),
+    ...(result.offers ?? []).flatMap((offer) => offerLines(offer, result)),
     ...(suggestion && !inference?.annotation
-      ? ['Start from this, and correct the sizes:', ...suggestion.split('\n')]
+      ? [
+          `${result.offers ? 'Or start' : 'Start'} from this, and correct the sizes:`,
+          ...suggestion.split('\n'),
+        ]
       : []),
   ];
   const blocks = [

@@ -1,20 +1,42 @@
 // Asks what to capture a kernel's launch from, and lets the user delete captures.
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
+import type { ProgramOffer } from '../core/capture/offers';
 import { captureText, commandText } from '../core/capture/wording';
 import type { Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
 import { hasMain } from '../core/source/entryPoint';
-import { Captures, type Benchmark, type CaptureCommand } from '../engine';
-import { findBenchmark, folderOf, plainLabel } from './documents';
-import { askForNumber, chooseProgram, lastCommand, SHELL } from './programs';
+import {
+  Captures,
+  lastCommandFor,
+  recallCommand,
+  type Benchmark,
+  type CaptureCommand,
+  type ProgramCommand,
+} from '../engine';
+import { settingsToRun } from './configuration';
+import { findBenchmark, folderOf, plainLabel, type OpenBenchmark } from './documents';
+import { askForLaunchNumber, chooseLaunch, chooseRecordedLaunch, type Recorder } from './launchChoices';
+import { chooseProgram, placeOf, programOffered, SHELL } from './programs';
+
+/** What to ask the user: as little as can be, only which launch, or the program too. */
+export type Asking = 'least' | 'launch' | 'all';
+
+/** A damaged record is treated as missing, because the next command replaces it. */
+function lastWordsOf(benchmark: Benchmark): readonly string[] {
+  try {
+    return recallCommand(benchmark, process.env)?.words ?? [];
+  } catch {
+    return [];
+  }
+}
 
 async function askForScriptCommand(
   benchmark: Benchmark,
   folder: string,
-): Promise<Omit<CaptureCommand, 'launch'> | undefined> {
+): Promise<ProgramCommand | undefined> {
   const { name } = benchmark.kernel;
-  const earlier = lastCommand(benchmark)?.words ?? [];
+  const earlier = lastWordsOf(benchmark);
   const typed = await vscode.window.showInputBox({
     title: `Capture a launch of ${name}`,
     value: earlier.length > 0 ? commandText(earlier) : '',
@@ -24,12 +46,33 @@ async function askForScriptCommand(
   return typed === undefined ? undefined : { words: typed.trim() === '' ? [] : [...SHELL, typed], folder };
 }
 
-/**
- * Gives undefined if the user cancels. Without `asksAll`, a program's last capture is repeated. If there is
- * none, the first launch is taken, from the file's own `main` or from the command that was last given.
- */
-export async function askForCommand(address: Address, asksAll: boolean): Promise<CaptureCommand | undefined> {
-  const { document, benchmark } = await findBenchmark(address);
+async function programsOffered({ document, benchmark }: OpenBenchmark): Promise<ProgramOffer[]> {
+  const conditions = { settings: await settingsToRun(document.uri), folder: folderOf(document.uri) };
+  const offers = (await benchmark.findOffers?.(conditions, process.env)) ?? [];
+  return offers.filter((offer) => offer.kind !== 'wrapper');
+}
+
+/** Unless it `asks`, it takes the file's own `main`, the last command, or the `main` that includes the file. */
+async function askForProgram(open: OpenBenchmark, asks: boolean): Promise<ProgramCommand | undefined> {
+  const { document, benchmark } = open;
+  const place = placeOf(document.uri);
+  if (!asks && (hasMain(benchmark.source.text) || lastCommandFor(place, process.env)))
+    return { words: [], folder: place.folder };
+  const offers = programsOffered(open);
+  const [likeliest] = asks ? [] : await offers;
+  return likeliest?.kind === 'main'
+    ? programOffered(likeliest, place)
+    : chooseProgram(`Capture a launch of ${benchmark.kernel.name} from`, document.uri, offers);
+}
+
+/** Gives undefined if the user cancels. What is not asked is as in the kernel's last capture, if it has one. */
+export async function askForCommand(
+  recorder: Recorder,
+  address: Address,
+  asking: Asking,
+): Promise<CaptureCommand | undefined> {
+  const open = await findBenchmark(address);
+  const { document, benchmark } = open;
   const { name, qualifiedName } = benchmark.kernel;
   const folder = folderOf(document.uri);
   const { capturesFrom, takesCapture } = benchmark.abilities();
@@ -47,25 +90,18 @@ export async function askForCommand(address: Address, asksAll: boolean): Promise
     .find(
       ({ capture }) => capture?.file === benchmark.source.file && capture.kernel === qualifiedName,
     )?.capture;
-  if (earlier && !asksAll)
-    return {
-      words: earlier.command,
-      args: earlier.args,
-      folder: earlier.workingFolder,
-      launch: earlier.number,
-    };
-  const canBuild = isProgram && hasMain(benchmark.source.text);
-  const program = !isProgram
-    ? await askForScriptCommand(benchmark, folder)
-    : !asksAll && (canBuild || lastCommand({ folder }))
-      ? { words: [], folder }
-      : await chooseProgram(`Capture a launch of ${name} from`, document.uri, canBuild);
-  const prompt = `Which launch of ${name}, counted from 1?`;
-  const launch =
-    program && asksAll
-      ? await askForNumber(prompt, '1', /^[1-9]\d{0,14}$/, 'Give a whole number from 1.')
-      : 1;
-  return program && launch ? { ...program, launch } : undefined;
+  const repeated =
+    earlier && asking !== 'all'
+      ? { words: earlier.command, main: earlier.main, args: earlier.args, folder: earlier.workingFolder }
+      : undefined;
+  const program =
+    repeated ??
+    (await (isProgram ? askForProgram(open, asking === 'all') : askForScriptCommand(benchmark, folder)));
+  if (!program) return undefined;
+  if (asking === 'least') return { ...program, launch: earlier?.number ?? 1 };
+  const choose = asking === 'launch' ? chooseRecordedLaunch : chooseLaunch;
+  const launch = await (isProgram ? choose(recorder, open, program) : askForLaunchNumber(name));
+  return launch === undefined ? undefined : { ...program, launch };
 }
 
 export async function deleteCaptures(): Promise<void> {

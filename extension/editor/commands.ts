@@ -7,11 +7,12 @@ import { followLine } from '../core/source/lineEdits';
 import { isFile, readText, type Engine } from '../engine';
 import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
-import { askForCommand, deleteCaptures } from './captureCommand';
+import { askForCommand, deleteCaptures, type Asking } from './captureCommand';
 import { settingsToRun } from './configuration';
 import { addressOf, folderOf, kernelNear, ownerAt, reveal, sourceOf, uriOf, withoutLinks } from './documents';
 import { editLaunch, findLaunch } from './editLaunch';
 import { diffSource, pickRun } from './keptRuns';
+import { takeOffer } from './offers';
 import type { Panel } from './panel';
 import type { Results } from './results';
 import type { Runs } from './runs';
@@ -98,6 +99,11 @@ function checkSetup({ engine, panel, runs }: Parts): Promise<void> {
   });
 }
 
+async function capture(parts: Parts, address: Address, asking: Asking): Promise<void> {
+  const command = await askForCommand(parts, address, asking);
+  if (command) await parts.runs.run(address, { command });
+}
+
 /** The keys are the names after `kernelLens.`. A lens passes an address, and a menu passes a URI. */
 export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
   const { engine, runs, sweeps, results, panel, watched, assemblies, log, distFolder } = parts;
@@ -107,10 +113,6 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
   };
   const runningAt = (action: (address: Address) => Promise<void>) => (argument: unknown) =>
     ifTrusted(() => atKernel(action)(argument));
-  const capture = (asksAll: boolean) => async (address: Address) => {
-    const command = await askForCommand(address, asksAll);
-    if (command) await runs.run(address, { command });
-  };
   return {
     benchmark: runningAt((address) => runs.run(address)),
     trace: runningAt((address) => runs.run(address, { recordTrace: true })),
@@ -135,8 +137,8 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     }),
     showPtx: runningAt((address) => assemblies.showCurrent(address, 'ptx')),
     showSass: runningAt((address) => assemblies.showCurrent(address, 'sass')),
-    capture: runningAt(capture(false)),
-    captureOther: runningAt(capture(true)),
+    capture: runningAt((address) => capture(parts, address, 'least')),
+    captureOther: runningAt((address) => capture(parts, address, 'all')),
     deleteCaptures,
     traceProgram: () => ifTrusted(() => traceProgram(engine)),
     editLaunch: runningAt((address) => editLaunch(parts, address, results.get(address))),
@@ -191,6 +193,12 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       return result && saveCopy('Save Nsight Compute Report', result.profile?.reportPath, result);
     case 'editLaunch':
       return address && ifTrusted(() => editLaunch(parts, address, panel.view));
+    case 'offer': {
+      const offer = result?.offers?.[request.index];
+      return address && offer && ifTrusted(() => takeOffer(parts, address, offer, request.choosesLaunch));
+    }
+    case 'chooseLaunch':
+      return address && ifTrusted(() => capture(parts, address, 'launch'));
     case 'capture':
     case 'captureOther':
     case 'compare':

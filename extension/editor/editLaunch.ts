@@ -2,6 +2,7 @@ import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Span } from '../core/source/tokens';
+import type { Benchmark } from '../engine';
 import type { Parts } from './commands';
 import { settingsToRun } from './configuration';
 import { benchmarkAt, findBenchmark, folderOf, reveal, sourceOf, type OpenBenchmark } from './documents';
@@ -73,7 +74,21 @@ export async function editLaunch(finder: Finder, address: Address, shown: Shown 
   const { document, benchmark: found } = await (known === undefined
     ? findAgain(finder, address)
     : findBenchmark(address));
-  // The file may have changed meanwhile.
+  await insertAnnotation(
+    document,
+    address,
+    (benchmark) =>
+      known ?? found.inference?.annotation ?? benchmark.annotationTemplate(found.inference?.instance),
+  );
+}
+
+/** Inserts an annotation above the kernel as a snippet, or reveals the launch that it has. */
+export async function insertAnnotation(
+  document: vscode.TextDocument,
+  address: Address,
+  annotationFor: (benchmark: Benchmark) => string,
+): Promise<void> {
+  // The file may have changed since the annotation was worked out.
   const source = sourceOf(document);
   const benchmark = benchmarkAt(source, address);
   if (!benchmark) return;
@@ -81,7 +96,6 @@ export async function editLaunch(finder: Finder, address: Address, shown: Shown 
   const editor = await reveal(document.uri, line);
   if (benchmark.case.launch) return;
   const start = new vscode.Position(line - 1, document.lineAt(line - 1).firstNonWhitespaceCharacterIndex);
-  const annotation =
-    known ?? found.inference?.annotation ?? benchmark.annotationTemplate(found.inference?.instance);
+  const annotation = annotationFor(benchmark);
   await editor.insertSnippet(snippetOf(annotation, source.backend.placeholdersIn(annotation)), start);
 }

@@ -4,15 +4,17 @@ import { basename, dirname, relative, resolve } from 'node:path';
 import { parse, quote } from 'shell-quote';
 import * as vscode from 'vscode';
 import * as z from 'zod/mini';
+import { wordOffer, type ProgramOffer } from '../core/capture/offers';
 import { commandText } from '../core/capture/wording';
-import { recallCommand, type CaptureCommand } from '../engine';
-import { folderOf } from './documents';
+import { Failure } from '../core/result/failure';
+import { MASK } from '../core/result/secrets';
+import { lastCommandFor, type ProgramCommand } from '../engine';
+import { folderOf, pathOf, plainLabel } from './documents';
 
 export const SHELL = ['/bin/sh', '-c'];
 const MAX_SEARCHED = 5000;
 const MAX_EXECUTABLES = 20;
 
-export type ProgramCommand = Pick<CaptureCommand, 'words' | 'args' | 'folder'>;
 type Item = vscode.QuickPickItem & {
   choose: () => ProgramCommand | undefined | Promise<ProgramCommand | undefined>;
 };
@@ -109,33 +111,54 @@ async function typeCommand(folder: string, value: string): Promise<ProgramComman
   return typed?.trim() ? { words: [...SHELL, typed.trim()], folder } : undefined;
 }
 
-/** A damaged record is treated as missing, because the next command replaces it. */
-export function lastCommand(owner: Parameters<typeof recallCommand>[0]): CaptureCommand | undefined {
-  try {
-    return recallCommand(owner, process.env);
-  } catch {
-    return undefined;
-  }
+export const placeOf = (uri: vscode.Uri): { file: string; folder: string } => ({
+  file: pathOf(uri),
+  folder: folderOf(uri),
+});
+
+export function programOffered(offer: ProgramOffer, place: ReturnType<typeof placeOf>): ProgramCommand {
+  const { folder } = place;
+  if (offer.kind === 'main') return { words: [], main: offer.file, folder };
+  if (offer.kind === 'executable') return { words: [offer.file], folder };
+  if (offer.kind === 'python') return { words: offer.command, folder };
+  // The offer's command is masked, so the record is run, as long as it is still the one that was shown.
+  const last = lastCommandFor(place, process.env);
+  const isShown = (word: string, i: number): boolean => word.includes(MASK) || word === last?.words[i];
+  if (last?.words.length === offer.command.length && offer.command.every(isShown))
+    return { words: last.words, folder: last.folder };
+  throw new Failure(
+    'input',
+    "The workspace's last command has changed.",
+    'Click Run again, to see the new one.',
+  );
 }
 
-/** `canBuild` offers the file's own `main`. */
+/** A `main` is asked for its arguments. A command is shown, so that the user can add some. */
+function offeredItem(offer: ProgramOffer, uri: vscode.Uri): Item {
+  const place = placeOf(uri);
+  const { action, reason } = wordOffer(offer, (path) => path);
+  const choose = async (): Promise<ProgramCommand | undefined> => {
+    const program = programOffered(offer, place);
+    if (offer.kind !== 'main') return typeCommand(place.folder, `${quote([...program.words])} `);
+    const typed = await vscode.window.showInputBox({ prompt: "The program's arguments, if any." });
+    return typed === undefined ? undefined : { ...program, args: splitWords(typed) };
+  };
+  return { label: plainLabel(action), description: plainLabel(reason.replaceAll('`', '')), choose };
+}
+
+/** `offers` are the programs that were found to lead to a kernel. The last command comes before them. */
 export async function chooseProgram(
   title: string,
   uri: vscode.Uri,
-  canBuild: boolean,
+  offers: Promise<readonly ProgramOffer[]> = Promise.resolve([]),
 ): Promise<ProgramCommand | undefined> {
   const folder = folderOf(uri);
-  const last = lastCommand({ folder });
-  const own: Item = {
-    label: `Build and run ${basename(uri.fsPath)}`,
-    choose: async () => {
-      const typed = await vscode.window.showInputBox({ prompt: "The program's arguments, if any." });
-      return typed === undefined ? undefined : { words: [], args: splitWords(typed), folder };
-    },
-  };
+  const last = lastCommandFor(placeOf(uri), process.env);
   const items = async (): Promise<Item[]> => [
-    ...(canBuild ? [own] : []),
-    ...(last ? [{ label: commandText(last.words), description: 'last used', choose: () => last }] : []),
+    ...(last
+      ? [{ label: plainLabel(commandText(last.words)), description: 'last used', choose: () => last }]
+      : []),
+    ...(await offers).flatMap((offer) => (offer.kind === 'last-command' ? [] : offeredItem(offer, uri))),
     { label: 'Enter a command…', choose: () => typeCommand(folder, last ? commandText(last.words) : '') },
     ...configurations(uri),
     ...(await executables(folder)),

@@ -1,9 +1,8 @@
 import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
-import { rememberCommand, type Engine, type RecordingRequest } from '../engine';
+import { rememberWorkspaceCommand, type Engine, type RecordingRequest } from '../engine';
 import { settingsToRun } from './configuration';
-import { folderOf } from './documents';
-import { askForNumber, chooseProgram } from './programs';
+import { askForNumber, chooseProgram, placeOf } from './programs';
 import { openAsTrace } from './traceEditor';
 
 type Part = Pick<
@@ -52,7 +51,7 @@ const PARTS: (vscode.QuickPickItem & { ask: () => Promise<Part | undefined> })[]
 export async function traceProgram(engine: Engine): Promise<void> {
   const uri = vscode.window.activeTextEditor?.document.uri ?? vscode.workspace.workspaceFolders?.[0]?.uri;
   if (!uri) throw new Failure('input', 'No folder is open.', 'Open the folder of the program.');
-  const program = await chooseProgram('Trace a program', uri, false);
+  const program = await chooseProgram('Trace a program', uri);
   const part = program && (await (await vscode.window.showQuickPick(PARTS, { title: 'Record' }))?.ask());
   if (!program || !part) return;
   const settings = await settingsToRun(uri);
@@ -72,7 +71,7 @@ export async function traceProgram(engine: Engine): Promise<void> {
       });
   });
   if (!recording) return;
-  rememberCommand({ folder: folderOf(uri) }, { ...program, launch: 1 }, process.env);
+  rememberWorkspaceCommand(placeOf(uri), program, process.env);
   for (const path of recording.paths) await openAsTrace(vscode.Uri.file(path));
   if (recording.failure !== undefined)
     void vscode.window.showWarningMessage(`${recording.failure} The log has its output.`);

@@ -1,7 +1,9 @@
+import type { LaunchListing } from '../core/capture/launches';
+import { Failure } from '../core/result/failure';
 import type { Result } from '../core/result/result';
 import type { SetupItem } from '../core/result/setup';
 import type { Sweep } from '../core/sweep/sweep';
-import type { Benchmark } from './backends/backend';
+import type { Benchmark, ListingRequest } from './backends/backend';
 import { measureAccuracy } from './doctor/accuracy';
 import { examineSetup } from './doctor/setup';
 import { Scope, Services, type Shared } from './gpu/services';
@@ -62,6 +64,20 @@ export class Engine {
     return this.enqueue(own, (services) =>
       benchmark.findLaunch({ ...own, services, role: 'single', scope: new Scope() }),
     );
+  }
+
+  /** Runs a program, and groups its launches of a kernel, for the user to choose which to capture. */
+  listLaunches(benchmark: Benchmark, request: Conditions & ListingRequest): Promise<LaunchListing> {
+    this.laterStages.abort();
+    return this.enqueue(request, (services) => {
+      const listing = benchmark.listLaunches?.({ ...request, services, role: 'single', scope: new Scope() });
+      if (listing) return listing;
+      throw new Failure(
+        'input',
+        `The launches of ${benchmark.kernel.name} cannot be listed.`,
+        'Choose one by its number.',
+      );
+    });
   }
 
   record(request: RecordingRequest): Promise<ProgramRecording> {

@@ -7,7 +7,13 @@ export type { RunRequest } from './pipeline/run';
 export { backendOf, BACKENDS, fileTypeOf, readSource } from './registry';
 export { fileNameOf } from './store/cache';
 export { Captures } from './store/captures';
-export { recallCommand, rememberCommand, type CaptureCommand } from './store/commands';
+export {
+  lastCommandFor,
+  recallCommand,
+  rememberWorkspaceCommand,
+  type CaptureCommand,
+  type ProgramCommand,
+} from './store/commands';
 export { hasChanged } from './store/dependencies';
 export { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from './store/git';
 export { History } from './store/history';

@@ -101,6 +101,71 @@ int main() {
   ]);
 });
 
+describe("a program's costliest launch", () => {
+  // The launch in the graph is the largest, but cannot be captured and has no number.
+  const TEXT = `#include <vector>
+__global__ void scalar_axpy(int count, float factor, const float* in, float* out) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
+    out[i] += factor * in[i];
+}
+__global__ void axpy(int n, float a, const float* x, float* y) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] += a * x[i];
+}
+int main() {
+  const int n = 1 << 23;
+  std::vector<float> values(n);
+  for (int i = 0; i < n; i++) values[i] = 0.001f * (i % 1009) - 0.5f;
+  float *x, *y;
+  cudaMalloc(&x, 4 * n), cudaMalloc(&y, 4 * n), cudaMemset(y, 0, 4 * n);
+  cudaMemcpy(x, values.data(), 4 * n, cudaMemcpyDefault);
+  axpy<<<1, 256>>>(256, 1, x, y);
+  cudaDeviceSynchronize();
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  cudaStreamCreate(&stream), cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  axpy<<<n / 128, 128, 0, stream>>>(n, 1, x, y);
+  cudaStreamEndCapture(stream, &graph), cudaGraphInstantiate(&ready, graph, 0);
+  cudaGraphLaunch(ready, stream), cudaDeviceSynchronize();
+  for (int i = 0; i < 8; i++) axpy<<<n / 256, 256>>>(n, 2.5f, x, y);
+  return cudaDeviceSynchronize();
+}`;
+  const file = bench.write('costliest.cu', TEXT);
+  const options = { kernel: 'axpy', settings: { memcheck: false, budgetSeconds: 0.1 } };
+  const command = { words: [], folder: bench.folder };
+
+  test('is listed first, by the number that captures it', async () => {
+    const { benchmark, ...conditions } = bench.requestFor(file, options);
+    const { launches } = await bench.engine.listLaunches(benchmark, { ...conditions, command });
+    const shapes = launches.map(({ number, grid }) => [number, grid[0]]);
+    expect(shapes[0]?.[1], JSON.stringify(launches)).toBe(32768);
+    expect(shapes).toEqual(
+      expect.arrayContaining([
+        [1, 1],
+        [2, 32768],
+      ]),
+    );
+    expect(launches.reduce((sum, { count }) => sum + count, 0)).toBe(9);
+    const { launch, output, message } = await bench.run(file, {
+      ...options,
+      command: { ...command, launch: 2 },
+    });
+    expect([launch?.grid, output.verdict], message).toEqual([[32768, 1, 1], 'match']);
+  });
+
+  test.each([
+    ['cublasSaxpy(cublas, n, &a, x, 1, y, 1)', 'match'],
+    ['scalar_axpy', 'match'],
+    ['scalar_axpy<<<1024, 256>>>(n / 2, a, x, y)', 'mismatch'],
+  ])('is timed against %s, with a %s', async (written, verdict) => {
+    const text = TEXT.replace('__global__ void axpy', `// @bench reference = ${written}\n$&`);
+    const { reference, output, message } = await bench.run(file, { ...options, unsaved: { [file]: text } });
+    expect([reference?.problem, output.verdict], message + bench.log).toEqual([undefined, verdict]);
+    expect(reference?.medianUs).toBeGreaterThan(5);
+  });
+});
+
 describe('tracing', () => {
   async function record(words: string[], part: Partial<RecordingRequest> = {}) {
     const { paths, failure } = await bench.engine.record({

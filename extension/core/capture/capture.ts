@@ -75,7 +75,9 @@ export const captureRecordSchema = object({
   createdAt: string(),
   /** The command that ran the program. Empty if the file's own `main` was run. */
   command: array(string()),
-  /** The arguments for the file's own `main`. */
+  /** The source whose `main` was built and run, if that is not the kernel's file. */
+  main: optional(string()),
+  /** The arguments for the `main`. */
   args: array(string()),
   workingFolder: string(),
   /** Which of the kernel's launches was captured, counting from 1. */

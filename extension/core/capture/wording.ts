@@ -8,10 +8,13 @@ export function commandText(words: readonly string[]): string {
 
 export function captureText(capture: {
   command: readonly string[];
+  main?: string | undefined;
   number: number;
   createdAt: string;
   sizeBytes: number;
 }): string {
-  const { command, number, createdAt, sizeBytes } = capture;
-  return `launch ${number} of ${commandText(maskWords(command))}, ${new Date(createdAt).toLocaleString()}, ${formatBytes(sizeBytes)}`;
+  const { command, main, number, createdAt, sizeBytes } = capture;
+  const program =
+    main === undefined ? commandText(maskWords(command)) : `the main of ${main.split('/').at(-1) ?? ''}`;
+  return `launch ${number} of ${program}, ${new Date(createdAt).toLocaleString()}, ${formatBytes(sizeBytes)}`;
 }

@@ -62,11 +62,14 @@ export const requestSchema = z.discriminatedUnion('kind', [
       'editLaunch',
       'capture',
       'captureOther',
+      'chooseLaunch',
       'compare',
       'toggleOnSave',
       'unpin',
     ]),
   }),
+  /** Takes one of the result's offers, with its program's first launch or with one that the user chooses. */
+  z.object({ kind: z.literal('offer'), index: z.int(), choosesLaunch: z.boolean() }),
   /** Actions on a run of the history. `diffSource` compares its source with the files as they are now. */
   z.object({ kind: z.enum(['openRun', 'pin', 'diffSource']), id: z.string() }),
   /** Shows the current result's assembly. With `id`, it is shown as a diff from that run's. */

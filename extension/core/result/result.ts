@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { array, boolean, number, object, optional, string } from 'zod/mini';
+import { offerSchema } from '../capture/offers';
 import { callSchema } from '../call/call';
 import { gpuSchema } from '../gpu/gpu';
 import { dim3Schema, geometrySchema } from '../launch/plan';
@@ -56,6 +57,8 @@ export type Setting = z.infer<typeof settingSchema>;
 const captureSchema = object({
   /** The command that ran the program. Empty if the file's own `main` was run. */
   command: array(string()),
+  /** The source whose `main` was run, if that is not the kernel's file. */
+  main: optional(string()),
   /** Which of the kernel's launches was captured, counting from 1. */
   number: number(),
   createdAt: string(),
@@ -308,6 +311,8 @@ export const resultSchema = object({
   problem: optional(problemSchema),
   /** An annotation to start from, when there is no launch. */
   suggestion: optional(string()),
+  /** The ways to get a launch when there is none, likeliest first. */
+  offers: optional(array(offerSchema)),
   diagnostics: array(diagnosticSchema),
   variables: z.record(string(), variableSchema),
   point: optional(pointSchema),

@@ -168,7 +168,7 @@ function isOutermost(tokens: readonly Token[], index: number): boolean {
   return after !== 'class' && after !== 'typename';
 }
 
-function readParameter(all: readonly Token[]): Parameter {
+export function readParameter(all: readonly Token[]): Parameter {
   const equals = all.findIndex((token) => token.text === '=');
   const tokens = equals < 0 ? all : all.slice(0, equals);
   const words: string[] = [];

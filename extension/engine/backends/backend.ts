@@ -1,4 +1,6 @@
 // What a back end provides. The rest of the engine, the editor and the command line know only these types.
+import type { LaunchListing } from '../../core/capture/launches';
+import type { Offer } from '../../core/capture/offers';
 import type { Completion } from '../../core/editing/completion';
 import type { FindResult, Hover } from '../../core/editing/hover';
 import type { AnnotationError } from '../../core/expression/errors';
@@ -8,7 +10,8 @@ import type { Settings } from '../../core/settings';
 import type { LineIndex } from '../../core/source/positions';
 import type { Span } from '../../core/source/tokens';
 import type { Suggestion } from '../../core/sweep/suggestions';
-import type { CaptureCommand } from '../store/commands';
+import type { CaptureCommand, ProgramCommand } from '../store/commands';
+import type { Conditions } from '../system/conditions';
 import type { Environment } from '../system/environment';
 import type { Unsaved } from '../system/files';
 import type { Preparation, PrepareRequest } from './prepared';
@@ -89,6 +92,12 @@ export interface Abilities {
   readonly takesCapture?: boolean;
 }
 
+export interface ListingRequest {
+  readonly command: ProgramCommand;
+  /** The program is ended this long after it first uses CUDA. */
+  readonly durationSeconds?: number | undefined;
+}
+
 export interface SweepPoint {
   readonly benchmark: Benchmark;
   /** The value of each axis. */
@@ -131,6 +140,10 @@ export interface Benchmark {
   fitsStoredCapture?(environment: Environment): boolean;
   /** The same benchmark with a captured or inferred launch, if it wants one. */
   findLaunch(request: PrepareRequest): Promise<Benchmark>;
+  /** The ways to get a launch, likeliest first. It only reads files. */
+  findOffers?(conditions: Conditions, environment: Environment): Promise<Offer[]>;
+  /** Runs a program, and groups its launches of the kernel. */
+  listLaunches?(request: PrepareRequest & ListingRequest): Promise<LaunchListing>;
   /** The points of a sweep over its axes. It is called after `findLaunch`. */
   listPoints(request: PrepareRequest): Promise<SweepPoint[]>;
   /** Finds the launch and compiles it. It returns a failure as part of the value, and never throws. */

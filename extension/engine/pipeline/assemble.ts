@@ -13,7 +13,10 @@ import { mergeReports, type Preparation, type Report } from '../backends/prepare
 import type { StageRequest } from '../gpu/services';
 
 /** The outputs of the stages that have run so far. */
-export interface Stages extends Pick<Result, 'createdAt' | 'point' | 'baseline' | 'profile' | 'history'> {
+export interface Stages extends Pick<
+  Result,
+  'createdAt' | 'point' | 'baseline' | 'profile' | 'history' | 'offers'
+> {
   readonly benchmark: Benchmark;
   /** Masks the secrets of the run's environment, flags and command. */
   readonly secrets: Secrets;

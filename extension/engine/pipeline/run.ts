@@ -14,6 +14,7 @@ import { assemble, combine, firstStages } from './assemble';
 import { hasFaulted, pendingChecks, runChecks } from './check';
 import { compareWithBaseline, type BaselineChoice } from './compare/comparing';
 import { keepRun } from './keep';
+import { offersFor, wantsOffers } from './offers';
 
 export interface RunRequest extends Conditions {
   readonly benchmark: Benchmark;
@@ -101,6 +102,10 @@ export async function runBenchmark(
   if (timed.timing ?? hasFaulted(stages)) {
     const onStart = (checks: Check[]): void => publish(assemble({ ...stages, checks }));
     stages = { ...stages, checks: await runChecks(stages, pending, later, onStart) };
+  }
+  if (!request.inspectOnly && wantsOffers(assemble(stages), benchmark)) {
+    publish();
+    stages = { ...stages, offers: await offersFor(later) };
   }
   const result = assemble({ ...stages, ...(await keepRun(stages, request.fingerprint, request)) });
   onUpdate?.(result);

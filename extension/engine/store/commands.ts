@@ -5,14 +5,21 @@ import * as z from 'zod/mini';
 import { Failure } from '../../core/result/failure';
 import { homeFolder, unwritableHome, type Environment } from '../system/environment';
 import { isFile } from '../system/files';
+import { rootOf } from '../system/workspace';
 import { digestOf } from './cache';
 
-/** A command that launches a kernel, and which of its launches to take. Without words, the file itself is run. */
-export interface CaptureCommand {
+/** A program to run. Without words or a `main`, the back end chooses one, such as the kernel's own file. */
+export interface ProgramCommand {
   readonly words: readonly string[];
-  /** The arguments for the file's own `main`. */
+  /** The source file whose `main` is built and run. */
+  readonly main?: string | undefined;
+  /** The arguments for a `main`. */
   readonly args?: readonly string[];
   readonly folder: string;
+}
+
+/** A program that launches a kernel, and which of its launches to take. */
+export interface CaptureCommand extends ProgramCommand {
   readonly launch: number;
 }
 
@@ -54,4 +61,38 @@ export function rememberCommand(owner: Owner, command: CaptureCommand, environme
   } catch (error) {
     throw unwritableHome(path, error);
   }
+}
+
+/** A file, and the folder that is open in the editor or current in the terminal. */
+export interface Place {
+  readonly file: string;
+  readonly folder: string;
+}
+
+/** The file's project comes first, because it is the same from every folder and in the editor. */
+const ownersOf = ({ file, folder }: Place): Owner[] =>
+  [...new Set([rootOf(file, folder), folder])].map((each) => ({ folder: each }));
+
+export function recallWorkspaceCommand(place: Place, environment: Environment): CaptureCommand | undefined {
+  return ownersOf(place).reduce<CaptureCommand | undefined>(
+    (found, owner) => found ?? recallCommand(owner, environment),
+    undefined,
+  );
+}
+
+/** The same for offering it. A damaged record is treated as missing, because the next command replaces it. */
+export function lastCommandFor(place: Place, environment: Environment): CaptureCommand | undefined {
+  try {
+    return recallWorkspaceCommand(place, environment);
+  } catch {
+    return undefined;
+  }
+}
+
+export function rememberWorkspaceCommand(
+  place: Place,
+  { words, folder }: ProgramCommand,
+  environment: Environment,
+): void {
+  for (const owner of ownersOf(place)) rememberCommand(owner, { words, folder, launch: 1 }, environment);
 }

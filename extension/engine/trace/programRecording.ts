@@ -6,6 +6,7 @@ import { Failure } from '../../core/result/failure';
 import type { StageRequest } from '../gpu/services';
 import { digestOf } from '../store/cache';
 import type { Conditions } from '../system/conditions';
+import type { Environment } from '../system/environment';
 import { runnerFolder } from '../system/platform';
 import { runTool } from '../system/processes';
 import { copyInto } from '../system/saving';
@@ -23,6 +24,8 @@ export interface Stretch {
 
 export interface RecordingRequest extends Conditions, Stretch {
   readonly words: readonly string[];
+  /** Variables to add to the program's environment. */
+  readonly environment?: Environment;
   /** Run it once more without a profiler, for the denominator of its utilization. */
   readonly isAlsoUnprofiled?: boolean | undefined;
   /** Do without PyTorch's profiler. */
@@ -35,6 +38,8 @@ export interface ProgramRecording {
   readonly paths: string[];
   /** How the program failed, if it did. */
   readonly failure: string | undefined;
+  /** Whether the program was ended because the stretch was over. */
+  readonly isCutOff: boolean;
 }
 
 async function unprofiledUs({
@@ -70,7 +75,7 @@ export async function recordProgram(request: RecordingRequest & StageRequest): P
 
   onProgress?.('Recording', 'recording');
   const key = digestOf(randomUUID());
-  const { found, failure } = await cache.withScratch(async (scratch) => {
+  const { found, ...outcome } = await cache.withScratch(async (scratch) => {
     const named = (pattern: RegExp): string[] => readdirSync(scratch).filter((name) => pattern.test(name));
     const isOver = (): boolean => named(/^over$/).length > 0 && named(/^\d+\.part$/).length === 0;
     const { succeeded, ending } = await runInjected(request, {
@@ -87,6 +92,7 @@ export async function recordProgram(request: RecordingRequest & StageRequest): P
         RECORD: 1,
       },
       environment: {
+        ...request.environment,
         NVTX_INJECTION64_PATH: injectedLibrary(platform),
         PYTHONPATH: [
           !request.isNative && join(runnerFolder(platform), 'site'),
@@ -120,11 +126,12 @@ export async function recordProgram(request: RecordingRequest & StageRequest): P
       renameSync(join(scratch, name), join(scratch, trace));
       return trace;
     });
+    const isCutOff = isOver();
     cache.publish(scratch, key, {});
     cache.prune();
-    return { found: traces.map((name) => join(cache.entryFolder(key), name)), failure: said };
+    return { found: traces.map((name) => join(cache.entryFolder(key), name)), failure: said, isCutOff };
   });
   const paths =
     outputFolder === undefined ? found : found.map((path) => copyInto(outputFolder, path, basename(path)));
-  return { paths, failure };
+  return { paths, ...outcome };
 }

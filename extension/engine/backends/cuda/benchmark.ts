@@ -14,6 +14,8 @@ import { Captures } from '../../store/captures';
 import type { Benchmark, SweepPoint } from '../backend';
 import type { PrepareRequest } from '../prepared';
 import { CudaBuildContext } from './buildContext';
+import { listLaunches } from './capture/listing';
+import { findOffers } from './capture/offers';
 import { wantsCudaLaunch, withCudaLaunch } from './launch/finding';
 import { prepareCuda } from './preparing';
 import type { CudaSource } from './source';
@@ -89,6 +91,12 @@ export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case):
     },
     findLaunch(request) {
       return withCudaLaunch(this, request);
+    },
+    findOffers(conditions, environment) {
+      return findOffers(this, conditions, environment);
+    },
+    listLaunches(request) {
+      return listLaunches(this, request);
     },
     listPoints(request) {
       return pointsOf(this, request);

@@ -36,8 +36,8 @@ const noteCompile =
     note(draft, { diagnostics, environment: { compiler } });
 
 function captureReport({ saved, ...text }: NonNullable<KernelCase['capture']>): Result['capture'] {
-  const { command, number, createdAt, sizeBytes } = saved;
-  return { command, number, createdAt, sizeBytes, ...text };
+  const { command, main, number, createdAt, sizeBytes } = saved;
+  return { command, main, number, createdAt, sizeBytes, ...text };
 }
 
 function needsLaunch(draft: Draft, reason = draft.benchmark.inference?.reason): Failure {

@@ -1,13 +1,12 @@
 // Runs a program until it launches a CUDA kernel, and keeps that launch.
-import { basename, delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { CAPTURE_VERSION, savedLaunchSchema, type Capture } from '../../../../core/capture/capture';
 import { requireSavedArguments } from '../../../../core/capture/replay';
 import { declaredParameters } from '../../../../core/capture/signature';
 import { Failure } from '../../../../core/result/failure';
 import { listWords } from '../../../../core/result/format';
-import { hasMain } from '../../../../core/source/entryPoint';
 import { Captures } from '../../../store/captures';
-import { recallCommand, rememberCommand, type CaptureCommand } from '../../../store/commands';
+import { rememberWorkspaceCommand, type CaptureCommand } from '../../../store/commands';
 import { textIfPresent } from '../../../system/files';
 import { announce, logOutput } from '../../../system/platform';
 import type { ToolOutcome } from '../../../system/processes';
@@ -15,8 +14,8 @@ import { runInjected } from '../../../tools/injection';
 import type { PrepareRequest } from '../../prepared';
 import type { CudaBenchmark } from '../benchmark';
 import { CudaBuildContext } from '../buildContext';
-import { buildExecutable } from '../compile/executables';
 import { recordDefinitions } from './layouts';
+import { programOf } from './program';
 
 const MAX_LISTED = 12;
 const MAX_QUOTED_CHARACTERS = 300;
@@ -53,31 +52,19 @@ function neverLaunched(
 }
 
 export async function captureFromProgram(
-  { source, kernel }: CudaBenchmark,
+  benchmark: CudaBenchmark,
   given: CaptureCommand,
   request: PrepareRequest,
 ): Promise<Capture | undefined> {
+  const { source, kernel } = benchmark;
   const { services, settings, onProgress } = request;
   const { platform } = services;
   const context = await CudaBuildContext.of(request);
   const { gpu } = context;
   if (gpu instanceof Failure) throw gpu;
   const unit = context.unitOf(source, kernel);
-  // If no command is given, it takes the file's own `main`, or else the folder's last command.
-  const isBuilt = given.words.length === 0 && hasMain(source.text);
-  const owner = { folder: request.folder };
-  const command = isBuilt || given.words.length > 0 ? given : recallCommand(owner, platform.environment);
-  if (!command)
-    throw new Failure(
-      'needs-launch',
-      `${basename(source.file)} has no \`main\`.`,
-      `Give the command that launches the kernel: \`kernel-lens capture FILE --kernel ${kernel.name} -- COMMAND\`.`,
-    );
-  if (isBuilt) onProgress?.('Building the program', 'compiling');
-  const built = isBuilt ? await buildExecutable(unit, context.tools) : undefined;
-  const words = [...(built ? [built.path] : command.words), ...(given.args ?? [])];
-  const libraryFolders = built?.libraryFolders ?? [];
-  const { LD_LIBRARY_PATH, PYTORCH_NO_CUDA_MEMORY_CACHING = '1' } = platform.environment;
+  const { command, words, environment } = await programOf(benchmark, given, request);
+  const { PYTORCH_NO_CUDA_MEMORY_CACHING = '1' } = platform.environment;
   const limitBytes = settings.captureLimitGib * 2 ** 30;
   onProgress?.('Running the program until the launch', 'finding-launch');
   return new Captures(platform.environment).add(
@@ -92,7 +79,7 @@ export async function captureFromProgram(
         environment: {
           // Without PyTorch's caching, each tensor has an allocation of its own, and so known bounds.
           PYTORCH_NO_CUDA_MEMORY_CACHING,
-          LD_LIBRARY_PATH: [LD_LIBRARY_PATH, ...libraryFolders].filter(Boolean).join(delimiter),
+          ...environment,
         },
       });
       logOutput(platform, outcome.output);
@@ -103,13 +90,15 @@ export async function captureFromProgram(
         launch,
         kernel.parameters.map(({ name }) => name),
       );
-      if (given.words.length > 0) rememberCommand(owner, given, platform.environment);
+      if (given.words.length > 0)
+        rememberWorkspaceCommand({ file: source.file, folder: request.folder }, given, platform.environment);
       return {
         version: CAPTURE_VERSION,
         file: source.file,
         kernel: kernel.qualifiedName,
         createdAt: new Date().toISOString(),
         command: [...command.words],
+        main: command.main === source.file ? undefined : command.main,
         args: [...(given.args ?? [])],
         workingFolder: command.folder,
         number: given.launch,

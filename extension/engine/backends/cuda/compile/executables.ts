@@ -6,18 +6,20 @@ import { Failure } from '../../../../core/result/failure';
 import { findLibrary } from '../../../tools/toolchain';
 import { requireFitLibraries } from './cudaLibraries';
 import type { HostBuildContext } from './hostCalls';
-import type { KernelUnit } from './kernelUnit';
 import { nvccDriver } from './nvcc';
+import type { TranslationUnit } from './translationUnit';
 
 /** Builds a file that has a `main`, as the editor has it, with the CUDA libraries that it calls. */
 export async function buildExecutable(
-  { translationUnit, texts }: KernelUnit,
+  translationUnit: TranslationUnit,
   context: HostBuildContext,
 ): Promise<{ path: string; libraryFolders: string[] }> {
   const { nvcc, search, environment, compiler, arch, signal, log } = context;
   const OWN_BUILD = 'Build it yourself, and capture with its command.';
   if (nvcc === undefined)
     throw new Failure('machine', 'Building a program needs nvcc, which was not found.', OWN_BUILD);
+  const files = [translationUnit.file, ...translationUnit.tree.headers.values()];
+  const texts = files.map(({ text }) => text.replace(/@bench.*/g, ''));
   const found = [...new Set(texts.flatMap(librariesUsedBy))].flatMap(
     (library) => findLibrary(library, search, environment) ?? [],
   );
@@ -29,6 +31,7 @@ export async function buildExecutable(
       libraries: found.map(({ library }) => library),
       flags: [
         ...(uses(/\bcu(?:Init|Ctx|Mem|Module|Launch|TensorMap|Device)\w*\s*\(/) ? ['-lcuda'] : []),
+        ...(uses(/\]\s*__(?:host__\s+__)?device__/) ? ['--extended-lambda'] : []),
         ...(uses(/<omp\.h>/) ? ['-Xcompiler=-fopenmp'] : []),
       ],
     },
