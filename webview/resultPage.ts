@@ -14,7 +14,7 @@ import { histogramFigure, samplesFigure } from './charts';
 import { button, checkbox, dropdown, link, tabs } from './controls';
 import { element, factList, prose, section, table, unbroken, type Content } from './elements';
 import { send } from './messaging';
-import { captureSection, changesOf, inferenceSection } from './foundLaunch';
+import { captureSection, changesOf, inferenceSection, instanceSection } from './foundLaunch';
 import { historySection } from './historySection';
 import { errorSections, sourceLink, warningSection } from './notices';
 import { offersSection } from './offersSection';
@@ -215,6 +215,7 @@ export function resultPage(result: Result, view: View): Content {
       ],
     actions(result, view),
     inferenceSection(result, view),
+    instanceSection(result, view),
     captureSection(result, view),
     errorSections(result),
     warningSection(result),

@@ -34,6 +34,7 @@ function createProgram(report: (status: number) => void): Command {
       .option('--kernel <name>', 'only this kernel (repeatable)', collect)
       .option('--case <name>', 'only this case')
       .option('--set <name=value>', "replace one of the launch's variables (repeatable)", collect)
+      .option('--instance <choice>', "a template's instance: its number in inspect's list, or '<half, 4>'")
       .addOption(
         new Option('--origin <origin>', 'where the launch comes from').choices([
           'annotation',

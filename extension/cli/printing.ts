@@ -127,6 +127,16 @@ function offerLines(offer: Offer, { file, kernel }: Result): string[] {
   return [`${title}. ${reason}`, ...lines.map((line) => `  ${line}`)];
 }
 
+/** Lists a template's instances, unless its only one is in use. */
+function instanceLines({ inference }: Result): string[] {
+  const { instance, instances = [] } = inference ?? {};
+  if (instances.length <= (instance === undefined ? 0 : 1)) return [];
+  return [
+    'Instances, for --instance:',
+    ...instances.map((each, i) => `${String(i + 1).padStart(4)}  ${each}`),
+  ];
+}
+
 /** `filter` picks among a call's kernels. */
 export function printResult(result: Result, filter = ''): string {
   const { timing, call, suggestion, inference } = result;
@@ -165,6 +175,7 @@ export function printResult(result: Result, filter = ''): string {
     ...(inference?.annotation ? [`Inferred${site}:`, ...inference.annotation.split('\n')] : []),
     ...(result.capture?.annotation ? ['Captured:', ...result.capture.annotation.split('\n')] : []),
     ...(inference?.assumptions ?? []).map((assumption) => `assumed: ${assumption}`),
+    ...instanceLines(result),
     ...(result.offers ?? []).flatMap((offer) => offerLines(offer, result)),
     ...(suggestion && !inference?.annotation
       ? [

@@ -25,6 +25,7 @@ export interface Selection {
   readonly kernel?: readonly string[];
   readonly case?: string;
   readonly set?: readonly string[];
+  readonly instance?: string;
   readonly origin?: Benchmark['origin'];
 }
 
@@ -46,7 +47,7 @@ function nameIn(source: Source, text: string): string {
 /** The kernels and cases that the options pick. Picking none is an error. */
 export function selectBenchmarks(
   sources: readonly Source[],
-  { kernel: wanted = [], case: caseName, set = [], origin }: Selection,
+  { kernel: wanted = [], case: caseName, set = [], origin, instance }: Selection,
 ): Benchmark[] {
   const names = sources.flatMap((source) => set.map((text) => nameIn(source, text)));
   const all = sources.flatMap((source) => source.kernels.map((kernel) => ({ source, kernel })));
@@ -91,5 +92,15 @@ export function selectBenchmarks(
       choices(variables, '--set changes a variable of a @bench comment.'),
     );
   }
-  return benchmarks;
+  if (instance === undefined) return benchmarks;
+  if (kernels.length > 1 && wanted.length === 0)
+    throw new Failure('input', '--instance is for one kernel.', 'Name it with --kernel.');
+  const inferred = benchmarks.map((benchmark) => ({ ...benchmark, instance }));
+  if (inferred.some((benchmark) => benchmark.case.launch ?? origin === 'annotation'))
+    throw new Failure(
+      'input',
+      '--instance is for a launch that is inferred, and an annotation names its own instance.',
+      'Change the annotation, or add --origin inferred.',
+    );
+  return inferred;
 }

@@ -182,7 +182,10 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
   const { address, result } = panel.view;
   switch (request.kind) {
     case 'rerun':
-      return address && ifTrusted(() => runs.run(address, request));
+      return (
+        address &&
+        ifTrusted(() => runs.run(address, { instance: runs.lastChoices(address).instance, ...request }))
+      );
     case 'save':
       return result && saveResult(result);
     case 'export':

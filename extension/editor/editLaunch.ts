@@ -19,7 +19,7 @@ export async function findLaunch(
 ): Promise<OpenBenchmark> {
   const { document, benchmark } = await findBenchmark(address);
   const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
-  const sought = { ...benchmark, origin, overrides };
+  const sought = { ...benchmark, origin, overrides, instance: runs.lastChoices(address).instance };
   // Finding a launch may wait for a GPU, and Cancel must be able to end that wait.
   const signal = sought.abilities().wantsLaunch ? runs.supersede() : undefined;
   const conditions = { settings, folder: folderOf(document.uri), signal };

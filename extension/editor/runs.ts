@@ -13,6 +13,7 @@ import type { Watched } from './watched';
 export interface RunOptions extends Pick<RunRequest, 'tools' | 'recordTrace' | 'profile' | 'baseline'> {
   readonly mode?: Mode | undefined;
   readonly set?: readonly string[];
+  readonly instance?: string | undefined;
   /** The command to capture the launch with. */
   readonly command?: CaptureCommand;
   /** Whether to leave a closed or hidden panel as it is, and a sweep in view. */
@@ -23,7 +24,7 @@ export interface RunOptions extends Pick<RunRequest, 'tools' | 'recordTrace' | '
 /** Starts and cancels runs, and keeps the panel up to date with them. */
 export class Runs {
   private running: AbortController | undefined;
-  private readonly chosen = new Map<string, Pick<RunOptions, 'mode' | 'set'>>();
+  private readonly chosen = new Map<string, Pick<RunOptions, 'mode' | 'set' | 'instance'>>();
 
   constructor(
     private readonly engine: Engine,
@@ -34,7 +35,7 @@ export class Runs {
 
   /** Cancels the previous run, and starts this one. */
   async run(address: Address, options: RunOptions = {}): Promise<void> {
-    const { mode, set: given = [], command, isQuiet, onBegun, ...stages } = options;
+    const { mode, set: given = [], instance, command, isQuiet, onBegun, ...stages } = options;
     const { document, benchmark } = await findBenchmark(address);
     const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
     // The values were given to a found launch, and lapse once the annotation has a launch or assigns them.
@@ -46,7 +47,7 @@ export class Runs {
     const entry = this.results.begin(address, fingerprinterOf(document)(benchmark.kernel));
     // The last result of this kernel stays in view, marked stale, until the new one is there.
     const previous = this.shows(address) ? this.panel.view.result : undefined;
-    this.chosen.set(keyOf(address), { mode, set });
+    this.chosen.set(keyOf(address), { mode, set, instance });
     const viewNow = (): View => ({
       ...this.viewOf(entry),
       ...(entry.result ? {} : { result: previous, stale: true }),
@@ -59,7 +60,7 @@ export class Runs {
     else if (!this.panel.view.sweep) this.panel.update(viewNow());
     onBegun?.();
     await this.engine.run({
-      benchmark: { ...benchmark, overrides: set, ...(command && { command }) },
+      benchmark: { ...benchmark, overrides: set, instance, ...(command && { command }) },
       settings: { ...settings, mode: mode ?? settings.mode },
       folder: folderOf(document.uri),
       baseline: { kind: 'latest' },
@@ -74,8 +75,8 @@ export class Runs {
     await this.refreshHistoryChart();
   }
 
-  /** The mode and the values that the panel gave the kernel's last run. */
-  lastChoices(address: Address): Pick<RunOptions, 'mode' | 'set'> {
+  /** The mode, the values and the instance that the panel gave the kernel's last run. */
+  lastChoices(address: Address): Pick<RunOptions, 'mode' | 'set' | 'instance'> {
     return this.chosen.get(keyOf(address)) ?? {};
   }
 

@@ -188,6 +188,82 @@ describe('with open sizes', () => {
   });
 });
 
+describe('a size is right by evidence, or refused', () => {
+  const BLOCK = 'struct Block { unsigned short scale; unsigned char q[63]; };\n';
+  const decoding = (types: string, read: string) => `${types}
+    __global__ void k(const void* raw, float* y) { y[blockIdx.x * 32 + threadIdx.x] = ${read}; }
+    void go(const void* raw, float* y, long n) { k<<<n / 32, 32>>>(raw, y); }`;
+
+  test.each([
+    ['padding', BLOCK, 'q[threadIdx.x]', 66],
+    ['a base class', 'struct Head { float scales[8]; }; struct Block : Head { int q; };', 'q', 36],
+    ['a union', 'struct Block { union { float d; short s[2]; }; char q[16]; };', 'q[threadIdx.x / 2]', 20],
+    ['a typedef', 'typedef struct { short d; char q[32]; } Block;', 'q[threadIdx.x]', 34],
+    ['fields of one size', 'struct Block { float a, b, c; };', 'c', 12],
+  ])('an untyped buffer holds whole structs with %s', async (_, types, field, blockBytes) => {
+    const text = decoding(types, `((const Block*)raw)[blockIdx.x].${field}`);
+    const { launch, message } = await inspect(text, { set: ['n=32000'] });
+    const sizeBytes = launch?.arguments[0]?.sizeBytes;
+    expect(sizeBytes, message).toBeGreaterThanOrEqual(1000 * blockBytes);
+    // A length is rounded up to a power of two of the variable.
+    expect(sizeBytes).toBeLessThan(blockBytes === 12 ? 2000 * blockBytes : 1000 * blockBytes + 1);
+  });
+
+  test('an untyped buffer that mixes two kinds of struct is refused', async () => {
+    const types = `${BLOCK}struct Head { int count; char name[5]; };`;
+    const text = decoding(types, '((const Block*)((const Head*)raw + gridDim.x))[blockIdx.x].scale');
+    expect((await inspect(text)).inference?.reason).toContain('The length of `raw`');
+  });
+
+  test("a program's own count of bytes holds for structs of any size", async () => {
+    const text = `struct Pair { float a; double b; char c; };
+      __global__ void k(Pair* p) { p[threadIdx.x].a = 1; }
+      int main() { Pair* p; cudaMalloc(&p, 2400); k<<<1, 100>>>(p); }`;
+    const { launch, message } = await inspect(text);
+    expect(launch?.arguments[0]?.sizeBytes, message).toBe(2400);
+  });
+
+  const shared = (ask: string) =>
+    `__global__ void k(float* x) { x[blockIdx.x * 256 + threadIdx.x] = 1; }
+    int main() { int parts; ${ask}; int n = (1 << 30) / parts / 64; float* x; cudaMalloc(&x, n * sizeof(float)); k<<<(n + 255) / 256, 256>>>(x); }`;
+
+  test('an MPI program is one rank', async () => {
+    expect(await launchOf(shared('MPI_Comm_size(MPI_COMM_WORLD, &parts)'))).toBe(
+      `k<<<65536, 256>>>(empty(${2 ** 24}))`,
+    );
+  });
+
+  test('a number from outside that divides the work is not taken for a size', async () => {
+    const { inference } = await inspect(shared('count_workers(&parts)').replace(' / 64', ' * 16'));
+    expect([inference?.annotation, inference?.reason]).toEqual([
+      undefined,
+      expect.stringContaining('`parts` divides the work'),
+    ]);
+  });
+
+  test('a toy size comes with one that fills the GPU', async () => {
+    const text = scale() + inMain('k<<<(n + 127) / 128, 128>>>(x, y, n);');
+    const { inference, warnings } = await inspect(text);
+    // Four waves on an H100 are 4 × 132 SMs × 16 blocks of 128 threads.
+    expect(inference?.fullSize).toEqual({ set: ['n=2048000'], blocks: 16000 });
+    expect(warnings).toMatchObject([{ kind: 'small-grid', remedy: expect.stringContaining('`n=2048000`') }]);
+    const larger = await inspect(text, { set: inference?.fullSize?.set });
+    expect([launchText(larger), larger.warnings]).toEqual([
+      'k<<<16000, 128>>>(rand(2048000), empty(2048000), 2048000)',
+      [],
+    ]);
+  });
+
+  test.each([
+    ['the buffers would not grow', inMain('int m = 1000; k<<<(m + 127) / 128, 128>>>(x, y, m);')],
+    ['the work would not grow', inMain('int blocks = 8; k<<<blocks, 128>>>(x, y, n);')],
+    ['the program would launch another', inMain('if (n < 5000) k<<<(n + 127) / 128, 128>>>(x, y, n);')],
+  ])('no larger size is offered if %s', async (_, code) => {
+    const { inference, launch } = await inspect(scale() + code);
+    expect([launch?.grid, inference?.fullSize]).toEqual([[8, 1, 1], undefined]);
+  });
+});
+
 describe('from the signature alone', () => {
   const [n, side] = [2 ** 24, 4096];
   test.each([

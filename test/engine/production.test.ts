@@ -17,7 +17,7 @@ void go(float* x) { mark<<<64, 256>>>(x); }
 `;
   const { launch, message } = await inspect('guard/hopper.cu', guarded(900));
   expect(launch?.grid, message).toEqual([64, 1, 1]);
-  expect((await inspect('guard/later.cu', guarded(1000))).message).toContain('preprocessor leaves');
+  expect((await inspect('guard/later.cu', guarded(1000))).message).toContain('keeps it for sm_100.');
 });
 
 const PACK = `#include <cuda_fp16.h>
@@ -97,6 +97,51 @@ inline Stream& operator<<(Stream& out, Real a) { return out << a.value; }
 namespace outer { using inner::Real; using inner::operator+; using inner::operator<<; }
 // @bench k<<<1, 1>>>(zeros(1))
 __global__ void k(outer::Real* x) { *x = outer::operator+(*x, *x); }
+`,
+  );
+  expect(resources, message).toBeDefined();
+});
+
+test("a kernel behind a large library's macro is compiled, and says which target it needs", async () => {
+  bench.write('large/.git/HEAD', '');
+  bench.write(
+    'large/include/library/config.h',
+    `#include <cassert>
+#define LIBRARY_SM100_SUPPORTED
+__device__ inline void multiply(float* x) {
+#if __CUDA_ARCH__ >= 1000
+  *x *= 2;
+#else
+  assert(0 && "multiply needs LIBRARY_SM100A_ENABLED");
+#endif
+}
+// ${'x'.repeat(4 << 20)}
+`,
+  );
+  const text = `#include <library/config.h>
+#ifdef LIBRARY_SM100_SUPPORTED
+__global__ void k(float* x) { multiply(x); }
+#endif
+`;
+  const { resources, warnings, message } = await inspect('large/examples/k.cu', text);
+  expect(resources, message).toBeDefined();
+  expect(warnings).toMatchObject([
+    { kind: 'needs-later-target', message: expect.stringContaining('needs sm_100a') },
+  ]);
+});
+
+test("a folder of wrappers for other vendors' headers does not hide the toolkit's", async () => {
+  bench.write('vendors/.git/HEAD', '');
+  bench.write('vendors/wrappers/cuda.h', '#pragma once\n#include <cuda.h>\n');
+  bench.write('vendors/wrappers/other.h', '#pragma once\n#include <other.h>\n');
+  const { resources, message } = await inspect(
+    'vendors/k.cu',
+    `#ifdef USE_OTHER
+#include "wrappers/other.h"
+#else
+#include "wrappers/cuda.h"
+#endif
+__global__ void k(CUresult* x) { *x = CUDA_SUCCESS; }
 `,
   );
   expect(resources, message).toBeDefined();

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { toolchain } from '../../scripts/requirements';
@@ -246,7 +246,9 @@ test.each([
     );
   for (const kernel of kernels) await own.run(file, { kernel, inspectOnly: true });
   const cache = join(own.folder, 'home/cache');
-  const entries = readdirSync(cache).filter((name) => !name.startsWith('scratch'));
+  const entries = readdirSync(cache).filter(
+    (name) => existsSync(join(cache, name, 'kernel.cubin')) && !name.startsWith('scratch'),
+  );
   const symbols = entries.map((entry) => {
     const { ptx } = JSON.parse(readFileSync(join(cache, entry, 'record.json'), 'utf8'));
     const [[, symbol]] = [...ptx.matchAll(/\.entry (\w+)/g)];

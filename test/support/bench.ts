@@ -19,6 +19,7 @@ export interface BenchOptions extends Partial<Omit<RunRequest, 'settings' | 'ben
   nth?: number;
   set?: string[];
   origin?: Benchmark['origin'];
+  instance?: string;
   command?: CaptureCommand;
   settings?: Partial<Settings>;
   unsaved?: Record<string, string>;
@@ -53,7 +54,17 @@ export class Bench {
 
   requestFor(
     file: string,
-    { kernel, nth = 0, set = [], origin, command, settings, unsaved = {}, ...request }: BenchOptions = {},
+    {
+      kernel,
+      nth = 0,
+      set = [],
+      origin,
+      instance,
+      command,
+      settings,
+      unsaved = {},
+      ...request
+    }: BenchOptions = {},
   ): RunRequest {
     const source = readSource(file, new Map(Object.entries(unsaved)));
     const benchmark = source.kernels
@@ -61,7 +72,7 @@ export class Bench {
       .flatMap((found) => source.benchmarksOf(found, set, origin))[nth];
     if (!benchmark) throw new Error(`No such kernel in ${file}`);
     return {
-      benchmark: { ...benchmark, ...(command && { command }) },
+      benchmark: { ...benchmark, instance, ...(command && { command }) },
       settings: parseSettings({ ...this.settings, ...settings }),
       folder: this.folder,
       ...request,

@@ -7,6 +7,8 @@ export interface CompilerMessage {
   readonly place: { file: string; line: number; column: number | undefined } | undefined;
   /** The places whose template instantiations led here, innermost first. */
   readonly instantiatedAt: { file: string; line: number }[];
+  /** Whether it arose while a template was instantiated. Of several in one instance, only the first says so. */
+  readonly isInInstance: boolean;
   /** The source line that the compiler quoted, and the index in it that it pointed at. */
   readonly excerpt: { text: string; index: number } | undefined;
 }
@@ -63,11 +65,20 @@ export function readMessages(log: string): CompilerMessage[] {
           file: (current = step[2] ?? file ?? current),
           line: Number(step[1]),
         })),
+        isInInstance: details.some((detail) => /^\s*detected during\b/.test(detail)),
         excerpt:
           quoted === undefined ? undefined : { text: quoted, index: details[caret]?.indexOf('^') ?? 0 },
       },
     ];
   });
+}
+
+/** The log without the messages that `isDropped` picks by their file. */
+export function withoutMessagesIn(log: string, isDropped: (file: string) => boolean): string {
+  return log
+    .split(/^(?=\S)/m)
+    .filter((message) => !isDropped(FRONT_END.exec(message)?.[1] ?? ''))
+    .join('');
 }
 
 export function firstError(log: string): CompilerMessage | undefined {
@@ -77,6 +88,11 @@ export function firstError(log: string): CompilerMessage | undefined {
 /** A failed compile's first error, or else the first line of its log. */
 export function firstProblemIn(log: string): string {
   return firstError(log)?.text ?? log.trim().split('\n')[0] ?? '';
+}
+
+/** The header at which nvcc's preprocessor stopped, because it could not find it. */
+export function missingHeaderIn(log: string): string | undefined {
+  return /^(.+): No such file or directory$/.exec(firstError(log)?.text ?? '')?.[1];
 }
 
 /** Reads a kernel's part of the report that `ptxas -v` prints. */

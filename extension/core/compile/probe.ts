@@ -39,7 +39,35 @@ export function insertProbe(
   questions: readonly Question[],
   macros: ReadonlyMap<string, string>,
 ): string {
-  const probe = [
+  const resume = lineDirective(new LineIndex(text).lineOf(kernel.end), file);
+  return (
+    text.slice(0, kernel.end) + probeOf(text, kernel, questions, macros) + resume + text.slice(kernel.end)
+  );
+}
+
+/**
+ * Gives the questions as text for the end of a translation unit, in the kernel's namespace. There they also
+ * see the types that are declared below the kernel. `text` is that of the kernel's file.
+ */
+export function trailingProbe(
+  text: string,
+  kernel: Kernel,
+  questions: readonly Question[],
+  macros: ReadonlyMap<string, string>,
+): string {
+  const { qualifiedName, declaredName } = kernel;
+  const namespaces = qualifiedName.split('::').slice(0, -declaredName.replace(/<.*/, '').split('::').length);
+  const opening = namespaces.map((name) => `namespace ${name} { `).join('');
+  return `\n${opening}${probeOf(text, kernel, questions, macros)}${'}'.repeat(namespaces.length)}\n`;
+}
+
+function probeOf(
+  text: string,
+  kernel: Kernel,
+  questions: readonly Question[],
+  macros: ReadonlyMap<string, string>,
+): string {
+  return [
     `\n${lineDirective(1, PROBE_FILE)}extern "C++" { namespace ${PROBE_NAMESPACE} {`,
     probeLibrary(questions),
     ...[...macros].map(([name, value]) => macroCheck(name, value)),
@@ -47,9 +75,8 @@ export function insertProbe(
       (question, i) =>
         lineDirective(1, `${PROBE_FILE}-${i}`) + questionCode(question, `kl_answer_${i}_`, text, kernel),
     ),
-    `}}\n${lineDirective(new LineIndex(text).lineOf(kernel.end), file)}`,
-  ];
-  return text.slice(0, kernel.end) + probe.join('\n') + text.slice(kernel.end);
+    '}}\n',
+  ].join('\n');
 }
 
 /**

@@ -61,6 +61,18 @@ export function variablesUsedBy(ptx: string, symbol: string): PtxVariable[] {
   const variables = readVariables(ptx).filter(
     ({ symbol: name }) => !/kl_answer_|^\$|^__unnamed_|^__cudart_|^_ZTV/.test(name),
   );
+  return reachedAmong(variables, ptx, symbol);
+}
+
+/** The texts of the string literals that the kernel names, itself or through the functions that it calls. */
+export function stringsUsedBy(ptx: string, symbol: string): string[] {
+  const literals = readVariables(ptx).filter(({ symbol: name }) => name.startsWith('$str'));
+  return reachedAmong(literals, ptx, symbol).map(({ items = [] }) =>
+    items.map((byte) => (byte === '0' ? '' : String.fromCharCode(Number(byte)))).join(''),
+  );
+}
+
+function reachedAmong(variables: readonly PtxVariable[], ptx: string, symbol: string): PtxVariable[] {
   if (variables.length === 0) return [];
   const bodies = new Map(
     variables.map(({ symbol: name, items }) => [

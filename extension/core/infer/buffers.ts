@@ -2,7 +2,7 @@
 import { integerRange } from '../compile/scalars';
 import { builtinType } from '../compile/types';
 import { flatten, laneOf, type Argument } from './arguments';
-import { footprintOf, withDoubled, type Largest, type Shaped } from './device/footprint';
+import { footprintOf, withDoubled, withValues, type Largest, type Shaped } from './device/footprint';
 import type { Findings, Use } from './device/thread';
 import type { Goal } from './host/site';
 import { choicesIn, combine, dividedBy, literal, valueWith, type Term } from './machine/terms';
@@ -67,6 +67,24 @@ function overruns({ buffer, element }: Slot, use: Use | undefined): boolean {
   );
 }
 
+/**
+ * If the kernel indexes a buffer as an array of a type whose size only the compiler knows, gives that
+ * `sizeof`. The length must then be a multiple of it, since the addresses that were seen are estimates.
+ */
+function viewOf({ name, element }: Slot, { estimates, isCountedInBytes }: Use): Term | undefined {
+  const own = sizeOf(element);
+  const [view, another] = estimates.values();
+  if (!view || estimates.has(own.name ?? '')) return undefined;
+  if (another !== undefined || isCountedInBytes || own.isEstimate)
+    throw new Refusal(
+      `The length of \`${name}\` could not be worked out, because its addresses mix \`${view.name ?? ''}\` with other strides.`,
+    );
+  return view;
+}
+
+const elementsIn = (bytes: Term, element: Type): Term =>
+  element.sizeBytes === 1 ? bytes : combine('cdiv', bytes, sizeOf(element));
+
 /** `extent` as a product of the variables that it grows with. */
 function formulaFor(extent: number, growth: readonly { variable: Term; power: number }[]): Term {
   const product = combine(
@@ -124,6 +142,24 @@ export class Buffers {
     return this.slots.some(
       ({ buffer }) => uses.get(buffer)?.endBytes !== this.findings.uses.get(buffer)?.endBytes,
     );
+  }
+
+  /** What the threads do with other values for some choices. Undefined if they would leave a buffer. */
+  findingsWith(
+    changed: ReadonlyMap<string, number>,
+    recipes: ReadonlyMap<Buffer, Recipe>,
+  ): Findings | undefined {
+    const largest: Largest = (buffer, type) => {
+      const recipe = recipes.get(buffer);
+      const bound = recipe?.maker === 'iota' ? recipe.count : this.bounds.get(buffer);
+      return bound ? valueWith(bound, changed) - 1 : this.largest(buffer, type);
+    };
+    const findings = footprintOf(this.goal, withValues(this.site, changed), largest);
+    const fits = [...recipes].every(
+      ([buffer, { count, element }]) =>
+        (findings.uses.get(buffer)?.endBytes ?? 0) <= valueWith(count, changed) * sizeOf(element).value,
+    );
+    return fits && !findings.leavesArray ? findings : undefined;
   }
 
   /** Gives each buffer of indices the widest range that keeps every access inside. */
@@ -191,10 +227,12 @@ export class Buffers {
         });
     const countOf = (slot: Slot): Term | undefined => {
       const { buffer, element } = slot;
-      const { endBytes = 0, isVague = true } = uses.get(buffer) ?? {};
-      const extent = Math.ceil(endBytes / sizeOf(element).value);
-      if (buffer.bytes ?? (buffer.count && buffer.count.value >= extent))
-        return knownCount(slot) ?? buffer.count;
+      const use = uses.get(buffer);
+      const { endBytes = 0, structEndBytes = 0, isVague = true } = use ?? {};
+      if (buffer.bytes) return knownCount(slot);
+      const view = use && viewOf(slot, use);
+      const extent = Math.ceil(Math.max(endBytes, structEndBytes) / (view ?? sizeOf(element)).value);
+      if (!view && buffer.count && buffer.count.value >= extent) return buffer.count;
       const growth = doubled.map(({ variable, uses: grown }) => ({
         variable,
         power: Math.min(
@@ -205,8 +243,9 @@ export class Buffers {
       if (extent === 0 || (isVague && growth.every(({ power }) => power === 0))) return undefined;
       // The threads that were followed may stop just short of a count that the kernel is given.
       const fitted = formulaFor(extent, growth);
-      const count =
+      const units =
         this.integers.find(({ value }) => value > fitted.value && value < 1.2 * fitted.value) ?? fitted;
+      const count = view ? elementsIn(combine('*', units, view), element) : units;
       for (const { variable, uses: grown } of doubled) {
         const expected =
           valueWith(count, new Map([[variable.choice?.key ?? '', 2 * variable.value]])) *

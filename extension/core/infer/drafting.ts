@@ -3,19 +3,18 @@ import { isForDevice } from '../source/declarations';
 import { choicesOf, flatten, laneOf, parameterTypes, toArgument, toValue, type Argument } from './arguments';
 import { Buffers } from './buffers';
 import type { Entity } from './parsing/module';
-import type { Shaped } from './device/footprint';
+import { MAX_WORK, type Shaped } from './device/footprint';
+import { fullSizeOf } from './fullSize';
 import type { HostInterpreter } from './host/interpreter';
 import type { Goal, Site } from './host/site';
 import { lookUp } from './machine/names';
-import { choicesIn, combine, literal, valueWith, type Term } from './machine/terms';
+import { choicesIn, combine, dividesBy, literal, valueWith, type Term } from './machine/terms';
 import { ANY, UNKNOWN, type Type, type Value } from './machine/values';
 import { Refusal, TooLarge } from './refusal';
 import type { Draft } from './writing';
 
 const MAX_BLOCK_THREADS = 1024;
 const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
-/** The most work for a launch with open sizes, in interpreter steps: about a naive matmul of 4096³. */
-const MAX_WORK = 1e13;
 const MAX_THREAD_WORK = 4e7;
 const FEW_REPEATS = 16;
 const BORDER = 3;
@@ -129,6 +128,26 @@ export function draftOf(host: HostInterpreter, found: Site, assumptions: readonl
       (/stride/i.test(name) && sizes.filter((other) => !/stride/i.test(other.name ?? '')).length > 2),
   );
   if (stride) throw new Refusal(`\`${stride.name ?? ''}\` depends on a layout that only its caller knows.`);
+  // A size that divides the work is a count of parts, and the value that suits a size would leave a crumb.
+  const amounts = [
+    ...site.grid,
+    ...flatten(args).flatMap((arg) =>
+      arg.kind === 'pointer' ? (arg.pointer.buffer.bytes ?? []) : arg.kind === 'number' ? arg.term : [],
+    ),
+  ];
+  const divisor = sizes.find(
+    ({ choice, value }) =>
+      choice &&
+      value === host.choices.size &&
+      amounts.some(
+        (amount) =>
+          !amount.isFloat &&
+          dividesBy(amount, choice.key) &&
+          valueWith(amount, new Map([[choice.key, 1]])) > amount.value,
+      ),
+  );
+  if (divisor)
+    throw new Refusal(`\`${divisor.name ?? ''}\` divides the work, and the code does not say what it is.`);
   const blocksWith = (changed: ReadonlyMap<string, number>): number =>
     Math.min(...site.grid.map((size) => valueWith(size, changed) - size.value));
   // A size whose growth shrinks the grid is subtracted from another, as a filter's or a border's is.
@@ -207,6 +226,7 @@ export function draftOf(host: HostInterpreter, found: Site, assumptions: readonl
     args,
     recipes,
     pinned: buffers.pinned,
+    fullSize: fullSizeOf(goal, site, buffers, recipes),
     globals,
     changed: new Set(host.choices.values.keys()),
     isForced: forced.length > 0,

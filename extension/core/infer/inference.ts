@@ -8,12 +8,12 @@ import { draftOf } from './drafting';
 import { Choices, Retry } from './host/choices';
 import { EnoughLaunches, HostInterpreter } from './host/interpreter';
 import type { Goal, Site } from './host/site';
-import { explicitArgumentsOf } from './instantiation';
+import { asWanted, openTemplate, type Opened } from './instantiation';
 import { callFunction } from './machine/calls';
 import { Exit, OutOfSteps } from './machine/machine';
 import { literal, type Term } from './machine/terms';
-import { FLOAT, INT, numberType, parametersOf, templateParametersOf } from './machine/types';
-import { INPUT, type Value } from './machine/values';
+import { parametersOf } from './machine/types';
+import { INPUT } from './machine/values';
 import { Refusal, TooLarge } from './refusal';
 import { siteFromSignature } from './signature';
 import { writeLaunch, writeTemplateArguments, type Draft, type Written } from './writing';
@@ -40,42 +40,15 @@ export interface Inferred extends Written, Instance {
 
 export interface NotInferred extends Instance {
   readonly reason: string;
+  /** Whether the kernel is missing from the preprocessed code. */
+  readonly isLeftOut?: boolean;
+  /** Whether the kernel is a template with no instance that can be compiled. */
+  readonly needsInstance?: boolean;
 }
 
-/**
- * Chooses arguments for a template: those of an explicit instantiation, or else `float` for each type and an
- * open value for each number.
- */
-function openTemplate(host: HostInterpreter, entity: Entity): { args: Value[]; assumptions: string[] } {
-  const explicit = explicitArgumentsOf(host, entity);
-  if (explicit)
-    return {
-      args: explicit,
-      assumptions: [`\`${entity.name}\` is taken as the source first instantiates it.`],
-    };
-  const all = templateParametersOf(entity.syntax);
-  const parameters = all.slice(
-    0,
-    all.findLastIndex(({ fallback, node }) => !fallback && !node.type.startsWith('variadic')) + 1,
-  );
-  const args = parameters.map(({ name, isType, node }): Value => {
-    if (isType) return /index|idx|size|offset|int/i.test(name) ? INT : FLOAT;
-    const isFlag = numberType(node.fields.type?.text ?? '')?.form === 'bool';
-    return host.chosen(
-      name,
-      host.keyOf(node, name),
-      'open',
-      literal(isFlag ? 0 : /block|thread/i.test(name) ? 256 : 32),
-    );
-  });
-  const assumptions = parameters.flatMap(({ name }, i) =>
-    args[i]?.kind === 'type' ? [`\`${name}\` is taken to be \`${args[i].name}\`.`] : [],
-  );
-  return { args, assumptions };
-}
-
-function runFrom(host: HostInterpreter, root: Entity): { sites: readonly Site[]; assumptions: string[] } {
-  const { args: templateArguments, assumptions } = openTemplate(host, root);
+function runFrom(host: HostInterpreter, root: Entity): Opened & { sites: readonly Site[] } {
+  const opened = openTemplate(host, root);
+  const templateArguments = opened.args;
   const parameters = root.syntax
     ? parametersOf(root.syntax).filter(({ type }) => type === 'parameter_declaration')
     : [];
@@ -86,7 +59,7 @@ function runFrom(host: HostInterpreter, root: Entity): { sites: readonly Site[];
     if (!(error instanceof Exit || error instanceof OutOfSteps || error instanceof EnoughLaunches))
       throw error;
   }
-  return { sites: host.sites, assumptions };
+  return { ...opened, sites: asWanted(host, host.sites) };
 }
 
 /**
@@ -175,15 +148,15 @@ class Search {
 
   private attempt(host: HostInterpreter, root: Entity | undefined): Draft | undefined {
     if (!root) {
-      const { args, assumptions } = openTemplate(host, this.goal.kernel);
-      this.isAssumed = true;
+      const { args, assumptions, isAssumed } = openTemplate(host, this.goal.kernel);
+      this.isAssumed = isAssumed;
       const origin = `${this.isLaunched ? 'The code that launches it could not be followed' : 'Nothing in the workspace launches it'}, so the shape is read from its indices and guards.`;
       return draftOf(host, siteFromSignature(host, args, this.isLaunched), [origin, ...assumptions]);
     }
-    const { sites, assumptions } = runFrom(host, root);
+    const { sites, assumptions, isAssumed } = runFrom(host, root);
     let refusal: Refusal | undefined;
     for (const site of ordered(sites)) {
-      this.isAssumed = assumptions.length > 0;
+      this.isAssumed = isAssumed;
       this.instance ??= this.instanceOf(site.templateArguments, this.isAssumed);
       try {
         return draftOf(host, site, assumptions);
@@ -197,14 +170,17 @@ class Search {
   }
 }
 
+/** With `instance`, only a launch with those template arguments is taken. */
 export function* inferLaunch(
   kernel: Entity,
   modules: readonly Module[],
   limits: Limits | undefined,
+  instance?: string,
 ): Generator<undefined, Inferred | NotInferred> {
   const callers = findCallers(kernel, modules);
   const leads = new Set([...callers.keys()].map(({ name }) => name).filter((name) => name !== 'main'));
-  const search = new Search({ kernel, modules, leads, limits }, callers.size > 1);
+  const goal = { kernel, modules, leads, limits, instance };
+  const search = new Search(goal, callers.size > 1);
   const rank = ([{ name }, distance]: [Entity, number]): number =>
     name === 'main' ? 1000 - distance : distance;
   const roots = [...callers].slice(1).sort((a, b) => rank(b) - rank(a));
@@ -217,11 +193,8 @@ export function* inferLaunch(
   const { reason: fromSites } = search;
   const inferred = yield* search.from(undefined);
   if (inferred) return inferred;
-  const { args } = openTemplate(
-    new HostInterpreter({ kernel, modules, leads, limits }, new Choices(1), false),
-    kernel,
-  );
+  const { args, isAssumed } = openTemplate(new HostInterpreter(goal, new Choices(1), false), kernel);
   const unfollowed = roots.length > 0 ? 'The code that launches it could not be followed.' : search.reason;
   const reason = fromSites ?? unfollowed ?? 'Nothing in the workspace launches it.';
-  return { reason, instance: undefined, ...(search.instance ?? search.instanceOf(args, true)) };
+  return { reason, instance: undefined, ...(search.instance ?? search.instanceOf(args, isAssumed)) };
 }

@@ -4,7 +4,7 @@ import type { Entity } from './parsing/module';
 import { AXES, footprintOf, withDoubled, type Shaped } from './device/footprint';
 import type { HostInterpreter } from './host/interpreter';
 import type { Site } from './host/site';
-import { choicesIn, combine, literal, valueWith, type Term } from './machine/terms';
+import { choicesIn, combine, dividesBy, literal, valueWith, type Term } from './machine/terms';
 import { INPUT, type Value } from './machine/values';
 import { Refusal } from './refusal';
 
@@ -44,17 +44,6 @@ function strideOf(index: Term, axis: string, threads: number): number | undefine
   // Check a distant block too, because an index with a remainder is linear at first.
   const block = 2 ** 20 + 5;
   return stride > 0 && at(block, 3) - at(0, 0) === stride * (block * threads + 3) ? stride : undefined;
-}
-
-/** Whether the variable is a divisor anywhere in the term, such as a width that splits a flat index. */
-function dividesBy(term: Term, key: string, seen = new Set<Term>()): boolean {
-  if (seen.has(term) || !keysIn(term).includes(key)) return false;
-  seen.add(term);
-  const [, divisor] = term.args;
-  return (
-    (/^[/%]$/.test(term.op) && divisor !== undefined && keysIn(divisor).includes(key)) ||
-    term.args.some((arg) => dividesBy(arg, key, seen))
-  );
 }
 
 /**

@@ -2,11 +2,13 @@
 import { integerRange } from '../compile/scalars';
 import { builtinType } from '../compile/types';
 import { listWords } from '../result/format';
+import type { Inference } from '../result/result';
 import { flatten, type Argument } from './arguments';
 import type { Recipe } from './buffers';
 import { conditionsOn } from './conditions';
 import type { Shaped } from './device/footprint';
 import { Formulas } from './formulas';
+import type { FullSize } from './fullSize';
 import type { Goal } from './host/site';
 import { choicesIn, dividedBy, type Term } from './machine/terms';
 import { templateParametersOf } from './machine/types';
@@ -22,6 +24,7 @@ export interface Draft {
   /** The contents of `__constant__` and `__device__` variables: a value, or a call such as `rand(9)`. */
   readonly globals: readonly { name: string; value: Argument | string }[];
   readonly pinned: ReadonlySet<Term>;
+  readonly fullSize: FullSize | undefined;
   /** The keys of the choices that differ from the code's own values. */
   readonly changed: ReadonlySet<string>;
   /** Whether the run overrode a condition to reach the launch. */
@@ -34,14 +37,16 @@ export interface Draft {
 export interface Written {
   readonly annotation: string;
   readonly assumptions: string[];
+  readonly fullSize: Inference['fullSize'];
 }
 
 /** The template arguments in angle brackets, or empty if the kernel is not a template. */
 export function writeTemplateArguments(
-  { kernel }: Goal,
+  { kernel, instance }: Goal,
   given: readonly (Value | undefined)[],
   write: (term: Term) => string,
 ): string {
+  if (instance !== undefined) return instance;
   const parameters = templateParametersOf(kernel.syntax);
   const count =
     parameters.findLastIndex(
@@ -80,7 +85,7 @@ const quoted = (names: readonly string[]): string =>
 
 export function writeLaunch(
   goal: Goal,
-  { site, args, recipes, globals, pinned, changed, assumptions }: Draft,
+  { site, args, recipes, globals, pinned, fullSize, changed, assumptions }: Draft,
 ): Written {
   const leaves = flatten([
     ...args,
@@ -98,15 +103,21 @@ export function writeLaunch(
         : [],
     ),
   );
+  // The arguments of a given instance are written as they are, so the variables behind them must not change.
+  const inTemplate = site.templateArguments.flatMap((value) => (value?.kind === 'number' ? [value] : []));
   const terms = [
-    ...site.templateArguments.flatMap((value) => (value?.kind === 'number' ? [value] : [])),
+    ...(goal.instance === undefined ? inTemplate : []),
     ...[site.grid, site.block, site.cluster ?? [], site.sharedBytes ?? []].flat(),
     ...leaves.flatMap((arg) => (arg.kind === 'number' ? [arg.term] : [])),
     ...offsets.values(),
     ...[...recipes.values()].flatMap(({ count, extra }) => [count, ...extra]),
   ];
   const variables = new Set(terms.flatMap(choicesIn));
-  const conditions = conditionsOn(variables, site.decisions, pinned);
+  const conditions = conditionsOn(
+    variables,
+    site.decisions,
+    new Set([...pinned, ...(goal.instance === undefined ? [] : inTemplate.flatMap(choicesIn))]),
+  );
   const formulas = new Formulas([...terms, ...conditions]);
   const write = (term: Term): string => formulas.write(term);
   const writeSizes = (sizes: readonly Term[]): string => {
@@ -213,7 +224,12 @@ export function writeLaunch(
       (list) => `The values in ${list} are random, and not the program's.`,
     ],
   ];
+  const set = Array.from(
+    fullSize?.values ?? [],
+    ([term, value]) => `${formulas.nameOf(term) ?? ''}=${value}`,
+  );
   return {
+    fullSize: fullSize && { set: [...new Set(set)], blocks: fullSize.blocks },
     annotation: lines.map((line) => `// @bench ${line}`).join('\n'),
     assumptions: [
       ...assumptions,

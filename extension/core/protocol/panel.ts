@@ -82,6 +82,8 @@ export const requestSchema = z.discriminatedUnion('kind', [
     profile: z.optional(z.boolean()),
     /** Overrides for an inferred launch, as `name=value`. */
     set: z.array(z.string()),
+    /** The template instance to infer a launch for. Without one, the last choice stands. */
+    instance: z.optional(z.string()),
   }),
   z.object({
     kind: z.literal('reveal'),

@@ -27,6 +27,8 @@ export const problemSchema = z.object({
       'gpu-full',
       /** A capture's addresses are in use in this process. */
       'address-clash',
+      /** No instance of a kernel template is known that can be compiled. */
+      'needs-instance',
       /** The log has more details. */
       'see-log',
     ]),

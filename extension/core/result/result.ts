@@ -82,6 +82,12 @@ const inferenceSchema = object({
   /** For a template, the instance that is compiled, and whether its arguments were assumed. */
   instance: optional(string()),
   isInstanceAssumed: optional(boolean()),
+  /** Whether nothing was compiled because no instance is known. */
+  needsInstance: optional(boolean()),
+  /** The instances that the compiler makes for the launching file, if it was asked. */
+  instances: optional(array(string())),
+  /** For a grid that leaves SMs idle: values, as `name=value`, with which it has enough blocks to fill the GPU. */
+  fullSize: optional(object({ set: array(string()), blocks: number() })),
   /** Whether a `main` settles the launch and every size, so that only the buffers' values are made up. */
   isFixed: optional(boolean()),
 });

@@ -27,6 +27,7 @@ const EFFECTS = {
   'constant-unset': { doubt: 'constant memory is all zero' },
   'macro-unused': {},
   'build-settings': {},
+  'needs-later-target': { doubt: 'part of the kernel needs a later GPU' },
   'output-unchecked': { doubt: 'not all of the output was compared' },
   'reference-in-doubt': { doubt: "the reference's time is in doubt" },
   'cached-result': { doubt: 'the result comes from a cache', flaw: 'cached result' },

@@ -6,7 +6,7 @@ import { volume, type Allocation, type Geometry } from '../launch/plan';
 import type { Outcome } from '../protocol/worker';
 import { findTwoPeaks, unevennessOf } from '../statistics/shape';
 import { formatPercent, formatTime, listWords, plural } from './format';
-import type { Result, Timing, Warning } from './result';
+import type { Inference, Result, Timing, Warning } from './result';
 
 const NOISY_SPREAD = 0.05;
 /** Launch jitter alone spreads samples by less than this. */
@@ -27,10 +27,11 @@ export const quoted = (names: readonly string[]): string => listWords(names.map(
 export function launchWarnings(facts: {
   geometry: Pick<Geometry, 'grid'>;
   limits: Limits | undefined;
+  fullSize?: Inference['fullSize'];
   unsetConstants: readonly string[];
   unusedMacros: readonly string[];
 }): Warning[] {
-  const { unsetConstants, unusedMacros } = facts;
+  const { fullSize, unsetConstants, unusedMacros } = facts;
   const blocks = volume(facts.geometry.grid);
   const smCount = facts.limits?.smCount ?? 0;
   return warnings(
@@ -38,7 +39,9 @@ export function launchWarnings(facts: {
       blocks < smCount,
       'small-grid',
       `The grid has ${plural(blocks, 'block')} for ${smCount} SMs, so part of the GPU is idle.`,
-      'Use a larger problem or smaller blocks, unless latency is what you measure.',
+      fullSize
+        ? `Set ${quoted(fullSize.set)} for ${plural(fullSize.blocks, 'block')}, unless latency is what you measure.`
+        : 'Use a larger problem or smaller blocks, unless latency is what you measure.',
     ],
     [
       unsetConstants.length,

@@ -19,6 +19,8 @@ export interface Slice {
   readonly nvcc: string;
   /** The text for NVRTC. Absent if the slice needs a library too large to read, or a library's macro. */
   readonly nvrtc: string | undefined;
+  /** Whether the preprocessor left the probe in. */
+  readonly hasProbe: boolean;
   /** The headers that were asked for and not read. */
   readonly unread: readonly string[];
   /**
@@ -168,6 +170,7 @@ export function sliceOf(
       needsLibrary || [...undefinedNames].some(isLibraryMacro)
         ? undefined
         : nvrtcPrelude(needs) + render(root, groups, reach, () => ''),
+    hasProbe: tokens.some(({ text }) => text === PROBE_NAMESPACE),
     unread,
     unclosed: (hasErrors) => {
       const probe = tokens.findIndex(({ text }) => text === PROBE_NAMESPACE);

@@ -295,6 +295,7 @@ function predefined(arch: string | undefined): string {
         [`__CUDA_ARCH_FEAT_SM${number}_ALL`]: '1',
         __CUDA_ARCH_SPECIFIC__: `${number}0`,
       }),
+    ...(number && /[af]$/.test(arch ?? '') && { __CUDA_ARCH_FAMILY_SPECIFIC__: `${number}0` }),
     // From cuda_runtime.h, which nvcc includes in every file.
     __CUDA_RUNTIME_H__: '',
     __CUDA_RUNTIME_API_H__: '',

@@ -119,6 +119,8 @@ export interface Benchmark {
   readonly overrides?: readonly string[];
   /** Where the launch must come from. */
   readonly origin?: Launch['origin'] | undefined;
+  /** The template instance to infer a launch for: its arguments, or its place among `inference.instances`. */
+  readonly instance?: string | undefined;
   /** The command to capture a new launch with. */
   readonly command?: CaptureCommand;
   /** Present once a launch has been inferred, or could not be. */

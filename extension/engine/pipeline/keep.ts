@@ -19,12 +19,12 @@ export async function keepRun(
   const result = assemble(stages);
   if (result.problem?.kind === 'cancelled') return {};
   const { benchmark } = preparation;
-  const { source, overrides = [], origin, command } = benchmark;
+  const { source, overrides = [], origin, command, instance } = benchmark;
   const code = preparation.code();
   const commit = await Repository.holding(source.file, services.platform.environment)
     .commitOf('HEAD')
     .catch(() => undefined);
-  const isAltered = overrides.length > 0 || (origin !== undefined && !command);
+  const isAltered = overrides.length > 0 || instance !== undefined || (origin !== undefined && !command);
   const head = headOf(result, { ...ownerOf(benchmark), fingerprint, isAltered, commit });
   try {
     // A rank among several kernels means nothing without the others.

@@ -10,6 +10,9 @@ import { Findings, Thread } from './thread';
 
 export const AXES = ['x', 'y', 'z'] as const;
 
+/** The most work for a launch whose sizes are chosen here, in interpreter steps: about a naive matmul of 4096³. */
+export const MAX_WORK = 1e13;
+
 export type Largest = (buffer: Buffer, element: Type) => number;
 export type Shaped = Site & { readonly grid: readonly Term[]; readonly block: readonly Term[] };
 
@@ -105,7 +108,11 @@ export function footprintOf(goal: Goal, site: Shaped, largest: Largest): Finding
 
 /** The same launch with one of its variables doubled. */
 export function withDoubled(site: Shaped, { choice, value }: Term): Shaped {
-  const changed = new Map(choice ? [[choice.key, 2 * value]] : []);
+  return withValues(site, new Map(choice ? [[choice.key, 2 * value]] : []));
+}
+
+/** The same launch with other values for some choices. */
+export function withValues(site: Shaped, changed: ReadonlyMap<string, number>): Shaped {
   const again = (term: Term): Term => literal(valueWith(term, changed), term.isFloat);
   const inValue = (own: Value): Value => {
     if (own.kind === 'number') return again(own);

@@ -4,9 +4,10 @@ import { ASSEMBLY } from '../parsing/plainCode';
 import type { Syntax } from '../parsing/syntax';
 import { forget } from '../machine/loops';
 import { Exit, Machine, type Branch, type Jump } from '../machine/machine';
-import { literal, type Term } from '../machine/terms';
+import { estimatesIn, literal, type Term } from '../machine/terms';
 import {
   asNumber,
+  sizeOf,
   truthOf,
   UNKNOWN,
   type Buffer,
@@ -27,6 +28,12 @@ export interface Use {
   isAtomic: boolean;
   /** One past the last byte that was seen touched. */
   endBytes: number;
+  /** One past the last struct whose fields were named. A field's own place is not worked out. */
+  structEndBytes: number;
+  /** By name, the estimated sizes that went into the addresses. The ends are then estimates too. */
+  readonly estimates: Map<string, Term>;
+  /** Whether an address was not counted in whole elements of an estimated size. */
+  isCountedInBytes: boolean;
   isBeforeStart: boolean;
   /** Whether the buffer is also accessed at addresses that could not be worked out. */
   isVague: boolean;
@@ -60,6 +67,9 @@ export class Findings {
       isWritten: false,
       isAtomic: false,
       endBytes: 0,
+      structEndBytes: 0,
+      estimates: new Map<string, Term>(),
+      isCountedInBytes: false,
       isBeforeStart: false,
       isVague: false,
       indexes: false,
@@ -132,6 +142,7 @@ export class Thread extends Machine {
     if (!offset || pointee.sizeBytes === undefined) use.isVague = true;
     if (!offset) return use;
     findings.addresses.add(offset);
+    for (const size of estimatesIn(offset)) use.estimates.set(size.name ?? '', size);
     use.endBytes = Math.max(use.endBytes, offset.value + (pointee.sizeBytes ?? 1));
     use.isBeforeStart ||= offset.value < 0 && this.doubts === 0;
     return use;
@@ -215,6 +226,16 @@ export class Thread extends Machine {
     if (length === undefined || !index.sources) return;
     findings.arrayLengths.add(length);
     findings.leavesArray ||= at + index.value >= length;
+  }
+
+  override noteMember({ buffer, offset, pointee }: Pointer): void {
+    if (!offset) return;
+    const [use, size] = [this.findings.useOf(buffer), sizeOf(pointee)];
+    use.structEndBytes = Math.max(use.structEndBytes, offset.value + size.value);
+    if (!size.isEstimate) return;
+    // A struct inside another has been counted with the outer one.
+    if (estimatesIn(offset).length === 0) use.estimates.set(size.name ?? '', size);
+    use.isCountedInBytes ||= use.estimates.has(size.name ?? '') && offset.value % size.value !== 0;
   }
 
   override noteNull(): void {

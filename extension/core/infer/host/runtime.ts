@@ -169,6 +169,9 @@ export function callRuntime(
     return set(first, deviceProperty(argumentText(1).replaceAll('_', ''), limits));
   if (name === 'cudaGetDeviceCount' || name === 'cudaGetDevice')
     return set(first, literal(Number(name.endsWith('Count'))));
+  // A benchmark is one process, so it is the only rank unless the program insists on more.
+  if (name === 'MPI_Comm_size') return set(second, open('ranks', 1));
+  if (name === 'MPI_Comm_rank') return set(second, open('rank', 0));
   if (name.startsWith('cudaOccupancyMaxActiveBlocks')) return set(first, open('blocks_per_sm', 1));
   if (name.startsWith('cudaOccupancyMaxPotentialBlockSize')) {
     set(first, deviceProperty('multiProcessorCount', limits));

@@ -12,6 +12,8 @@ export interface Goal {
   /** The kernel's name, and those of the functions that may lead to it. */
   readonly leads: ReadonlySet<string>;
   readonly limits: Limits | undefined;
+  /** The template arguments of the only instance that is wanted, angles included. */
+  readonly instance?: string | undefined;
 }
 
 /** A launch of the kernel that a run of the host code reached. */

@@ -118,6 +118,7 @@ function member(machine: Machine, node: Syntax, scope: Scope): Place | undefined
       ? target(machine, evaluate(machine, argument, scope))
       : placeOf(machine, argument, scope);
   if (place && 'kind' in place && place.pointee.form === 'struct' && !machine.keepsStructs) {
+    machine.noteMember?.(place);
     const pointee = place.pointee.fields?.find((each) => each.name === name)?.type;
     return { ...place, pointee: pointee ?? place.pointee };
   }

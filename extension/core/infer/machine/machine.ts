@@ -114,6 +114,8 @@ export abstract class Machine {
   noteComparison?(term: Term): void;
   noteIndex?(array: Cells, index: Term): void;
   noteNull?(): void;
+  /** A field of the struct that `whole` points at is named. */
+  noteMember?(whole: Pointer): void;
   /** Called when the threads of a block share memory. */
   noteCooperation?(): void;
 }

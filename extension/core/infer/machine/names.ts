@@ -92,7 +92,8 @@ function instantiate(
     declaration.bodyAt !== undefined &&
     !declaration.specifiers.has('enum')
   ) {
-    const type = machine.deeper(() => classType(machine, entity, args ?? [], outer));
+    const ownName = declaration.specifiers.has('typedef') ? name : entity.name;
+    const type = machine.deeper(() => classType(machine, entity, ownName, args ?? [], outer));
     const isVariable =
       !declaration.specifiers.has('typedef') &&
       childrenIn(syntax, 'declarator').some(({ text }) => text === name);

@@ -22,6 +22,8 @@ export interface Term {
   name?: string;
   isNameless?: boolean;
   readonly choice?: Choice;
+  /** For a `sizeof`, whether its value is only a placeholder. The compiler evaluates the text. */
+  readonly isEstimate?: boolean;
   /** The buffers of integers that it was loaded from. */
   readonly sources?: readonly Buffer[] | undefined;
 }
@@ -201,7 +203,8 @@ function remainderRoundedUp([condition, ...sides]: readonly Term[]): Term | unde
 export function dividedBy(bytes: Term, size: Term): Term {
   const cancel = (term: Term): Term | undefined => {
     const [a, b] = term.args;
-    if (term.op === 'text' && term.value === size.value && term.name?.startsWith('sizeof')) return literal(1);
+    const isSame = term.isEstimate || size.isEstimate ? term.name === size.name : term.value === size.value;
+    if (term.op === 'text' && isSame && term.name?.startsWith('sizeof')) return literal(1);
     if (term.op === 'variable' && a) return cancel(a);
     if (!a || !b || !/^[+*]$/.test(term.op)) return undefined;
     const [left, right] = [a, b].map((part) =>
@@ -210,7 +213,9 @@ export function dividedBy(bytes: Term, size: Term): Term {
     if (term.op === '+') return left && right && combine('+', left, right);
     return right ? combine('*', a, right) : left && combine('*', left, b);
   };
-  const divisor = bytes.op === 'literal' || size.value === 1 ? literal(size.value) : size;
+  const isNumber = !size.isEstimate && (bytes.op === 'literal' || size.value === 1);
+  const divisor = isNumber ? literal(size.value) : size;
+  if (bytes.op === 'literal' && bytes.value === 0) return bytes;
   return cancel(bytes) ?? combine('/', bytes, divisor);
 }
 
@@ -222,6 +227,29 @@ export function choicesIn(term: Term): readonly Term[] {
   if (term.args.length === 0) return [];
   const found = leaves.get(term) ?? [...new Set(term.args.flatMap(choicesIn))];
   leaves.set(term, found);
+  return found;
+}
+
+/** Whether the choice is a divisor anywhere in the term, such as a width that splits a flat index. */
+export function dividesBy(term: Term, key: string, seen = new Set<Term>()): boolean {
+  const has = (part: Term | undefined): boolean =>
+    part !== undefined && choicesIn(part).some(({ choice }) => choice?.key === key);
+  if (seen.has(term) || !has(term)) return false;
+  seen.add(term);
+  return (
+    (/^(?:[/%]|cdiv)$/.test(term.op) && has(term.args[1])) ||
+    term.args.some((arg) => dividesBy(arg, key, seen))
+  );
+}
+
+const estimates = new WeakMap<Term, readonly Term[]>();
+
+/** The sizes in a term that only the compiler knows. */
+export function estimatesIn(term: Term): readonly Term[] {
+  if (term.isEstimate) return [term];
+  if (term.args.length === 0) return [];
+  const found = estimates.get(term) ?? [...new Set(term.args.flatMap(estimatesIn))];
+  estimates.set(term, found);
   return found;
 }
 

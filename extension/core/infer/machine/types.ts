@@ -117,8 +117,30 @@ export function bindTemplate(
   }
 }
 
-export function classType(machine: Machine, entity: Entity, args: readonly Value[], outer: Scope): Type {
-  const { syntax, name } = entity;
+/** Whether a class is nothing but its fields, one after the other. A colon brings a base class or a bit-field. */
+function hasPlainLayout({ declaration: { tokens }, members }: Entity): boolean {
+  const head = tokens.slice(
+    0,
+    tokens.findIndex(({ text }) => text === '{'),
+  );
+  const fieldEnds = members.flatMap(({ declaration }) =>
+    declaration.kind === 'variable' ? declaration.tokens.slice(-3) : [],
+  );
+  return (
+    !tokens.some(({ text }) => /align|^union$|^virtual$/.test(text)) &&
+    ![...head, ...fieldEnds].some(({ text }) => text === ':')
+  );
+}
+
+/** `name` is one that the class can be written by, which for `typedef struct {...} T` is `T`. */
+export function classType(
+  machine: Machine,
+  entity: Entity,
+  name: string,
+  args: readonly Value[],
+  outer: Scope,
+): Type {
+  const { syntax } = entity;
   const scope = new Scope(entity.module, outer, entity);
   bindTemplate(machine, syntax, args, scope);
   const fields: NonNullable<Type['fields']>[number][] = [];
@@ -141,10 +163,7 @@ export function classType(machine: Machine, entity: Entity, args: readonly Value
     }
   }
   const sizes = fields.map((field) => field.type.sizeBytes ?? NaN);
-  const isPacked =
-    sizes.length > 0 &&
-    sizes.every((size) => size === sizes[0]) &&
-    !entity.declaration.tokens.some(({ text }) => text.includes('align'));
+  const isPacked = sizes.length > 0 && sizes.every((size) => size === sizes[0]) && hasPlainLayout(entity);
   return Object.assign(type, { sizeBytes: isPacked ? sizes.reduce((sum, size) => sum + size) : undefined });
 }
 

@@ -128,9 +128,24 @@ export function pointerTo(inner: Type, isConst = false): Type {
   return { kind: 'type', form: 'pointer', name: `${inner.name}*`, sizeBytes: 8, inner, isConst };
 }
 
-/** `sizeof` a type. An unknown size gets a placeholder value, since the compiler evaluates the real one. */
-export function sizeOf({ name, sizeBytes }: Type): Term {
-  return name === 'void' ? literal(1) : spelled(`sizeof(${name})`, sizeBytes ?? 16);
+/** Stands for the size of a type of which nothing is known. */
+const PLACEHOLDER_BYTES = 16;
+
+/** The sum of a type's parts, without padding. An access to one of its fields stays below that. */
+function estimateOf({ sizeBytes, fields = [], form, inner, length }: Type, depth = 0): number {
+  if (sizeBytes !== undefined || depth > 8) return sizeBytes ?? PLACEHOLDER_BYTES;
+  const sum =
+    form === 'array' && inner
+      ? (length ?? 0) * estimateOf(inner, depth + 1)
+      : fields.reduce((bytes, { type }) => bytes + estimateOf(type, depth + 1), 0);
+  return sum || PLACEHOLDER_BYTES;
+}
+
+/** `sizeof` a type. An unknown size gets an estimate for its value, since the compiler evaluates the real one. */
+export function sizeOf(type: Type): Term {
+  if (type.name === 'void') return literal(1);
+  const size = spelled(`sizeof(${type.name})`, estimateOf(type));
+  return type.sizeBytes === undefined ? { ...size, isEstimate: true } : size;
 }
 
 export function newBuffer(bytes: Term | undefined, contents: Contents): Buffer {

@@ -150,6 +150,7 @@ export async function buildLaunch(request: LaunchRequest): Promise<Build> {
         ...launchWarnings({
           geometry,
           limits,
+          fullSize: inference?.fullSize,
           unsetConstants: unfilled
             .filter(({ space, items }) => space === 'const' && !items)
             .map((variable) => variableName(variable.symbol)),

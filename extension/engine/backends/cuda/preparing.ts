@@ -49,6 +49,13 @@ function needsLaunch(draft: Draft, reason = draft.benchmark.inference?.reason): 
       `\`${kernel.name}\` has no saved capture.`,
       'Capture it from its program.',
     );
+  if (inference?.needsInstance)
+    return new Failure(
+      'needs-launch',
+      `\`${kernel.name}\` is a template, and needs an instance. ${reason ?? ''}`,
+      'Give its template arguments in a `@bench` launch above it, or capture it from a program that launches it.',
+      'needs-instance',
+    );
   return new Failure(
     'needs-launch',
     reason === undefined

@@ -84,7 +84,12 @@ export async function prepareRevision(
   const { texts, added, untracked, unknown } = snapshot;
   const source = own.source.backend.read(file, texts);
   const kernel = overloadsOf(source, name)[nth];
-  const cases = kernel ? source.benchmarksOf(kernel, own.overrides, own.origin) : [];
+  // The list of instances may have had another order then, so the baseline is given this run's by name.
+  const instance = own.instance && run.result.inference?.instance;
+  const cases = (kernel ? source.benchmarksOf(kernel, own.overrides, own.origin) : []).map((each) => ({
+    ...each,
+    instance,
+  }));
   const [first] = cases;
   if (!first)
     throw new Failure(

@@ -1,10 +1,22 @@
 import { readAnswers } from '../../../../core/compile/answers';
 import { toAnnotationError, toDiagnostics } from '../../../../core/compile/diagnostics';
-import { readMessages, type CompilerMessage } from '../../../../core/compile/log';
-import { insertProbe, PROBE_NAMESPACE } from '../../../../core/compile/probe';
+import { laterTargetWarnings } from '../../../../core/compile/laterTarget';
+import { isPlainInstance } from '../../../../core/compile/instances';
+import {
+  firstError,
+  readMessages,
+  withoutMessagesIn,
+  type CompilerMessage,
+} from '../../../../core/compile/log';
+import {
+  insertProbe,
+  isProbeFile,
+  PROBE_NAMESPACE,
+  questionIndexOf,
+  trailingProbe,
+} from '../../../../core/compile/probe';
 import { keyOf, Questionnaire, type Answers, type Question } from '../../../../core/compile/questions';
 import type { AnnotationError } from '../../../../core/expression/errors';
-import { Failure } from '../../../../core/result/failure';
 import type { CompilerRecord, Dependency, Diagnostic, Warning } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
 import type { File } from '../../../../core/source/preprocessor';
@@ -16,6 +28,7 @@ import { Batches } from './batches';
 import type { Compiled, Compiler } from './compiler';
 import type { CompilerDriver } from './driver';
 import { explainFailure } from './failures';
+import { leftOut } from './leftOut';
 import { compileSliced, type Sliced } from './sliced';
 import { tidyPath } from './sourceTree';
 import type { TranslationUnit } from './translationUnit';
@@ -38,6 +51,13 @@ export interface CompileContext {
 /** Called with each compile's messages, whether or not it succeeded. */
 export type OnCompiled = (said: { diagnostics: Diagnostic[]; compiler: CompilerRecord }) => void;
 
+/** What came of compiling an instance. */
+export interface Trial {
+  /** `fails` may be due to the arguments, and `always-fails` is not. */
+  readonly verdict: 'compiles' | 'unknown-arguments' | 'fails' | 'always-fails';
+  readonly error?: string;
+}
+
 interface Compilation {
   readonly questions: readonly Question[];
   readonly compiled: Sliced;
@@ -53,6 +73,12 @@ export class KernelUnit {
   readonly file: string;
   /** The kernel's file, or the one that includes it if it does not compile alone. */
   translationUnit: TranslationUnit;
+  /** The unit that is known to instantiate the kernel, and so declares its template arguments. */
+  instantiatingUnit: TranslationUnit | undefined;
+  /** Whether the probe had to go to the end of the translation unit. */
+  private isProbeTrailing = false;
+  private targetWarnings: Warning[] = [];
+  private readonly logged = new WeakSet<Compilation>();
   private readonly batches = new Batches<Compilation>();
   private readonly digested = new Map<string, Dependency>();
   private readonly mentioned = new Map<string, boolean>();
@@ -97,7 +123,12 @@ export class KernelUnit {
 
   get warnings(): Warning[] {
     const remedy = 'Correct that file, or give the flags in the settings.';
-    return this.translationUnit.problems.map((message) => ({ kind: 'build-settings', message, remedy }));
+    const problems = this.translationUnit.problems.map((message): Warning => ({
+      kind: 'build-settings',
+      message,
+      remedy,
+    }));
+    return [...problems, ...this.targetWarnings];
   }
 
   /** The path of one of the user's own files, however a tool spells it. */
@@ -126,13 +157,14 @@ export class KernelUnit {
         asked.map((question) => own.get(keyOf(question))),
       );
     const compilation = await this.batches.ask(
-      JSON.stringify([[...macros], questions.find(({ kind }) => kind === 'entry')?.text]),
+      this.batchOf(questions, macros),
       questions,
       (all) => this.compileWith(all, macros),
       (batch) => blameIn(batch) !== undefined || !toAnnotationError(batch.messages, batch.questions),
     );
 
     const { compiled, binary, diagnostics, answerTo } = compilation;
+    this.logFailure(compilation);
     onCompiled?.({ diagnostics, compiler: compiled.compiler });
     if (!binary) {
       const errors = diagnostics.filter(({ severity }) => severity === 'error');
@@ -141,14 +173,12 @@ export class KernelUnit {
         await tryCompiler(driver, this.translationUnit.flags, this.context);
       throw (errors.length === 0 ? blameIn(compilation) : undefined) ?? explainFailure(compiled, errors);
     }
-    if (!answerTo) {
-      throw new Failure(
-        'compile',
-        `The preprocessor leaves \`${this.kernel.name}\` out.`,
-        'Define the macro that its `#if` asks for, with `define.NAME = 1` or the defines setting.',
-      );
-    }
+    if (!answerTo) throw leftOut(this.kernel, this.file, this.translationUnit, this.context.arch);
     questionnaire.answer([...own.keys()].map(answerTo));
+    for (const { text, span } of questions.filter(({ kind }) => kind === 'entry')) {
+      const { symbol } = questionnaire.ask({ kind: 'entry', text, span });
+      this.targetWarnings = laterTargetWarnings(binary.ptx, symbol, this.context.arch);
+    }
     return binary;
   }
 
@@ -164,9 +194,49 @@ export class KernelUnit {
     return { binary, symbol: questionnaire.ask(entry).symbol };
   }
 
+  /** Compiles an instance that may be wrong. A failure is neither thrown nor logged. */
+  async tryInstance(templateArguments: string): Promise<Trial> {
+    const questions = [{ kind: 'entry', text: templateArguments, span: this.kernel.nameSpan } as const];
+    const { binary, answerTo, messages } = await this.batches.ask(
+      this.batchOf(questions, new Map()),
+      questions,
+      (all) => this.compileWith(all, new Map()),
+      () => true,
+    );
+    const first = messages.find(({ severity }) => severity === 'error');
+    if (!first) return { verdict: binary && answerTo ? 'compiles' : 'always-fails' };
+    const error = first.text
+      .replaceAll('kl_probe::', '')
+      .replace('alias template "kl_signature"', 'the kernel');
+    if (first.place && isProbeFile(first.place.file)) return { verdict: 'unknown-arguments', error };
+    return { verdict: first.place && !first.isInInstance ? 'always-fails' : 'fails', error };
+  }
+
   /** The tokens that the device compiler sees. Undefined if the macros expand without end. */
   expand(macros: ReadonlyMap<string, string>): readonly Token[] | undefined {
     return this.translationUnit.expandFor(this.context.arch, macros)?.tokens;
+  }
+
+  /** Names the binary that the questions are about. */
+  private batchOf(questions: readonly Question[], macros: ReadonlyMap<string, string>): string {
+    const instance = questions.find(({ kind }) => kind === 'entry')?.text;
+    return JSON.stringify([
+      [...macros],
+      instance,
+      this.instantiatingUnit?.file.path === this.file ? undefined : this.instantiatingUnit?.file.path,
+    ]);
+  }
+
+  /** Logs a failed compile once. If the code has errors of its own, those of the probe only follow from them. */
+  private logFailure(compilation: Compilation): void {
+    const { compiled, messages, questions } = compilation;
+    if (compiled.binary || this.logged.has(compilation)) return;
+    this.logged.add(compilation);
+    const isOwnFault = messages.some(
+      ({ severity, place }) => severity === 'error' && place && !isProbeFile(place.file),
+    );
+    if (isOwnFault) this.context.log(`${withoutMessagesIn(compiled.log, isProbeFile).trimEnd()}\n`);
+    else if (!toAnnotationError(messages, questions)) this.context.log(`${compiled.log.trimEnd()}\n`);
   }
 
   /** The other translation units that may supply what the kernel's own lacks, likeliest first. */
@@ -195,16 +265,51 @@ export class KernelUnit {
     return best;
   }
 
+  /** Puts the probe behind the kernel, or at a unit's end if the template arguments are unknown there. */
+  private async compileProbed(
+    questions: readonly Question[],
+    macros: ReadonlyMap<string, string>,
+  ): Promise<Sliced> {
+    const { source, kernel, file, context } = this;
+    const atEndOf = (unit: TranslationUnit): Promise<Sliced> => {
+      const text = unit.file.text + trailingProbe(source.text, kernel, questions, macros);
+      return compileSliced(unit, { path: unit.file.path, text }, macros, context);
+    };
+    if (this.isProbeTrailing) return atEndOf(this.translationUnit);
+    const lacksArguments = ({ binary, log }: Sliced): boolean => {
+      const index = binary ? undefined : questionIndexOf(firstError(log)?.place?.file ?? '');
+      const question = questions[index ?? -1];
+      return question?.kind === 'entry' && !isPlainInstance(question.text);
+    };
+    const probed = { path: file, text: insertProbe(source.text, file, kernel, questions, macros) };
+    const behind = await this.compileAnywhere(probed, macros);
+    for (const unit of lacksArguments(behind) ? this.unitsWithArguments() : []) {
+      const trailing = await atEndOf(unit);
+      // An error in the instance shows that its arguments were found.
+      const isFound =
+        trailing.binary?.ptx.includes(PROBE_NAMESPACE) ??
+        (!lacksArguments(trailing) && firstError(trailing.log)?.isInInstance);
+      if (!isFound) continue;
+      [this.translationUnit, this.isProbeTrailing] = [unit, true];
+      return trailing;
+    }
+    return behind;
+  }
+
+  /** The units that may declare the kernel's template arguments, likeliest first. */
+  private *unitsWithArguments(): Generator<TranslationUnit> {
+    const { instantiatingUnit, translationUnit } = this;
+    yield instantiatingUnit ?? translationUnit;
+    if (instantiatingUnit) return;
+    const [first, second] = this.translationUnits.including(this.file);
+    for (const includer of [first, second]) if (includer && includer !== translationUnit) yield includer;
+  }
+
   private async compileWith(
     questions: readonly Question[],
     macros: ReadonlyMap<string, string>,
   ): Promise<Compilation> {
-    const { log } = this.context;
-    const probed = {
-      path: this.file,
-      text: insertProbe(this.source.text, this.file, this.kernel, questions, macros),
-    };
-    const compiled = await this.compileAnywhere(probed, macros);
+    const compiled = await this.compileProbed(questions, macros);
     const { flags } = this.translationUnit;
     const messages = readMessages(compiled.log);
     const defines = [...flags.defines, ...[...macros].map(([name, value]) => `${name}=${value}`)].map(
@@ -220,8 +325,6 @@ export class KernelUnit {
     const isOwnFault = diagnostics.some(({ severity }) => severity === 'error');
     // An unclosed bracket swallows the probe, which is then sliced away or blamed by the compiler.
     const unclosed = answerTo ? undefined : compiled.unclosed?.(isOwnFault);
-    if (!compiled.binary && (isOwnFault || !toAnnotationError(messages, questions)))
-      log(`${compiled.log.trimEnd()}\n`);
     return {
       questions,
       compiled: {

@@ -29,6 +29,11 @@ export async function compileSliced(
   const slice = translationUnit.slice(whole, arch, ({ namespaces }) => namespaces.includes(PROBE_NAMESPACE));
   if (!slice) return { ...(await compileWhole()), missing: [] };
   const missing = slice.tree.headers.size > 0 ? [] : slice.unread.filter((name) => !isSystemHeader(name));
+  // The macro that guards the kernel may come from a header that was not read.
+  if (!slice.hasProbe && slice.unread.length > 0) {
+    const all = await compileWhole();
+    if (all.binary ?? slice.tree.headers.size > 0) return { ...all, missing, unclosed: slice.unclosed };
+  }
   const compiled = await compiler.compile(
     { ...request, source: slice.nvcc, nvrtcSource: slice.nvrtc, tree: slice.tree },
     slice.nvrtc === undefined ? preferringNvcc : drivers,

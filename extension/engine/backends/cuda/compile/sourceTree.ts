@@ -81,7 +81,7 @@ export function readSourceTree(
   text: string,
   includePaths: readonly string[],
   unsaved: Unsaved,
-  findFolder?: (name: string) => string | undefined,
+  findFolder?: (name: string, quoted: boolean) => string | undefined,
 ): SourceTree {
   const headers = new Map<string, Header>();
   const buffers = new Map([...unsaved].map(([path, buffer]) => [realPathOf(path), buffer]));
@@ -95,7 +95,7 @@ export function readSourceTree(
       const folders = [...(quoted ? [dirname(path)] : []), ...includePaths, dirname(file)];
       const found =
         locateHeader(name, folders, unsaved) ??
-        locateHeader(name, [findFolder?.(name) ?? []].flat(), unsaved);
+        locateHeader(name, [findFolder?.(name, quoted) ?? []].flat(), unsaved);
       if (isOptional)
         optional.push(
           found ?? locateHeader(name, ['/usr/local/include', ...SYSTEM_FOLDERS], unsaved) ?? null,
@@ -140,6 +140,11 @@ export function withMacros(
     text: main.text,
     tree: { ...tree, headers },
   };
+}
+
+export function withEmptyHeaders(tree: SourceTree, paths: readonly string[]): SourceTree {
+  const empty = paths.map((path): [string, Header] => [path, toHeader('', true)]);
+  return { ...tree, headers: new Map([...tree.headers, ...empty]) };
 }
 
 /**

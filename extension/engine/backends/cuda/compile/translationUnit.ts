@@ -45,6 +45,16 @@ export function isSystemHeader(name: string): boolean {
   );
 }
 
+/**
+ * Whether a folder has its own copy of one of the toolkit's main headers. It then holds a project's wrappers
+ * or stand-ins for other vendors' headers, and as an include path it would hide the real ones.
+ */
+function hidesToolkit(folder: string): boolean {
+  const names = ['cuda', 'cuda_runtime', 'cuda_runtime_api', 'cuda_fp16', 'cuda_bf16'];
+  const isToolkit = existsSync(`${folder}/driver_types.h`);
+  return !isToolkit && names.some((name) => existsSync(`${folder}/${name}.h`));
+}
+
 const files = new WeakMap<Header, File>();
 
 /** A source file with its own headers, as its build would have them. */
@@ -75,11 +85,18 @@ export class TranslationUnit {
       ...flags.forcedIncludes.map((name) => `#include "${name}"\n`),
     ].join('');
     const includePaths = [...flags.includePaths];
-    this.tree = readSourceTree(file.path, this.preamble + file.text, includePaths, unsaved, (name) => {
-      const folder = isSystemHeader(name) ? undefined : findFolder(name);
-      if (folder !== undefined) includePaths.push(folder);
-      return folder;
-    });
+    this.tree = readSourceTree(
+      file.path,
+      this.preamble + file.text,
+      includePaths,
+      unsaved,
+      (name, quoted) => {
+        const folder = isSystemHeader(name) ? undefined : findFolder(name);
+        if (folder === undefined || (!quoted && hidesToolkit(folder))) return undefined;
+        includePaths.push(folder);
+        return folder;
+      },
+    );
     this.flags = { ...flags, includePaths };
     this.isLarge =
       [...this.tree.headers.values()].reduce((sum, { text }) => sum + text.length, 0) > MAX_READ_BYTES;

@@ -47,11 +47,11 @@ export async function withCudaLaunch(
 async function withInferredLaunch(benchmark: CudaBenchmark, request: PrepareRequest): Promise<CudaBenchmark> {
   const { source, kernel } = benchmark;
   const found = await infer(benchmark, request);
-  const { instance, isInstanceAssumed, files = [] } = found;
+  const { instance, isInstanceAssumed, files, offers } = found;
   const dependencies = files.flatMap(({ path, text }) =>
     path === source.file ? [] : codeDependency(path, text),
   );
-  const common = { instance: instance && kernel.qualifiedName + instance, isInstanceAssumed };
+  const common = { instance: instance && kernel.qualifiedName + instance, isInstanceAssumed, ...offers };
   if ('reason' in found)
     return {
       ...benchmark,

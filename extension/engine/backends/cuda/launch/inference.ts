@@ -7,16 +7,19 @@ import { Module, type Entity } from '../../../../core/infer/parsing/module';
 import { parserOf, type Parse } from '../../../../core/infer/parsing/syntax';
 import { inferLaunch, type Inferred, type NotInferred } from '../../../../core/infer/inference';
 import { cancelled } from '../../../../core/result/failure';
+import type { Inference } from '../../../../core/result/result';
 import type { Kernel } from '../../../../core/source/kernels';
 import type { File } from '../../../../core/source/preprocessor';
 import type { Platform } from '../../../system/platform';
 import { isHeader } from '../../../system/workspace';
 import type { PrepareRequest } from '../../prepared';
-import type { KernelCase } from '../benchmark';
+import type { CudaBenchmark } from '../benchmark';
 import { CudaBuildContext } from '../buildContext';
+import { targetThatHas } from '../compile/leftOut';
 import type { TranslationUnit } from '../compile/translationUnit';
 import type { TranslationUnits } from '../compile/translationUnits';
 import type { CudaSource } from '../source';
+import { inferForInstance } from './instanceChoice';
 
 const MAX_MODULES = 6;
 const MAX_MS = 10_000;
@@ -42,6 +45,11 @@ function entityOf(module: Module, { file }: CudaSource, { name, nameSpan }: Kern
   );
 }
 
+interface Gathered {
+  readonly entity: Entity;
+  readonly modules: readonly Module[];
+}
+
 /** Collects the kernel's translation unit and the nearest ones that call it, until one has a `main`. */
 function* gather(
   source: CudaSource,
@@ -49,7 +57,7 @@ function* gather(
   translationUnits: TranslationUnits,
   parser: Parse,
   arch?: string,
-): Generator<undefined, { entity: Entity; modules: Module[] } | undefined> {
+): Generator<undefined, Gathered | undefined> {
   const seen = new Set<string>();
   const load = (translationUnit: TranslationUnit): Module[] => {
     const { path } = translationUnit.file;
@@ -95,47 +103,83 @@ function* gather(
   return { entity, modules };
 }
 
-/** `files` are those of the other translation units that were followed to the launch. */
-export async function infer(
-  { source, kernel }: KernelCase,
-  request: PrepareRequest,
-): Promise<(Inferred | NotInferred) & { files?: File[] }> {
-  const { platform } = request.services;
-  const context = await CudaBuildContext.of(request);
-  const translationUnits = context.translationUnitsAround(source);
-  const parser = await loadParser(platform);
-  let files: File[] = [];
-  const work = (function* (): Generator<undefined, Inferred | NotInferred> {
-    // A kernel under `#if __CUDA_ARCH__` exists only for the device compiler.
-    const found =
-      (yield* gather(source, kernel, translationUnits, parser)) ??
-      (yield* gather(source, kernel, translationUnits, parser, context.target.arch));
-    files =
-      found?.modules.flatMap(({ path }) => (path === source.file ? [] : translationUnits.filesOf(path))) ??
-      [];
-    return found
-      ? yield* inferLaunch(found.entity, found.modules, context.target.limits)
-      : { reason: 'The preprocessor leaves it out.', instance: undefined };
-  })();
+/** Runs the evaluator in short steps, so that the process stays responsive and can cancel it. */
+async function runInSteps(
+  work: Generator<undefined, Inferred | NotInferred>,
+  instance: string | undefined,
+  { services: { platform }, signal }: PrepareRequest,
+): Promise<Inferred | NotInferred> {
   for (let spentMs = 0; spentMs < MAX_MS;) {
     await nextTurn();
-    if (request.signal?.aborted) throw cancelled();
+    if (signal?.aborted) throw cancelled();
     const startMs = performance.now();
     try {
       const step = work.next();
-      if (step.done) return { ...step.value, files };
+      if (step.done) return step.value;
     } catch (error) {
       // An error in the evaluator must not keep the user from writing the launch.
       platform.log(
         `Inferring a launch failed: ${(error instanceof Error && error.stack) || String(error)}\n`,
       );
-      const reason = 'The code around it could not be evaluated, and the log says why.';
-      return { reason, instance: undefined, files };
+      return { reason: 'The code around it could not be evaluated, and the log says why.', instance };
     }
     spentMs += performance.now() - startMs;
   }
   return {
     reason: `The code that launches it was not followed to its end in ${MAX_MS / 1000} s.`,
-    instance: undefined,
+    instance,
+  };
+}
+
+/** What the user may choose or must supply, besides the launch. */
+type Offers = Pick<Inference, 'instances' | 'needsInstance' | 'fullSize'>;
+
+/** `files` are those of the other translation units that were followed to the launch. */
+export async function infer(
+  benchmark: CudaBenchmark,
+  request: PrepareRequest,
+): Promise<(Inferred | NotInferred) & { files: File[]; offers: Offers }> {
+  const { source, kernel } = benchmark;
+  const context = await CudaBuildContext.of(request);
+  const { arch, limits } = context.target;
+  const translationUnits = context.translationUnitsAround(source);
+  const parser = await loadParser(request.services.platform);
+  let gathered: Gathered | undefined;
+  function* evaluate(instance: string | undefined): Generator<undefined, Inferred | NotInferred> {
+    // A kernel under `#if __CUDA_ARCH__` exists only for the device compiler.
+    gathered ??=
+      (yield* gather(source, kernel, translationUnits, parser)) ??
+      (yield* gather(source, kernel, translationUnits, parser, arch));
+    if (gathered) return yield* inferLaunch(gathered.entity, gathered.modules, limits, instance);
+    if (instance !== undefined)
+      return {
+        reason: 'Its definition depends on a macro from a header that inference does not read.',
+        instance,
+      };
+    const own = translationUnits.of({ path: source.file, text: source.text });
+    const target = targetThatHas(kernel, source.file, own, arch);
+    const targets = target === undefined ? '' : ` for ${arch}, and keeps it for ${target}`;
+    return { reason: `The preprocessor leaves it out${targets}.`, instance, isLeftOut: true };
+  }
+  const { observed, ...found } = await inferForInstance(benchmark, request, (instance) =>
+    runInSteps(evaluate(instance), instance, request),
+  );
+  const paths = [...(gathered?.modules ?? []), observed?.translationUnit?.file ?? []]
+    .flat()
+    .map(({ path }) => path);
+  const instances = observed?.instances.map((instance) => kernel.qualifiedName + instance) ?? [];
+  // The larger size was checked together with the inferred values, and with no others.
+  const isAltered = benchmark.case.definitions.size > 0 || Boolean(benchmark.overrides?.length);
+  const fullSize = 'reason' in found || isAltered ? undefined : found.fullSize;
+  return {
+    ...found,
+    files: [...new Set(paths)].flatMap((path) =>
+      path === source.file ? [] : translationUnits.filesOf(path),
+    ),
+    offers: {
+      ...('needsInstance' in found && { needsInstance: true }),
+      ...(instances.length > 0 && { instances }),
+      ...(fullSize && { fullSize }),
+    },
   };
 }
