@@ -29,7 +29,8 @@ function project(name: string, files: Record<string, string>): string {
 test("a header's kernel is offered the main that includes it, and is captured from that with nothing typed", async () => {
   const folder = project('included', {
     'kernels/picky.cuh': kernelNamed('picky'),
-    'kernels/all.cuh': '#include "picky.cuh"\n',
+    // As in a project that is only ever built for release, the assertion does not compile.
+    'kernels/all.cuh': '#include <cassert>\n#include "picky.cuh"\ninline void old() { assert(gone); }\n',
     'kernels/no_main.cu': '#include "picky.cuh"\n',
     'namesake/picky.cuh': '',
     'namesake/app.cu': '#include "picky.cuh"\nint main() {}\n',

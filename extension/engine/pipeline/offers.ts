@@ -25,8 +25,10 @@ function offerTaken(
 }
 
 /** Whether a run lacks a launch, also because the program that was to give one could not be built. */
-export const wantsOffers = ({ status, problem, capture }: Result, { command }: Benchmark): boolean =>
-  status === 'needs-launch' || (command !== undefined && problem?.kind === 'compile' && !capture);
+export function wantsOffers({ status, problem, capture }: Result, benchmark: Benchmark): boolean {
+  const isUnbuilt = benchmark.command !== undefined && problem?.kind === 'compile' && !capture;
+  return benchmark.findOffers !== undefined && (status === 'needs-launch' || isUnbuilt);
+}
 
 /** A program that has just failed to give the launch is left out. A failed search gives no offers. */
 export async function offersFor(
@@ -34,10 +36,9 @@ export async function offersFor(
 ): Promise<Offer[] | undefined> {
   const { benchmark, services } = request;
   const { command } = benchmark;
-  if (!benchmark.findOffers) return undefined;
   request.onProgress?.('Looking for programs that launch it', 'finding-launch');
   try {
-    const found = await benchmark.findOffers(request, services.platform.environment);
+    const found = (await benchmark.findOffers?.(request, services.platform.environment)) ?? [];
     const taken = command && offerTaken(found, command, benchmark.source.file);
     const offers = found.filter((offer) => offer !== taken);
     return offers.length > 0 ? offers : undefined;

@@ -1,3 +1,5 @@
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { buildProgram, PROGRAM, SYMBOLS } from '../../support/driverProgram';
 import { STAND_IN_ENVIRONMENT } from '../../support/standIn';
@@ -14,7 +16,7 @@ beforeAll(async () => {
   await editor.startOver({
     'program.cu': PROGRAM,
     'library.cu':
-      '__global__ void picky(int n, const float* x, float* y) {\n  y[(int)x[0]] = x[(int)x[n]];\n}\n',
+      '__global__ void picky(int n, const float* x, float* y) {\n  y[(int)x[0]] = x[(int)x[n]];\n}\nvoid go(int n, const float* x, float* y) { picky<<<1, 1>>>(n, x, y); }\n',
     '.vscode/launch.json': JSON.stringify({ version: '0.2.0', configurations: [LAUNCH] }),
   });
 });
@@ -55,4 +57,26 @@ test('Trace a Program records the remembered command, and opens its trace', asyn
   await editor.pick('All of it');
   await editor.headline(/GPU 0 was busy for (?:39\.9|40\.[01]) µs/).waitFor();
   expect(await editor.panel.locator('.kernels tbody tr').count()).toBe(2);
+});
+
+test('the panel offers ways to get a launch, of which a built program lets the launch be chosen', async () => {
+  copyFileSync(join(editor.root, 'program'), join(editor.workspace, 'test-kernels'));
+  await editor.command('View: Close All Editors');
+  await editor.open('library.cu');
+  await editor.lens('Benchmark').click();
+  const offers = editor.panel.locator('.offers li');
+  await offers.nth(2).waitFor();
+  expect(await offers.locator('vscode-button:first-child').allTextContents()).toEqual([
+    'Run the last command',
+    'Run test-kernels',
+    'Annotate with go',
+  ]);
+
+  await offers.nth(2).locator('vscode-button').click();
+  await editor.page.locator('.view-line', { hasText: /@bench\sgo\(n,\srandn\(n\),\szeros\(n\)\)/ }).waitFor();
+  await editor.command('File: Revert File');
+
+  await offers.nth(1).locator('vscode-button', { hasText: 'Choose Launch' }).click();
+  await editor.pick(/Launch 1: .* the costliest/);
+  await editor.panel.locator('pre', { hasText: 'picky<<<8, 128>>>(16, x, y)' }).waitFor();
 });

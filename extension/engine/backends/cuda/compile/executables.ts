@@ -1,13 +1,27 @@
 import { chmodSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { firstProblemIn } from '../../../../core/compile/log';
+import { firstError, firstProblemIn } from '../../../../core/compile/log';
 import { librariesUsedBy } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
 import { findLibrary } from '../../../tools/toolchain';
 import { requireFitLibraries } from './cudaLibraries';
+import type { CompilerDriver } from './driver';
 import type { HostBuildContext } from './hostCalls';
 import { nvccDriver } from './nvcc';
+import { tidyPath } from './sourceTree';
 import type { TranslationUnit } from './translationUnit';
+
+/** A project that is only ever built for release may have assertions that no longer compile. */
+function failsInAssertion(log: string, { file, tree }: TranslationUnit): boolean {
+  const { file: path = '', line = 0 } = firstError(log)?.place ?? {};
+  const text = path === file.path ? file.text : (tree.headers.get(tidyPath(path))?.text ?? '');
+  return /\bassert\s*\([^;]*$/.test(
+    text
+      .split('\n', line)
+      .join('\n')
+      .replace(/;[^\n]*$/, ''),
+  );
+}
 
 /** Builds a file that has a `main`, as the editor has it, with the CUDA libraries that it calls. */
 export async function buildExecutable(
@@ -24,18 +38,22 @@ export async function buildExecutable(
     (library) => findLibrary(library, search, environment) ?? [],
   );
   const uses = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
-  const driver = nvccDriver(nvcc, environment, {
-    hasDeviceCode: true,
-    libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
-    program: {
-      libraries: found.map(({ library }) => library),
-      flags: [
-        ...(uses(/\bcu(?:Init|Ctx|Mem|Module|Launch|TensorMap|Device)\w*\s*\(/) ? ['-lcuda'] : []),
-        ...(uses(/\]\s*__(?:host__\s+__)?device__/) ? ['--extended-lambda'] : []),
-        ...(uses(/<omp\.h>/) ? ['-Xcompiler=-fopenmp'] : []),
-      ],
-    },
-  });
+  const driverWith = (...flags: string[]): CompilerDriver =>
+    nvccDriver(nvcc, environment, {
+      hasDeviceCode: true,
+      libraryHeaders: found.flatMap(({ headers }) => headers ?? []),
+      program: {
+        libraries: found.map(({ library }) => library),
+        flags: [
+          ...flags,
+          // The linker may not find what a library needs itself, as cuBLAS needs cuBLASLt. The loader does.
+          '-Xlinker=--allow-shlib-undefined',
+          ...(uses(/\bcu(?:Init|Ctx|Mem|Module|Launch|TensorMap|Device)\w*\s*\(/) ? ['-lcuda'] : []),
+          ...(uses(/\]\s*__(?:host__\s+__)?device__/) ? ['--extended-lambda'] : []),
+          ...(uses(/<omp\.h>/) ? ['-Xcompiler=-fopenmp'] : []),
+        ],
+      },
+    });
   const { text, tree } = translationUnit.whole(new Map());
   const request = {
     file: translationUnit.file.path,
@@ -44,7 +62,11 @@ export async function buildExecutable(
     arch,
     flags: translationUnit.flags,
   };
-  const compiled = await compiler.compile(request, [driver], signal);
+  let compiled = await compiler.compile(request, [driverWith()], signal);
+  if (!compiled.binary && failsInAssertion(compiled.log, translationUnit)) {
+    log(`An assertion of ${basename(request.file)} does not compile, so it is built with -DNDEBUG.\n`);
+    compiled = await compiler.compile(request, [driverWith('-DNDEBUG')], signal);
+  }
   if (compiled.binary) {
     chmodSync(compiled.binary.path, 0o700);
     return { path: compiled.binary.path, libraryFolders: found.map(({ library }) => dirname(library)) };
