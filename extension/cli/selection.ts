@@ -95,11 +95,13 @@ export function selectBenchmarks(
   if (instance === undefined) return benchmarks;
   if (kernels.length > 1 && wanted.length === 0)
     throw new Failure('input', '--instance is for one kernel.', 'Name it with --kernel.');
-  const inferred = benchmarks.map((benchmark) => ({ ...benchmark, instance }));
-  if (inferred.some((benchmark) => benchmark.case.launch ?? origin === 'annotation'))
+  const inferred = benchmarks.flatMap((each) => (each.abilities().hasInstances ? { ...each, instance } : []));
+  if (inferred.length === 0)
+    throw new Failure('input', '--instance is for a kernel template, and this is none.', 'Leave it out.');
+  if (inferred.some((benchmark) => benchmark.case.launch ?? (origin !== undefined && origin !== 'inferred')))
     throw new Failure(
       'input',
-      '--instance is for a launch that is inferred, and an annotation names its own instance.',
+      '--instance is for a launch that is inferred, since an annotation or a capture names its own.',
       'Change the annotation, or add --origin inferred.',
     );
   return inferred;

@@ -241,6 +241,14 @@ describe('a size is right by evidence, or refused', () => {
     ]);
   });
 
+  test('many open extents and strides are not made up', async () => {
+    const names = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'j', 'n'];
+    const parameters = names.map((name) => `int ${name}`).join(', ');
+    const text = `__global__ void k(float* x, ${parameters}) { ${I} if (i < n) x[i] = ${names.join(' + ')}; }
+      void go(float* x, ${parameters}) { k<<<n / 256, 256>>>(x, ${names.join(', ')}); }`;
+    expect((await inspect(text)).inference?.reason).toContain('leaves 10 of its integers');
+  });
+
   test('a toy size comes with one that fills the GPU', async () => {
     const text = scale() + inMain('k<<<(n + 127) / 128, 128>>>(x, y, n);');
     const { inference, warnings } = await inspect(text);

@@ -67,6 +67,23 @@ int main() { float* x; cudaMalloc(&x, 1 << 20); k<256><<<1024, 256>>>(x); k<64><
     expect(launchText(await inspect(file, { instance: '2' }))).toMatch(/^k<64><<<200, 64>>>/);
   });
 
+  test('with the arguments of a function template that is itself an argument', async () => {
+    const { inference, resources, message } = await inspect(
+      project(
+        'function',
+        `namespace ops { template <class T, int K = 0> __device__ void put(char* p, const int& v) { *(T*)p = v + K; } }
+typedef void (*Put)(char*, const int&);
+template <Put first, void (*second)(char*, const int&)> __global__ void k(char* p) { first(p, 1); second(p, 2); }
+void (*all[])(char*) = {k<ops::put<short, 4>, ops::put<long>>, k<ops::put<float>, ops::put<float>>};`,
+      ),
+    );
+    expect(resources, message).toBeDefined();
+    expect(inference?.instances).toEqual([
+      'k<ops::put<short, 4>, ops::put<long, 0>>',
+      'k<ops::put<float, 0>, ops::put<float, 0>>',
+    ]);
+  });
+
   test('with deduced arguments of types that only the includer declares', async () => {
     const { inference, resources, message } = await inspect(
       project('deduced', {

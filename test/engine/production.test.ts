@@ -146,3 +146,20 @@ __global__ void k(CUresult* x) { *x = CUDA_SUCCESS; }
   );
   expect(resources, message).toBeDefined();
 });
+
+test('a standard header that came through a missing one is supplied', async () => {
+  const { resources, message } = await inspect(
+    'standard/k.cu',
+    `#include <framework/tensor.h>
+__global__ void k(int* x) { constexpr int most = std::max({1, 2, std::gcd(6, 9)}); *x = most; }
+`,
+  );
+  expect(resources, message).toBeDefined();
+});
+
+test('a missing header is the first cause, and the errors that it brings to the probe are not shown', async () => {
+  const text = `${twice('absent/real.h', 'absent::real')}template __global__ void twice<absent::real>(absent::real*);`;
+  const { message } = await inspect('absent/twice.cu', text);
+  expect(message).toContain('absent/real.h');
+  expect(message + bench.log).not.toMatch(/kl_|kernel-lens-probe/);
+});

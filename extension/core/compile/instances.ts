@@ -9,6 +9,28 @@ const END_MARK = 'kernel-lens read to the end';
 /** Ends a translation unit. It fails, so the compiler stops after its front end even if there is no instance. */
 export const END_OF_UNIT = `\nstatic_assert(false, "${END_MARK}");\n`;
 
+/**
+ * Starts a translation unit. Where a template argument is itself an instance of a function template, the
+ * compiler prints only that function's name. It prints all of it when a constant expression calls it.
+ */
+export const START_OF_UNIT = `template <class kl_T> struct kl_argument { static constexpr kl_T kl_get() { return {}; } };
+template <class kl_T> struct kl_argument<kl_T&> { static kl_T kl_object; static constexpr kl_T& kl_get() { return kl_object; } };
+template <class kl_R, class... kl_A> constexpr bool kl_call(kl_R (*kl_f)(kl_A...), int) { return kl_f(kl_argument<kl_A>::kl_get()...), true; }
+template <class kl_T> constexpr bool kl_call(const kl_T&, long) { return true; }
+`;
+
+function marksOf({ templateParameters }: Kernel, index: number): string {
+  if (templateParameters.length === 0) return '';
+  const calls = templateParameters.flatMap(({ tokens }) => {
+    const text = spell(tokens);
+    const name = /\(\s*[*&]\s*(\w+)\s*\)\s*\(/.exec(text)?.[1] ?? /(\w+)\s*(?:\(.*\))?$/s.exec(text)?.[1];
+    const isValue = !/^(?:class|typename|template|int|bool)\b(?!.*[(:])|\.\.\./s.test(text.trim());
+    return isValue && name !== undefined ? [` static_assert(::kl_call(${name}, 0), "");`] : [];
+  });
+  // A template's local class is dependent, so its size is asked for only in an instance.
+  return ` struct kl_local {}; static_assert(sizeof(kl_local) == 0, "${INSTANCE_MARK} ${index}");${calls.join('')}`;
+}
+
 /** Whether every `#if` among the directives is closed among them, and nothing else is. */
 function isBalanced(directives: readonly Token[]): boolean {
   let depth = 0;
@@ -26,7 +48,8 @@ function isBalanced(directives: readonly Token[]): boolean {
  */
 export function withInstanceMarks(text: string, kernels: readonly Kernel[]): string {
   let [marked, copied] = ['', 0];
-  for (const [i, { parameterSpan, end, templateParameters }] of kernels.entries()) {
+  for (const [i, kernel] of kernels.entries()) {
+    const { parameterSpan, end } = kernel;
     const tokens = tokenize(text.slice(parameterSpan.end, end));
     const open = tokens.find((token) => token.text === '{');
     if (!open || tokens.at(-1)?.text !== '}' || parameterSpan.end < copied) continue;
@@ -35,9 +58,7 @@ export function withInstanceMarks(text: string, kernels: readonly Kernel[]): str
     );
     const bodyStart = parameterSpan.end + open.end;
     marked += text.slice(copied, bodyStart);
-    // A template's local class is dependent, so its size is asked for only in an instance.
-    if (templateParameters.length > 0)
-      marked += ` struct kl_local {}; static_assert(sizeof(kl_local) == 0, "${INSTANCE_MARK} ${i}");`;
+    marked += marksOf(kernel, i);
     const canEmpty = isBalanced(directives);
     if (canEmpty) marked += directives.map((directive) => `\n${directive.text}\n`).join('');
     copied = canEmpty ? end - 1 : bodyStart;
@@ -45,12 +66,12 @@ export function withInstanceMarks(text: string, kernels: readonly Kernel[]): str
   return marked + text.slice(copied);
 }
 
-/** Turns `T=half, Rest=<int, float>` into `<half, int, float>`. */
-function argumentsIn(bindings: string): string {
+/** Turns `T=half, Rest=<int, float>` into `<half, int, float>`. `complete` may add to each argument. */
+function argumentsIn(bindings: string, complete = (value: string): string => value): string {
   const values = bindings
     .split(/(?:^|, )(?:[\p{L}\p{N}_$]+|<unnamed>)=/u)
     .slice(1)
-    .map((value) => value.replaceAll('<unnamed>::', ''));
+    .map((value) => complete(value.replaceAll('<unnamed>::', '')));
   // The parameters behind a pack cannot be given.
   const pack = values.findIndex((value) => value.startsWith('<'));
   const given = pack < 0 ? values : [...values.slice(0, pack), values[pack]?.slice(1, -1)];
@@ -66,8 +87,18 @@ export function readInstances(log: string, kernelCount: number): string[][] | un
   const found = Array.from({ length: kernelCount }, () => new Set<string>());
   for (const message of log.split(`failed with "${INSTANCE_MARK} `).slice(1)) {
     const bindings = /instantiation of ".*? \[with (.*)\]"/.exec(message)?.[1];
+    const called = [
+      ...message.matchAll(/non-constexpr function "([^"]*?)(?:<[^"(]*>)?\([^"]*? \[with (.*)\]"/g),
+    ];
+    const complete = (value: string): string => {
+      const at = called.findIndex(
+        ([, name = '']) => name.replaceAll('<unnamed>::', '') === value.replace(/^&/, ''),
+      );
+      const own = at < 0 ? undefined : called.splice(at, 1)[0]?.[2];
+      return own === undefined ? value : value + argumentsIn(own);
+    };
     if (bindings !== undefined && !bindings.includes('<error'))
-      found[parseInt(message)]?.add(argumentsIn(bindings));
+      found[parseInt(message)]?.add(argumentsIn(bindings, complete));
   }
   return found.map((instances) => [...instances]);
 }

@@ -73,10 +73,10 @@ export function readMessages(log: string): CompilerMessage[] {
   });
 }
 
-/** The log without the messages that `isDropped` picks by their file. */
+/** The log without the messages that `isDropped` picks by their file. A message's notes go with it. */
 export function withoutMessagesIn(log: string, isDropped: (file: string) => boolean): string {
   return log
-    .split(/^(?=\S)/m)
+    .split(/^(?=\S)(?!.*\(\d+\): (?:note\b|here$))/m)
     .filter((message) => !isDropped(FRONT_END.exec(message)?.[1] ?? ''))
     .join('');
 }

@@ -18,6 +18,8 @@ const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
 const MAX_THREAD_WORK = 4e7;
 const FEW_REPEATS = 16;
 const BORDER = 3;
+/** A convolution has as many independent numbers. More are strides and extents, which must agree. */
+const MAX_OPEN_INTEGERS = 9;
 
 const isOpen = ({ choice }: Term): boolean => choice?.kind === 'open';
 
@@ -128,6 +130,11 @@ export function draftOf(host: HostInterpreter, found: Site, assumptions: readonl
       (/stride/i.test(name) && sizes.filter((other) => !/stride/i.test(other.name ?? '')).length > 2),
   );
   if (stride) throw new Refusal(`\`${stride.name ?? ''}\` depends on a layout that only its caller knows.`);
+  const openCount = new Set(choicesOf(args).filter((term) => isOpen(term) && !term.isFloat)).size;
+  if (openCount > MAX_OPEN_INTEGERS)
+    throw new Refusal(
+      `The code leaves ${openCount} of its integers to a caller, who alone knows how they fit together.`,
+    );
   // A size that divides the work is a count of parts, and the value that suits a size would leave a crumb.
   const amounts = [
     ...site.grid,

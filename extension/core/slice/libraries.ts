@@ -32,6 +32,16 @@ const DEVICE_HEADERS: readonly (readonly [string, RegExp])[] = [
   ['curand_kernel.h', /^curand(?:State|_)/],
 ];
 
+/** The same for names in `std`. */
+const STANDARD_HEADERS: typeof DEVICE_HEADERS = [
+  ['algorithm', /^(?:(?:min|max|minmax)(?:_element)?|clamp)$/],
+  ['array', /^array$/],
+  ['functional', /^(?:plus|multiplies|less|greater)$/],
+  ['numeric', /^(?:gcd|lcm)$/],
+  ['tuple', /^(?:(?:make_)?tuple(?:_\w+)?|tie)$/],
+  ['utility', /^(?:(?:make_)?(?:pair|(?:index|integer)_sequence)|forward|move|swap|declval)$/],
+];
+
 /** Libraries whose headers lie in a folder that is named for their namespace. */
 export const TOOLKIT_LIBRARIES = /^(cuda|cub|thrust|nv|cooperative_groups)\//;
 /** These headers take over a second to compile, and are worth a precompiled header of 100 MB. */
@@ -109,11 +119,11 @@ function configuration({ macros }: Needs): string[] {
   );
 }
 
-function deviceHeaders({ foreign }: Needs): string[] {
-  return DEVICE_HEADERS.filter(([, names]) => foreign.some((name) => names.test(name))).map(
-    ([header]) => header,
-  );
+function headersFor(headers: typeof DEVICE_HEADERS, { foreign }: Needs): string[] {
+  return headers.filter(([, names]) => foreign.some((name) => names.test(name))).map(([header]) => header);
 }
+
+const deviceHeaders = (needs: Needs): string[] => headersFor(DEVICE_HEADERS, needs);
 
 const include = (header: string): string => `#include <${header}>`;
 
@@ -125,7 +135,9 @@ export function nvccPrelude(needs: Needs): string {
     'climits',
     'cstdint',
     'cstdio',
-    ...(needs.foreign.includes('std') ? ['limits', 'type_traits'] : []),
+    ...(needs.foreign.includes('std')
+      ? ['limits', 'type_traits', ...headersFor(STANDARD_HEADERS, needs)]
+      : []),
   ];
   return lines([...configuration(needs), ...[...standard, ...deviceHeaders(needs)].map(include)]);
 }

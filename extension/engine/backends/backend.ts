@@ -90,6 +90,8 @@ export interface Abilities {
   readonly capturesFrom?: 'program' | 'script' | undefined;
   /** Whether its annotation leaves the launch, or the launch's arguments, to a capture. */
   readonly takesCapture?: boolean;
+  /** Whether it is a template, whose `instance` can be chosen. */
+  readonly hasInstances?: boolean;
 }
 
 export interface ListingRequest {

@@ -59,6 +59,7 @@ export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case):
         hasLaunch: this.case.launch !== undefined,
         wantsLaunch: wantsCudaLaunch(this),
         capturesFrom: 'program',
+        hasInstances: kernel.templateParameters.length > 0,
         takesCapture: !this.case.launch || usesCapture(this.case),
       };
     },

@@ -1,7 +1,12 @@
 // Runs the compiler's front end on the files that may launch a kernel template, to see its instances.
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { END_OF_UNIT, readInstances, withInstanceMarks } from '../../../../core/compile/instances';
+import {
+  END_OF_UNIT,
+  readInstances,
+  START_OF_UNIT,
+  withInstanceMarks,
+} from '../../../../core/compile/instances';
 import { firstProblemIn, missingHeaderIn } from '../../../../core/compile/log';
 import type { Kernel } from '../../../../core/source/kernels';
 import { digestOf, type Cache } from '../../../store/cache';
@@ -63,11 +68,12 @@ async function listInstances(
   };
   const headers = [...tree.headers].map(([path, { digest }]) => [path, digest]);
   const identities = nvcc.map(({ identity }) => identity);
-  const key = digestOf(['instances', file.path, whole.text, headers, tree.optional, arch, flags, identities]);
+  const text = START_OF_UNIT + whole.text + END_OF_UNIT;
+  const key = digestOf(['instances', file.path, text, headers, tree.optional, arch, flags, identities]);
   const cached = cache.read(key, recordSchema)?.record;
   if (cached) return cached;
 
-  const request = { file: file.path, source: whole.text + END_OF_UNIT, tree, arch, flags };
+  const request = { file: file.path, source: text, tree, arch, flags };
   const { log } = await compiler.compile(request, nvcc, signal);
   const instances = readInstances(log, source.kernels.length);
   if (!instances) return { log };

@@ -26,7 +26,7 @@ export async function withCudaLaunch(
   await CudaBuildContext.of(request);
   const saved = command
     ? await captureFromProgram(benchmark, command, request)
-    : origin === 'inferred'
+    : origin === 'inferred' || (benchmark.instance !== undefined && !target.launch)
       ? undefined
       : new Captures(request.services.platform.environment).find(source.file, kernel.qualifiedName);
   if (saved && target.launch) return { ...benchmark, capture: { saved, variables: [] } };
