@@ -55,6 +55,28 @@ test('where a few blocks take too long, it checks the first one', async () => {
   expect(checks).toMatchObject([{ verdict: 'errors', blocks: 1 }]);
 });
 
+const looping = (name: string, block = '32') =>
+  sharing(name).replace(
+    /^.*/,
+    `// @bench n = sweep(4096, 2048); k = n; ${name}<<<n / 32, ${block}>>>(rand(k))`,
+  );
+
+test('where one block takes too long, it checks a smaller problem and names its size', async () => {
+  const sound = await bench.runText(looping('long_loop'));
+  expect(sound.message).toContain('Racecheck is clean in the first block, with n = 256.');
+  expect(sound.variables).toEqual({ n: 4096, k: 4096 });
+  const racing = await bench.runText(looping('races_long_loop'));
+  expect([racing.checks, statusOfResults([racing])]).toMatchObject([
+    [{ verdict: 'errors', sizes: { n: 256 } }],
+    1,
+  ]);
+});
+
+test('a size that the block depends on is not made smaller', async () => {
+  const { checks } = await bench.runText(looping('long_loop', 'n / 8'));
+  expect(checks).toMatchObject([{ verdict: 'skipped' }]);
+});
+
 test('it gives up after a few seconds, says so, and fails nothing', async () => {
   const result = await bench.runText(sharing('slow_to_race'));
   expect([result.checks[0]?.verdict, result.checks[0]?.problem?.cause, statusOfResults([result])]).toEqual([

@@ -63,7 +63,13 @@ worker.stdout.on('data', async (data) => {
   replies += data;
   const isSlow = requests.includes(option('--tool') === 'racecheck' ? 'slow_to' : 'slow_to_check');
   const isHeavy = option('--tool') === 'racecheck' && requests.includes('heavy_blocks');
-  if ((isSlow || (isHeavy && !requests.includes('"grid":[1,1,1]'))) && String(data).includes('"buffers"'))
+  // The loop of such a kernel is as long as its buffer.
+  const isLong =
+    option('--tool') === 'racecheck' && requests.includes('long_loop') && /"sizeBytes":\d{5}/.test(requests);
+  if (
+    (isSlow || isLong || (isHeavy && !requests.includes('"grid":[1,1,1]'))) &&
+    String(data).includes('"buffers"')
+  )
     await setTimeout(15_000);
   process.stdout.write(data);
 });

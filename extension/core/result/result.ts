@@ -169,6 +169,8 @@ export const checkSchema = object({
   problem: optional(problemSchema),
   /** How many of the grid's blocks were checked, if not all. */
   blocks: optional(number()),
+  /** The variables that had smaller values than in the timed launch, with those values. */
+  sizes: optional(z.record(string(), number())),
   /** Whether the check ran without being requested. A missing verdict is then not a failure. */
   isUnasked: optional(boolean()),
   /** For an inferred launch, whether the findings are independent of everything that was guessed. */

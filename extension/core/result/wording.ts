@@ -44,12 +44,15 @@ export function verdictText({ tool, verdict, findings }: Check): string {
 }
 
 function verdictSentence(check: Check): string {
-  const { tool, verdict, findings, blocks } = check;
+  const { tool, verdict, findings, blocks, sizes = {} } = check;
   const name = tool.charAt(0).toUpperCase() + tool.slice(1);
-  if (verdict === 'errors') return `${name} found ${plural(findings.length, 'error')}.`;
-  if (verdict === 'clean' && blocks !== undefined)
-    return `${name} is clean in the first ${blocks === 1 ? 'block' : plural(blocks, 'block')}.`;
-  return `${name} ${{ clean: 'is clean', pending: 'is running', skipped: 'was skipped', inconclusive: 'is inconclusive' }[verdict]}.`;
+  const smaller = Object.entries(sizes).map(([variable, value]) => `${variable} = ${value}`);
+  const size = smaller.length > 0 ? `, with ${smaller.join(', ')}` : '';
+  const part =
+    blocks === undefined ? '' : ` in the first ${blocks === 1 ? 'block' : plural(blocks, 'block')}`;
+  if (verdict === 'errors') return `${name} found ${plural(findings.length, 'error')}${size}.`;
+  if (verdict === 'clean') return `${name} is clean${part}${size}.`;
+  return `${name} ${{ pending: 'is running', skipped: 'was skipped', inconclusive: 'is inconclusive' }[verdict]}.`;
 }
 
 /** The reason why a result's time does not count, such as wrong output. Undefined if it counts. */

@@ -7,6 +7,7 @@ import type { Conditions } from '../system/conditions';
 import { runCheck, type Checked, type CheckRequest } from '../tools/sanitizer';
 import { chooseSanitizer } from '../tools/sanitizerChoice';
 import type { Stages } from './assemble';
+import { smallerLaunch, type SmallerLaunch } from './smallerLaunch';
 
 /** How long racecheck's launch may take when the user has not asked for it. */
 const UNASKED_SECONDS = 3;
@@ -20,6 +21,7 @@ const TOO_SLOW = new Failure(
 interface ToolRequest extends Omit<CheckRequest, 'sanitizer'> {
   readonly isUnasked: boolean;
   readonly inference: Inference | undefined;
+  readonly findSmaller: () => Promise<SmallerLaunch | undefined>;
 }
 
 const pendingCheck = (tool: Tool): Check => ({ tool, verdict: 'pending', findings: [] });
@@ -37,8 +39,11 @@ export function hasFaulted({ measurement, preparation }: Stages): boolean {
   return failure instanceof Failure && failure.problem.kind === 'fault';
 }
 
-/** Racecheck slows a block thousands of times, so one block is tried if several take too long. */
-async function briefRacecheck(request: CheckRequest): Promise<Check> {
+/**
+ * Racecheck slows a block thousands of times. So one block is tried if several take too long, and then one
+ * block of a smaller problem.
+ */
+async function briefRacecheck(request: CheckRequest & Pick<ToolRequest, 'findSmaller'>): Promise<Check> {
   const [few = request.checked, one = few] = [undefined, 1].map((blocks) =>
     request.checked.forRaces?.(blocks),
   );
@@ -46,8 +51,17 @@ async function briefRacecheck(request: CheckRequest): Promise<Check> {
     const settings = { ...request.settings, sanitizerTimeoutSeconds };
     return { ...(await runCheck({ ...request, settings, checked })), blocks: checked.blocks };
   };
-  const first = one.blocks === few.blocks ? undefined : await within(few, UNASKED_SECONDS / 2);
-  const check = first && first.problem?.kind !== 'timeout' ? first : await within(one, UNASKED_SECONDS);
+  const ifInTime = async (checked: Checked): Promise<Check | undefined> => {
+    const check = await within(checked, UNASKED_SECONDS / 2);
+    return check.problem?.kind === 'timeout' ? undefined : check;
+  };
+  const withLeastWork = async (): Promise<Check> => {
+    const smaller = await request.findSmaller();
+    const least = smaller?.checked.forRaces?.(1);
+    if (!smaller || !least) return within(one, UNASKED_SECONDS);
+    return (await ifInTime(one)) ?? { ...(await within(least, UNASKED_SECONDS)), sizes: smaller.sizes };
+  };
+  const check = (one.blocks === few.blocks ? undefined : await ifInTime(few)) ?? (await withLeastWork());
   if (check.verdict !== 'inconclusive') return check;
   const problem = check.problem?.kind === 'timeout' ? TOO_SLOW.problem : check.problem;
   return { ...check, verdict: 'skipped', problem };
@@ -100,9 +114,9 @@ export async function runChecks(
   const isTimed = measurement?.report.timing !== undefined;
   const isWanted = pending.length > 0 && (isTimed || hasFaulted(stages));
   const checkable = isWanted ? measurement?.prepared.checkable?.(request.services) : undefined;
-  if (!checkable) return pending.map((check) => ({ ...check, verdict: 'skipped' }));
+  if (!checkable || !measurement) return pending.map((check) => ({ ...check, verdict: 'skipped' }));
   const kernel = { file: benchmark.source.file, line: lineOf(benchmark) };
-  const inference = measurement?.prepared.report.inference;
+  const inference = measurement.prepared.report.inference;
   const checks = [...pending];
   for (const [i, { tool }] of checks.entries()) {
     onStart([...checks]);
@@ -115,6 +129,7 @@ export async function runChecks(
       kernel,
       inference,
       isUnasked,
+      findSmaller: () => smallerLaunch(measurement.prepared, request),
     }));
     if (tool !== 'memcheck') continue;
     // A stray write may have hit the harness's own memory.
