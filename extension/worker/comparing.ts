@@ -15,6 +15,7 @@ export interface Versions {
   readonly initial: Region | undefined;
   /** Whether the side that gave `expected` wrote to it. */
   readonly isWritten: boolean;
+  readonly facts?: Pick<Part, 'blank' | 'digest' | 'expectedDigest'>;
 }
 
 /** Compares one part of every element, on the device. */
@@ -29,7 +30,14 @@ export class ComparedPart {
   ) {
     const { name, scalar } = lanes;
     const count = Math.floor(versions.actual.sizeBytes / versions.elementBytes) * lanes.lanes;
-    this.part = { name, scalar, expectedScalar: scalar, count, isWritten: versions.isWritten };
+    this.part = {
+      name,
+      scalar,
+      expectedScalar: scalar,
+      count,
+      isWritten: versions.isWritten,
+      ...versions.facts,
+    };
   }
 
   compare(limits: Limits): Differences {

@@ -88,20 +88,21 @@ export class PreparedLaunch {
     };
   }
 
-  collect({ variant, expectations, ofRerun }: Collection): Collected {
+  collect({ expectations, ofRerun, ...collection }: Collection): Collected {
     const { gpu, memory, work, buffers, reference, timer } = this;
     // Destroy the timer, so that its copies of the buffers make room for the ones that are collected.
     this.timer = undefined;
     if (timer) addon.destroyTimer(timer);
     this.freeCollected?.();
     this.freeCollected = memory.mark();
+    const { variant } = collection;
     const isFirst = !this.collected && variant === 0;
     for (const { needsRestoring, refill } of new Set([...buffers, ...(reference?.buffers ?? [])]))
       if (needsRestoring || !isFirst) refill(variant);
     const launch = { gpu, memory, work, buffers };
     return (this.collected =
       reference && !expectations
-        ? collectWithReference(launch, reference, variant)
+        ? collectWithReference(launch, reference, collection)
         : collectWithSaved(launch, expectations ?? [], this.moves, ofRerun ?? false));
   }
 

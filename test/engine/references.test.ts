@@ -58,9 +58,14 @@ describe('another kernel', () => {
   });
 
   test('atol and rtol replace the defaults', async () => {
-    const run = (atol: number) =>
-      bench.runText(against('errs', `slow_going; atol = ${atol}; rtol = 0`) + baseline());
-    expect([(await run(2)).output.verdict, (await run(1.9)).output.verdict]).toEqual(['match', 'mismatch']);
+    // The stand-in's error turns 1e-40 into 2.017. Zeros would be tried with other values, and a larger error.
+    const text = (atol: number) =>
+      against('errs', `slow_going; atol = ${atol}; rtol = 0`).replace('zeros(n)', 'full(n, 1e-40f)');
+    const run = (atol: number) => bench.runText(text(atol) + baseline());
+    expect([(await run(2.02)).output.verdict, (await run(2.01)).output.verdict]).toEqual([
+      'match',
+      'mismatch',
+    ]);
   });
 
   test('may be in another file, whose unsaved text counts', async () => {

@@ -67,6 +67,62 @@ test("a kernel that is right only on the annotation's values is wrong", async ()
   expect([result.output.verdict, warningKinds(result)]).toEqual(['mismatch', ['other-inputs-differ']]);
 });
 
+const runOn = (buffers: string, mine: string, theirs: string, body = '') =>
+  bench.runText(`#include <cuda_bf16.h>
+// @bench rows = 256; ${buffers}; ${mine}_mine<<<8, 32>>>(in, out); reference = ${theirs}<<<8, 32>>>(in, out)
+__global__ void ${mine}_mine${PARAMETERS} {}
+__global__ void ${theirs}${PARAMETERS} { ${body} }
+`);
+const ON_ONES = 'in = ones(rows * 16); out = empty(rows)';
+const INTO_ZEROS = 'in = randn(rows * 16); out = zeros(rows)';
+const INTO_EMPTY = 'in = randn(rows * 16); out = empty(rows)';
+
+test.each([
+  ['uses an input of ones', ON_ONES, 'sums', 'sums', 'match', []],
+  ['ignores an input of ones', ON_ONES, 'sums_counting', 'sums', 'mismatch', ['other-inputs-differ']],
+  [
+    'ignores zeros that the reference scales',
+    INTO_ZEROS,
+    'sums',
+    'sums_decaying',
+    'unchecked',
+    ['output-unchecked'],
+  ],
+  ['scales them wrongly', INTO_ZEROS, 'sums_adding', 'sums_decaying', 'unchecked', ['output-unchecked']],
+  ['scales them as the reference does', INTO_ZEROS, 'sums_decaying', 'sums_decaying', 'match', []],
+  [
+    'adds to zeros that the reference overwrites',
+    INTO_ZEROS,
+    'sums_adding',
+    'sums',
+    'match',
+    ['neutral-input'],
+  ],
+  ['does so beside padding', INTO_ZEROS, 'sums_adding_padded', 'sums_padded', 'match', ['neutral-input']],
+  ['overwrites zeros as the reference does', INTO_ZEROS, 'sums', 'sums', 'match', []],
+  ['also writes the padding', INTO_EMPTY, 'sums', 'sums_padded', 'unchecked', ['output-unchecked']],
+  ['also writes padding of zeros', INTO_ZEROS, 'sums', 'sums_padded', 'unchecked', ['output-unchecked']],
+  ['writes the padding and errs elsewhere', INTO_EMPTY, 'sums_short', 'sums_padded', 'mismatch', []],
+  ['leaves out the end', INTO_ZEROS, 'sums_padded', 'sums', 'mismatch', []],
+  ['gives two values', 'in = randn(32); out = empty(2)', 'sums', 'sums', 'unchecked', ['output-unchecked']],
+  [
+    'gives two values within a set tolerance',
+    'in = randn(32); out = empty(2); rtol = 0.01',
+    'sums',
+    'sums',
+    'match',
+    [],
+  ],
+])('a kernel that %s', async (_, buffers, mine, theirs, verdict, kinds) => {
+  const result = await runOn(buffers, mine, theirs);
+  expect([result.output.verdict, warningKinds(result)], result.message).toEqual([verdict, kinds]);
+});
+
+test('a kernel may overwrite the zeros that a reference needs for its atomics', async () => {
+  const result = await runOn(INTO_ZEROS, 'sums', 'sums_adding', 'atomicAdd(out, *in);');
+  expect([result.output.verdict, warningKinds(result)], result.message).toEqual(['match', []]);
+});
+
 test('the time comes first, and the ratio only with the verdict', async () => {
   const updates: Result[] = [];
   await run('sums', 'sums_rounding', '', { onUpdate: (result) => updates.push(result) });

@@ -2,6 +2,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { diagnosticsOf } from '../../extension/core/result/result';
 import { Bench, warningKinds } from '../support/bench';
+import { DISGUISED_PAIRS, expectedOf, foundIn } from '../support/disguisedPairs';
 import { annotation, IMPORTS } from '../support/python';
 
 const bench = new Bench();
@@ -103,4 +104,36 @@ __global__ void tensor(const float* a, const float* b, float* c) {
     { kernel: 'tensor', settings: { memcheck: false } },
   );
   expect([output.verdict, output.precision], message).toEqual(['match', 'tf32']);
+});
+
+const BRIEFLY = { memcheck: false, budgetSeconds: 0.02 };
+
+test.each(DISGUISED_PAIRS.filter(({ isForGpu }) => isForGpu))('$name: $verdict', async (pair) => {
+  const result = await bench.runPython(pair.text, { kernel: 'f', settings: BRIEFLY });
+  expect(foundIn(result), result.message).toEqual(expectedOf(pair));
+});
+
+// Each side does what its `way` says, so that one compile serves every case.
+const WAYS = `enum Way { Plain, NoBias, Scaling, Masked, Carrying };
+__device__ float sums[1024];
+// @bench mine = Plain; theirs = Plain; x = randn(1024); bias = zeros(1024); y = zeros(1024)
+// @bench shift<<<4, 256>>>(mine, x, bias, y); reference = shift<<<4, 256>>>(theirs, x, bias, y)
+__global__ void shift(int way, const float* x, const float* bias, float* y) {
+  int i = blockIdx.x * 256 + threadIdx.x;
+  if (i >= 1000 && way == Masked) return;
+  float value = way == NoBias ? x[i] : x[i] + bias[i];
+  if (way == Carrying) value = sums[i] += value;
+  y[i] = way == Scaling ? 0.5f * y[i] + value : value;
+}
+`;
+
+test.each([
+  ['Scaling', 'Scaling', 'match', undefined],
+  ['NoBias', 'Plain', 'mismatch', 'It ignores `bias`'],
+  ['Plain', 'Scaling', 'unchecked', 'depends on what `y` holds'],
+  ['Plain', 'Masked', 'unchecked', 'that the reference does not write'],
+  ['Carrying', 'Plain', 'unchecked', 'Only the first call matches'],
+])('a CUDA kernel that is %s against one that is %s: %s', async (mine, theirs, verdict, reason) => {
+  const result = await bench.runText(WAYS, { set: [`mine=${mine}`, `theirs=${theirs}`], settings: BRIEFLY });
+  expect(foundIn(result), result.message).toEqual(expectedOf({ verdict, reason }));
 });

@@ -256,9 +256,6 @@ test('a result of another shape is named with both shapes', async () => {
 
 test.each([
   ['paired-by-value', [PLAIN, 'fill(a, b, c, 2)', 'reference = (a + 0, a * 1)']],
-  ['neutral-input', [PLAIN, 'one = torch.ones_like(a)', 'a + 0 * one', 'reference = a * one']],
-  ['neutral-input', [PLAIN, 'i = torch.arange(4, device="cuda")', 'a + 0 * i', 'reference = a[:, i]']],
-  ['output-unchecked', [PLAIN, 'h = a.bfloat16()', 'h.sum()', 'reference = h.float().sum().bfloat16()']],
   [
     'lower-precision',
     [

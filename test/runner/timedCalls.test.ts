@@ -250,6 +250,12 @@ test.each([
   ]);
 });
 
+test("a sum that is never cleared, and is none of the call's arguments, is no match", async () => {
+  const setup = `${MATRIX}; memo["sum"] = torch.zeros(32, device="cuda")`;
+  const result = await run(setup, 'x.sum(0)', 'return memo["sum"].add_(x.sum(0)).clone()');
+  expect([result.output.verdict, warningKinds(result)]).toEqual(['unchecked', ['second-call-differs']]);
+});
+
 test('a call that relies on rows that sum to 1 matches, and is told that other input differs', async () => {
   const setup = 'x = torch.randn(32, 32, device="cuda").softmax(1)';
   const result = await run(setup, 'x / x.sum(1, keepdim=True)', 'return x.clone()');

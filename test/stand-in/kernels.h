@@ -94,10 +94,12 @@ void sum_rows(CUdeviceptr in, CUdeviceptr out, const Says& says) {
   const auto rounded = [](double value) {
     return kl::decode_float(kl::encode_float(value, KL_BFLOAT16), KL_BFLOAT16);
   };
-  for (size_t row = 0; row < rows; row++) {
-    double sum = 0;
+  const double kept = says("adding") ? 1 : says("decaying") ? 0.5 : 0;
+  for (size_t row = 0; row < (says("padded") ? rows - 8 : rows); row++) {
+    double sum = kept ? kept * kl::decode_float(at<uint16_t>(out)[row], KL_BFLOAT16) : 0;
     for (size_t i = says("short") && row == 5; i < columns; i++) {
-      const double term = kl::decode_float(at<uint16_t>(in)[row * columns + i], KL_BFLOAT16);
+      const double value = kl::decode_float(at<uint16_t>(in)[row * columns + i], KL_BFLOAT16);
+      const double term = says("counting") ? 1 : value;
       // The first rows are larger, as those of causal attention are.
       const double scaled = term * (row < 32 ? 64 : 1) / 3;
       sum += says("rounding") ? rounded(scaled) : scaled;

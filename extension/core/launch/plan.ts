@@ -41,7 +41,7 @@ const runSchema = z.extend(lanesSchema, {
 });
 export type Run = z.infer<typeof runSchema>;
 
-const fillSchema = z.discriminatedUnion('kind', [
+export const fillSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('zeros') }),
   /** Every bit set, which is NaN in each floating-point type. */
   z.object({ kind: z.literal('poison') }),
@@ -76,6 +76,10 @@ const allocationSchema = z.object({
   fill: fillSchema,
 });
 export type Allocation = z.infer<typeof allocationSchema>;
+
+/** Whether the memory is a variable of the module that the annotation does not fill, and so has no type. */
+export const isUnfilledVariable = ({ symbol, scalar, elementBytes }: Allocation): boolean =>
+  symbol !== undefined && scalar === undefined && elementBytes === 1;
 
 const kernelSchema = z.extend(geometrySchema, {
   kind: z.literal('cuda'),

@@ -17,6 +17,13 @@ export const partSchema = object({
   otherShapes: optional(z.tuple([string(), string()])),
   /** Whether only the expected output has this part. */
   isMissing: optional(boolean()),
+  /** What the reference's buffer held before the run, if that was no data. */
+  blank: optional(z.enum(['poison', 'zeros'])),
+  /** Digests of the output and of the expected output, which show whether either follows an input. */
+  digest: optional(string()),
+  expectedDigest: optional(string()),
+  /** In Python, the furthest that a sample of the reference's values is from those of its first runs. */
+  drift: optional(number()),
 });
 export type Part = z.infer<typeof partSchema>;
 

@@ -7,6 +7,7 @@ import { lostSchema } from '../call/call';
 import { SCALARS } from '../compile/scalars';
 import { limitsSchema } from '../gpu/gpu';
 import { dim3Schema } from '../launch/plan';
+import { OTHER_VALUES } from '../reference/neutralInputs';
 import { argumentSchema, dependencySchema, MODES, pythonSchema, variableSchema } from '../result/result';
 import { PEAK_NAMES } from '../roofline/peaks';
 import { method } from './method';
@@ -100,8 +101,16 @@ export type Prepared = z.infer<typeof preparedSchema>;
 /** Loads the module and runs the set-up. */
 export const prepare = method('prepare', z.extend(withPlan, { forGraph: boolean() }), preparedSchema);
 
-/** The kinds of tensor-core product that a call uses, by the names of their peaks. */
-const products = array(string());
+/** The matrix products of a call. */
+const productsSchema = object({
+  /** Their kinds, by the names of their peaks. */
+  peaks: array(string()),
+  /** The operations of those that PyTorch's operators do. */
+  flops: number(),
+  /** Whether a Triton kernel does some of them on tensor cores. */
+  areInKernels: boolean(),
+});
+export type Products = z.infer<typeof productsSchema>;
 
 /** Runs the reference on the fresh inputs. */
 export const reference = method(
@@ -111,9 +120,11 @@ export const reference = method(
     waits: boolean(),
     joins: boolean(),
     hasOutput: boolean(),
-    products,
+    products: productsSchema,
     inputScalars: array(z.enum(SCALARS)),
     carriesMemory: boolean(),
+    /** Whether its first run changed a Python object, such as a counter. */
+    changesPython: boolean(),
   }),
 );
 
@@ -193,7 +204,7 @@ const outcomeSchema = object({
   hasState: boolean(),
   repeatChanges: boolean(),
   restored: array(string()),
-  products,
+  products: productsSchema,
   /** Whether the call's result may come from elsewhere than its inputs. `tryCache` then finds out. */
   mayBeCached: boolean(),
   streams: optional(z.enum(['joined', 'left'])),
@@ -215,8 +226,6 @@ const outcomeSchema = object({
   skipsInputs: boolean(),
   /** The memory that the call changes without having it as an argument, such as a module's buffer. */
   carried: array(string()),
-  /** With a reference, the inputs that are all 0, all 1, or indices that count up. */
-  neutralInputs: array(string()),
 });
 export type CallOutcome = z.infer<typeof outcomeSchema>;
 
@@ -251,10 +260,41 @@ export const saveResult = method('saveResult', object({ path: string() }), nothi
 /** Reloads the module to clear its state, and gives its very first call the inputs of `variant`. */
 export const prepareAnew = method('prepareAnew', z.extend(withPlan, { variant: number() }), nothing);
 
+/** The inputs of both sides that are all 0, all 1, or indices that count up. */
+export const neutralInputs = method(
+  'neutralInputs',
+  nothing,
+  array(object({ name: string(), holds: z.enum(['floats', 'flags', 'indices']), isWritten: boolean() })),
+);
+
+/**
+ * For a reference whose output has drifted: whether the call changes Python objects too, and whether it now
+ * does less work than in its second step. The user's modules are loaded anew for the next benchmark.
+ */
+export const examineState = method(
+  'examineState',
+  nothing,
+  object({ callChangesPython: boolean(), skipsWork: boolean() }),
+);
+
+/** The ways in which a comparison with the reference may depart from the timed calls. */
+const departureSchema = object({
+  /** Whether the call's `carried` memory stays as an earlier call left it. */
+  isRepeat: optional(boolean()),
+  /** Some of the `neutralInputs`, and the values that they get. */
+  neutral: optional(object({ names: array(string()), values: z.enum(OTHER_VALUES) })),
+  /** Whether to leave out the values of a blank buffer that the reference does not write. */
+  skipsUnwritten: optional(boolean()),
+  /** A side that changes Python objects starts from their first contents, and runs this many times. */
+  steps: amount,
+  /** Whether PyTorch's products of floats are computed in double. */
+  hasExactProducts: optional(boolean()),
+});
+export type Departure = z.infer<typeof departureSchema>;
+
 /** Against `kept`, the kept outputs are the ones that are judged, and this call gives the expected ones. */
 const againstSchema = z.union([
-  /** With `isRepeat`, the call's `carried` memory stays as an earlier call left it. */
-  object({ kind: z.literal('reference'), isRepeat: optional(boolean()) }),
+  z.extend(departureSchema, { kind: z.literal('reference') }),
   object({ kind: z.literal('kept') }),
   object({ kind: z.literal('saved'), path: string() }),
 ]);
@@ -270,8 +310,6 @@ const collectedSchema = object({
   pairedByValue: array(string()),
   /** Whether the reference draws random numbers, and the call does not draw the same. */
   drawsOtherwise: boolean(),
-  /** A digest of the outputs that are judged. */
-  digest: string(),
   /** Against `kept`, whether the inputs of the two calls held the same values. */
   hasSameInputs: optional(boolean()),
 });

@@ -2,7 +2,7 @@
 // sample, then collect with the requests of outputs.ts, and release. A sweep releases once, at its end. A recording has burst and record in place of check and sample.
 import * as z from 'zod/mini';
 import { gpuSchema, healthSchema } from '../gpu/gpu';
-import { expectationSchema, planSchema, referencePlanSchema } from '../launch/plan';
+import { expectationSchema, fillSchema, planSchema, referencePlanSchema } from '../launch/plan';
 import { MODES } from '../result/result';
 import { method } from './method';
 import { partSchema } from './outputs';
@@ -64,6 +64,12 @@ const collectionSchema = z.object({
   expectations: z.optional(z.array(expectationSchema)),
   /** Whether to compare the captured launch's own rerun with that result, instead of the replay. */
   ofRerun: z.optional(z.boolean()),
+  /** Other contents for some of the kernel's allocations, and for the reference's that are paired with them. */
+  fills: z.optional(z.array(z.object({ allocation: z.number(), fill: fillSchema }))),
+  /** Whether the variables of both modules that the annotation does not fill stay as one run has left them. */
+  isRepeat: z.optional(z.boolean()),
+  /** Whether to leave out the values of a blank buffer that the reference does not write. */
+  skipsUnwritten: z.optional(z.boolean()),
 });
 export type Collection = z.infer<typeof collectionSchema>;
 

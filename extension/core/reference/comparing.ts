@@ -4,6 +4,7 @@ import type { Differences, Dither, Limits, Part, PartRequest, Totals } from '../
 import {
   ditherBitsOf,
   gainOf,
+  isTooCoarse,
   keptGainOf,
   limitsOf,
   productOf,
@@ -34,6 +35,8 @@ export interface PartOutcome extends Differences {
   readonly gain: number | undefined;
   /** By what share an update keeps too much of the initial values. */
   readonly keptGain: number | undefined;
+  /** Whether the part has too few values, of too narrow a type, to show a small error. */
+  readonly isCoarse: boolean;
   /** Whether every rerun gave the same integers in some order, as the indices of a sort are. */
   readonly isOnlyReordered: boolean;
   /** Whether the reference differs from its own rerun about as much as from the output. */
@@ -83,7 +86,8 @@ class PartComparison {
       (await compareWithin(sides, index, limitsOf(part, asFloat, false))).totals.mismatchCount > 0;
     const gain = gainOf(part, arithmetic, found.totals, []);
     const keptGain = keptGainOf(part, arithmetic, found.totals);
-    const beforeReruns = { isOnlyReordered: false, isUnrepeatable: false };
+    const isCoarse = isTooCoarse(part, arithmetic, found.totals);
+    const beforeReruns = { isOnlyReordered: false, isUnrepeatable: false, isCoarse };
     return new PartComparison(index, { ...found, ...beforeReruns, part, gain, keptGain, exceedsFloat });
   }
 

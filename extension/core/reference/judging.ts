@@ -1,5 +1,5 @@
 // Says what a comparison of outputs has proved.
-import { isFloat, scalarBytes } from '../compile/scalars';
+import { isFloat } from '../compile/scalars';
 import type { Part } from '../protocol/outputs';
 import { plural } from '../result/format';
 import type { Compared, Output } from '../result/output';
@@ -10,6 +10,17 @@ import { differs, type PartOutcome } from './comparing';
 export interface Judgement {
   readonly output: Output;
   readonly warnings: Warning[];
+}
+
+/** A judgement with the comparisons that it rests on. */
+export interface Examined extends Judgement {
+  readonly outcomes: readonly PartOutcome[];
+}
+
+/** Whether one side's output in `trial` is another than in `own`. */
+export function hasChanged(side: 'digest' | 'expectedDigest', own: Examined, trial: Examined): boolean {
+  const digestsOf = ({ outcomes }: Examined): string => String(outcomes.map(({ part }) => part[side]));
+  return digestsOf(own) !== digestsOf(trial);
 }
 
 /**
@@ -115,21 +126,16 @@ function idleOutputOf({ totals, hasInitial }: PartOutcome): string | undefined {
   return least <= most && totals.finiteCount > 1 ? 'one constant' : undefined;
 }
 
-const FEW_VALUES = uncheckedWarning(
-  'The output is only a value or two of 16 bits or fewer. An error in a mean or a sum can hide in its rounding.',
-  'Compare the values before they are reduced, or return float.',
-);
-
-function isCoarse(written: readonly PartOutcome[]): boolean {
-  const count = written.reduce((sum, { part }) => sum + part.count, 0);
-  return (
-    count > 0 &&
-    count <= 2 &&
-    written.every(({ part }) => isFloat(part.scalar) && scalarBytes(part.scalar) <= 2)
+const coarseWarning = ({ part }: PartOutcome): Warning =>
+  uncheckedWarning(
+    `\`${part.name}\` is only ${plural(part.count, 'value')} of 16 bits or fewer. An error in a mean or a sum can hide in its rounding.`,
+    'Return it in float, or compare the values before they are reduced. To accept this precision, set `rtol`.',
   );
-}
 
-/** Output that matches is `unchecked` if most of it would also have matched without being computed. */
+/**
+ * Output that matches is `unchecked` if most of it would also have matched without being computed, or if a
+ * part of it is too coarse to show an error.
+ */
 export function judgeSensitivity(outcomes: readonly PartOutcome[]): {
   isEmpty: boolean;
   warnings: Warning[];
@@ -139,7 +145,10 @@ export function judgeSensitivity(outcomes: readonly PartOutcome[]): {
   const countOf = (some: readonly PartOutcome[]): number =>
     some.reduce((sum, { totals }) => sum + totals.finiteCount, 0);
   const [first] = idle;
-  if (!first) return { isEmpty: false, warnings: isCoarse(written) ? [FEW_VALUES] : [] };
+  const isMostlyIdle = 2 * countOf(idle) > countOf(written);
+  const coarse = written.find(({ isCoarse }) => isCoarse);
+  if (coarse && !isMostlyIdle) return { isEmpty: true, warnings: [coarseWarning(coarse)] };
+  if (!first) return { isEmpty: false, warnings: [] };
   const way = idleOutputOf(first);
   const names = idle.filter((each) => idleOutputOf(each) === way).map(({ part }) => part.name);
   // An output that never repeats has so wide a tolerance that anything would pass.
@@ -149,7 +158,7 @@ export function judgeSensitivity(outcomes: readonly PartOutcome[]): {
       `For ${quoted(names)}, ${way ?? ''} would pass the comparison too, so it proves nothing.`,
       `Choose inputs whose results differ by more than the tolerance, such as \`randn\`, or tighten \`atol\` and \`rtol\`.${way === UNTOUCHED ? ' See that no earlier call has left the answer there.' : ''}`,
     );
-  return { isEmpty: 2 * countOf(idle) > countOf(written), warnings: [warning] };
+  return { isEmpty: isMostlyIdle, warnings: [warning] };
 }
 
 export function judgeParts(parts: readonly Part[], outcomes: readonly PartOutcome[]): Judgement {

@@ -193,6 +193,21 @@ export function gainOf(
     : undefined;
 }
 
+/** With more values than this, the gain tells a common error from the roundings. */
+const FEW_VALUES = 32;
+const FEWEST_VALUES = 2;
+
+/**
+ * Whether a part has too few values, of too narrow a type, to show an error of a rounding step or two. A mean
+ * or a sum that is wrong in some of its terms is off by no more than that.
+ */
+export function isTooCoarse(part: Part, { given }: Arithmetic, totals: Totals): boolean {
+  const bits = Math.min(bitsOf(part.scalar), bitsOf(part.expectedScalar));
+  if (!isFloat(part.scalar) || bits >= bitsOf('f32') || (given.atol ?? given.rtol) !== undefined)
+    return false;
+  return part.count <= FEWEST_VALUES || (part.count <= FEW_VALUES && Math.abs(slopeOf(totals)) > 2 ** -bits);
+}
+
 /** With fewer values, errors could follow the initial values by chance. */
 const LEAST_UPDATED = 16;
 

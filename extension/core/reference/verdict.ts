@@ -32,6 +32,13 @@ export function whyNotComparable({ plan, written }: Evidence): Judgement | undef
       );
 }
 
+/** Memory that carries over may be a sum that is never cleared, or state that is meant to last. */
+export function secondCallDiffers(carried: readonly string[]): Judgement {
+  const message = `Only the first call matches. A second one finds ${quoted(carried.slice(0, 4))} as the first has left it, and differs from the reference.`;
+  const remedy = 'Clear that memory in the call. If it is meant to carry over, give it as an argument.';
+  return { output: { verdict: 'unchecked' }, warnings: [{ kind: 'second-call-differs', message, remedy }] };
+}
+
 export function uncomparedWarnings({ plan, allocations, outcome }: Evidence): Warning[] {
   const isChosen = plan.outputs.some(({ isNamed }) => isNamed);
   const missed = allocations.filter(

@@ -2,7 +2,7 @@
 import { isFloat } from '../compile/scalars';
 import type { Allocation } from '../launch/plan';
 import type { Warning } from './result';
-import { quoted, warnings } from './warnings';
+import { warnings } from './warnings';
 
 /**
  * A smaller input is only a parameter, and too small to load the GPU. The Python runner has the same limit.
@@ -28,21 +28,5 @@ export function constantInputWarnings(name: string | undefined): Warning[] {
     'constant-input',
     `\`${name ?? ''}\` has one value throughout. Constant data draws less power, so real data may take longer.`,
     'Fill it with random values.',
-  ]);
-}
-
-const MAX_NAMED = 4;
-
-/**
- * Warns that a Python call matched on trivial inputs. A module's weights and biases often start that way, and
- * the annotation does not show it.
- */
-export function neutralInputWarnings(names: readonly string[]): Warning[] {
-  const more = names.length > MAX_NAMED ? `, and ${names.length - MAX_NAMED} more` : '';
-  return warnings([
-    names.length,
-    'neutral-input',
-    `Code that ignores ${quoted(names.slice(0, MAX_NAMED))}${more} may match too, since the values are all 0, all 1, or 0, 1, 2 and so on.`,
-    'Use random values, also for weights and biases, and `randperm` for a table of indices.',
   ]);
 }

@@ -160,6 +160,12 @@ class Runtime:
         self._kept = None
         self._kept = self._verifying.keep(variant, sample)
 
+    def neutral_inputs(self) -> list[Json]:
+        return self._verifying.neutral_inputs()
+
+    def examine_state(self) -> Json:
+        return self._verifying.examine_state()
+
     def save_result(self, path: str) -> None:
         self._verifying.save(path)
 
@@ -167,7 +173,7 @@ class Runtime:
         if against["kind"] == "saved":
             return self._verifying.against_saved(against["path"], sample)
         if against["kind"] == "reference":
-            return self._verifying.against_reference(variant, sample, against.get("isRepeat", False))
+            return self._verifying.against_reference(variant, sample, against)
         assert self._kept, "`keep` must come first."
         return self._verifying.against_kept(self._kept, variant, sample)
 
@@ -229,12 +235,15 @@ class Runtime:
     def _close_case(self) -> None:
         prepared, case = self._prepared, self._case
         self._prepared = self._verifier = self._case = self._call = None
+        has_advanced = prepared is not None and prepared.has_advanced
         if prepared:
             prepared.close()
         if case:
             case.release()
             del prepared, case
             gc.collect()
+        if has_advanced:
+            self._workspace.forget_all()
         if self._is_anew:
             # Unload the module, because it has seen varied inputs and its kernels were not tuned.
             self._is_anew = hooks.is_hasty = False

@@ -35,7 +35,7 @@ export async function alternateBuilds(
   };
   const launched = {
     build: { ...build, replay: undefined },
-    reference: { plan, call: '', mayUseDefaultStream: false, peaks: readArithmetic(ptx, other.symbol) },
+    reference: { plan, ptx, call: '', mayUseDefaultStream: false, peaks: readArithmetic(ptx, other.symbol) },
   };
   const measurement = await measureIn(await openSession(prepared, launched, request), request);
   const { timing, reference, output, warnings = [] } = await reportOf(measurement);

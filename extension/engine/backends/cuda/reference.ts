@@ -20,6 +20,8 @@ export interface ReferenceBuild {
   readonly mayUseDefaultStream: boolean;
   /** The kinds of arithmetic that it is known to do. */
   readonly peaks: readonly string[];
+  /** Absent for a host call. */
+  readonly ptx?: string | undefined;
 }
 
 /** The words with which a call asks cuBLAS to multiply floats in a narrower type. */
@@ -37,7 +39,7 @@ export async function buildReference(
   launched: CompiledLaunch,
 ): Promise<ReferenceBuild> {
   const { code, name } = reference;
-  const { call, mayUseDefaultStream, peaks, ...plan } =
+  const { call, mayUseDefaultStream, peaks, ptx, ...plan } =
     code.kind === 'host' ? await buildCall(code, launched) : await buildKernel(name, code, launched);
   const outputs = reference.outputs.filter((output) => {
     if (plan.allocations.some(({ pairedWith }) => pairedWith === output.allocation)) return true;
@@ -48,7 +50,7 @@ export async function buildReference(
       'Give both outputs the same name, length and element type.',
     );
   });
-  return { plan: { ...plan, outputs }, call, mayUseDefaultStream, peaks };
+  return { plan: { ...plan, outputs }, call, mayUseDefaultStream, peaks, ptx };
 }
 
 export async function buildCall(
@@ -106,6 +108,7 @@ async function buildKernel(
     call: launchText({ launch: { ...launch, arguments: args } }),
     mayUseDefaultStream: false,
     peaks: built.arithmetic,
+    ptx: built.ptx,
   };
 }
 

@@ -1,11 +1,19 @@
 // After a CUDA launch has been timed: whether its output is right.
 import { judgeReplay } from '../../../core/capture/verdict';
-import type { Expectation } from '../../../core/launch/plan';
+import { isUnfilledVariable, type Expectation } from '../../../core/launch/plan';
 import type { Part } from '../../../core/protocol/outputs';
 import * as protocol from '../../../core/protocol/worker';
-import { judgeParts, type Judgement } from '../../../core/reference/judging';
+import { hasChanged, judgeParts, type Examined, type Judgement } from '../../../core/reference/judging';
+import { neutralBufferOf } from '../../../core/reference/neutralFills';
+import { tryNeutralInputs } from '../../../core/reference/neutralInputs';
+import { unlessInPadding } from '../../../core/reference/padding';
 import { withPrecision } from '../../../core/reference/precision';
-import { uncomparedWarnings, whyNotComparable, type Evidence } from '../../../core/reference/verdict';
+import {
+  secondCallDiffers,
+  uncomparedWarnings,
+  whyNotComparable,
+  type Evidence,
+} from '../../../core/reference/verdict';
 import type { Warning } from '../../../core/result/result';
 import { compareCollected, experiment, type Comparing } from '../../gpu/outputs';
 import type { CallOptions, Child } from '../../system/child';
@@ -19,6 +27,8 @@ export interface Verification {
   /** For a request that fills the buffers again and runs both sides. */
   readonly options: CallOptions;
 }
+
+const ATOMICS = /\b(?:atom|red)\./;
 
 const OTHER_VALUES: Warning = {
   kind: 'other-inputs-differ',
@@ -42,6 +52,49 @@ async function verifyReplay(
   return judgeReplay(expectations, outcomes, reruns);
 }
 
+/** Compares the two sides under other conditions. Undefined if either then fails. */
+type Trial = (
+  collection: Partial<protocol.Collection>,
+  how?: Partial<Comparing>,
+) => Promise<Examined | undefined>;
+
+/** Each sample restores the module's variables, which hides a sum there that the kernel never clears. */
+async function tryRepeat(
+  own: Examined,
+  { allocations, outcome }: Evidence,
+  trial: Trial,
+): Promise<Judgement | undefined> {
+  const carried = allocations.filter((each, i) => isUnfilledVariable(each) && outcome.buffers[i]?.written);
+  const repeat = carried.length > 0 ? await trial({ isRepeat: true }, { isFinal: true }) : undefined;
+  return repeat?.output.verdict === 'mismatch' && hasChanged('digest', own, repeat)
+    ? secondCallDiffers(carried.map(({ name }) => name))
+    : undefined;
+}
+
+function tryNeutralBuffers(
+  own: Examined,
+  { allocations, outcome, plan, written, ptx = '' }: Evidence & Pick<ReferenceBuild, 'ptx'>,
+  trial: Trial,
+): Promise<Judgement> {
+  const inputs = allocations.flatMap((allocation, i) => {
+    const paired = plan.allocations.findIndex(({ pairedWith }) => pairedWith === i);
+    // A reference that adds to its output with atomics needs the zeros, and the kernel need not read them.
+    if (paired < 0 || (written[paired] && ATOMICS.test(ptx))) return [];
+    return neutralBufferOf(allocation, i, written[paired] === true || !!outcome.buffers[i]?.written) ?? [];
+  });
+  return tryNeutralInputs(own, {
+    inputs,
+    mayUseCopies: false,
+    compare(chosen, values) {
+      const fills = chosen.flatMap(({ allocation, fillWith }) => {
+        const fill = fillWith(values);
+        return fill ? [{ allocation, fill }] : [];
+      });
+      return fills.length === chosen.length ? trial({ fills }) : Promise.resolve(undefined);
+    },
+  });
+}
+
 export async function verifyLaunch(
   child: Child,
   { build, outcome, reference, options }: Verification,
@@ -60,21 +113,27 @@ export async function verifyLaunch(
   const refusal = whyNotComparable(evidence);
   if (refusal) return refusal;
 
-  const judge = async (variant: number): Promise<Judgement> => {
-    const parts = await child.call(protocol.collect, { variant }, options);
-    const outcomes = await compareCollected(child, parts, { ...comparing, isBrief: variant > 0 });
+  const judge = async (collection: protocol.Collection, how: Partial<Comparing>): Promise<Examined> => {
+    const parts = await child.call(protocol.collect, collection, options);
+    const outcomes = await compareCollected(child, parts, { ...comparing, ...how });
     const precisions = { inputs: comparing.inputs, own: arithmetic, theirs: reference.peaks };
-    return withPrecision(judgeParts(parts, outcomes), outcomes, precisions);
+    return { ...withPrecision(judgeParts(parts, outcomes), outcomes, precisions), outcomes };
   };
-  const own = await judge(0);
-  if (own.output.verdict !== 'match') return own;
+  const trial: Trial = (collection, how = { isBrief: true }) =>
+    experiment(child, () => judge({ variant: 0, ...collection }, how));
+  const own = await judge({ variant: 0 }, {});
+  if (own.output.verdict !== 'match')
+    return unlessInPadding(own, (isFinal) => trial({ skipsUnwritten: true }, { isFinal }));
   // Other random values are as valid as the annotation's, so a kernel that fails on them is wrong.
   const isRandom = inputs.some(
     ({ fill }) =>
       fill.kind === 'generated' &&
       fill.runs.some(({ pattern }) => pattern !== 'constant' && pattern !== 'iota'),
   );
-  const other = isRandom ? await experiment(child, () => judge(1)) : undefined;
-  if (other?.output.verdict === 'mismatch') return { ...other, warnings: [OTHER_VALUES] };
-  return { ...own, warnings: [...own.warnings, ...uncomparedWarnings(evidence)] };
+  const other = isRandom ? await trial({ variant: 1 }) : undefined;
+  if (other?.output.verdict === 'mismatch') return { output: other.output, warnings: [OTHER_VALUES] };
+  const found = (await tryRepeat(own, evidence, trial)) ?? (await tryNeutralBuffers(own, evidence, trial));
+  if (found.output.verdict !== 'match') return found;
+  const warnings = [...own.warnings, ...found.warnings, ...uncomparedWarnings(evidence)];
+  return { output: own.output, warnings };
 }

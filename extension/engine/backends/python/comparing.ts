@@ -1,7 +1,6 @@
 // Compares a timed call's outputs with the expected ones, on the device.
 import * as protocol from '../../../core/protocol/runner';
-import type { PartOutcome } from '../../../core/reference/comparing';
-import { judgeParts, unchecked, uncheckedWarning, type Judgement } from '../../../core/reference/judging';
+import { judgeParts, unchecked, uncheckedWarning, type Examined } from '../../../core/reference/judging';
 import type { Output } from '../../../core/result/output';
 import { quoted, warnings as warningsIf } from '../../../core/result/warnings';
 import { compareCollected, type Comparing } from '../../gpu/outputs';
@@ -16,10 +15,15 @@ const OTHER_DRAWS = uncheckedWarning(
   'Give both sides the random values, or the mask, as an input.',
 );
 
-export interface Comparison extends Judgement {
+export interface Comparison extends Examined {
   readonly collected: protocol.Collected;
-  readonly outcomes: readonly PartOutcome[];
 }
+
+/** Compares the call with its reference under other conditions. Undefined if either side then fails. */
+export type Trial = (
+  departure: protocol.Departure,
+  how?: Partial<Comparing>,
+) => Promise<Comparison | undefined>;
 
 export async function compareCall(
   child: Child,

@@ -102,11 +102,11 @@ export class CallSession implements Session<PreparedCall> {
     const verificationOf = ({ mode, gated }: Timing): Verification => ({
       ...{ plan, outcome, result },
       sample: { mode, gated },
-      reference: ran && { own: products, theirs: ran.products, carriesMemory: ran.carriesMemory },
+      reference: ran && { ...ran, isLaunch: prepared.isLaunch },
       comparing: {
         inputs: outcome.inputScalars,
         referenceInputs: ran?.inputScalars,
-        peaks: [...products, ...(ran?.products ?? [])],
+        peaks: [...products.peaks, ...(ran?.products.peaks ?? [])],
         given: { atol: prepared.atol, rtol: prepared.rtol },
         options: checking,
       },

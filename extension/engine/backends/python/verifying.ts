@@ -2,24 +2,38 @@
 import { existsSync } from 'node:fs';
 import { CACHED_RESULT } from '../../../core/call/warnings';
 import * as protocol from '../../../core/protocol/runner';
-import { unchecked, uncheckedWarning, type Judgement } from '../../../core/reference/judging';
-import { withPrecision, type Precisions } from '../../../core/reference/precision';
-import { neutralInputWarnings } from '../../../core/result/constantInput';
+import { hasChanged, unchecked, uncheckedWarning, type Judgement } from '../../../core/reference/judging';
+import { tryNeutralInputs } from '../../../core/reference/neutralInputs';
+import { unlessInPadding } from '../../../core/reference/padding';
+import { withPrecision } from '../../../core/reference/precision';
+import { secondCallDiffers } from '../../../core/reference/verdict';
 import type { Warning } from '../../../core/result/result';
-import { quoted, warnings } from '../../../core/result/warnings';
 import { experiment, type Comparing } from '../../gpu/outputs';
 import type { Child } from '../../system/child';
 import type { TritonCapture } from './captures';
-import { compareCall, type Comparison } from './comparing';
+import { compareCall, type Comparison, type Trial } from './comparing';
+import { tryExactProducts } from './exactProducts';
 import { whileLoading } from './runners';
+import { bringInStep } from './steps';
+
+/** What the reference's first runs showed. */
+interface RanReference {
+  readonly products: protocol.Products;
+  readonly carriesMemory: boolean;
+  readonly changesPython: boolean;
+  /** Whether the call that it is compared with is one Triton launch. */
+  readonly isLaunch: boolean;
+}
 
 export interface Verification {
   readonly plan: protocol.CallPlan;
   readonly outcome: protocol.CallOutcome;
   readonly sample: protocol.TimedCall['sample'];
   readonly comparing: Comparing;
-  readonly reference: (Pick<Precisions, 'own' | 'theirs'> & { readonly carriesMemory: boolean }) | undefined;
+  readonly reference: RanReference | undefined;
   readonly result: TritonCapture['result'] | undefined;
+  /** Present if the reference has to start from its first Python state. */
+  readonly steps?: number | undefined;
 }
 
 /** The numbers of the input variants. The second set only scales the inputs, for code that refuses others. */
@@ -32,6 +46,13 @@ type Variants = (typeof VARIANTS)[number];
 const SHORTCUT = { trials: 5, share: 0.2, us: 2 };
 
 const NO_VERDICT: Judgement = { output: { verdict: 'unchecked' }, warnings: [] };
+
+const BRIEF = { isBrief: true };
+
+const LATER_CALL = unchecked(
+  "The output differs from the reference's, but it is that of a later call, which changes what the first one made.",
+  'Make the first call in the set-up, with `_ = ...`, and give a reference for the next. If it keeps a workspace, see that each call clears it.',
+);
 
 const IGNORES_INPUTS: Warning = {
   ...CACHED_RESULT,
@@ -101,7 +122,7 @@ async function tryVariants(
   own: Comparison | undefined,
   { forCache, checked, timed }: Variants,
 ): Promise<Warning[]> {
-  const { outcome, sample, comparing } = verification;
+  const { outcome, sample, comparing, steps } = verification;
   if (
     outcome.mayBeCached &&
     (await child.call(protocol.tryCache, { variant: forCache }, comparing.options)).isCached
@@ -109,10 +130,10 @@ async function tryVariants(
     return [CACHED_RESULT];
   if (!own && !outcome.remembers) return [];
   if (await isQuickerOnRepeat(child, verification, timed)) return [CACHED_RESULT];
-  const call = { against: { kind: 'reference' }, variant: checked, sample } as const;
+  const call = { against: { kind: 'reference', steps }, variant: checked, sample } as const;
   const unseen = own && (await compareCall(child, call, { ...comparing, isBrief: true }));
   const isWrong = unseen?.output.verdict === 'mismatch';
-  if (unseen && isWrong && !outcome.hasOwnInputs && unseen.collected.digest === own.collected.digest)
+  if (unseen && isWrong && !outcome.hasOwnInputs && !hasChanged('digest', own, unseen))
     return [IGNORES_INPUTS];
   if (isWrong && !outcome.hasOwnInputs && outcome.hasHiddenInputs && outcome.skipsInputs)
     return [FROM_SET_UP];
@@ -142,19 +163,44 @@ async function tryUnseenInputs(
 }
 
 /** Each sample restores all memory, which hides a sum or a counter that the call forgets to clear. */
-async function tryRepeat(
+async function tryRepeat({ outcome, reference }: Verification, trial: Trial): Promise<Judgement | undefined> {
+  if (outcome.carried.length === 0 || reference?.carriesMemory !== false) return undefined;
+  const repeat = await trial({ isRepeat: true }, BRIEF);
+  return repeat?.output.verdict === 'mismatch' ? secondCallDiffers(outcome.carried) : undefined;
+}
+
+async function tryNeutralTensors(
   child: Child,
-  { outcome, reference, sample, comparing }: Verification,
-): Promise<Warning[]> {
-  if (outcome.carried.length === 0 || reference?.carriesMemory !== false) return [];
-  const call = { against: { kind: 'reference', isRepeat: true }, variant: 0, sample } as const;
-  const repeat = await experiment(child, () => compareCall(child, call, { ...comparing, isBrief: true }));
-  return warnings([
-    repeat?.output.verdict === 'mismatch',
-    'second-call-differs',
-    `Only the first call matches. A second one finds ${quoted(outcome.carried.slice(0, 4))} as the first has left it, and differs from the reference.`,
-    'Clear that memory in the call, unless it is meant to carry over.',
-  ]);
+  { outcome, comparing }: Verification,
+  own: Comparison,
+  trial: Trial,
+): Promise<Judgement> {
+  const inputs = await experiment(child, () => child.call(protocol.neutralInputs, {}, comparing.options));
+  return tryNeutralInputs(own, {
+    inputs: inputs ?? [],
+    mayUseCopies: outcome.remembers || outcome.hasOwnInputs || outcome.hasHiddenInputs,
+    compare: (chosen, values) => trial({ neutral: { names: chosen.map(({ name }) => name), values } }, BRIEF),
+  });
+}
+
+/** Looks for what the annotation's inputs, the restored memory or TF32 may have hidden behind a match. */
+async function testMatch(
+  child: Child,
+  verification: Verification,
+  reference: RanReference,
+  own: Comparison,
+  trial: Trial,
+): Promise<Judgement> {
+  const { outcome, comparing } = verification;
+  const products = { ours: outcome.products, theirs: reference.products, isLaunch: reference.isLaunch };
+  const found =
+    (await tryRepeat(verification, trial)) ??
+    (await tryExactProducts(own, products, comparing, trial)) ??
+    (await tryNeutralTensors(child, verification, own, trial));
+  if (found.output.verdict !== 'match') return found;
+  const precisions = { ...comparing, own: products.ours.peaks, theirs: products.theirs.peaks };
+  const { output, warnings } = withPrecision(own, own.outcomes, precisions);
+  return { output, warnings: [...warnings, ...found.warnings] };
 }
 
 async function compareWithCapture(
@@ -171,31 +217,51 @@ async function compareWithCapture(
   return compareCall(child, { against: { kind: 'saved', path }, variant: 0, sample }, comparing);
 }
 
+/** A call that takes its result from a cache gets no verdict. */
+function withFindings({ output, warnings }: Judgement, found: Warning[]): Judgement {
+  return found.some(({ kind }) => kind === 'cached-result')
+    ? { ...NO_VERDICT, warnings: found }
+    : { output, warnings: [...found, ...warnings] };
+}
+
+async function compareWithReference(
+  child: Child,
+  verification: Verification,
+  reference: RanReference,
+): Promise<Judgement> {
+  const { outcome, sample, comparing } = verification;
+  const compare = (departure: protocol.Departure, how?: Partial<Comparing>): Promise<Comparison> => {
+    const against = { kind: 'reference', ...departure } as const;
+    return compareCall(child, { against, variant: 0, sample }, { ...comparing, ...how });
+  };
+  const trialAfter =
+    (steps?: number): Trial =>
+    (departure, how) =>
+      experiment(child, () => compare({ steps, ...departure }, how));
+  const asTimed = await compare({});
+  const inStep = await bringInStep(child, asTimed, reference.changesPython, trialAfter(), comparing.options);
+  if ('output' in inStep) return withFindings(inStep, await tryUnseenInputs(child, verification, undefined));
+
+  const { comparison: own, steps, restoresCall } = inStep;
+  const trial = trialAfter(steps);
+  if (own.output.verdict === 'mismatch')
+    return outcome.hasState
+      ? LATER_CALL
+      : unlessInPadding(own, (isFinal) => trial({ skipsUnwritten: true }, { isFinal }));
+  const isMatch = own.output.verdict === 'match';
+  const judgement = isMatch ? await testMatch(child, verification, reference, own, trial) : own;
+  if (judgement.output.verdict === 'mismatch') return judgement;
+  // Restoring the call's Python objects would also empty a cache among them, and so hide it.
+  const found = await tryUnseenInputs(child, { ...verification, steps }, restoresCall ? undefined : own);
+  return withFindings(judgement, found);
+}
+
 export async function verifyCall(child: Child, verification: Verification): Promise<Judgement> {
-  const { outcome, reference, sample, comparing } = verification;
+  const { outcome, reference } = verification;
   if (!reference && verification.result) return compareWithCapture(child, verification);
   // A thread that works after the call returns races with the check, so a verdict would be chance.
   if (outcome.isLate) return NO_VERDICT;
-  const own =
-    reference &&
-    (await compareCall(child, { against: { kind: 'reference' }, variant: 0, sample }, comparing));
-  if (own?.output.verdict === 'mismatch')
-    return outcome.hasState
-      ? unchecked(
-          "The output differs from the reference's, but it is that of a later call, which changes what the first one made.",
-          'Make the first call in the set-up, with `_ = ...`, and give a reference for the next. If it keeps a workspace, see that each call clears it.',
-        )
-      : own;
-  const judgement = own ? withPrecision(own, own.outcomes, { ...comparing, ...reference }) : NO_VERDICT;
-  const isMatch = judgement.output.verdict === 'match';
-  const found = [
-    ...(isMatch
-      ? [...(await tryRepeat(child, verification)), ...neutralInputWarnings(outcome.neutralInputs)]
-      : []),
-    ...(await tryUnseenInputs(child, verification, own)),
-  ];
-  const isCached = found.some(({ kind }) => kind === 'cached-result');
-  return isCached
-    ? { ...NO_VERDICT, warnings: found }
-    : { output: judgement.output, warnings: [...found, ...judgement.warnings] };
+  return reference
+    ? compareWithReference(child, verification, reference)
+    : withFindings(NO_VERDICT, await tryUnseenInputs(child, verification, undefined));
 }

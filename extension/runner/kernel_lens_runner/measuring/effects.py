@@ -28,6 +28,10 @@ class Effects:
         """The name of the result that `copy` was made from."""
         return next((name for name, each in self.results.items() if each is copy), None)
 
+    def label_of(self, copy: torch.Tensor) -> str | None:
+        """The name of the result or of the written tensor that `copy` was made from."""
+        return next((name for name, _, each in self.written if each is copy), self.name_of(copy))
+
     def tensor_of(self, copy: torch.Tensor) -> torch.Tensor | None:
         """The tensor that `copy` was made from, or None if it is not one of these copies."""
         written = (tensor for _, tensor, each in self.written if each is copy)
@@ -41,12 +45,22 @@ def results_of(call: Call, inputs: Inputs, result: object, is_reference: bool) -
     return returned if is_reference and returned else values_in("output", call.output(result))
 
 
-def effects_of(call: Call, inputs: Inputs, result: object, is_reference: bool = False) -> Effects:
-    """Collects a run's effects. Call this right after the run that gave `result`."""
-    returned = results_of(call, inputs, result, is_reference)
+def _written_by(call: Call, inputs: Inputs, is_reference: bool) -> Outputs:
     given = {} if call.output else {**inputs.of_module(), **inputs.of_both} if is_reference else inputs.named
     # `num_batches_tracked` is ignored, since batch normalisation's module form updates it and its function
     # form does not.
     given = {name: each for name, each in given.items() if not name.endswith(".num_batches_tracked")}
-    written = [(name, each, each.detach().clone()) for name, each in inputs.written_of(given).items()]
+    return inputs.written_of(given)
+
+
+def outputs_of_reference(call: Call, inputs: Inputs, result: object) -> Outputs:
+    """The tensors of the reference's effects by their labels, without copies."""
+    return {**results_of(call, inputs, result, is_reference=True), **_written_by(call, inputs, True)}
+
+
+def effects_of(call: Call, inputs: Inputs, result: object, is_reference: bool = False) -> Effects:
+    """Collects a run's effects. Call this right after the run that gave `result`."""
+    returned = results_of(call, inputs, result, is_reference)
+    changed = _written_by(call, inputs, is_reference)
+    written = [(name, each, each.detach().clone()) for name, each in changed.items()]
     return Effects(copies_of(returned), written, returned, [])

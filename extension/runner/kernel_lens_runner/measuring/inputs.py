@@ -278,6 +278,15 @@ class Inputs:
         if storages := [*earlier, *(each.untyped_storage() for each in varied)]:
             self._put_back({id(each): each for each in storages}.values())
 
+    def replace(self, tensor: torch.Tensor, change: Callable[[torch.Tensor], None]) -> None:
+        """Lets `change` write other initial contents for a tensor, which last until the next `vary`."""
+        kept = self._kept[tensor.untyped_storage()]
+        if kept.original is None:
+            kept.original, kept.contents = kept.contents, kept.contents.clone()
+        kept.digest = None
+        change(self.first_of(tensor))
+        self._put_back([tensor.untyped_storage()])
+
     @contextmanager
     def experimenting(self) -> Iterator[None]:
         """Changes inside this block are undone afterwards, and are not attributed to the call."""
@@ -296,6 +305,17 @@ class Inputs:
             for name, each in self.named.items()
             if not self._kept[each.untyped_storage()].is_changed
         }
+
+    def is_changed(self, tensor: torch.Tensor) -> bool:
+        """Whether any run has changed a tensor's memory."""
+        return self._kept[tensor.untyped_storage()].is_changed
+
+    def blank_of(self, tensor: torch.Tensor) -> str | None:
+        """`poison` or `zeros`, if a tensor's initial contents begin with those."""
+        start = int(tensor.storage_offset()) * tensor.element_size()
+        length = min(_HEAD_BYTES, tensor.numel() * tensor.element_size())
+        head = set(self._kept[tensor.untyped_storage()].contents[start : start + length].tolist())
+        return "poison" if head == {0xFF} else "zeros" if head == {0} else None
 
     def has_values(self, tensor: torch.Tensor) -> bool:
         """Whether a tensor's initial contents were something other than zeros or poison."""

@@ -68,6 +68,14 @@ def _sample_of(tensor: torch.Tensor) -> torch.Tensor:
     return flat[:: len(flat) // _SAMPLED_VALUES + 1].double().nan_to_num(1e30, 1e30, -1e30)
 
 
+def distance_between(actual: torch.Tensor, expected: torch.Tensor) -> float:
+    """The mean difference of a sample of the values, as a share of the expected ones."""
+    ours, theirs = _sample_of(actual), _sample_of(expected)
+    if ours.shape != theirs.shape:
+        return 1e300
+    return float((ours - theirs).abs().sum() / (theirs.abs().sum() + 1e-300))
+
+
 def _kind_of(tensor: torch.Tensor) -> object:
     return [size for size in tensor.shape if size != 1], tensor.is_floating_point(), tensor.is_complex()
 
@@ -83,16 +91,10 @@ def pair_by_value(actual: Outputs, expected: Outputs) -> dict[str, str]:
     if len(candidates) > _MOST_CANDIDATES:
         return {}
 
-    def distance(names: tuple[str, str]) -> float:
-        ours, theirs = _sample_of(actual[names[0]]), _sample_of(expected[names[1]])
-        return (
-            float((ours - theirs).abs().sum() / (theirs.abs().sum() + 1e-300))
-            if ours.shape == theirs.shape
-            else 1e300
-        )
-
     partners: dict[str, str] = {}
-    for name, other in sorted(candidates, key=distance):
+    for name, other in sorted(
+        candidates, key=lambda each: distance_between(actual[each[0]], expected[each[1]])
+    ):
         if name not in partners and other not in partners.values():
             partners[name] = other
     return partners

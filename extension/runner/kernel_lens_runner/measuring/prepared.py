@@ -17,12 +17,14 @@ from ..observing.watch import Watch
 from ..problems import Problem
 from ..tensors import is_on_gpu, scalar_of
 from ..wire import Json, present
-from .effects import results_of
+from .drift import samples_of
+from .effects import outputs_of_reference, results_of
 from .inputs import Inputs
 from .outputs import Outputs, outputs_in, survey
 from .poison import poison_free_memory
+from .python_state import PythonState
 from .sources import sources_of
-from .suspicions import constant_input, is_cached, leaves_work_behind, may_be_cached, neutral_inputs
+from .suspicions import constant_input, is_cached, leaves_work_behind, may_be_cached
 from .threads import Threads
 from .varying import real_type_of
 
@@ -56,6 +58,11 @@ class Prepared:
         self.threads = Threads(gpu)
         # The addresses of the memory that the reference was seen to use.
         self.used_by_reference: set[int] = set()
+        # With a reference, the Python objects that the call and the reference can reach.
+        self.states: list[PythonState] = []
+        self.reference_samples: Outputs = {}
+        # Whether the reference moves on with each run, so that the next benchmark needs a new module.
+        self.has_advanced = False
         self._joins = [False, False]
         self._graphs: dict[int, tuple[int, torch.cuda.CUDAGraph]] = {}
         self._timer: Timer | None = None
@@ -71,14 +78,13 @@ class Prepared:
 
         return with_cleared_gradients
 
-    def _first_run(self, run: Callable[[], object], sees_operators: bool) -> bool:
+    def _first_run(self, run: Callable[[], object], sees_operators: bool) -> tuple[bool, object]:
         """Runs a call to compile and tune it and to find its memory.
 
-        Returns whether its operators can be watched.
+        Returns whether its operators can be watched, and its result.
         """
         try:
-            Watch(self.gpu, self.target, self.inputs.keep).run(run, sees_operators)
-            return sees_operators
+            return sees_operators, Watch(self.gpu, self.target, self.inputs.keep).run(run, sees_operators)
         except Problem:
             raise
         except Exception:
@@ -96,15 +102,34 @@ class Prepared:
         gradients = {name: each for name, each in inputs.gradients().items() if is_on_gpu(each)}
         return outputs_in("result", result) or gradients or inputs.written_of(inputs.named)
 
+    def _sample_reference(self, result: object) -> None:
+        self.gpu.synchronize()
+        self.reference_samples = samples_of(outputs_of_reference(self.call, self.inputs, result))
+
     def run_reference(self) -> Json:
         """Runs the reference on fresh inputs, before the call has run."""
         assert self.call.reference
         call, inputs = self.call, self.inputs
         try:
-            sees_operators = self._first_run(self.call.reference, True)
+            self.states = [
+                PythonState(side.values(), self.target.file) for side in (call.inputs, call.reference_inputs)
+            ]
+            state = self.states[1]
+            seed_random_numbers()
+            sees_operators, result = self._first_run(self.call.reference, True)
+            changes_python, after_first = state.has_changed(), state.now()
+            # The second run is the better sample otherwise, since an autotuner may run many times in the
+            # first.
+            if changes_python:
+                self._sample_reference(result)
+            del result
             inputs.restore()
             watch = Watch(self.gpu, self.target, inputs.keep)
+            seed_random_numbers()
             result = watch.run(self.call.reference, sees_operators, notes_waits=True)
+            if not changes_python:
+                self._sample_reference(result)
+            self.has_advanced = state.has_changed(after_first)
             self.gpu.synchronize()
             self.used_by_reference = {each.data_ptr() for each in watch.used}
             has_results = bool(results_of(call, inputs, result, is_reference=True))
@@ -116,13 +141,14 @@ class Prepared:
                 "products": watch.products,
                 "inputScalars": _scalars_of(inputs.of_reference.values()),
                 "carriesMemory": bool(inputs.carried_names()),
+                "changesPython": changes_python,
             }
         finally:
             inputs.restore()
 
     def warm(self) -> None:
         """Runs the call without a wait, so that an endless kernel is not mistaken for a slow compiler."""
-        self.sees_operators = self._first_run(self.call.run, self.sees_operators)
+        self.sees_operators = self._first_run(self.call.run, self.sees_operators)[0]
 
     def _checked_run(self) -> tuple[Json, float]:
         """Runs the call as it will be timed, with free memory poisoned so that it holds no earlier answer."""
@@ -189,7 +215,6 @@ class Prepared:
             is_left = leaves_work_behind(gpu, self.target, self.call.run, seconds)
         self.threads.let_finish()
         inputs.restore()
-        unchanged = inputs.unchanged()
         return present(
             **outcome,
             **sources,
@@ -197,8 +222,7 @@ class Prepared:
             observation=report,
             repeatChanges=repeat_changes,
             inputScalars=_scalars_of(inputs.filled()),
-            neutralInputs=neutral_inputs(unchanged) if self.call.reference else [],
-            constantInput=constant_input(unchanged),
+            constantInput=constant_input(inputs.unchanged()),
             restored=inputs.restored_names(),
             products=watch.products,
             hasState=has_state,

@@ -11,14 +11,12 @@ from ..native import Gpu
 from ..observing.watch import Watch, made_by_calls
 from ..tensors import bytes_of
 from .inputs import Inputs
-from .outputs import Outputs, survey, without_repeats
+from .outputs import Outputs, survey
 
 _CYCLES_PER_SECOND = 2e9
 _LEAST_DELAY_SECONDS = 0.005
 # As in extension/core/result/constantInput.ts.
 _LEAST_CONSTANT_BYTES = 1 << 18
-# The least and the greatest size of a table of indices that is examined.
-_LEAST_TABLE, _MOST_TABLE = 4, 1 << 20
 
 
 def leaves_work_behind(gpu: Gpu, target: Target, run: Callable[[], object], call_seconds: float) -> bool:
@@ -107,22 +105,3 @@ def constant_input(inputs: Outputs) -> str | None:
     # Most data differs within its first values, which spares a pass over all of it.
     head = data[:256].cpu()
     return name if all(torch.equal(each[step:], each[:-step]) for each in (head, data)) else None
-
-
-def _is_neutral(tensor: torch.Tensor) -> bool:
-    values = without_repeats(tensor.detach())
-    if values.dtype in (torch.int32, torch.int64):
-        is_table = _LEAST_TABLE <= values.numel() <= _MOST_TABLE
-        return is_table and torch.equal(
-            values.flatten(), torch.arange(values.numel(), dtype=values.dtype, device=values.device)
-        )
-    if not values.is_floating_point():
-        return False
-    # The first value rules out most data, which saves a pass over all of it.
-    first = float(values[(0,) * values.dim()].float())
-    return first in (0, 1) and values.element_size() > 1 and bool((values == first).all())
-
-
-def neutral_inputs(inputs: Outputs) -> list[str]:
-    """The inputs that change nothing: floats that are all 0 or all 1, and indices that count up."""
-    return [name for name, each in inputs.items() if each.numel() > 1 and _is_neutral(each)]

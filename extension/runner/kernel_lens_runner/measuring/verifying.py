@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 
 import torch
 
 from ..launches import hooks
-from ..observing.watch import made_by_calls
-from ..wire import Json
+from ..observing.watch import Watch, made_by_calls
+from ..wire import Json, present
 from .comparing import ComparedPair, describe
+from .drift import drift_of
 from .effects import Effects, effects_of, results_of
+from .exact_products import ExactProducts
 from .matching import Matching, match_apart, match_chosen, match_effects
+from .neutral import NeutralInput, give_other_values, neutral_inputs
 from .outputs import Outputs, Pair, survey
+from .padding import Window, padding_of, skip_unwritten
 from .poison import poison_free_memory
 from .prepared import Prepared, seed_random_numbers
 from .rounding import MovingResults
@@ -37,6 +41,15 @@ class _Entry:
     # Where the side that is rerun leaves this output: in the result of this name, or else in `tensor`.
     result_name: str | None
     tensor: torch.Tensor | None
+    window: Window
+
+    def output_in(self, results: Outputs) -> torch.Tensor | None:
+        output = results.get(self.result_name or "", self.tensor)
+        return None if output is None else self.window(output)
+
+
+def _whole(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor
 
 
 def _random_state() -> list[bytes]:
@@ -52,9 +65,11 @@ class Verifier:
         self._entries: dict[int, _Entry] = {}
         self._against = ""
         self._draws_otherwise = False
+        self._departure: Json = {}
+        self._neutral: dict[str, NeutralInput] = {}
 
     def _begin(self, variant: int, sample: Json) -> None:
-        self._entries, self._draws_otherwise = {}, False
+        self._entries, self._draws_otherwise, self._departure = {}, False, {}
         if sample["mode"] == "graph" and not self._graph:
             # Record on the inputs that were timed, so that this graph does no more work than the timed one
             # did.
@@ -88,9 +103,20 @@ class Verifier:
         run = self._call.reference if is_reference else self._call.run
         assert run
         seed_random_numbers(seed)
-        result = run()
+        with ExitStack() as stack:
+            if self._restores_state(is_reference):
+                stack.enter_context(self._prepared.states[is_reference].as_at_first())
+            if self._departure.get("hasExactProducts"):
+                stack.enter_context(ExactProducts())  # type: ignore[no-untyped-call]
+            for _ in range(self._departure.get("steps", 1) - 1):
+                run()
+                self._inputs.clear_gradients()
+            result = run()
         self._gpu.synchronize()
         return result
+
+    def _restores_state(self, is_reference: bool) -> bool:
+        return "steps" in self._departure and self._prepared.states[is_reference].has_changed()
 
     def _timed_effects(self, sample: Json) -> Effects:
         return effects_of(self._call, self._inputs, self._timed_call(sample)[0])
@@ -103,23 +129,74 @@ class Verifier:
         bare = Effects(effects.results, written, {}, [])
         return Kept(bare, set(self._inputs.named), self._inputs.first_digest())
 
-    def against_reference(self, variant: int, sample: Json, is_repeat: bool) -> Json:
-        """With `is_repeat`, the call's own state stays as an earlier call left it."""
+    def neutral_inputs(self) -> list[Json]:
+        self._inputs.vary(0)
+        self._neutral = neutral_inputs(self._inputs, self._prepared.used_by_reference)
+        return [
+            {"name": name, "holds": each.holds, "isWritten": each.is_written}
+            for name, each in self._neutral.items()
+        ]
+
+    def examine_state(self) -> Json:
+        prepared = self._prepared
+        prepared.has_advanced = True
+        if not prepared.states[0].has_changed():
+            return {"callChangesPython": False, "skipsWork": False}
+
+        def work_of_step() -> int:
+            watch = Watch(self._gpu, prepared.target)
+            watch.run(prepared.repeatable(self._call.run), prepared.sees_operators)
+            return watch.work_count
+
+        with self._inputs.experimenting():
+            timed = work_of_step()
+            with prepared.states[0].as_at_first():
+                # The first step may do more, since it creates the state.
+                _, second = work_of_step(), work_of_step()
+        return {"callChangesPython": True, "skipsWork": timed < second}
+
+    def against_reference(self, variant: int, sample: Json, departure: Json) -> Json:
+        """`departure` says how this comparison differs from the timed calls."""
         call, inputs = self._call, self._inputs
         self._begin(variant, sample)
+        self._departure = departure
+        if neutral := departure.get("neutral"):
+            for name in neutral["names"]:
+                give_other_values(inputs, self._neutral[name], neutral["values"] == "extreme")
         seed_random_numbers()
         unused = _random_state()
         theirs = effects_of(call, inputs, self._run(is_reference=True), is_reference=True)
         drawn, touched = _random_state(), self._prepared.used_by_reference
         theirs.used = [e for e in inputs.of_reference.values() if e.untyped_storage().data_ptr() in touched]
         inputs.restore()
-        if is_repeat:
+        if departure.get("isRepeat"):
             self._run(is_reference=False)
             inputs.restore_data()
-        ours = self._timed_effects(sample)
+        if departure.get("hasExactProducts") or self._restores_state(is_reference=False):
+            poison_free_memory(self._gpu)
+            ours = effects_of(call, inputs, self._run(is_reference=False))
+        else:
+            ours = self._timed_effects(sample)
         self._draws_otherwise = drawn not in (unused, _random_state())
         matching = match_chosen(ours, theirs) if call.output else match_effects(ours, theirs, inputs)
-        return self._collected("reference", matching, ours, theirs)
+        if departure.get("skipsUnwritten"):
+            self._skip_unwritten(matching.pairs, theirs)
+        is_as_at_first = variant == 0 and departure.keys() == {"kind"}
+        return self._collected("reference", matching, ours, theirs, is_as_at_first)
+
+    def _skip_unwritten(self, pairs: list[Pair], theirs: Effects) -> None:
+        inputs = self._inputs
+        buffers = [
+            (pair, each, inputs.first_of(each))
+            for pair in pairs
+            if (each := theirs.tensor_of(pair.expected)) is not None and self._blank_of(each)
+        ]
+        inputs.restore()
+        with inputs.experimenting():
+            skip_unwritten(buffers, lambda: self._run(is_reference=True))
+
+    def _blank_of(self, tensor: torch.Tensor | None) -> str | None:
+        return self._inputs.blank_of(tensor) if tensor is not None and self._inputs.has(tensor) else None
 
     def against_kept(self, kept: Kept, variant: int, sample: Json) -> Json:
         """Judges the kept outputs, with this call's outputs as the expected ones."""
@@ -166,33 +243,75 @@ class Verifier:
         named = self._inputs.named
         return {name: self._inputs.first_of(each) for name, each in named.items() if name in names}
 
-    def _collected(self, against: str, matching: Matching, ours: Effects, theirs: Effects) -> Json:
-        inputs, parts = self._inputs, []
+    def _initial_of(self, tensor: torch.Tensor | None) -> torch.Tensor | None:
+        """What a tensor held before the run, if the set-up made it."""
+        if tensor is None or not self._inputs.has(tensor) or tensor.untyped_storage() in made_by_calls:
+            return None
+        return self._inputs.first_of(tensor)
+
+    def _window_of(
+        self, pair: Pair, sources: Iterable[torch.Tensor | None], matching: Matching
+    ) -> Window | None:
+        """Gives the part of a padded buffer to compare, and notes in `matching` what that leaves out.
+
+        `sources` are the tensors that the pair was copied from. Returns None if it cannot be compared.
+        """
+        ours, theirs = map(self._initial_of, sources)
+        if "otherShapes" not in describe(pair):
+            return _whole
+        if (padding := padding_of(pair.expected, pair.actual, theirs)) and padding.is_untouched:
+            return padding.window
+        padding = padding_of(pair.actual, pair.expected, ours)
+        if not padding or (ours is None and not padding.is_near):
+            return _whole
+        if not padding.is_untouched:
+            rest = f"{pair.name} beyond {list(pair.expected.shape)}"
+            matching.unpaired.append(rest if padding.is_near else pair.name)
+            # The shape of a tensor that the call makes is a part of its result.
+            matching.is_partial |= ours is None or not padding.is_near
+        return padding.window if padding.is_untouched or padding.is_near else None
+
+    def _collected(
+        self, against: str, matching: Matching, ours: Effects, theirs: Effects, measures_drift: bool = False
+    ) -> Json:
+        inputs = self._inputs
+        parts: list[Json] = []
         self._against = against
         repeated = ours if against == "saved" else theirs
-        for index, pair in enumerate(matching.pairs):
-            own = ours.tensor_of(pair.actual)
+        for whole in matching.pairs:
+            own = ours.tensor_of(whole.actual)
             # A buffer that the call has left as it was is not among its effects.
-            own = inputs.named.get(pair.name) if own is None and against == "reference" else own
-            sources = (own, theirs.tensor_of(pair.expected))
+            own = inputs.named.get(whole.name) if own is None and against == "reference" else own
+            sources = (own, theirs.tensor_of(whole.expected))
+            may_be_padded = against == "reference" and whole.actual.numel() != whole.expected.numel()
+            window = self._window_of(whole, sources, matching) if may_be_padded else _whole
+            if window is None:
+                continue
+            pair = Pair(whole.name, window(whole.actual), window(whole.expected))
             parts.append(describe(pair, is_written=sources[1] is not None))
             if "otherShapes" in parts[-1]:
                 continue
+            samples, label = self._prepared.reference_samples, theirs.label_of(whole.expected)
+            parts[-1] |= present(
+                blank=self._blank_of(sources[1]) if against == "reference" else None,
+                digest=str(survey(self._gpu, pair.actual).digest),
+                expectedDigest=str(survey(self._gpu, pair.expected).digest),
+                drift=drift_of(samples, label, whole.expected) if measures_drift else None,
+            )
             # A reference may return a view of an input, which says nothing of what the call must write.
             is_view = (
                 against == "reference"
                 and sources[1] is not None
                 and inputs.is_input(sources[1].untyped_storage())
             )
-            given = next(
-                (each for each in sources[: 2 - is_view] if each is not None and inputs.has(each)), None
+            initial = self._initial_of(
+                next((each for each in sources[: 2 - is_view] if each is not None and inputs.has(each)), None)
             )
-            is_state = given is not None and given.untyped_storage() in made_by_calls
-            initial = None if given is None or is_state else inputs.first_of(given)
-            copy = pair.actual if repeated is ours else pair.expected
+            copy = whole.actual if repeated is ours else whole.expected
             name = repeated.name_of(copy)
             tensor = None if name else repeated.tensor_of(copy)
-            self._entries[index] = _Entry(ComparedPair(self._gpu, pair, initial), name, tensor)
+            compared = ComparedPair(self._gpu, pair, None if initial is None else window(initial))
+            self._entries[len(parts) - 1] = _Entry(compared, name, tensor, window)
         missing = [
             {**describe(Pair(name, each, each)), "isMissing": True} for name, each in matching.missing.items()
         ]
@@ -202,7 +321,6 @@ class Verifier:
             "isPartial": matching.is_partial,
             "pairedByValue": matching.by_value,
             "drawsOtherwise": self._draws_otherwise,
-            "digest": str([survey(self._gpu, pair.actual).digest for pair in matching.pairs]),
         }
 
     def compare(self, index: int, limits: Json) -> Json:
@@ -229,7 +347,7 @@ class Verifier:
             entries = [self._entries[part["index"]] for part in parts]
             return [
                 entry.compared.note_movement(
-                    results.get(entry.result_name or "", entry.tensor),
+                    entry.output_in(results),
                     self._against == "saved",
                     part["limits"],
                 )

@@ -233,11 +233,16 @@ class Watch:
         return tensor.untyped_storage() in self._born
 
     @property
-    def products(self) -> list[str]:
-        """The names of the peaks for the call's matrix products."""
+    def products(self) -> Json:
+        """The call's matrix products: the names of their peaks, and where they are done."""
         opcodes = {found for each in self.launches.values() for found in _PRODUCT_TYPES.findall(each["ptx"])}
         peaks = {_PRODUCT_PEAKS.get(word) for each in opcodes for word in each.split(".")}
-        return sorted(filter(None, peaks | {part.facts.get("peak") for part in self.regions.parts}))
+        operators = [part.facts for part in self.regions.parts if part.facts.get("peak")]
+        return {
+            "peaks": sorted(filter(None, peaks | {each["peak"] for each in operators})),
+            "flops": sum(each.get("flops", 0) for each in operators),
+            "areInKernels": any(peaks),
+        }
 
     @property
     def work_count(self) -> int:
