@@ -138,6 +138,14 @@ const FOR_GPU: Row[] = [
 
 const OTHERS: Row[] = [
   [
+    'a count whose steps would widen the tolerance',
+    'x = randn(4096); count = itertools.count(); factor = lambda n: 1 if n < 3 else 2 + n % 2 / 100',
+    'x * 2.005',
+    'x * factor(next(count))',
+    'unchecked',
+    'cannot be restored',
+  ],
+  [
     'an error beside written padding that only the measured tolerance shows',
     PADDED,
     'fill_all(out, 2 * x + 3.2e-4 * x * (x == x.max()))',

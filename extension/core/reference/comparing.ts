@@ -32,6 +32,8 @@ export interface Sides {
 export interface PartOutcome extends Differences {
   readonly part: Part;
   readonly limits: Limits;
+  /** The limits that were assumed before any movement was measured, if some value was beyond them. */
+  readonly exceededLimits: Limits | undefined;
   readonly gain: number | undefined;
   /** By what share an update keeps too much of the initial values. */
   readonly keptGain: number | undefined;
@@ -87,7 +89,8 @@ class PartComparison {
     const gain = gainOf(part, arithmetic, found.totals, []);
     const keptGain = keptGainOf(part, arithmetic, found.totals);
     const isCoarse = isTooCoarse(part, arithmetic, found.totals);
-    const beforeReruns = { isOnlyReordered: false, isUnrepeatable: false, isCoarse };
+    const exceededLimits = found.totals.mismatchCount > 0 ? found.limits : undefined;
+    const beforeReruns = { isOnlyReordered: false, isUnrepeatable: false, isCoarse, exceededLimits };
     return new PartComparison(index, { ...found, ...beforeReruns, part, gain, keptGain, exceedsFloat });
   }
 

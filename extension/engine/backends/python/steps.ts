@@ -1,5 +1,6 @@
 // A reference that counts its steps in Python has run more or less often than the call, and so gives another
 // output. Such a pair is compared from its first step.
+import { isFloat } from '../../../core/compile/scalars';
 import * as protocol from '../../../core/protocol/runner';
 import { differs, type PartOutcome } from '../../../core/reference/comparing';
 import { unchecked, type Judgement } from '../../../core/reference/judging';
@@ -9,6 +10,9 @@ import type { Comparison, Trial } from './comparing';
 
 /** A call that counts steps too is compared after this many, since its first step may hide an error. */
 const LATER_STEPS = 3;
+
+/** The drift is that of a sample, and atomics cause some, so it is compared only within this factor. */
+const MARGIN = 4;
 
 const GIVE_STEP = 'Give the step to both sides as a number, or keep it in a tensor that the set-up makes.';
 const KEEPS_STATE =
@@ -32,14 +36,19 @@ export interface InStep {
   readonly restoresCall?: boolean;
 }
 
-/** Whether the reference has moved since its first runs by more than rounding, or by about the difference. */
+/**
+ * Whether the reference has moved since its first runs by about the difference, or by more than rounding. Its
+ * steps also widen the measured tolerance, so a match that needs that tolerance is in doubt too.
+ */
 function isExplainedByDrift(outcome: PartOutcome): boolean {
-  const { part, totals, limits } = outcome;
+  const { part, totals, exceededLimits } = outcome;
   const { drift = 0 } = part;
-  const largest = Math.max(Math.abs(totals.leastConstant), Math.abs(totals.negatedMostConstant));
-  const rounding = limits.atol + limits.leastSpread + limits.rtol * largest;
   const error = totals.mismatchCount > 0 ? totals.worstMismatch : totals.worstError;
-  return differs(outcome) && drift > 0 && (drift > rounding || (error > 0 && 4 * drift >= error));
+  if (differs(outcome) && error > 0 && MARGIN * drift >= error) return true;
+  if (!exceededLimits || !isFloat(part.scalar)) return false;
+  const { atol, rtol, leastSpread } = exceededLimits;
+  const largest = Math.max(Math.abs(totals.leastConstant), Math.abs(totals.negatedMostConstant));
+  return drift > MARGIN * (atol + leastSpread + rtol * largest);
 }
 
 /**
