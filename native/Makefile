@@ -9,8 +9,8 @@ INJECTED := $(DIST)/libkernel_lens_inject.so
 FILES := $(DIST)/libkernel_lens_files.so
 GUARD := $(DIST)/kernel_lens_guard
 CORE := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp))
-OBJECTS := $(CORE) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard addon/*.cpp))
-INJECT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard inject/*.cpp)) $(BUILD)/core/driver.o
+OBJECTS := $(CORE) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard addon/*.cpp calls/*.cpp))
+INJECT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard inject/*.cpp)) $(BUILD)/core/driver.o $(BUILD)/core/names.o
 WATCH := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard files/*.cpp))
 
 CXXFLAGS ?= -O2

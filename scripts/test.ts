@@ -30,6 +30,7 @@ function buildStandIns(headers: string): void {
   build('libcuda', 1);
   build('libnvidia-ml', 1);
   build('libcupti', 13, `-L${folder}`, '-l:libcuda.so.1');
+  build('libcudart', 13, `-L${folder}`, '-l:libcuda.so.1');
   build('libcublas', 13, `-L${folder}`, '-l:libcuda.so.1');
   // The linker needs this name to build the tests' programs.
   copyFileSync(join(folder, 'libcuda.so.1'), join(folder, 'libcuda.so'));

@@ -1,4 +1,4 @@
-import type { ProfiledKernel } from '../extension/core/call/call';
+import type { Call } from '../extension/core/call/call';
 import { filterKernels, kernelTable, type Table } from '../extension/core/call/wording';
 import type { Result } from '../extension/core/result/result';
 import type { Section } from '../extension/core/result/sections';
@@ -28,7 +28,8 @@ export function figureTable({ header, rows, note }: Table, titles: readonly stri
   ];
 }
 
-function kernelList(kernels: readonly ProfiledKernel[]): Content {
+function kernelList(call: Call): Content {
+  const { kernels = [] } = call;
   const holder = element('div', { 'aria-live': 'polite' });
   const draw = (text: string): void => {
     filter = text;
@@ -36,7 +37,7 @@ function kernelList(kernels: readonly ProfiledKernel[]): Content {
     setContent(
       holder,
       figureTable(
-        kernelTable(kernels, applied),
+        kernelTable(call, applied),
         filterKernels(kernels, applied).map(({ fullName }) => fullName),
       ),
     );
@@ -49,7 +50,7 @@ function kernelList(kernels: readonly ProfiledKernel[]): Content {
 export function kernelsContent(_: Section, { call }: Result): Content {
   const { kernels = [], profileProblem } = call ?? {};
   return [
-    kernels.length > 0 && kernelList(kernels),
+    call && kernels.length > 0 && kernelList(call),
     profileProblem &&
       element(
         'p',

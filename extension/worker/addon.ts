@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { Scalar } from '../core/compile/scalars';
 import type { Gpu, Health } from '../core/gpu/gpu';
-import type { Dim3 } from '../core/launch/plan';
+import type { CallPlan, Dim3 } from '../core/launch/plan';
 import type { Limits } from '../core/protocol/outputs';
 import type { Records, Sample, Turn } from '../core/protocol/worker';
 
@@ -10,10 +10,14 @@ declare const handle: unique symbol;
 export type GpuHandle = { readonly [handle]: 'gpu' };
 export type KernelHandle = { readonly [handle]: 'kernel' };
 export type HostCallHandle = { readonly [handle]: 'host call' };
+export type CallHandle = { readonly [handle]: 'recorded call' };
 export type MappingHandle = { readonly [handle]: 'mapping' };
 export type TimerHandle = { readonly [handle]: 'timer' };
 
-export type Work = { readonly kernel: KernelHandle } | { readonly call: HostCallHandle };
+export type Work =
+  | { readonly kernel: KernelHandle }
+  | { readonly call: HostCallHandle }
+  | { readonly recorded: CallHandle; readonly isReplay: boolean };
 
 export interface Region {
   readonly address: bigint;
@@ -117,6 +121,25 @@ export interface Addon {
   unloadKernel(kernel: KernelHandle): void;
   loadHostCall(gpu: GpuHandle, libraries: string[], parameters: Uint8Array[]): HostCallHandle;
   unloadHostCall(call: HostCallHandle): void;
+  loadCall(
+    gpu: GpuHandle,
+    call: Omit<CallPlan, 'swaps'> & {
+      swaps: { replaces: string; kernel: KernelHandle }[];
+      parameters: Uint8Array[];
+    },
+  ): CallHandle;
+  /** Gives a `CallOutcome` as JSON. The call ends after its first launch of `last`, with at most that grid. */
+  runCall(
+    call: CallHandle,
+    request: { isRecorded: boolean; last?: { symbol: string; grid: Dim3 } | undefined },
+  ): string;
+  /** Makes replays stop after this many steps. */
+  limitSteps(call: CallHandle, count: number): void;
+  /** Puts the call's own memory back as its first step found it. */
+  restoreCall(call: CallHandle): void;
+  unloadCall(call: CallHandle): void;
+  /** Gives the 128 bytes of a tensor map another address, in place. */
+  moveTensorMap(map: Uint8Array, address: bigint): void;
   runOnce(gpu: GpuHandle, work: Work): void;
 
   createTimer(gpu: GpuHandle, works: Work[], buffers: (Region & { restore: boolean })[]): TimerHandle;

@@ -73,7 +73,6 @@ export function collectWithReference(
   const { gpu, memory } = launch;
   const { plan, work } = reference;
   const { variant, skipsUnwritten } = collection;
-  if (!work) throw new Error('The reference is not loaded.');
   const [buffers, theirs] = startingBuffers(launch, reference, work, collection);
   const outputs = plan.outputs.flatMap((output) => {
     const buffer = buffers[output.allocation];

@@ -60,6 +60,7 @@ serve((handle, sayWaiting) => {
   });
   handleOnGpu(protocol.reference, ({ plan }) => required(launch, 'prepare').runReference(plan));
   handleOnGpu(protocol.check, ({ survey }) => required(launch, 'prepare').check(survey));
+  handleOnGpu(protocol.recordCall, () => required(required(launch, 'prepare').code.call, 'prepare').record());
   handleOnGpu(protocol.collect, (request) => required(launch, 'prepare').collect(request).parts);
   handleOnGpu(compare, (request) => required(launch?.collected, 'collect').compare(request));
   handleOnGpu(redo, ({ parts, dither }) => required(launch?.collected, 'collect').redo(parts, dither));

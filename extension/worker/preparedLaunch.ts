@@ -1,12 +1,12 @@
-import { readFileSync } from 'node:fs';
 import type { Plan, ReferencePlan } from '../core/launch/plan';
 import type { Collection, Outcome, Records, Sample, SampleRequest } from '../core/protocol/worker';
 import { MODES } from '../core/result/result';
-import { addon, type GpuHandle, type KernelHandle, type Survey, type TimerHandle } from './addon';
+import { addon, type GpuHandle, type Survey, type TimerHandle } from './addon';
 import { surveyOf, type LiveBuffer, type Regions } from './buffers';
 import type { Collected } from './collected';
 import { collectWithReference, collectWithSaved } from './collecting';
 import { fillerOf, linkPointers } from './filling';
+import { LoadedCode } from './loadedCode';
 import { PreparedReference } from './preparedReference';
 import { Moves } from './savedMemory';
 
@@ -16,7 +16,7 @@ const differing = (one: readonly Survey[], other: readonly Survey[]): boolean[] 
 
 /** A plan on the GPU: its kernel, its buffers, its reference and its timer. */
 export class PreparedLaunch {
-  private readonly work: { kernel: KernelHandle };
+  readonly code: LoadedCode;
   private buffers: LiveBuffer[] = [];
   private moves = new Moves([], []);
   private reference: PreparedReference | undefined;
@@ -29,19 +29,19 @@ export class PreparedLaunch {
     private readonly memory: Regions,
     private readonly plan: Plan,
   ) {
-    this.work = { kernel: addon.loadKernel(gpu, readFileSync(plan.binaryPath), plan.symbol) };
+    this.code = new LoadedCode(gpu, plan);
   }
 
   load(leaveEmptyUnwritten: boolean): { addresses: string[]; blocksPerSm: number } {
     const { gpu, plan } = this;
-    const { kernel } = this.work;
+    const { kernel } = this.code;
     this.memory.mapFor(plan);
     const placed = plan.allocations.map((allocation) => ({
       allocation,
       region: this.memory.place(allocation, kernel),
     }));
     const regions = placed.map(({ region }) => region);
-    this.moves = new Moves(plan.allocations, regions);
+    this.moves = new Moves(plan.allocations, regions, plan.tensorMaps);
     this.buffers = placed.map(({ allocation, region }) => ({
       allocation,
       region,
@@ -51,12 +51,12 @@ export class PreparedLaunch {
     for (const { allocation, refill } of this.buffers) {
       if (!(leaveEmptyUnwritten && allocation.fill.kind === 'poison')) refill();
     }
-    const parameters = plan.parameters.map((packed) => linkPointers(packed, regions));
-    const blocksPerSm = addon.configureKernel(kernel, {
-      ...plan,
-      cluster: plan.cluster ?? [0, 0, 0],
-      parameters,
+    const parameters = plan.parameters.map((packed) => {
+      const bytes = linkPointers(packed, regions);
+      this.moves.findMaps(Buffer.from(packed.hex, 'hex'))(bytes);
+      return bytes;
     });
+    const blocksPerSm = this.code.configure(parameters, this.buffers);
     return { addresses: regions.map(({ address }) => String(address)), blocksPerSm };
   }
 
@@ -68,7 +68,8 @@ export class PreparedLaunch {
 
   check(survey: 'none' | 'once' | 'twice'): Outcome {
     if (survey === 'none') {
-      addon.runOnce(this.gpu, this.work);
+      if (this.code.call) this.code.call.runForTool();
+      else addon.runOnce(this.gpu, this.code.work);
       return { buffers: [], repeatChanges: false };
     }
     const before = this.survey();
@@ -89,7 +90,7 @@ export class PreparedLaunch {
   }
 
   collect({ expectations, ofRerun, ...collection }: Collection): Collected {
-    const { gpu, memory, work, buffers, reference, timer } = this;
+    const { gpu, memory, buffers, reference, timer } = this;
     // Destroy the timer, so that its copies of the buffers make room for the ones that are collected.
     this.timer = undefined;
     if (timer) addon.destroyTimer(timer);
@@ -99,7 +100,7 @@ export class PreparedLaunch {
     const isFirst = !this.collected && variant === 0;
     for (const { needsRestoring, refill } of new Set([...buffers, ...(reference?.buffers ?? [])]))
       if (needsRestoring || !isFirst) refill(variant);
-    const launch = { gpu, memory, work, buffers };
+    const launch = { gpu, memory, work: this.code.work, buffers };
     return (this.collected =
       reference && !expectations
         ? collectWithReference(launch, reference, collection)
@@ -121,37 +122,44 @@ export class PreparedLaunch {
   }
 
   private runAndSurvey(): Survey[] {
-    addon.runOnce(this.gpu, this.work);
+    addon.runOnce(this.gpu, this.code.work);
     return this.survey();
   }
 
-  sample({ of, mode, ...request }: SampleRequest): Sample[] {
-    const { work, buffers = [] } = this.reference ?? {};
-    this.timer ??= addon.createTimer(
-      this.gpu,
-      work ? [this.work, work] : [this.work],
-      [...new Set([...buffers, ...this.buffers])].map(({ region, needsRestoring }) => ({
-        ...region,
-        restore: needsRestoring,
-      })),
-    );
+  sample({ of, mode, steps, ...request }: SampleRequest): Sample[] {
+    this.timer ??= this.createTimer();
+    this.code.call?.limitSteps(steps);
     return addon.sample(this.timer, { ...request, work: of === 'kernel' ? 0 : 1, mode: MODES.indexOf(mode) });
+  }
+
+  private createTimer(): TimerHandle {
+    const { reference } = this;
+    const sides = [this.code.timed(), ...(reference ? [reference.timed()] : [])];
+    const buffers = [...new Set([...(reference?.buffers ?? []), ...this.buffers])];
+    return addon.createTimer(
+      this.gpu,
+      sides.map(({ work }) => work),
+      [
+        ...buffers.map(({ region, needsRestoring }) => ({ ...region, restore: needsRestoring })),
+        ...sides.flatMap(({ restored }) => restored.map((region) => ({ ...region, restore: true }))),
+      ],
+    );
   }
 
   burst(launches: number): { wallUs: number } {
     for (const { refill } of this.buffers) refill();
-    return { wallUs: addon.timeBurst(this.gpu, this.work, launches) };
+    return { wallUs: addon.timeBurst(this.gpu, this.code.timed().work, launches) };
   }
 
   record(launches: number, cupti: string): Records {
     for (const { refill } of this.buffers) refill();
-    return addon.recordBurst(this.gpu, this.work, launches, cupti);
+    return addon.recordBurst(this.gpu, this.code.timed().work, launches, cupti);
   }
 
   /** Unloads the launch. Its regions are not freed here, since `Regions` owns them. */
   unload(): void {
     if (this.timer) addon.destroyTimer(this.timer);
     this.reference?.unload();
-    addon.unloadKernel(this.work.kernel);
+    this.code.unload();
   }
 }

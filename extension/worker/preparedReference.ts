@@ -1,13 +1,14 @@
-import { readFileSync } from 'node:fs';
 import type { ReferencePlan } from '../core/launch/plan';
-import { addon, type GpuHandle, type Work } from './addon';
+import { addon, type GpuHandle, type HostCallHandle, type Region, type Work } from './addon';
 import { runAndFindWritten, type LiveBuffer, type Regions } from './buffers';
 import { fillerOf, linkPointers } from './filling';
+import { LoadedCode } from './loadedCode';
 
 /** A reference on the GPU, on the kernel's own buffers. */
 export class PreparedReference {
-  work: Work | undefined;
   buffers: LiveBuffer[] = [];
+  private code: LoadedCode | undefined;
+  private call: HostCallHandle | undefined;
 
   constructor(
     private readonly gpu: GpuHandle,
@@ -18,8 +19,8 @@ export class PreparedReference {
 
   /** Runs the reference on fresh inputs, and refills them afterwards. Returns which buffers it wrote. */
   run(): boolean[] {
-    const work = this.load();
-    const written = runAndFindWritten(this.gpu, work, this.buffers);
+    this.load();
+    const written = runAndFindWritten(this.gpu, this.work, this.buffers);
     for (const buffer of this.buffers.filter((_, i) => written[i])) {
       buffer.needsRestoring = true;
       buffer.refill();
@@ -27,17 +28,26 @@ export class PreparedReference {
     return written;
   }
 
-  unload(): void {
-    if (this.work && 'kernel' in this.work) addon.unloadKernel(this.work.kernel);
-    else if (this.work) addon.unloadHostCall(this.work.call);
+  get work(): Work {
+    if (this.code) return this.code.work;
+    if (!this.call) throw new Error('The reference is not loaded.');
+    return { call: this.call };
   }
 
-  private load(): Work {
+  timed(): { work: Work; restored: Region[] } {
+    return this.code?.timed() ?? { work: this.work, restored: [] };
+  }
+
+  unload(): void {
+    this.code?.unload();
+    if (this.call) addon.unloadHostCall(this.call);
+  }
+
+  private load(): void {
     const { gpu } = this;
     const { code, allocations, parameters: packed } = this.plan;
-    const kernel =
-      code.kind === 'cuda' ? addon.loadKernel(gpu, readFileSync(code.binaryPath), code.symbol) : undefined;
-    this.work = kernel && { kernel };
+    this.code = code.kind === 'cuda' ? new LoadedCode(gpu, code) : undefined;
+    const kernel = this.code?.kernel;
     const placed = allocations.map((allocation) => {
       const shared = allocation.isShared ? this.kernelBuffers[allocation.pairedWith ?? -1] : undefined;
       return { allocation, shared, region: shared?.region ?? this.memory.place(allocation, kernel) };
@@ -50,10 +60,7 @@ export class PreparedReference {
       return { allocation, region, refill, needsRestoring: false };
     });
     const parameters = packed.map((each) => linkPointers(each, regions));
-    if (kernel && code.kind === 'cuda')
-      addon.configureKernel(kernel, { ...code, cluster: code.cluster ?? [0, 0, 0], parameters });
-    return (this.work ??= {
-      call: addon.loadHostCall(gpu, code.kind === 'host' ? code.libraries : [], parameters),
-    });
+    if (code.kind === 'host') this.call = addon.loadHostCall(gpu, code.libraries, parameters);
+    else this.code?.configure(parameters, this.buffers);
   }
 }

@@ -1,6 +1,6 @@
 // Loads a capture's files onto the GPU.
 import { closeSync, openSync, readSync } from 'node:fs';
-import type { Allocation } from '../core/launch/plan';
+import type { Allocation, Plan } from '../core/launch/plan';
 import { Failure } from '../core/result/failure';
 import { addon, type GpuHandle, type Region } from './addon';
 
@@ -10,8 +10,13 @@ let chunk: ArrayBuffer | undefined;
 /** Where each captured allocation was, and how far it has moved. */
 export class Moves {
   private readonly ranges: { start: bigint; end: bigint; by: bigint }[];
+  private readonly maps: { old: Buffer; moved: Buffer }[];
 
-  constructor(allocations: readonly Allocation[], regions: readonly Region[]) {
+  constructor(
+    allocations: readonly Allocation[],
+    regions: readonly Region[],
+    tensorMaps: Plan['tensorMaps'] = [],
+  ) {
     this.ranges = allocations
       .flatMap(({ saved, sizeBytes }, i) => {
         const start = BigInt(saved?.address ?? 0);
@@ -20,6 +25,23 @@ export class Moves {
           : [];
       })
       .sort((a, b) => Number(a.start - b.start));
+    this.maps = tensorMaps.flatMap(({ hex, address: text }) => {
+      const address = BigInt(text);
+      const by = this.ranges.findLast(({ start }) => start <= address)?.by ?? 0n;
+      if (by === 0n) return [];
+      const moved = Buffer.from(hex, 'hex');
+      addon.moveTensorMap(moved, address + by);
+      return { old: Buffer.from(hex, 'hex'), moved };
+    });
+  }
+
+  /** Finds the tensor maps in these bytes. The function that it gives writes the moved ones at those places. */
+  findMaps(bytes: Buffer): (target: Buffer) => void {
+    const found: [moved: Buffer, at: number][] = [];
+    for (const { old, moved } of this.maps)
+      for (let at = bytes.indexOf(old); at >= 0; at = bytes.indexOf(old, at + old.length))
+        found.push([moved, at]);
+    return (target) => found.forEach(([moved, at]) => moved.copy(target, at));
   }
 
   /** Rewrites the aligned words that point into what has moved. */
@@ -64,9 +86,11 @@ export function loadSaved(gpu: GpuHandle, path: string, region: Region, moves: M
   try {
     chunk ??= new ArrayBuffer(CHUNK_BYTES);
     for (let done = 0; done < region.sizeBytes; done += CHUNK_BYTES) {
-      const bytes = new Uint8Array(chunk, 0, Math.min(CHUNK_BYTES, region.sizeBytes - done));
+      const bytes = Buffer.from(chunk, 0, Math.min(CHUNK_BYTES, region.sizeBytes - done));
       if (readSync(descriptor, bytes, 0, bytes.length, done) < bytes.length) throw damaged;
+      const moveMaps = moves?.findMaps(bytes);
       moves?.apply(chunk, bytes.length);
+      moveMaps?.(bytes);
       addon.write(gpu, { address: region.address + BigInt(done), sizeBytes: bytes.length }, bytes);
     }
   } finally {

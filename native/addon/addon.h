@@ -21,6 +21,7 @@ void define(Napi::Object exports, const char* name, Function function) {
   exports.Set(name, Napi::Function::New(exports.Env(), function, name));
 }
 
+void define_call_functions(Napi::Object exports);
 void define_gpu_functions(Napi::Object exports);
 void define_memory_functions(Napi::Object exports);
 void define_nvrtc_functions(Napi::Object exports);

@@ -5,28 +5,10 @@
 namespace kl::addon {
 namespace {
 
-// Points into an array of Uint8Array, which must outlive this list.
-class ParameterList {
- public:
-  explicit ParameterList(Napi::Value value) {
-    const Napi::Array list = value.As<Napi::Array>();
-    for (uint32_t i = 0; i < list.Length(); i++) {
-      const Napi::Uint8Array bytes = list.Get(i).As<Napi::Uint8Array>();
-      values_.push_back(bytes.Data());
-      sizes_.push_back(bytes.ByteLength());
-    }
-  }
-
-  kl_parameters view() const { return {values_.data(), sizes_.data(), values_.size()}; }
-
- private:
-  std::vector<const void*> values_;
-  std::vector<size_t> sizes_;
-};
-
-// Either {kernel} or {call}.
+// One of {kernel}, {call} and {recorded, isReplay}.
 kl_work to_work(Napi::Value value) {
   const Napi::Object work = value.As<Napi::Object>();
+  if (work.Has("recorded")) return to_call_work(work);
   if (work.Has("kernel")) return {kl_kernel_enqueue, to_handle<kl_kernel>(work.Get("kernel"))};
   return {kl_host_call_enqueue, to_handle<kl_host_call>(work.Get("call"))};
 }
@@ -147,9 +129,7 @@ void run_once(Call call) { check(call.Env(), kl_run_once(gpu_of(call), to_work(c
 void unload_kernel(Call call) { kl_kernel_unload(to_handle<kl_kernel>(call[0])); }
 
 Napi::Value load_host_call(Call call) {
-  const Napi::Array given = call[1].As<Napi::Array>();
-  std::vector<std::string> paths;
-  for (uint32_t i = 0; i < given.Length(); i++) paths.push_back(to_text(given.Get(i)));
+  const std::vector<std::string> paths = to_texts(call[1]);
   std::vector<const char*> libraries;
   for (const std::string& path : paths) libraries.push_back(path.c_str());
   const ParameterList list(call[2]);

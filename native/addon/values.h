@@ -37,4 +37,33 @@ inline Napi::Value from_region(Napi::Env env, kl_region region) {
   return object;
 }
 
+inline std::vector<std::string> to_texts(Napi::Value value) {
+  const Napi::Array list = value.As<Napi::Array>();
+  std::vector<std::string> texts;
+  for (uint32_t i = 0; i < list.Length(); i++) texts.push_back(to_text(list.Get(i)));
+  return texts;
+}
+
+// Points into an array of Uint8Array, which must outlive this list.
+class ParameterList {
+ public:
+  explicit ParameterList(Napi::Value value) {
+    const Napi::Array list = value.As<Napi::Array>();
+    for (uint32_t i = 0; i < list.Length(); i++) {
+      const Napi::Uint8Array bytes = list.Get(i).As<Napi::Uint8Array>();
+      values_.push_back(bytes.Data());
+      sizes_.push_back(bytes.ByteLength());
+    }
+  }
+
+  kl_parameters view() const { return {values_.data(), sizes_.data(), values_.size()}; }
+
+ private:
+  std::vector<const void*> values_;
+  std::vector<size_t> sizes_;
+};
+
+// The work that runs a recorded call again, or replays it.
+kl_work to_call_work(Napi::Object work);
+
 }  // namespace kl::addon

@@ -10,6 +10,7 @@
 struct kl_kernel {
   kl_kernel(const void* cubin, const char* symbol);
 
+  CUfunction function() const { return function_; }
   kl_region variable(const char* symbol) const;
   // Returns how many of its blocks fit on one SM.
   int configure(const kl_launch& launch);

@@ -8,7 +8,7 @@
 
 #include "../core/driver.h"
 #include "../core/library.h"
-#include "names.h"
+#include "../core/names.h"
 #include "outcome.h"
 
 namespace kl::inject {
@@ -125,7 +125,7 @@ bool is_recorded_into_graph(const Launch& launch) {
 }
 
 Capture::Capture(const Launch& launch, Allocations& allocations,
-                 const std::optional<Variables>& variables)
+                 const std::optional<Variables>& variables, const TensorMaps& tensor_maps)
     : launch_(launch), function_(loaded(launch.function)) {
   if (const CUresult earlier = driver().cuCtxSynchronize()) {
     const char* name = "an error";
@@ -139,8 +139,15 @@ Capture::Capture(const Launch& launch, Allocations& allocations,
   outcome_.set("signature", demangled(symbol_of(function_)))
       .set("hasVariables", variables.has_value())
       .set("isSuballocated", uses_caching_allocator());
-  snapshot_.emplace(allocations.all(), uint64_t(requested_number("MAX_BYTES")));
+  snapshot_.emplace(allocations.all(), tensor_maps, uint64_t(requested_number("MAX_BYTES")));
   snapshot_->save_inputs(parameters_);
+  std::vector<Json> maps;
+  for (const auto& [bytes, extent] : snapshot_->reached_maps()) {
+    Object map;
+    map.set("hex", hex_of(bytes)).set("address", std::to_string(extent.address));
+    maps.push_back(map.set("sizeBytes", extent.size_bytes).json());
+  }
+  outcome_.set("tensorMaps", json_list(maps));
 }
 
 void Capture::read_parameters() {

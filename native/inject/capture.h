@@ -31,8 +31,8 @@ CUfunction loaded(CUfunction function);
 class Capture {
  public:
   // Without `variables`, the kernel's module was not seen.
-  Capture(const Launch& launch, Allocations& allocations,
-          const std::optional<Variables>& variables);
+  Capture(const Launch& launch, Allocations& allocations, const std::optional<Variables>& variables,
+          const TensorMaps& tensor_maps);
 
   // `launched` is the driver's result for the launch.
   [[noreturn]] void finish(CUresult launched);

@@ -4,8 +4,8 @@
 
 #include <array>
 
+#include "../core/names.h"
 #include "cupti_library.h"
-#include "names.h"
 
 namespace kl::inject {
 namespace {

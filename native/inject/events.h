@@ -8,7 +8,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "json.h"
+#include "../core/json.h"
 
 namespace kl::inject {
 

@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
+#include "../core/json.h"
 #include "file.h"
-#include "json.h"
 #include "request.h"
 
 namespace kl::inject {

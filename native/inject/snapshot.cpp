@@ -36,6 +36,11 @@ void Snapshot::scan(const std::string& bytes, const std::function<void(uint64_t,
     if (word > below.end()) continue;
     const size_t entry = reach(below);
     entries_[entry].has_inner_pointer |= word != below.address && word != below.end();
+    // A tensor map begins with its address. If one did not, it would count as not recorded.
+    if (const auto map = known_maps_.find(bytes.substr(at, kTensorMapBytes));
+        map != known_maps_.end()) {
+      reached_maps_.insert(*map);
+    }
     found(at, entry);
   }
 }

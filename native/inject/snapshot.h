@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "../core/json.h"
+#include "../core/tensor_maps.h"
 #include "allocations.h"
-#include "json.h"
 
 namespace kl::inject {
 
@@ -15,8 +16,8 @@ namespace kl::inject {
 class Snapshot {
  public:
   // `known` is in order of address.
-  Snapshot(std::vector<Allocation> known, uint64_t max_bytes)
-      : known_(std::move(known)), max_bytes_(max_bytes) {}
+  Snapshot(std::vector<Allocation> known, const TensorMaps& maps, uint64_t max_bytes)
+      : known_(std::move(known)), known_maps_(maps), max_bytes_(max_bytes) {}
 
   // Saves the variables, and all memory reachable from the parameters through aligned eight-byte
   // values.
@@ -26,6 +27,8 @@ class Snapshot {
   // Whether a second launch gave other results than the first.
   bool save_reruns();
 
+  // The tensor maps among the parameters and in the saved memory.
+  const TensorMaps& reached_maps() const { return reached_maps_; }
   bool is_complete() const;
   Json describe() const;
 
@@ -46,6 +49,8 @@ class Snapshot {
   bool equals(size_t entry, const char* stage);
 
   std::vector<Allocation> known_;
+  const TensorMaps& known_maps_;
+  TensorMaps reached_maps_;
   std::vector<Entry> entries_;
   std::map<uint64_t, size_t> entry_at_;
   std::string chunk_;

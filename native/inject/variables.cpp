@@ -5,7 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "names.h"
+#include "../core/names.h"
 
 namespace kl::inject {
 namespace {

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "../core/driver.h"
+#include "../core/names.h"
 #include "capture.h"
 #include "cupti_library.h"
-#include "names.h"
 #include "outcome.h"
 
 namespace kl::inject {
@@ -17,6 +17,7 @@ struct Watcher {
   const std::string kernel = requested("KERNEL");
   uint64_t launches_left = uint64_t(requested_number("LAUNCH"));
   Allocations allocations;
+  TensorMaps tensor_maps;
 
   // The capturing thread never unlocks this, which stops the other threads at their next call.
   std::mutex turn;
@@ -60,7 +61,7 @@ void before_launch(const CUpti_CallbackData& call, Launch launch) {
     const std::lock_guard lock(watcher->modules);
     return watcher->variables;
   }();
-  capture = new Capture(launch, watcher->allocations, variables);
+  capture = new Capture(launch, watcher->allocations, variables, watcher->tensor_maps);
 }
 
 template <class Parameters>
@@ -80,22 +81,42 @@ void remove(uint64_t address, uint64_t size_bytes = 1) {
   watcher->allocations.remove(address, size_bytes);
 }
 
+template <class Parameters>
+void add_tensor_map(const Parameters& given) {
+  const std::lock_guard turn(watcher->turn);
+  watcher->tensor_maps[bytes_of_map(given.tensorMap)] =
+      tensor_extent(given.globalAddress, given.tensorDataType, given.tensorRank, given.globalDim,
+                    given.globalStrides, given.interleave);
+}
+
+// What the map that this thread is giving another address covered before.
+thread_local uint64_t moved_map_bytes = 0;
+
+void before_moving(const CUtensorMap* map) {
+  const std::lock_guard turn(watcher->turn);
+  const auto known = watcher->tensor_maps.find(bytes_of_map(map));
+  moved_map_bytes = known == watcher->tensor_maps.end() ? 0 : known->second.size_bytes;
+}
+
+void after_moving(const CUtensorMap* map, const void* address) {
+  const std::lock_guard turn(watcher->turn);
+  watcher->tensor_maps[bytes_of_map(map)] = {uint64_t(address), moved_map_bytes};
+}
+
 struct Handler {
   CUpti_ApiCallbackSite site;
   std::function<void(const CUpti_CallbackData&)> handle;
 };
 
-std::unordered_map<CUpti_CallbackId, Handler> make_handlers() {
-  std::unordered_map<CUpti_CallbackId, Handler> handlers;
-#define KL_ON(site, name, ...)                                     \
-  handlers[CUPTI_DRIVER_TRACE_CBID_##name] = {                     \
-    CUPTI_API_##site,                                              \
-    [](const CUpti_CallbackData& call) {                           \
-      [[maybe_unused]] const auto& given =                         \
-          *static_cast<const name##_params*>(call.functionParams); \
-      __VA_ARGS__;                                                 \
-    }                                                              \
-  }
+std::unordered_multimap<CUpti_CallbackId, Handler> make_handlers() {
+  std::unordered_multimap<CUpti_CallbackId, Handler> handlers;
+#define KL_ON(site, name, ...)                                                            \
+  handlers.emplace(CUPTI_DRIVER_TRACE_CBID_##name,                                        \
+                   Handler{CUPTI_API_##site, [](const CUpti_CallbackData& call) {         \
+                             [[maybe_unused]] const auto& given =                         \
+                                 *static_cast<const name##_params*>(call.functionParams); \
+                             __VA_ARGS__;                                                 \
+                           }})
 #define KL_ON_BOTH(site, name, ...) \
   KL_ON(site, name, __VA_ARGS__);   \
   KL_ON(site, name##_ptsz, __VA_ARGS__)
@@ -128,6 +149,11 @@ std::unordered_map<CUpti_CallbackId, Handler> make_handlers() {
   KL_ON(EXIT, cuMemAllocHost_v2, add(uint64_t(*given.pp), given.bytesize, "pinned"));
   KL_ON(EXIT, cuMemHostRegister_v2, add(uint64_t(given.p), given.bytesize, "pinned"));
 
+  KL_ON(EXIT, cuTensorMapEncodeTiled, add_tensor_map(given));
+  KL_ON(EXIT, cuTensorMapEncodeIm2col, add_tensor_map(given));
+  KL_ON(ENTER, cuTensorMapReplaceAddress, before_moving(given.tensorMap));
+  KL_ON(EXIT, cuTensorMapReplaceAddress, after_moving(given.tensorMap, given.globalAddress));
+
   KL_ON(ENTER, cuMemFree_v2, remove(given.dptr));
   KL_ON_BOTH(ENTER, cuMemFreeAsync, remove(given.dptr));
   KL_ON(ENTER, cuMemUnmap, remove(given.ptr, given.size));
@@ -158,9 +184,10 @@ void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (capture && is_exit && std::strncmp(call.functionName, "cuLaunch", 8) == 0) {
     capture->finish(result);
   }
-  const auto found = handlers.find(id);
-  if (capture || found == handlers.end() || result != CUDA_SUCCESS) return;
-  if (found->second.site == call.callbackSite) found->second.handle(call);
+  if (capture || result != CUDA_SUCCESS) return;
+  for (auto [each, end] = handlers.equal_range(id); each != end; ++each) {
+    if (each->second.site == call.callbackSite) each->second.handle(call);
+  }
 }
 
 void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,

@@ -18,7 +18,7 @@ test.each([
   ['a struct with a table of pointers', 'tabled', 'tabled', 'clean'],
   ['constant memory', 'weighted', 'weighted', 'clean'],
   ['a counter that must be reset', 'counted', 'counted', 'clean'],
-  ['a tensor map', 'mapped', 'mapped', 'inconclusive'],
+  ['a tensor map', 'mapped', 'mapped', 'clean'],
   ['stream-ordered memory', 'scale', 'ordered', 'clean'],
   ['virtual memory', 'scale', 'virtual', 'inconclusive'],
   ['pitched memory', 'pitched', 'pitched', 'clean'],

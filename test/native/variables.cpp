@@ -5,13 +5,13 @@
 #include <iostream>
 #include <iterator>
 
-#include "../../native/inject/names.cpp"
+#include "../../native/core/names.cpp"
 
 int main() {
   for (const char* signature :
        {"std::enable_if<(2)>(1), void>::type a::k<float, b<2> >(float (*)(int))",
         "void (anonymous namespace)::a::k<1>()", "a::k(int)"}) {
-    if (kl::inject::qualified_name_in(signature) != "a::k") return 2;
+    if (kl::qualified_name_in(signature) != "a::k") return 2;
   }
   const std::string cubin(std::istreambuf_iterator<char>(std::cin), {});
   if (kl::inject::variables_in(cubin, "k") ||

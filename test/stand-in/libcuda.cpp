@@ -199,7 +199,38 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 }
 
 SUCCEEDS(cuFuncGetModule, CUmodule*, CUfunction)
-SUCCEEDS(cuPointerGetAttribute, void*, CUpointer_attribute, CUdeviceptr)
+
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  if (attribute != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) return CUDA_SUCCESS;
+  const auto after = allocations.upper_bound(address);
+  if (after == allocations.begin() ||
+      address - std::prev(after)->first >= std::prev(after)->second) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  return *static_cast<unsigned*>(value) = CU_MEMORYTYPE_DEVICE, CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetFlags(CUstream, unsigned* flags) { return *flags = 0, CUDA_SUCCESS; }
+
+// The second word depends on the address, so only the driver can move a map.
+CUresult cuTensorMapReplaceAddress(CUtensorMap* map, void* address) {
+  return INTERCEPTED(cuTensorMapReplaceAddress, {map, address}, [&] {
+    map->opaque[0] = uint64_t(address);
+    return map->opaque[1] = ~uint64_t(address), CUDA_SUCCESS;
+  });
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                void* address, const cuuint64_t* sizes, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t* steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  const cuTensorMapEncodeTiled_params given{map, type,  rank,       address, sizes,     strides,
+                                            box, steps, interleave, swizzle, promotion, fill};
+  return INTERCEPTED(cuTensorMapEncodeTiled, given, [&] {
+    return *map = {{uint64_t(address), ~uint64_t(address), sizes[0]}}, CUDA_SUCCESS;
+  });
+}
 
 CUresult cuMemGetAddressRange(CUdeviceptr*, size_t*, CUdeviceptr) { return CUDA_ERROR_NOT_FOUND; }
 
@@ -213,7 +244,7 @@ CUresult cuFuncGetName(const char** name, CUfunction function) {
   return *name = reinterpret_cast<const std::string*>(function)->c_str(), CUDA_SUCCESS;
 }
 
-// A pointer has eight bytes, and anything else four.
+// A pointer and a long have eight bytes, a tensor map 128, and anything else four.
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* bytes) {
   const char* symbol;
   cuFuncGetName(&symbol, function);
@@ -223,7 +254,10 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, s
     end = signature.find_first_of(",)", end + 1);
   if (end == std::string::npos) return CUDA_ERROR_INVALID_VALUE;
   *offset = 8 * index;
-  *bytes = signature[end - 1] == '*' ? 8 : 4;
+  const auto is = [&](const std::string& type) {
+    return end >= type.size() && signature.compare(end - type.size(), type.size(), type) == 0;
+  };
+  *bytes = is("*") || is("long") ? 8 : is("CUtensorMap_st") ? 128 : 4;
   return CUDA_SUCCESS;
 }
 
@@ -358,6 +392,10 @@ static CUresult launch_kernel(const CUlaunchConfig* config, CUfunction function,
     const CUdeviceptr value = *static_cast<CUdeviceptr*>(*parameter);
     if (is_buffer(value)) buffer = value;
     if (!first) first = buffer;
+  }
+  if (name.find("through_map") != std::string::npos) {
+    const auto& words = static_cast<CUtensorMap*>(parameters[0])->opaque;
+    if (words[1] != ~words[0]) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
   }
   const auto launch = [&name, is_harness, first, buffer, argument = parameters[0],
                        threads = config->blockDimX] {

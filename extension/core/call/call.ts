@@ -1,4 +1,4 @@
-// The fields that a Python call's result has in addition to those of any launch.
+// The fields that the result of a Python call or a host function has in addition to those of any launch.
 import * as z from 'zod/mini';
 import { array, boolean, number, object, optional, string } from 'zod/mini';
 import { problemSchema } from '../result/failure';
@@ -61,7 +61,9 @@ export type ProfiledKernel = z.infer<typeof kernelRowSchema>;
 export const callSchema = object({
   /** Whether the call is one Triton launch and nothing else. */
   isLaunch: boolean(),
-  /** The Triton kernel that the result's launch shape and resources describe. */
+  /** For CUDA, the host function that launches the kernel. Absent for Python. */
+  hostFunction: optional(string()),
+  /** The kernel that the result's launch shape and resources describe. */
   kernel: optional(string()),
   configuration: optional(z.record(string(), z.union([number(), boolean(), string()]))),
   /** How many configurations its autotuner chose from. */

@@ -67,7 +67,7 @@ export function callRows({ call, timing }: Result): Row[] {
     ['Captured by', command && commandText(command)],
     ['Kernel', !isLaunch && kernel],
     ['Configuration', configuration && configurationText(call)],
-    ['Host time', timing && `${formatTime(timing.hostUs)} ${pace}`],
+    ['Host time', timing && call.hostFunction === undefined && `${formatTime(timing.hostUs)} ${pace}`],
     [
       'Peak memory',
       peakBytes !== undefined &&
@@ -87,7 +87,11 @@ export function filterKernels(kernels: readonly ProfiledKernel[], text: string):
   return kernels.filter(({ fullName }) => fullName.toLowerCase().includes(text.trim().toLowerCase()));
 }
 
-export function kernelTable(all: readonly ProfiledKernel[], filter = ''): Table {
+export function kernelTable({ kernels: all = [], hostFunction }: Call, filter = ''): Table {
+  const method =
+    hostFunction === undefined
+      ? "These are the profiler's records, which add about 1 µs to each kernel and leave out the gaps."
+      : "Each row has the time that its launches add to the work before them. The function's host work, allocations and waits are left out.";
   const kernels = filterKernels(all, filter);
   const total = (key: 'totalUs' | 'share'): number => kernels.reduce((sum, kernel) => sum + kernel[key], 0);
   const which =
@@ -103,7 +107,7 @@ export function kernelTable(all: readonly ProfiledKernel[], filter = ''): Table 
     note:
       kernels.length === 0
         ? 'No kernel matches.'
-        : `${which} ${formatTime(total('totalUs'))} a call. These are the profiler's records, which add about 1 µs to each kernel and leave out the gaps.`,
+        : `${which} ${formatTime(total('totalUs'))} a call. ${method}`,
   };
 }
 

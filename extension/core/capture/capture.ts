@@ -8,12 +8,13 @@ export const CAPTURE_VERSION = 1;
 export const MAX_PARAMETER_BYTES = 1 << 16;
 
 const count = z.int().check(z.gte(0));
+/** In decimal. */
+const addressSchema = string().check(z.regex(/^\d{1,20}$/));
 const uint32 = z.uint32();
 const sizes = z.tuple([uint32, uint32, uint32]);
 
 const savedAllocationSchema = object({
-  /** In decimal. */
-  address: string().check(z.regex(/^\d{1,20}$/)),
+  address: addressSchema,
   sizeBytes: count,
   /** The contents of `pinned` and `managed` memory are not saved. */
   kind: z.enum(['device', 'virtual', 'variable', 'pinned', 'managed']),
@@ -53,6 +54,16 @@ export const savedLaunchSchema = z
     /** False if the launch failed in the program. */
     hasResult: boolean(),
     allocations: array(savedAllocationSchema),
+    /** The tensor maps among the parameters and in the saved memory, with what each covers. */
+    tensorMaps: optional(
+      array(
+        object({
+          hex: string().check(z.regex(/^[\da-f]{256}$/i)),
+          address: addressSchema,
+          sizeBytes: number(),
+        }),
+      ),
+    ),
   })
   .check(
     z.refine(

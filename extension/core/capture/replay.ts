@@ -2,6 +2,7 @@
 import { variableName, type PtxVariable } from '../compile/ptx';
 import { uniformScalar } from '../compile/types';
 import type { Allocation, Expectation, Fill, Plan } from '../launch/plan';
+import { changesTensorMaps, judgeTensorMaps, usesTensorMaps, type MapVerdict } from '../memcheck/tensorMaps';
 import { Failure, type Problem } from '../result/failure';
 import { listWords } from '../result/format';
 import type { Warning } from '../result/result';
@@ -11,7 +12,11 @@ import type { LoweredCapture } from './lowering';
 import { BYTE, mayHoldPointers } from './memory';
 import { outdated } from './signature';
 
-export interface Replay extends Pick<Plan, 'parameters' | 'allocations' | 'addresses' | 'carveoutPercent'> {
+export interface Replay extends Pick<
+  Plan,
+  'parameters' | 'allocations' | 'addresses' | 'carveoutPercent' | 'tensorMaps'
+> {
+  readonly mapVerdict: MapVerdict;
   /** Empty if the launch failed in the program. */
   readonly expectations: Expectation[];
   /** Set if a check without findings would prove nothing about this replay, with the reason. */
@@ -198,8 +203,11 @@ export function planReplay(
 
   const disguised = reached.find(({ pointers, element }) => pointers.length > 0 && !mayHoldPointers(element));
   const end = possibleEnd(lowered);
+  const { tensorMaps = [] } = launch;
   const pinning = [
-    /\.tensor\b|\btensormap\./.test(code.ptx) && 'A tensor map ties the buffers to their addresses',
+    usesTensorMaps(code.ptx) &&
+      (tensorMaps.length === 0 || changesTensorMaps(code.ptx)) &&
+      'A tensor map that the capture did not see being made ties the buffers to their addresses',
     disguised &&
       `\`${disguised.name}\` has numbers that look like addresses, so the buffers cannot be moved apart`,
     end &&
@@ -225,6 +233,8 @@ export function planReplay(
     allocations,
     addresses: pinning === undefined ? 'preferred' : 'required',
     carveoutPercent: launch.carveoutPercent,
+    ...(tensorMaps.length > 0 && { tensorMaps: tensorMaps.map(({ hex, address }) => ({ hex, address })) }),
+    mapVerdict: judgeTensorMaps(code.ptx, tensorMaps, reached),
     expectations,
     doubt:
       reason === undefined
@@ -232,7 +242,8 @@ export function planReplay(
         : {
             kind: 'input',
             cause: `Nothing was found, but the buffers' bounds are unknown. ${reason}.`,
-            remedy: 'Give each buffer an allocation of its own, or check a launch from a `@bench` comment.',
+            remedy:
+              'Give each buffer an allocation of its own, or launch the kernel or its host function in a `@bench` comment.',
           },
     hasLooseBounds: looseness !== undefined,
     warnings: warnings(

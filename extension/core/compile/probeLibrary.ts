@@ -44,8 +44,9 @@ ${Object.entries({
 // The table gets a row for each type. A table with no room only counts the rows. NVRTC before 12.2 cannot
 // read a function's name in a constant expression, so a row points to it.
 struct kl_row { unsigned long long kl_letter, kl_bytes, kl_fields; const char* kl_spelled; const void* kl_at; };
+template <int kl_room> struct kl_list { kl_row kl_each[kl_room + 1]; };
 template <int kl_room> struct kl_table {
-  struct { kl_row kl_each[kl_room + 1]; } kl_rows = {};
+  kl_list<kl_room> kl_rows = {};
   int kl_length = 0;
 };
 template <class kl_T> KL_FN const char* kl_name() { return __PRETTY_FUNCTION__; }

@@ -44,6 +44,10 @@ export class Questionnaire {
     return [...this.entries.values()].map(({ question }) => question);
   }
 
+  get hasOpenQuestions(): boolean {
+    return [...this.entries.values()].some(({ answer }) => answer === undefined);
+  }
+
   /** Throws `Pending` until the answer is known. */
   ask<Kind extends keyof Answers>(question: Question<Kind>): Answers[Kind] {
     const answer = this.note(question);

@@ -9,6 +9,7 @@ import { axesIn, firstPoint } from '../launch/points';
 import type { Expression } from '../expression/syntax';
 import { toVariable, type Value } from '../launch/values';
 import type { Result, Variable } from '../result/result';
+import { isCall } from '../launch/statements';
 import type { Kernel } from '../source/kernels';
 import { plainSizeOf, previewBuffers, type BufferPreview } from './bufferSizes';
 
@@ -68,10 +69,14 @@ export function previewOf(kernel: Kernel, target: Case, last?: LastResult): Prev
   const block = dimensions(launch?.block) ?? last?.launch?.block;
   const sharedBytes = shared
     ? (ifKnown(() => toCount(evaluator.valueOf(shared), '', 0)) ?? last?.launch?.sharedBytes)
-    : 0;
+    : isCall(launch)
+      ? last?.launch?.sharedBytes
+      : 0;
   const args = (launch?.args ?? []).map((node) => ifKnown(() => evaluator.evaluate(node)));
   const types = (launch?.templateArguments ?? []).map((node) => ifKnown(() => evaluator.evaluate(node)));
-  const buffers = previewBuffers(kernel, { args, types, named }, last?.launch);
+  // A host function's parameters are known only from the last run.
+  const called = isCall(launch) ? { ...kernel, parameters: [], hasConditionalParameters: true } : kernel;
+  const buffers = previewBuffers(called, { args, types, named }, last?.launch);
   const filled = variables.map(({ name, value }) => ({ name, value: value ?? ranWith(last, name) }));
   const parts = [grid, block, sharedBytes, ...args, ...filled.map(({ value }) => value)];
   return {

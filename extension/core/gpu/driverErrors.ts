@@ -6,6 +6,7 @@ type Wording = readonly [kind: Problem['kind'], cause: string, remedy: string, c
 const NEEDS_DRIVER =
   'Timing needs an NVIDIA GPU and its driver: here, over Remote-SSH, or through a launcher.';
 const CHECK_INDICES = 'Check its indices against the buffer sizes and the launch.';
+const LAUNCH_DIRECTLY = 'Launch the kernel itself in the annotation, or capture it from its program.';
 const NEWER_DRIVER = "Update the driver, or point the toolkit setting at a CUDA no newer than the driver's.";
 
 /** How often a replay is retried when its addresses are taken. A new process has other addresses in use. */
@@ -115,6 +116,39 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
     ],
   ],
   [/^KL_CALL_FAILED$/, ['launch', 'The call returned {}.', 'Check its arguments.']],
+  [
+    /^KL_CALL_NEEDS_12_4$/,
+    ['machine', 'The driver is too old to record a host function.', 'Install one for CUDA 12.4 or later.'],
+  ],
+  [
+    /^KL_CALL_UNSUPPORTED$/,
+    ['input', 'The host function uses {}, which cannot be recorded.', LAUNCH_DIRECTLY],
+  ],
+  [
+    /^KL_CALL_MISSING$/,
+    ['input', 'The host function calls `{}`, which was not built with it.', LAUNCH_DIRECTLY],
+  ],
+  [
+    /^KL_REPLAY_DIFFERS$/,
+    [
+      'input',
+      'The recorded GPU work gives another output than the host function does, so the function does work that cannot be recorded.',
+      LAUNCH_DIRECTLY,
+    ],
+  ],
+  [
+    /^KL_CALL_OUTDATED$/,
+    [
+      'launch',
+      'The host function now launches `{}`, whose code is out of date.',
+      'Benchmark it again, which builds the host code anew.',
+      'outdated-build',
+    ],
+  ],
+  [
+    /^KL_OTHER_RUNTIME$/,
+    ['crash', 'The worker has another CUDA runtime loaded, {}.', 'Run it again, which starts a new worker.'],
+  ],
   [
     /^KL_CALL_NOT_LOADED$/,
     [

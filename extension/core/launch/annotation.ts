@@ -5,7 +5,7 @@ import { AnnotationError } from '../expression/errors';
 import { isVariable } from './names';
 import { parseStatement } from './statementParser';
 import type { Expression } from '../expression/syntax';
-import type { Assignment, LaunchStatement, Statement } from './statements';
+import { isCall, type Assignment, type LaunchStatement, type Statement } from './statements';
 
 /** A name's value, and the shared value that it replaces, if any. */
 export interface Definition extends Assignment {
@@ -66,7 +66,10 @@ function extend(
     } else if (statement.kind === 'launch') {
       if (launch)
         report('A case has one launch. Name the cases: `@bench[small]`, `@bench[large]`.', statement);
-      if (statement.name.split('::').at(-1)?.trim() !== kernel.name) {
+      const namesKernel = statement.name.split('::').at(-1)?.trim() === kernel.name;
+      if (isCall(statement) && namesKernel) {
+        report(`\`${kernel.name}\` is the kernel, so it needs \`<<<grid, block>>>\`.`, statement.nameSpan);
+      } else if (!isCall(statement) && !namesKernel) {
         report(`The kernel below is \`${kernel.name}\`, not \`${statement.name}\`.`, statement.nameSpan);
       }
       launch ??= statement;

@@ -28,7 +28,8 @@ export function annotationDiagnostic(error: AnnotationError, file: string, lines
 export function usesCapture({ launch, definitions }: Case): boolean {
   const [first] = launch?.args ?? [];
   return (
-    launch?.args.length === 1 &&
+    launch?.grid !== undefined &&
+    launch.args.length === 1 &&
     first?.kind === 'name' &&
     first.name === 'captured' &&
     !definitions.has('captured')

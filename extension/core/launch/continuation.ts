@@ -1,4 +1,5 @@
 // Decides whether a comment line continues an annotation that a formatter has wrapped, or is prose.
+import { callOpenerIn } from './statementParser';
 
 /** A comment line without `@bench`, right below one of an annotation. Tokens are given as their texts. */
 export interface NextCommentLine {
@@ -36,6 +37,7 @@ const OPERATOR = /^(?:[-+*/%&|^?:<>=,]|<<|[<>=!]=|&&|\|\||and|or|if|else)$/;
 const ASSIGNED = /^([\p{L}_$][\p{L}\p{N}_$.:]*)=(?!=)/u;
 const TYPE_WORD = /^(?:unsigned|signed|long|short|int|char|double|const)$/;
 const TYPE_NAME = /^(?:unsigned|long|short|int|char|float|double|bool|void|const|(?:__)?half|\w+_t|>|\*)$/;
+const BUFFER_MAKER = /^(?:rand|randn|randint|zeros|ones|full|iota|empty)$/;
 const KEYWORD = /^(?:and|or|not|if|else|in|is|for|lambda|sizeof)$/;
 
 const isOperand = (text = ''): boolean => /^[\p{L}\p{N}_$"']|^\.\d/u.test(text) && !KEYWORD.test(text);
@@ -46,6 +48,13 @@ function readsAsCode(tokens: readonly string[]): boolean {
     (text, i) => isOperand(text) && !TYPE_WORD.test(text) && isOperand(tokens[i + 1]),
   );
   return !hasWordsInARow && tokens.at(-1) !== '.';
+}
+
+/** Prose may show a call too, but without the annotation's variables or buffers. */
+function isCallOfKnown(tokens: readonly string[], known: Known): boolean {
+  const open = callOpenerIn(tokens);
+  const isOwn = (text: string): boolean => known.isAssigned(text) || BUFFER_MAKER.test(text);
+  return open !== undefined && (tokens.slice(open).some(isOwn) || tokens.at(-1) !== ')');
 }
 
 /**
@@ -60,7 +69,7 @@ function startsStatement({ tokens, isPython, joinedWidth }: NextCommentLine, kno
     return (
       isWrapped &&
       !known.hasLaunch &&
-      (isPython ? /^[\w.]+[[(]/ : /^[\w:]+</).test(text) &&
+      (isPython ? /^[\w.]+[[(]/.test(text) : /^[\w:]+</.test(text) || isCallOfKnown(tokens, known)) &&
       !isOperand(tokens[1])
     );
   if (known.isAssigned(name) && name !== 'where') return false;
@@ -82,7 +91,7 @@ function continuesStatement(
   const isWrapped = joinedWidth > NARROWEST_LIMIT;
   const [first = '', second = ''] = tokens;
   const last = statement.at(-1) ?? '';
-  const isLaunch = statement.includes('<<<');
+  const isLaunch = statement.includes('<<<') || (!isPython && callOpenerIn(statement) !== undefined);
   // `T = Tile<4>` and `T = float*` are complete, although they end in an operator.
   const endsType =
     last === '>' ? statement.includes('<') : last === '*' && TYPE_NAME.test(statement.at(-2) ?? '');

@@ -4,6 +4,7 @@ import { parameterTypeText } from '../compile/probe';
 import { askLayout } from '../compile/layouts';
 import { Questionnaire, type Answers } from '../compile/questions';
 import type { Limits } from '../gpu/gpu';
+import { CallLowering } from '../hostFunction/lowering';
 import { lowerReference, toleranceNamed, type Argument, type LoweredReference } from '../reference/lowering';
 import type { Given } from '../reference/tolerance';
 import { readOutputNames, readReference } from '../reference/syntax';
@@ -26,7 +27,7 @@ import { pack, type LayoutOf } from './packing';
 import type { Geometry } from './plan';
 import { Dropped, firstPoint } from './points';
 import type { Expression } from '../expression/syntax';
-import type { LaunchStatement } from './statements';
+import { isCall, type CallStatement, type LaunchStatement } from './statements';
 import { describeValue, toVariable, type Value } from './values';
 import { readPeak, readWork } from './work';
 
@@ -42,12 +43,16 @@ export interface Lowered extends Memory {
   readonly tolerance: Given;
   /** For a replay, whose memory is planned once the variables that the kernel uses are known. */
   readonly captured?: LoweredCapture;
+  /** The host function with its template arguments. Only running it gives the symbol and the geometry. */
+  readonly callee?: string;
   readonly point: Point;
 }
 
+const UNKNOWN_GEOMETRY: Geometry = { grid: [1, 1, 1], block: [1, 1, 1], sharedBytes: 0, cooperative: false };
+
 /** The evaluated arguments of a launch, and their memory. */
 type Passed = Memory &
-  Pick<Lowered, 'symbol' | 'reference' | 'captured'> & {
+  Pick<Lowered, 'symbol' | 'reference' | 'captured' | 'callee'> & {
     templateArguments: string;
     args: Launch['arguments'];
     globals?: Launch['globals'];
@@ -60,6 +65,8 @@ type Passed = Memory &
 export class Lowering {
   readonly questionnaire = new Questionnaire();
   macros: ReadonlyMap<string, string> = new Map();
+  /** For a host function: its code, and the questions that building that code answers. */
+  readonly host = new CallLowering();
 
   constructor(
     private readonly kernel: Kernel,
@@ -103,10 +110,15 @@ export class Lowering {
       const value = evaluator.variable(name);
       return value && evaluator.resolve(value);
     };
-    const { capture } = this;
+    const { capture, statement } = this;
     const [geometry, passed, work, peak, atol, rtol, named] = all(
       () => this.geometry(evaluator, setting),
-      () => (capture ? this.capturedArguments(evaluator, capture) : this.writtenArguments(evaluator)),
+      () =>
+        isCall(statement)
+          ? this.calledArguments(evaluator, statement)
+          : capture
+            ? this.capturedArguments(evaluator, capture)
+            : this.writtenArguments(evaluator),
       () => readWork(evaluator),
       () => readPeak(evaluator),
       () => toleranceNamed('atol', evaluator),
@@ -152,6 +164,31 @@ export class Lowering {
     return { ...memory, symbol, templateArguments, args, reference: captured.reference, captured };
   }
 
+  private calledArguments(evaluator: Evaluator, statement: CallStatement): Passed {
+    const { target, host } = this;
+    const written = readReference(target);
+    readOutputNames(target);
+    const { callee, packed, shown, args } = host.lower(statement, target, evaluator);
+    const context: FillContext = { layoutOf: host.layoutOf, openData: this.openData };
+    const memory = planMemory(packed, [], context);
+    const sizeOf = (value: Value): number | undefined =>
+      memory.allocations[
+        memory.sources.findIndex(({ buffer }) => value.kind === 'pointer' && buffer === value.buffer)
+      ]?.sizeBytes;
+    return {
+      ...memory,
+      symbol: '',
+      templateArguments: '',
+      callee,
+      args: shown.map(({ value, ...rest }) => ({
+        ...rest,
+        value: describeValue(value),
+        sizeBytes: sizeOf(value),
+      })),
+      reference: written && lowerReference(written, { target, evaluator, args, memory, context }),
+    };
+  }
+
   private writtenArguments(evaluator: Evaluator): Passed {
     const written = readReference(this.target);
     readOutputNames(this.target);
@@ -190,6 +227,7 @@ export class Lowering {
 
   private geometry(evaluator: Evaluator, setting: (name: string) => Value | undefined): Geometry {
     const { statement } = this;
+    if (isCall(statement)) return UNKNOWN_GEOMETRY;
     const [grid, block, sharedBytes, cluster, cooperative] = all(
       () => toDim3(evaluator.valueOf(statement.grid), 'The grid'),
       () => toDim3(evaluator.valueOf(statement.block), 'The block'),

@@ -81,13 +81,33 @@ export type Allocation = z.infer<typeof allocationSchema>;
 export const isUnfilledVariable = ({ symbol, scalar, elementBytes }: Allocation): boolean =>
   symbol !== undefined && scalar === undefined && elementBytes === 1;
 
+/** A host function that launches the kernel. The plan's parameters are then those of the function. */
+const callPlanSchema = z.object({
+  /** The shared object with the function, and the CUDA libraries that it may call. */
+  library: z.string(),
+  runtime: z.string(),
+  /** The libraries of packages that it is linked with, such as PyTorch's c10. */
+  packages: z.array(z.string()),
+  cublas: z.optional(z.string()),
+  cublasLt: z.optional(z.string()),
+  /** The kernels that run in place of the library's own. One without a path is in the plan's binary. */
+  swaps: z.array(z.object({ replaces: z.string(), symbol: z.string(), binaryPath: z.optional(z.string()) })),
+  /** If the library's device code is out of date, the symbols of its kernels that are still current. */
+  current: z.optional(z.array(z.string())),
+  /** Under a tool, the function ends after its first launch of this kernel, which gets the plan's grid. */
+  endsAt: z.optional(z.string()),
+});
+export type CallPlan = z.infer<typeof callPlanSchema>;
+
 const kernelSchema = z.extend(geometrySchema, {
   kind: z.literal('cuda'),
   binaryPath: z.string(),
   symbol: z.string(),
   /** The share of L1 that is preferred as shared memory. */
   carveoutPercent: z.optional(z.number()),
+  call: z.optional(callPlanSchema),
 });
+export type KernelCode = z.infer<typeof kernelSchema>;
 
 /** Everything that a worker needs to run a launch. It holds recipes for buffers, never buffers. */
 export const planSchema = z.extend(kernelSchema, {
@@ -98,6 +118,8 @@ export const planSchema = z.extend(kernelSchema, {
    * are only `preferred` and are taken.
    */
   addresses: z.optional(z.enum(['required', 'preferred'])),
+  /** A capture's tensor maps and their old addresses, in decimal. They move with their memory. */
+  tensorMaps: z.optional(z.array(z.object({ hex: z.string(), address: z.string() }))),
 });
 export type Plan = z.infer<typeof planSchema>;
 

@@ -1,10 +1,10 @@
-import { findClosing, spanOf, spell, splitAtCommas, type Token } from '../source/tokens';
+import { findClosing, spanOf, spell, splitAtCommas, type Span, type Token } from '../source/tokens';
 import { AnnotationError } from '../expression/errors';
 import { ExpressionParser } from '../expression/parser';
 import { MAX_STATEMENT_TOKENS } from './limits';
 import { powerAsXor } from './typos';
 import type { Expression } from '../expression/syntax';
-import type { Assignment, LaunchStatement, Statement } from './statements';
+import type { Assignment, CallStatement, KernelStatement, Statement } from './statements';
 
 /** Names whose values need not be expressions of this language. */
 const FREE_FORM = new Set(['reference', 'output', 'peak']);
@@ -17,11 +17,13 @@ export function parseStatement(tokens: readonly Token[]): Statement {
     base === '2' ? `1 << ${exponent}` : `pow(${base}, ${exponent})`,
   );
   if (typo) throw typo;
+  const open = callOpenerIn(tokens.map(({ text }) => text));
+  if (open !== undefined) return parseCall(tokens.slice(0, open), tokens.slice(open));
   const split = tokens.findIndex((token) => token.text === '=' || token.text === '<<<');
   const mark = tokens[split];
   if (!mark) {
     throw new AnnotationError(
-      'Expected `name = value` or `kernel<<<grid, block>>>(arguments)`.',
+      'Expected `name = value`, `kernel<<<grid, block>>>(arguments)` or `function(arguments)`.',
       spanOf(tokens),
     );
   }
@@ -55,7 +57,39 @@ export function findConfigurationEnd(tokens: readonly Token[]): number {
   );
 }
 
-function parseLaunch(head: readonly Token[], opener: Token, rest: readonly Token[]): LaunchStatement {
+/** Where the arguments begin, if these tokens start as the call of a host function does. */
+export function callOpenerIn(texts: readonly string[]): number | undefined {
+  let at = 0;
+  while (/^[\p{L}_$]/u.test(texts[at] ?? '') && texts[at + 1] === '::') at += 2;
+  if (!/^[\p{L}_$]/u.test(texts[at++] ?? '') || texts.includes('<<<')) return undefined;
+  if (texts[at] === '<') at = texts.findIndex((text, i) => text === '(' && texts[i - 1] === '>');
+  return texts[at] === '(' ? at : undefined;
+}
+
+/** Parses the name and the arguments of a launch. `opener` is the token that follows `head`. */
+function parseCall(head: readonly Token[], call: readonly Token[], opener = call[0]): CallStatement {
+  const place = opener ?? spanOf(head);
+  const angle = head.findIndex((token) => token.text === '<');
+  const nameTokens = angle < 0 ? head : head.slice(0, angle);
+  const close = findClosing(call, 0);
+  if (close === undefined) throw new AnnotationError('This `(` is never closed.', call[0] ?? place);
+  const trailing = call[close + 1];
+  if (trailing) throw new AnnotationError(`Unexpected \`${trailing.text}\` after the launch.`, trailing);
+  return {
+    kind: 'launch',
+    ...spanOf([...head, ...call]),
+    name: spell(nameTokens),
+    nameSpan: spanOf(nameTokens),
+    templateArguments:
+      angle < 0
+        ? undefined
+        : splitAtCommas(head.slice(angle + 1, -1)).map((item) => parseLeniently(item, place)),
+    args: ExpressionParser.list(call.slice(1, -1), spanOf(call.slice(-1))),
+    argsSpan: spanOf(call),
+  };
+}
+
+function parseLaunch(head: readonly Token[], opener: Token, rest: readonly Token[]): KernelStatement {
   const angle = head.findIndex((token) => token.text === '<');
   const nameTokens = angle < 0 ? head : head.slice(0, angle);
   if (angle === 0 || !nameTokens.every((token) => token.kind === 'name' || token.text === '::')) {
@@ -82,29 +116,10 @@ function parseLaunch(head: readonly Token[], opener: Token, rest: readonly Token
   const call = rest.slice(end + 3);
   const open = call[0];
   if (open?.text !== '(') throw new AnnotationError('Expected `(arguments)` after `>>>`.', open ?? closer);
-  const close = findClosing(call, 0);
-  if (close === undefined) throw new AnnotationError('This `(` is never closed.', open);
-  const trailing = call[close + 1];
-  if (trailing) throw new AnnotationError(`Unexpected \`${trailing.text}\` after the launch.`, trailing);
-
-  return {
-    kind: 'launch',
-    ...spanOf([...head, ...call]),
-    name: spell(nameTokens),
-    nameSpan: spanOf(nameTokens),
-    templateArguments:
-      angle < 0
-        ? undefined
-        : splitAtCommas(head.slice(angle + 1, -1)).map((item) => parseLeniently(item, opener)),
-    grid,
-    block,
-    sharedBytes,
-    args: ExpressionParser.list(call.slice(1, -1), spanOf(call.slice(-1))),
-    argsSpan: spanOf(call),
-  };
+  return { ...parseCall(head, call, opener), grid, block, sharedBytes };
 }
 
-function parseLeniently(tokens: readonly Token[], opener: Token): Expression {
+function parseLeniently(tokens: readonly Token[], opener: Span): Expression {
   try {
     return ExpressionParser.one(tokens, opener);
   } catch (error) {

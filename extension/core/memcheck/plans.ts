@@ -16,7 +16,9 @@ export function withFewBlocks(plan: Plan, ptx: string, mostBlocks = FEW_BLOCKS):
     );
     grid[longest] = Math.ceil(clustersAlong(longest) / 2) * least[longest];
   }
-  return { ...plan, grid };
+  const { call, symbol } = plan;
+  // A host function's later kernels would find the output of the missing blocks unwritten.
+  return { ...plan, grid, ...(call && { call: { ...call, endsAt: call.swaps[0]?.replaces ?? symbol } }) };
 }
 
 export function withoutRandomValues(plan: Plan): Plan {

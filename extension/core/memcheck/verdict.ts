@@ -66,6 +66,18 @@ export function judge({ tool, log, xml, output, problem }: ToolRun, context: Fin
   return { tool, verdict: 'inconclusive', findings, problem: explained ?? machine(fallback) };
 }
 
+/** Adds findings that the tool cannot make, at the kernel's own line. */
+export function withErrors(
+  check: Check,
+  messages: readonly string[],
+  kernel: FindingContext['kernel'],
+): Check {
+  const added = Array.from(new Set(messages), (message) => ({ ...kernel, message, count: 1, related: [] }));
+  return added.length > 0
+    ? { tool: check.tool, verdict: 'errors', findings: [...check.findings, ...added] }
+    : check;
+}
+
 /** A tensor descriptor that claims more memory than its tensor has. */
 export interface OversizedDescriptor {
   readonly name: string;
@@ -84,14 +96,10 @@ export function withOversizedDescriptors(
 ): Check {
   const claimOf = ({ name, extraBytes }: OversizedDescriptor): string =>
     `descriptor \`${name}\` claims ${plural(extraBytes, 'byte')} more than its tensor has`;
-  const messages = new Set(
-    oversized.flatMap((each) => (each.isWritten ? `The ${claimOf(each)}, and the kernel writes there.` : [])),
+  const messages = oversized.flatMap((each) =>
+    each.isWritten ? `The ${claimOf(each)}, and the kernel writes there.` : [],
   );
-  const findings = [
-    ...check.findings,
-    ...Array.from(messages, (message) => ({ ...kernel, message, count: 1, related: [] })),
-  ];
-  if (findings.length > 0) return { tool: check.tool, verdict: 'errors', findings };
+  if (messages.length > 0) return withErrors(check, messages, kernel);
   if (!oversized[0] || check.verdict !== 'clean') return check;
   const cause = `The ${claimOf(oversized[0])}, and a read from there cannot be seen.`;
   return {

@@ -2,6 +2,7 @@
 // sample, then collect with the requests of outputs.ts, and release. A sweep releases once, at its end. A recording has burst and record in place of check and sample.
 import * as z from 'zod/mini';
 import { gpuSchema, healthSchema } from '../gpu/gpu';
+import { recordedCallSchema } from '../hostFunction/outcome';
 import { expectationSchema, fillSchema, planSchema, referencePlanSchema } from '../launch/plan';
 import { MODES } from '../result/result';
 import { method } from './method';
@@ -57,6 +58,9 @@ export type Outcome = z.infer<typeof outcomeSchema>;
  */
 export const check = method('check', z.object({ survey: z.enum(['none', 'once', 'twice']) }), outcomeSchema);
 
+/** Runs a plan's host function, and records the GPU work that the samples replay. Its error is in the reply. */
+export const recordCall = method('recordCall', nothing, recordedCallSchema);
+
 const collectionSchema = z.object({
   /** 0 for the annotation's own inputs. Another number gives them other random values. */
   variant: z.number(),
@@ -87,6 +91,8 @@ const sampleRequestSchema = z.object({
   /** The floor is read with the first sample, and then this often. */
   samplesPerFloor: z.number(),
   gated: z.boolean(),
+  /** For a host function: how many of its first steps to time, if not all. */
+  steps: z.optional(z.number()),
 });
 export type SampleRequest = z.infer<typeof sampleRequestSchema>;
 

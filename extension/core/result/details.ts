@@ -87,6 +87,7 @@ export function launchText({ launch, call }: Pick<Result, 'launch' | 'call'>): s
         0,
       ) + 1,
     );
+  if (call?.hostFunction !== undefined) return `${call.hostFunction}(${values})`;
   if (call) return call.isLaunch ? `${instance}[${used(grid).join(', ')}](${values})` : instance;
   const sizes = [grid, block]
     .map(used)
@@ -119,7 +120,7 @@ export function resourceRows({ resources, launch }: Result): Row[] {
   );
   return rows({
     Registers: `${registers} per thread`,
-    'Shared memory': `${formatBytes(staticSharedBytes)} static${launch ? `, ${formatBytes(launch.sharedBytes)} dynamic` : ''}`,
+    'Shared memory': `${formatBytes(staticSharedBytes)} static${launch?.grid ? `, ${formatBytes(launch.sharedBytes)} dynamic` : ''}`,
     Spills:
       spillStoreBytes + spillLoadBytes > 0
         ? `${formatBytes(spillStoreBytes)} stored, ${formatBytes(spillLoadBytes)} loaded`

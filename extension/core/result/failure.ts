@@ -29,6 +29,8 @@ export const problemSchema = z.object({
       'address-clash',
       /** No instance of a kernel template is known that can be compiled. */
       'needs-instance',
+      /** A host function launched a kernel that its last build has old code for. */
+      'outdated-build',
       /** The log has more details. */
       'see-log',
     ]),

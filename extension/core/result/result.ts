@@ -325,7 +325,7 @@ export const resultSchema = object({
   variables: z.record(string(), variableSchema),
   point: optional(pointSchema),
   launch: optional(launchSchema),
-  /** Present for Python. */
+  /** Present for Python, and for a CUDA kernel that a host function launches. */
   call: optional(callSchema),
   inference: optional(inferenceSchema),
   capture: optional(captureSchema),
@@ -350,6 +350,9 @@ export const resultSchema = object({
   environment: environmentSchema,
 });
 export type Result = z.infer<typeof resultSchema>;
+
+export const pythonCallOf = ({ call }: Result): Result['call'] =>
+  call?.hostFunction === undefined ? call : undefined;
 
 export function checksOf(result: Result): Check[] {
   return [result.memcheck, ...result.checks];

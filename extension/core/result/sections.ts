@@ -37,7 +37,7 @@ export function sectionsOf(result: Result, kernelFilter = ''): Section[] {
     call && {
       name: 'kernels',
       title: 'Kernels',
-      table: kernels.length > 0 ? kernelTable(kernels, kernelFilter) : undefined,
+      table: kernels.length > 0 ? kernelTable(call, kernelFilter) : undefined,
     },
     call && operators.length > 0 && { name: 'operators', title: 'Operators', table: operatorTable(call) },
     call && scopes.length > 0 && { name: 'scopes', title: 'Scopes and metrics', table: scopeTable(call) },

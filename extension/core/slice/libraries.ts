@@ -97,6 +97,10 @@ const CONSTANTS_WITHOUT_BIT_CAST: Record<string, string> = {
   NAN: '-(0.0f / 0.0f)',
 };
 
+/** The opaque struct of cuda.h, which NVRTC cannot read. CUDA 13 doubled its alignment. */
+const TENSOR_MAP =
+  'typedef struct CUtensorMap_st { alignas(__CUDACC_VER_MAJOR__ >= 13 ? 128 : 64) unsigned long opaque[16]; } CUtensorMap;';
+
 /** Whether a name looks like a macro of the C library or the toolkit, whose value only nvcc knows. */
 export function isLibraryMacro(name: string): boolean {
   return /^(?:U?INT\w*|U?L?LONG|U?SHRT|[SU]?CHAR|SIZE|PTRDIFF|RAND|FLT|DBL)_(?:MAX|MIN|BIT|\w*DIG)$|^__CUDA_(?!ARCH|NO_)|^__(?:SIZEOF_|WORDSIZE|GLIBC|BYTE_ORDER|LP64)|^_GLIBCXX|^(?:CUB|THRUST|CCCL)_\w*VERSION/.test(
@@ -165,6 +169,7 @@ export function nvrtcPrelude(needs: Needs): string {
     ...Object.entries({ ...SHORT_NAMES, ...(!isSlow && INTEGERS) }).flatMap(([name, type]) =>
       uses(name) ? [`typedef ${type} ${name};`] : [],
     ),
+    ...(uses('CUtensorMap') || uses('CUtensorMap_st') ? [TENSOR_MAP] : []),
     `namespace std { ${['size_t', 'ptrdiff_t', ...integers].map((name) => `using ::${name};`).join(' ')} }`,
     ...Object.entries(CONSTANTS_WITHOUT_BIT_CAST)
       .filter(([name]) => uses(name))

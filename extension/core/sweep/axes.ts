@@ -6,6 +6,7 @@ import { axesIn } from '../launch/points';
 import { calledName, type Expression } from '../expression/syntax';
 import { toVariable, type Value } from '../launch/values';
 import type { Result, Variable } from '../result/result';
+import { isCall } from '../launch/statements';
 import type { Kernel } from '../source/kernels';
 import { kernelKey } from './points';
 import { isOneProblem, tasksOf } from './problems';
@@ -40,13 +41,15 @@ export function nameAxes(
   };
   for (const { name, value } of definitions.values()) add(name, value, true);
   for (const { name, replaces } of definitions.values()) add(name, replaces?.value, !taken.has(name));
+  // A host function's parameters are not the kernel's.
+  const own = isCall(launch) ? undefined : kernel;
   launch?.templateArguments?.forEach((node, i) =>
-    add(kernel.templateParameters[i]?.name ?? `template ${i + 1}`, node),
+    add(own?.templateParameters[i]?.name ?? `template ${i + 1}`, node),
   );
   add('grid', launch?.grid);
   add('block', launch?.block);
   add('shared', launch?.sharedBytes);
-  launch?.args.forEach((node, i) => add(kernel.parameters[i]?.name ?? `argument ${i + 1}`, node));
+  launch?.args.forEach((node, i) => add(own?.parameters[i]?.name ?? `argument ${i + 1}`, node));
   for (const condition of conditions) add('where', condition);
   return names;
 }

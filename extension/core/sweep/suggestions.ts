@@ -70,12 +70,12 @@ function valuesFor(name: string, value: Content, { launch }: Case): string | und
   if (value.kind === 'dim3') {
     const shapes = value.sizes[1] > 1 ? ['8, 8', '16, 16', '32, 4', '32, 8', '32, 16', '32, 32'] : [];
     const z = value.sizes[2] > 1 ? `, ${value.sizes[2]}` : '';
-    return spell(launch?.block.tokens ?? []) === name
+    return spell(launch?.block?.tokens ?? []) === name
       ? shapes.map((shape) => `dim3(${shape}${z})`).join(', ')
       : undefined;
   }
   if (value.kind !== 'number' || typeof value.value !== 'bigint' || value.value < 1n) return undefined;
-  if (spell(launch?.block.tokens ?? []) === name) return listText(scaled(MAX_BLOCK_THREADS, 5, 0));
+  if (spell(launch?.block?.tokens ?? []) === name) return listText(scaled(MAX_BLOCK_THREADS, 5, 0));
   const bare = name.replace(/^define\./, '');
   const isTuning =
     name !== bare ||

@@ -11,8 +11,8 @@ export const UNPROFILED_BURSTS = 5;
 const GPU_PID = 0;
 
 export interface Recording extends Records {
-  /** The kernel with its namespaces and template arguments. */
-  readonly instance: string;
+  /** The kernels of one launch in their order, with their namespaces and template arguments. */
+  readonly instances: readonly string[];
   readonly gpuName: string;
   readonly launches: number;
   /** The host's time for the same launches and the wait for them, before CUPTI was loaded. */
@@ -27,7 +27,7 @@ export function launchesToRecord(medianUs: number): number {
 }
 
 /** Why the records are incomplete, if they are. A missing record would look like an idle GPU. */
-export function flawOf({ kernels, droppedCount, launches }: Recording): Failure | undefined {
+export function flawOf({ kernels, droppedCount, launches, instances }: Recording): Failure | undefined {
   if (droppedCount > 0) {
     return new Failure(
       'machine',
@@ -35,17 +35,17 @@ export function flawOf({ kernels, droppedCount, launches }: Recording): Failure 
       'Record again. If it recurs, use smaller buffers, since CUPTI needs GPU memory too.',
     );
   }
-  if (kernels.length === launches) return undefined;
+  if (kernels.length === launches * instances.length) return undefined;
   return new Failure(
     'machine',
-    `CUPTI recorded ${kernels.length || 'no'} kernels for ${launches} launches.`,
+    `CUPTI recorded ${kernels.length || 'no'} kernels for ${launches * instances.length} launches.`,
     "Stop any other profiler, and use the CUPTI of the driver's CUDA version.",
   );
 }
 
 /** The trace, by the conventions of PyTorch's profiler. Its times are in microseconds. */
 export function chromeTraceOf(recording: Recording): object {
-  const { kernels, calls, instance, gpuName, launches, unprofiledWallUs } = recording;
+  const { kernels, calls, instances, gpuName, launches, unprofiledWallUs } = recording;
   const timesOf = ({ startNs, endNs }: { startNs: number; endNs: number }): object => ({
     ts: startNs / 1000,
     dur: (endNs - startNs) / 1000,
@@ -61,20 +61,29 @@ export function chromeTraceOf(recording: Recording): object {
     ...timesOf(call),
     args: { correlation: call.correlation },
   }));
-  const kernelEvents = kernels.flatMap((kernel) => {
-    const { correlation, stream, grid, block } = kernel;
-    const track = { pid: GPU_PID, tid: stream };
-    const args = { correlation, stream, grid, block };
-    const slice = { ph: 'X', cat: 'kernel', name: instance, ...track, ...timesOf(kernel), args };
-    const call = callOf.get(correlation);
-    if (!call) return [slice];
-    const flow = { cat: 'ac2g', name: 'ac2g', id: correlation };
-    return [
-      slice,
-      { ph: 's', ...flow, pid: call.process, tid: call.thread, ts: call.startNs / 1000 },
-      { ph: 'f', ...flow, ...track, ts: kernel.startNs / 1000, bp: 'e' },
-    ];
-  });
+  const kernelEvents = kernels
+    .toSorted((a, b) => a.correlation - b.correlation)
+    .flatMap((kernel, i) => {
+      const { correlation, stream, grid, block } = kernel;
+      const track = { pid: GPU_PID, tid: stream };
+      const args = { correlation, stream, grid, block };
+      const slice = {
+        ph: 'X',
+        cat: 'kernel',
+        name: instances[i % instances.length],
+        ...track,
+        ...timesOf(kernel),
+        args,
+      };
+      const call = callOf.get(correlation);
+      if (!call) return [slice];
+      const flow = { cat: 'ac2g', name: 'ac2g', id: correlation };
+      return [
+        slice,
+        { ph: 's', ...flow, pid: call.process, tid: call.thread, ts: call.startNs / 1000 },
+        { ph: 'f', ...flow, ...track, ts: kernel.startNs / 1000, bp: 'e' },
+      ];
+    });
   return {
     traceEvents: [...trackNamesOf(recording), ...callEvents, ...kernelEvents],
     displayTimeUnit: 'ns',

@@ -4,7 +4,7 @@ import { targetOfGpu } from '../../core/gpu/architectures';
 import type { Gpu } from '../../core/gpu/gpu';
 import { Failure } from '../../core/result/failure';
 import { MIN_LAUNCHES } from '../../core/trace/recording';
-import { buildLaunch, type Build } from '../backends/cuda/build';
+import { buildKernelLaunch, type Build } from '../backends/cuda/build';
 import { CudaBuildContext } from '../backends/cuda/buildContext';
 import { checkedBuild } from '../backends/cuda/prepared';
 import { recordTrace } from '../backends/cuda/recorder';
@@ -73,6 +73,6 @@ export class GpuTrial {
     // The settings may name another architecture, for `inspect`.
     const settings = { ...this.request.settings, arch: targetOfGpu(this.gpu, []).arch };
     const context = await CudaBuildContext.open({ ...this.request, settings });
-    return buildLaunch({ ...benchmark, statement: benchmark.case.launch, context });
+    return buildKernelLaunch({ ...benchmark, statement: benchmark.case.launch, context });
   }
 }

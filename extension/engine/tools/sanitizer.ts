@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Gpu } from '../../core/gpu/gpu';
 import type { FindingContext } from '../../core/memcheck/findings';
 import { toolArguments } from '../../core/memcheck/options';
-import { judge, withOversizedDescriptors } from '../../core/memcheck/verdict';
+import { judge, withErrors, withOversizedDescriptors } from '../../core/memcheck/verdict';
 import { Failure, type Problem } from '../../core/result/failure';
 import { checkSchema, type Check, type Tool } from '../../core/result/result';
 import type { StageRequest } from '../gpu/services';
@@ -21,6 +21,8 @@ export interface Checked {
   readonly identity: unknown;
   /** If present, a memcheck that finds nothing is inconclusive for this reason. */
   readonly doubt?: Problem | undefined;
+  /** Memory errors that are known without the tool, as sentences. Memcheck reports them at the kernel. */
+  readonly overruns?: readonly string[] | undefined;
   readonly launchableBy: (tool: Tool) => Launchable;
   /** How many of the grid's blocks run, if not all. */
   readonly blocks?: number | undefined;
@@ -87,7 +89,10 @@ export async function runCheck(request: CheckRequest): Promise<Check> {
     const read = (name: string): string => textIfPresent(join(scratch, name));
     const log = read('report.txt') || output;
     const found = judge({ tool, log, xml: read('report.xml'), output, problem }, { ...request, buffers });
-    const judged = tool === 'memcheck' ? withOversizedDescriptors(found, oversized, kernel) : found;
+    const judged =
+      tool === 'memcheck'
+        ? withOversizedDescriptors(withErrors(found, checked.overruns ?? [], kernel), oversized, kernel)
+        : found;
     const isDoubted = tool === 'memcheck' && judged.verdict === 'clean' && checked.doubt;
     const check: Check = isDoubted ? { ...judged, verdict: 'inconclusive', problem: checked.doubt } : judged;
     if (found.verdict === 'inconclusive') platform.log(`${log.slice(0, 8192).trimEnd()}\n`);

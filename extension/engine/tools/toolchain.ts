@@ -306,6 +306,12 @@ export function findLibrary(
   return library === undefined ? undefined : { ...wanted, library, headers: undefined };
 }
 
+/** The shared CUDA runtime of a major version: on LD_LIBRARY_PATH, or else where `findCompilers` looks. */
+export function findRuntime(major: number, search: Search, environment: Environment): string | undefined {
+  const installed = pathsIn(installations(search, environment).flat(), foldersOfThisMachine().libraries);
+  return pathsIn([...loaderFolders(environment), ...installed], [`libcudart.so.${major}`]).find(isFile);
+}
+
 /**
  * Looks on LD_LIBRARY_PATH, as the loader would, and then where `findCompilers` does. It takes the
  * first of the driver's major version, or else an older one, or else any.

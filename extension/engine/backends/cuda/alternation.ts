@@ -5,6 +5,7 @@ import { readArithmetic } from '../../../core/roofline/instructions';
 import { judgeChange } from '../../../core/statistics/comparison';
 import { LEAST_DETECTABLE_US } from '../../../core/statistics/summary';
 import { onlyWaits } from '../../system/conditions';
+import { isFile } from '../../system/files';
 import { measureIn, reportOf, type MeasureRequest } from '../measure';
 import { uncheckedNotes, type Alternation, type BaselineRun, type ComparedRun } from '../prepared';
 import type { CompiledLaunch } from './prepared';
@@ -22,6 +23,11 @@ export async function alternateBuilds(
   const { binaryPath, ptx = '' } = code;
   const other = planSchema.safeParse(code.plan).data;
   if (!other || binaryPath === undefined) return undefined;
+  // The history keeps a kernel's binary, but only the cache has a host function's library.
+  const files = other.call
+    ? [other.call.library, ...other.call.swaps.flatMap((swap) => swap.binaryPath ?? [])]
+    : [];
+  if (!files.every(isFile)) return undefined;
   const plan = baselinePlan({ ...build, target: benchmark.case }, { ...other, binaryPath });
   if (!plan) return undefined;
 

@@ -25,6 +25,7 @@ import type { KernelCase } from './benchmark';
 import type { CudaBuildContext } from './buildContext';
 import { checkDefinitions } from './capture/layouts';
 import type { Binary, OnCompiled } from './compile/kernelUnit';
+import type { HostFunction } from './hostFunction/building';
 import { lowerAndCompile, type LaunchRequest } from './launch/lowering';
 
 /** A launch that is compiled and ready for a worker. */
@@ -38,12 +39,23 @@ export interface Build {
   readonly arithmetic: readonly PeakName[];
   readonly accesses: readonly Access[];
   /** The compile-time report. */
-  readonly report: Required<Pick<Result, 'launch' | 'resources' | 'variables' | 'warnings'>>;
+  readonly report: Required<Pick<Result, 'launch' | 'resources' | 'variables' | 'warnings'>> &
+    Pick<Result, 'call'>;
+  /** Present if a host function launches the kernel. */
+  readonly hostFunction?: HostFunction;
   /** Why the GPU would refuse the launch, if it would. */
   readonly violation: { readonly failure: Failure; readonly diagnostic: Diagnostic } | undefined;
 }
 
-function resourcesOf(binary: Binary, symbol: string): Resources {
+/** A kernel that is compiled without a launch. */
+export interface BuiltAlone {
+  readonly resources: Resources;
+  readonly symbol: string;
+  readonly ptx: string;
+  readonly binaryPath: string;
+}
+
+export function resourcesOf(binary: Binary, symbol: string): Resources {
   const resources = readResources(binary.log, symbol);
   if (!resources)
     throw new Failure(
@@ -65,13 +77,13 @@ export async function buildKernelAlone(
   { source, kernel, inference }: KernelCase,
   context: CudaBuildContext,
   onCompiled: OnCompiled,
-): Promise<{ resources: Resources; symbol: string; ptx: string; binaryPath: string }> {
+): Promise<BuiltAlone> {
   const templateArguments = inference?.instance?.slice(kernel.qualifiedName.length) ?? '';
   const { binary, symbol } = await context.unitOf(source, kernel).compileAlone(templateArguments, onCompiled);
   return { resources: resourcesOf(binary, symbol), symbol, ptx: binary.ptx, binaryPath: binary.path };
 }
 
-export async function buildLaunch(request: LaunchRequest): Promise<Build> {
+export async function buildKernelLaunch(request: LaunchRequest): Promise<Build> {
   const { source, kernel, case: target, capture, inference, statement, context } = request;
   const unit = context.unitOf(source, kernel);
   const { limits } = context.target;
@@ -122,7 +134,11 @@ export async function buildLaunch(request: LaunchRequest): Promise<Build> {
     ...geometry,
     parameters: memory.parameters,
     allocations: [...memory.allocations, ...watched],
-    ...(replay && { addresses: replay.addresses, carveoutPercent: replay.carveoutPercent }),
+    ...(replay && {
+      addresses: replay.addresses,
+      carveoutPercent: replay.carveoutPercent,
+      tensorMaps: replay.tensorMaps,
+    }),
   };
   return {
     plan,

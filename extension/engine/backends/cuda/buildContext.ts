@@ -6,7 +6,6 @@ import type { Settings } from '../../../core/settings';
 import type { Kernel } from '../../../core/source/kernels';
 import type { Services, StageRequest } from '../../gpu/services';
 import { targetOf } from '../../gpu/target';
-import type { Conditions } from '../../system/conditions';
 import { missingAddon } from '../../system/platform';
 import { remember } from '../../system/remembering';
 import { findCompilers, missingCompiler, type Search } from '../../tools/toolchain';
@@ -16,6 +15,7 @@ import { Compiler } from './compile/compiler';
 import { HostCalls, type HostBuildContext } from './compile/hostCalls';
 import { KernelUnit } from './compile/kernelUnit';
 import { flagsOf, TranslationUnits } from './compile/translationUnits';
+import type { observe } from './hostFunction/observing';
 import type { CudaSource } from './source';
 
 /** The compiler serves all the GPUs of an engine, and always runs on this machine. */
@@ -25,6 +25,10 @@ export const compilerOf = ({ shared: { scope, platform, cache } }: Services): Co
 /** The tools, the target and the compiled code of one benchmark, or of all the points of a sweep. */
 export class CudaBuildContext {
   readonly hostCalls: HostCalls;
+  /** The work on host functions that is under way, which the points of a sweep wait for and share. */
+  readonly hostBuilds = new Map<string, Promise<unknown>>();
+  readonly observations = new Map<string, ReturnType<typeof observe>>();
+  private turn: Promise<unknown> = Promise.resolve();
 
   private readonly units = new Map<Kernel, KernelUnit>();
   private readonly translationUnits = new Map<CudaSource, TranslationUnits>();
@@ -37,7 +41,7 @@ export class CudaBuildContext {
     /** The GPU, or why there is none. It is absent if none was looked for. */
     readonly gpu: Gpu | Failure | undefined,
     readonly tools: HostBuildContext,
-    private readonly conditions: Conditions,
+    readonly conditions: StageRequest & Partial<Pick<PrepareRequest, 'role'>>,
   ) {
     this.hostCalls = new HostCalls(tools);
   }
@@ -90,6 +94,13 @@ export class CudaBuildContext {
       tools,
       conditions,
     );
+  }
+
+  /** Runs one task at a time. */
+  inTurn<Value>(task: () => Promise<Value>): Promise<Value> {
+    const done = this.turn.then(task);
+    this.turn = done.catch(() => undefined);
+    return done;
   }
 
   unitOf(source: CudaSource, kernel: Kernel): KernelUnit {

@@ -2,6 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { groupBy } from '../../../core/aggregation';
 import { readCases, type Case } from '../../../core/launch/annotation';
 import { readStatements } from '../../../core/launch/comments';
+import { isCall as isHostCall } from '../../../core/launch/statements';
 import type { Settings } from '../../../core/settings';
 import type { Kernel } from '../../../core/source/kernels';
 import { spell, tokenize, type Token } from '../../../core/source/tokens';
@@ -101,6 +102,8 @@ export function fingerprinter(
   return (kernel) => {
     const hasReference = kernel.comments.some(({ text }) => text.includes('reference'));
     const references = hasReference ? readCases(kernel).flatMap(referencePart) : [];
+    // A host function may launch any kernel of the file.
+    const isCalled = kernel.comments.length > 0 && readCases(kernel).some(({ launch }) => isHostCall(launch));
     // A launch of a template may run one of its specializations.
     const specializations = (specialized.get(kernel.qualifiedName) ?? []).filter(
       () => kernel.templateParameters.length > 0,
@@ -109,6 +112,7 @@ export function fingerprinter(
       shared,
       ownPart(kernel),
       references,
+      ...(isCalled ? source.kernels.map(({ start, end }) => codeOf(start, end)) : []),
       specializations.map(({ start, end }) => codeOf(start, end)),
     ]);
   };

@@ -1,11 +1,12 @@
 // What can be done with a compiled CUDA launch.
+import { once } from 'node:events';
 import { AnnotationError } from '../../../core/expression/errors';
 import type { Gpu } from '../../../core/gpu/gpu';
 import { annotationDiagnostic } from '../../../core/launch/checking';
-import { volume, type Plan } from '../../../core/launch/plan';
+import { volume, type CallPlan, type Plan } from '../../../core/launch/plan';
 import { withFewBlocks, withoutRandomValues } from '../../../core/memcheck/plans';
 import * as protocol from '../../../core/protocol/worker';
-import type { Problem } from '../../../core/result/failure';
+import { cancelled, type Problem } from '../../../core/result/failure';
 import { DRIVER_LIMIT } from '../../gpu/limits';
 import { workerCommand } from '../../system/child';
 import type { Platform } from '../../system/platform';
@@ -16,6 +17,7 @@ import { alternateBuilds } from './alternation';
 import type { CudaBenchmark } from './benchmark';
 import type { Build } from './build';
 import type { CudaBuildContext } from './buildContext';
+import { measureRows } from './hostFunction/rows';
 import { traceOf } from './recorder';
 import type { ReferenceBuild } from './reference';
 import { repeatWarnings } from './repeating';
@@ -60,8 +62,10 @@ export function preparedLaunch(preparation: Preparation, launch: CompiledLaunch)
     async followUp(measurement, request) {
       const { timing, warnings = [] } = measurement.report;
       if (!timing) return measurement;
+      const { call = build.report.call } = measurement.report;
       const report = {
         ...measurement.report,
+        ...(call && !call.kernels && { call: { ...call, ...(await measureRows(build, timing, request)) } }),
         warnings: [...(await repeatWarnings(build, timing, request)), ...warnings],
         ...(request.recordTrace && { trace: await traceOf(launch, timing, request) }),
       };
@@ -83,8 +87,24 @@ export function preparedLaunch(preparation: Preparation, launch: CompiledLaunch)
   return prepared;
 }
 
-function launchablePlan(platform: Platform, plan: Plan, leaveEmptyUnwritten = false): Launchable {
+/** `exactCall` gives the host function's build in which findings have their present lines. */
+function launchablePlan(
+  platform: Platform,
+  given: Plan,
+  leaveEmptyUnwritten = false,
+  exactCall?: () => Promise<CallPlan>,
+): Launchable {
+  let plan = given;
   return {
+    async load(_, signal) {
+      if (!exactCall) return;
+      // A cancelled check does not wait for nvcc, whose build is kept for the next one.
+      const call = await Promise.race([
+        exactCall(),
+        ...(signal ? [once(signal, 'abort').then(() => Promise.reject(cancelled()))] : []),
+      ]);
+      plan = { ...given, call: { ...call, endsAt: given.call?.endsAt } };
+    },
     server: workerCommand(platform, 'measure'),
     launch: async (child, options, { buffers }) => {
       const request = { plan, leaveEmptyUnwritten };
@@ -99,13 +119,16 @@ function launchablePlan(platform: Platform, plan: Plan, leaveEmptyUnwritten = fa
 
 export function checkedBuild(
   platform: Platform,
-  { plan: timed, binaryDigest, replay, ptx, report }: Build,
+  { plan: timed, binaryDigest, replay, ptx, report, hostFunction }: Build,
 ): Checked {
   const usesShared = report.resources.staticSharedBytes + timed.sharedBytes > 0;
+  const maps = hostFunction?.tensorMaps ?? replay?.mapVerdict;
+  const [doubt, overruns] = [replay?.doubt ?? maps?.doubt, maps?.overruns];
   const checkedOf = (plan: Plan): Checked => ({
-    identity: { ...plan, binaryPath: binaryDigest, doubt: replay?.doubt },
-    doubt: replay?.doubt,
-    launchableBy: (tool) => launchablePlan(platform, plan, tool === 'initcheck'),
+    identity: hostFunction?.exactCall ? undefined : { ...plan, binaryPath: binaryDigest, doubt, overruns },
+    doubt,
+    overruns,
+    launchableBy: (tool) => launchablePlan(platform, plan, tool === 'initcheck', hostFunction?.exactCall),
     blocks: volume(plan.grid) < volume(timed.grid) ? volume(plan.grid) : undefined,
     forRaces: usesShared ? (mostBlocks) => checkedOf(withFewBlocks(plan, ptx, mostBlocks)) : undefined,
     onZeros: () => checkedOf(withoutRandomValues(plan)),

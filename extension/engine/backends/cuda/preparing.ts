@@ -4,16 +4,19 @@ import { tooNewFor } from '../../../core/gpu/driverErrors';
 import { boundedSources, type Code } from '../../../core/history/record';
 import { usesCapture } from '../../../core/launch/checking';
 import { Dropped } from '../../../core/launch/points';
+import { isCall } from '../../../core/launch/statements';
 import { cancelled, Failure, messageOf, problemOf } from '../../../core/result/failure';
 import type { Result } from '../../../core/result/result';
 import { needsTemplateArguments } from '../../../core/source/kernels';
 import { joined } from '../../store/dependencies';
 import { mergeReports, type Preparation, type PrepareRequest, type Report } from '../prepared';
 import type { CudaBenchmark, KernelCase } from './benchmark';
-import { buildKernelAlone, buildLaunch, rooflineOf, type Build } from './build';
+import { buildKernelAlone, rooflineOf, type Build } from './build';
 import { CudaBuildContext } from './buildContext';
 import { buildReplayReference } from './capture/reference';
 import type { KernelUnit, OnCompiled } from './compile/kernelUnit';
+import { inspectHostFunction } from './hostFunction/building';
+import { buildLaunch } from './launch/building';
 import { withCudaLaunch } from './launch/finding';
 import { preparedLaunch, type CompiledLaunch } from './prepared';
 import { buildReference, withoutReference } from './reference';
@@ -102,6 +105,19 @@ async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledL
     environment: { gpu: gpu instanceof Failure ? undefined : gpu, assumedGpu: target.standsFor },
   });
   if (!statement) return buildAlone(draft, context);
+  if (isCall(statement) && (inspectOnly || gpu instanceof Failure)) {
+    const onCompiled = noteCompile(draft);
+    const { resources, report, ...compiled } = await inspectHostFunction({
+      ...benchmark,
+      statement,
+      context,
+      onCompiled,
+    });
+    draft.compiled = compiled;
+    note(draft, { ...report, resources });
+    if (gpu instanceof Failure && !inspectOnly) throw gpu;
+    return undefined;
+  }
   let build: Build;
   try {
     build = await buildLaunch({ ...benchmark, statement, context, onCompiled: noteCompile(draft) });
@@ -114,7 +130,8 @@ async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledL
     note(draft, { inference: { ...inference, ...withdrawn, reason } });
     return buildAlone(draft, context);
   }
-  const { plan, ptx, violation } = build;
+  const { plan, ptx, violation, hostFunction } = build;
+  if (hostFunction) draft.benchmark = { ...benchmark, dependencies: hostFunction.dependencies };
   draft.compiled = { plan, ptx, symbol: plan.symbol, binaryPath: plan.binaryPath };
   note(draft, { ...build.report, roofline: rooflineOf(build, target.hardware) });
   if (violation) {

@@ -80,8 +80,10 @@ async function recordIn(
 
   // The first pass pays for CUPTI's start, and may record nothing.
   await record();
-  const { instance } = build.report.launch;
-  return { ...(await record()), instance, gpuName: gpu.name, launches, unprofiledWallUs };
+  const instances = build.hostFunction?.steps.flatMap(({ name, launch }) => (launch ? name : [])) ?? [
+    build.report.launch.instance,
+  ];
+  return { ...(await record()), instances, gpuName: gpu.name, launches, unprofiledWallUs };
 }
 
 /** A failure is returned as a problem, since the time stands without a trace. */
@@ -96,6 +98,12 @@ export async function traceOf(
     const { environment } = request.services.platform;
     const cupti = findCupti(context.search, environment, gpu.driverCudaVersion)?.library;
     if (cupti === undefined) throw missingCupti(request.settings);
+    if (build.hostFunction?.steps.some(({ name, launch: kernel }) => !kernel && name.startsWith('cublas')))
+      throw new Failure(
+        'input',
+        "The kernels of the host function's cuBLAS calls cannot be named.",
+        'Use Trace a Program.',
+      );
     const launches = launchesToRecord(medianUs);
     return {
       path: await recordTrace({ ...request, kernel: benchmark.kernel.name, cupti, build, launches }),

@@ -9,7 +9,8 @@ import type { LoweredReference } from '../../../core/reference/lowering';
 import { pairWithCall, pairWithKernel } from '../../../core/reference/pairing';
 import { launchText } from '../../../core/result/details';
 import { Failure } from '../../../core/result/failure';
-import { buildLaunch, type Build } from './build';
+import type { Build } from './build';
+import { buildLaunch } from './launch/building';
 import type { LaunchRequest } from './launch/lowering';
 import type { CompiledLaunch } from './prepared';
 
@@ -105,7 +106,10 @@ async function buildKernel(
     code: kernel,
     parameters,
     allocations: paired,
-    call: launchText({ launch: { ...launch, arguments: args } }),
+    call: launchText({
+      ...built.report,
+      launch: { ...launch, arguments: built.hostFunction ? launch.arguments : args },
+    }),
     mayUseDefaultStream: false,
     peaks: built.arithmetic,
     ptx: built.ptx,

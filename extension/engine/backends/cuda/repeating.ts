@@ -16,10 +16,12 @@ const VARIES_BY_DESIGN =
 
 /** It never throws: a failure is only logged, because the time stands and memcheck comes next. */
 export async function repeatWarnings(
-  { plan, ptx, replay }: Build,
+  { plan, ptx, replay, hostFunction }: Build,
   { medianUs }: Timing,
   request: StageRequest,
 ): Promise<Warning[]> {
+  // The code of a host function's other kernels is not known, and may have atomics.
+  if (hostFunction && hostFunction.steps.length > 1) return [];
   // A capture was repeated when it was made, and a kernel that prints would fill the log again.
   if (replay || ptx.includes('vprintf') || VARIES_BY_DESIGN.test(ptx) || medianUs > LONGEST_REPEATED_US)
     return [];

@@ -1,6 +1,8 @@
 // Runs a CUDA launch in the GPU worker.
+import { geometrySchema, type ReferencePlan } from '../../../core/launch/plan';
 import * as protocol from '../../../core/protocol/worker';
 import { constantInputOf, constantInputWarnings } from '../../../core/result/constantInput';
+import { problemOf } from '../../../core/result/failure';
 import type { Resources } from '../../../core/result/result';
 import { outputWarnings, printingWarnings } from '../../../core/result/warnings';
 import { DRIVER_LIMIT, launchLimits } from '../../gpu/limits';
@@ -12,11 +14,16 @@ import type { MeasureRequest } from '../measure';
 import type { Prepared, Report } from '../prepared';
 import type { Loaded, Session } from '../session';
 import { rooflineOf } from './build';
+import { failureOf, recordingOptions } from './hostFunction/observing';
+import { rowsOf } from './hostFunction/rows';
 import type { CompiledLaunch } from './prepared';
 import { verifyLaunch } from './verifying';
 
 /** A library such as cuBLAS loads its kernels at its first call. */
 const LIBRARY_LOAD_MS = 60_000;
+
+const usesLibrary = (code: ReferencePlan['code'] | undefined): boolean =>
+  code?.kind === 'host' || (code?.call?.cublas ?? code?.call?.cublasLt) !== undefined;
 
 type Launched = Pick<CompiledLaunch, 'build' | 'reference'>;
 
@@ -46,7 +53,7 @@ async function load(
   );
   // Checking fills the buffers again, which must not count against the kernel's time limit.
   const refillMs = performance.now() - prepareStartMs;
-  const loadMs = reference?.plan.code.kind === 'host' ? LIBRARY_LOAD_MS : 0;
+  const loadMs = usesLibrary(reference?.plan.code) ? LIBRARY_LOAD_MS : 0;
   const ran =
     reference &&
     (await child
@@ -55,8 +62,14 @@ async function load(
   const outcome = await child.call(
     protocol.check,
     { survey: isBatched ? 'twice' : 'once' },
-    forLaunches(isBatched ? 3 : 1, 2 * refillMs),
+    forLaunches(isBatched ? 3 : 1, 2 * refillMs + (usesLibrary(plan) ? LIBRARY_LOAD_MS : 0)),
   );
+  const { hostFunction } = build;
+  const recorded =
+    hostFunction && (await child.call(protocol.recordCall, {}, recordingOptions(request, refillMs)));
+  if (recorded?.error) throw failureOf(recorded.error);
+  // The function may choose another grid for an edited kernel than it was first seen to.
+  const queued = recorded?.steps.find(({ launch }) => launch?.symbol === hostFunction?.symbol)?.launch;
   const written = outcome.buffers.map((buffer) => buffer.written);
   const isMoved = plan.allocations.some(
     ({ saved }, i) => saved && !saved.mustMove && saved.address !== addresses[i],
@@ -84,7 +97,13 @@ async function load(
       return {
         report: {
           roofline: rooflineOf(build, hardware, { ...timed, written }),
-          resources: withDriverOccupancy(report.resources, blocksPerSm),
+          resources: withDriverOccupancy(report.resources, queued?.blocksPerSm ?? blocksPerSm),
+          ...(queued && { launch: { ...report.launch, ...geometrySchema.parse(queued) } }),
+          ...(recorded &&
+            report.call &&
+            new Set(recorded.steps.map(({ name }) => name)).size === 1 && {
+              call: { ...report.call, kernels: rowsOf(recorded.steps, [timed.timing.medianUs]) },
+            }),
           capture: capture && { ...capture, isMoved },
           warnings: report.warnings,
         },
@@ -123,8 +142,11 @@ export async function openSession(
     learned: () => Promise.resolve(prepared),
     async abandon(error) {
       isKept = false;
-      // A library that a reference calls may report a fault as an error of its own.
-      if (error instanceof ReferenceFailure || spoilsProcess(error)) await child.kill();
+      const { hostFunction } = launched.build;
+      if (problemOf(error).code === 'outdated-build') await hostFunction?.forget();
+      // A library that a reference calls may report a fault as an error of its own. A host function
+      // that was stopped may have left anything behind.
+      if (error instanceof ReferenceFailure || hostFunction || spoilsProcess(error)) await child.kill();
     },
     release: () => (isKept ? Promise.resolve() : releaseIn(child)),
   };

@@ -1,6 +1,6 @@
 // Finds the ways in which a revision's baseline uses today's files, so that a change may go unmeasured.
 import { basename } from 'node:path';
-import type { Result } from '../../../core/result/result';
+import { pythonCallOf, type Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
 import { isUnfollowed } from '../../../core/result/staleness';
 import type { Repository } from '../../store/git';
@@ -26,7 +26,7 @@ export interface Compared {
 
 /** A Python baseline gets the revision's modules, but reads every other file from the disk. */
 async function gapsOfPython({ repository, snapshot, results }: Compared, causes: Causes): Promise<string[]> {
-  const dependencies = results.flatMap((result) => (result.call && result.dependencies) ?? []);
+  const dependencies = results.flatMap((result) => (pythonCallOf(result) && result.dependencies) ?? []);
   const read = [...new Set(dependencies.map(({ file }) => realPathOf(file)))];
   const isBuilt = (path: string): boolean => isLibrary(path) || isNativeSource(path);
   const top = await repository.top();
@@ -80,6 +80,6 @@ export async function gapsIn(compared: Compared): Promise<string[]> {
       .map((path) => `${basename(path)} has changed, and both were built with today's flags`),
     ...(await outsideGit(flagFiles)),
     ...(await outsideGit(oldSources.map(realPathOf).filter((path) => !texts.has(path)))),
-    ...(results.some(({ call }) => call) ? await gapsOfPython(compared, causes) : []),
+    ...(results.some(pythonCallOf) ? await gapsOfPython(compared, causes) : []),
   ];
 }

@@ -3,7 +3,7 @@ import { failureOf } from '../../../core/compare/comparison';
 import { conditionsOf, differencesOf, disturbancesOf } from '../../../core/compare/differences';
 import { Failure, problemOf } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
-import { distributionOf, type Baseline, type Result } from '../../../core/result/result';
+import { distributionOf, pythonCallOf, type Baseline, type Result } from '../../../core/result/result';
 import { judgeChange, LEAST_CHANGE_APART_US, placementUs } from '../../../core/statistics/comparison';
 import type { Alternation, BaselineRun, ComparedRun } from '../../backends/prepared';
 
@@ -73,10 +73,11 @@ async function judgeLive(run: ComparedRun, baseline: BaselineRun): Promise<Judge
   if (theirs.capture !== ours.capture) throw incomparable(['capture']);
   const differences = differencesOf(theirs, { ...theirs, arguments: ours.arguments, globals: ours.globals });
   const differs = differences.length > 0;
-  if (differs && newer.call && !isSameWork(older, newer)) throw incomparable(differences);
+  if (differs && pythonCallOf(newer) && !isSameWork(older, newer)) throw incomparable(differences);
   const alternation = await run.prepared.alternate?.(baseline, run);
   if (!alternation) throw incomparable(['what they need in memory']);
-  if (differs && !newer.call && alternation.output?.verdict !== 'match') throw incomparable(differences);
+  if (differs && !pythonCallOf(newer) && alternation.output?.verdict !== 'match')
+    throw incomparable(differences);
   const given = [...(older.launch?.arguments.map(({ value }) => value) ?? []), ...(theirs.globals ?? [])];
   const notes = [
     ...(differs ? [`Its arguments are not the same: ${given.join(', ')}.`] : []),

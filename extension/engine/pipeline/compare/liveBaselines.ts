@@ -5,7 +5,7 @@ import { conditionsOf } from '../../../core/compare/differences';
 import type { Code } from '../../../core/history/record';
 import { Failure } from '../../../core/result/failure';
 import { listWords } from '../../../core/result/format';
-import type { Result } from '../../../core/result/result';
+import { pythonCallOf, type Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
 import { overloadsOf, ownerOf, type Benchmark, type Source } from '../../backends/backend';
 import { measure } from '../../backends/measure';
@@ -120,7 +120,8 @@ export async function prepareRevision(
       'Write the launch in a `@bench` comment.',
     );
   const hasNewNativeCode =
-    run.result.call?.isLaunch === false && [...texts.keys()].some((path) => fileKindOf(path) !== 'python');
+    pythonCallOf(run.result)?.isLaunch === false &&
+    [...texts.keys()].some((path) => fileKindOf(path) !== 'python');
   const isUsed = (folder: string): boolean => sources.some((path) => isWithin(realPathOf(path), folder));
   const gaps = await gapsIn({
     ...{ repository, snapshot, sources, oldSources },

@@ -13,7 +13,7 @@ import { readReference } from '../../../../core/reference/syntax';
 import { Failure, problemOf } from '../../../../core/result/failure';
 import type { Kernel } from '../../../../core/source/kernels';
 import { spell, tokenize } from '../../../../core/source/tokens';
-import { buildLaunch, type Build } from '../build';
+import { buildKernelLaunch, type Build } from '../build';
 import type { CompiledLaunch } from '../prepared';
 import { referenceKernelNamed } from '../reference';
 
@@ -139,7 +139,7 @@ export async function buildReferenceKernel(
     const [error] = target.errors;
     if (error) throw error;
     if (!target.launch) throw new Error('The reference has no launch.');
-    built = await buildLaunch({
+    built = await buildKernelLaunch({
       source,
       kernel,
       case: target,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, rmSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import type { SortedFlags } from '../../../../core/compile/flags';
 import { readMessages } from '../../../../core/compile/log';
@@ -101,7 +101,7 @@ export class Compiler {
     ]);
     const keyOf = (driver: CompilerDriver): string => digestOf([key, driver.name]);
     for (const driver of drivers) {
-      const cached = this.readCached(keyOf(driver), driver, request);
+      const cached = this.recall(keyOf(driver), driver, request);
       if (cached) return cached;
     }
 
@@ -144,7 +144,13 @@ export class Compiler {
     };
   }
 
-  private readCached(key: string, driver: CompilerDriver, request: CompileRequest): Compiled | undefined {
+  /** The key by which `recall` finds the compile that made a binary. */
+  keyOf(binaryPath: string): string {
+    return basename(dirname(binaryPath));
+  }
+
+  /** An earlier compile, unless a file that it read outside its source tree has changed. */
+  recall(key: string, driver: CompilerDriver, request: CompileRequest): Compiled | undefined {
     const entry = this.cache.read(key, recordSchema);
     if (!entry?.record.dependencies.every(([path, stamp]) => stampOf(path) === stamp)) return undefined;
     const { version, log, ptx, binaryDigest } = entry.record;

@@ -12,7 +12,7 @@ import { tidyPath } from './sourceTree';
 import type { TranslationUnit } from './translationUnit';
 
 /** A project that is only ever built for release may have assertions that no longer compile. */
-function failsInAssertion(log: string, { file, tree }: TranslationUnit): boolean {
+export function failsInAssertion(log: string, { file, tree }: TranslationUnit): boolean {
   const { file: path = '', line = 0 } = firstError(log)?.place ?? {};
   const text = path === file.path ? file.text : (tree.headers.get(tidyPath(path))?.text ?? '');
   return /\bassert\s*\([^;]*$/.test(

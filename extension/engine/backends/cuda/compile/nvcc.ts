@@ -1,6 +1,8 @@
 import {
+  copyFileSync,
   existsSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   realpathSync,
   statSync,
@@ -23,6 +25,9 @@ const RELEVANT_VARIABLES = [
   'CPLUS_INCLUDE_PATH',
 ];
 
+const PRODUCT = 'kernel.out';
+export const DEVICE_BINARY = 'device.cubin';
+
 function stampOf(path: string): unknown {
   const { size, mtimeMs } = statSync(path);
   return [realpathSync(path), size, mtimeMs];
@@ -33,6 +38,8 @@ export interface LinkedProduct {
   readonly hasDeviceCode: boolean;
   /** They are searched after the toolkit's headers, of which they may hold another version. */
   readonly libraryHeaders: readonly string[];
+  /** Present for an object file: the language of its source. The cubin of CUDA source is kept beside it. */
+  readonly object?: 'cu' | 'c++' | 'c';
   /** Present for an executable: the libraries to link, and more flags. */
   readonly program?: { readonly libraries: readonly string[]; readonly flags: readonly string[] };
 }
@@ -74,6 +81,14 @@ export function nvccDriver(nvcc: string, environment: Environment, product?: Lin
   };
 }
 
+/** Host code is optimised little, since it is never timed. Each function gets a section that a linker can drop. */
+function objectFlags(language: string): string[] {
+  return [
+    ...['-c', '-x', language, '-Xcompiler=-fPIC,-O1,-ffunction-sections,-fdata-sections'],
+    ...(language === 'cu' ? ['--extended-lambda', '-Xptxas=-v', '--keep'] : []),
+  ];
+}
+
 async function compile(
   nvcc: string,
   environment: Environment,
@@ -98,11 +113,14 @@ async function compile(
   });
   const productFlags = product?.program
     ? ['-Xcompiler=-O2', ...libraries, ...product.program.flags]
-    : product
-      ? ['-shared', '-Xcompiler=-fPIC,-O2', '-Xlinker=-z,lazy']
-      : ['-cubin', '-Xptxas=-v', '--keep'];
+    : product?.object
+      ? objectFlags(product.object)
+      : product
+        ? ['-shared', '-Xcompiler=-fPIC,-O2', '-Xlinker=-z,lazy']
+        : ['-cubin', '-Xptxas=-v', '--keep'];
   const args = [
-    ...task.flags,
+    // A C compiler refuses a standard of C++.
+    ...task.flags.filter((flag) => product?.object !== 'c' || !/^--?std=/.test(flag)),
     ...(mishandlesInlinedLines(await nvccVersion(nvcc, environment, signal))
       ? ['-Xcicc=-no-lineinfo-inlined-at']
       : []),
@@ -114,7 +132,7 @@ async function compile(
     ...productFlags,
     // Compiling as plain C++ takes a fraction of the time.
     ...(product?.hasDeviceCode === false ? ['-x', 'c++'] : []),
-    ...['-MD', '-MF', 'kernel.d', '-o', 'kernel.cubin', 'kernel.cu'],
+    ...['-MD', '-MF', 'kernel.d', '-o', PRODUCT, 'kernel.cu'],
   ];
   const { succeeded, output } = await runTool(nvcc, args, {
     environment: { ...environment, LC_ALL: 'C', TMPDIR: '.' },
@@ -126,10 +144,13 @@ async function compile(
     text.replace(/(?<=^|\s)include(\d+)\//gm, (all, i: string) => `${links[Number(i)]?.folder ?? all}/`);
   const log = unlink(output);
   const made = (name: string): string => join(work, name);
-  if (!succeeded || !existsSync(made(product ? 'kernel.cubin' : 'kernel.ptx')))
+  if (!succeeded || !existsSync(made(product ? PRODUCT : 'kernel.ptx')))
     return { succeeded: false, log, ptx: '', dependencies: [] };
 
-  writeFileSync(binaryPath, readFileSync(made('kernel.cubin')));
+  copyFileSync(made(PRODUCT), binaryPath);
+  const cubin =
+    product?.object === 'cu' ? readdirSync(work).find((name) => name.endsWith('.cubin')) : undefined;
+  if (cubin) copyFileSync(made(cubin), join(dirname(binaryPath), DEVICE_BINARY));
   const listed = readFileSync(made('kernel.d'), 'utf8').split('\n').slice(1).filter(Boolean);
   const dependencies = listed.map((line) =>
     resolve(work, unlink(line.trim().replace(/ ?\\$/, '').replaceAll('\\ ', ' '))),
@@ -137,7 +158,7 @@ async function compile(
   return {
     succeeded,
     log,
-    ptx: product ? '' : readFileSync(made('kernel.ptx'), 'utf8'),
+    ptx: product && !cubin ? '' : readFileSync(made('kernel.ptx'), 'utf8'),
     dependencies: dependencies.filter((path) => !path.startsWith(scratch)),
   };
 }

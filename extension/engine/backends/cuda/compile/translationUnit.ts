@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { SortedFlags } from '../../../../core/compile/flags';
 import { sliceOf, type Slice } from '../../../../core/slice/slice';
+import { redefineConstants } from '../../../../core/source/constants';
 import type { Declaration } from '../../../../core/source/declarations';
 import { lineDirective } from '../../../../core/source/directives';
 import {
@@ -105,11 +106,22 @@ export class TranslationUnit {
   /** Gives the compiler's input for the whole unit, with a changed text for one of its files. */
   whole(macros: ReadonlyMap<string, string>, changed: File = this.file): { text: string; tree: SourceTree } {
     const isMain = changed.path === this.file.path;
+    const texts = [this.file, ...this.tree.headers.values()].map((each) => each.text);
+    const isMacro = (name: string): boolean =>
+      texts.some(
+        (each) =>
+          each.includes(name) &&
+          new RegExp(`#\\s*(?:define|if\\w*|elif)\\b[\\s!(]*(?:defined[\\s(]*)?${name}\\b`).test(each),
+      );
+    const constants = redefineConstants(
+      changed.text,
+      new Map([...macros].filter(([name]) => !isMacro(name))),
+    );
     const { preamble, text, tree } = withMacros(
-      isMain ? changed.text : this.file.text,
+      isMain ? constants.text : this.file.text,
       this.tree,
-      macros,
-      isMain ? undefined : changed,
+      new Map([...macros].filter(([name]) => !constants.found.has(name))),
+      isMain ? undefined : { ...changed, text: constants.text },
     );
     return { text: `${this.preamble}${preamble}${lineDirective(1, this.file.path)}${text}\n`, tree };
   }
@@ -124,7 +136,11 @@ export class TranslationUnit {
 
   /** Preprocesses it as the device compiler would, with these macros redefined. */
   expandFor(arch: string, macros: ReadonlyMap<string, string>): Expansion | undefined {
-    const { text, tree } = this.whole(macros);
+    return this.expandWhole(this.whole(macros), arch);
+  }
+
+  /** The same for what `whole` gave. */
+  expandWhole({ text, tree }: { text: string; tree: SourceTree }, arch: string): Expansion | undefined {
     return unlessEndless(() => preprocess({ path: this.file.path, text }, this.opener(tree), arch));
   }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <type_traits>
 
-namespace kl::inject {
+namespace kl {
 
 struct Json {
   std::string text;
@@ -52,4 +52,4 @@ class Object {
   std::string members_;
 };
 
-}  // namespace kl::inject
+}  // namespace kl

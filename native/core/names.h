@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace kl::inject {
+namespace kl {
 
 // Returns the symbol itself if it is not a mangled C++ name.
 std::string demangled(const char* symbol);
@@ -10,4 +10,4 @@ std::string demangled(const char* symbol);
 // `a::k` of `void a::(anonymous namespace)::k<int>(int*)`.
 std::string qualified_name_in(const std::string& signature);
 
-}  // namespace kl::inject
+}  // namespace kl

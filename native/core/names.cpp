@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-namespace kl::inject {
+namespace kl {
 
 std::string demangled(const char* symbol) {
   // Separate compilation puts a prefix before the symbol of a static kernel.
@@ -35,4 +35,4 @@ std::string qualified_name_in(const std::string& signature) {
   return name.substr(name.rfind(' ') + 1);
 }
 
-}  // namespace kl::inject
+}  // namespace kl
