@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
-import { copyFileSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { explainNativeError } from '../core/gpu/driverErrors';
 import { callOutcomeSchema, type CallOutcome, type RecordedCall } from '../core/hostFunction/outcome';
 import type { CallPlan, KernelCode } from '../core/launch/plan';
 import { addon, type CallHandle, type GpuHandle, type KernelHandle, type Region, type Work } from './addon';
 import { surveyOf, type LiveBuffer } from './buffers';
+import { copyLibrary } from './libraryCopy';
 
 /** How often the function and its replay are compared again before a difference counts. */
 const RETRIES = 3;
@@ -25,15 +25,13 @@ export class LoadedCall {
     private readonly buffers: readonly LiveBuffer[],
   ) {
     const { call } = code;
-    // A copy gets static variables of its own. Those of an earlier load may hold the addresses of old buffers.
-    this.copyPath = `${call.library}.${randomUUID()}`;
+    this.copyPath = copyLibrary(call.library);
     try {
       const swaps = call.swaps.map(({ replaces, symbol, binaryPath = code.binaryPath }) => {
         const kernel = addon.loadKernel(gpu, readFileSync(binaryPath), symbol);
         this.kernels.push(kernel);
         return { replaces, kernel };
       });
-      copyFileSync(call.library, this.copyPath);
       this.handle = addon.loadCall(gpu, { ...call, library: this.copyPath, swaps, parameters });
     } catch (error) {
       this.unloadFiles();

@@ -1,7 +1,9 @@
+import { rmSync } from 'node:fs';
 import type { ReferencePlan } from '../core/launch/plan';
 import { addon, type GpuHandle, type HostCallHandle, type Region, type Work } from './addon';
 import { runAndFindWritten, type LiveBuffer, type Regions } from './buffers';
 import { fillerOf, linkPointers } from './filling';
+import { copyLibrary } from './libraryCopy';
 import { LoadedCode } from './loadedCode';
 
 /** A reference on the GPU, on the kernel's own buffers. */
@@ -9,6 +11,7 @@ export class PreparedReference {
   buffers: LiveBuffer[] = [];
   private code: LoadedCode | undefined;
   private call: HostCallHandle | undefined;
+  private copyPath: string | undefined;
 
   constructor(
     private readonly gpu: GpuHandle,
@@ -41,6 +44,7 @@ export class PreparedReference {
   unload(): void {
     this.code?.unload();
     if (this.call) addon.unloadHostCall(this.call);
+    if (this.copyPath) rmSync(this.copyPath, { force: true });
   }
 
   private load(): void {
@@ -60,7 +64,9 @@ export class PreparedReference {
       return { allocation, region, refill, needsRestoring: false };
     });
     const parameters = packed.map((each) => linkPointers(each, regions));
-    if (code.kind === 'host') this.call = addon.loadHostCall(gpu, code.libraries, parameters);
-    else this.code?.configure(parameters, this.buffers);
+    if (code.kind === 'cuda') return void this.code?.configure(parameters, this.buffers);
+    const own = code.libraries.at(-1) ?? '';
+    this.copyPath = code.hasUserCode ? copyLibrary(own) : undefined;
+    this.call = addon.loadHostCall(gpu, code.libraries.with(-1, this.copyPath ?? own), parameters);
   }
 }

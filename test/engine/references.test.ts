@@ -191,6 +191,19 @@ describe('a host call', () => {
     expect(warningKinds(result)).toContain('reference-in-doubt');
   });
 
+  test('starts every run with fresh static variables, which may hold sizes and addresses', async () => {
+    const helper = `#include <cublas_v2.h>
+      template <class T> void triple(cublasHandle_t handle, int n, T* x) {
+        static const int first = n;
+        const float factor = 3;
+        cublasSscal(handle, first, &factor, x, 1);
+      }\n`;
+    const file = bench.write('statics.cu', helper + scaling('triple(cublas, count, x)'));
+    const differing = async (n: number) =>
+      (await bench.run(file, { set: [`n=${n}`] })).output.compared?.[0]?.mismatchCount;
+    expect([await differing(256), await differing(512)]).toEqual([255, 511]);
+  });
+
   test.each([
     ['cublasSscal(cublas, -1, &factor, x, 1)', 'launch', 'returned CUBLAS_STATUS_INVALID_VALUE'],
     ['cublasSscal(cublas, n, &facter, x, 1)', 'compile', 'facter'],

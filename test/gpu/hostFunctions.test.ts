@@ -82,6 +82,15 @@ test("a wrapper's constant is swept, and its kernel is profiled", async () => {
   ]);
 });
 
+test('a reference that keeps a tensor map in a static variable follows the size', async () => {
+  const set = ['n=sweep(1 << 16, 1 << 18)', 'reference=map_rows(n, n / 256, (float*)x, y)'];
+  const { results } = await bench.sweep(FILE, { kernel: 'plain', set });
+  expect(
+    results.map(({ output }) => output.verdict),
+    JSON.stringify(results[0]?.reference),
+  ).toEqual(['match', 'match']);
+});
+
 test('calls of cuBLAS and CUB are part of the work', async () => {
   const scaled = await run('scale', { nth: 1, ...CHECKED });
   expect(scaled, said(scaled)).toMatchObject({

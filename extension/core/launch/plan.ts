@@ -144,7 +144,7 @@ export const referencePlanSchema = z.object({
   /** A kernel or a host call. The host call is in the last library, which depends on the earlier ones. */
   code: z.discriminatedUnion('kind', [
     kernelSchema,
-    z.object({ kind: z.literal('host'), libraries: z.array(z.string()) }),
+    z.object({ kind: z.literal('host'), libraries: z.array(z.string()), hasUserCode: z.boolean() }),
   ]),
   parameters: z.array(packedSchema),
   /** An allocation may be paired with one of the kernel's. If `isShared`, the two are the same memory. */

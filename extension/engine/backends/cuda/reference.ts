@@ -61,7 +61,7 @@ export async function buildCall(
   const { benchmark, build, context } = launched;
   const unit = context.unitOf(benchmark.source, benchmark.kernel);
   return {
-    code: { kind: 'host', libraries: await context.hostCalls.build(call, unit, build.macros) },
+    code: { kind: 'host', ...(await context.hostCalls.build(call, unit, build.macros)) },
     parameters: memory.parameters,
     allocations: pairWithCall(build.lowered, memory),
     call: call.text,

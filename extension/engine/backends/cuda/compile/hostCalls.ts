@@ -29,11 +29,18 @@ export class HostCalls {
   constructor(private readonly context: HostBuildContext) {}
 
   /** Gives the shared libraries to load. The last one holds the call. */
-  build(call: HostCall, unit: KernelUnit, macros: ReadonlyMap<string, string>): Promise<string[]> {
+  async build(
+    call: HostCall,
+    unit: KernelUnit,
+    macros: ReadonlyMap<string, string>,
+  ): Promise<{ libraries: string[]; hasUserCode: boolean }> {
     // The user's file is left out if possible, so that an edit to the kernel does not run nvcc again.
     const needsSource = foreignNames(call).some((name) => unit.mentions(name));
     const key = JSON.stringify([call, needsSource && [unit.file, [...macros]]]);
-    return remember(this.built, key, () => this.compile(call, unit, needsSource ? macros : undefined));
+    const libraries = await remember(this.built, key, () =>
+      this.compile(call, unit, needsSource ? macros : undefined),
+    );
+    return { libraries, hasUserCode: needsSource };
   }
 
   private async compile(

@@ -116,7 +116,8 @@ async function compile(
     : product?.object
       ? objectFlags(product.object)
       : product
-        ? ['-shared', '-Xcompiler=-fPIC,-O2', '-Xlinker=-z,lazy']
+        ? // Visible static variables of inline functions would be shared with libraries that were loaded earlier.
+          ['-shared', '-Xcompiler=-fPIC,-O2,-fvisibility=hidden', '-Xlinker=-z,lazy']
         : ['-cubin', '-Xptxas=-v', '--keep'];
   const args = [
     // A C compiler refuses a standard of C++.
