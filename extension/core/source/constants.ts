@@ -3,18 +3,26 @@ import { findClosing, tokenize, type Token } from './tokens';
 
 const STATEMENT_START = /^[;{}]$/;
 
+/** In `A = x < y, B = x > y`, the angles are comparisons. */
+const opensArguments = (tokens: readonly Token[], at: number): boolean =>
+  tokens[at]?.text === '<' &&
+  !tokens.slice(at, findClosing(tokens, at) ?? at).some(({ text }) => text === '=');
+
 /** The initialiser of the constant that is declared at this token, if one is. */
 function initialiserAt(tokens: readonly Token[], at: number): Token[] | undefined {
-  if (tokens[at + 1]?.text !== '=') return undefined;
+  const isBraced = tokens[at + 1]?.text === '{';
+  if (tokens[at + 1]?.text !== '=' && !isBraced) return undefined;
   const start = tokens.findLastIndex(({ text }, i) => i < at && STATEMENT_START.test(text)) + 1;
   const head = tokens.slice(start, at).map(({ text }) => text);
   const count = (text: string): number => head.filter((each) => each === text).length;
   // A default among a template's or a function's parameters is no constant.
-  const isConstant = /^(?:(?:static|inline) )*const(?:expr)? /.test(`${head.join(' ')} `);
+  const isConstant = /^(?:[\w:]+ )*const(?:expr)? /.test(`${head.join(' ')} `);
   if (!isConstant || count('(') !== count(')')) return undefined;
+  if (isBraced) return count('(') > 0 ? undefined : tokens.slice(at + 2, findClosing(tokens, at + 1) ?? at);
   let end = at + 2;
   for (; tokens[end] && !/^[;,]$/.test(tokens[end]?.text ?? ''); end++)
-    if (/^[([{]$/.test(tokens[end]?.text ?? '')) end = findClosing(tokens, end) ?? end;
+    if (/^[([{]$/.test(tokens[end]?.text ?? '') || opensArguments(tokens, end))
+      end = findClosing(tokens, end) ?? end;
   return tokens.slice(at + 2, end);
 }
 
