@@ -19,7 +19,11 @@ function bandwidthBars(result: Result, { copyGbps, peakGbps, bytesFrom }: Roofli
     value ? [{ label, value, look, text: formatBandwidth(value) }] : [];
   const notes = [flawOf(result), bytesFrom === 'estimated' && 'estimated'].filter(Boolean).join(', ');
   return barList([
-    ...bar(wordResult(result).title + (notes && ` (${notes})`), own.value, own.kind),
+    ...bar(
+      (result.call?.hostFunction ?? wordResult(result).title) + (notes && ` (${notes})`),
+      own.value,
+      own.kind,
+    ),
     ...bar(
       `${result.reference?.name ?? ''} (reference)`,
       readReference(result, { metric: 'GB/s' })?.value,

@@ -174,8 +174,11 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
   const bound =
     roofline && isNearLimit(roofline) && hostUs === undefined ? `, and is ${roofline.bound}-bound` : '';
+  // A host function's time covers all the GPU work that it queues, and not only this kernel.
+  const { hostFunction } = result.call ?? {};
+  const subject = hostFunction === undefined ? title : `${hostFunction}, which launches ${title},`;
   const headline = [
-    `${title} takes ${time} ${MODE_PHRASES[timing.mode]}${lockedMhz ? ` and the clock locked at ${formatCount(lockedMhz)} MHz` : ''}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
+    `${subject} takes ${time} ${MODE_PHRASES[timing.mode]}${lockedMhz ? ` and the clock locked at ${formatCount(lockedMhz)} MHz` : ''}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
     ...(result.inference ? ['The launch is inferred.'] : []),
     ...(hostUs === undefined ? [] : [`It is CPU-bound: the host takes ${formatTime(hostUs)} to queue it.`]),
     ...(result.call?.sideStreams === 'left'
