@@ -27,6 +27,8 @@ describe('completion', () => {
     ['// @bench n = 1; fl‸', ['flops'], ['floor']],
     ['// @bench scale<<<cd‸\n// @bench n = 4; bytes = n', ['cdiv', 'n', 'SM_COUNT'], ['bytes', 'pow2']],
     ['/* @bench scale<<<1, 1>>>(1,\n * ra‸) */', ['rand', 'in'], ['flops']],
+    ['// @bench n = 1; run<half>(n, ‸', ['rand', 'stream', 'n'], ['in']],
+    ['// @bench y = zeros(4); run(y)\n// @bench output = ‸', ['y'], ['out']],
     ['// @bench n = sweep(1, ‸', ['pow2', 'steps'], ['where']],
     ['// @bench[a] x = 1\n// @bench y = 1\n// @bench[b] z = ‸', ['y'], ['x']],
     ['// @bench peak = ‸', ['tf32'], ['rand']],
@@ -114,6 +116,13 @@ describe('the hover', () => {
       e: '2 elements',
       f: '8 elements',
     });
+  });
+
+  test("a host function's buffers and grid come from the last run, and never from the kernel's parameters", () => {
+    const text = `// @bench ‸run(1024, rand(1024), stream)${KERNEL}`;
+    expect(rows(text)).toEqual({ Launch: '', argument2: '1,024 elements' });
+    expect(rows(text, LAST)).toMatchObject({ Grid: '16 blocks', in: '1,024 elements, 4 KiB' });
+    expect(markdown(`// @bench run(‸stream)${KERNEL}`)).toContain('The stream that is timed');
   });
 
   test('with axes it shows the first point that `where` keeps', () => {

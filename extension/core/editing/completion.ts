@@ -1,4 +1,6 @@
+import { readCases } from '../launch/annotation';
 import { isVariable } from '../launch/names';
+import { isCall } from '../launch/statements';
 import { PEAK_NAMES } from '../roofline/peaks';
 import type { Kernel, Parameter, SourceIndex } from '../source/kernels';
 import { spell, type Token } from '../source/tokens';
@@ -25,7 +27,11 @@ export function completionsAt(index: SourceIndex, offset: number): Completion[] 
 
 function candidates({ kernels }: SourceIndex, cursor: Cursor, typed: readonly Token[]): Completion[] {
   const { kernel } = cursor;
-  const parameters = (kernel?.parameters ?? []).flatMap(({ name, tokens }) =>
+  // A host function has parameters of its own, which only its build shows.
+  const isCalled =
+    /^[\w$:]+(?:<[^<]*>)?\(/.test(typed.map(({ text }) => text).join('')) ||
+    (kernel !== undefined && readCases(kernel).some(({ launch }) => isCall(launch)));
+  const parameters = (kernel && !isCalled ? kernel.parameters : []).flatMap(({ name, tokens }) =>
     name === undefined ? [] : [plain(name, 'parameter', spell(tokens))],
   );
   const wordsOf = (...kinds: Word['kind'][]): Completion[] =>

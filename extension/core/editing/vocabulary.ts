@@ -57,6 +57,7 @@ export const VOCABULARY: readonly Word[] = [
     true: 'As in C++.',
     false: 'As in C++.',
     nullptr: 'A null pointer, in place of a buffer.',
+    stream: "The stream that is timed, for a host function's cudaStream_t.",
     INFINITY: 'Positive infinity.',
     NAN: 'Not a number.',
   }),

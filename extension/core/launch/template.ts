@@ -37,6 +37,12 @@ export function annotationTemplate(kernel: Kernel, source: string, knownInstance
     .map(({ tokens }) => (/^(?:class|typename)\b/.test(spell(tokens)) ? 'float' : '32'));
   const instance =
     knownInstance ?? kernel.name + (templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '');
-  const args = kernel.parameters.map((parameter) => guessArgument(parameter, length)).join(', ');
-  return `// @bench n = ${n}\n// @bench ${instance}<<<${geometry}>>>(${args})`;
+  const writable = kernel.parameters.filter(
+    ({ tokens }) => !tokens.some(({ text }) => text === 'CUtensorMap'),
+  );
+  const args = writable.map((parameter) => guessArgument(parameter, length)).join(', ');
+  // Only host code can encode a tensor map.
+  const call =
+    writable.length < kernel.parameters.length ? 'your_host_function' : `${instance}<<<${geometry}>>>`;
+  return `// @bench n = ${n}\n// @bench ${call}(${args})`;
 }
