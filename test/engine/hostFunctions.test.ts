@@ -1,8 +1,11 @@
 // A host function as the launch, over the stand-ins. There a kernel takes 20 us, and each further launch 3 more.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { launchText } from '../../extension/core/result/details';
 import type { Result } from '../../extension/core/result/result';
 import type { BenchOptions } from '../support/bench';
+import { commitAll } from '../support/git';
 import { standInBench } from '../support/standIn';
 
 const bench = standInBench();
@@ -62,6 +65,7 @@ void run(int count, const float* in, float* out, bool unused = false) {
       launch: { grid: [16, 1, 1], block: [64, 1, 1], sharedBytes: 16, instance: 'ops::k<float, 8>' },
       resources: { registers: expect.any(Number) },
     });
+    expect(result.message).toMatch(/^run, which launches k, takes 63/);
     expect(launchText(result)).toBe('run(1024, rand(1024), zeros(1024))');
     expect(result.launch?.arguments[1]).toMatchObject({ name: 'in', type: 'const float*', sizeBytes: 4096 });
     expect(rowsOf(result)).toEqual([
@@ -100,6 +104,75 @@ void run(int count, const float* in, float* out, bool unused = false) {
   test('says so if the arguments make it launch other kernels', async () => {
     const { problem } = await edited('x + 1', 'x + 2', { set: ['n=256'] });
     expect(problem?.cause).toBe('`run` did not launch `k` with these arguments. It launched `slow_going`.');
+  });
+});
+
+describe('an edit is never mistaken for other code', () => {
+  const SLOW = '__device__ __noinline__ float acts_slow_going(float x) { return x * x; }\n';
+
+  test.each([
+    [
+      'namespace',
+      'namespace v2 { __global__ void k(float* x) { *x = acts_slow_going(*x); } }',
+      'v2::k<<<2, 1>>>(x)',
+    ],
+    ['overload', '__global__ void k(float* x, int) { *x = acts_slow_going(*x); }', 'k<<<2, 1>>>(x, 0)'],
+  ])(
+    "a header's slow kernel of the same name is not swapped for this one (%s)",
+    async (name, other, launch) => {
+      bench.write(`${name}/other.cuh`, SLOW + other);
+      const text = `#include "other.cuh"
+// @bench go(rand(4))
+__global__ void k(float* x) { *x = 1; }
+void go(float* x) { k<<<1, 1>>>(x); ${launch}; }
+`;
+      const result = await run(bench.write(`${name}/k.cu`, text), undefined);
+      expect(result.timing?.medianUs, result.why).toBeGreaterThan(60);
+    },
+  );
+
+  test('a kernel that reads a pointer which the host stores is rebuilt, even on the line of its annotation', async () => {
+    const text = (value: string) => `${SLOW}__device__ const float* input;
+/* @bench go(rand(4), zeros(4)) */ __global__ void k(float* y) { *y = ${value}; }
+void go(const float* x, float* y) { cudaMemcpyToSymbol(input, &x, sizeof x); k<<<1, 1>>>(y); }
+`;
+    const file = bench.write('pointer.cu', text('*input'));
+    await run(file, undefined);
+    const result = await run(file, text('acts_slow_going(*input)'));
+    expect(result, result.why).toMatchObject({ isBuilt: true, timing: { medianUs: expect.closeTo(40, 0) } });
+  });
+
+  test('a kernel in an unnamed namespace is still swapped after a rebuild', async () => {
+    const text = (other: string, own: string) => `${SLOW}namespace {
+__global__ void other(float* x) { *x = ${other}; }
+// @bench go(rand(4))
+__global__ void k(float* x) { *x = ${own}; }
+}
+void go(float* x) { other<<<1, 1>>>(x); k<<<1, 1>>>(x); }
+`;
+    const file = bench.write('unnamed.cu', text('1', '1'));
+    for (const other of ['1', '2']) await run(file, text(other, '1'), { kernel: 'k' });
+    const result = await run(file, text('2', 'acts_slow_going(*x)'), { kernel: 'k' });
+    expect(result, result.why).toMatchObject({ isBuilt: false, timing: { medianUs: expect.closeTo(63, 0) } });
+  });
+
+  test('baselines from git and from the history run their own host code and their own kernel', async () => {
+    const text = (value: string, launches: number) => `${SLOW}// @bench go(rand(4))
+static __global__ void k(float* x) { *x = ${value}; }
+void go(float* x) { for (int i = 0; i < ${launches}; i++) k<<<1, 1>>>(x); }
+`;
+    const file = bench.write('repository/k.cu', text('*x * *x', 1));
+    commitAll(join(bench.folder, 'repository'));
+    const timesOf = async (source: string, baseline: BenchOptions['baseline']) => {
+      const result = await run(bench.write(file, source), undefined, { fingerprint: 'f', baseline });
+      const { old, new: now, isAlternated } = result.baseline?.times ?? {};
+      return isAlternated && [old, now].map((timing) => Math.round(timing?.medianUs ?? 0));
+    };
+    const [HEAD, LATEST] = [{ kind: 'revision', revision: 'HEAD' }, { kind: 'latest' }] as const;
+    expect(await timesOf(text('acts_slow_going(*x)', 1), HEAD)).toEqual([20, 40]);
+    expect(await timesOf(text('*x * *x', 1), LATEST)).toEqual([40, 20]);
+    expect(await timesOf(text('*x * *x', 2), LATEST)).toEqual([20, 43]);
+    expect(await timesOf(text('*x * *x', 2), HEAD)).toEqual([20, 43]);
   });
 });
 
@@ -200,6 +273,13 @@ cudaError_t go(int claimed, float* out, int how) {
     });
   });
 
+  test('has its maps judged by the edited kernel', async () => {
+    const change = 'tensormap.replace.tile.rank.global.b1024.b32 [%0], 1;';
+    const text = readFileSync(file, 'utf8').replace(/cp\.async.*;(?=")/, change);
+    const { memcheck } = await run(file, text, { settings: { memcheck: true } });
+    expect(memcheck.problem?.cause).toContain('changes a tensor map');
+  });
+
   test.each([
     [1, 'the exception "bad shape"'],
     [2, 'ended its process (exit status 3). Its last line was "no such tile"'],
@@ -210,6 +290,13 @@ cudaError_t go(int claimed, float* out, int how) {
   ])('failure %i is named', async (how, cause) => {
     const { problem, timing } = await checked(`how=${how}`);
     expect([problem?.cause, timing]).toEqual([expect.stringContaining(cause), undefined]);
+  });
+
+  test('is not suggested a launch with a number for the map', async () => {
+    const { suggestion } = await bench.runText(
+      '#include <cuda.h>\n__global__ void k(const __grid_constant__ CUtensorMap map, int* out) { *out = 1; }\n',
+    );
+    expect(suggestion).toContain('@bench your_host_function(zeros(n))');
   });
 
   test('is inspected without running it', async () => {

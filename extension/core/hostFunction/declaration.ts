@@ -10,6 +10,9 @@ export interface Parameter {
   readonly tokens: readonly Token[];
 }
 
+/** A parameter that ends with one of these has no name. */
+const TYPE_WORD = /^(?:const|char|short|int|long|double|__restrict(?:__)?)$/;
+
 function parametersOf({ names: [name], tokens }: Declaration): Parameter[] {
   let open = tokens.findIndex(({ text }, i) => text === name && /^[(<]$/.test(tokens[i + 1]?.text ?? '')) + 1;
   if (tokens[open]?.text === '<') open = (findClosing(tokens, open) ?? open) + 1;
@@ -22,7 +25,10 @@ function parametersOf({ names: [name], tokens }: Declaration): Parameter[] {
       const last = own.findLast(
         (_, i) => !own.slice(0, i + 1).some(({ text }, at) => text === '[' && at > 1),
       );
-      return { name: own.length > 1 && last?.kind === 'name' ? last.text : undefined, tokens: own };
+      const before = own.slice(0, last && own.indexOf(last)).filter(({ text }) => text !== 'const');
+      const isNamed =
+        last?.kind === 'name' && !TYPE_WORD.test(last.text) && (before.at(-1)?.text ?? '::') !== '::';
+      return { name: isNamed ? last.text : undefined, tokens: own };
     });
 }
 

@@ -1,8 +1,10 @@
 // Separates the code that only the GPU runs from the rest, so that an edit to it needs no new host build.
-import { membersOf, splitDeclarations, type Declaration } from '../source/declarations';
+import { groupBy } from '../aggregation';
+import { isForDevice, membersOf, splitDeclarations, type Declaration } from '../source/declarations';
 import { MAX_CLASS_DEPTH } from '../source/limits';
 import { scan, type Expansion, type File, type Placed, type Reading } from '../source/preprocessor';
-import type { Span, Token } from '../source/tokens';
+import { findClosing, tokenize, type Span, type Token } from '../source/tokens';
+import { functionName } from '../trace/kernelNames';
 
 export interface SplitCode {
   readonly declarations: readonly Declaration<Placed>[];
@@ -23,23 +25,46 @@ const TESTS_DEFINITION = /^#\s*(?:ifdef|ifndef|undef)\b/;
 const OUTLASTS_BODY = /^#\s*(?:define|undef|include|pragma\s+(?:pack|p\w+_macro))\b/;
 /** A library's header that was not read may use these. */
 const LIBRARY_MACRO = /^(?:_|NDEBUG$|(?:CUB|THRUST|CUTLASS|CUTE|CUDA|CCCL|TORCH|C10)_)/;
+/** Other libraries have macros like these that also stand for `__host__`. */
+const LIBRARY_DEVICE = /^(?:CUB|THRUST|CUTLASS|CUTE|_CCCL|C10)_DEVICE$/;
+const EVALUATED = /^(?:__host__|constexpr|consteval|auto)$|HOST_?DEVICE/;
 
 const namesIn = (text: string): string[] => text.match(/[\p{L}_$][\p{L}\p{N}_$]*/gu) ?? [];
 
+/** `a++ + b` and `a + ++b` have the same tokens, and differ only in their spaces. */
+const textOf = ({ text, spaced }: Token, before: Token | undefined): string =>
+  (text === '+' || text === '-') && before?.text === text && !spaced ? text + text : text;
+
+/** The words that stand for `__device__` in every pass of the compiler, whichever `#if` holds. */
+function deviceWordTest(files: readonly File[]): (word: string) => boolean {
+  const definitions = groupBy(
+    files.flatMap((file) => scan(file).tokens.filter(({ kind }) => kind === 'directive')),
+    ({ text }) => DEFINITION.exec(text)?.[1],
+  );
+  return (word) =>
+    word === '__device__' ||
+    (definitions.get(word)?.every(({ text }) => /\b__device__\b/.test(text) && !/host/i.test(text)) ??
+      LIBRARY_DEVICE.test(word));
+}
+
 /** The body of a function that the host cannot run or evaluate, if it is written out in one file. */
-function deviceBodyOf({ kind, names, tokens, bodyAt, specifiers }: Declaration<Placed>): Body | undefined {
+function deviceBodyOf(
+  { kind, names, tokens, bodyAt, specifiers }: Declaration<Placed>,
+  isDeviceWord: (word: string) => boolean,
+): Body | undefined {
   const [first, open, close] = [tokens[0], tokens[bodyAt ?? -1], tokens.at(-1)];
   if (kind !== 'function' || !first || !open || close?.reading !== first.reading) return undefined;
   const { text } = first.reading.file;
-  // The written words count, because a macro may stand for `__device__` in the device's pass alone.
-  const written = text.slice(first.start, open.start);
-  const isForDevice = /\b(?:__global__|__device__|\w+_DEVICE)\b/.test(written) && !/host/i.test(written);
-  const isEvaluated = ['__host__', 'constexpr', 'consteval', 'auto'].some((word) => specifiers.has(word));
-  const isKernel = specifiers.has('__global__');
-  const isWhole = text[open.start] === '{' && text[close.end - 1] === '}';
-  return isWhole && (isKernel || (isForDevice && !isEvaluated))
-    ? { name: names[0] ?? '', start: open.start, end: close.end }
-    : undefined;
+  const isWhole = open.reading === first.reading && text[open.start] === '{' && text[close.end - 1] === '}';
+  if (!isWhole) return undefined;
+  const body = { name: names[0] ?? '', start: open.start, end: close.end };
+  if (specifiers.has('__global__')) return body;
+  if ([...specifiers].some((word) => EVALUATED.test(word))) return undefined;
+  if (![...specifiers].some((word) => word === '__device__' || LIBRARY_DEVICE.test(word))) return undefined;
+  // The written words count, because the host's pass may expand a macro or take an `#if` differently.
+  const head = tokenize(text.slice(first.start, open.start));
+  const isConditional = head.some((token) => token.kind === 'directive');
+  return !isConditional && head.some((token) => isDeviceWord(token.text)) ? body : undefined;
 }
 
 function filesOf({ file, includes }: Reading): File[] {
@@ -51,35 +76,41 @@ export function splitDeviceCode(expansion: Expansion, isUsedUnread: (name: strin
   const declarations = splitDeclarations(expansion.tokens);
   const bodies = new Map<string, Map<number, Body>>();
   const omitted = new Set<Placed>();
+  const files = new Map(filesOf(expansion.root).map((file) => [file.path, file]));
+  const isDeviceWord = deviceWordTest([...files.values()]);
+  const device = new Map<string, string>();
+  const addToDevice = (name: string, text: string): void =>
+    void device.set(name, `${device.get(name) ?? ''} ${text}`);
   const visit = (declaration: Declaration<Placed>, depth: number): void => {
-    const body = deviceBodyOf(declaration);
+    const body = deviceBodyOf(declaration, isDeviceWord);
     const path = declaration.tokens[0]?.reading.file.path ?? '';
     if (body) {
       bodies.set(path, (bodies.get(path) ?? new Map<number, Body>()).set(body.start, body));
-      for (const token of declaration.tokens.slice(declaration.bodyAt)) omitted.add(token);
+      const tokens = declaration.tokens.slice(declaration.bodyAt);
+      for (const token of tokens) omitted.add(token);
+      // Only the expansion shows the value of a macro whose name is pasted together.
+      addToDevice(body.name, tokens.map(({ text }) => text).join(' '));
     }
     if (depth < MAX_CLASS_DEPTH) for (const member of membersOf(declaration)) visit(member, depth + 1);
   };
   for (const declaration of declarations) visit(declaration, 1);
 
   // The written text counts too, since the compiler may take a branch that the expansion did not.
-  const files = new Map(filesOf(expansion.root).map((file) => [file.path, file]));
-  const device = new Map<string, string>();
-  const addToDevice = (name: string, text: string): void =>
-    void device.set(name, `${device.get(name) ?? ''} ${text}`);
   const rest: Token[] = [];
   for (const file of files.values()) {
     let body: Body | undefined;
-    for (const token of scan(file).tokens) {
+    const { tokens } = scan(file);
+    for (const [i, token] of tokens.entries()) {
       body = bodies.get(file.path)?.get(token.start) ?? (body && token.start < body.end ? body : undefined);
       if (token.kind === 'comment') continue;
-      if (body) addToDevice(body.name, token.text);
+      if (body) addToDevice(body.name, textOf(token, tokens[i - 1]));
       if (!body || (token.kind === 'directive' && OUTLASTS_BODY.test(token.text))) rest.push(token);
     }
   }
 
   const isDeviceMacro = deviceMacroTest(rest, new Set(namesIn([...device.values()].join(' '))), isUsedUnread);
-  const written = rest.map(({ text }) => {
+  const written = rest.map((token, i) => {
+    const text = textOf(token, rest[i - 1]);
     const [head, name] = DEFINITION.exec(text) ?? [];
     if (head === undefined || name === undefined || !isDeviceMacro(name)) return text;
     addToDevice(name, text);
@@ -119,24 +150,65 @@ function deviceMacroTest(
   return (name) => !onHost.has(name);
 }
 
+const namesAmong = (tokens: readonly Token[]): string[] =>
+  tokens.flatMap(({ kind, text }) => (kind === 'name' ? text : []));
+
+/** The lambdas and local methods that a host function defines for the device. */
+function deviceCodeWithin({ tokens, bodyAt = tokens.length }: Declaration): Token[] {
+  return tokens.flatMap(({ kind, text }, at) => {
+    if (at < bodyAt || kind !== 'name' || !/^__device__$|_(?:DEVICE|LAMBDA)$/.test(text)) return [];
+    const open = tokens.findIndex((token, i) => i > at && token.text === '{');
+    return tokens.slice(at, findClosing(tokens, open));
+  });
+}
+
 /**
- * The names that these kernels may use, given their demangled signatures. Operators and device variables are
- * reached without being named.
+ * The names whose built code may run, given the demangled signatures of the kernels that are not swapped.
+ * Operators are reached without being named. A device variable may point to a function, which the host can
+ * hand to a swapped kernel too.
  */
 export function namesReachedBy(
   signatures: readonly string[],
   { declarations, device }: SplitCode,
 ): Set<string> {
-  if (signatures.length === 0) return new Set();
   const uses = new Map<string, string[]>();
-  const roots = ['operator', ...signatures.flatMap(namesIn)];
-  for (const { kind, names, tokens, specifiers } of declarations) {
+  const named = new Set(signatures.flatMap(namesIn));
+  const roots = signatures.length > 0 ? ['operator', ...named] : [];
+  const declared = (wanted: Declaration['kind']): Set<string> =>
+    new Set(declarations.flatMap(({ kind, names }) => (kind === wanted ? names : [])));
+  // A library's kernel finds the overloads and traits for the program's types, in code that was not read.
+  const [functions, types] = [declared('function'), declared('type')];
+  const ofLibraries = signatures.filter((each) => !functions.has(functionName(each).replace(/.*::/, '')));
+  const lent = new Set(ofLibraries.flatMap(namesIn).filter((name) => types.has(name)));
+  for (const declaration of declarations) {
+    const { kind, names, tokens, bodyAt, specifiers } = declaration;
     const isHostFunction =
       kind === 'function' && ![...specifiers].some((word) => /device|global|constexpr/i.test(word));
-    if (isHostFunction) continue;
-    const used = tokens.flatMap((token) => (token.kind === 'name' ? token.text : []));
+    const used = namesAmong(isHostFunction ? deviceCodeWithin(declaration) : tokens);
     for (const name of names) uses.set(name, (uses.get(name) ?? []).concat(used));
-    if (kind === 'variable') roots.push(...names);
+    if (kind === 'variable' && (signatures.length > 0 || isForDevice(declaration))) roots.push(...names);
+    if (!specifiers.has('__global__') && tokens.slice(0, bodyAt).some(({ text }) => lent.has(text)))
+      roots.push(...names);
   }
   return closureOf(roots, (name) => [...(uses.get(name) ?? []), ...namesIn(device.get(name) ?? '')]);
 }
+
+/** The variables that nothing can change. A pointer to constant data is not one of them. */
+export function constantsOf({ declarations }: SplitCode): Set<string> {
+  const variables = declarations.filter(({ kind }) => kind === 'variable');
+  const isConstant = ({ tokens, specifiers }: Declaration): boolean => {
+    const end = tokens.findIndex(({ text }) => /^[=;[{]$/.test(text));
+    const last = tokens.slice(0, end).findLast(({ text }) => text === 'const' || text === '*');
+    return specifiers.has('constexpr') || (specifiers.has('const') && last?.text === 'const');
+  };
+  const changeable = new Set(variables.flatMap((each) => (isConstant(each) ? [] : each.names)));
+  return new Set(variables.flatMap(({ names }) => names).filter((name) => !changeable.has(name)));
+}
+
+/** The qualified name of each definition of a kernel with this name, in any namespace and any file. */
+export const kernelsNamed = (name: string, { declarations }: SplitCode): string[] =>
+  declarations.flatMap(({ names, namespaces, specifiers, bodyAt }) =>
+    names[0] === name && specifiers.has('__global__') && bodyAt !== undefined
+      ? [...namespaces, ...names.toReversed()].join('::')
+      : [],
+  );

@@ -15,7 +15,7 @@ export const stepSchema = object({ name: string(), launch: optional(launchSchema
 export type Step = z.infer<typeof stepSchema>;
 
 /** The address is in decimal. */
-const rangeSchema = object({ address: string(), sizeBytes: number() });
+export const rangeSchema = object({ address: string(), sizeBytes: number() });
 
 export const callOutcomeSchema = object({
   steps: array(stepSchema),

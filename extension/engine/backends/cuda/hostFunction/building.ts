@@ -125,7 +125,7 @@ export function buildHostFunction(request: CallRequest): Promise<Build> {
       hostFunction: {
         symbol: launch.symbol,
         steps: observation.steps,
-        tensorMaps: observation.tensorMaps,
+        tensorMaps: settled.tensorMaps,
         dependencies: sources.flatMap(({ translationUnit: { file } }) =>
           context
             .translationUnitsAround(source)

@@ -91,7 +91,8 @@ export function objectDriver(
 export const textsOf = ({ file, tree }: TranslationUnit): string[] =>
   [file, ...tree.headers.values()].map(({ text }) => text);
 
-const withoutAnnotations = (text: string): string => text.replace(/@bench.*/g, '');
+/** Code may follow a block comment on its line. */
+const withoutAnnotations = (text: string): string => text.replace(/@bench(?:(?!\*\/).)*/g, '');
 
 /** One translation unit that may hold the host function, with the macros of one point. */
 export class HostCode {
@@ -126,7 +127,8 @@ export class HostCode {
     if (!latest || !compiled) return undefined;
     const [then, now] = [new Map(latest.device), this.deviceDigests()];
     const changed = [...then.keys(), ...now.keys()].filter((name) => then.get(name) !== now.get(name));
-    return objectOf(compiled, hostKey, latest.sourceDigest === this.sourceDigest, changed);
+    const isExact = latest.sourceDigest === this.sourceDigest && changed.length === 0;
+    return objectOf(compiled, hostKey, isExact, changed);
   }
 
   /** Like `recall`, but builds the code if there is no build, or with `isExact` if its device code is older. */

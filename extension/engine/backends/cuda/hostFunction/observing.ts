@@ -1,11 +1,10 @@
 // Runs a host function once before it is timed, to see what it launches and what else it needs.
 import * as z from 'zod/mini';
 import { explainNativeError } from '../../../../core/gpu/driverErrors';
-import { stepSchema, type RecordedCall } from '../../../../core/hostFunction/outcome';
+import { rangeSchema, stepSchema, type RecordedCall } from '../../../../core/hostFunction/outcome';
 import type { Plan } from '../../../../core/launch/plan';
-import { judgeTensorMaps } from '../../../../core/memcheck/tensorMaps';
 import * as protocol from '../../../../core/protocol/worker';
-import { Failure, problemOf, problemSchema } from '../../../../core/result/failure';
+import { Failure, problemOf } from '../../../../core/result/failure';
 import { DRIVER_LIMIT, launchLimits } from '../../../gpu/limits';
 import type { StageRequest } from '../../../gpu/services';
 import { GpuWorker, holdingGpu } from '../../../gpu/worker';
@@ -26,14 +25,15 @@ export const observationSchema = z.object({
   /** The steps of the call that is timed, and the distinct kernels of all the calls that were made. */
   steps: z.array(stepSchema),
   kernels: z.array(stepSchema),
-  tensorMaps: z.object({ overruns: z.array(z.string()), doubt: z.optional(problemSchema) }),
+  /** What each tensor map covers, and the memory that it may lie in. */
+  maps: z.array(rangeSchema),
+  buffers: z.array(z.extend(rangeSchema, { name: z.string() })),
 });
 export type Observation = z.infer<typeof observationSchema>;
 
-/** `ptx` is the code of the kernels that were launched. An error of the function itself is part of the value. */
+/** An error of the function itself is part of the value. */
 export async function observe(
   plan: Plan,
-  ptxOf: (symbols: readonly string[]) => string,
   request: StageRequest & Partial<Pick<PrepareRequest, 'role'>>,
 ): Promise<Observation & Pick<RecordedCall, 'error'>> {
   const { services, settings, signal, role } = request;
@@ -68,8 +68,7 @@ export async function observe(
       })),
       ...allocations.map((range) => ({ ...range, name: "the function's own allocation" })),
     ];
-    const ptx = ptxOf(kernels.flatMap(({ launch }) => launch?.symbol ?? []));
-    return { steps, kernels, error, tensorMaps: judgeTensorMaps(ptx, tensorMaps, buffers) };
+    return { steps, kernels, error, maps: tensorMaps, buffers };
   } catch (error) {
     throw problemOf(error).kind === 'crash' && !child.alive ? endedBy(child.lastOutput, error) : error;
   } finally {

@@ -7,6 +7,7 @@ import { namesReachedBy } from '../../../../core/hostFunction/deviceCode';
 import { stepSchema, type Step } from '../../../../core/hostFunction/outcome';
 import { isOfCuda } from '../../../../core/hostFunction/stubs';
 import type { CallPlan, Plan } from '../../../../core/launch/plan';
+import { judgeTensorMaps, type MapVerdict } from '../../../../core/memcheck/tensorMaps';
 import { Failure, problemOf } from '../../../../core/result/failure';
 import { listWords } from '../../../../core/result/format';
 import { functionName } from '../../../../core/trace/kernelNames';
@@ -17,7 +18,7 @@ import type { HostObject, HostTools } from './hostCode';
 import { compileSource, findDefinition, findPackageLibrary, link, type ObjectFile } from './linking';
 import { hostToolsOf, type CallRequest, type LoweredHostCall } from './lowering';
 import { failureOf, observationSchema, observe, type Observation } from './observing';
-import { compileSwaps, type Swap } from './swapping';
+import { compileSwaps, isNameOf, type Swap } from './swapping';
 
 const MAX_SOURCES = 12;
 const MAX_LISTED = 8;
@@ -38,6 +39,7 @@ export interface SettledCall {
   /** Empty if the object's own kernels run. */
   readonly swaps: readonly Swap[];
   readonly observation: Observation;
+  readonly tensorMaps: MapVerdict;
   /** The first launch of the annotated kernel, or else the launch that faulted. */
   readonly step: Step;
   readonly sources: readonly ObjectFile[];
@@ -95,12 +97,12 @@ export class CallSettler {
   }
 
   isOwn({ launch }: Step): boolean {
-    return `::${launch?.qualifiedName ?? ''}`.endsWith(`::${this.request.kernel.qualifiedName}`);
+    return isNameOf(launch?.qualifiedName ?? '', this.request.kernel, this.lowering.code.split);
   }
 
   /** Gives undefined if some edited code would not be swapped in. */
   private async withSwaps(object: HostObject, needs: Needs): Promise<SettledCall | undefined> {
-    const known = this.tools.cache.read(this.observationKey(), observationSchema)?.record;
+    const known = this.tools.cache.read(this.observationKey(object), observationSchema)?.record;
     const { kernels } = known ?? needs;
     const others = kernels.filter((step) => !this.isOwn(step));
     const reached = namesReachedBy(
@@ -158,7 +160,7 @@ export class CallSettler {
   private async runLinkingSources(object: HostObject): ReturnType<typeof observe> {
     const { source, context } = this.request;
     for (;;) {
-      const known = this.tools.cache.read(this.observationKey(), observationSchema)?.record;
+      const known = this.tools.cache.read(this.observationKey(object), observationSchema)?.record;
       const observed = known
         ? { ...known, error: undefined }
         : await this.run(object, await this.callOf(object, [], undefined), []);
@@ -194,15 +196,10 @@ export class CallSettler {
     const { parameters, allocations, geometry } = this.lowering.lowered;
     const binaryPath = (swaps[0] ?? object).binary.path;
     const plan: Plan = { kind: 'cuda', binaryPath, symbol: '', ...geometry, parameters, allocations, call };
-    // A function that a kernel calls is not told apart from the others, so all of them count.
-    const ptxOf = (symbols: readonly string[]): string => {
-      const { ptx } = object.binary;
-      return symbols.map((symbol) => readEntry(ptx, symbol).code).join('\n') + functionsIn(ptx);
-    };
-    const key = this.observationKey();
+    const key = this.observationKey(object);
     const observed = await remember(context.observations, digestOf([key, call]), () => {
       context.conditions.onProgress?.(`Running ${statement.name}`, 'finding-launch');
-      return context.inTurn(() => observe(plan, ptxOf, context.conditions));
+      return context.inTurn(() => observe(plan, context.conditions));
     });
     if (!observed.error) await this.store(key, observed);
     return observed;
@@ -238,6 +235,7 @@ export class CallSettler {
       call: { ...call, swaps: plannedSwaps(ordered) },
       swaps: ordered,
       observation,
+      tensorMaps: judgeMaps(observation, object, swaps),
       step,
       sources: this.sources,
     };
@@ -268,11 +266,20 @@ export class CallSettler {
     return this.sources.map(({ translationUnit }) => translationUnit.file.path);
   }
 
-  private observationKey(): string {
+  private observationKey({ binary }: HostObject): string {
     const { parameters, allocations } = this.lowering.lowered;
     const { gpu } = this.request.context;
     const name = gpu instanceof Failure ? undefined : gpu?.name;
-    return digestOf([this.needsKey, this.sources.map(({ path }) => path), parameters, allocations, name]);
+    // The symbols of an unnamed namespace differ from one build to the next.
+    const symbols = binary.ptx.match(/\.entry [\w$]+/g);
+    return digestOf([
+      this.needsKey,
+      symbols,
+      this.sources.map(({ path }) => path),
+      parameters,
+      allocations,
+      name,
+    ]);
   }
 
   private store(key: string, record: Needs | Observation): Promise<void> {
@@ -287,6 +294,26 @@ const plannedSwaps = (swaps: readonly Swap[]): CallPlan['swaps'] =>
     symbol,
     ...(i > 0 && { binaryPath: binary.path }),
   }));
+
+/** An observation outlives edits to device code, so its maps are judged by the code that runs now. */
+function judgeMaps(
+  { kernels, maps, buffers }: Observation,
+  object: HostObject,
+  swaps: readonly Swap[],
+): MapVerdict {
+  const symbols = kernels.flatMap(({ launch }) => launch?.symbol ?? []);
+  const kept = symbols.filter((symbol) => !swaps.some(({ replaces }) => replaces === symbol));
+  // A function that a kernel calls is not told apart from the others, so all of them count.
+  const codeOf = (ptx: string, entries: readonly string[]): string =>
+    entries.length > 0
+      ? entries.map((symbol) => readEntry(ptx, symbol).code).join('\n') + functionsIn(ptx)
+      : '';
+  const code = [
+    codeOf(object.binary.ptx, kept),
+    ...swaps.map(({ binary, symbol }) => codeOf(binary.ptx, [symbol])),
+  ];
+  return judgeTensorMaps(code.join('\n'), maps, buffers);
+}
 
 const functionsIn = (ptx: string): string =>
   ptx

@@ -4,8 +4,9 @@ import { LRUCache } from 'lru-cache';
 import { readSignature } from '../../../../core/capture/signature';
 import { variableName, variablesUsedBy } from '../../../../core/compile/ptx';
 import { Questionnaire } from '../../../../core/compile/questions';
-import type { SplitCode } from '../../../../core/hostFunction/deviceCode';
+import { constantsOf, kernelsNamed, type SplitCode } from '../../../../core/hostFunction/deviceCode';
 import type { Step } from '../../../../core/hostFunction/outcome';
+import type { Kernel } from '../../../../core/source/kernels';
 import { overloadsOf } from '../../backend';
 import type { Binary } from '../compile/kernelUnit';
 import type { TranslationUnit } from '../compile/translationUnit';
@@ -25,13 +26,18 @@ export function templateArgumentsIn({ name }: Step): string {
   return templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '';
 }
 
-/** A swapped kernel has module variables of its own, so it would not see what the host or other kernels store. */
-function usesSharedVariable({ binary, symbol }: Swap, { declarations }: SplitCode): boolean {
-  const constants = new Set(
-    declarations.flatMap(({ kind, names, specifiers }) =>
-      kind === 'variable' && (specifiers.has('const') || specifiers.has('constexpr')) ? names : [],
-    ),
+/** The kernel's own file may not show its outer namespaces, which a macro or an includer can open. */
+export function isNameOf(name: string, kernel: Kernel, split: SplitCode): boolean {
+  if (name === kernel.qualifiedName) return true;
+  return (
+    name.endsWith(`::${kernel.qualifiedName}`) &&
+    !kernelsNamed(kernel.name, split).includes(kernel.qualifiedName)
   );
+}
+
+/** A swapped kernel has module variables of its own, so it would not see what the host or other kernels store. */
+function usesSharedVariable({ binary, symbol }: Swap, split: SplitCode): boolean {
+  const constants = constantsOf(split);
   // An empty object of a library takes one byte, and holds nothing.
   return variablesUsedBy(binary.ptx, symbol).some(
     (variable) =>
@@ -94,7 +100,10 @@ export async function compileSwaps(
 ): Promise<Swap[] | undefined> {
   const swaps = await compileInstances(instances, request, macros);
   // With overloads or specializations, only an equal symbol shows that this is the kernel that was launched.
-  const hasNamesakes = overloadsOf(request.source, request.kernel.qualifiedName).length > 1;
+  const { source, kernel } = request;
+  const hasNamesakes =
+    overloadsOf(source, kernel.qualifiedName).length > 1 ||
+    kernelsNamed(kernel.name, code.split).filter((name) => isNameOf(name, kernel, code.split)).length > 1;
   const isFaithful = (swap: Swap): boolean =>
     (!hasNamesakes || swap.symbol === swap.replaces) && !usesSharedVariable(swap, code.split);
   if (!swaps.every(isFaithful)) return undefined;
