@@ -49,6 +49,30 @@ template void run<half>(const half*, half*, int);`,
   expect(launch?.instance).toMatch(instance);
 });
 
+test.each([
+  [
+    'its wrapper',
+    `template <class U, int HOW> void run(const U* in, U* out, int n) {
+  switch (HOW) {
+    case 0: break;
+    case FAST: pack<U, HOW><<<(n + 127) / 128, 128>>>(in, out, n);
+  }
+}
+#define MAKE(T, HOW) template void run<T, HOW>(const T*, T*, int);
+MAKE(short, 0) MAKE(short, FAST)`,
+  ],
+  [
+    'the kernel',
+    `template __global__ void pack<short, FAST>(const short*, short*, int);
+template <class T, int MODE> void run(const T* in, T* out, int n) {
+  if (MODE == FAST) pack<T, MODE><<<(n + 127) / 128, 128>>>(in, out, n);
+}`,
+  ],
+])('an instance that is never launched gives way to an explicit instantiation of %s', async (name, code) => {
+  const { launch, message } = await inspect(`switch of ${name}/pack.cu`, PACK + code);
+  expect(launch, message).toMatchObject({ instance: 'pack<short, 2>', block: [128, 1, 1] });
+});
+
 test('a file that only compiles inside its includer is compiled there', async () => {
   bench.write('body/binding.cu', '#include <cstdint>\n#define uint64_t own_uint64_t\n#include "body.cu"\n');
   const { resources, message } = await inspect(

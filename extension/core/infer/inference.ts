@@ -8,7 +8,7 @@ import { draftOf } from './drafting';
 import { Choices, Retry } from './host/choices';
 import { EnoughLaunches, HostInterpreter } from './host/interpreter';
 import type { Goal, Site } from './host/site';
-import { asWanted, openTemplate, type Opened } from './instantiation';
+import { asWanted, instantiationsOf, openTemplate, type Opened } from './instantiation';
 import { callFunction } from './machine/calls';
 import { Exit, OutOfSteps } from './machine/machine';
 import { literal, type Term } from './machine/terms';
@@ -22,6 +22,7 @@ import { writeLaunch, writeTemplateArguments, type Draft, type Written } from '.
 const SIZES = [24, 20, 16, 14, 12, 10, 8, 6, 4].map((exponent) => 2 ** exponent);
 const MAX_RETRIES = 24;
 const MAX_ROOTS = 10;
+const MAX_INSTANTIATIONS = 24;
 const MAX_ROOT_STEPS = 400_000;
 
 interface Instance {
@@ -36,6 +37,8 @@ export interface Inferred extends Written, Instance {
   readonly site: { readonly file: string; readonly line: number } | undefined;
   /** Whether a `main` determines everything except the buffers' values. */
   readonly isFixed: boolean;
+  /** Whether a condition was overridden on the way, so that the program may never launch this instance. */
+  readonly isForced?: boolean;
 }
 
 export interface NotInferred extends Instance {
@@ -46,8 +49,12 @@ export interface NotInferred extends Instance {
   readonly needsInstance?: boolean;
 }
 
-function runFrom(host: HostInterpreter, root: Entity): Opened & { sites: readonly Site[] } {
-  const opened = openTemplate(host, root);
+function runFrom(
+  host: HostInterpreter,
+  root: Entity,
+  instantiation?: Entity,
+): Opened & { sites: readonly Site[] } {
+  const opened = openTemplate(host, root, instantiation);
   const templateArguments = opened.args;
   const parameters = root.syntax
     ? parametersOf(root.syntax).filter(({ type }) => type === 'parameter_declaration')
@@ -112,7 +119,7 @@ class Search {
   }
 
   /** Yields between runs, so that its caller can stop it or do something else. */
-  *from(root: Entity | undefined): Generator<undefined, Inferred | undefined> {
+  *from(root: Entity | undefined, instantiation?: Entity): Generator<undefined, Inferred | undefined> {
     let steps = 0;
     for (const size of SIZES) {
       const choices = new Choices(size);
@@ -120,7 +127,7 @@ class Search {
         yield;
         const host = new HostInterpreter(this.goal, choices, root?.name === 'main');
         try {
-          const draft = this.attempt(host, root);
+          const draft = this.attempt(host, root, instantiation);
           if (!draft) return undefined;
           const { node, templateArguments } = draft.site;
           const instance = this.instanceOf(templateArguments, this.isAssumed);
@@ -131,7 +138,7 @@ class Search {
             site: node && placeOf(node),
             isFixed: root?.name === 'main' && draft.isSettled,
           };
-          if (draft.isForced) this.forced ??= inferred;
+          if (draft.isForced) this.forced ??= { ...inferred, isForced: true };
           return draft.isForced ? undefined : inferred;
         } catch (error) {
           steps += host.steps;
@@ -146,14 +153,18 @@ class Search {
     return undefined;
   }
 
-  private attempt(host: HostInterpreter, root: Entity | undefined): Draft | undefined {
+  private attempt(
+    host: HostInterpreter,
+    root: Entity | undefined,
+    instantiation?: Entity,
+  ): Draft | undefined {
     if (!root) {
       const { args, assumptions, isAssumed } = openTemplate(host, this.goal.kernel);
       this.isAssumed = isAssumed;
       const origin = `${this.isLaunched ? 'The code that launches it could not be followed' : 'Nothing in the workspace launches it'}, so the shape is read from its indices and guards.`;
       return draftOf(host, siteFromSignature(host, args, this.isLaunched), [origin, ...assumptions]);
     }
-    const { sites, assumptions, isAssumed } = runFrom(host, root);
+    const { sites, assumptions, isAssumed } = runFrom(host, root, instantiation);
     let refusal: Refusal | undefined;
     for (const site of ordered(sites)) {
       this.isAssumed = isAssumed;
@@ -189,8 +200,14 @@ export function* inferLaunch(
     const inferred = yield* search.from(root);
     if (inferred) return inferred;
   }
-  if (search.forced) return search.forced;
   const { reason: fromSites } = search;
+  // A wrapper that switches on its template argument launches this kernel only in some of its instances.
+  const others = roots.flatMap(([root]) => instantiationsOf(root).map((each) => [root, each] as const));
+  for (const [root, each] of (search.forced ?? instance) ? others.slice(0, MAX_INSTANTIATIONS) : []) {
+    const inferred = yield* search.from(root, each);
+    if (inferred) return inferred;
+  }
+  if (search.forced) return search.forced;
   const inferred = yield* search.from(undefined);
   if (inferred) return inferred;
   const { args, isAssumed } = openTemplate(new HostInterpreter(goal, new Choices(1), false), kernel);

@@ -16,12 +16,17 @@ function argumentListIn(node: Syntax, name: string): readonly Syntax[] | undefin
   return node.children.map((child) => argumentListIn(child, name)).find(Boolean);
 }
 
-/** Gives the arguments of its first explicit instantiation, such as `template void f<half, 1>(half*);`. */
-function explicitArgumentsOf(machine: Machine, template: Entity): Value[] | undefined {
-  for (const entity of template.module.named(template.name)) {
-    const [first, second] = entity.declaration.tokens;
-    const syntax = first?.text === 'template' && second?.text !== '<' ? entity.syntax : undefined;
-    const nodes = syntax && argumentListIn(syntax, template.name);
+/** A template's explicit instantiations, such as `template void f<half, 1>(half*);`. */
+export function instantiationsOf({ module, name }: Entity): Entity[] {
+  return module
+    .named(name)
+    .filter(({ declaration: { tokens } }) => tokens[0]?.text === 'template' && tokens[1]?.text !== '<');
+}
+
+/** Gives the arguments of the first of these instantiations that writes any. */
+function explicitArgumentsOf(machine: Machine, instantiations: readonly Entity[]): Value[] | undefined {
+  for (const entity of instantiations) {
+    const nodes = entity.syntax && argumentListIn(entity.syntax, entity.name);
     if (nodes?.length) return templateArgumentsOf(machine, nodes, machine.homeOf(entity));
   }
   return undefined;
@@ -45,14 +50,19 @@ export interface Opened {
 }
 
 /**
- * Chooses arguments for a template. They come from the wanted instance of the kernel, or from an explicit
- * instantiation. Any other type is `float`, and any other number is left open.
+ * Chooses arguments for a template. They come from `instantiation`, from the wanted instance of the kernel, or
+ * from the first explicit instantiation. Any other type is `float`, and any other number is left open.
  */
-export function openTemplate(host: HostInterpreter, entity: Entity): Opened {
+export function openTemplate(host: HostInterpreter, entity: Entity, instantiation?: Entity): Opened {
+  const given = instantiation && explicitArgumentsOf(host, [instantiation]);
+  if (given) {
+    const assumptions = [`\`${entity.name}\` is taken as one of the instances that the source lists.`];
+    return { args: given, assumptions, isAssumed: false };
+  }
   const { kernel } = host.goal;
   const wanted = wantedArgumentsOf(host);
   if (wanted && entity === kernel) return { args: wanted, assumptions: [], isAssumed: false };
-  const explicit = explicitArgumentsOf(host, entity);
+  const explicit = explicitArgumentsOf(host, instantiationsOf(entity));
   if (explicit && !wanted) {
     const assumptions = [`\`${entity.name}\` is taken as the source first instantiates it.`];
     return { args: explicit, assumptions, isAssumed: false };

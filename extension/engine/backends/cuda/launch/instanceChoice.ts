@@ -95,7 +95,8 @@ export async function inferForInstance(
       : isPlainInstance(instance) ||
         !canTry ||
         ['compiles', 'always-fails'].includes((await unit.tryInstance(instance)).verdict);
-  const isSettled = choice === undefined && !quick.isInstanceAssumed && (await isWritable(quick));
+  const isGuess = quick.isInstanceAssumed === true || 'isForced' in quick;
+  const isSettled = choice === undefined && !isGuess && (await isWritable(quick));
   if (isSettled && !request.inspectOnly) return quick;
 
   request.onProgress?.('Listing the instances', 'finding-launch');
