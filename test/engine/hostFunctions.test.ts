@@ -131,6 +131,22 @@ void go(float* x) { k<<<1, 1>>>(x); ${launch}; }
     },
   );
 
+  test('of two overloads, the result is of the one below the comment', async () => {
+    const file = bench.write(
+      'overloads.cu',
+      `__global__ void k(int* x) { *x = 1; }
+// @bench both = true
+// @bench go(rand(4), both)
+__global__ void k(float* x) { *x = 2; }
+void go(float* x, bool both) { k<<<3, 1>>>((int*)x); if (both) k<<<5, 1>>>(x); }
+`,
+    );
+    const both = await run(file, undefined, { nth: 1 });
+    expect(both.launch?.grid, both.why).toEqual([5, 1, 1]);
+    const { problem } = await run(file, undefined, { nth: 1, set: ['both=false'] });
+    expect(problem?.cause).toContain('It launched another kernel of that name.');
+  });
+
   test('a kernel that reads a pointer which the host stores is rebuilt, even on the line of its annotation', async () => {
     const text = (value: string) => `${SLOW}__device__ const float* input;
 /* @bench go(rand(4), zeros(4)) */ __global__ void k(float* y) { *y = ${value}; }

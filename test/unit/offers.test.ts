@@ -36,6 +36,11 @@ test.each([
      void go(const Params& p) { k<<<1, 1>>>(p); }`,
     'go({.rows = n, .shape = {n, n}, .x = (float*)randn(n * n), .out = zeros(n * n)})',
   ],
+  [
+    `struct Node { void* data; long ne[2]; Node* src[1]; };
+     void go(Node* dst) { k<<<dst->src[0]->ne[1], 1>>>({dst->src[0]->data, dst->data}); }`,
+    'go({.data = (float*)randn(n * n), .ne = {n, n}, .src = {{.data = (float*)randn(n * n), .ne = {n, n}}}})',
+  ],
   ['#define LAUNCH() k<<<1, 1>>>()\nvoid go(float* x, size_t n) { LAUNCH(); }', 'go(zeros(n), n)'],
   ['void inner(at::Tensor x) { k<<<1, 1>>>(); }\nvoid go(bool fast) { inner({}); }', 'go(false)'],
   ['void go(torch::Tensor x) { k<<<1, 1>>>(); }', undefined],

@@ -93,10 +93,16 @@ function typeNameOf(parameter: Parameter): string {
   return words.match(/\w+/g)?.at(-1) ?? '';
 }
 
-/** Undefined for a field that an annotation cannot fill, such as a pointer to another struct of the host. */
+/** Undefined for a field that an annotation cannot fill. */
 function guessField(field: Parameter, guessing: Guessing, depth: number): string | undefined {
   const [, element, count] = /^(.*)\[ (.*) \]$/.exec(typeOf(field)) ?? [];
   if (element === undefined) return guessValue(field, OUTPUT.test(field.name ?? ''), guessing, depth);
+  const pointee = element.includes('*') ? guessValue(field, false, guessing, depth) : undefined;
+  // An array of pointers to structs is taken for an operator's inputs.
+  if (pointee?.startsWith('{'))
+    return `{${Array<string>(Math.min(Number(count) || 2, 2))
+      .fill(pointee)
+      .join(', ')}}`;
   if (element.includes('*') || !INTEGER.test(element)) return undefined;
   // An array of integers is taken for a shape.
   return `{${['n', 'n', '1', '1'].slice(0, Number(count) || undefined).join(', ')}}`;
@@ -119,9 +125,12 @@ function guessValue(
   if (!fields && /Tensor(?:View)?$/.test(typeName)) return undefined;
   // A pointer to a struct of plain numbers is taken for a buffer of them.
   if (struct && (!isPointer(parameter) || fields?.some((field) => typeOf(field).includes('*')))) {
-    if (!fields || depth === MAX_NESTING || (depth > 0 && isPointer(parameter))) return undefined;
+    if (!fields || depth === MAX_NESTING) return undefined;
+    // A struct that another points to keeps null in its own pointers to structs, which could go on for ever.
+    const isLast = depth > 0 && isPointer(parameter);
     const items = fields
       .filter(({ name = '' }) => used.has(name))
+      .filter((field) => !(isLast && isPointer(field) && structNamed(typeNameOf(field), files)))
       .map((field) => [field.name ?? '', guessField(field, guessing, depth + 1)] as const);
     if (items.some(([, value]) => value === undefined)) return undefined;
     return `{${items.map(([name, value = '']) => `.${name} = ${value}`).join(', ')}}`;

@@ -56,6 +56,13 @@ export function readEntry(ptx: string, symbol: string): PtxEntry {
   };
 }
 
+/** Where a kernel is defined, if the PTX has line information. */
+export function placeOfEntry(ptx: string, symbol: string): { file: string; line: number } | undefined {
+  const [, index, line] = /^\s*\.loc\s+(\d+) (\d+)/m.exec(readEntry(ptx, symbol).code) ?? [];
+  const file = index && new RegExp(String.raw`^\s*\.file\s+${index} "([^"]*)"`, 'm').exec(ptx)?.[1];
+  return file ? { file, line: Number(line) } : undefined;
+}
+
 /** The user's variables that the kernel names, itself or through the functions that it calls. */
 export function variablesUsedBy(ptx: string, symbol: string): PtxVariable[] {
   const variables = readVariables(ptx).filter(

@@ -18,7 +18,7 @@ import type { HostObject, HostTools } from './hostCode';
 import { compileSource, findDefinition, findPackageLibrary, link, type ObjectFile } from './linking';
 import { hostToolsOf, type CallRequest, type LoweredHostCall } from './lowering';
 import { failureOf, observationSchema, observe, type Observation } from './observing';
-import { compileSwaps, isNameOf, type Swap } from './swapping';
+import { compileSwaps, isNameOf, isOfOverload, type Swap } from './swapping';
 
 const MAX_SOURCES = 12;
 const MAX_LISTED = 8;
@@ -213,14 +213,19 @@ export class CallSettler {
     faulted?: Step,
   ): SettledCall {
     const { kernel, statement } = this.request;
-    const step = observation.steps.find((each) => this.isOwn(each)) ?? faulted;
+    const named = observation.steps.filter((each) => this.isOwn(each));
+    // A swap has shown that its launch is of this kernel.
+    const isOther = (each: Step): boolean =>
+      swaps.length === 0 && isOfOverload(each, object.binary.ptx, this.request, this.lowering.code.split);
+    const step = named.find((each) => !isOther(each)) ?? faulted;
     if (!step) {
       const names = [
         ...new Set(
           observation.steps.flatMap(({ name, launch }) => (launch ? `\`${functionName(name)}\`` : [])),
         ),
       ];
-      const launched = names.length > 0 ? listWords(names.slice(0, MAX_LISTED)) : 'no kernel';
+      const listed = names.length > 0 ? listWords(names.slice(0, MAX_LISTED)) : 'no kernel';
+      const launched = named.length > 0 ? 'another kernel of that name' : listed;
       throw new Failure(
         'launch',
         `\`${statement.name}\` did not launch \`${kernel.name}\` with these arguments. It launched ${launched}.`,

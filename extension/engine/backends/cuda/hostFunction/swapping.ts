@@ -1,8 +1,9 @@
 // Compiles the instances of a kernel alone, so that they can run in place of those in its host code's build.
+import { basename } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { readSignature } from '../../../../core/capture/signature';
-import { variableName, variablesUsedBy } from '../../../../core/compile/ptx';
+import { placeOfEntry, variableName, variablesUsedBy } from '../../../../core/compile/ptx';
 import { Questionnaire } from '../../../../core/compile/questions';
 import { constantsOf, kernelsNamed, type SplitCode } from '../../../../core/hostFunction/deviceCode';
 import type { Step } from '../../../../core/hostFunction/outcome';
@@ -33,6 +34,23 @@ export function isNameOf(name: string, kernel: Kernel, split: SplitCode): boolea
     name.endsWith(`::${kernel.qualifiedName}`) &&
     !kernelsNamed(kernel.name, split).includes(kernel.qualifiedName)
   );
+}
+
+function hasNamesakes({ source, kernel }: CallRequest, split: SplitCode): boolean {
+  return (
+    overloadsOf(source, kernel.qualifiedName).length > 1 ||
+    kernelsNamed(kernel.name, split).filter((name) => isNameOf(name, kernel, split)).length > 1
+  );
+}
+
+/** Whether a launch of the kernel's name is that of an overload. `ptx` must be built from the present source. */
+export function isOfOverload({ launch }: Step, ptx: string, request: CallRequest, split: SplitCode): boolean {
+  const { source, kernel } = request;
+  const place = hasNamesakes(request, split) ? placeOfEntry(ptx, launch?.symbol ?? '') : undefined;
+  if (!place) return false;
+  const isWithin =
+    source.lines.lineOf(kernel.start) <= place.line && place.line <= source.lines.lineOf(kernel.end);
+  return !isWithin || basename(place.file) !== basename(source.file);
 }
 
 /** A swapped kernel has module variables of its own, so it would not see what the host or other kernels store. */
@@ -100,12 +118,9 @@ export async function compileSwaps(
 ): Promise<Swap[] | undefined> {
   const swaps = await compileInstances(instances, request, macros);
   // With overloads or specializations, only an equal symbol shows that this is the kernel that was launched.
-  const { source, kernel } = request;
-  const hasNamesakes =
-    overloadsOf(source, kernel.qualifiedName).length > 1 ||
-    kernelsNamed(kernel.name, code.split).filter((name) => isNameOf(name, kernel, code.split)).length > 1;
+  const isAmbiguous = hasNamesakes(request, code.split);
   const isFaithful = (swap: Swap): boolean =>
-    (!hasNamesakes || swap.symbol === swap.replaces) && !usesSharedVariable(swap, code.split);
+    (!isAmbiguous || swap.symbol === swap.replaces) && !usesSharedVariable(swap, code.split);
   if (!swaps.every(isFaithful)) return undefined;
   lastSwapped.set(keyOf(request, macros), { path: code.translationUnit.file.path, instances });
   return swaps;
