@@ -1,4 +1,5 @@
 // The C library's calls that open, make, change or delete a file.
+#include <link.h>
 #include <sys/types.h>
 
 #include <cstdarg>
@@ -33,6 +34,12 @@ bool is_private(mode_t mode) { return (mode & 0777) == 0700; }
 // Python sets the guard of its own process with this.
 extern "C" __attribute__((visibility("default"))) void kl_watch_files(const char* text) {
   set_settings(text);
+}
+
+// How many libraries the process has loaded so far. Asking costs far less than listing them.
+extern "C" __attribute__((visibility("default"))) int kl_library_loads() {
+  return dl_iterate_phdr([](dl_phdr_info* info, size_t, void*) { return int(info->dlpi_adds); },
+                         nullptr);
 }
 
 #define CHECKED(name, parameters, arguments, is_allowed) \

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import glob
+import itertools
 import json
 import os
 import re
@@ -69,8 +71,13 @@ class Libraries:
     def __init__(self) -> None:
         self._stamps: dict[str, str] = {}
         self._loaded: set[str] = set()
+        self._count_loads = getattr(ctypes.CDLL(None), "kl_library_loads", itertools.count().__next__)
+        self._load_count = -1
 
     def newly_loaded(self) -> list[Json]:
+        earlier, self._load_count = self._load_count, self._count_loads()
+        if self._load_count == earlier:
+            return []
         self._loaded = _loaded()
         paths = [path for path in self._loaded - self._stamps.keys() if not path.startswith(cache_starts())]
         self._stamps |= {path: stamp_of(path) for path in paths}
