@@ -2,7 +2,7 @@ import { isFloat, scalarBytes } from '../../extension/core/compile/scalars';
 import type { ReferencePlan } from '../../extension/core/launch/plan';
 import * as protocol from '../../extension/core/protocol/worker';
 import { comparedOf } from '../../extension/core/reference/judging';
-import { buildLaunch } from '../../extension/engine/backends/cuda/build';
+import { buildLaunch } from '../../extension/engine/backends/cuda/launch/building';
 import { Cache, cacheFolder } from '../../extension/engine/store/cache';
 import { Scope, Services } from '../../extension/engine/gpu/services';
 import { History } from '../../extension/engine/store/history';
