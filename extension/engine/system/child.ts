@@ -50,8 +50,13 @@ export function workerCommand(platform: Platform, entry: 'measure' | 'compile'):
   if (missing) throw missing;
   return {
     name: entry === 'measure' ? 'GPU worker' : 'compiler process',
-    // With V8's default, garbage makes a long-lived worker 20 MB larger.
-    command: [process.execPath, '--max-semi-space-size=1', join(platform.distFolder, `${entry}.js`)],
+    // With V8's defaults, garbage makes a long-lived worker tens of MB larger.
+    command: [
+      process.execPath,
+      '--max-semi-space-size=1',
+      '--heap-growing-percent=10',
+      join(platform.distFolder, `${entry}.js`),
+    ],
     // Blocking launches would stall at the gate. The editor's own executable is Node only when told so.
     environment: { CUDA_LAUNCH_BLOCKING: undefined, NODE_OPTIONS: undefined, ELECTRON_RUN_AS_NODE: '1' },
     cancelGraceMs: 250,
