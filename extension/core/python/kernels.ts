@@ -1,15 +1,20 @@
 // Finds what can be benchmarked in a Python file.
 import type { Span } from '../source/tokens';
 import { isAnnotation } from './annotation';
+import { KERNEL_DECORATORS, type KernelDecorator } from './decorators';
 import { readLines, type Line, type Piece } from './lines';
 
-/** A Triton kernel, an annotated function or a `perf_report`, from its first decorator to its last line. */
+/** A decorated kernel, an annotated function or a `perf_report`, from its first decorator to its last line. */
 export interface PythonKernel extends Span {
   readonly name: string;
   /** The name, qualified by the enclosing classes and functions. */
   readonly qualifiedName: string;
   readonly nameSpan: Span;
   readonly language: 'triton' | 'python';
+  /** Present for a function under one of the `KERNEL_DECORATORS`. */
+  readonly library?: KernelDecorator['library'];
+  /** Present if it may borrow a launch: the top-level names through which the file's code reaches it. */
+  readonly reachedBy?: readonly string[];
   readonly isReport: boolean;
   readonly parameters: readonly { readonly name: string; readonly isConstexpr: boolean }[];
   readonly comments: readonly Piece[];
@@ -33,7 +38,8 @@ interface Definition {
 
 /** A quick test that saves scanning ordinary Python files. */
 export function mayHoldPythonKernels(text: string): boolean {
-  return /@bench/i.test(text) || (text.includes('triton') && /\bjit\b|perf_report/.test(text));
+  const hasLibrary = KERNEL_DECORATORS.some(({ word }) => text.includes(word));
+  return /@bench/i.test(text) || (hasLibrary && /\bjit\b|perf_report/.test(text));
 }
 
 function definitionsIn(lines: readonly Line[]): Definition[] {
@@ -76,6 +82,8 @@ function resolverFor(lines: readonly Line[]): (decorator: Line) => string {
       if (from !== undefined) aliases.set(alias ?? name, `${from}.${name}`);
       else if (alias) aliases.set(alias, name);
     }
+    const starred = names === '*' && KERNEL_DECORATORS.some(({ name }) => name.test(`${from}.jit`));
+    if (starred) aliases.set('jit', `${from}.jit`);
     const [, alias, value] = /^(\w+) = ([\w.]+)$/.exec(compact) ?? [];
     if (alias && value) aliases.set(alias, resolve(value));
   }
@@ -102,13 +110,14 @@ export function indexPython(text: string): PythonIndex {
   const decorated = ({ decorators }: Definition, pattern: RegExp): boolean =>
     decorators.some((decorator) => pattern.test(nameOf(decorator)));
   const definitions = definitionsIn(lines);
-  // Projects wrap the import, as in `from .compat import triton`.
-  const jitPattern = lines.some(({ code }) => /^from triton import \*/.test(code))
-    ? /(?:^|(?:^|\.)triton\.(?:\w+\.)*)jit$/
-    : /(?:^|\.)triton\.(?:\w+\.)*jit$/;
-  const jitted = new Set(definitions.filter((definition) => decorated(definition, jitPattern)));
+  const jitted = new Map(
+    definitions.flatMap((definition) => {
+      const found = KERNEL_DECORATORS.find(({ name }) => decorated(definition, name));
+      return found ? [[definition, found] as const] : [];
+    }),
+  );
 
-  const deviceLines = new Set([...jitted].flatMap(({ body }) => body));
+  const deviceLines = new Set([...jitted.keys()].flatMap(({ body }) => body));
   const usedOnDevice = new Set([...deviceLines].flatMap(({ code }) => code.split(' ')));
   const launched = new Set(
     lines.flatMap((line) =>
@@ -117,22 +126,23 @@ export function indexPython(text: string): PythonIndex {
         : Array.from(line.code.matchAll(/(?<!\S)(\S+) (?:\[|\. run \()/g), ([, name]) => name),
     ),
   );
-  const isKernel = (definition: Definition): boolean => {
-    const { name, head } = definition;
+  const isKernel = (definition: Definition, { neverKernel, kernelLine }: KernelDecorator): boolean => {
+    const { name, head, decorators } = definition;
+    if (decorators.some(({ code }) => neverKernel?.test(code))) return false;
     // A body may follow on its `def` line.
     const body = [head, ...definition.body];
     if (launched.has(name.text) || decorated(definition, /\b(?:autotune|heuristics)$/)) return true;
     if (usedOnDevice.has(name.text) || body.some(({ code }) => /(?:^|: )return (?!None$)/.test(code)))
       return false;
-    return body.some(({ code }) => /\b(?:program_id|store|atomic_\w+) \(/.test(code));
+    return body.some(({ code }) => kernelLine.test(code));
   };
 
   const kernels = definitions.flatMap((definition): PythonKernel[] => {
     const { name, qualifiedName, decorators, head, body } = definition;
     const own = [...decorators, head].flatMap((line) => line.comments);
-    const isTriton = jitted.has(definition);
+    const decorator = jitted.get(definition);
     const isReport = decorated(definition, /\bperf_report$/);
-    if (!isReport && !own.some(isAnnotation) && !(isTriton && isKernel(definition))) return [];
+    if (!isReport && !own.some(isAnnotation) && !(decorator && isKernel(definition, decorator))) return [];
     return [
       {
         name: name.text,
@@ -140,14 +150,20 @@ export function indexPython(text: string): PythonIndex {
         nameSpan: name,
         start: (decorators[0] ?? head).start,
         end: (body.at(-1) ?? head).end,
-        language: isTriton ? 'triton' : 'python',
+        language: decorator?.language ?? 'python',
+        library: decorator?.library,
+        reachedBy: decorator?.language === 'python' ? qualifiedName.split('.', 1) : undefined,
         isReport,
         parameters: parametersOf(head),
         comments: own,
       },
     ];
   });
-  const skipped = new Set([...deviceLines, ...[...jitted].flatMap(({ decorators }) => decorators)]);
+  const skipped = new Set(
+    [...jitted].flatMap(([{ decorators, body }, { language }]) =>
+      language === 'triton' ? [...decorators, ...body] : [],
+    ),
+  );
   return { kernels, comments, lines, hostCode: spellLines(lines.filter((line) => !skipped.has(line))) };
 }
 

@@ -32,7 +32,7 @@ export function suggestPythonAxes(kernel: PythonKernel, target: PythonCase): Sug
   ];
 }
 
-export function pythonTemplate({ name, language, parameters }: PythonKernel): string {
+export function pythonTemplate({ name, language, library, parameters }: PythonKernel): string {
   const isNumber = (parameter: string): boolean =>
     /^(?:[mnk]|n_\w+|num\w+|\w*(?:stride|size|len)\w*)$/i.test(parameter);
   const given = parameters.filter((parameter) => parameter.name !== 'self');
@@ -40,10 +40,11 @@ export function pythonTemplate({ name, language, parameters }: PythonKernel): st
   const args = given.map((each) =>
     each.isConstexpr ? `${each.name}=1024` : tensors.includes(each.name) ? each.name : 'n',
   );
+  const grid = language === 'triton' ? '[(cdiv(n, 1024),)]' : library ? '[cdiv(n, 256), 256]' : '';
   return [
     'n = 2**24',
     ...tensors.map((tensor) => `${tensor} = torch.randn(n, device="cuda")`),
-    `${name}${language === 'triton' ? '[(cdiv(n, 1024),)]' : ''}(${args.join(', ')})`,
+    `${name}${grid}(${args.join(', ')})`,
   ]
     .map((line) => `# @bench ${line}`)
     .join('\n');

@@ -1,10 +1,6 @@
 // The back end for Triton kernels and PyTorch calls, and its source files.
-import {
-  caseOfText,
-  parsePythonOverride,
-  readPythonCases,
-  settingsOf,
-} from '../../../core/python/annotation';
+import { caseOfText, parsePythonOverride, settingsOf } from '../../../core/python/annotation';
+import { casesOf } from '../../../core/python/borrowing';
 import { checkPythonAnnotations, strayPythonAnnotations } from '../../../core/python/checking';
 import {
   indexPython,
@@ -43,7 +39,7 @@ export function readPythonSource(file: string, unsaved: Unsaved = new Map()): Py
     hostCode: index.hostCode,
     benchmarksOf(kernel, overrides = [], origin) {
       const isAnnotated = origin === undefined || origin === 'annotation';
-      const cases = isAnnotated ? readPythonCases(kernel.comments) : [caseOfText('')];
+      const cases = isAnnotated ? casesOf(index, kernel) : [caseOfText('')];
       return cases.map((target) => ({ ...pythonBenchmark(this, kernel, target), overrides, origin }));
     },
     // The digest covers the file's code, the modules that it imports, and the kernel's annotation.
@@ -51,7 +47,7 @@ export function readPythonSource(file: string, unsaved: Unsaved = new Map()): Py
       const imports = importedModules(this, folder).map(({ digest }) => digest);
       const shared = digestOf([spellLines(index.lines), imports, pythonPath]);
       return (kernel) => {
-        const cases = readPythonCases((kernel as PythonKernel).comments);
+        const cases = casesOf(index, kernel as PythonKernel);
         return digestOf([
           shared,
           cases.map(({ name, statements }) => [name, statements.map((each) => each.text)]),
