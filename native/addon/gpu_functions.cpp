@@ -166,7 +166,7 @@ Napi::Value sample(Call call) {
                              uint32_t(field(given, "launchesPerSample")),
                              uint32_t(field(given, "samplesPerFloor")),
                              given.Get("gated").As<Napi::Boolean>().Value(),
-                             false,
+                             KL_JOIN_NONE,
                              false};
   std::vector<kl_sample> samples(sampling.sample_count);
   uint32_t kept;

@@ -52,12 +52,17 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
     if (!sampling.work_is_graph) record_graph(measured, sampling.launches_per_sample);
     record_graph(empty, sampling.launches_per_sample);
   }
+  const bool has_detour = sampling.joins_streams == KL_JOIN_BY_WORK;
+  if (has_detour && !side_stream_.get()) {
+    KL_CALL(cuStreamCreate, side_stream_.out(), CU_STREAM_NON_BLOCKING);
+  }
+  const Subject empty_aside{[this] { launch_empty_aside(); }};
   std::vector<kl_sample> samples;
   kl::Harness::Probe probe{};
   while (samples.size() < sampling.sample_count) {
     std::optional<Reading> floor = Reading{-1, 0};
     if (samples.size() % std::max(sampling.samples_per_floor, 1u) == 0) {
-      floor = time(empty, sampling);
+      floor = time(has_detour ? empty_aside : empty, sampling);
     } else if (sampling.mode == KL_COLD) {
       // Evict here too, as the floor would have, since every sample must find L2 in the same state.
       harness_.evict_l2();
@@ -112,13 +117,22 @@ void kl_timer::record_start(const kl_sampling& sampling) const {
 }
 
 void kl_timer::record_stop(const kl_sampling& sampling) const {
-  if (sampling.joins_streams && can_join_on_gpu()) {
+  if (sampling.joins_streams == KL_JOIN_ALL && can_join_on_gpu()) {
     KL_CALL(cuCtxRecordEvent, context_, joined_.get());
     KL_CALL(cuStreamWaitEvent, harness_.stream(), joined_.get(), 0);
-  } else if (sampling.joins_streams) {
+  } else if (sampling.joins_streams == KL_JOIN_ALL) {
     KL_CALL(cuCtxSynchronize);
   }
   KL_CALL(cuEventRecord, stop_.get(), harness_.stream());
+}
+
+void kl_timer::launch_empty_aside() {
+  {
+    const kl::Harness::StreamOverride aside(harness_, side_stream_.get());
+    harness_.empty();
+  }
+  KL_CALL(cuEventRecord, joined_.get(), side_stream_.get());
+  KL_CALL(cuStreamWaitEvent, harness_.stream(), joined_.get(), 0);
 }
 
 void kl_timer::record_graph(Subject& subject, uint32_t launches) {

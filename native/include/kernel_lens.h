@@ -242,15 +242,24 @@ typedef struct {
   int restore;  // Its contents when the timer is made are put back before every sample.
 } kl_buffer;
 
+// Which other streams a sample covers. With any but the first, they all wait for the start event.
+typedef enum {
+  KL_JOIN_NONE,
+  // The stop event waits for every stream.
+  KL_JOIN_ALL,
+  // The work runs on another stream, and itself makes the timer's stream wait for that one. The
+  // floor's kernel takes the same detour.
+  KL_JOIN_BY_WORK
+} kl_joining;
+
 typedef struct {
   kl_mode mode;
   uint32_t work;  // Which of the timer's works.
   uint32_t sample_count, launches_per_sample;
   uint32_t samples_per_floor;  // The floor is read with the first sample, and then this often.
   int gated;
-  // Every stream waits for the start event, and the stop event for every stream. A driver before
-  // CUDA 12.5 can do that only on the host, so it gives no gated sample.
-  int joins_streams;
+  // A driver before CUDA 12.5 can join streams only on the host, so it gives no gated sample then.
+  kl_joining joins_streams;
   int work_is_graph;  // For KL_GRAPH: one call of the work replays a graph of all the launches.
 } kl_sampling;
 

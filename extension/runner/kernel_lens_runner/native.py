@@ -48,6 +48,12 @@ class Use(enum.IntEnum):
     MEASURING = 2
 
 
+class Joining(enum.IntEnum):
+    NONE = 0
+    ALL = 1
+    BY_WORK = 2
+
+
 class Turn(c.Structure):
     _fields_ = (("is_ours", c.c_int), ("holder", c.c_char * 512))
 
