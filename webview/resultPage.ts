@@ -63,7 +63,7 @@ function actions(result: Result, view: View): Content {
           send({ kind: 'rerun', mode: chosen, tools: [], set });
         }),
         requestButton('Compare…', { kind: 'compare' }),
-        result.resources && requestButton('Profile', { kind: 'rerun', mode, set, tools: [], profile: true }),
+        hasBinary(result) && requestButton('Profile', { kind: 'rerun', mode, set, tools: [], profile: true }),
         requestButton('Run all checks', {
           kind: 'rerun',
           mode,
@@ -77,7 +77,7 @@ function actions(result: Result, view: View): Content {
       [problem, memcheck.problem, result.call?.profileProblem].some((any) => any && isExplainedInLog(any))) &&
       requestButton('Show log', { kind: 'showLog' }),
     (result.resources ?? result.call) && requestButton('Save…', { kind: 'save' }),
-    result.resources && FORMS.map((form) => requestButton(form.toUpperCase(), { kind: 'assembly', form })),
+    hasBinary(result) && FORMS.map((form) => requestButton(form.toUpperCase(), { kind: 'assembly', form })),
     checkbox('Benchmark on save', runsOnSave, send.bind(undefined, { kind: 'toggleOnSave' })),
   ];
   return rerun && element('div', { class: 'actions' }, rerun);
@@ -177,6 +177,9 @@ function plainContent({ code, site, rows = [], table }: Section): Content {
 
 const contentOf = (shown: Section, result: Result): Content =>
   (SPECIAL_CONTENT[shown.name] ?? plainContent)(shown, result);
+
+/** Resources that only the profiler has reported come without a binary to show or to profile. */
+const hasBinary = ({ resources }: Result): boolean => resources?.staticSharedBytes !== undefined;
 
 /** Without a time, the resources take the distribution's place. */
 const isResources = ({ name }: Section): boolean => name === 'resources';

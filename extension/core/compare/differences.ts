@@ -78,12 +78,12 @@ export function disturbancesOf(older: Result, newer: Result): string[] {
 
 function factsOf(result: Result): Map<string, string | number | boolean | undefined> {
   const { resources, launch, output, environment, variables, call } = result;
-  const { occupancy } = resources ?? {};
+  const { occupancy, spillStoreBytes, stackBytes, staticSharedBytes = 0 } = resources ?? {};
   return new Map([
     ['registers', resources?.registers],
-    ['spills', resources && formatBytes(resources.spillStoreBytes)],
-    ['stack', resources && formatBytes(resources.stackBytes)],
-    ['shared memory', resources && formatBytes(resources.staticSharedBytes + (launch?.sharedBytes ?? 0))],
+    ['spills', spillStoreBytes === undefined ? undefined : formatBytes(spillStoreBytes)],
+    ['stack', stackBytes === undefined ? undefined : formatBytes(stackBytes)],
+    ['shared memory', resources && formatBytes(staticSharedBytes + (launch?.sharedBytes ?? 0))],
     ['occupancy', occupancy && formatPercent(occupancy.fraction)],
     ['grid size', launch?.grid && formatDim3(launch.grid)],
     ['block size', launch?.block && formatDim3(launch.block)],

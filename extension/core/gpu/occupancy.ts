@@ -12,7 +12,7 @@ function roundUp(value: number, step: number): number {
 /** How many blocks an SM holds at once, by the allocation rules of cuda_occupancy.h. */
 export function computeOccupancy(
   limits: Limits,
-  resources: Resources,
+  resources: Pick<Resources, 'registers' | 'barriers' | 'staticSharedBytes'>,
   blockThreads: number,
   dynamicSharedBytes: number,
 ): Occupancy {

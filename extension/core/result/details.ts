@@ -114,17 +114,23 @@ export function launchRows({ launch, variables, capture }: Result): Row[] {
 
 export function resourceRows({ resources, launch }: Result): Row[] {
   if (!resources) return [];
-  const { registers, staticSharedBytes, spillStoreBytes, spillLoadBytes, stackBytes, occupancy } = resources;
+  const { registers, staticSharedBytes, spillStoreBytes, occupancy } = resources;
+  const { spillLoadBytes = 0, stackBytes = 0 } = resources;
+  const launchShared = formatBytes(launch?.sharedBytes ?? 0);
   const limits = occupancy?.limitedBy.map((limit) =>
     limit === 'blocks' || limit === 'threads' ? `the ${limit} an SM can hold` : limit,
   );
   return rows({
     Registers: `${registers} per thread`,
-    'Shared memory': `${formatBytes(staticSharedBytes)} static${launch?.grid ? `, ${formatBytes(launch.sharedBytes)} dynamic` : ''}`,
+    'Shared memory':
+      staticSharedBytes === undefined
+        ? `${launchShared} per block`
+        : `${formatBytes(staticSharedBytes)} static${launch?.grid ? `, ${launchShared} dynamic` : ''}`,
     Spills:
-      spillStoreBytes + spillLoadBytes > 0
+      spillStoreBytes !== undefined &&
+      (spillStoreBytes + spillLoadBytes > 0
         ? `${formatBytes(spillStoreBytes)} stored, ${formatBytes(spillLoadBytes)} loaded`
-        : 'none',
+        : 'none'),
     Stack: stackBytes > 0 && `${formatBytes(stackBytes)} per thread`,
     Occupancy:
       occupancy &&

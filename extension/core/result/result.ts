@@ -40,7 +40,7 @@ const launchSchema = z.extend(geometrySchema, {
   origin: z.enum(['annotation', 'captured', 'inferred']),
   /** The kernel with its namespaces and template arguments, or the Python call. */
   instance: string(),
-  /** Absent for a Python call that does not have a single Triton kernel. */
+  /** Absent for a Python call that has no one kernel. */
   grid: optional(dim3Schema),
   block: optional(dim3Schema),
   arguments: array(argumentSchema),
@@ -111,6 +111,15 @@ const resourcesSchema = object({
   occupancy: optional(occupancySchema),
 });
 export type Resources = z.infer<typeof resourcesSchema>;
+
+/** Only a compiler's report has these. Without them, the launch's `sharedBytes` includes the static part. */
+const knownResourcesSchema = z.partial(resourcesSchema, {
+  barriers: true,
+  staticSharedBytes: true,
+  stackBytes: true,
+  spillStoreBytes: true,
+  spillLoadBytes: true,
+});
 
 /** Every time is for one launch, with the floor subtracted. */
 const timingSchema = object({
@@ -329,7 +338,7 @@ export const resultSchema = object({
   call: optional(callSchema),
   inference: optional(inferenceSchema),
   capture: optional(captureSchema),
-  resources: optional(resourcesSchema),
+  resources: optional(knownResourcesSchema),
   timing: optional(timingSchema),
   memcheck: checkSchema,
   /** The sanitizer's other tools, when asked for. */

@@ -34,6 +34,7 @@ const EFFECTS = {
   'side-stream': {},
   synchronises: { doubt: 'the call waits for the GPU' },
   'kernel-not-launched': { doubt: 'the kernel was not launched' },
+  'no-work-seen': { doubt: 'no work on the GPU was seen' },
   'fixed-grid': { doubt: 'the grid does not follow `meta`' },
   'metrics-overflow': {},
   'capture-outdated': { doubt: 'the arguments are those of the saved file' },

@@ -121,7 +121,7 @@ export function checkedBuild(
   platform: Platform,
   { plan: timed, binaryDigest, replay, ptx, report, hostFunction }: Build,
 ): Checked {
-  const usesShared = report.resources.staticSharedBytes + timed.sharedBytes > 0;
+  const usesShared = (report.resources.staticSharedBytes ?? 0) + timed.sharedBytes > 0;
   const maps = hostFunction?.tensorMaps ?? replay?.mapVerdict;
   const [doubt, overruns] = [replay?.doubt ?? maps?.doubt, maps?.overruns];
   const checkedOf = (plan: Plan): Checked => ({

@@ -28,7 +28,10 @@ const usesLibrary = (code: ReferencePlan['code'] | undefined): boolean =>
 type Launched = Pick<CompiledLaunch, 'build' | 'reference'>;
 
 /** The driver's count of blocks wins if it differs from the computed one. */
-function withDriverOccupancy(resources: Resources, blocksPerSm: number): Resources {
+function withDriverOccupancy<Own extends Pick<Resources, 'occupancy'>>(
+  resources: Own,
+  blocksPerSm: number,
+): Own {
   const { occupancy } = resources;
   if (!occupancy || blocksPerSm <= 0 || blocksPerSm === occupancy.blocksPerSm) return resources;
   const fraction = (occupancy.fraction * blocksPerSm) / occupancy.blocksPerSm;
