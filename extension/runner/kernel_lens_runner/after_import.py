@@ -22,11 +22,17 @@ class _AfterImport(importlib.abc.MetaPathFinder):
         if name != self._name:
             return None
         sys.meta_path.remove(self)
-        spec = importlib.util.find_spec(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            # A program may only be asking whether the module exists, and import it later.
+            sys.meta_path.insert(0, self)
 
         def run(original: Callable[[ModuleType], None], module: ModuleType) -> None:
             original(module)
-            self._action()
+            if module.__name__ == name and self in sys.meta_path:
+                sys.meta_path.remove(self)
+                self._action()
 
         if spec and spec.loader:
             wrap(spec.loader, "exec_module", run)
