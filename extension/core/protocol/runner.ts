@@ -185,6 +185,8 @@ const observationSchema = object({
   replays: number(),
   /** The constexprs that `meta` changed although the grid is fixed and cannot adapt to them. */
   fixedGrid: array(string()),
+  /** The packages besides PyTorch whose arrays the call is given or returns. Their work is not watched. */
+  libraries: z._default(array(string()), []),
 });
 export type Observation = z.infer<typeof observationSchema>;
 
