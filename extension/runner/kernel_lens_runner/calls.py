@@ -74,7 +74,8 @@ def _call_of_launch(launch: Launch, owner: object = None) -> Call:
 
 def _is_uninitialised(value: ast.AST) -> bool:
     called = value.func if isinstance(value, ast.Call) else None
-    return isinstance(called, ast.Attribute) and "empty" in called.attr.split("_")
+    name = called.attr if isinstance(called, ast.Attribute) else ""
+    return "empty" in name.split("_") or name in ("device_array", "device_array_like")
 
 
 def _uninitialised_arguments(written: ast.Call, launch: Launch) -> list[object]:
@@ -173,10 +174,14 @@ class Case:
         run, reserved = self._evaluator(launch), self.annotation.reserved
         called = launch.value.func if isinstance(launch.value, ast.Call) else None
         is_direct = (
-            isinstance(called, ast.Subscript) and ast.unparse(called.value).split(".")[-1] == self.target.name
+            self._plan["kernel"]["language"] == "triton"
+            and isinstance(called, ast.Subscript)
+            and ast.unparse(called.value).split(".")[-1] == self.target.name
         )
         if not is_direct and not ("isolate" in reserved and self._evaluator(reserved["isolate"])()):
             return Call(run, launch.text, self._inputs_of(launch))
+        if self._plan["kernel"]["language"] != "triton":
+            raise reserved["isolate"].error("Only a Triton kernel can be isolated.", "Remove `isolate`.")
         try:
             with hooks.stopping_at(self.target):
                 run()

@@ -14,6 +14,8 @@ from .calls import Call, Case, target_of
 from .files.guard import FileGuard
 from .finding import inference, reports
 from .launches import hooks
+from .libraries import adapting
+from .libraries.arrays import views
 from .loading.workspace import Workspace
 from .measuring import checking, counting, profiling
 from .measuring.identity import describe_fully
@@ -50,6 +52,7 @@ class Runtime:
             )
         for part in (hooks, scopes, reports, collectives, dispatch_mode):
             part.install()
+        adapting.install(is_checked=role == "check")
         hooks.compiles_only = gpu is None
         hooks.is_hasty = gpu is None or role != "time"
         scopes.gpu_for_graphs = gpu if role == "profile" else None
@@ -78,6 +81,7 @@ class Runtime:
             torch.compiler.reset()
         hooks.choices = plan.get("choices", {})
         self._case = Case(self._workspace, plan, self._limits)
+        adapting.seed(0)
         return self._case
 
     def infer(self, plan: Json) -> Json:
@@ -238,6 +242,7 @@ class Runtime:
         has_advanced = prepared is not None and prepared.has_advanced
         if prepared:
             prepared.close()
+        views.clear()
         if case:
             case.release()
             del prepared, case
@@ -252,3 +257,4 @@ class Runtime:
             torch.cuda.set_stream(torch.cuda.default_stream())
             if torch.cuda.memory_reserved() > _KEPT_BYTES:
                 torch.cuda.empty_cache()
+            adapting.trim_pools(_KEPT_BYTES)

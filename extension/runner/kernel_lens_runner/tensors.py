@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .libraries.arrays import library_of, views
 from .native import Region
 from .wire import Json
 
@@ -79,7 +80,8 @@ def parts_of(value: object) -> Iterable[tuple[str, object]]:
         return ((f".{name}", part) for name, part in closure_of(value).items())
     if (
         isinstance(value, (ModuleType, type))
-        or type(value).__module__.startswith("triton.runtime.a")
+        # A kernel of Triton or Numba leads only to its compiler.
+        or type(value).__module__.startswith(("triton.runtime.a", "numba."))
         or hasattr(type(value), "cache_key")
     ):
         return []
@@ -96,13 +98,13 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
     return values
 
 
-def named_tensors(
+def _search(
     values: Mapping[str, object],
-    parts_in: Callable[[object], Iterable[tuple[str, object]]] = parts_of,
-    is_wanted: Callable[[torch.Tensor], bool] = is_on_gpu,
-) -> dict[str, torch.Tensor]:
-    """The tensors in the values, and in their containers, modules, closures and attributes."""
-    found: dict[str, torch.Tensor] = {}
+    parts_in: Callable[[object], Iterable[tuple[str, object]]],
+    is_wanted: Callable[[torch.Tensor], bool],
+) -> dict[str, object]:
+    """The wanted tensors, and other libraries' arrays."""
+    found: dict[str, object] = {}
     seen: dict[int, object] = {}
     level = list(values.items())
     for _ in range(_MAX_DEPTH):
@@ -111,12 +113,43 @@ def named_tensors(
             if isinstance(value, (str, bytes, int, float)) or id(value) in seen:
                 continue
             seen[id(value)] = value
-            if isinstance(value, torch.Tensor) and is_wanted(value):
+            if is_wanted(value) if isinstance(value, torch.Tensor) else library_of(value):
                 found[name] = value
             else:
                 deeper += [(name + suffix, part) for suffix, part in parts_in(value)]
         level = deeper
     return found
+
+
+def named_tensors(
+    values: Mapping[str, object],
+    parts_in: Callable[[object], Iterable[tuple[str, object]]] = parts_of,
+    is_wanted: Callable[[torch.Tensor], bool] = is_on_gpu,
+) -> dict[str, torch.Tensor]:
+    """The tensors in the values, and in their containers, modules, closures and attributes.
+
+    Another library's GPU array counts as a tensor over its memory.
+    """
+    found: dict[str, torch.Tensor] = {}
+    for name, value in _search(values, parts_in, is_wanted).items():
+        if isinstance(value, torch.Tensor):
+            found[name] = value
+        elif (tensor := views.tensor_of(value)) is not None and is_wanted(tensor):
+            found[name] = tensor
+    return found
+
+
+def arrays_in(values: Mapping[str, object]) -> dict[str, object]:
+    """Other libraries' GPU arrays, from the same places."""
+    found = _search(values, parts_of, lambda _: True)
+    return {name: each for name, each in found.items() if not isinstance(each, torch.Tensor)}
+
+
+def pin_arrays(values: Mapping[str, object]) -> None:
+    """Makes every later search give the same tensor for each of the arrays in the values."""
+    found = _search(values, parts_of, is_on_gpu).values()
+    tensors = [each for each in found if isinstance(each, torch.Tensor)]
+    views.pin([each for each in found if not isinstance(each, torch.Tensor)], tensors)
 
 
 def tensors_in(value: object) -> Iterator[torch.Tensor]:

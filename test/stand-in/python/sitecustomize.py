@@ -74,6 +74,22 @@ def pretend_graphs(torch, gpu):
     patching.wrap(gpu, "synchronize", synchronize)
 
 
+def pretend_array_interface(torch):
+    """A build without CUDA lacks the CUDA array interface. This reads one of bytes, and keeps its owner."""
+    from kernel_lens_runner import patching
+
+    def as_tensor(original, data, *args, **options):
+        if isinstance(data, torch.Tensor) or not hasattr(data, "__cuda_array_interface__"):
+            return original(data, *args, **options)
+        interface = data.__cuda_array_interface__
+        assert interface["typestr"] == "|u1"
+        memory = (ctypes.c_uint8 * interface["shape"][0]).from_address(interface["data"][0])
+        memory.owner = data
+        return torch.frombuffer(memory, dtype=torch.uint8)
+
+    patching.wrap(torch, "as_tensor", as_tensor)
+
+
 @contextlib.contextmanager
 def restoring_language():
     """An older Triton's interpreter leaves its functions in the language, where the compiler finds them."""
@@ -105,6 +121,7 @@ def pretend():
     device.pretend_device(LIMITS)
     streams.pretend_streams()
     pretend_graphs(torch, native.Gpu)
+    pretend_array_interface(torch)
     answers = {
         **dict.fromkeys(["memory_allocated", "max_memory_allocated", "memory_reserved"], 0),
         "set_sync_debug_mode": None,

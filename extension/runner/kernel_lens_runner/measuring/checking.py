@@ -9,9 +9,10 @@ from typing import Any
 
 from ..calls import Call
 from ..launches import Launch, hooks
+from ..libraries.adapting import pool_in_use
 from ..native import Gpu
 from ..problems import Problem
-from ..tensors import addresses_among, named_tensors, pointees
+from ..tensors import addresses_among, named_tensors, pin_arrays, pointees
 from ..wire import Json
 from .bounds import bounded
 from .graphs import Graphs
@@ -96,12 +97,13 @@ def run_once(gpu: Gpu, make_call: Callable[[], Call], buffers: list[Json]) -> li
     check = _checks[-1]
     try:
         check.held.append(call := make_call())
+        pin_arrays(call.inputs)
         check.placements.add(named_tensors(call.inputs), are_first=False)
         check.held.append(call.run())
         gpu.synchronize()
     finally:
         buffers[:] = check.placements.buffers()
-    problem = check.graphs.problem or check.doubt
+    problem = check.graphs.problem or check.doubt or pool_in_use()
     if problem and not any(each["isWritten"] for each in check.oversized):
         raise problem
     return check.oversized

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import torch
 
 from ..calls import Call
+from ..libraries.arrays import reversed_dims_of
+from ..problems import Problem
 from .inputs import Inputs
 from .outputs import Outputs, copies_of, on_gpu, values_in
 
@@ -50,7 +52,11 @@ def _written_by(call: Call, inputs: Inputs, is_reference: bool) -> Outputs:
     # `num_batches_tracked` is ignored, since batch normalisation's module form updates it and its function
     # form does not.
     given = {name: each for name, each in given.items() if not name.endswith(".num_batches_tracked")}
-    return inputs.written_of(given)
+    written = inputs.written_of(given)
+    for name in (name for name, each in written.items() if reversed_dims_of(each)):
+        cause = f"`{name}` is written and has a negative stride, so it cannot be compared in place."
+        raise Problem("input", cause, "Name it in `output`.")
+    return written
 
 
 def outputs_of_reference(call: Call, inputs: Inputs, result: object) -> Outputs:

@@ -12,9 +12,11 @@ from typing import Any
 import torch
 
 from ..calls import Call
+from ..libraries.adapting import is_any_loaded
+from ..libraries.arrays import library_of, views
 from ..native import Buffer, Gpu
 from ..observing.watch import made_by_calls
-from ..tensors import bytes_of, is_on_gpu, named_tensors, parts_of, region_of
+from ..tensors import arrays_in, bytes_of, is_on_gpu, named_tensors, parts_of, pin_arrays, region_of
 from ..weak_storages import StorageMap, StorageSet
 from . import varying
 from .outputs import Outputs, survey
@@ -36,6 +38,8 @@ class _Kept:
     is_changed: bool = False
     # The true initial contents, while `contents` holds varied values.
     original: torch.Tensor | None = None
+    # Whether it is kept only in case the call uses it.
+    is_precaution: bool = False
 
 
 def _alias(contents: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
@@ -77,6 +81,12 @@ def _data_parts(value: object) -> Iterable[tuple[str, object]]:
     return parts_of(value) if is_plain else []
 
 
+def _writable_arrays(values: Mapping[str, object]) -> dict[str, object]:
+    """Other libraries' arrays among the values. JAX's never change."""
+    arrays = arrays_in(values) if is_any_loaded() else {}
+    return {name: each for name, each in arrays.items() if library_of(each) != "jax"}
+
+
 class Inputs:
     def __init__(self, gpu: Gpu, call: Call, known: Mapping[str, object]) -> None:
         """`known` gives names to the tensors that the call uses although they are not its arguments."""
@@ -84,6 +94,9 @@ class Inputs:
         self._kept: StorageMap[_Kept] = StorageMap()
         self._names = {id(value): name for name, value in known.items() if isinstance(value, torch.Tensor)}
         self._leaves: dict[int, tuple[str, torch.Tensor, torch.Tensor | None]] = {}
+        # Other libraries' kernels cannot be watched, so the call may use any of the module's arrays.
+        of_module = _writable_arrays(known)
+        pin_arrays({"": [call.inputs, call.reference_inputs, of_module]})
         self.named = named_tensors(call.inputs)
         self.of_reference = named_tensors(call.reference_inputs)
         given = [*self.named.items(), *self.of_reference.items()]
@@ -97,6 +110,11 @@ class Inputs:
         for name, tensor in given:
             self.keep(name, tensor)
         self._known = {name: each for name, each in known.items() if isinstance(each, torch.Tensor)}
+        for name, tensor in named_tensors(of_module).items():
+            if not self.has(tensor):
+                self.keep(name, tensor)
+                self._kept[tensor.untyped_storage()].is_precaution = True
+                self._known[name] = tensor
         self._data = {id(each) for each in named_tensors(call.inputs, _data_parts).values()}
         plain = named_tensors({"": [call.inputs, call.reference_inputs]}, _data_parts).values()
         self._data_addresses = {each.untyped_storage().data_ptr() for each in plain}
@@ -261,7 +279,7 @@ class Inputs:
             kept.contents, kept.original, kept.digest = kept.original, None, None
         tensors = {
             name: each
-            for name, each in (self.named if seed else {}).items()
+            for name, each in (self.named if seed and not views.has_host_copy else {}).items()
             if not isinstance(each, torch.nn.Parameter) and varying.can_vary(self.first_of(each))
         }
         chosen = {name: each for name, each in tensors.items() if id(each) in self._data} or tensors
@@ -335,7 +353,7 @@ class Inputs:
 
     def buffers(self) -> tuple[list[Buffer], list[torch.UntypedStorage]]:
         """The buffers for the timer, and the storages that must outlive the timer."""
-        items = self._kept.items()
+        items = [item for item in self._kept.items() if item[1].is_changed or not item[1].is_precaution]
         return [Buffer(region_of(storage), kept.is_changed) for storage, kept in items], [
             storage for storage, _ in items
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
@@ -10,7 +11,9 @@ from typing import Any, cast
 
 import torch
 
+from ..libraries.arrays import library_of, reversed_dims_of, views
 from ..native import Gpu, Region, Survey
+from ..problems import Problem
 from ..tensors import is_on_gpu, keyed_parts, named_tensors, parts_of, scalar_of
 
 Outputs = dict[str, torch.Tensor]
@@ -51,6 +54,8 @@ def _stored_parts(value: object) -> Iterable[tuple[str, object]]:
 def _plain(value: object) -> object:
     """Strips a tensor's subclass, which could otherwise compute lazily when the tensor is read."""
     kind = type(value)
+    if library_of(value) and (tensor := views.tensor_of(value)) is not None:
+        return tensor.flip(dims) if (dims := reversed_dims_of(tensor)) else tensor
     if not issubclass(kind, torch.Tensor) or kind in (torch.Tensor, torch.nn.Parameter):
         return value
     # A subclass that wraps other tensors has no memory of its own, so its attributes are searched instead.
@@ -60,14 +65,27 @@ def _plain(value: object) -> object:
         return torch.Tensor.as_subclass(cast(torch.Tensor, value), torch.Tensor)
 
 
-def _tensors_in(name: str, value: object, is_wanted: Callable[[torch.Tensor], bool]) -> Outputs:
-    kind = type(value)
+def _comparable(value: object) -> object:
+    """Like `_plain`, but it also takes NumPy's values, and refuses to leave an array out."""
+    plain, numpy = _plain(value), sys.modules.get("numpy")
+    if library := library_of(plain):
+        cause = f"The output has an array of `{library}` that cannot be read through DLPack."
+        raise Problem("input", cause, "Convert it to a common type on one GPU, in `output`.")
+    if numpy and (type(plain) is numpy.ndarray or issubclass(type(plain), numpy.generic)):
+        with suppress(TypeError, ValueError):
+            return torch.from_numpy(numpy.array(plain, order="C"))
+    return plain
+
+
+def _tensors_in(
+    name: str, value: object, is_wanted: Callable[[torch.Tensor], bool], read: Callable[[object], object]
+) -> Outputs:
+    plain = read(value)
+    kind = type(plain)
     if not (issubclass(kind, (torch.Tensor, Mapping, list, tuple)) or is_dataclass(kind)):
         return {}
     return named_tensors(
-        {name: _plain(value)},
-        lambda each: ((key, _plain(part)) for key, part in _stored_parts(each)),
-        is_wanted,
+        {name: plain}, lambda each: ((key, read(part)) for key, part in _stored_parts(each)), is_wanted
     )
 
 
@@ -80,7 +98,7 @@ def outputs_in(name: str, value: object) -> Outputs:
 
     Unless there is only one, each is named by key, field or index.
     """
-    return _named(name, _tensors_in(name, value, is_on_gpu))
+    return _named(name, _tensors_in(name, value, is_on_gpu, _plain))
 
 
 def _has_values(tensor: torch.Tensor) -> bool:
@@ -99,7 +117,7 @@ def on_gpu(tensor: torch.Tensor) -> torch.Tensor:
 
 def values_in(name: str, value: object) -> Outputs:
     """The outputs, and also what has no memory on the GPU: numbers, and sparse, empty and host tensors."""
-    found = _tensors_in(name, value, _has_values)
+    found = _tensors_in(name, value, _has_values, _comparable)
     # Numbers that lie deeper are more likely an object's settings than its results.
     parts = _stored_parts(value) if issubclass(type(value), (dict, list, tuple)) else [("", value)]
     numbers = {

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import torch
 
+from ..libraries.arrays import library_of, views
 from ..native import Gpu, Region
 from ..tensors import region_of, tensors_in
 
 
 def poison_tensors(gpu: Gpu, value: object) -> None:
     gpu.synchronize()
-    for tensor in tensors_in(value):
+    for tensor in tensors_in(views.tensor_of(value) if library_of(value) else value):
         gpu.poison(region_of(tensor.untyped_storage()))
     gpu.synchronize()
 

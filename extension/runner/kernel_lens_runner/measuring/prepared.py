@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from ..calls import Call
 from ..launches import Target
-from ..native import MODES, Buffer, Gpu, Sampling, Timer
+from ..libraries import adapting
+from ..libraries.arrays import stands_for_array
+from ..libraries.blanking import blank_allocations
+from ..native import MODES, Buffer, Gpu, Joining, Sampling, Timer
 from ..observing.report import report_of
 from ..observing.watch import Watch
 from ..problems import Problem
@@ -21,6 +26,7 @@ from .drift import samples_of
 from .effects import outputs_of_reference, results_of
 from .inputs import Inputs
 from .outputs import Outputs, outputs_in, survey
+from .own_streams import OwnStreams
 from .poison import poison_free_memory
 from .python_state import PythonState
 from .sources import sources_of
@@ -33,6 +39,12 @@ def seed_random_numbers(seed: int = 1) -> None:
     """Makes both sides draw the same random numbers, which differ from those that the set-up drew."""
     torch.manual_seed(seed)
     random.seed(seed)
+    adapting.seed(seed)
+
+
+def _not_captured(what: str) -> Problem:
+    cause = f"The graph mode records only PyTorch's current stream, and the call {what}."
+    return Problem("input", cause, "Use another mode.")
 
 
 def _scalars_of(tensors: Iterable[torch.Tensor]) -> list[str]:
@@ -54,6 +66,8 @@ class Prepared:
         # The set-up may have chosen another stream, but the native core works on the default one.
         torch.cuda.set_stream(torch.cuda.default_stream())
         self.inputs = Inputs(gpu, call, known)
+        # Another library's stream would not wait for the copies of the inputs.
+        gpu.synchronize()
         self.sees_operators = call.launch is None
         self.threads = Threads(gpu)
         # The addresses of the memory that the reference was seen to use.
@@ -64,6 +78,7 @@ class Prepared:
         # Whether the reference moves on with each run, so that the next benchmark needs a new module.
         self.has_advanced = False
         self._joins = [False, False]
+        self._own_streams = [OwnStreams({}, None), OwnStreams({}, None)]
         self._graphs: dict[int, tuple[int, torch.cuda.CUDAGraph]] = {}
         self._timer: Timer | None = None
         self._held: object = None
@@ -77,6 +92,29 @@ class Prepared:
             return run()
 
         return with_cleared_gradients
+
+    def as_timed(self, work: int) -> Callable[[], object]:
+        """The call, or for work 1 its reference, as a sample runs it."""
+        run = [self.call.run, self.call.reference or self.call.run][work]
+        return self._own_streams[work].handing_back(self.repeatable(run))
+
+    def _note_streams(self, work: int, result: object) -> None:
+        given = [self.call.inputs, self.call.reference_inputs][work]
+        self._own_streams[work] = found = OwnStreams(given, result)
+        if self._graph_stream and found.libraries:
+            raise _not_captured(f"uses arrays of `{found.libraries[0]}`")
+
+    def _joining(self, work: int, is_graph: bool = False) -> Joining:
+        if is_graph:
+            return Joining.NONE
+        return Joining.ALL if self._joins[work] else self._own_streams[work].joining
+
+    @contextmanager
+    def on_blank_memory(self) -> Iterator[None]:
+        """Encloses a run of the call whose new memory must hold no earlier answer."""
+        poison_free_memory(self.gpu)
+        with blank_allocations(self.gpu, self._own_streams[0].jax_result_bytes):
+            yield
 
     def _first_run(self, run: Callable[[], object], sees_operators: bool) -> tuple[bool, object]:
         """Runs a call to compile and tune it and to find its memory.
@@ -117,6 +155,7 @@ class Prepared:
             state = self.states[1]
             seed_random_numbers()
             sees_operators, result = self._first_run(self.call.reference, True)
+            self._note_streams(1, result)
             changes_python, after_first = state.has_changed(), state.now()
             # The second run is the better sample otherwise, since an autotuner may run many times in the
             # first.
@@ -132,11 +171,14 @@ class Prepared:
             self.has_advanced = state.has_changed(after_first)
             self.gpu.synchronize()
             self.used_by_reference = {each.data_ptr() for each in watch.used}
+            # Other libraries' kernels cannot be watched, so an array that it is given counts as used.
+            arrays = filter(stands_for_array, inputs.of_reference.values())
+            self.used_by_reference |= {each.untyped_storage().data_ptr() for each in arrays}
             has_results = bool(results_of(call, inputs, result, is_reference=True))
             self._joins[1] = bool(watch.side_streams)
             return {
                 "waits": bool(watch.waits),
-                "joins": self._joins[1],
+                "joins": self._joining(1) != Joining.NONE,
                 "hasOutput": has_results or (not call.output and bool(inputs.written_of(inputs.of_both))),
                 "products": watch.products,
                 "inputScalars": _scalars_of(inputs.of_reference.values()),
@@ -148,7 +190,9 @@ class Prepared:
 
     def warm(self) -> None:
         """Runs the call without a wait, so that an endless kernel is not mistaken for a slow compiler."""
-        self.sees_operators = self._first_run(self.call.run, self.sees_operators)[0]
+        self.sees_operators, result = self._first_run(self.call.run, self.sees_operators)
+        if self.call.launch is None:
+            self._note_streams(0, result)
 
     def _checked_run(self) -> tuple[Json, float]:
         """Runs the call as it will be timed, with free memory poisoned so that it holds no earlier answer."""
@@ -157,11 +201,11 @@ class Prepared:
         inputs.restore()
         floats = {id(each): each for each in inputs.named.values() if each.is_floating_point()}
         earlier_nans = {key: survey(gpu, each).nan_count for key, each in floats.items()}
-        poison_free_memory(gpu)
-        seed_random_numbers()
-        torch.cuda.reset_peak_memory_stats()
-        allocated_bytes, start = torch.cuda.memory_allocated(), time.perf_counter()
-        result, is_late = self.threads.run_and_watch(self.call.run, inputs.named.values())
+        with self.on_blank_memory():
+            seed_random_numbers()
+            torch.cuda.reset_peak_memory_stats()
+            allocated_bytes, start = torch.cuda.memory_allocated(), time.perf_counter()
+            result, is_late = self.threads.run_and_watch(self.call.run, inputs.named.values())
         gpu.synchronize()
         seconds, peak_bytes = time.perf_counter() - start, torch.cuda.max_memory_allocated() - allocated_bytes
         outputs = self._outputs_of(result)
@@ -204,7 +248,7 @@ class Prepared:
         inputs.restore()
         watch = Watch(gpu, self.target)
         result = watch.run(self.call.run, self.sees_operators, notes_waits=True)
-        report = report_of(watch, self.call, result)
+        report = {**report_of(watch, self.call, result), "libraries": self._own_streams[0].libraries}
         sources = sources_of(watch, result, inputs, self.used_by_reference)
         is_suspect = self.sees_operators and may_be_cached(watch, inputs, self._outputs_of(result))
         del result
@@ -213,6 +257,8 @@ class Prepared:
         if self.sees_operators and self._joins[0]:
             inputs.restore()
             is_left = leaves_work_behind(gpu, self.target, self.call.run, seconds)
+        joining = self._joining(0)
+        is_left |= joining == Joining.ALL and "jax" in report["libraries"]
         self.threads.let_finish()
         inputs.restore()
         return present(
@@ -226,7 +272,7 @@ class Prepared:
             restored=inputs.restored_names(),
             products=watch.products,
             hasState=has_state,
-            streams="left" if is_left else "joined" if self._joins[0] else None,
+            streams="left" if is_left else "joined" if joining != Joining.NONE else None,
         )
 
     def try_cache(self, variant: int) -> bool:
@@ -239,6 +285,20 @@ class Prepared:
         inputs.restore()
         with inputs.experimenting():
             return is_cached(self.gpu, self.target, self.call.run, inputs, self._outputs_of, variant)
+
+    @contextmanager
+    def _refusing_escapes(self) -> Iterator[None]:
+        """Encloses a capture. A kernel that is launched on another stream runs at once instead."""
+        if not adapting.is_any_loaded():
+            yield
+            return
+        self.inputs.restore_as_timed()
+        earlier = self.inputs.digests()
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield
+        if self.inputs.digests() != earlier or any("Graph is empty" in str(e.message) for e in caught):
+            raise _not_captured("does not queue its work there")
 
     def record_graph(self, work: int, launches: int) -> tuple[torch.cuda.CUDAGraph, object]:
         """Records a graph with PyTorch's capture, which provides a memory pool and a state for random
@@ -253,7 +313,7 @@ class Prepared:
             with torch.cuda.stream(stream):
                 run()
             self.gpu.synchronize()
-            with torch.cuda.graph(graph, stream=stream):
+            with self._refusing_escapes(), torch.cuda.graph(graph, stream=stream):
                 for _ in range(launches - 1):
                     run()
                 result = run()
@@ -268,7 +328,7 @@ class Prepared:
         return graph, result
 
     def _make_timer(self) -> Timer:
-        runs = [self.repeatable(run) for run in (self.call.run, self.call.reference) if run]
+        runs = [self.as_timed(work) for work in range(2 if self.call.reference else 1)]
         if self._graph_stream:
             runs = [lambda: self._graphs[0][1].replay(), lambda: self._graphs[1][1].replay()]
         buffers, self._held = self.inputs.buffers()
@@ -284,10 +344,12 @@ class Prepared:
         if is_graph and self._graphs.get(work, (0,))[0] != launches:
             self.record_graph(work, launches)
         counts = (request["sampleCount"], launches, request["samplesPerFloor"])
-        joins = self._joins[work] and not is_graph
-        return self._timer.sample(
+        joins = self._joining(work, is_graph)
+        samples = self._timer.sample(
             Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], joins, is_graph)
         )
+        added_us = launches * self._own_streams[work].take_added_us()
+        return [{**each, "hostUs": max(each["hostUs"] - added_us, 0)} for each in samples]
 
     def sample_once(self, run: Callable[[], object], mode: str, gated: bool) -> float | None:
         """Times `run` like a sample of the call, on the inputs as they are. None if the gate gave up."""
@@ -296,7 +358,7 @@ class Prepared:
         timer = Timer(self.gpu, [run], [Buffer(each.region, False) for each in buffers])
         is_graph = mode == "graph"
         try:
-            joins = self._joins[0] and not is_graph
+            joins = self._joining(0, is_graph)
             samples = timer.sample(Sampling(MODES.index(mode), 0, 1, 1, 1, gated, joins, is_graph))
         finally:
             timer.close()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import torch
 
+from ..libraries.arrays import stands_for_array
 from ..observing.watch import Watch, made_by_calls
 from ..wire import Json
 from .inputs import Inputs
@@ -25,6 +26,8 @@ def sources_of(watch: Watch, result: object, inputs: Inputs, used_by_reference: 
         [*(ours[name] for name in inputs.twins), *(theirs[name] for name in inputs.twins.values())]
     )
     given, seen = _addresses_of(ours.values()), {each.data_ptr() for each in watch.used}
+    # Other libraries' kernels cannot be watched, so an array that the call is given counts as read.
+    seen |= _addresses_of(filter(stands_for_array, ours.values()))
     shared = used_by_reference | _addresses_of(theirs.values()) | twins
 
     def data_of(side: Outputs) -> set[int]:

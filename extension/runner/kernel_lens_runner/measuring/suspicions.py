@@ -7,9 +7,10 @@ from collections.abc import Callable
 import torch
 
 from ..launches import Target
-from ..native import Gpu
+from ..libraries.arrays import stands_for_array
+from ..native import Gpu, Region
 from ..observing.watch import Watch, made_by_calls
-from ..tensors import bytes_of
+from ..tensors import bytes_of, span_bytes
 from .inputs import Inputs
 from .outputs import Outputs, survey
 
@@ -55,6 +56,22 @@ def _kept_of(outputs: Outputs, watch: Watch, given: set[int]) -> list[torch.Tens
     ]
 
 
+def _is_left_unwritten(gpu: Gpu, run: Callable[[], object], output: torch.Tensor) -> bool:
+    """Whether a run leaves an output's memory alone, which tells a cache from a buffer that is reused."""
+    contents = bytes_of(output.untyped_storage())
+    earlier = contents.clone()
+    gpu.poison(Region(output.data_ptr(), span_bytes(output)))
+    gpu.synchronize()
+    poisoned = survey(gpu, output).digest
+    try:
+        run()
+        gpu.synchronize()
+        return bool(survey(gpu, output).digest == poisoned)
+    finally:
+        contents.copy_(earlier)
+        gpu.synchronize()
+
+
 def is_cached(
     gpu: Gpu,
     target: Target,
@@ -79,12 +96,19 @@ def is_cached(
     inputs.vary(variant)
     if inputs.first_digest() == own_digest:
         return False
-    disturbed, _, other_digests = attempt()
+    disturbed, other_outputs, other_digests = attempt()
+    # Another library's allocations are not seen. The first outputs are still held, so new ones lie elsewhere.
+    addresses = {each.data_ptr() for each in other_outputs.values()}
+    kept = [each for each in kept if each.data_ptr() in addresses]
+    del other_outputs
     # Other inputs may simply need more work. Unlike a cache miss, that extra work remains on a repeat.
     inputs.restore()
     repeated, _, _ = attempt()
     reads_inputs = any(each.data_ptr() in given for each in steady.used)
     is_miss = disturbed.work_count > max(steady.work_count, repeated.work_count)
+    if not is_miss and any(map(stands_for_array, (*inputs.named.values(), *outputs.values()))):
+        # What the call reads cannot be watched either.
+        return other_digests == digests and bool(kept) and all(_is_left_unwritten(gpu, run, e) for e in kept)
     return is_miss or (
         other_digests == digests
         and not reads_inputs

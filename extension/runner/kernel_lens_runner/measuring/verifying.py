@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import torch
 
 from ..launches import hooks
+from ..libraries.arrays import views
 from ..observing.watch import Watch, made_by_calls
 from ..wire import Json, present
 from .comparing import ComparedPair, describe
@@ -21,7 +22,6 @@ from .matching import Matching, match_apart, match_chosen, match_effects
 from .neutral import NeutralInput, give_other_values, neutral_inputs
 from .outputs import Outputs, Pair, survey
 from .padding import Window, padding_of, skip_unwritten
-from .poison import poison_free_memory
 from .prepared import Prepared, seed_random_numbers
 from .rounding import MovingResults
 
@@ -81,14 +81,14 @@ class Verifier:
 
     def _timed_call(self, sample: Json) -> tuple[object, float | None]:
         results: list[object] = []
-        run = self._prepared.repeatable(self._call.run)
-        poison_free_memory(self._gpu)
-        seed_random_numbers()
-        if self._graph:
-            graph, result, put_gradients_back = self._graph
-            put_gradients_back()
-            return result, self._prepared.sample_once(graph.replay, **sample)
-        time_us = self._prepared.sample_once(lambda: results.append(run()), **sample)
+        run = self._prepared.as_timed(0)
+        with self._prepared.on_blank_memory():
+            seed_random_numbers()
+            if self._graph:
+                graph, result, put_gradients_back = self._graph
+                put_gradients_back()
+                return result, self._prepared.sample_once(graph.replay, **sample)
+            time_us = self._prepared.sample_once(lambda: results.append(run()), **sample)
         return results[0], time_us
 
     def time_variant(self, variant: int, sample: Json) -> float | None:
@@ -103,6 +103,8 @@ class Verifier:
         run = self._call.reference if is_reference else self._call.run
         assert run
         seed_random_numbers(seed)
+        # The inputs may have just been changed, and another library's stream would not wait for that.
+        self._gpu.synchronize()
         with ExitStack() as stack:
             if self._restores_state(is_reference):
                 stack.enter_context(self._prepared.states[is_reference].as_at_first())
@@ -131,7 +133,8 @@ class Verifier:
 
     def neutral_inputs(self) -> list[Json]:
         self._inputs.vary(0)
-        self._neutral = neutral_inputs(self._inputs, self._prepared.used_by_reference)
+        if not views.has_host_copy:
+            self._neutral = neutral_inputs(self._inputs, self._prepared.used_by_reference)
         return [
             {"name": name, "holds": each.holds, "isWritten": each.is_written}
             for name, each in self._neutral.items()
@@ -173,8 +176,9 @@ class Verifier:
             self._run(is_reference=False)
             inputs.restore_data()
         if departure.get("hasExactProducts") or self._restores_state(is_reference=False):
-            poison_free_memory(self._gpu)
-            ours = effects_of(call, inputs, self._run(is_reference=False))
+            with self._prepared.on_blank_memory():
+                result = self._run(is_reference=False)
+            ours = effects_of(call, inputs, result)
         else:
             ours = self._timed_effects(sample)
         self._draws_otherwise = drawn not in (unused, _random_state())
