@@ -1,6 +1,7 @@
 // Reads what torch.profiler recorded of a call, among the harness's own kernels.
 import * as z from 'zod/mini';
 import { groupBy } from '../aggregation';
+import type { Dim3 } from '../launch/plan';
 import type { Marked } from '../protocol/runner';
 import { distinctNames } from '../trace/shownNames';
 import type { Metric, ProfiledKernel } from './call';
@@ -59,6 +60,63 @@ export function usesOtherStreams(profile: Profile): boolean {
   const work = workIn(profile);
   const timed = work.find((event) => isOwn(event) && event.name !== MARK)?.args?.stream;
   return timed !== undefined && work.some((event) => !isOwn(event) && event.args?.stream !== timed);
+}
+
+/** The profiler's clock may misplace a kernel's ends by this much. */
+const OVERLAP_SLACK_US = 2;
+
+/** Whether some of the call's work was still running when the timer went on to its next kernel. */
+export function outlastsSamples(profile: Profile): boolean {
+  let endUs = -Infinity;
+  for (const event of workIn(profile)) {
+    const { ts = 0, dur = 0 } = event;
+    if (!isOwn(event)) endUs = Math.max(endUs, ts + dur);
+    else if (endUs > ts + OVERLAP_SLACK_US) return true;
+  }
+  return false;
+}
+
+const dim3 = z.tuple([z.number(), z.number(), z.number()]);
+const launchArgumentsSchema = z.object({
+  grid: dim3,
+  block: dim3,
+  'registers per thread': z.number(),
+  'shared memory': z.number(),
+});
+
+/** One launch, as the driver reported it to the profiler. */
+export interface ProfiledLaunch {
+  readonly name: string;
+  readonly grid: Dim3;
+  readonly block: Dim3;
+  readonly registers: number;
+  /** Static and dynamic together. */
+  readonly sharedBytes: number;
+}
+
+/** Whether a kernel has this name, apart from its namespaces, tags, template arguments and parameters. */
+export function isKernelNamed(fullName: string, name: string): boolean {
+  // The profiler leaves a name mangled if it is very long.
+  if (fullName.startsWith('_Z')) return fullName.includes(`${name.length}${name}`);
+  const [qualified = ''] = fullName.replaceAll('(anonymous namespace)', '').split(/[[(<]/, 1);
+  return qualified.split(/[ :]/).at(-1) === name;
+}
+
+/** The first launch of the kernel named `target`, or else of the call's only kernel. */
+export function launchIn(profile: Profile, target: string): ProfiledLaunch | undefined {
+  const kernels = workIn(profile).filter((event) => event.cat === 'kernel' && !isOwn(event));
+  const names = [...new Set(kernels.map(({ name }) => name))];
+  const named = names.find((name) => isKernelNamed(name, target));
+  const fullName = named ?? (names.length === 1 ? names[0] : undefined);
+  const { data } = launchArgumentsSchema.safeParse(kernels.find(({ name }) => name === fullName)?.args);
+  if (!data || fullName === undefined) return undefined;
+  return {
+    name: named === undefined ? (distinctNames([fullName])[0] ?? fullName) : target,
+    grid: data.grid,
+    block: data.block,
+    registers: data['registers per thread'],
+    sharedBytes: data['shared memory'],
+  };
 }
 
 interface Attribution {

@@ -10,6 +10,7 @@ import { computeRoofline } from '../roofline/limit';
 import { PEAK_NAMES, type PeakName } from '../roofline/peaks';
 import type { Roofline } from '../roofline/roofline';
 import type { Call } from './call';
+import type { ProfiledLaunch } from './profile';
 import { amountOf, operatorsOf, scopesOf, type RegionTimes } from './regions';
 
 export interface CallFacts {
@@ -21,6 +22,8 @@ export interface CallFacts {
   readonly copyGbps?: number | undefined;
   /** What the profiler's process saw. Its regions include those of the graphs that the call replays. */
   readonly profiled?: { regions: readonly Region[]; times: RegionTimes; hasOtherKernels: boolean };
+  /** It stands in for the observation's kernel, which only a Triton launch gives. */
+  readonly profiledLaunch?: ProfiledLaunch | undefined;
 }
 
 function resourcesOf(kernel: TritonKernel, { limits }: Target): Resources | undefined {
@@ -41,6 +44,13 @@ function resourcesOf(kernel: TritonKernel, { limits }: Target): Resources | unde
       occupancy: limits && computeOccupancy(limits, resources, kernel.threads, kernel.sharedBytes),
     }
   );
+}
+
+function profiledResources(launch: ProfiledLaunch, { limits }: Target): Result['resources'] {
+  const { registers, block, sharedBytes } = launch;
+  const assumed = { registers, barriers: 1, staticSharedBytes: 0 };
+  const threads = block[0] * block[1] * block[2];
+  return { registers, occupancy: limits && computeOccupancy(limits, assumed, threads, sharedBytes) };
 }
 
 function declaredPeak({ peak }: Prepared): PeakName | undefined {
@@ -64,7 +74,8 @@ export function arithmeticOf({ kernel, regions }: Observation): PeakName[] | und
 function rooflineOf(facts: CallFacts): Roofline | undefined {
   const { prepared, observation, target, timing, copyGbps, profiled } = facts;
   const { regions } = profiled ?? observation;
-  const hasOtherKernels = profiled?.hasOtherKernels ?? observation.replays > 0;
+  const hasOtherKernels =
+    profiled?.hasOtherKernels ?? (observation.replays > 0 || observation.libraries.length > 0);
   const [flops, bytes] = (['flops', 'bytes'] as const).map((side) =>
     amountOf(regions, side, hasOtherKernels),
   );
@@ -91,6 +102,7 @@ export function reportCall(
 ): Pick<Result, 'launch' | 'resources' | 'variables' | 'roofline'> & { call: Call } {
   const { prepared, observation, target, origin, timing, profiled } = facts;
   const { kernel } = observation;
+  const other = kernel ? undefined : facts.profiledLaunch;
   const { isLaunch } = prepared;
   const { regions } = profiled ?? observation;
   const wholeUs = timing?.belowUs === undefined ? timing?.medianUs : undefined;
@@ -98,18 +110,18 @@ export function reportCall(
     launch: {
       origin,
       instance: prepared.text,
-      grid: kernel?.grid,
-      block: kernel && [kernel.threads, 1, 1],
-      sharedBytes: kernel?.sharedBytes ?? 0,
+      grid: (kernel ?? other)?.grid,
+      block: kernel ? [kernel.threads, 1, 1] : other?.block,
+      sharedBytes: (kernel ?? other)?.sharedBytes ?? 0,
       cooperative: false,
       arguments: isLaunch && kernel ? kernel.arguments : observation.arguments,
     },
     variables: prepared.variables,
-    resources: kernel && resourcesOf(kernel, target),
+    resources: kernel ? resourcesOf(kernel, target) : other && profiledResources(other, target),
     roofline: rooflineOf(facts),
     call: {
       isLaunch,
-      kernel: kernel?.symbol,
+      kernel: kernel?.symbol ?? other?.name,
       configuration: kernel?.configuration,
       tunedAmong: kernel?.tunedAmong,
       operators: isLaunch ? [] : operatorsOf(regions, target.hardware, profiled?.times),

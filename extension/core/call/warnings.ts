@@ -1,15 +1,38 @@
-import type { CallOutcome } from '../protocol/runner';
+import type { CallOutcome, Observation } from '../protocol/runner';
 import type { Judgement } from '../reference/judging';
 import { listWords, plural } from '../result/format';
 import type { Warning } from '../result/result';
 import { quoted, warnings } from '../result/warnings';
 import type { Scope } from './call';
 
-export const SIDE_STREAM: Warning = {
+const SIDE_STREAM: Warning = {
   kind: 'side-stream',
   message: 'The call returns while work is still running on another stream. The time includes that work.',
   remedy: 'Join the stream, with `torch.cuda.current_stream().wait_stream(side)`.',
 };
+
+const UNRETURNED: Warning = {
+  kind: 'side-stream',
+  message:
+    "The time waits for every stream, so it includes JAX's callback to the host, which is slow and varies.",
+  remedy: 'Return every array that JAX computes, and use no other side stream.',
+};
+
+/** For a call that returns while its work is running on another stream. */
+export const sideStreamWarning = ({ libraries }: Observation): Warning =>
+  libraries.includes('jax') ? UNRETURNED : SIDE_STREAM;
+
+export const NO_WORK_SEEN: Warning = {
+  kind: 'no-work-seen',
+  message: 'The call was not seen to use the GPU, and its time does not show that it does.',
+  remedy: 'Give it tensors with `device="cuda"`.',
+};
+
+export const notLaunched = (kernel: string): Warning => ({
+  kind: 'kernel-not-launched',
+  message: `The call was not seen to launch \`${kernel}\`, so the time may be of other work.`,
+  remedy: 'Check which path its arguments take.',
+});
 
 export const CACHED_RESULT: Warning = {
   kind: 'cached-result',
@@ -37,6 +60,7 @@ export function callWarnings(
         .filter((each) => each[key] > 0)
         .map((each) => `${plural(each[key], 'value')} of \`${each.name}\``),
     );
+  const [aside, absent] = [sideStreamWarning(outcome.observation), notLaunched(kernel ?? '')];
   return warnings(
     [
       outcome.isLate,
@@ -44,7 +68,7 @@ export function callWarnings(
       'A thread changes its tensors after the call has returned. The time leaves that work out.',
       'Wait for the thread before returning.',
     ],
-    [outcome.streams === 'left', SIDE_STREAM.kind, SIDE_STREAM.message, SIDE_STREAM.remedy],
+    [outcome.streams === 'left', aside.kind, aside.message, aside.remedy],
     [
       wait,
       'synchronises',
@@ -53,9 +77,9 @@ export function callWarnings(
     ],
     [
       kernel !== undefined && !launchesTarget && replays === 0 && !isCached,
-      'kernel-not-launched',
-      `The call was not seen to launch \`${kernel ?? ''}\`, so the time may be of other work.`,
-      'Check which path its arguments take.',
+      absent.kind,
+      absent.message,
+      absent.remedy,
     ],
     [
       fixedGrid.length > 0 && output.verdict !== 'match' && output.verdict !== 'pending',

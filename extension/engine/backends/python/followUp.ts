@@ -1,7 +1,8 @@
 // What follows a Python call's time: the table of its kernels, and its trace.
+import { isKernelNamed } from '../../../core/call/profile';
 import { reportCall } from '../../../core/call/report';
-import { SIDE_STREAM } from '../../../core/call/warnings';
-import { problemOf } from '../../../core/result/failure';
+import { NO_WORK_SEEN, notLaunched, sideStreamWarning } from '../../../core/call/warnings';
+import { Failure, problemOf } from '../../../core/result/failure';
 import type { Timing } from '../../../core/result/result';
 import type { StageRequest } from '../../gpu/services';
 import { measureIn, rateWarnings, reportOf, type Measurement } from '../measure';
@@ -9,7 +10,13 @@ import type { Report } from '../prepared';
 import { tunedPlanOf } from './plan';
 import type { PreparedCall } from './prepared';
 import { profileCall, type Profiled } from './profiling';
-import { NO_GPU_WORK, openCallSession } from './session';
+import { openCallSession } from './session';
+
+const NO_GPU_WORK = new Failure(
+  'input',
+  'The call does no work on the GPU.',
+  'Give it tensors with `device="cuda"`.',
+);
 
 /** If joining every stream adds less than the sum of these, the first measurement missed no work. */
 const JOIN_SLACK = { share: 0.05, us: 2 };
@@ -30,25 +37,35 @@ async function withStreamsJoined(
   const request = { ...stage, recordTrace: false };
   const second = await measureIn(await openCallSession(first.prepared.call, request, true), request);
   const { call, timing, warnings = [] } = await reportOf(second);
-  return call && timing && timing.medianUs > medianUs * (1 + JOIN_SLACK.share) + JOIN_SLACK.us
-    ? withReport(second, { call: { ...call, sideStreams: 'left' }, warnings: [SIDE_STREAM, ...warnings] })
+  const { observation } = second.prepared.call;
+  return call && observation && timing && timing.medianUs > medianUs * (1 + JOIN_SLACK.share) + JOIN_SLACK.us
+    ? withReport(second, {
+        call: { ...call, sideStreams: 'left' },
+        warnings: [sideStreamWarning(observation), ...warnings],
+      })
     : first;
 }
 
-function withKernels(measured: Measured, { kernels, regions }: Profiled): Measured {
-  const { facts, gpu } = measured.prepared.call;
+function withKernels(measured: Measured, { kernels, regions, launch }: Profiled): Measured {
+  const { facts, gpu, benchmark } = measured.prepared.call;
   const { call, warnings = [] } = measured.report;
   if (!kernels || !facts || !call) return measured;
-  if (kernels.length === 0 && !warnings.some(({ kind }) => kind === 'cached-result')) {
+  const isCached = warnings.some(({ kind }) => kind === 'cached-result');
+  if (kernels.length === 0 && !isCached) {
     const untimed = { timing: undefined, roofline: undefined, reference: undefined, warnings: [] };
     return { ...withReport(measured, untimed), failure: NO_GPU_WORK };
   }
-  const report = reportCall({ ...facts, ...(regions && { profiled: regions }) });
-  const others = warnings.filter(({ kind }) => kind !== 'above-peak' && kind !== 'metrics-overflow');
+  const report = reportCall({ ...facts, profiledLaunch: launch, ...(regions && { profiled: regions }) });
+  const others = warnings.filter(
+    ({ kind }) => !['above-peak', 'metrics-overflow', NO_WORK_SEEN.kind].includes(kind),
+  );
+  const { name, reachedBy } = benchmark.kernel;
+  const isAbsent = reachedBy && !isCached && !kernels.some(({ fullName }) => isKernelNamed(fullName, name));
   return withReport(measured, {
+    ...(launch && !measured.report.resources && { launch: report.launch, resources: report.resources }),
     roofline: report.roofline,
     call: { ...call, ...report.call, kernels },
-    warnings: [...others, ...rateWarnings(report, gpu.l2Bytes)],
+    warnings: [...(isAbsent ? [notLaunched(name)] : []), ...others, ...rateWarnings(report, gpu.l2Bytes)],
   });
 }
 
@@ -63,7 +80,11 @@ export async function followCall(measured: Measured, request: StageRequest): Pro
   try {
     const plan = tunedPlanOf(measured.prepared.call);
     const profiled = await profileCall({ ...request, plan, timing, wantsKernels, bursts });
-    const mayMissWork = profiled.usesOtherStreams && !call?.sideStreams && timing.mode !== 'graph';
+    // The samples of a JAX call wait only for what it returns.
+    const isOutside = call?.sideStreams
+      ? call.sideStreams === 'joined' && profiled.outlastsSamples
+      : profiled.usesOtherStreams;
+    const mayMissWork = isOutside && timing.mode !== 'graph';
     const latest = withKernels(
       mayMissWork ? await withStreamsJoined(measured, timing, request) : measured,
       profiled,

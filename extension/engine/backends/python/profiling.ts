@@ -4,11 +4,14 @@ import { join } from 'node:path';
 import type { ProfiledKernel } from '../../../core/call/call';
 import {
   kernelsIn,
+  launchIn,
+  outlastsSamples,
   profileSchema,
   regionTimesIn,
   traceOf,
   usesOtherStreams,
   type Profile,
+  type ProfiledLaunch,
 } from '../../../core/call/profile';
 import type { CallFacts } from '../../../core/call/report';
 import * as protocol from '../../../core/protocol/runner';
@@ -35,7 +38,9 @@ interface ProfileRequest extends StageRequest {
 export interface Profiled {
   readonly kernels?: ProfiledKernel[];
   readonly regions?: CallFacts['profiled'];
+  readonly launch?: ProfiledLaunch | undefined;
   readonly usesOtherStreams?: boolean;
+  readonly outlastsSamples?: boolean;
   readonly tracePath?: string;
 }
 
@@ -79,7 +84,9 @@ export async function profileCall(request: ProfileRequest): Promise<Profiled> {
     return {
       kernels: kernelsIn(profile, sampleCount * launchesPerSample),
       regions: found && { regions: marked.regions, ...found },
+      launch: launchIn(profile, plan.kernel.name),
       usesOtherStreams: usesOtherStreams(profile),
+      outlastsSamples: outlastsSamples(profile),
     };
   };
 

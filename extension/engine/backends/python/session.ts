@@ -1,9 +1,8 @@
 // Runs a Python call in the runner that times, and reports what the runner saw.
 import { reportCall, type CallFacts } from '../../../core/call/report';
-import { callWarnings } from '../../../core/call/warnings';
+import { callWarnings, NO_WORK_SEEN } from '../../../core/call/warnings';
 import * as protocol from '../../../core/protocol/runner';
 import { constantInputWarnings } from '../../../core/result/constantInput';
-import { Failure } from '../../../core/result/failure';
 import type { Dependency, Launch, Timing, Warning } from '../../../core/result/result';
 import { launchWarnings, printingWarnings } from '../../../core/result/warnings';
 import { launchesToRecord } from '../../../core/trace/recording';
@@ -28,19 +27,14 @@ const CHECK_CALLS = 10;
 /** The time for the copies and comparisons between those calls. */
 const CHECK_MS = 5000;
 
-export const NO_GPU_WORK = new Failure(
-  'input',
-  'The call does no work on the GPU.',
-  'Give it tensors with `device="cuda"`.',
-);
-
 /** The host's time for a number of calls without a profiler, which a trace is compared with. */
 export interface Bursts {
   readonly calls: number;
   readonly unprofiledWallUs: number;
 }
 
-function hasGpuWork({ observation, ...outcome }: protocol.CallOutcome): boolean {
+/** A call may also launch kernels in ways that Python does not see. Only the profiler can rule that out. */
+function isSeenOnGpu({ observation, ...outcome }: protocol.CallOutcome): boolean {
   return (
     observation.replays > 0 ||
     observation.regions.some(({ kind }) => kind === 'operator') ||
@@ -94,7 +88,6 @@ export class CallSession implements Session<PreparedCall> {
     // Only a kernel that never ends keeps this call waiting.
     await child.call(protocol.wait, {}, forLaunches(1));
     const outcome = await child.call(protocol.check, { twice: isBatched }, checking);
-    if (!plan.kernel.isReport && !hasGpuWork(outcome)) throw NO_GPU_WORK;
     if (this.joinsStreams) await child.call(protocol.join, {}, forLaunches(1));
 
     const { observation, products } = outcome;
@@ -228,7 +221,8 @@ function describeCall(
   const isHostBound = timing.gated && timing.hostUs > timing.medianUs;
   const call = {
     ...report.call,
-    peakBytes: outcome.peakBytes,
+    // Only PyTorch's allocator is asked.
+    peakBytes: observation.libraries.length > 0 ? undefined : outcome.peakBytes,
     synchronises,
     isHostBound,
     sideStreams: outcome.streams,
@@ -237,11 +231,14 @@ function describeCall(
   const warnings = (
     geometry ? launchWarnings({ geometry, limits: target.limits, unsetConstants: [], unusedMacros: [] }) : []
   ).map((warning) => (origin === 'captured' ? { ...warning, remedy: LATER_LAUNCH } : warning));
+  // A gated sample leaves out the host's part, so a time above the floor is work on the GPU.
+  const mayBeIdle = !isSeenOnGpu(outcome) && (!timing.gated || timing.belowUs !== undefined);
   const printing = printingWarnings(kernel?.ptx ?? '', runner.child.hasLogged);
   const tritonName = benchmark.kernel.language === 'triton' ? benchmark.kernel.name : undefined;
   return {
     report: completeReport({ ...report, call, warnings }, benchmark, runner),
     outputWarnings: (judgement) => [
+      ...(mayBeIdle ? [NO_WORK_SEEN] : []),
       ...callWarnings(outcome, judgement, tritonName),
       ...judgement.warnings,
       ...constantInputWarnings(outcome.constantInput),
