@@ -21,14 +21,16 @@ const FENCED = /^ *(`{3,}|~{3,})(.*)\n([^]*?)^ *\1$/gm;
 /** A page without its fenced blocks. */
 export const proseOf = (page: string) => read(page).replace(FENCED, '');
 
-/** Each is checked by one of the docs*.test.ts files. */
-type Kind = 'kernel' | 'replay' | 'excerpt' | 'python' | 'shell' | 'finding' | 'output' | 'diagram';
+/** Each is checked by one of the docs*.test.ts files, except `library`, which needs a GPU's test. */
+type Kind =
+  'kernel' | 'replay' | 'excerpt' | 'python' | 'library' | 'shell' | 'finding' | 'output' | 'diagram';
 
 function kindOf(language: string, text: string, leadIn: string): Kind | undefined {
   if (language === 'cuda' && leadIn.includes('](../examples/')) return 'excerpt';
   if (language === 'cuda')
     return text.includes('__global__') ? 'kernel' : text.includes('>>>(captured)') ? 'replay' : 'excerpt';
-  if (language === 'python') return 'python';
+  if (language === 'python')
+    return /^(?:import|from) (?:cupy|numba|jax)\b/m.test(text) ? 'library' : 'python';
   if (language === 'sh') return 'shell';
   if (language === 'text') return /^examples\/\S+:\d+: error: /.test(text) ? 'finding' : 'output';
   return language === '' && text.includes('-->') ? 'diagram' : undefined;
