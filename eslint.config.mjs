@@ -92,7 +92,7 @@ export default defineConfig(
   forbid(['extension/engine/*'], OUTSIDE_ENGINE),
   ...ENGINE_FOLDERS.map((folder) => engineFolder(folder)),
   engineFolder('backends', 'backends/*.ts', onlyContract('^\\./\\w+/')),
-  engineFolder('backends', 'backends/*/**/*.ts', onlyContract('^(\\.\\./)+(cuda|python)/')),
+  engineFolder('backends', 'backends/*/**/*.ts', onlyContract('^(\\.\\./)+(cuda/(?!extensions$)|python/)')),
   ...['pipeline', 'sweep'].map((folder) => engineFolder(folder, undefined, onlyContract('/backends/\\w+/'))),
   forbid(
     ['extension/worker/**'],

@@ -11,6 +11,7 @@ GUARD := $(DIST)/kernel_lens_guard
 CORE := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp))
 OBJECTS := $(CORE) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard addon/*.cpp calls/*.cpp))
 INJECT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard inject/*.cpp)) $(BUILD)/core/driver.o $(BUILD)/core/names.o
+SWAP := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard swap/*.cpp))
 WATCH := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard files/*.cpp))
 
 CXXFLAGS ?= -O2
@@ -28,7 +29,7 @@ all: $(ADDON) $(LIBRARY) $(FILES) $(GUARD) $(if $(CAN_INJECT),$(INJECTED))
 LINK = $(CXX) $(CXXFLAGS) $(LDFLAGS) -pthread -static-libstdc++ -Wl,--exclude-libs,ALL -o $@ $^ -ldl
 
 $(ADDON): $(OBJECTS)
-$(LIBRARY): $(CORE)
+$(LIBRARY): $(CORE) $(SWAP)
 $(INJECTED): $(INJECT)
 $(FILES): $(WATCH)
 $(ADDON) $(LIBRARY) $(INJECTED) $(FILES):
@@ -52,4 +53,4 @@ $(BUILD)/tools.txt: FORCE
 	@echo "$(TOOLS)" | cmp -s - $@ || echo "$(TOOLS)" > $@
 FORCE:
 
--include $(OBJECTS:.o=.d) $(INJECT:.o=.d) $(WATCH:.o=.d) $(BUILD)/guard/guard.d
+-include $(OBJECTS:.o=.d) $(INJECT:.o=.d) $(SWAP:.o=.d) $(WATCH:.o=.d) $(BUILD)/guard/guard.d

@@ -10,24 +10,13 @@
 #include "mapping.h"
 #include "nvrtc.h"
 #include "recorder.h"
+#include "status.h"
 #include "timer.h"
 
 namespace {
 
-thread_local kl::Error last_error("", "");
-
-template <class Body>
-kl_status guarded(Body body) noexcept {
-  try {
-    body();
-    return 0;
-  } catch (const kl::Error& error) {
-    last_error = error;
-  } catch (const std::exception& error) {
-    last_error = kl::Error("KL_INTERNAL", error.what());
-  }
-  return 1;
-}
+using kl::guarded;
+using kl::last_error;
 
 template <class Body>
 kl_status guarded_on(kl_gpu* gpu, void* stream, Body body) noexcept {

@@ -322,6 +322,29 @@ kl_status kl_nvrtc_version(const char* library, int* major, int* minor);
 kl_status kl_nvrtc_compile(const char* library, const char* source, const char* file_name,
                            const char* const* options, int option_count, kl_compiled* compiled);
 
+// Replacing the kernels of a loaded library. Only the shared library has these functions.
+typedef struct {
+  const char *library, *symbol, *signature, *qualified_name;
+  int is_queried;  // Whether the host code has asked for the kernel's attributes or occupancy.
+} kl_first_launch;
+
+// A cubin and its entry, which must stay valid until the next call. Null keeps the own kernel.
+typedef struct {
+  const void* binary;
+  const char* symbol;
+} kl_replacement;
+
+// Called at each kernel's first launch. A result other than 0 refuses the launch.
+typedef int (*kl_choose_kernel)(const kl_first_launch* launch, kl_replacement* replacement);
+
+kl_status kl_swap_watch(const char* library, kl_choose_kernel choose);
+// Unloads the replacements, so that each kernel is chosen again.
+kl_status kl_swap_reset(void);
+// Fails if a launch has failed since the last call. Until then, all later launches are skipped.
+kl_status kl_swap_check(void);
+// A JSON list with each kernel's first launch since the last call. It is valid until the next.
+kl_status kl_swap_take_launches(const char** json);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

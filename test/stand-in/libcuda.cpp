@@ -388,7 +388,9 @@ static CUresult launch_kernel(const CUlaunchConfig* config, CUfunction function,
   const bool is_harness = name.rfind("kl_harness_", 0) == 0;
   // The core ends a user's parameters with a null, and pads each to eight bytes.
   CUdeviceptr first = 0, buffer = 0;
-  for (void** parameter = parameters; !is_harness && *parameter; parameter++) {
+  // An extension does not, and its kernels here have `in_extension` in their names.
+  const bool has_end = !is_harness && name.find("in_extension") == std::string::npos;
+  for (void** parameter = parameters; has_end && *parameter; parameter++) {
     const CUdeviceptr value = *static_cast<CUdeviceptr*>(*parameter);
     if (is_buffer(value)) buffer = value;
     if (!first) first = buffer;

@@ -77,6 +77,21 @@ int cudaGetFuncBySymbol(CUfunction* function, const void* address) {
   return cuModuleGetFunction(function, module, kernels.at(address).symbol.c_str());
 }
 
+// An extension's own kernels are launched through this.
+int cudaLaunchKernel(const void* address, Dim3 grid, Dim3 block, void** parameters, size_t,
+                     CUstream stream) {
+  CUfunction function;
+  cudaGetFuncBySymbol(&function, address);
+  const CUlaunchConfig config{grid.x, grid.y, grid.z, block.x, block.y, block.z, 0, stream};
+  return cuLaunchKernelEx(&config, function, parameters, nullptr);
+}
+
+// These only have to exist, since the runner redirects an extension's calls of them.
+int __cudaGetKernel() { return CUDA_ERROR_NOT_SUPPORTED; }
+int __cudaLaunchKernel() { return CUDA_ERROR_NOT_SUPPORTED; }
+
+int cudaFuncGetAttributes(void*, const void*) { return 0; }
+
 int cudaGetSymbolAddress(CUdeviceptr* address, const void* symbol) {
   return *address = variables.at(symbol).first, 0;
 }

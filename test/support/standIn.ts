@@ -10,6 +10,8 @@ export const STAND_IN_ENVIRONMENT = {
   LIBRARY_PATH: join(ROOT, 'build/stand-in'),
   PYTHONPATH: join(ROOT, 'test/stand-in/python'),
   TRITON_CACHE_DIR: join(ROOT, 'build/triton'),
+  STAND_IN_TOOLKIT: toolkitPath,
+  TORCH_CUDA_ARCH_LIST: '9.0',
   CUDA_VISIBLE_DEVICES: undefined,
 };
 export const STAND_IN_SETTINGS = {

@@ -111,7 +111,7 @@ export function reportCall(
       origin,
       instance: prepared.text,
       grid: (kernel ?? other)?.grid,
-      block: kernel ? [kernel.threads, 1, 1] : other?.block,
+      block: kernel ? (kernel.block ?? [kernel.threads, 1, 1]) : other?.block,
       sharedBytes: (kernel ?? other)?.sharedBytes ?? 0,
       cooperative: false,
       arguments: isLaunch && kernel ? kernel.arguments : observation.arguments,

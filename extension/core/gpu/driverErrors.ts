@@ -15,6 +15,9 @@ export const MAX_CLASHES = 3;
 export const isAddressClash = (error: unknown): boolean =>
   error instanceof Failure && error.problem.code === 'address-clash';
 
+export const needsRestart = (error: unknown): boolean =>
+  error instanceof Failure && error.problem.code === 'needs-restart';
+
 export const isGpuFull = ({ code }: Problem): boolean => code === 'gpu-full';
 
 /** `{}` stands for the native core's own message. */
@@ -143,6 +146,14 @@ const WORDINGS: readonly (readonly [codes: RegExp, wording: Wording])[] = [
       'The host function now launches `{}`, whose code is out of date.',
       'Benchmark it again, which builds the host code anew.',
       'outdated-build',
+    ],
+  ],
+  [
+    /^KL_SWAP_DIFFERS$/,
+    [
+      'launch',
+      'Compiled alone, `{}` takes other parameters than its extension passes.',
+      'Look for a type that depends on `__CUDA_ARCH__`, or on a header that only the build finds.',
     ],
   ],
   [

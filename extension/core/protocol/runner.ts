@@ -8,7 +8,14 @@ import { SCALARS } from '../compile/scalars';
 import { limitsSchema } from '../gpu/gpu';
 import { dim3Schema } from '../launch/plan';
 import { OTHER_VALUES } from '../reference/neutralInputs';
-import { argumentSchema, dependencySchema, MODES, pythonSchema, variableSchema } from '../result/result';
+import {
+  argumentSchema,
+  compilerSchema,
+  dependencySchema,
+  MODES,
+  pythonSchema,
+  variableSchema,
+} from '../result/result';
 import { PEAK_NAMES } from '../roofline/peaks';
 import { method } from './method';
 import { partSchema } from './outputs';
@@ -33,7 +40,7 @@ export const planSchema = object({
   kernel: object({
     name: string(),
     qualifiedName: string(),
-    language: z.enum(['triton', 'python']),
+    language: z.enum(['triton', 'python', 'cuda']),
     isReport: boolean(),
     /** The lines of the kernel's first decorator and of its `def`. */
     firstLine: number(),
@@ -80,6 +87,8 @@ export const usedFiles = method(
     dependencies: array(dependencySchema),
     libraries: array(dependencySchema),
     modules: array(dependencySchema),
+    /** The revisions of the extensions that are loaded. */
+    extensions: array(string()),
   }),
 );
 
@@ -159,6 +168,9 @@ const tritonKernelSchema = object({
   hash: string(),
   grid: dim3Schema,
   threads: number(),
+  /** These two are absent for a Triton kernel. */
+  block: optional(dim3Schema),
+  compiler: optional(compilerSchema),
   sharedBytes: number(),
   arguments: array(argumentSchema),
   configuration: variables,
@@ -178,6 +190,8 @@ const observationSchema = object({
   /** The kernel that is benchmarked, or else the only one that the call launches. */
   kernel: optional(tritonKernelSchema),
   launchesTarget: boolean(),
+  /** The revisions of the extensions whose launches are seen. */
+  extensions: array(string()),
   arguments: array(argumentSchema),
   choices: z.record(string(), string()),
   /** The first place where the call waits for the GPU, if that is in the user's code. */

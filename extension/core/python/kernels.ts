@@ -3,6 +3,7 @@ import type { Span } from '../source/tokens';
 import { isAnnotation } from './annotation';
 import { KERNEL_DECORATORS, type KernelDecorator } from './decorators';
 import { readLines, type Line, type Piece } from './lines';
+import { mayHoldStringKernels, stringKernelsIn } from './stringKernels';
 
 /** A decorated kernel, an annotated function or a `perf_report`, from its first decorator to its last line. */
 export interface PythonKernel extends Span {
@@ -10,7 +11,8 @@ export interface PythonKernel extends Span {
   /** The name, qualified by the enclosing classes and functions. */
   readonly qualifiedName: string;
   readonly nameSpan: Span;
-  readonly language: 'triton' | 'python';
+  /** A `cuda` kernel stands in a string. */
+  readonly language: 'triton' | 'python' | 'cuda';
   /** Present for a function under one of the `KERNEL_DECORATORS`. */
   readonly library?: KernelDecorator['library'];
   /** Present if it may borrow a launch: the top-level names through which the file's code reaches it. */
@@ -39,7 +41,9 @@ interface Definition {
 /** A quick test that saves scanning ordinary Python files. */
 export function mayHoldPythonKernels(text: string): boolean {
   const hasLibrary = KERNEL_DECORATORS.some(({ word }) => text.includes(word));
-  return /@bench/i.test(text) || (hasLibrary && /\bjit\b|perf_report/.test(text));
+  return (
+    /@bench/i.test(text) || mayHoldStringKernels(text) || (hasLibrary && /\bjit\b|perf_report/.test(text))
+  );
 }
 
 function definitionsIn(lines: readonly Line[]): Definition[] {
@@ -164,6 +168,8 @@ export function indexPython(text: string): PythonIndex {
       language === 'triton' ? [...decorators, ...body] : [],
     ),
   );
+  if (mayHoldStringKernels(text)) kernels.push(...stringKernelsIn(lines));
+  kernels.sort((a, b) => a.start - b.start);
   return { kernels, comments, lines, hostCode: spellLines(lines.filter((line) => !skipped.has(line))) };
 }
 

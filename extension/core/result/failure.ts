@@ -31,6 +31,8 @@ export const problemSchema = z.object({
       'needs-instance',
       /** A host function launched a kernel that its last build has old code for. */
       'outdated-build',
+      /** A process has loaded a library that it cannot load again, and a new process can go on. */
+      'needs-restart',
       /** The log has more details. */
       'see-log',
     ]),

@@ -269,7 +269,7 @@ const baselineSchema = object({
 });
 export type Baseline = z.infer<typeof baselineSchema>;
 
-const compilerSchema = object({
+export const compilerSchema = object({
   name: z.enum(['NVRTC', 'nvcc', 'Triton']),
   version: string(),
   arch: string(),

@@ -1,4 +1,5 @@
 import { AnnotationError } from '../../core/expression/errors';
+import { needsRestart } from '../../core/gpu/driverErrors';
 import { Failure, PlacedFailure, problemOf } from '../../core/result/failure';
 import type { Diagnostic } from '../../core/result/result';
 import { JobEnded } from '../gpu/launcher/job';
@@ -13,7 +14,7 @@ export class ReferenceFailure extends Failure {
 }
 
 export function blameReference(error: unknown): never {
-  if (problemOf(error).kind === 'cancelled' || error instanceof JobEnded) throw error;
+  if (problemOf(error).kind === 'cancelled' || error instanceof JobEnded || needsRestart(error)) throw error;
   throw new ReferenceFailure(error);
 }
 

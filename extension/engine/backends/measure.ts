@@ -1,7 +1,7 @@
 // The one routine that times a launch, whatever its back end.
 import { metricWarnings } from '../../core/call/warnings';
 import { atMeasuredClocks, stateOf } from '../../core/gpu/clocks';
-import { isAddressClash, MAX_CLASHES } from '../../core/gpu/driverErrors';
+import { isAddressClash, MAX_CLASHES, needsRestart } from '../../core/gpu/driverErrors';
 import type { Judgement } from '../../core/reference/judging';
 import { compareTimes, referenceWarnings } from '../../core/reference/verdict';
 import type { Timing, Warning } from '../../core/result/result';
@@ -125,7 +125,7 @@ export async function measureIn<Own extends Prepared>(
 
 /**
  * Measures a prepared benchmark. If its reference fails, it is measured again alone. If a capture's addresses
- * are taken, it is measured again in a new process. It never throws.
+ * are taken, or an extension was rebuilt, it is measured again in a new process. It never throws.
  */
 export async function measure(
   prepared: Prepared,
@@ -141,7 +141,8 @@ export async function measure(
   await measurement.released;
   if (failure instanceof ReferenceFailure)
     return measure(measurement.prepared.withoutReference(failure), request, clashes);
-  if (isAddressClash(failure) && clashes < MAX_CLASHES) return measure(prepared, request, clashes + 1);
+  if ((isAddressClash(failure) || needsRestart(failure)) && clashes < MAX_CLASHES)
+    return measure(prepared, request, clashes + 1);
   logUnexpected(request.services.platform, failure);
   return measurement;
 }

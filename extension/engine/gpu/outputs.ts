@@ -10,7 +10,8 @@ import { JobEnded } from './launcher/job';
 
 /** Whether a process cannot be trusted after an error. A fault poisons its context for good. */
 export function spoilsProcess(error: unknown): boolean {
-  return ['fault', 'timeout', 'crash'].includes(problemOf(error).kind);
+  const { kind, code } = problemOf(error);
+  return ['fault', 'timeout', 'crash'].includes(kind) || code === 'needs-restart';
 }
 
 /** Runs code on inputs that the user did not choose. A failure there is no finding, and gives undefined. */

@@ -15,7 +15,7 @@ import {
   waitingSchema,
   type Method,
 } from '../../core/protocol/method';
-import { cancelled, Failure } from '../../core/result/failure';
+import { cancelled, Failure, PlacedFailure, problemOf } from '../../core/result/failure';
 import { Alarm } from './awakeClock';
 import type { Environment } from './environment';
 import { MAX_LOG_CHARACTERS, missingAddon, type Platform } from './platform';
@@ -32,6 +32,9 @@ export interface CallOptions {
   readonly limit?: Limit;
 }
 
+/** By name, the functions that answer a child's own requests. */
+export type Answers = Readonly<Record<string, (params: unknown) => Promise<unknown>>>;
+
 /** How to start a process that serves requests. */
 export interface ServerCommand {
   readonly name: string;
@@ -42,6 +45,7 @@ export interface ServerCommand {
   readonly cancelGraceMs: number;
   /** Whether it may start others, such as compilers, which must end with it. */
   readonly startsPrograms?: boolean;
+  readonly answers?: Answers;
 }
 
 /** Gives the command of a worker that loads the native addon. */
@@ -118,6 +122,16 @@ export class Child {
       for (const limit of this.limits) limit.restart();
       this.onWaiting?.(waitingSchema.parse(params).holder);
     });
+    for (const [name, answer] of Object.entries(server.answers ?? {}))
+      this.connection.onRequest(name, (params: unknown) =>
+        answer(params).catch((error: unknown) => {
+          if (!(error instanceof Failure))
+            platform.log(`${error instanceof Error ? (error.stack ?? '') : ''}\n`);
+          const problem = problemOf(error);
+          const places = error instanceof PlacedFailure ? error.places : [];
+          return new ResponseError(PROBLEM_CODE, problem.cause, { ...problem, places });
+        }),
+      );
     this.connection.listen();
   }
 

@@ -11,6 +11,8 @@ import torch
 
 from . import collectives, dispatch_mode, offline
 from .calls import Call, Case, target_of
+from .extensions.loading import Extensions
+from .extensions.swaps import swaps
 from .files.guard import FileGuard
 from .finding import inference, reports
 from .launches import hooks
@@ -57,6 +59,9 @@ class Runtime:
         hooks.is_hasty = gpu is None or role != "time"
         scopes.gpu_for_graphs = gpu if role == "profile" else None
         self._workspace = Workspace(guard)
+        self._extensions = gpu and Extensions(gpu, self._workspace)
+        if self._extensions:
+            self._extensions.install()
         self._case: Case | None = None
         self._call: Call | None = None
         self._prepared: Prepared | None = None
@@ -80,12 +85,16 @@ class Runtime:
         if getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("stats"):
             torch.compiler.reset()
         hooks.choices = plan.get("choices", {})
+        if self._extensions:
+            self._extensions.begin(plan, target_of(plan))
         self._case = Case(self._workspace, plan, self._limits)
         adapting.seed(0)
         return self._case
 
     def infer(self, plan: Json) -> Json:
         self.release()
+        if self._extensions:
+            self._extensions.begin(plan, target_of(plan))
         return inference.infer(self._workspace, plan["source"], target_of(plan))
 
     def points(self, plan: Json) -> list[Json]:
@@ -225,6 +234,12 @@ class Runtime:
 
     def module_files(self) -> list[str]:
         return [path for path, _ in self._workspace.importer.loaded.values()]
+
+    def extension_revisions(self) -> list[str]:
+        return self._extensions.revisions() if self._extensions else []
+
+    def check_launches(self) -> None:
+        swaps.check()
 
     def forget_modules(self) -> None:
         self._workspace.forget_all()

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from typing import IO, Protocol
 
+from .asking import engine
 from .wire import Json
 
 PROBLEM_CODE = 1
@@ -63,13 +64,23 @@ def serve(make_service: Callable[[Callable[[str, Json], None]], Service]) -> Non
         replies.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
         replies.flush()
 
+    # The engine's requests that arrived while the runner waited for its answer.
+    waiting: list[Json] = []
+
+    def exchange(method: str, params: Json) -> Json:
+        send(json.dumps({"jsonrpc": "2.0", "id": 0, "method": method, "params": params}))
+        while (message := _read(requests)) and "method" in message:
+            waiting.append(message)
+        return message or os._exit(0)
+
     service = make_service(
         lambda method, params: send(json.dumps({"jsonrpc": "2.0", "method": method, "params": params}))
     )
     threading.Thread(target=_end_with, args=(requests.fileno(),), daemon=True).start()
     libc = ctypes.CDLL(None)
-    while (request := _read(requests)) and request["method"] != "exit":
+    while (request := waiting.pop(0) if waiting else _read(requests)) and request["method"] != "exit":
         head = {"jsonrpc": "2.0", "id": request["id"]}
+        engine.exchange = exchange
         try:
             result = service.answer(request["method"], request["params"])
             body = json.dumps({**head, "result": result}, allow_nan=False)
@@ -77,6 +88,7 @@ def serve(make_service: Callable[[Callable[[str, Json], None]], Service]) -> Non
             data = service.explain(error)
             failure = {"code": PROBLEM_CODE, "message": data["cause"], "data": data}
             body = json.dumps({**head, "error": failure})
+        engine.exchange = None
         sys.stdout.flush()
         libc.fflush(None)
         send(body)

@@ -63,6 +63,8 @@ class Session:
                 if self._runtime:
                     self._runtime.forget_modules()
                 raise refusal
+            if self._runtime:
+                self._runtime.check_launches()
         return {} if reply is None else reply
 
     def used_files(self) -> Json:
@@ -77,7 +79,12 @@ class Session:
         extensions = [{"file": path, "stamp": self._libraries.stamp_of(path)} for path in sorted(unlisted)]
         paths = self._runtime.module_files() if self._runtime else []
         modules = [{"file": path, "stamp": stamp_of(path)} for path in paths]
-        return {"dependencies": [*extensions, *dependencies], "libraries": libraries, "modules": modules}
+        return {
+            "dependencies": [*extensions, *dependencies],
+            "libraries": libraries,
+            "modules": modules,
+            "extensions": self._runtime.extension_revisions() if self._runtime else [],
+        }
 
     def explain(self, error: BaseException) -> Json:
         # Words an error. PyTorch and Triton each report a fault in their own way, so the driver is asked.

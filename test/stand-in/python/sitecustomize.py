@@ -110,14 +110,25 @@ def restoring_language():
                     delattr(owner, name)
 
 
+def pretend_extensions():
+    """A PyTorch for the CPU knows no toolkit, and lacks the libraries that a CUDA extension is linked with."""
+    from torch.utils import cpp_extension
+
+    cpp_extension.CUDA_HOME = os.environ.get("STAND_IN_TOOLKIT")
+    cpp_extension._prepare_ldflags = lambda flags, *_: [*flags, "-l:libcudart.so.13"]
+    cpp_extension.include_paths = lambda *_, **__: []
+
+
 def pretend():
     import torch
     from triton.runtime import autotuner, interpreter, jit
 
     sys.path.append(os.path.join(os.path.dirname(__file__), "../../../dist/runner"))
     from kernel_lens_runner import native, patching
+    from kernel_lens_runner.after_import import after_import
     from kernel_lens_runner.offline import device, streams
 
+    after_import("torch.utils.cpp_extension", pretend_extensions)
     device.pretend_device(LIMITS)
     streams.pretend_streams()
     pretend_graphs(torch, native.Gpu)

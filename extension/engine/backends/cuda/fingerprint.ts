@@ -47,7 +47,7 @@ export function fingerprinter(
       .map((text) => `${text} `)
       .join('');
   }
-  const translationUnits = new TranslationUnits(source, settings, folder, true);
+  const translationUnits = new TranslationUnits(source, settings, folder, { isHurried: true });
   const {
     flags,
     tree: { headers, optional },

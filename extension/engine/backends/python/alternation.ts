@@ -1,5 +1,6 @@
 // Times a Python call and its baseline by turns. A runner holds one version of a module at a time.
 import type { CallFacts } from '../../../core/call/report';
+import { needsRestart } from '../../../core/gpu/driverErrors';
 import type { Code } from '../../../core/history/record';
 import { keep, planSchema, type CallPlan } from '../../../core/protocol/runner';
 import { unchecked } from '../../../core/reference/judging';
@@ -23,14 +24,14 @@ import type { Verification } from './verifying';
 /** In this order, a steady drift adds the same to both. */
 const TURNS = ['old', 'new', 'new', 'old'] as const;
 
-/** Identifies the compiled code and its arguments. Only a call with one Triton kernel has an identity. */
+/** Identifies the compiled code and its arguments. Only a call with one Triton kernel, or with extensions whose sources are known, has an identity. */
 export function identityOf({
-  observation: { kernel, regions },
+  observation: { kernel, regions, extensions },
 }: Pick<CallFacts, 'observation'>): string | undefined {
-  return (
-    kernel &&
-    digestOf([kernel.hash, kernel.grid, kernel.arguments, regions.map(({ name, shapes }) => [name, shapes])])
-  );
+  const shapes = regions.map(({ name, shapes: own }) => [name, own]);
+  return kernel || extensions.length > 0
+    ? digestOf([kernel?.hash, kernel?.grid, kernel?.arguments, shapes, ...extensions])
+    : undefined;
 }
 
 /** Compares the outputs that the runner has kept of the newer call with those of the loaded baseline. */
@@ -84,7 +85,7 @@ export async function alternateCalls(
   const { child } = runner;
   const turns: Record<(typeof TURNS)[number], Timing[]> = { old: [], new: [] };
   const last: Partial<Record<(typeof TURNS)[number], Verification>> = {};
-  return holdingGpu(child, request, settings.lockClockMhz, async () => {
+  const alternate = async (): Promise<Alternation | undefined> => {
     for (const turn of TURNS) {
       const turnCall = { ...call, plan: turn === 'old' ? other : own, skipsReference: true };
       const loaded = await new CallSession(turnCall, runner, worker, request, joinsStreams).load();
@@ -101,6 +102,11 @@ export async function alternateCalls(
       leastChangeUs: LEAST_CHANGE_APART_US,
       ...(last.new && last.old && (await compareWithKept(child, last.new, last.old))),
     };
+  };
+  return holdingGpu(child, request, settings.lockClockMhz, alternate).catch((error: unknown) => {
+    // One process cannot hold two builds of an extension.
+    if (needsRestart(error)) return undefined;
+    throw error;
   });
 }
 

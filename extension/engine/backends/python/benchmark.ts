@@ -29,8 +29,11 @@ export interface PythonBenchmark extends Benchmark {
 async function pointsOf(benchmark: PythonBenchmark, request: PrepareRequest): Promise<SweepPoint[]> {
   if (benchmark.inference?.reason !== undefined) return [{ benchmark, at: {} }];
   const { services, folder, signal } = request;
-  const { child } = await awaitRunner(await runnersOf(services).open('time', request), signal);
-  const points = await child.call(protocol.points, { plan: planOf(benchmark, folder) }, whileLoading(signal));
+  const runners = runnersOf(services);
+  const points = await runners.withCurrentBuilds('time', async () => {
+    const { child } = await awaitRunner(await runners.open('time', request), signal);
+    return child.call(protocol.points, { plan: planOf(benchmark, folder) }, whileLoading(signal));
+  });
   return points.map(({ point, at }) => ({ benchmark: { ...benchmark, point }, at }));
 }
 

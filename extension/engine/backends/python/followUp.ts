@@ -10,6 +10,7 @@ import type { Report } from '../prepared';
 import { tunedPlanOf } from './plan';
 import type { PreparedCall } from './prepared';
 import { profileCall, type Profiled } from './profiling';
+import { runnersOf } from './runners';
 import { openCallSession } from './session';
 
 const NO_GPU_WORK = new Failure(
@@ -79,7 +80,9 @@ export async function followCall(measured: Measured, request: StageRequest): Pro
   else request.onProgress?.('Profiling its kernels', 'profiling');
   try {
     const plan = tunedPlanOf(measured.prepared.call);
-    const profiled = await profileCall({ ...request, plan, timing, wantsKernels, bursts });
+    const profiled = await runnersOf(request.services).withCurrentBuilds('profile', () =>
+      profileCall({ ...request, plan, timing, wantsKernels, bursts }),
+    );
     // The samples of a JAX call wait only for what it returns.
     const isOutside = call?.sideStreams
       ? call.sideStreams === 'joined' && profiled.outlastsSamples

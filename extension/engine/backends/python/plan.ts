@@ -5,6 +5,7 @@ import {
   parsePythonOverride,
   variablesOf,
 } from '../../../core/python/annotation';
+import { fileKindOf } from '../../../core/source/fileKinds';
 import { normaliseText } from '../../system/files';
 import { rootOf } from '../../system/workspace';
 import type { PythonBenchmark } from './benchmark';
@@ -20,7 +21,7 @@ export function planOf(benchmark: PythonBenchmark, folder: string): CallPlan {
   const { name, qualifiedName, language, isReport } = kernel;
   // A statement that stands in no file is placed at the kernel's line.
   const here = { line: lines.lineOf(kernel.nameSpan.start), column: 1 };
-  const unsaved = [...source.unsaved].filter(([path]) => path.endsWith('.py') && path !== file);
+  const unsaved = [...source.unsaved].filter(([path]) => fileKindOf(path) && path !== file);
   return {
     source: {
       file,

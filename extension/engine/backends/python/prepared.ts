@@ -4,6 +4,7 @@ import type { Gpu } from '../../../core/gpu/gpu';
 import { boundedSources, type Code } from '../../../core/history/record';
 import type { CallPlan, Observation } from '../../../core/protocol/runner';
 import type { PythonVersions } from '../../../core/result/result';
+import type { File } from '../../../core/source/preprocessor';
 import { placedDiagnostics } from '../failures';
 import type { Preparation, Prepared, Report } from '../prepared';
 import { alternateCalls, identityOf, remadeTensors } from './alternation';
@@ -23,6 +24,8 @@ export interface FoundCall {
   readonly report: Report;
   /** Present once the call has been compiled. */
   readonly observation?: Observation;
+  /** The sources and headers of the extensions that it uses. */
+  readonly extensionFiles?: readonly File[];
 }
 
 export interface ReadyCall extends FoundCall {
@@ -40,9 +43,11 @@ export interface PreparedCall extends Prepared {
   readonly call: ReadyCall;
 }
 
-function codeOf({ benchmark: { source }, folder, observation }: FoundCall): Code {
+function codeOf({ benchmark: { source }, folder, observation, extensionFiles = [] }: FoundCall): Code {
   const { symbol, ptx, binaryPath } = observation?.kernel ?? {};
-  const modules = importedModules(source, folder).map(({ path, text }) => [path, text] as const);
+  const modules = [...importedModules(source, folder), ...extensionFiles].map(
+    ({ path, text }) => [path, text] as const,
+  );
   return { sources: boundedSources([[source.file, source.text], ...modules]), symbol, ptx, binaryPath };
 }
 
@@ -86,6 +91,6 @@ export function preparedCall(call: ReadyCall): PreparedCall {
     alternate: (baseline, request) => alternateCalls(call, baseline, request),
     doubtsAbout: (baseline) => remadeTensors(plan, baseline),
     checkable: (services) => checkableCall(call, services),
-    profilable: ({ platform }, result) => profilableCall(call, platform, result),
+    profilable: (services, result) => profilableCall(call, services, result),
   };
 }

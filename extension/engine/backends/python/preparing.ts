@@ -58,7 +58,7 @@ async function inspect(found: FoundCall, runner: Runner, request: PrepareRequest
     inspected = {
       ...found,
       observation,
-      report: mergeReports(found.report, completeReport(report, found.benchmark, runner)),
+      report: mergeReports(found.report, completeReport(report, found.benchmark, runner, observation)),
     };
   } catch (error) {
     // The code may fail only because it needs a real GPU, so the lack of one is reported instead.

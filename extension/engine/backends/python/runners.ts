@@ -1,4 +1,5 @@
 import type { Target } from '../../../core/gpu/architectures';
+import { needsRestart } from '../../../core/gpu/driverErrors';
 import type { Limits } from '../../../core/gpu/gpu';
 import * as protocol from '../../../core/protocol/runner';
 import { cancelled, Failure, problemOf } from '../../../core/result/failure';
@@ -8,11 +9,12 @@ import { DRIVER_LIMIT } from '../../gpu/limits';
 import type { Services } from '../../gpu/services';
 import { targetOf } from '../../gpu/target';
 import { openGpuIn, OpenWorker, type Contexts } from '../../gpu/worker';
-import { hasChanged } from '../../store/dependencies';
+import { codeDependency, hasChanged } from '../../store/dependencies';
 import { Child, type CallOptions } from '../../system/child';
 import type { Conditions } from '../../system/conditions';
 import { isFile, realPathOf } from '../../system/files';
 import type { Platform } from '../../system/platform';
+import { extensionsOf, type Extensions } from '../cuda/extensions';
 import { findPython, runnerCommand } from './interpreter';
 import type { ProgramInputs } from './programInputs';
 
@@ -77,6 +79,7 @@ export class Runners {
   constructor(
     private readonly platform: Platform,
     private readonly contexts: Contexts,
+    private readonly extensions: Extensions,
   ) {}
 
   /** Tells the user if the runner that times has yet to start, which takes seconds. */
@@ -92,14 +95,18 @@ export class Runners {
     throw worker ?? new Error('The runner was started without a GPU.');
   }
 
-  async open(role: Role, { settings, folder, inspectOnly = false }: Conditions): Promise<StartingRunner> {
+  async open(role: Role, conditions: Conditions): Promise<StartingRunner> {
+    const { settings, folder, inspectOnly = false } = (this.extensions.conditions = conditions);
     const python = findPython(settings, folder, this.platform.environment);
     const key = JSON.stringify([python, settings.gpu, inspectOnly, settings.arch, settings.assumedGpu]);
     const known = this.started.get(role);
     if (known?.key === key && known.child.alive) return known.runner;
     // What the call prints is in the log already, from its timing.
     const platform = role === 'time' ? this.platform : { ...this.platform, log: () => undefined };
-    const child = new Child(platform, runnerCommand(platform, python));
+    const child = new Child(platform, {
+      ...runnerCommand(platform, python),
+      answers: this.extensions.answers(),
+    });
     const runner = (async () => {
       await known?.child.kill();
       return this.start(child, python, role, settings, inspectOnly);
@@ -152,12 +159,26 @@ export class Runners {
     // These modules are imported by a computed name, or lie too many imports away to be followed.
     const known = new Set(followed.map(realPathOf));
     const modules = used?.modules.filter(({ file }) => !known.has(realPathOf(file))) ?? [];
-    return [...(used?.dependencies ?? []), ...modules];
+    const sources = this.extensions
+      .filesOf(used?.extensions ?? [])
+      .map(({ path, text }) => codeDependency(path, text));
+    return [...sources, ...(used?.dependencies ?? []), ...modules];
   }
 
   /** A process cannot load a native library again, so an extension that was rebuilt takes new runners. */
   async discardIfOutdated(): Promise<void> {
     if (this.libraries.some((library) => hasChanged(library) && isFile(library.file))) await this.dispose();
+  }
+
+  /** Does something in a runner again, in a new one, if the old one has another build of an extension loaded. */
+  async withCurrentBuilds<Value>(role: Role, use: () => Promise<Value>): Promise<Value> {
+    try {
+      return await use();
+    } catch (error) {
+      if (!needsRestart(error)) throw error;
+      await this.kill(role);
+      return use();
+    }
   }
 
   async kill(role: Role): Promise<void> {
@@ -174,5 +195,8 @@ export class Runners {
   }
 }
 
-export const runnersOf = ({ scope, platform, contexts }: Services): Runners =>
-  scope.get(Runners, () => new Runners(platform, contexts));
+export const runnersOf = (services: Services): Runners =>
+  services.scope.get(
+    Runners,
+    () => new Runners(services.platform, services.contexts, extensionsOf(services)),
+  );

@@ -12,6 +12,7 @@ import type { StageRequest } from '../../gpu/services';
 import { acquireGpu, releaseIn, timeBursts, type OpenWorker } from '../../gpu/worker';
 import { joined } from '../../store/dependencies';
 import type { Child } from '../../system/child';
+import { extensionsOf } from '../cuda/extensions';
 import { blameReference } from '../failures';
 import type { MeasureRequest } from '../measure';
 import type { Report } from '../prepared';
@@ -91,6 +92,10 @@ export class CallSession implements Session<PreparedCall> {
     if (this.joinsStreams) await child.call(protocol.join, {}, forLaunches(1));
 
     const { observation, products } = outcome;
+    this.call = {
+      ...this.call,
+      extensionFiles: extensionsOf(request.services).filesOf(observation.extensions),
+    };
     const result = benchmark.capture?.result;
     const verificationOf = ({ mode, gated }: Timing): Verification => ({
       ...{ plan, outcome, result },
@@ -197,6 +202,7 @@ export function completeReport(
   report: Report,
   { capture }: PythonBenchmark,
   { versions, target }: Runner,
+  { kernel }: protocol.Observation,
 ): Report {
   const { call, warnings = [] } = report;
   const compiler = { name: 'Triton' as const, version: versions.triton ?? '', arch: target.arch, flags: [] };
@@ -204,7 +210,7 @@ export function completeReport(
     ...report,
     call: call && { ...call, site: capture?.site, command: capture?.command },
     warnings: [...warnings, ...(capture?.isBehind ? [UNSAVED] : [])],
-    environment: { compiler: call?.kernel === undefined ? undefined : compiler },
+    environment: { compiler: kernel && (kernel.compiler ?? compiler) },
   };
 }
 
@@ -234,9 +240,11 @@ function describeCall(
   // A gated sample leaves out the host's part, so a time above the floor is work on the GPU.
   const mayBeIdle = !isSeenOnGpu(outcome) && (!timing.gated || timing.belowUs !== undefined);
   const printing = printingWarnings(kernel?.ptx ?? '', runner.child.hasLogged);
-  const tritonName = benchmark.kernel.language === 'triton' ? benchmark.kernel.name : undefined;
+  const { language } = benchmark.kernel;
+  const isSeen = language === 'triton' || (language === 'cuda' && observation.extensions.length > 0);
+  const tritonName = isSeen ? benchmark.kernel.name : undefined;
   return {
-    report: completeReport({ ...report, call, warnings }, benchmark, runner),
+    report: completeReport({ ...report, call, warnings }, benchmark, runner, observation),
     outputWarnings: (judgement) => [
       ...(mayBeIdle ? [NO_WORK_SEEN] : []),
       ...callWarnings(outcome, judgement, tritonName),

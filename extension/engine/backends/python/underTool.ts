@@ -7,9 +7,9 @@ import { DRIVER_LIMIT } from '../../gpu/limits';
 import type { Services } from '../../gpu/services';
 import type { Environment } from '../../system/environment';
 import { realPathOf } from '../../system/files';
-import type { Platform } from '../../system/platform';
 import type { Profilable } from '../../tools/profiling';
 import type { Launchable } from '../../tools/underTool';
+import { extensionsOf } from '../cuda/extensions';
 import type { Checkable } from '../prepared';
 import { followedFiles } from './imports';
 import { runnerCommand } from './interpreter';
@@ -24,20 +24,24 @@ const UNCACHED = {
   PYTORCH_ALLOC_CONF: undefined,
 };
 
-function loading(platform: Platform, call: ReadyCall, environment: Environment): Omit<Launchable, 'launch'> {
+function loading(services: Services, call: ReadyCall, environment: Environment): Omit<Launchable, 'launch'> {
   // The interpreter itself is started, because the tools do not follow a launcher such as pyenv's.
   const python = call.versions.executable;
   return {
-    server: { ...runnerCommand(platform, python, environment), cancelGraceMs: 0 },
+    server: {
+      ...runnerCommand(services.platform, python, environment),
+      cancelGraceMs: 0,
+      answers: extensionsOf(services).answers(true),
+    },
     load: async (child, signal) => {
       await child.call(protocol.begin, { limits: call.gpu, role: 'check' }, whileLoading(signal));
     },
   };
 }
 
-function checkedCall(platform: Platform, call: ReadyCall): Launchable {
+function checkedCall(services: Services, call: ReadyCall): Launchable {
   return {
-    ...loading(platform, call, UNCACHED),
+    ...loading(services, call, UNCACHED),
     launch: async (child, options, { buffers, oversized }) => {
       try {
         oversized.push(...(await child.call(protocol.runOnce, { plan: tunedPlanOf(call) }, options)));
@@ -51,7 +55,10 @@ function checkedCall(platform: Platform, call: ReadyCall): Launchable {
 
 export function checkableCall(call: ReadyCall, services: Services): Checkable {
   const { benchmark, folder, facts, versions, gpu } = call;
-  const own = followedFiles(benchmark.source, folder);
+  const own = [
+    ...followedFiles(benchmark.source, folder),
+    ...(call.extensionFiles ?? []).map(({ path }) => path),
+  ];
   const kernel = facts?.observation.kernel;
   // Only a single launch's verdict is cached. A call may also run an extension, which may have been rebuilt.
   const identity = facts?.prepared.isLaunch
@@ -66,13 +73,13 @@ export function checkableCall(call: ReadyCall, services: Services): Checkable {
     : undefined;
   return {
     gpu,
-    checked: { identity, launchableBy: () => checkedCall(services.platform, call) },
+    checked: { identity, launchableBy: () => checkedCall(services, call) },
     ownFile: (path) => ownFileOf(path, own),
     discard: () => void runnersOf(services).kill('time'),
   };
 }
 
-export function profilableCall(call: ReadyCall, platform: Platform, { roofline }: Result): Profilable {
+export function profilableCall(call: ReadyCall, services: Services, { roofline }: Result): Profilable {
   const { observation, versions } = call;
   if (!observation?.kernel)
     throw new Failure(
@@ -83,7 +90,7 @@ export function profilableCall(call: ReadyCall, platform: Platform, { roofline }
   const isAlone = observation.regions.filter(({ kind }) => kind === 'operator').length === 1;
   return {
     launchable: {
-      ...loading(platform, call, {}),
+      ...loading(services, call, {}),
       launch: async (child, options) => {
         await child.call(protocol.prepareCounted, { plan: tunedPlanOf(call) }, whileLoading(options.signal));
         await child.call(protocol.runCounted, {}, options);

@@ -55,7 +55,7 @@ def is_driver_or_ours(path: str) -> bool:
 
 
 @cache
-def _is_own(path: str, project: tuple[str, ...]) -> bool:
+def is_own_library(path: str, project: tuple[str, ...]) -> bool:
     if is_driver_or_ours(path):
         return False
     if packages := re.match(r".*/(?:site|dist)-packages(?=/)", path):
@@ -85,7 +85,7 @@ class Libraries:
 
     def own(self, project: Sequence[str]) -> list[str]:
         """The libraries that are built from the user's code, among those that `newly_loaded` last saw."""
-        return sorted(path for path in self._loaded if _is_own(path, tuple(project)))
+        return sorted(path for path in self._loaded if is_own_library(path, tuple(project)))
 
     def stamp_of(self, path: str) -> str:
         """A library's stamp when it was loaded.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 
 from ..calls import Call
+from ..extensions.swaps import swaps
 from ..launches import hooks
 from ..problems import Problem
 from ..tensors import named_tensors
@@ -38,8 +39,9 @@ def report_of(watch: Watch, call: Call, result: object) -> Json:
     sole = next(iter(watch.launches.values())) if len(watch.launches) == 1 else None
     return present(
         regions=watch.regions.read(),
-        kernel=watch.target_launch or sole,
-        launchesTarget=watch.target_launch is not None,
+        kernel=watch.target_launch or watch.string_launch or sole,
+        launchesTarget=watch.target_launch is not None or watch.launches_string,
+        extensions=swaps.live_revisions(),
         arguments=_arguments(call),
         choices=watch.choices,
         waits=watch.waits[:1],

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_map_only
 
 from ..collectives import refuse_operator
 from ..dispatch_mode import CompileSafeMode
+from ..extensions.swaps import swaps
 from ..launches import Launch, Target, hooks
 from ..native import Gpu
 from ..offline.compiled import observing_compiled
@@ -94,6 +95,9 @@ class Watch:
         # The first launch of the target, and of each other kernel.
         self.launches: dict[str, Json] = {}
         self.target_launch: Json | None = None
+        # The same for a target that is a kernel of an extension.
+        self.launches_string = False
+        self.string_launch: Json | None = None
         self.choices: dict[str, str] = {}
         self.side_streams: list[torch.cuda.Stream] = []
         self.waits: list[Json] = []
@@ -223,7 +227,10 @@ class Watch:
             stack.callback(setattr, scopes, "on_replay", None)
             if sees_operators:
                 stack.enter_context(_Dispatch(self))
-            return call()
+            swaps.take_launches()
+            result = call()
+        self.launches_string, self.string_launch = swaps.take_launches()
+        return result
 
     def wait(self) -> None:
         if self._gpu:

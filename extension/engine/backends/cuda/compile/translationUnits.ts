@@ -53,13 +53,18 @@ export class TranslationUnits {
   private readonly known = new Map<string, TranslationUnit>();
 
   constructor(
-    private readonly source: CudaSource,
+    private readonly source: Pick<CudaSource, 'file' | 'unsaved'>,
     private readonly settings: Settings,
     private readonly folder: string,
-    /** Whether to reuse the last listing of the workspace, however old. */
-    isHurried = false,
+    private readonly options: {
+      /** Whether to reuse the last listing of the workspace, however old. */
+      readonly isHurried?: boolean;
+      /** The flags of a build that was observed. Nothing is then taken from the workspace or the settings. */
+      readonly flags?: SortedFlags;
+    } = {},
   ) {
-    this.workspace = { root: rootOf(source.file, folder), listedSinceMs: isHurried ? 0 : performance.now() };
+    const listedSinceMs = options.isHurried ? 0 : performance.now();
+    this.workspace = { root: rootOf(source.file, folder), listedSinceMs };
   }
 
   of(file: File): TranslationUnit {
@@ -95,7 +100,10 @@ export class TranslationUnits {
 
   /** The settings' flags override the build's, and the settings' include paths are searched first. */
   private settingsOf(path: string): SourceSettings {
-    const { workspace, source, settings, folder } = this;
+    const { workspace, source, settings, folder, options } = this;
+    const { unsaved } = source;
+    if (options.flags)
+      return { flags: options.flags, flagFiles: [], problems: [], unsaved, findFolder: folderInEnvironment };
     const { flags: built, from, optionsFiles = [], problems } = buildFlagsOf(path, workspace.root);
     const [theirs, { files, ...own }] = [sortFlags(built), flagsOf(settings, folder)];
     const nameOf = (flag: string): string => flag.replace(/^--?|=.*/gs, '');
@@ -117,7 +125,7 @@ export class TranslationUnits {
       flags,
       flagFiles: [...files, ...(from === undefined ? [] : [from]), ...optionsFiles],
       problems,
-      unsaved: source.unsaved,
+      unsaved,
       findFolder: (name) => folderInEnvironment(name) ?? findHeaderFolder(workspace, name, path),
     };
   }

@@ -11,13 +11,12 @@ import {
   withoutInstantiations,
   type Parameter,
 } from '../../../../core/hostFunction/declaration';
-import { splitDeviceCode, type SplitCode } from '../../../../core/hostFunction/deviceCode';
+import type { SplitCode } from '../../../../core/hostFunction/deviceCode';
 import type { CallCode } from '../../../../core/hostFunction/lowering';
 import type { CallStatement } from '../../../../core/launch/statements';
 import { librariesUsedBy } from '../../../../core/reference/hostCall';
 import { Failure } from '../../../../core/result/failure';
 import type { Diagnostic } from '../../../../core/result/result';
-import { TooMuchCode } from '../../../../core/source/limits';
 import type { File } from '../../../../core/source/preprocessor';
 import { digestOf, type Cache } from '../../../store/cache';
 import { findLibrary } from '../../../tools/toolchain';
@@ -32,9 +31,7 @@ import { DEVICE_BINARY, nvccDriver } from '../compile/nvcc';
 import { tidyPath } from '../compile/sourceTree';
 import type { TranslationUnit } from '../compile/translationUnit';
 import type { KernelCase } from '../benchmark';
-
-/** Stands for all of the device code, in a program that is too large to take apart. */
-const UNSPLIT: Omit<SplitCode, 'host'> = { declarations: [], paths: new Set(), device: new Map() };
+import { changedSince, deviceDigestsOf, hostSideOf, splitUnit } from './splitting';
 
 /** The latest build of some host code. */
 const latestSchema = z.object({
@@ -115,7 +112,7 @@ export class HostCode {
         path === own.path ? withoutAnnotations(header.text) : header.digest,
       ),
     ]);
-    this.split = this.splitCode() ?? { ...UNSPLIT, host: this.sourceDigest };
+    this.split = splitUnit(translationUnit, this.whole, tools.arch, this.sourceDigest);
     this.parameterLists = parameterListsOf(owner.statement.name, this.split.declarations);
   }
 
@@ -125,8 +122,7 @@ export class HostCode {
     const latest = this.tools.cache.read(hostKey, latestSchema)?.record;
     const compiled = latest && this.tools.compiler.recall(latest.compileKey, driver, request);
     if (!latest || !compiled) return undefined;
-    const [then, now] = [new Map(latest.device), this.deviceDigests()];
-    const changed = [...then.keys(), ...now.keys()].filter((name) => then.get(name) !== now.get(name));
+    const changed = changedSince(latest.device, this.split);
     const isExact = latest.sourceDigest === this.sourceDigest && changed.length === 0;
     return objectOf(compiled, hostKey, isExact, changed);
   }
@@ -151,31 +147,13 @@ export class HostCode {
       const latest: z.infer<typeof latestSchema> = {
         compileKey: compiler.keyOf(object.objectPath),
         sourceDigest: this.sourceDigest,
-        device: [...this.deviceDigests()],
+        device: deviceDigestsOf(this.split),
       };
       await cache.withScratch((scratch) => cache.publish(scratch, hostKey, latest));
       return object;
     })();
     building.set(hostKey, built);
     return built;
-  }
-
-  private splitCode(): SplitCode | undefined {
-    const { tree } = this.whole;
-    const expansion = this.translationUnit.expandWhole(this.whole, this.tools.arch);
-    const read = new Set(expansion?.tokens.map(({ reading }) => reading.file.path));
-    const isUsedUnread = (name: string): boolean =>
-      [...tree.headers].some(([path, { text }]) => !read.has(path) && usesMacro(text, name));
-    try {
-      return expansion && splitDeviceCode(expansion, isUsedUnread);
-    } catch (error) {
-      if (error instanceof TooMuchCode) return undefined;
-      throw error;
-    }
-  }
-
-  private deviceDigests(): Map<string, string> {
-    return new Map(Array.from(this.split.device, ([name, text]) => [name, digestOf(text)]));
   }
 
   private taskFor(
@@ -189,14 +167,11 @@ export class HostCode {
     const call = callSource(code, this.owner.kernel, questions, isOverloaded);
     const needed = withoutInstantiations(text, this.owner.statement.name, split.declarations);
     const driver = objectDriver(tools, textsOf(translationUnit), 'cu');
-    const unread = [...tree.headers].flatMap(([path, { digest }]) =>
-      split.paths.has(path) ? [] : [path, digest],
-    );
     return {
       request: { file: file.path, source: needed + call, tree, arch: tools.arch, flags },
       driver,
       hostKey: digestOf([
-        ...[file.path, split.host, unread, tree.optional, call],
+        ...[file.path, ...hostSideOf(split, this.whole), call],
         ...[tools.arch, flags, optionsFileStamps(flags.nvcc), driver.identity],
       ]),
     };
@@ -228,11 +203,6 @@ export class HostCode {
     );
   }
 }
-
-/** A header that only defines a macro does not use it. */
-const usesMacro = (text: string, name: string): boolean =>
-  text.includes(name) &&
-  text.replace(new RegExp(`#\\s*(?:define|ifndef)\\s+${name}\\b`, 'g'), '').includes(name);
 
 function objectOf(
   compiled: Compiled,

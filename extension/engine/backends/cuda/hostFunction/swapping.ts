@@ -22,7 +22,7 @@ export interface Swap {
   readonly binary: Binary;
 }
 
-export function templateArgumentsIn({ name }: Step): string {
+export function templateArgumentsIn({ name }: Pick<Step, 'name'>): string {
   const { templateArguments } = readSignature(name);
   return templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '';
 }
@@ -54,7 +54,7 @@ export function isOfOverload({ launch }: Step, ptx: string, request: CallRequest
 }
 
 /** A swapped kernel has module variables of its own, so it would not see what the host or other kernels store. */
-function usesSharedVariable({ binary, symbol }: Swap, split: SplitCode): boolean {
+export function usesSharedVariable({ binary, symbol }: Omit<Swap, 'replaces'>, split: SplitCode): boolean {
   const constants = constantsOf(split);
   // An empty object of a library takes one byte, and holds nothing.
   return variablesUsedBy(binary.ptx, symbol).some(

@@ -1,0 +1,51 @@
+// Python's string literals, and the lines of the values that they stand for.
+import { LineIndex } from '../source/positions';
+import type { Span } from '../source/tokens';
+import { piecesOf, type Piece } from './lines';
+
+/** The text between a literal's quotes. */
+export interface Literal extends Span {
+  readonly text: string;
+  readonly isRaw: boolean;
+}
+
+export function literalsAmong(pieces: readonly Piece[]): Literal[] {
+  return pieces.flatMap(({ text, start, end }, i) => {
+    const quotes = /^(?:"""|'''|"|')/.exec(text)?.[0];
+    if (quotes === undefined) return [];
+    const before = pieces[i - 1];
+    const closing = text.length >= 2 * quotes.length && text.endsWith(quotes) ? quotes.length : 0;
+    return {
+      text: text.slice(quotes.length, text.length - closing),
+      start: start + quotes.length,
+      end: end - closing,
+      isRaw: before?.end === start && /^[fbt]?r[fbt]?$/i.test(before.text),
+    };
+  });
+}
+
+export interface ValueLine {
+  readonly text: string;
+  /** The line of the file on which it starts. */
+  readonly line: number;
+}
+
+/** The lines of the values of all of a file's literals. Escapes other than those of lines and quotes are kept. */
+export function valueLinesOf(source: string): ValueLine[] {
+  const lines = new LineIndex(source);
+  return literalsAmong([...piecesOf(source)]).flatMap(({ text, start, isRaw }) => {
+    const found: ValueLine[] = [];
+    let [value, from] = ['', 0];
+    for (const { 0: part, index } of text.matchAll(isRaw ? /[^\n]+|\n/g : /[^\\\n]+|\\[^]|\n/g)) {
+      if (part === '\n' || (part === '\\n' && !isRaw)) {
+        found.push({ text: value, line: lines.lineOf(start + from) });
+        [value, from] = ['', index + part.length];
+      } else if (part === '\\\n' && !isRaw) {
+        if (value === '') from = index + part.length;
+      } else {
+        value += !isRaw && /^\\["'\\]$/.test(part) ? part.slice(1) : part;
+      }
+    }
+    return [...found, { text: value, line: lines.lineOf(start + from) }];
+  });
+}

@@ -1,0 +1,60 @@
+// Finds the CUDA kernels in a Python file's strings.
+import { indexSource } from '../source/kernels';
+import type { Span } from '../source/tokens';
+import type { PythonKernel } from './kernels';
+import type { Line } from './lines';
+import { literalsAmong } from './literals';
+
+/** A file that names none of these is taken to quote CUDA, and not to run it. */
+const RUNS_STRINGS = /\b(?:load_inline|_compile_kernel|RawKernel|RawModule)\b|@bench/;
+
+export const mayHoldStringKernels = (text: string): boolean =>
+  text.includes('__global__') && RUNS_STRINGS.test(text);
+
+/** The top-level function or class that each line lies in. */
+function ownersOf(lines: readonly Line[]): (string | undefined)[] {
+  let outer: { name: string; indent: number } | undefined;
+  return lines.map(({ code, indent }) => {
+    if (outer && indent <= outer.indent) outer = undefined;
+    const name = /^(?:def|async def|class) (\S+)/.exec(code)?.[1];
+    if (name !== undefined) outer ??= { name, indent };
+    return outer?.name;
+  });
+}
+
+/** An annotation above the statement that holds a string serves each kernel in it. */
+export function stringKernelsIn(lines: readonly Line[]): PythonKernel[] {
+  const owners = ownersOf(lines);
+  return lines.flatMap(({ tokens, code, comments }, i) => {
+    // A string that stands alone is a docstring.
+    if (/^(?:\w\w? )?""$/.test(code)) return [];
+    const holder = owners[i] ?? /^([\p{L}_]\S*) (?::[^=]*)?\+?= /u.exec(code)?.[1];
+    return literalsAmong(tokens).flatMap(({ text, start, isRaw }) => {
+      if (!text.includes('__global__')) return [];
+      const moved = (span: Span): Span => ({ start: start + span.start, end: start + span.end });
+      // Escapes are replaced by text of their length, so that offsets stay the same.
+      const value = isRaw ? text : text.replace(/\\[^]/g, (escape) => UNESCAPED[escape] ?? escape);
+      return indexSource(value).kernels.map(
+        ({ name, qualifiedName, nameSpan, parameters, ...span }): PythonKernel => ({
+          ...{ name, qualifiedName, comments, ...moved(span) },
+          nameSpan: moved(nameSpan),
+          language: 'cuda',
+          reachedBy: holder === undefined ? [] : [holder],
+          isReport: false,
+          parameters: parameters.flatMap((each) =>
+            each.name ? { name: each.name, isConstexpr: false } : [],
+          ),
+        }),
+      );
+    });
+  });
+}
+
+const UNESCAPED: Partial<Record<string, string>> = {
+  '\\n': ' \n',
+  '\\\n': '  ',
+  '\\t': '  ',
+  '\\"': ' "',
+  "\\'": " '",
+  '\\\\': ' \\',
+};

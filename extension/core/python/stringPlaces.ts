@@ -1,0 +1,109 @@
+// Finds the Python line of each line of a string of CUDA, and writes that into the string as `#line` directives.
+// The compilers, the sanitizer and the profiler then all speak of the Python file.
+import { groupBy } from '../aggregation';
+import type { Origin } from '../protocol/extensions';
+import { lineDirective } from '../source/directives';
+import { tokenize } from '../source/tokens';
+import { valueLinesOf } from './literals';
+
+export type Place = Origin['site'];
+
+/** Matches are compared over at most this many lines. */
+const LONGEST_RUN = 200;
+/** A shorter match, such as a lone brace, does not show where the string continues. */
+const LEAST_CHARACTERS = 8;
+const PLACEHOLDER = /\{[^\s;{}][^;{}]*\}|%(?:\(\w+\))?[\d.]*[sdfr]|\$\{?\w+\}?/;
+
+/** Formatting doubles braces and percent signs, and `dedent` removes spaces. */
+const keyOf = (text: string): string => text.replace(/\s/g, '').replace(/([{}%])\1+/g, '$1');
+
+/** Whether a line could be a literal's line with its placeholders filled in. */
+function fills(text: string, written: string): boolean {
+  const [first = '', ...others] = written
+    .replace(/\{\{|\}\}/g, ' $& ')
+    .split(PLACEHOLDER)
+    .map(keyOf);
+  const key = keyOf(text);
+  return others.length > 0 && key.startsWith(first) && key.endsWith(others.at(-1) ?? '');
+}
+
+/** A line that no literal has gets the place of the line before it, or that of the call. */
+export function placesOf(text: string, { site, modules }: Origin): Place[] {
+  const files = Object.keys(modules).sort((a, b) => Number(b === site.file) - Number(a === site.file));
+  const written = files.flatMap((file) =>
+    valueLinesOf(modules[file] ?? '').map((each) => ({ ...each, file, key: keyOf(each.text) })),
+  );
+  const byKey = groupBy([...written.keys()], (at) => written[at]?.key);
+  const lines = text.split('\n');
+  const keys = lines.map(keyOf);
+  const matches = (i: number, at: number): boolean =>
+    i < keys.length && (written[at]?.key === keys[i] || fills(lines[i] ?? '', written[at]?.text ?? ''));
+  /** The characters of the lines that match from here on. */
+  const weightOf = (i: number, at: number): number => {
+    let weight = 0;
+    for (let k = 0; k < LONGEST_RUN && matches(i + k, at + k); k++) weight += keys[i + k]?.length ?? 0;
+    return weight;
+  };
+  const templates = [...written.keys()].filter((at) => PLACEHOLDER.test(written[at]?.text ?? ''));
+  let last: number | undefined;
+  return keys.map((key, i) => {
+    const next = last === undefined ? undefined : last + 1;
+    const isNext = next !== undefined && written[next]?.key === key;
+    const equal = byKey.get(key) ?? [];
+    const others = isNext || key === '' ? [] : [...equal, ...templates];
+    const [best] = [...(next === undefined ? [] : [next]), ...others]
+      .filter((at) => matches(i, at))
+      .map((at) => ({ at, weight: isNext ? 0 : weightOf(i, at) }))
+      // A placeholder alone fits any line, so a jump to one needs more matching lines behind it.
+      .filter(
+        ({ at, weight }) => at === next || weight >= LEAST_CHARACTERS + (equal.includes(at) ? 0 : key.length),
+      )
+      .sort((a, b) => b.weight - a.weight);
+    last = best?.at ?? last;
+    const { file, line } = written[last ?? -1] ?? site;
+    return { file, line };
+  });
+}
+
+/** The indices of the lines that start inside a comment, a literal or a directive, where no directive can go. */
+function continuedLines(text: string): Set<number> {
+  const continued = new Set<number>();
+  let [offset, line] = [0, 0];
+  for (const { start, end } of tokenize(text)) {
+    for (; offset < end; offset++) {
+      if (text[offset] !== '\n') continue;
+      line++;
+      if (offset >= start && offset + 1 < end) continued.add(line);
+    }
+  }
+  return continued;
+}
+
+const LINE_DIRECTIVE = /^#line (\d+) "(.*)"$/;
+
+/**
+ * Gives the lines of the string at `path` their places. `text` is the string, or a compiler's input that was
+ * made from it, whose own `#line` directives say which of the string's lines it has.
+ */
+export function withPlaces(text: string, path: string, places: readonly Place[]): string {
+  const continued = continuedLines(text);
+  let own: number | undefined = 1;
+  let believed: Place | undefined;
+  const lines = text.split('\n');
+  return lines
+    .map((line, i) => {
+      const [, number, file] = LINE_DIRECTIVE.exec(line) ?? [];
+      if (number !== undefined) {
+        const isOwn = `${line}\n` === lineDirective(Number(number), path);
+        [own, believed] = [isOwn ? Number(number) : undefined, { file: file ?? '', line: Number(number) }];
+        return line;
+      }
+      const place = own === undefined ? undefined : places[own++ - 1];
+      const isFree = line.trim() !== '' && !continued.has(i) && !lines[i - 1]?.endsWith('\\');
+      const isMoved = isFree && place && (place.file !== believed?.file || place.line !== believed.line);
+      const now = isMoved ? place : believed;
+      believed = now && { file: now.file, line: now.line + 1 };
+      return isMoved ? lineDirective(place.line, place.file) + line : line;
+    })
+    .join('\n');
+}

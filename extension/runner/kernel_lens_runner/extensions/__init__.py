@@ -1,0 +1,1 @@
+"""CUDA code that Python builds or loads: PyTorch's extensions, and kernels in strings."""

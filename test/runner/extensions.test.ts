@@ -1,0 +1,168 @@
+// PyTorch's extensions over the stand-ins. A call takes 40 us there, a kernel 23 more, and a slow one 20 more again.
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from 'vitest';
+import { python, toolkitPath } from '../../scripts/requirements';
+import { warningKinds, type Bench, type BenchOptions } from '../support/bench';
+import { STAND_IN_ENVIRONMENT, standInBench } from '../support/standIn';
+
+const bench = standInBench();
+afterAll(() => bench.dispose());
+
+async function run(file: string, options: BenchOptions = {}, own: Bench = bench) {
+  const builds: string[] = [];
+  const onProgress = (stage: string) => void (stage.startsWith('Building') && builds.push(stage));
+  const result = await own.run(file, { ...options, onProgress });
+  return { ...result, builds, us: Math.round(result.timing?.medianUs ?? NaN), why: result.message + own.log };
+}
+
+/** A module without PyTorch's headers, which builds in seconds. */
+const BINDING = `#include <Python.h>
+void go(int n);
+static PyObject* call(PyObject*, PyObject* n) { go(PyLong_AsLong(n)); Py_RETURN_NONE; }
+static PyMethodDef methods[] = {{"go", call, METH_O}, {}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "any", nullptr, -1, methods};
+#define JOIN(a, b) a##b
+#define INIT(name) JOIN(PyInit_, name)
+PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() { return PyModule_Create(&definition); }
+`;
+
+const CUDA = `__device__ __noinline__ float acts_slow_going(float x) { return x * x; }
+__device__ float weight;
+template <typename T>
+__global__ void in_extension(T* x, int n) {
+  x[n] = x[0] + 1;
+}
+void go(int n) { in_extension<<<n, dim3(32, 2)>>>((float*)nullptr, n); }
+`;
+const SLOWER = ['x[0] + 1', 'acts_slow_going(x[0])'] as const;
+
+const CALL = `# @bench x = torch.rand(64, device="cuda")
+# @bench step(x)
+def step(x):
+    ext.go(len(x))
+    return x + 1
+`;
+
+describe('a kernel in a string', () => {
+  const TEXT = `import torch
+from torch.utils.cpp_extension import load_inline
+SOURCE = """
+${CUDA}"""
+BINDING = '''${BINDING}'''
+ext = load_inline("inline", BINDING, SOURCE, no_implicit_headers=True)
+${CALL}`;
+  const file = bench.write('inline.py', TEXT);
+  const edited = (from: string, to: string, options?: BenchOptions, own?: Bench) =>
+    run(file, { kernel: 'in_extension', unsaved: { [file]: TEXT.replace(from, to) }, ...options }, own);
+
+  test("is launched by the file's annotated call, and has its code on the file's lines", async () => {
+    let ptx = '';
+    const result = await edited('', '', { fingerprint: 'f', onCode: (code) => (ptx = code.ptx ?? '') });
+    expect(result, result.why).toMatchObject({
+      builds: ['Building inline, because its host code has no build yet'],
+      us: 63,
+      line: 7,
+      launch: { instance: 'step(x)', grid: [64, 1, 1], block: [32, 2, 1] },
+      resources: { registers: expect.any(Number) },
+      environment: { compiler: { name: 'NVRTC', arch: 'sm_90' } },
+    });
+    const index = new RegExp(`\\.file\\s+(\\d+) "${file}"`).exec(ptx)?.[1];
+    expect(ptx).toMatch(new RegExp(`\\.loc\\s+${index} 8 `));
+  });
+
+  test('runs an edit without a build, in turn with the kernel before it', async () => {
+    const result = await edited(...SLOWER, { fingerprint: 'g', baseline: { kind: 'latest' } });
+    expect(result, result.why).toMatchObject({
+      builds: [],
+      us: 83,
+      baseline: {
+        verdict: 'slower',
+        times: { isAlternated: true, old: { medianUs: expect.closeTo(63, 0) } },
+      },
+    });
+  });
+
+  test('runs it in the function too, and in another process', async () => {
+    expect(await edited(...SLOWER, { kernel: 'step' })).toMatchObject({ builds: [], us: 83 });
+    const other = standInBench({}, { KERNEL_LENS_HOME: bench.environment.KERNEL_LENS_HOME });
+    const result = await edited(...SLOWER, {}, other).finally(() => other.dispose());
+    expect(result, result.why).toMatchObject({ builds: [], us: 83 });
+  });
+
+  test('has an error on its line, and the old kernel is not timed', async () => {
+    const { diagnostics, timing, builds, why } = await edited('x[0] + 1', 'x[0] + ');
+    expect([diagnostics, timing, builds], why).toMatchObject([
+      [{ file, line: 8, source: 'compiler' }],
+      undefined,
+      [],
+    ]);
+  });
+
+  test('is built again for a module variable or for host code, and says why', async () => {
+    const variable = await edited('x[0] + 1', 'weight');
+    expect(variable, variable.why).toMatchObject({
+      builds: [expect.stringContaining('uses a module variable')],
+      us: 63,
+    });
+    const host = await edited('<<<n,', '<<<2 * n,');
+    expect(host, host.why).toMatchObject({
+      builds: ['Building inline, because its host code or its flags have changed'],
+      launch: { grid: [128, 1, 1] },
+    });
+  });
+
+  test('says so if the call does not launch it, and puts an error of host code on its line', async () => {
+    expect(warningKinds(await edited('ext.go(len(x))', 'ext.go'))).toContain('kernel-not-launched');
+    const { diagnostics, why } = await edited('nullptr, n)', 'nullptr, m)');
+    expect(diagnostics, why).toMatchObject([{ file, line: 10, message: expect.stringContaining('"m"') }]);
+  });
+});
+
+test("an edit to a header of `load` runs under the Python call, saved or not, and is among the result's files", async () => {
+  const header = bench.write('loaded/kernel.cuh', CUDA);
+  const sources = [
+    bench.write('loaded/binding.cpp', BINDING),
+    bench.write('loaded/a.cu', '#include "kernel.cuh"\n'),
+  ];
+  const file = bench.write(
+    'loaded/use.py',
+    `import torch\nfrom torch.utils.cpp_extension import load\next = load("loaded", ${JSON.stringify(sources)})\n${CALL}`,
+  );
+  const slower = CUDA.replace(...SLOWER);
+  const first = await run(file, { unsaved: { [header]: slower } });
+  expect([first.us, first.dependencies?.map((each) => each.file)], first.why).toEqual([
+    83,
+    expect.arrayContaining([header]),
+  ]);
+  expect(await run(file)).toMatchObject({ builds: [], us: 63 });
+  bench.write(header, slower.replace('x[n]', 'x[n + 1]'));
+  expect(await run(file)).toMatchObject({ builds: [], us: 83 });
+});
+
+test('an extension that setuptools has built gets its edits without a build', async () => {
+  const source = bench.write('installed/kernel.cu', CUDA);
+  const folder = join(bench.folder, 'installed');
+  const objects = join(folder, 'build/temp.linux');
+  const script = `import os, sysconfig
+from torch.utils import cpp_extension as e
+flags = ["-DTORCH_EXTENSION_NAME=ready", "-I" + sysconfig.get_path("include")]
+sources, objects = ["${bench.write('installed/binding.cpp', BINDING)}", "${source}"], ["${objects}/b.o", "${objects}/k.o"]
+os.makedirs("${objects}")
+e._write_ninja_file(**dict.fromkeys(e._write_ninja_file.__code__.co_varnames[:e._write_ninja_file.__code__.co_argcount]) | dict(
+    path="${objects}/build.ninja", cflags=[*flags, "-fPIC"], sources=sources, objects=objects, with_cuda=True,
+    cuda_cflags=[*flags, "-gencode=arch=compute_90,code=sm_90", "-Xcompiler=-fPIC", "--threads", "4"]))
+assert not os.system("ninja -C ${objects} && g++ -shared ${objects}/*.o -l:libcudart.so.13 -o ${folder}/ready.so")`;
+  execFileSync(python, ['-c', script], {
+    env: { ...process.env, ...STAND_IN_ENVIRONMENT, CUDA_HOME: toolkitPath },
+  });
+  const file = bench.write('installed/use.py', `import torch\nimport ready as ext\n${CALL}`);
+  const unsaved = { [source]: readFileSync(source, 'utf8').replace(...SLOWER) };
+  const edited = await run(file, { unsaved });
+  expect(edited, edited.why).toMatchObject({ builds: [], us: 83 });
+  expect(await run(file)).toMatchObject({ builds: [], us: 63 });
+  bench.write(source, CUDA.replace('in_extension<<<', 'for (int i = 0; i < 2; i++) in_extension<<<'));
+  const rebuilt = await run(file);
+  expect(rebuilt, rebuilt.why).toMatchObject({ builds: [expect.stringContaining('host code')], us: 86 });
+});
