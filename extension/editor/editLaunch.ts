@@ -92,7 +92,8 @@ export async function insertAnnotation(
   const source = sourceOf(document);
   const benchmark = benchmarkAt(source, address);
   if (!benchmark) return;
-  const line = source.lines.lineOf((benchmark.case.launch ?? benchmark.kernel).start);
+  const { annotatedAt, start: kernelStart } = benchmark.kernel;
+  const line = source.lines.lineOf(benchmark.case.launch?.start ?? annotatedAt ?? kernelStart);
   const editor = await reveal(document.uri, line);
   if (benchmark.case.launch) return;
   const start = new vscode.Position(line - 1, document.lineAt(line - 1).firstNonWhitespaceCharacterIndex);

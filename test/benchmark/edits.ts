@@ -17,7 +17,7 @@ export interface Answer {
 }
 
 /** Runs `count` edits, after one more that warms the worker. */
-async function answersTo(
+export async function answersTo(
   count: number,
   run: (edit: number, options: BenchOptions) => Promise<Result>,
 ): Promise<Answer[]> {

@@ -91,6 +91,25 @@ ${CALL}`;
     expect(result, result.why).toMatchObject({ builds: [], us: 83 });
   });
 
+  test('is launched by its script if nothing is annotated, and an edit needs no new search', async () => {
+    const script = (...edit: readonly [string, string]) => ({
+      unsaved: {
+        [file]: TEXT.replace(CALL, 'if __name__ == "__main__":\n    ext.go(7)\n    1 / 0\n').replace(...edit),
+      },
+    });
+    const first = await run(file, script('', ''));
+    expect(first, first.why).toMatchObject({
+      us: 63,
+      launch: { origin: 'captured', instance: 'go(...)', grid: [7, 1, 1] },
+      call: { site: { file, line: 23 } },
+    });
+    expect(await run(file, script(SLOWER[0], `\n${SLOWER[1]}`))).toMatchObject({
+      builds: [],
+      us: 83,
+      call: { site: { line: 24 } },
+    });
+  });
+
   test('has an error on its line, and the old kernel is not timed', async () => {
     const { diagnostics, timing, builds, why } = await edited('x[0] + 1', 'x[0] + ');
     expect([diagnostics, timing, builds], why).toMatchObject([
@@ -165,4 +184,19 @@ assert not os.system("ninja -C ${objects} && g++ -shared ${objects}/*.o -l:libcu
   bench.write(source, CUDA.replace('in_extension<<<', 'for (int i = 0; i < 2; i++) in_extension<<<'));
   const rebuilt = await run(file);
   expect(rebuilt, rebuilt.why).toMatchObject({ builds: [expect.stringContaining('host code')], us: 86 });
+});
+
+test('without a GPU, a string is compiled as the file assembles it', async () => {
+  const text = (value: string) => `from torch.utils.cpp_extension import load_inline
+HEAD = "#define ROWS %d" % 48
+BODY = f"""
+__global__ void k(float* x) {{
+  __shared__ float s[ROWS * {2 * 4}];
+  s[threadIdx.x] = ${value}; __syncthreads(); *x = s[1];
+}}"""
+ext = load_inline("assembled", "", [HEAD, BODY])
+`;
+  const right = await bench.runPython(text('*x'), { inspectOnly: true });
+  expect(right.resources?.staticSharedBytes, right.message).toBe(48 * 8 * 4);
+  expect((await bench.runPython(text('y'), { inspectOnly: true })).diagnostics).toMatchObject([{ line: 6 }]);
 });

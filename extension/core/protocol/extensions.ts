@@ -11,8 +11,25 @@ const placeSchema = object({ file: string(), line: number() });
 const originSchema = object({ site: placeSchema, modules: texts });
 export type Origin = z.infer<typeof originSchema>;
 
+const passedStringSchema = object({
+  text: string(),
+  origin: originSchema,
+  /** Where the benchmarked kernel or function is. */
+  target: placeSchema,
+  flags: array(string()),
+  /** The kernels that the library is asked for, with any template arguments. */
+  names: array(string()),
+  python: string(),
+  capability: number(),
+});
+export type PassedString = z.infer<typeof passedStringSchema>;
+
 /** Gives a string of CUDA with `#line` directives that point into the Python files. */
-export const placeString = method('placeString', object({ text: string(), origin: originSchema }), string());
+export const placeString = method(
+  'placeString',
+  passedStringSchema,
+  object({ text: string(), hasTarget: boolean() }),
+);
 
 /** Fails with the first error in a compiler's log, if it has one. */
 export const explainLog = method('explainLog', object({ log: string() }), object({}));

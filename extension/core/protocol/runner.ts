@@ -53,6 +53,8 @@ export const planSchema = object({
   isApproved: z._default(boolean(), false),
   /** The folder of a saved launch, used if the statements have no launch. */
   capture: optional(string()),
+  /** Whether the file is run until it launches the kernel, which stands in a string. */
+  isOfScript: optional(boolean()),
   /** An index for each axis. Without it, the first point that `where` keeps. */
   point: optional(array(number())),
   /** The configuration that each kernel's autotuner must choose, by kernel. */
@@ -78,6 +80,12 @@ const inferredSchema = object({
 export type Inferred = z.infer<typeof inferredSchema>;
 
 export const infer = method('infer', withPlan, inferredSchema);
+
+/** Runs the file until it launches a kernel of a string, if it may do so. There is no site if it does not. */
+export const findInScript = method('findInScript', withPlan, object({ site: optional(siteSchema) }));
+
+/** Without a GPU: runs the file until it has passed the kernel's string to a library. */
+export const passStringOn = method('passStringOn', withPlan, nothing);
 
 /** The user's files that the loaded code has read, the native libraries that are new since the last call, and the user's modules. */
 export const usedFiles = method(

@@ -3,7 +3,7 @@ import type { Span } from '../source/tokens';
 import { isAnnotation } from './annotation';
 import { KERNEL_DECORATORS, type KernelDecorator } from './decorators';
 import { readLines, type Line, type Piece } from './lines';
-import { mayHoldStringKernels, stringKernelsIn } from './stringKernels';
+import { mayHoldStringKernels, stringKernelsIn, withoutBodies } from './stringKernels';
 
 /** A decorated kernel, an annotated function or a `perf_report`, from its first decorator to its last line. */
 export interface PythonKernel extends Span {
@@ -17,6 +17,8 @@ export interface PythonKernel extends Span {
   readonly library?: KernelDecorator['library'];
   /** Present if it may borrow a launch: the top-level names through which the file's code reaches it. */
   readonly reachedBy?: readonly string[];
+  /** For a kernel in a string, where the statement that holds the string starts. */
+  readonly annotatedAt?: number;
   readonly isReport: boolean;
   readonly parameters: readonly { readonly name: string; readonly isConstexpr: boolean }[];
   readonly comments: readonly Piece[];
@@ -168,9 +170,20 @@ export function indexPython(text: string): PythonIndex {
       language === 'triton' ? [...decorators, ...body] : [],
     ),
   );
-  if (mayHoldStringKernels(text)) kernels.push(...stringKernelsIn(lines));
+  const inStrings = mayHoldStringKernels(text) ? stringKernelsIn(lines) : [];
+  kernels.push(...inStrings);
   kernels.sort((a, b) => a.start - b.start);
-  return { kernels, comments, lines, hostCode: spellLines(lines.filter((line) => !skipped.has(line))) };
+  return {
+    kernels,
+    comments,
+    lines,
+    hostCode: spellLines(
+      withoutBodies(
+        lines.filter((line) => !skipped.has(line)),
+        inStrings,
+      ),
+    ),
+  };
 }
 
 /** The lines as text, without comments and with uniform spacing. */

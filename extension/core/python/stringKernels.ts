@@ -2,7 +2,7 @@
 import { indexSource } from '../source/kernels';
 import type { Span } from '../source/tokens';
 import type { PythonKernel } from './kernels';
-import type { Line } from './lines';
+import type { Line, Piece } from './lines';
 import { literalsAmong } from './literals';
 
 /** A file that names none of these is taken to quote CUDA, and not to run it. */
@@ -25,7 +25,7 @@ function ownersOf(lines: readonly Line[]): (string | undefined)[] {
 /** An annotation above the statement that holds a string serves each kernel in it. */
 export function stringKernelsIn(lines: readonly Line[]): PythonKernel[] {
   const owners = ownersOf(lines);
-  return lines.flatMap(({ tokens, code, comments }, i) => {
+  return lines.flatMap(({ tokens, code, comments, start: annotatedAt }, i) => {
     // A string that stands alone is a docstring.
     if (/^(?:\w\w? )?""$/.test(code)) return [];
     const holder = owners[i] ?? /^([\p{L}_]\S*) (?::[^=]*)?\+?= /u.exec(code)?.[1];
@@ -36,7 +36,7 @@ export function stringKernelsIn(lines: readonly Line[]): PythonKernel[] {
       const value = isRaw ? text : text.replace(/\\[^]/g, (escape) => UNESCAPED[escape] ?? escape);
       return indexSource(value).kernels.map(
         ({ name, qualifiedName, nameSpan, parameters, ...span }): PythonKernel => ({
-          ...{ name, qualifiedName, comments, ...moved(span) },
+          ...{ name, qualifiedName, comments, annotatedAt, ...moved(span) },
           nameSpan: moved(nameSpan),
           language: 'cuda',
           reachedBy: holder === undefined ? [] : [holder],
@@ -58,3 +58,20 @@ const UNESCAPED: Partial<Record<string, string>> = {
   "\\'": " '",
   '\\\\': ' \\',
 };
+
+/** The lines with the bodies of these kernels cut out of their strings. */
+export function withoutBodies(lines: readonly Line[], kernels: readonly PythonKernel[]): readonly Line[] {
+  if (kernels.length === 0) return lines;
+  const cut = ({ text, start, end }: Piece): string =>
+    kernels
+      .filter((kernel) => start <= kernel.start && kernel.end <= end)
+      .reduceRight(
+        (rest, kernel) =>
+          rest.slice(0, rest.indexOf('{', kernel.nameSpan.end - start)) + rest.slice(kernel.end - start),
+        text,
+      );
+  return lines.map((line) => ({
+    ...line,
+    tokens: line.tokens.map((token) => ({ ...token, text: cut(token) })),
+  }));
+}

@@ -40,6 +40,10 @@ export function pythonTemplate({ name, language, library, parameters }: PythonKe
   const args = given.map((each) =>
     each.isConstexpr ? `${each.name}=1024` : tensors.includes(each.name) ? each.name : 'n',
   );
+  if (language === 'cuda')
+    return ['n = 2**24', 'x = torch.randn(n, device="cuda")', 'your_call(x)']
+      .map((line) => `# @bench ${line}`)
+      .join('\n');
   const grid = language === 'triton' ? '[(cdiv(n, 1024),)]' : library ? '[cdiv(n, 256), 256]' : '';
   return [
     'n = 2**24',

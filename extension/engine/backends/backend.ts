@@ -48,6 +48,8 @@ export interface KernelOutline extends Span {
   readonly name: string;
   readonly qualifiedName: string;
   readonly nameSpan: Span;
+  /** The offset above which its annotation belongs, if that is not its start. */
+  readonly annotatedAt?: number;
 }
 
 /** A source file as it was at one moment, with the unsaved buffers of that moment. */

@@ -13,6 +13,8 @@ from typing import Any
 
 import torch
 
+from .extensions.scripts import run_until_launch
+from .extensions.stopping import Reached
 from .finding.reports import Report
 from .finding.saving import load_launch
 from .launches import Found, Launch, Meta, Target, hooks
@@ -99,7 +101,14 @@ class Case:
         uses_operators = any(calls_operator(each.node) for each in annotation.statements)
         owner = plan["kernel"]["qualifiedName"].split(".")[0]
         is_nested = owner != self.target.name
-        self._slice = workspace.load(plan["source"], names if is_nested else {*names, owner}, uses_operators)
+        self._reached: Reached | None = None
+        if plan.get("isOfScript"):
+            self._reached = run_until_launch(workspace, plan["source"])
+        self._slice = (
+            workspace.loaded
+            if self._reached
+            else workspace.load(plan["source"], names if is_nested else {*names, owner}, uses_operators)
+        )
         if os.environ.get("TRITON_INTERPRET", "0") not in ("0", ""):
             cause = "The code sets TRITON_INTERPRET, so its kernels would not run on the GPU."
             raise Problem("input", cause, "Remove that line.")
@@ -201,6 +210,12 @@ class Case:
             return Call(
                 run, text, {"call": run}, variables, metrics=lambda _: dict(work), options={"isReport": True}
             )
+        if self._plan.get("isOfScript"):
+            if not self._reached:
+                cause = f"The script no longer launches `{self.target.name}`."
+                raise Problem("needs-launch", cause, "Write the call in a `@bench` comment above its string.")
+            made = self._reached.call
+            return Call(made.run, f"{made.name}(...)", made.arguments, owner=self._reached)
         kernel = self._slice.definition_at(self.target.line)
         launch, owner = load_launch(self._plan["capture"], kernel, self._slice.module)
         return _call_of_launch(launch, owner)

@@ -11,7 +11,9 @@ import torch
 
 from . import collectives, dispatch_mode, offline
 from .calls import Call, Case, target_of
+from .extensions import scripts
 from .extensions.loading import Extensions
+from .extensions.strings import explained
 from .extensions.swaps import swaps
 from .files.guard import FileGuard
 from .finding import inference, reports
@@ -28,7 +30,7 @@ from .native import Gpu
 from .observing.report import report_of
 from .observing.scopes import scopes
 from .observing.watch import Watch
-from .problems import Problem
+from .problems import Problem, own_places
 from .wire import Json, present
 
 # Cached GPU memory is kept for the next call if there is less than this.
@@ -59,9 +61,8 @@ class Runtime:
         hooks.is_hasty = gpu is None or role != "time"
         scopes.gpu_for_graphs = gpu if role == "profile" else None
         self._workspace = Workspace(guard)
-        self._extensions = gpu and Extensions(gpu, self._workspace)
-        if self._extensions:
-            self._extensions.install()
+        self._extensions = Extensions(gpu, limits, self._workspace)
+        self._extensions.install()
         self._case: Case | None = None
         self._call: Call | None = None
         self._prepared: Prepared | None = None
@@ -85,17 +86,29 @@ class Runtime:
         if getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("stats"):
             torch.compiler.reset()
         hooks.choices = plan.get("choices", {})
-        if self._extensions:
-            self._extensions.begin(plan, target_of(plan))
+        self._extensions.begin(plan, target_of(plan))
         self._case = Case(self._workspace, plan, self._limits)
         adapting.seed(0)
         return self._case
 
     def infer(self, plan: Json) -> Json:
         self.release()
-        if self._extensions:
-            self._extensions.begin(plan, target_of(plan))
+        self._extensions.begin(plan, target_of(plan))
         return inference.infer(self._workspace, plan["source"], target_of(plan))
+
+    def find_in_script(self, plan: Json) -> Json:
+        self.release()
+        source, target = plan["source"], target_of(plan)
+        self._extensions.begin(plan, target)
+        reached = (
+            scripts.run_until_launch(self._workspace, source) if scripts.may_launch(source, target) else None
+        )
+        return present(site=reached and own_places(reached.frames, target.file)[0])
+
+    def pass_string_on(self, plan: Json) -> None:
+        self.release()
+        self._extensions.begin(plan, target_of(plan))
+        scripts.pass_string_on(self._workspace, plan["source"], target_of(plan))
 
     def points(self, plan: Json) -> list[Json]:
         return self._open_case(plan).points()
@@ -236,7 +249,10 @@ class Runtime:
         return [path for path, _ in self._workspace.importer.loaded.values()]
 
     def extension_revisions(self) -> list[str]:
-        return self._extensions.revisions() if self._extensions else []
+        return self._extensions.revisions()
+
+    def explained(self, error: BaseException) -> BaseException:
+        return explained(error)
 
     def check_launches(self) -> None:
         swaps.check()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # These requests load, build and compile, which mostly needs no GPU. Other requests hold the GPU until they
 # end.
-_SETTING_UP = ("prepare", "prepareAnew", "reference", "warm", "runOnce", "prepareCounted")
+_SETTING_UP = ("findInScript", "prepare", "prepareAnew", "reference", "warm", "runOnce", "prepareCounted")
 _WITHOUT_GPU = ("open", "begin", "isScript", "acquire", "health", "usedFiles", "release")
 
 
@@ -56,6 +56,8 @@ class Session:
                 reply = getattr(server, _snake(method))(
                     **{_snake(name): value for name, value in params.items()}
                 )
+        except Exception as error:
+            raise self._runtime.explained(error) if self._runtime else error  # noqa: B904
         finally:
             # A refusal replaces any later error, which it probably caused. Code that continued did not run as
             # written.

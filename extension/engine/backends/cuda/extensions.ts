@@ -5,7 +5,6 @@ import { LRUCache } from 'lru-cache';
 import { firstError } from '../../../core/compile/log';
 import * as protocol from '../../../core/protocol/extensions';
 import type { Method } from '../../../core/protocol/method';
-import { placesOf, withPlaces } from '../../../core/python/stringPlaces';
 import { Failure, PlacedFailure } from '../../../core/result/failure';
 import type { File } from '../../../core/source/preprocessor';
 import type { Services, StageRequest } from '../../gpu/services';
@@ -14,6 +13,7 @@ import type { Conditions } from '../../system/conditions';
 import { Builds, whyUnfit, type ExtensionBuild } from './extension/builds';
 import { chooseKernel } from './extension/choosing';
 import { Revision } from './extension/revision';
+import { readString, type StringCode } from './extension/strings';
 
 const MAX_REVISIONS = 64;
 
@@ -35,6 +35,8 @@ function failureIn(log: string, what: string): Failure | undefined {
   );
 }
 
+export type { StringCode };
+
 export class Extensions {
   /** Those of the latest run, which the runner's questions belong to. */
   conditions: Conditions | undefined;
@@ -44,6 +46,8 @@ export class Extensions {
   });
   /** By revision, why it needs a build of its own although its host code has one. */
   private readonly unswappable = new LRUCache<string, string>({ max: MAX_REVISIONS });
+  /** The target's code, from the last string that defined it. */
+  private lastString: { target: string; code: Promise<StringCode | undefined> } | undefined;
   private readonly seenNames = new Set<string>();
 
   constructor(private readonly services: Services) {
@@ -55,9 +59,18 @@ export class Extensions {
     return revisions.flatMap((id) => this.known.get(id)?.revision.files ?? []);
   }
 
+  /** The code of a kernel whose string a library has compiled. It throws if that has errors. */
+  async codeAt(file: string, line: number): Promise<StringCode | undefined> {
+    return this.lastString?.target === `${file}:${line}` ? this.lastString.code : undefined;
+  }
+
+  forgetString(): void {
+    this.lastString = undefined;
+  }
+
   answers(isUnderTool = false): Answers {
     return Object.fromEntries([
-      answering(protocol.placeString, ({ text, origin }) => withPlaces(text, '', placesOf(text, origin))),
+      answering(protocol.placeString, (passed) => this.placeString(passed, isUnderTool)),
       answering(protocol.explainLog, ({ log }) => {
         const failure = failureIn(
           log.replace(/^Kernel compilation failed:\s*/, ''),
@@ -76,6 +89,18 @@ export class Extensions {
   private get request(): StageRequest {
     if (!this.conditions) throw new Error('No run has opened the runner.');
     return { ...this.conditions, services: this.services };
+  }
+
+  private placeString(
+    passed: protocol.PassedString,
+    isUnderTool: boolean,
+  ): { text: string; hasTarget: boolean } {
+    const { placed, compile } = readString(passed, this.request);
+    if (compile && !isUnderTool) {
+      this.lastString = { target: `${passed.target.file}:${passed.target.line}`, code: compile() };
+      this.lastString.code.catch(() => undefined);
+    }
+    return { text: placed, hasTarget: compile !== undefined };
   }
 
   private async findBuild(

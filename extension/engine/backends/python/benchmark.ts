@@ -24,6 +24,8 @@ export interface PythonBenchmark extends Benchmark {
   /** The point of a sweep, as an index into each axis. */
   readonly point?: readonly number[];
   readonly capture?: TritonCapture;
+  /** Present for a kernel in a string that the file's script launches. */
+  readonly script?: { readonly site: { readonly file: string; readonly line: number } };
 }
 
 async function pointsOf(benchmark: PythonBenchmark, request: PrepareRequest): Promise<SweepPoint[]> {
@@ -49,7 +51,8 @@ export function pythonBenchmark(
     language: kernel.language,
     abilities() {
       return {
-        hasLaunch: hasOwnLaunch(this) || (this.capture ?? this.inference?.annotation) !== undefined,
+        hasLaunch:
+          hasOwnLaunch(this) || (this.capture ?? this.script ?? this.inference?.annotation) !== undefined,
         wantsLaunch: wantsPythonLaunch(this),
         isSweepOnly: kernel.isReport && !this.case.launch,
         capturesFrom: kernel.language === 'triton' ? 'script' : undefined,

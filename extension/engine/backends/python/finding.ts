@@ -13,6 +13,7 @@ import { followedFiles, importedModules } from './imports';
 import { CHOOSE_PYTHON } from './interpreter';
 import { hasOwnLaunch, planOf } from './plan';
 import { awaitRunner, runnersOf, whileLoading, type StartingRunner } from './runners';
+import { findInScript } from './stringKernels';
 
 export function wantsPythonLaunch(benchmark: PythonBenchmark): boolean {
   const { case: target, capture, inference, origin } = benchmark;
@@ -20,6 +21,7 @@ export function wantsPythonLaunch(benchmark: PythonBenchmark): boolean {
     !hasOwnLaunch(benchmark) &&
     target.errors.length === 0 &&
     !capture &&
+    !benchmark.script &&
     !inference &&
     origin !== 'annotation'
   );
@@ -127,6 +129,10 @@ function whyNotCaptured({ problem: { kind, code, cause } }: Failure): string {
 
 async function find(given: PythonBenchmark, search: StageRequest): Promise<PythonBenchmark> {
   const unfound = (reason: string): Inference => ({ reason, assumptions: [], variables: [] });
+  if (given.kernel.language === 'cuda') {
+    const script = await findInScript(given, search);
+    return typeof script === 'string' ? { ...given, inference: unfound(script) } : { ...given, script };
+  }
   if (given.kernel.language !== 'triton')
     return { ...given, inference: unfound('Its annotation has no call.') };
   const runner = await runnersOf(search.services).open('time', search);

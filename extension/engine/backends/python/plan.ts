@@ -61,6 +61,7 @@ export function planOf(benchmark: PythonBenchmark, folder: string): CallPlan {
     project: [...new Set([rootOf(file, folder), folder])],
     isApproved: hasOwnLaunch(benchmark) || (capture?.isApproved ?? false),
     capture: capture?.folder,
+    ...(benchmark.script && { isOfScript: true }),
     point: point && [...point],
   };
 }

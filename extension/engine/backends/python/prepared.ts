@@ -5,6 +5,7 @@ import { boundedSources, type Code } from '../../../core/history/record';
 import type { CallPlan, Observation } from '../../../core/protocol/runner';
 import type { PythonVersions } from '../../../core/result/result';
 import type { File } from '../../../core/source/preprocessor';
+import type { StringCode } from '../cuda/extensions';
 import { placedDiagnostics } from '../failures';
 import type { Preparation, Prepared, Report } from '../prepared';
 import { alternateCalls, identityOf, remadeTensors } from './alternation';
@@ -24,6 +25,8 @@ export interface FoundCall {
   readonly report: Report;
   /** Present once the call has been compiled. */
   readonly observation?: Observation;
+  /** The code of a kernel whose string a library has compiled. */
+  readonly stringCode?: StringCode | undefined;
   /** The sources and headers of the extensions that it uses. */
   readonly extensionFiles?: readonly File[];
 }
@@ -43,8 +46,14 @@ export interface PreparedCall extends Prepared {
   readonly call: ReadyCall;
 }
 
-function codeOf({ benchmark: { source }, folder, observation, extensionFiles = [] }: FoundCall): Code {
-  const { symbol, ptx, binaryPath } = observation?.kernel ?? {};
+function codeOf({
+  benchmark: { source },
+  folder,
+  observation,
+  stringCode,
+  extensionFiles = [],
+}: FoundCall): Code {
+  const { symbol, ptx, binaryPath } = observation?.kernel ?? stringCode ?? {};
   const modules = [...importedModules(source, folder), ...extensionFiles].map(
     ({ path, text }) => [path, text] as const,
   );

@@ -11,13 +11,14 @@ import { planOf } from './plan';
 import { preparationOf, preparedCall, type FoundCall } from './prepared';
 import { awaitRunner, runnersOf, whileLoading, type Runner, type StartingRunner } from './runners';
 import { completeReport, dependenciesOf, launchOriginOf } from './session';
+import { inspectString } from './stringKernels';
 
 function needsLaunch({ kernel, inference }: PythonBenchmark): Failure {
   const remedy = kernel.language === 'triton' ? ', or capture it from a command or a test' : '';
   return new Failure(
     'needs-launch',
     `No launch was found for \`${kernel.name}\`. ${inference?.reason ?? 'It has no annotation.'}`,
-    `Write its launch in a \`@bench\` comment above it${remedy}.`,
+    `Write its launch in a \`@bench\` comment above ${kernel.language === 'cuda' ? 'its string' : 'it'}${remedy}.`,
   );
 }
 
@@ -77,6 +78,8 @@ export async function preparePython(given: PythonBenchmark, request: PrepareRequ
     const [error] = given.case.errors;
     if (error) throw error;
     const starting = await startRunners(given, request);
+    if (starting.offline && given.kernel.language === 'cuda')
+      return await inspectString(found, await awaitRunner(starting, signal), request);
     const benchmark = await withPythonLaunch(given, request);
     const { hasLaunch } = benchmark.abilities();
     const report = {

@@ -71,6 +71,7 @@ type Role = 'time' | 'profile';
 export class Runners {
   /** What was found out about launches, for as long as the runners live. */
   readonly inferred = new Map<string, { found: protocol.Inferred; dependencies: Dependency[] }>();
+  readonly scripts = new Map<string, { file: string; line: number; lastLine: number }>();
   readonly failedScripts = new Map<string, { failure: Failure; inputs: ProgramInputs }>();
   private readonly started = new Map<Role, { key: string; child: Child; runner: Promise<StartingRunner> }>();
 
@@ -190,6 +191,7 @@ export class Runners {
     const children = [...this.started.values()].map(({ child }) => child);
     this.started.clear();
     this.inferred.clear();
+    this.scripts.clear();
     this.failedScripts.clear();
     await Promise.all(children.map((child) => child.kill()));
   }

@@ -21,6 +21,7 @@ import type { PythonBenchmark } from './benchmark';
 import { followedFiles } from './imports';
 import { preparedCall, type FoundCall, type PreparedCall, type ReadyCall } from './prepared';
 import { runnersOf, whileLoading, type Runner } from './runners';
+import { codeOfString } from './stringKernels';
 import { verifyCall, type Verification } from './verifying';
 
 /** How many times `check` may run the call. */
@@ -142,7 +143,8 @@ export class CallSession implements Session<PreparedCall> {
   async learned(): Promise<PreparedCall> {
     const { call } = this;
     const dependencies = await dependenciesOf(call, this.runner.child, this.request);
-    return preparedCall({ ...call, report: { ...call.report, dependencies } });
+    const stringCode = await codeOfString(call.benchmark, this.request);
+    return preparedCall({ ...call, stringCode, report: { ...call.report, dependencies } });
   }
 
   async abandon(error: unknown): Promise<void> {
@@ -184,8 +186,8 @@ const UNSAVED: Warning = {
   remedy: 'Save it, and the command runs again.',
 };
 
-export const launchOriginOf = ({ capture, inference }: PythonBenchmark): Launch['origin'] =>
-  capture ? 'captured' : inference ? 'inferred' : 'annotation';
+export const launchOriginOf = ({ capture, script, inference }: PythonBenchmark): Launch['origin'] =>
+  (capture ?? script) ? 'captured' : inference ? 'inferred' : 'annotation';
 
 /** The files that the search for the launch read, and those that the runner has read since. */
 export async function dependenciesOf(
@@ -200,7 +202,7 @@ export async function dependenciesOf(
 /** Adds what the capture and the compiler contribute. */
 export function completeReport(
   report: Report,
-  { capture }: PythonBenchmark,
+  { capture, script }: PythonBenchmark,
   { versions, target }: Runner,
   { kernel }: protocol.Observation,
 ): Report {
@@ -208,7 +210,7 @@ export function completeReport(
   const compiler = { name: 'Triton' as const, version: versions.triton ?? '', arch: target.arch, flags: [] };
   return {
     ...report,
-    call: call && { ...call, site: capture?.site, command: capture?.command },
+    call: call && { ...call, site: (capture ?? script)?.site, command: capture?.command },
     warnings: [...warnings, ...(capture?.isBehind ? [UNSAVED] : [])],
     environment: { compiler: kernel && (kernel.compiler ?? compiler) },
   };

@@ -81,7 +81,7 @@ export function checkableCall(call: ReadyCall, services: Services): Checkable {
 
 export function profilableCall(call: ReadyCall, services: Services, { roofline }: Result): Profilable {
   const { observation, versions } = call;
-  if (!observation?.kernel)
+  if (!observation || !(observation.kernel ?? call.stringCode))
     throw new Failure(
       'input',
       'The call has no one Triton kernel to profile.',

@@ -25,6 +25,10 @@ _VARIABLES = (
 )
 
 
+def capability_of(gpu: Json) -> int:
+    return int(10 * gpu["major"] + gpu["minor"])
+
+
 def can_swap(gpu: Json) -> bool:
     """The driver names a kernel and gives its parameters from CUDA 12.4 on."""
     return bool(gpu["driverCudaVersion"] >= 12040)
@@ -71,7 +75,7 @@ def find_build(recipe: Json, unsaved: Json, gpu: Json) -> Json:
         **recipe,
         python=sys.executable,
         tools=repr(tools),
-        capability=10 * gpu["major"] + gpu["minor"],
+        capability=capability_of(gpu),
         canSwap=can_swap(gpu),
         unsaved=unsaved,
     )

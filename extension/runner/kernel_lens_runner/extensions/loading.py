@@ -10,6 +10,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -22,9 +23,10 @@ from ..loading.workspace import Workspace
 from ..native import Gpu
 from ..patching import wrap
 from ..wire import Json
-from .building import can_swap, default_standard, find_build, library_of
+from .building import can_swap, capability_of, default_standard, find_build, library_of
 from .installed import recipe_of_installed
 from .origin import origin_of_call
+from .stopping import stopping
 from .strings import Strings
 from .swaps import OUTDATED, swaps
 
@@ -46,9 +48,10 @@ def _words(flags: Iterable[str] | None) -> list[str]:
 
 
 class Extensions:
-    def __init__(self, gpu: Gpu, workspace: Workspace) -> None:
+    def __init__(self, gpu: Gpu | None, limits: Json, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._gpu = gpu.describe()
+        self._gpu = gpu.describe() if gpu else limits
+        self._strings = Strings(workspace.importer, capability_of(self._gpu))
         self._by_name: dict[str, _Extension] = {}
         self._source: Json = {}
         self._project: Sequence[str] = ()
@@ -57,10 +60,11 @@ class Extensions:
         swaps.gpu = gpu
 
     def install(self) -> None:
-        Strings(self._workspace.importer).install()
+        self._strings.install(is_offline=swaps.gpu is None)
         after_import("torch.utils.cpp_extension", self._watch_builder)
-        wrap(importlib.machinery.ExtensionFileLoader, "create_module", self._create_module)
-        wrap(type(torch.ops), "load_library", self._load_library)
+        if swaps.gpu:
+            wrap(importlib.machinery.ExtensionFileLoader, "create_module", self._create_module)
+            wrap(type(torch.ops), "load_library", self._load_library)
 
     def _watch_builder(self) -> None:
         from torch.utils import cpp_extension
@@ -84,6 +88,10 @@ class Extensions:
         """Unloads every module if an extension's source may have changed, since any may hold its old kernels."""
         earlier, self._source, self._project = self._source, plan["source"], plan["project"]
         is_other_target = swaps.begin(target)
+        self._strings.target = target
+        if is_other_target and plan["kernel"]["language"] == "cuda":
+            # A string is handed to the engine only while its module loads.
+            self._workspace.forget_all()
         live = [each for each in self._by_name.values() if each.found]
         changed = [each for each in live if self._has_changed(each)]
         loaded = [each for each in live if "installed" not in each.recipe]
@@ -155,12 +163,23 @@ class Extensions:
             "origin": origin_of_call(self._workspace.importer) if self._inline else None,
         }
 
+    def _only_read(self, given: Json) -> ModuleType | None:
+        """Without a GPU, the target's string goes to the engine, and nothing is built for it."""
+        from torch.utils.cpp_extension import COMMON_NVCC_FLAGS
+
+        flags = [*COMMON_NVCC_FLAGS, default_standard(), *_words(given["extra_cuda_cflags"])]
+        flags += [f"-I{os.path.abspath(folder)}" for folder in given["extra_include_paths"] or ()]
+        text = self._source_at(os.fspath(given["sources"][-1])).get("text")
+        return ModuleType(given["name"]) if text and self._strings.place(text, flags, ())[1] else None
+
     def _jit_compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         from torch.utils import cpp_extension
 
         given = inspect.signature(original).bind(*args, **kwargs).arguments
         if given["is_standalone"] or not any(os.fspath(path).endswith(".cu") for path in given["sources"]):
             return original(*args, **kwargs)
+        if not swaps.gpu:
+            return self._only_read(given) or original(*args, **kwargs)
         recipe = self._recipe_of(given)
         # As in PyTorch, another source under a name that is in use gets a numbered name.
         for version in itertools.count():
@@ -170,7 +189,7 @@ class Extensions:
             if not extension.found or {**extension.recipe, "origin": None} == {**named, "origin": None}:
                 break
         if extension.found and extension.library and not self._has_changed(extension):
-            return extension.module
+            return stopping.module(extension.module)
         extension.recipe = named
         library = self._settle(extension, self._find(named))
         if not extension.library:
@@ -178,7 +197,7 @@ class Extensions:
             extension.module = cpp_extension._import_module_from_library(name, folder, is_module)
             extension.library = library
         self._watch(extension)
-        return extension.module
+        return stopping.module(extension.module)
 
     def _load_installed(self, path: str, load: Callable[[str], Any]) -> Any:
         is_own = self._project and is_own_library(os.path.realpath(path), tuple(self._project))

@@ -1,77 +1,137 @@
-"""Makes the libraries that compile a string with NVRTC report the lines of the Python file."""
+"""Hands the strings that CuPy and PyTorch compile with NVRTC to the engine, which gives them their Python lines."""
 
 from __future__ import annotations
 
 import inspect
-import traceback
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
 from ..after_import import after_import
 from ..asking import engine
+from ..launches import Target
 from ..loading.importing import Importer
 from ..patching import wrap
 from ..problems import Problem, is_own
 from .origin import origin_of_call
+from .stopping import stopping
+
+# CuPy compiles all code with this.
+_CUPY_FLAGS = ("-ftz=true",)
 
 
-def _called_by_user() -> bool:
-    """CuPy compiles its own operators in the same way, but a string of the user's is handed to it directly."""
-    callers = (frame.filename for frame in reversed(traceback.extract_stack()))
-    return is_own(next(path for path in callers if "kernel_lens_runner" not in path))
-
-
-class Strings:
-    def __init__(self, importer: Importer) -> None:
-        self._importer = importer
-
-    def install(self) -> None:
-        if hasattr(torch.cuda, "_compile_kernel"):
-            wrap(torch.cuda, "_compile_kernel", self._compile_kernel)
-        after_import("cupy", self._watch_cupy)
-
-    def _placed(self, text: str) -> str:
-        origin = origin_of_call(self._importer)
-        return str(engine.ask("placeString", text=text, origin=origin)) if origin else text
-
-    def _compile_kernel(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        bound = inspect.signature(original).bind(*args, **kwargs)
-        given = bound.arguments
-        given["kernel_source"] = self._placed(given["kernel_source"])
-        given["nvcc_options"] = [*(given.get("nvcc_options") or ()), "-lineinfo"]
-        try:
-            return original(*bound.args, **bound.kwargs)
-        except RuntimeError as error:
-            raise _explained(error) from None
-
-    def _watch_cupy(self) -> None:
-        import cupy
-
-        # These classes are compiled, and call this function through its module.
-        wrap(cupy.cuda.compiler, "_compile_module_with_cache", self._compile_for_cupy)
-
-    def _compile_for_cupy(
-        self,
-        original: Callable[..., Any],
-        source: str,
-        options: tuple[str, ...] = (),
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
-        if "__global__" not in source or not _called_by_user() or "cupy/carray.cuh" in source:
-            return original(source, options, *args, **kwargs)
-        try:
-            return original(self._placed(source), (*options, "-lineinfo"), *args, **kwargs)
-        except Exception as error:
-            raise _explained(error) from None
-
-
-def _explained(error: Exception) -> Exception:
-    """The engine reads a compiler's errors out of the message, and refuses with the first of them."""
+def explained(error: BaseException) -> BaseException:
+    """Turns NVRTC's failure into a problem at its first error. CuPy compiles as late as the first launch."""
+    if type(error).__name__ != "CompileException" and not str(error).startswith("Kernel compilation failed"):
+        return error
     try:
         engine.ask("explainLog", log=str(error))
     except Problem as problem:
         return problem
     return error
+
+
+def _plain_name(name: str) -> str:
+    return re.sub(r"<.*|.*::", "", name, flags=re.DOTALL).strip()
+
+
+class Strings:
+    def __init__(self, importer: Importer, capability: int) -> None:
+        self._importer, self._capability = importer, capability
+        self.target: Target | None = None
+
+    def install(self, is_offline: bool) -> None:
+        if hasattr(torch.cuda, "_compile_kernel"):
+            wrap(torch.cuda, "_compile_kernel", self._skip_kernel if is_offline else self._compile_kernel)
+        after_import("cupy", self._watch_cupy)
+
+    def place(self, text: str, flags: Iterable[str], names: Iterable[str]) -> tuple[str, bool]:
+        """Gives the text with its lines' places, and whether it defines the target."""
+        origin = origin_of_call(self._importer)
+        if not origin or not self.target:
+            return text, False
+        placed = engine.ask(
+            "placeString",
+            text=text,
+            origin=origin,
+            target={"file": self.target.file, "line": self.target.line},
+            flags=list(flags),
+            names=list(names),
+            python=sys.executable,
+            capability=self._capability,
+        )
+        return placed["text"], placed["hasTarget"]
+
+    def _watched(self, kernel: Any, name: str, has_target: bool) -> Any:
+        is_target = has_target and self.target and _plain_name(name) == self.target.name
+        return stopping.kernel(name, kernel) if is_target else kernel
+
+    def _placed_for_torch(self, given: dict[str, Any]) -> bool:
+        from torch.utils.cpp_extension import COMMON_NVCC_FLAGS
+
+        options = given.get("nvcc_options") or ()
+        flags = [
+            *COMMON_NVCC_FLAGS,
+            *(f"-I{each}" for each in given.get("cuda_include_dirs") or ()),
+            *options,
+        ]
+        given["kernel_source"], has_target = self.place(given["kernel_source"], flags, [given["kernel_name"]])
+        given["nvcc_options"] = [*options, "-lineinfo"]
+        return has_target
+
+    def _compile_kernel(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        bound = inspect.signature(original).bind(*args, **kwargs)
+        has_target = self._placed_for_torch(bound.arguments)
+        return self._watched(
+            original(*bound.args, **bound.kwargs), bound.arguments["kernel_name"], has_target
+        )
+
+    def _skip_kernel(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        self._placed_for_torch(inspect.signature(original).bind(*args, **kwargs).arguments)
+
+    def _placed_for_cupy(
+        self, code: str, options: tuple[str, ...], names: Iterable[str]
+    ) -> tuple[str, Any, bool]:
+        """CuPy's own packages make such kernels too, and theirs are left as they are."""
+        caller = sys._getframe(2).f_code.co_filename
+        if not is_own(caller) and not (self.target and caller == self.target.file):
+            return code, options, False
+        placed, has_target = self.place(code, (*options, *_CUPY_FLAGS), names)
+        return placed, (*options, "-lineinfo"), has_target
+
+    def _watch_cupy(self) -> None:
+        cupy: Any = sys.modules["cupy"]
+        strings = self
+
+        class RawKernel(cupy.RawKernel):  # type: ignore[misc]
+            _has_target = False
+
+            def __init__(
+                self, code: str, name: str, options: tuple[str, ...] = (), *args: Any, **kwargs: Any
+            ) -> None:
+                code, options, self._has_target = strings._placed_for_cupy(code, options, [name])
+                super().__init__(code, name, options, *args, **kwargs)
+
+            def __call__(self, *args: Any, **kwargs: Any) -> Any:
+                launch = super().__call__
+                watched = strings._watched(launch, self.name, self._has_target) if stopping.is_on else launch
+                return watched(*args, **kwargs)
+
+        class RawModule(cupy.RawModule):  # type: ignore[misc]
+            _has_target = False
+
+            def __init__(
+                self, *, code: str | None = None, options: tuple[str, ...] = (), **kwargs: Any
+            ) -> None:
+                if code is not None:
+                    names = kwargs.get("name_expressions") or ()
+                    code, options, self._has_target = strings._placed_for_cupy(code, options, names)
+                super().__init__(code=code, options=options, **kwargs)
+
+            def get_function(self, name: str) -> Any:
+                return strings._watched(super().get_function(name), name, self._has_target)
+
+        cupy.RawKernel, cupy.RawModule = RawKernel, RawModule

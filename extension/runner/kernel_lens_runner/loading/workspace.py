@@ -91,6 +91,11 @@ class Workspace:
         self._wanted: list[ast.stmt] = []
         self._after_loading: tuple[ProcessState, dict[str, Any]] | None = None
 
+    @property
+    def loaded(self) -> Slice:
+        assert self._slice, "`load` must come first."
+        return self._slice
+
     def invalidate(self) -> None:
         """The module's objects may have been changed, so the next benchmark makes them anew."""
         self._after_loading = None

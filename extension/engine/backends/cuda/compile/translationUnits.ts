@@ -61,6 +61,8 @@ export class TranslationUnits {
       readonly isHurried?: boolean;
       /** The flags of a build that was observed. Nothing is then taken from the workspace or the settings. */
       readonly flags?: SortedFlags;
+      /** Whether to leave the interpreter's packages out, for a compile that must be quick. */
+      readonly skipsPackages?: boolean;
     } = {},
   ) {
     const listedSinceMs = options.isHurried ? 0 : performance.now();
@@ -76,6 +78,7 @@ export class TranslationUnits {
    * kernel that needs them, since PyTorch alone has thousands.
    */
   withPackages(plain: TranslationUnit): TranslationUnit[] {
+    if (this.options.skipsPackages) return [];
     const { file } = plain;
     return remember(this.extended, file.path, () => {
       const folders = packageIncludeFolders(this.settings.pythonPath, this.folder, process.env);

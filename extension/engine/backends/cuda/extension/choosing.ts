@@ -1,34 +1,21 @@
 // Decides what runs when an extension launches a kernel: its own code, or that code compiled as it is now.
-import { AnnotationError } from '../../../../core/expression/errors';
 import { namesReachedBy } from '../../../../core/hostFunction/deviceCode';
 import type { FirstLaunch, KernelChoice } from '../../../../core/protocol/extensions';
-import { withPlaces } from '../../../../core/python/stringPlaces';
-import { PlacedFailure, problemOf } from '../../../../core/result/failure';
-import type { CompilerRecord, Diagnostic } from '../../../../core/result/result';
-import type { Kernel } from '../../../../core/source/kernels';
+import { problemOf } from '../../../../core/result/failure';
 import type { StageRequest } from '../../../gpu/services';
-import { CudaBuildContext } from '../buildContext';
-import type { CompilerDriver } from '../compile/driver';
-import { KernelUnit } from '../compile/kernelUnit';
 import { changedSince } from '../hostFunction/splitting';
-import { templateArgumentsIn, usesSharedVariable } from '../hostFunction/swapping';
-import { readCudaSource, type CudaSource } from '../source';
+import { readCudaSource } from '../source';
 import type { ExtensionBuild } from './builds';
-import type { ExtensionSource, Revision } from './revision';
+import { compileAlone, isAt, type Definition } from './compiling';
+import type { Revision } from './revision';
 
 /** A rebuild comes with its reason. */
 export type Choice = KernelChoice & { readonly reason?: string };
 
-/** A kernel's definition, as one of the extension's sources sees it. */
-interface Definition {
-  readonly owner: ExtensionSource;
-  readonly source: CudaSource;
-  /** Absent if a macro writes it. */
-  readonly kernel: Kernel | undefined;
-  readonly isStatic: boolean;
-}
-
-function definitionsOf(name: string, { sources, unsaved, files }: Revision): Definition[] {
+function definitionsOf(
+  name: string,
+  { sources, unsaved, files }: Revision,
+): (Definition & { isStatic: boolean })[] {
   const texts = new Map([...unsaved, ...files.map(({ path, text }) => [path, text] as const)]);
   return sources.flatMap((owner) =>
     owner.split.declarations
@@ -55,59 +42,6 @@ function definitionsOf(name: string, { sources, unsaved, files }: Revision): Def
 
 const isSame = (one: Definition, other: Definition): boolean =>
   one.source.file === other.source.file && one.kernel?.start === other.kernel?.start;
-
-function isAt({ owner, source, kernel }: Definition, { file, line }: FirstLaunch['target']): boolean {
-  const places = source.file === owner.unit.file.path ? owner.places : undefined;
-  const place = kernel && places?.[source.lines.lineOf(kernel.nameSpan.start) - 1];
-  return place?.file === file && place.line === line;
-}
-
-/** A compiler that gives a string's lines their places in the Python file. */
-function placing(driver: CompilerDriver, { unit, places }: ExtensionSource): CompilerDriver {
-  if (!places) return driver;
-  return {
-    ...driver,
-    identity: [driver.identity, places],
-    compile: (task) => driver.compile({ ...task, source: withPlaces(task.source, unit.file.path, places) }),
-  };
-}
-
-/** Gives undefined for an instance whose template arguments cannot be named. It throws if the code has errors. */
-async function compileAlone(
-  { owner, source, kernel }: Definition,
-  { signature }: FirstLaunch,
-  revision: Revision,
-  request: StageRequest,
-): Promise<{ code: NonNullable<KernelChoice['code']>; usesVariable: boolean } | undefined> {
-  if (!kernel) return undefined;
-  const settings = { ...request.settings, arch: revision.arch };
-  const { tools } = await CudaBuildContext.open({ ...request, settings, inspectOnly: true });
-  const drivers = tools.drivers.map((driver) => placing(driver, owner));
-  const unit = new KernelUnit(source, kernel, { ...tools, drivers }, owner.around);
-  unit.translationUnit = owner.unit;
-  let said: { diagnostics: Diagnostic[]; compiler: CompilerRecord } | undefined;
-  try {
-    const { binary, symbol } = await unit.compileAlone(templateArgumentsIn({ name: signature }), (given) => {
-      said = given;
-    });
-    const { ptx, path: binaryPath, log: assemblerLog, digest: hash } = binary;
-    const usesVariable = usesSharedVariable({ binary, symbol }, owner.split);
-    return (
-      said && { code: { symbol, hash, ptx, binaryPath, assemblerLog, compiler: said.compiler }, usesVariable }
-    );
-  } catch (error) {
-    if (error instanceof AnnotationError) return undefined;
-    const errors = said?.diagnostics.filter(({ severity }) => severity === 'error') ?? [];
-    if (errors.length === 0) throw error;
-    const places = errors.map(({ file, line, column }) =>
-      file === owner.unit.file.path && owner.places ? owner.places[line - 1] : { file, line, column },
-    );
-    throw new PlacedFailure(
-      problemOf(error),
-      places.flatMap((place) => place ?? []),
-    );
-  }
-}
 
 /** A kernel of a library, such as CUB's, is only in the build. It may call the user's device functions. */
 function chooseForLibrary(
@@ -151,10 +85,12 @@ export async function chooseKernel(
   let code: KernelChoice['code'];
   const isToldApart = isSole || definitions.every((each) => !each.isStatic);
   for (const definition of isToldApart ? definitions : []) {
-    const compiled = await compileAlone(definition, launch, revision, request).catch((error: unknown) => {
-      if ((isEdited && isSole) || problemOf(error).kind === 'cancelled') throw error;
-      return undefined;
-    });
+    const compiled = await compileAlone(definition, launch.signature, revision, request).catch(
+      (error: unknown) => {
+        if ((isEdited && isSole) || problemOf(error).kind === 'cancelled') throw error;
+        return undefined;
+      },
+    );
     // Among overloads, only an equal symbol shows which one was launched.
     if (!compiled || (!isSole && compiled.code.symbol !== symbol)) continue;
     [code, isTarget] = [compiled.code, isAt(definition, target)];

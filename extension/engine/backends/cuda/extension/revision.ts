@@ -16,7 +16,7 @@ import { archOf, sourceFlagsOf } from './flags';
 /** One file or string that is compiled, with its headers. */
 export interface ExtensionSource {
   readonly unit: TranslationUnit;
-  readonly around: TranslationUnits;
+  readonly around: (skipsPackages: boolean) => TranslationUnits;
   readonly split: SplitCode;
   /** It changes with any character, and with any line's place. */
   readonly digest: string;
@@ -58,19 +58,17 @@ export class Revision {
       const stamp = stampOf(path);
       const file = { path, text: readText(path, unsaved) };
       const flags = sourceFlagsOf(path.endsWith('.cu') ? cudaFlags : cxxFlags);
-      const around = new TranslationUnits(
-        { file: path, unsaved },
-        { ...settings, pythonPath: python },
-        folder,
-        {
-          flags: { ...flags, defines: [`TORCH_EXTENSION_NAME=${name}`, ...flags.defines] },
-        },
-      );
-      const unit = around.of(file);
+      const own = { ...flags, defines: [`TORCH_EXTENSION_NAME=${name}`, ...flags.defines] };
+      const around = (skipsPackages: boolean): TranslationUnits =>
+        new TranslationUnits({ file: path, unsaved }, { ...settings, pythonPath: python }, folder, {
+          flags: own,
+          skipsPackages,
+        });
+      const unit = around(true).of(file);
       const whole = unit.whole(new Map());
       if (given === undefined) files.set(path, { ...file, stamp });
-      for (const [header, { text, stamp: own }] of unit.tree.headers)
-        files.set(header, { path: header, text, stamp: own ?? stampOf(header) });
+      for (const [header, { text, stamp: read }] of unit.tree.headers)
+        files.set(header, { path: header, text, stamp: read ?? stampOf(header) });
       const places = given !== undefined && origin ? placesOf(file.text, origin) : undefined;
       const headers = Array.from(unit.tree.headers, ([header, { digest }]) => [header, digest]);
       // Host code has no lines that a tool could report, so a string of it may move freely.

@@ -1,0 +1,37 @@
+// The strings that a library compiles itself. They get their Python lines, and the benchmarked kernel is also
+// compiled here, with the same flags, so that its PTX and SASS can be shown.
+import type { KernelChoice, PassedString } from '../../../../core/protocol/extensions';
+import { withPlaces } from '../../../../core/python/stringPlaces';
+import type { StageRequest } from '../../../gpu/services';
+import { readCudaSource } from '../source';
+import { compileAlone, isAt } from './compiling';
+import { Revision } from './revision';
+
+const PATH = '/string/kernel.cu';
+
+export type StringCode = NonNullable<KernelChoice['code']>;
+
+/** `compile` is present if the string defines the target. It gives undefined for a template without an instance. */
+export function readString(
+  { text, origin, target, flags, names, python, capability }: PassedString,
+  request: StageRequest,
+): { placed: string; compile: (() => Promise<StringCode | undefined>) | undefined } {
+  const revision = new Revision(
+    {
+      ...{ name: 'string', sources: [{ path: PATH, text }], origin, python, capability },
+      ...{ cudaFlags: flags, cxxFlags: [], linkFlags: [], tools: '', canSwap: false, unsaved: {} },
+    },
+    request,
+  );
+  const [owner] = revision.sources;
+  const source = readCudaSource(PATH, revision.unsaved);
+  const definition =
+    owner && source.kernels.map((kernel) => ({ owner, source, kernel })).find((each) => isAt(each, target));
+  const name = names.find((each) => each.replace(/<.*/s, '').trim() === definition?.kernel.qualifiedName);
+  return {
+    placed: withPlaces(text, PATH, owner?.places ?? []),
+    compile:
+      definition &&
+      (async () => (await compileAlone(definition, `${name ?? ''}()`, revision, request))?.code),
+  };
+}

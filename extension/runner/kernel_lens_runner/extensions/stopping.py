@@ -1,0 +1,105 @@
+"""Stops code at the call from Python that launches a kernel of a string, so that the call can be repeated."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+from ..problems import Stop
+from ..tensors import bytes_of, named_tensors
+from .swaps import swaps
+
+
+@dataclass
+class NativeCall:
+    name: str
+    callee: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def run(self) -> object:
+        return self.callee(*self.args, **self.kwargs)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {**{f"argument{index + 1}": value for index, value in enumerate(self.args)}, **self.kwargs}
+
+
+class Reached(Stop):
+    """Its traceback keeps the frames alive, and so the memory that the arguments may point to."""
+
+    def __init__(self, call: NativeCall) -> None:
+        self.call, self.frames = call, traceback.extract_stack()
+
+
+class _WatchedKernel:
+    """Stands for the target where a library gives it to Python as an object."""
+
+    def __init__(self, name: str, kernel: Any) -> None:
+        vars(self).update(_name=name, _kernel=kernel)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._kernel, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._kernel, name, value)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        call = NativeCall(self._name, self._kernel, args, kwargs)
+        if stopping.is_on:
+            raise Reached(call)
+        return call.run()
+
+
+def _watched_function(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Only running an extension's function shows what it launches, so its arguments are put back afterwards."""
+
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        call = NativeCall(name, function, args, kwargs)
+        if not stopping.is_on:
+            return call.run()
+        memory = [bytes_of(each.untyped_storage()) for each in named_tensors(call.arguments).values()]
+        copies = [each.clone() for each in memory]
+        swaps.take_launches()
+        result = call.run()
+        swaps.check()
+        if not swaps.take_launches()[0]:
+            return result
+        for own, copy in zip(memory, copies):
+            own.copy_(copy)
+        raise Reached(call)
+
+    return watched
+
+
+class Stopping:
+    def __init__(self) -> None:
+        self.is_on = False
+
+    @contextmanager
+    def at_target(self) -> Iterator[None]:
+        """Only the kernels and extensions that are made inside this are watched."""
+        self.is_on = True
+        try:
+            yield
+        finally:
+            self.is_on = False
+
+    def kernel(self, name: str, kernel: Any) -> Any:
+        return _WatchedKernel(name, kernel) if self.is_on else kernel
+
+    def module(self, module: Any) -> Any:
+        if not self.is_on or not isinstance(module, ModuleType):
+            return module
+        watched = ModuleType(module.__name__)
+        for name, value in vars(module).items():
+            is_function = isinstance(value, BuiltinFunctionType)
+            setattr(watched, name, _watched_function(name, value) if is_function else value)
+        return watched
+
+
+stopping = Stopping()
