@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { python, toolkitPath } from '../../scripts/requirements';
 import { warningKinds, type Bench, type BenchOptions } from '../support/bench';
+import { commitAll } from '../support/git';
 import { STAND_IN_ENVIRONMENT, standInBench } from '../support/standIn';
 
 const bench = standInBench();
@@ -68,6 +69,7 @@ ${CALL}`;
       resources: { registers: expect.any(Number) },
       environment: { compiler: { name: 'NVRTC', arch: 'sm_90' } },
     });
+    expect(result.message).toMatch(/^step\(x\), which launches in_extension, takes/);
     const index = new RegExp(`\\.file\\s+(\\d+) "${file}"`).exec(ptx)?.[1];
     expect(ptx).toMatch(new RegExp(`\\.loc\\s+${index} 8 `));
   });
@@ -156,8 +158,11 @@ test("an edit to a header of `load` runs under the Python call, saved or not, an
     expect.arrayContaining([header]),
   ]);
   expect(await run(file)).toMatchObject({ builds: [], us: 63 });
+  commitAll(join(bench.folder, 'loaded'));
   bench.write(header, slower.replace('x[n]', 'x[n + 1]'));
-  expect(await run(file)).toMatchObject({ builds: [], us: 83 });
+  const { baseline, ...saved } = await run(file, { baseline: { kind: 'revision', revision: 'HEAD' } });
+  expect(saved).toMatchObject({ builds: [], us: 83 });
+  expect([baseline?.verdict, baseline?.isPartial], JSON.stringify(baseline)).toEqual(['slower', undefined]);
 });
 
 test('an extension that setuptools has built gets its edits without a build', async () => {

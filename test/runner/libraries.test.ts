@@ -159,3 +159,21 @@ describe('a JAX call', () => {
     expect((await run(file(lines, TWICE))).variables).toMatchObject({ v: 'false' });
   });
 });
+
+test("of two RawKernels of one name, a script's call of the one below the lens is timed", async () => {
+  const text = `import numpy as np, cupy as cp
+first = cp.RawKernel('extern "C" __global__ void k(float* x) { *x = 1; }', "k")
+second = cp.RawKernel("""
+extern "C" __global__ void k(float* x) { __shared__ volatile float s[%d]; *x = s[1]; }""" % 64, "k")
+x = cp.asarray(np.zeros(8, "f4"))
+first((1,), (1,), (x,))
+second((1,), (1,), (x,))
+`;
+  let ptx = '';
+  const result = await run(text, { nth: 1, onCode: (code) => (ptx = code.ptx ?? '') });
+  expect([result.call?.site?.line, result.timing?.restored, ptx]).toEqual([
+    7,
+    ['argument3[0]'],
+    expect.stringMatching(/\.shared .*\[256\][^]*\.loc\s+1 4 /),
+  ]);
+});

@@ -30,7 +30,9 @@ function kindOf(language: string, text: string, leadIn: string): Kind | undefine
   if (language === 'cuda')
     return text.includes('__global__') ? 'kernel' : text.includes('>>>(captured)') ? 'replay' : 'excerpt';
   if (language === 'python')
-    return /^(?:import|from) (?:cupy|numba|jax)\b/m.test(text) ? 'library' : 'python';
+    return /^(?:import|from) (?:cupy|numba|jax|torch\.utils\.cpp_extension)\b/m.test(text)
+      ? 'library'
+      : 'python';
   if (language === 'sh') return 'shell';
   if (language === 'text') return /^examples\/\S+:\d+: error: /.test(text) ? 'finding' : 'output';
   return language === '' && text.includes('-->') ? 'diagram' : undefined;

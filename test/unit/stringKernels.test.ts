@@ -50,6 +50,12 @@ test.each([
     [2, 3, 4],
   ],
   [
+    'of one formatted line',
+    '__global__ void a() { s[64] = 0; }',
+    '\n\nS = "__global__ void a() { s[%d] = 0; }" % 64',
+    [3],
+  ],
+  [
     'with an insertion of several lines',
     '__global__ void a() {\n  first();\n  second();\n  finish(x, y);\n}',
     'S = f"""__global__ void a() {{\n  {body}\n  finish(x, y);\n}}"""',

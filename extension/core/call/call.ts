@@ -63,6 +63,8 @@ export const callSchema = object({
   isLaunch: boolean(),
   /** For CUDA, the host function that launches the kernel. Absent for Python. */
   hostFunction: optional(string()),
+  /** Whether a Python call is timed for a kernel that it launches. */
+  isAroundKernel: optional(boolean()),
   /** The kernel that the result's launch shape and resources describe. */
   kernel: optional(string()),
   configuration: optional(z.record(string(), z.union([number(), boolean(), string()]))),

@@ -24,6 +24,8 @@ export interface CallFacts {
   readonly profiled?: { regions: readonly Region[]; times: RegionTimes; hasOtherKernels: boolean };
   /** It stands in for the observation's kernel, which only a Triton launch gives. */
   readonly profiledLaunch?: ProfiledLaunch | undefined;
+  /** The compiler's report on that kernel, if it stands in a string. */
+  readonly stringCode?: Pick<TritonKernel, 'symbol' | 'assemblerLog'> | undefined;
 }
 
 function resourcesOf(kernel: TritonKernel, { limits }: Target): Resources | undefined {
@@ -46,7 +48,7 @@ function resourcesOf(kernel: TritonKernel, { limits }: Target): Resources | unde
   );
 }
 
-function profiledResources(launch: ProfiledLaunch, { limits }: Target): Result['resources'] {
+function profiledResources(launch: ProfiledLaunch, { limits }: Target): NonNullable<Result['resources']> {
   const { registers, block, sharedBytes } = launch;
   const assumed = { registers, barriers: 1, staticSharedBytes: 0 };
   const threads = block[0] * block[1] * block[2];
@@ -103,6 +105,8 @@ export function reportCall(
   const { prepared, observation, target, origin, timing, profiled } = facts;
   const { kernel } = observation;
   const other = kernel ? undefined : facts.profiledLaunch;
+  const { assemblerLog = '', symbol = '' } = facts.stringCode ?? {};
+  const compiled = other && readResources(assemblerLog, symbol);
   const { isLaunch } = prepared;
   const { regions } = profiled ?? observation;
   const wholeUs = timing?.belowUs === undefined ? timing?.medianUs : undefined;
@@ -112,12 +116,14 @@ export function reportCall(
       instance: prepared.text,
       grid: (kernel ?? other)?.grid,
       block: kernel ? (kernel.block ?? [kernel.threads, 1, 1]) : other?.block,
-      sharedBytes: (kernel ?? other)?.sharedBytes ?? 0,
+      sharedBytes: Math.max(((kernel ?? other)?.sharedBytes ?? 0) - (compiled?.staticSharedBytes ?? 0), 0),
       cooperative: false,
       arguments: isLaunch && kernel ? kernel.arguments : observation.arguments,
     },
     variables: prepared.variables,
-    resources: kernel ? resourcesOf(kernel, target) : other && profiledResources(other, target),
+    resources: kernel
+      ? resourcesOf(kernel, target)
+      : other && { ...profiledResources(other, target), ...compiled },
     roofline: rooflineOf(facts),
     call: {
       isLaunch,

@@ -17,47 +17,57 @@ const PLACEHOLDER = /\{[^\s;{}][^;{}]*\}|%(?:\(\w+\))?[\d.]*[sdfr]|\$\{?\w+\}?/;
 /** Formatting doubles braces and percent signs, and `dedent` removes spaces. */
 const keyOf = (text: string): string => text.replace(/\s/g, '').replace(/([{}%])\1+/g, '$1');
 
-/** Whether a line could be a literal's line with its placeholders filled in. */
-function fills(text: string, written: string): boolean {
-  const [first = '', ...others] = written
+/** The text around a line's placeholders. A line without any has one part. */
+const partsOf = (written: string): string[] =>
+  written
     .replace(/\{\{|\}\}/g, ' $& ')
     .split(PLACEHOLDER)
     .map(keyOf);
-  const key = keyOf(text);
-  return others.length > 0 && key.startsWith(first) && key.endsWith(others.at(-1) ?? '');
+
+/** Whether a line could be these parts with the placeholders between them filled in. */
+function fills(key: string, [first = '', ...others]: readonly string[]): boolean {
+  let at = others.length > 0 && key.startsWith(first) ? first.length : -1;
+  for (const part of others)
+    at = at < 0 || !key.includes(part, at) ? -1 : key.indexOf(part, at) + part.length;
+  return at >= 0 && key.endsWith(others.at(-1) ?? '');
 }
 
 /** A line that no literal has gets the place of the line before it, or that of the call. */
 export function placesOf(text: string, { site, modules }: Origin): Place[] {
   const files = Object.keys(modules).sort((a, b) => Number(b === site.file) - Number(a === site.file));
   const written = files.flatMap((file) =>
-    valueLinesOf(modules[file] ?? '').map((each) => ({ ...each, file, key: keyOf(each.text) })),
+    valueLinesOf(modules[file] ?? '').map(({ text: own, line }) => ({
+      file,
+      line,
+      key: keyOf(own),
+      parts: partsOf(own),
+    })),
   );
   const byKey = groupBy([...written.keys()], (at) => written[at]?.key);
-  const lines = text.split('\n');
-  const keys = lines.map(keyOf);
-  const matches = (i: number, at: number): boolean =>
-    i < keys.length && (written[at]?.key === keys[i] || fills(lines[i] ?? '', written[at]?.text ?? ''));
-  /** The characters of the lines that match from here on. */
+  const templates = [...written.keys()].filter((at) => written[at]?.parts[1] !== undefined);
+  const keys = text.split('\n').map(keyOf);
+  /** How many characters of a line are those of a literal's line. Undefined if the two do not match. */
+  const sharedBy = (i: number, at: number): number | undefined => {
+    const [key, { key: own, parts = [] } = {}] = [keys[i], written[at]];
+    if (key === undefined || key === own) return key?.length;
+    return fills(key, parts) ? parts.join('').length : undefined;
+  };
+  /** The same, for all the lines that match from here on. */
   const weightOf = (i: number, at: number): number => {
     let weight = 0;
-    for (let k = 0; k < LONGEST_RUN && matches(i + k, at + k); k++) weight += keys[i + k]?.length ?? 0;
+    for (let k = 0, shared; k < LONGEST_RUN && (shared = sharedBy(i + k, at + k)) !== undefined; k++)
+      weight += shared;
     return weight;
   };
-  const templates = [...written.keys()].filter((at) => PLACEHOLDER.test(written[at]?.text ?? ''));
   let last: number | undefined;
   return keys.map((key, i) => {
     const next = last === undefined ? undefined : last + 1;
     const isNext = next !== undefined && written[next]?.key === key;
-    const equal = byKey.get(key) ?? [];
-    const others = isNext || key === '' ? [] : [...equal, ...templates];
+    const others = isNext || key === '' ? [] : [...(byKey.get(key) ?? []), ...templates];
     const [best] = [...(next === undefined ? [] : [next]), ...others]
-      .filter((at) => matches(i, at))
+      .filter((at) => sharedBy(i, at) !== undefined)
       .map((at) => ({ at, weight: isNext ? 0 : weightOf(i, at) }))
-      // A placeholder alone fits any line, so a jump to one needs more matching lines behind it.
-      .filter(
-        ({ at, weight }) => at === next || weight >= LEAST_CHARACTERS + (equal.includes(at) ? 0 : key.length),
-      )
+      .filter(({ at, weight }) => at === next || weight >= LEAST_CHARACTERS)
       .sort((a, b) => b.weight - a.weight);
     last = best?.at ?? last;
     const { file, line } = written[last ?? -1] ?? site;

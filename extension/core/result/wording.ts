@@ -174,9 +174,9 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
   const bound =
     roofline && isNearLimit(roofline) && hostUs === undefined ? `, and is ${roofline.bound}-bound` : '';
-  // A host function's time covers all the GPU work that it queues, and not only this kernel.
-  const { hostFunction } = result.call ?? {};
-  const subject = hostFunction === undefined ? title : `${hostFunction}, which launches ${title},`;
+  // A caller's time covers all the GPU work that it queues, and not only this kernel.
+  const caller = result.call?.isAroundKernel ? result.launch?.instance : result.call?.hostFunction;
+  const subject = caller === undefined ? title : `${caller}, which launches ${title},`;
   const headline = [
     `${subject} takes ${time} ${MODE_PHRASES[timing.mode]}${lockedMhz ? ` and the clock locked at ${formatCount(lockedMhz)} MHz` : ''}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
     ...(result.inference ? ['The launch is inferred.'] : []),

@@ -32,6 +32,8 @@ export function codeDependency(file: string, text: string): Dependency {
   return { file, stamp: CODE + digestOf(codeIn(text)) };
 }
 
+export const isOnCode = ({ stamp }: Dependency): boolean => stamp.startsWith(CODE);
+
 export function hasChanged({ file, stamp }: Dependency, unsaved?: Unsaved): boolean {
   if (stamp === UNFOLLOWED) return true;
   if (stamp === 'present') return stampOf(file) === 'absent';

@@ -48,7 +48,7 @@ async function withStreamsJoined(
 }
 
 function withKernels(measured: Measured, { kernels, regions, launch }: Profiled): Measured {
-  const { facts, gpu, benchmark } = measured.prepared.call;
+  const { facts, gpu, benchmark, stringCode } = measured.prepared.call;
   const { call, warnings = [] } = measured.report;
   if (!kernels || !facts || !call) return measured;
   const isCached = warnings.some(({ kind }) => kind === 'cached-result');
@@ -56,12 +56,21 @@ function withKernels(measured: Measured, { kernels, regions, launch }: Profiled)
     const untimed = { timing: undefined, roofline: undefined, reference: undefined, warnings: [] };
     return { ...withReport(measured, untimed), failure: NO_GPU_WORK };
   }
-  const report = reportCall({ ...facts, profiledLaunch: launch, ...(regions && { profiled: regions }) });
+  const report = reportCall({
+    ...facts,
+    profiledLaunch: launch,
+    stringCode,
+    ...(regions && { profiled: regions }),
+  });
   const others = warnings.filter(
     ({ kind }) => !['above-peak', 'metrics-overflow', NO_WORK_SEEN.kind].includes(kind),
   );
   const { name, reachedBy } = benchmark.kernel;
-  const isAbsent = reachedBy && !isCached && !kernels.some(({ fullName }) => isKernelNamed(fullName, name));
+  const isAbsent =
+    reachedBy &&
+    !isCached &&
+    !warnings.some(({ kind }) => kind === 'kernel-not-launched') &&
+    !kernels.some(({ fullName }) => isKernelNamed(fullName, name));
   return withReport(measured, {
     ...(launch && !measured.report.resources && { launch: report.launch, resources: report.resources }),
     roofline: report.roofline,

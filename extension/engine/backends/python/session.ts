@@ -38,6 +38,7 @@ export interface Bursts {
 /** A call may also launch kernels in ways that Python does not see. Only the profiler can rule that out. */
 function isSeenOnGpu({ observation, ...outcome }: protocol.CallOutcome): boolean {
   return (
+    observation.launchesTarget ||
     observation.replays > 0 ||
     observation.regions.some(({ kind }) => kind === 'operator') ||
     observation.arguments.some(({ sizeBytes }) => sizeBytes) ||
@@ -231,6 +232,8 @@ function describeCall(
     ...report.call,
     // Only PyTorch's allocator is asked.
     peakBytes: observation.libraries.length > 0 ? undefined : outcome.peakBytes,
+    ...(benchmark.kernel.reachedBy &&
+      !prepared.text.startsWith(benchmark.kernel.name) && { isAroundKernel: true }),
     synchronises,
     isHostBound,
     sideStreams: outcome.streams,

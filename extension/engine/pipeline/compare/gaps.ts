@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import { pythonCallOf, type Result } from '../../../core/result/result';
 import { fileKindOf } from '../../../core/source/fileKinds';
 import { isUnfollowed } from '../../../core/result/staleness';
+import { isOnCode } from '../../store/dependencies';
 import type { Repository } from '../../store/git';
 import { isFile, realPathOf } from '../../system/files';
 import { Causes, isNativeSource } from './generated';
@@ -24,10 +25,12 @@ export interface Compared {
   readonly flagFiles: readonly string[];
 }
 
-/** A Python baseline gets the revision's modules, but reads every other file from the disk. */
+/** A Python baseline gets the revision's modules and the sources of what it builds, but reads every other file from the disk. */
 async function gapsOfPython({ repository, snapshot, results }: Compared, causes: Causes): Promise<string[]> {
   const dependencies = results.flatMap((result) => (pythonCallOf(result) && result.dependencies) ?? []);
-  const read = [...new Set(dependencies.map(({ file }) => realPathOf(file)))];
+  const read = [
+    ...new Set(dependencies.filter((each) => !isOnCode(each)).map(({ file }) => realPathOf(file))),
+  ];
   const isBuilt = (path: string): boolean => isLibrary(path) || isNativeSource(path);
   const top = await repository.top();
   const isOwn = (path: string): boolean => isWithin(path, top) || !INSTALLED.test(path);
