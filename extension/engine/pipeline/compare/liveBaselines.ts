@@ -121,7 +121,7 @@ export async function prepareRevision(
     );
   const hasNewNativeCode =
     pythonCallOf(run.result)?.isLaunch === false &&
-    [...texts.keys()].some((path) => fileKindOf(path) !== 'python');
+    [...texts.keys()].some((path) => fileKindOf(path) !== 'python' && !oldSources.includes(path));
   const isUsed = (folder: string): boolean => sources.some((path) => isWithin(realPathOf(path), folder));
   const gaps = await gapsIn({
     ...{ repository, snapshot, sources, oldSources },
