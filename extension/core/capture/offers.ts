@@ -1,4 +1,4 @@
-// The ways to get a launch that are offered when a kernel has none. Nothing runs until the user takes one.
+// The ways to get a launch that are offered when a kernel has none, or only a guess. Nothing runs until the user takes one.
 import * as z from 'zod/mini';
 import { array, literal, object, string } from 'zod/mini';
 import { commandText } from './wording';
@@ -12,6 +12,8 @@ export const offerSchema = z.discriminatedUnion('kind', [
   object({ kind: literal('executable'), file: string(), holder: string() }),
   /** A Python test or script that leads to the extension's function `binding`. */
   object({ kind: literal('python'), file: string(), binding: string(), command: array(string()) }),
+  /** A test or benchmark that leads to a Triton kernel through the function `wrapper`. */
+  object({ kind: literal('caller'), file: string(), wrapper: string(), command: array(string()) }),
   /** An annotation that calls a host function. Its sizes are guesses, so it is inserted and not run. */
   object({ kind: literal('wrapper'), name: string(), annotation: string() }),
 ]);
@@ -48,9 +50,13 @@ export function wordOffer(
         shown: pathText(offer.file),
       };
     case 'python':
+    case 'caller':
       return {
         action: `Run ${nameOf(offer.file)}`,
-        reason: `It leads to the extension's \`${offer.binding}\`, which must be built and installed.`,
+        reason:
+          offer.kind === 'python'
+            ? `It leads to the extension's \`${offer.binding}\`, which must be built and installed.`
+            : `It uses \`${offer.wrapper}\`, so it can give a real launch.${offer.command.includes('pytest') ? ' Its largest cases run first.' : ''}`,
         shown: offer.command.map((word, i) => (i === 0 ? nameOf(word) : pathText(word))).join(' '),
       };
     case 'wrapper':

@@ -12,6 +12,7 @@ import type { Benchmark, SweepPoint } from '../backend';
 import type { PrepareRequest } from '../prepared';
 import type { TritonCapture } from './captures';
 import { wantsPythonLaunch, withPythonLaunch } from './finding';
+import { findOffers } from './offers';
 import { hasOwnLaunch, planOf } from './plan';
 import { preparePython } from './preparing';
 import { awaitRunner, runnersOf, whileLoading } from './runners';
@@ -84,6 +85,9 @@ export function pythonBenchmark(
       await runnersOf(request.services).discardIfOutdated();
       runnersOf(request.services).announceStart(request);
       return withPythonLaunch(this, request);
+    },
+    findOffers(conditions, environment) {
+      return findOffers(this, conditions, environment);
     },
     listPoints(request) {
       return pointsOf(this, request);
