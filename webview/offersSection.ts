@@ -13,11 +13,11 @@ function pathBeside(file: string, path: string): string {
 }
 
 /** A saved result shows its offers without their buttons. */
-export function offersSection({ offers = [], file }: Result, { address }: View): Content {
+export function offersSection({ offers = [], file, timing }: Result, { address }: View): Content {
   const items = offers.map((offer, index) => {
     const { action, reason, shown } = wordOffer(offer, (path) => pathBeside(file, path));
     const taking = (label: string, choosesLaunch: boolean): HTMLElement => {
-      const isLikeliest = index === 0 && !choosesLaunch;
+      const isLikeliest = index === 0 && !choosesLaunch && !timing;
       const take = (): void => send({ kind: 'offer', index, choosesLaunch });
       const created = button(label, take, isLikeliest ? 'primary' : 'secondary');
       // Labels repeat, and the focus is kept by id.
@@ -34,5 +34,8 @@ export function offersSection({ offers = [], file }: Result, { address }: View):
       !action.endsWith(` ${shown}`) && element('pre', {}, shown),
     );
   });
-  return section('Ways to get a launch', items.length > 0 && element('ul', { class: 'offers' }, items));
+  return section(
+    timing ? 'Ways to get a real launch' : 'Ways to get a launch',
+    items.length > 0 && element('ul', { class: 'offers' }, items),
+  );
 }

@@ -55,7 +55,7 @@ function actions(result: Result, view: View): Content {
     requestButton(
       'Run again',
       { kind: 'rerun', mode, tools: [], set },
-      (suggestion ?? result.offers) === undefined ? 'primary' : undefined,
+      suggestion === undefined && (timing ?? !result.offers) ? 'primary' : undefined,
     ),
     timing &&
       mode && [
@@ -206,7 +206,7 @@ export function resultPage(result: Result, view: View): Content {
       !view.progress &&
       element('p', { class: 'stale-note' }, `Stale: ${whyStale(result)} since this result.`),
     element('p', { class: `headline ${tone}` }, prose(headline)),
-    offersSection(result, view),
+    !timing && offersSection(result, view),
     suggestion !== undefined &&
       result.inference?.annotation === undefined && [
         element(
@@ -218,6 +218,7 @@ export function resultPage(result: Result, view: View): Content {
       ],
     actions(result, view),
     inferenceSection(result, view),
+    timing && offersSection(result, view),
     instanceSection(result, view),
     captureSection(result, view),
     errorSections(result),

@@ -106,6 +106,7 @@ function offerWords(offer: ProgramOffer): string[] {
     case 'executable':
       return ['--', pathWord(offer.file, true)];
     case 'python':
+    case 'caller':
       return [
         '--',
         ...offer.command.map((word, i) => (word.startsWith('/') ? pathWord(word, i === 0) : word)),

@@ -120,7 +120,7 @@ export function programOffered(offer: ProgramOffer, place: ReturnType<typeof pla
   const { folder } = place;
   if (offer.kind === 'main') return { words: [], main: offer.file, folder };
   if (offer.kind === 'executable') return { words: [offer.file], folder };
-  if (offer.kind === 'python') return { words: offer.command, folder };
+  if (offer.kind === 'python' || offer.kind === 'caller') return { words: offer.command, folder };
   // The offer's command is masked, so the record is run, as long as it is still the one that was shown.
   const last = lastCommandFor(place, process.env);
   const isShown = (word: string, i: number): boolean => word.includes(MASK) || word === last?.words[i];
