@@ -127,10 +127,19 @@ def _watch(program: _ProgramWatcher) -> None:
     hooks.handler, hooks.is_hasty, hooks.compiles_only = handle, True, "offline" in request
 
 
+def _offer_package(file: str) -> None:
+    """Lets a test import the kernel's package even if it is not installed. Any other copy comes first."""
+    folder = os.path.dirname(file)
+    while os.path.isfile(os.path.join(folder, "__init__.py")) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    sys.path.append(folder)
+
+
 def watch_once_imported() -> None:
     # A process may outlive the capture that started it.
     with contextlib.suppress(KeyError, OSError):
         program = _ProgramWatcher(_request())
+        _offer_package(program.request["source"]["file"])
         after_import("triton", lambda: _watch(program))
 
 
