@@ -76,10 +76,16 @@ const inferredSchema = object({
   reason: optional(string()),
   site: optional(siteSchema),
   assumptions: optional(array(string())),
+  /** Whether the kernel accepts the types that it is given through its wrapper. */
+  compiles: optional(boolean()),
 });
 export type Inferred = z.infer<typeof inferredSchema>;
 
-export const infer = method('infer', withPlan, inferredSchema);
+/** `callers` are the other files whose functions lead to the kernel. */
+export const infer = method('infer', z.extend(withPlan, { callers: array(string()) }), inferredSchema);
+
+/** What the kernel does with the values behind each pointer, which is all that `infer` takes types from. */
+export const pointerUses = method('pointerUses', withPlan, z.record(string(), string()));
 
 /** Runs the file until it launches a kernel of a string, if it may do so. There is no site if it does not. */
 export const findInScript = method('findInScript', withPlan, object({ site: optional(siteSchema) }));

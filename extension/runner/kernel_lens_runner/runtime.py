@@ -91,10 +91,10 @@ class Runtime:
         adapting.seed(0)
         return self._case
 
-    def infer(self, plan: Json) -> Json:
+    def infer(self, plan: Json, callers: list[str]) -> Json:
         self.release()
         self._extensions.begin(plan, target_of(plan))
-        return inference.infer(self._workspace, plan["source"], target_of(plan))
+        return inference.infer(self._workspace, plan["source"], target_of(plan), callers)
 
     def find_in_script(self, plan: Json) -> Json:
         self.release()

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 from .files.guard import FileGuard, stamp_of
 from .files.libraries import Libraries, is_driver_or_ours
 from .files.lookups import note_lookups
+from .finding.pointers import pointer_uses
 from .gpu_lock import Turns
+from .loading.names import find_definition
 from .loading.slicing import outline_of
 from .native import Gpu, Use
 from .problems import NativeError, Problem, explain
@@ -23,8 +25,8 @@ if TYPE_CHECKING:
 
 # These requests load, build and compile, which mostly needs no GPU. Other requests hold the GPU until they
 # end.
-_SETTING_UP = ("findInScript", "prepare", "prepareAnew", "reference", "warm", "runOnce", "prepareCounted")
-_WITHOUT_GPU = ("open", "begin", "isScript", "acquire", "health", "usedFiles", "release")
+_SETTING_UP = ("infer", "findInScript", "prepare", "prepareAnew", "reference", "warm", "runOnce", "prepareCounted")
+_WITHOUT_GPU = ("open", "begin", "isScript", "pointerUses", "acquire", "health", "usedFiles", "release")
 
 
 def _snake(name: str) -> str:
@@ -125,6 +127,11 @@ class Session:
     def is_script(self, plan: Json) -> bool:
         outline = outline_of(plan["source"]["text"], plan["source"]["file"])
         return outline.may_launch(plan["kernel"]["qualifiedName"].split(".")[0])
+
+    def pointer_uses(self, plan: Json) -> Json:
+        tree = outline_of(plan["source"]["text"], plan["source"]["file"]).tree
+        found = find_definition(tree, plan["kernel"]["line"])
+        return pointer_uses(found[1]) if found else {}
 
     def run_once(self, plan: Json) -> list[Json]:
         from .measuring.checking import watching
