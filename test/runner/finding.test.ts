@@ -124,7 +124,7 @@ class Double(torch.autograd.Function):
   });
 
   test('a compile error says that the guess may be its cause', async () => {
-    const { problem, diagnostics } = await infer(addFile([], 'a << b'));
+    const { problem, diagnostics } = await infer(addFile([], 'tl.umulhi(a, b)'));
     expect([problem?.remedy, diagnostics[0]?.line]).toEqual([expect.stringContaining('guessed types'), 8]);
   });
 });

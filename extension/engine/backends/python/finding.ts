@@ -11,9 +11,12 @@ import type { PythonBenchmark } from './benchmark';
 import { captureLaunch, type TritonCapture } from './captures';
 import { followedFiles, importedModules } from './imports';
 import { CHOOSE_PYTHON } from './interpreter';
+import { findCallers } from './offers';
 import { hasOwnLaunch, planOf } from './plan';
 import { awaitRunner, runnersOf, whileLoading, type StartingRunner } from './runners';
 import { findInScript } from './stringKernels';
+
+const MAX_WRAPPER_FILES = 6;
 
 export function wantsPythonLaunch(benchmark: PythonBenchmark): boolean {
   const { case: target, capture, inference, origin } = benchmark;
@@ -103,19 +106,30 @@ async function infer(
   const runners = runnersOf(search.services);
   const { child } = await awaitRunner(runner, search.signal);
   const modules = importedModules(source, search.folder).map(({ digest }) => digest);
-  const key = digestOf([source.file, kernel.qualifiedName, source.index.hostCode, modules]);
+  const plan = planOf(benchmark, search.folder);
+  const uses = await child.call(protocol.pointerUses, { plan }, { signal: search.signal });
+  // A wrapper's file is a dependency once it is saved, and until then is among the unsaved ones.
+  const key = digestOf([
+    source.file,
+    kernel.qualifiedName,
+    source.index.hostCode,
+    modules,
+    uses,
+    plan.source.unsaved,
+  ]);
   search.onProgress?.('Finding the launch', 'finding-launch');
   let known = runners.inferred.get(key);
   if (!known || known.dependencies.some((dependency) => hasChanged(dependency))) {
+    const callers = (await findCallers(benchmark, search)).wrapperFiles.slice(0, MAX_WRAPPER_FILES);
     const found = await child
-      .call(protocol.infer, { plan: planOf(benchmark, search.folder) }, whileLoading(search.signal))
+      .call(protocol.infer, { plan, callers }, whileLoading(search.signal))
       .catch((error: unknown): protocol.Inferred => {
         if (problemOf(error).code !== 'protected-file') throw error;
         return { reason: problemOf(error).cause };
       });
     known = { found, dependencies: await runners.filesReadBy(child, followedFiles(source, search.folder)) };
-    // A launch without a site was inferred from the kernel's body, which the key does not cover.
-    if (found.site) runners.inferred.set(key, known);
+    // The key does not cover the kernel's body, which gave a launch without a site, or did not compile.
+    if (found.site && found.compiles) runners.inferred.set(key, known);
   }
   const { annotation, reason, site, assumptions = [] } = known.found;
   if (annotation === undefined) return { reason, assumptions: [], variables: [] };

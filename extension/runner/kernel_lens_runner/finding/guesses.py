@@ -9,12 +9,16 @@ import ast
 import re
 from dataclasses import dataclass
 
+from .pointers import Use
+
 _TENSOR_ATTRIBUTES = set(
     "shape size stride numel dim ndim dtype device is_cuda view reshape contiguous is_contiguous data_ptr "
     "element_size T t transpose permute flatten unsqueeze squeeze float to".split()
 )
 _VECTOR = r"(\w*_)?(w|b|weights?|bias|gamma|beta|alpha|scales?|shift|mean|rstd|var)$"
 _INDICES = r"(\w*_)?(ids?|idx|index|indices|labels?|tokens|positions?)$"
+_OFFSETS = r"cu_\w*lens?\w*|\w*indptr|row_?ptrs?"
+SEGMENT_LENGTH = 256
 # Each entry has a pattern of names, and the values to try for them. The order matters.
 _SCALARS: list[tuple[str, list[str]]] = [
     (
@@ -43,8 +47,8 @@ _SCALARS: list[tuple[str, list[str]]] = [
 ]
 _DIMENSIONS = [
     (r"(b|z|bs|bsz|batch\w*)$", 4),
-    (r"(h|\w*heads?)$", 8),
-    (r"(d|\w*head_?(dim|size)\w*|dim|d_\w+)$", 64),
+    (r"(h[qkv]?|\w*heads?|\w*groups)$", 8),
+    (r"([dkv]|\w*head_?(dim|size)\w*|dim|d_\w+)$", 64),
 ]
 # Each size gives 2^24 elements. Rank 4, with batch, heads and head size, gives 2^21.
 SIZE_FOR_RANK = {1: 1 << 24, 2: 4096, 3: 256, 4: 1024}
@@ -62,23 +66,58 @@ def _matches(pattern: str, name: str) -> bool:
     return re.fullmatch(pattern, name.strip("_").lower()) is not None
 
 
+def options_for_use(use: Use, earlier: str = "") -> list[str]:
+    """The tensors that suit a kernel's use of them, in the shape of an `earlier` option if possible."""
+    written = re.match(r"torch\.(?:randn|empty|ones)\((.*), device=", earlier)
+    shape = written[1] if written else "{shape}"
+    if use == "offsets":
+        return [f'torch.arange(0, n + 1, min(n, {SEGMENT_LENGTH}), device="cuda", dtype=torch.int32)']
+    if use == "flags":
+        return [f'torch.ones({shape}, device="cuda", dtype=torch.bool)']
+    if use == "wide":
+        return [earlier.replace("{dtype}", "")]
+    if use in ("bytes", "words"):
+        limit, dtype = ("256", "uint8") if use == "bytes" else ("2**31", "int32")
+        return [f'torch.randint({limit}, ({shape},), device="cuda", dtype=torch.{dtype})']
+    indices = [f'torch.randint(n, ({each},), device="cuda")' for each in ("{rows}", "n", "{shape}")]
+    return sorted(indices, key=lambda option: option != earlier)
+
+
+def _dimensions_in(node: ast.AST) -> list[ast.expr] | None:
+    """The names that a statement gives to one tensor's dimensions.
+
+    In `B, T, K, V = *k.shape, v.shape[-1]`, those are the first three.
+    """
+    if not isinstance(node, ast.Assign) or not isinstance(node.targets[0], ast.Tuple):
+        return None
+    value, names = node.value, node.targets[0].elts
+    if isinstance(value, ast.Tuple):
+        starred = [(i, each) for i, each in enumerate(value.elts) if isinstance(each, ast.Starred)]
+        if len(starred) != 1:
+            return None
+        start, whole = starred[0]
+        value, names = whole.value, names[start : start + len(names) - len(value.elts) + 1]
+    return names if re.search(r"\.(shape|size\(\))$", ast.unparse(value)) else None
+
+
 def _tensor_options(name: str, is_first: bool) -> list[str]:
     like = 'torch.randn({}, device="cuda"{{dtype}}{{grad}})'.format
     if _matches(_INDICES, name):
-        return [f'torch.randint(n, ({shape},), device="cuda")' for shape in ("{rows}", "n", "{shape}")]
+        return options_for_use("indices")
+    if _matches(_OFFSETS, name):
+        return options_for_use("offsets")
     if _matches(r"\w*mask$", name):
         return [f'torch.ones({shape}, device="cuda")' for shape in ("{rows}", "{shape}")]
     if _matches(r"(\w*_)?(out|output)$", name):
         return ['torch.empty({shape}, device="cuda"{dtype})']
     is_vector = not is_first and _matches(_VECTOR, name) and name != "b"
-    return [
-        like(shape)
-        for shape in (("n", "{shape}", "n, n") if is_vector else ("{shape}", "n", "{rows}", "n, n"))
-    ]
+    shapes = ("n", "{shape}", "n, n") if is_vector else ("{shape}", "n", "{rows}", "n, n")
+    # A loss's target is either a distribution or a class.
+    return [*map(like, shapes), *(options_for_use("indices") if _matches("targets?", name) else [])]
 
 
 class Usage:
-    """What the file's code does with names, in the wrapper and in whatever it hands them on to."""
+    """What the code does with names, in the wrapper and in whatever it hands them on to."""
 
     def __init__(self, functions: list[ast.FunctionDef], tree: ast.Module) -> None:
         nodes = [node for function in functions for node in ast.walk(function)]
@@ -96,13 +135,7 @@ class Usage:
             and isinstance(node.left, ast.Name)
             and ast.unparse(node.comparators[0]) == "None"
         }
-        self._unpacked = [
-            node.targets[0].elts
-            for node in nodes
-            if isinstance(node, ast.Assign)
-            and isinstance(node.targets[0], ast.Tuple)
-            and re.search(r"\.(shape|size\(\))$", ast.unparse(node.value))
-        ]
+        self._unpacked = [names for names in map(_dimensions_in, nodes) if names]
         self._kernels = {node.name: node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
         for node in nodes:
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Subscript):
@@ -130,7 +163,7 @@ class Usage:
             if isinstance(value, ast.Name) and (parameter in pointers or parameter.lower().endswith("ptr"))
         }
 
-    def ranks(self) -> list[int]:
+    def _ranks(self) -> list[int]:
         """The ranks to try, likeliest first."""
         named = [
             len(names) for names in self._unpacked if not any(isinstance(each, ast.Starred) for each in names)
@@ -141,15 +174,28 @@ class Usage:
             dict.fromkeys([*sorted((rank for rank in named if rank in SIZE_FOR_RANK), reverse=True), *usual])
         )
 
-    def shape(self, rank: int) -> list[str]:
-        if rank < 4:
-            return ["n"] * rank
-        names = next((each for each in self._unpacked if len(each) == rank), [])
-        sizes = [
-            next((str(size) for pattern, size in _DIMENSIONS if _matches(pattern, ast.unparse(each))), "n")
-            for each in names
+    def _shapes_of_rank(self, rank: int) -> list[list[str]]:
+        named = [
+            [
+                next(
+                    (str(size) for pattern, size in _DIMENSIONS if _matches(pattern, ast.unparse(each))), "n"
+                )
+                for each in names
+            ]
+            for names in self._unpacked
+            if len(names) == rank
         ]
-        return sizes if sizes.count("n") == 1 else ["4", "8", "n", "64"]
+        stated = [sizes for sizes in named if sizes.count("n") == 1][:1]
+        if rank == 4:
+            usual = [["4", "8", "n", "64"], ["4", "n", "8", "64"]]
+            # The names may be those of a tensor that was transposed first.
+            return [*stated, *(each for each in usual if each not in stated)]
+        # Tokens, heads and a head's size. Equal sizes would give hundreds of heads.
+        return [["n"] * rank, *([["64 * n", "8", "64"]] if rank == 3 else [])]
+
+    def shapes(self) -> list[list[str]]:
+        """The main tensors' shapes to try, likeliest first."""
+        return [shape for rank in self._ranks() for shape in self._shapes_of_rank(rank)]
 
     def options(self, parameter: ast.arg, is_first: bool) -> list[str]:
         name, hint = parameter.arg, ast.unparse(parameter.annotation) if parameter.annotation else ""

@@ -7,139 +7,69 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import io
+import itertools
 import re
-import sys
 import time
-import traceback
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from types import FrameType
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-import torch
-
-from ..launches import Found, Target, hooks
-from ..loading.names import find_definition
+from ..launches import Target
+from ..loading.names import find_definition, own_nodes, root_of
+from ..loading.packages import locate
 from ..loading.slicing import outline_of
 from ..loading.workspace import Workspace
-from ..problems import Problem, own_places
 from ..wire import Json, present
-from .guesses import SIZE_FOR_RANK, Guess, Usage, guesses_for
+from .drafts import DTYPES, TRIAL_SIZE, Draft
+from .guesses import SEGMENT_LENGTH, SIZE_FOR_RANK, Usage, guesses_for
+from .layouts import absurdity_of
+from .pointers import Use, pointer_uses
 from .signature import infer_from_signature
-from .wrappers import Wrapper, wrappers_of
+from .trials import Trial, run_trial
+from .wrappers import Module, Wrapper, wrappers_of
 
-_TRIAL_SIZE = 64
 _MAX_SECONDS = 20
+# In the kernel's file, and again in the others.
 _MAX_WRAPPERS = 4
 _MAX_TILE_SIDE = 128
-_DTYPES = ("", ", dtype=torch.float16", ", dtype=torch.bfloat16")
-
-
-@dataclass(frozen=True)
-class _Draft:
-    wrapper: Wrapper
-    guesses: Sequence[Guess]
-    shape: Sequence[str]
-    # The index of the chosen option for each guess, and last for the element type.
-    choices: tuple[int, ...]
-    size: int = _TRIAL_SIZE
-
-    def _values(self) -> dict[str, str]:
-        parts = {
-            "shape": ", ".join(self.shape),
-            "rows": ", ".join(self.shape[:-1] or self.shape),
-            "dtype": _DTYPES[self.choices[-1]],
-            "grad": ", requires_grad=True" if self.wrapper.needs_backward else "",
-        }
-        return {
-            guess.name: guess.options[choice].format(**parts)
-            for guess, choice in zip(self.guesses, self.choices)
-        }
-
-    def statements(self, taken: set[str]) -> list[str]:
-        """`taken` are the module's names, which the set-up must not replace."""
-        values = self._values()
-        names = {name: f"{name}_" if name in taken or name == "n" else name for name in values}
-        size = "n_" if "n" in taken else "n"
-        arguments = ", ".join(
-            f"{guess.name}={names[guess.name]}" if guess.is_keyword else names[guess.name]
-            for guess in self.guesses
-        )
-        call = f"{self.wrapper.callee}({arguments})"
-        setup = [f"{names[name]} = " + re.sub(r"\bn\b", size, value) for name, value in values.items()]
-        if not self.wrapper.needs_backward:
-            return [f"{size} = {self.size}", *setup, call]
-        forward = [f"y_ = {call}", "y_ = y_[0] if isinstance(y_, tuple) else y_"]
-        return [f"{size} = {self.size}", *setup, *forward, "y_.backward(torch.randn_like(y_))"]
-
-    def neighbours(self) -> Iterator[_Draft]:
-        counts = [*(len(guess.options) for guess in self.guesses), len(_DTYPES)]
-        for index, count in enumerate(counts):
-            for choice in range(count):
-                if choice != self.choices[index]:
-                    yield replace(self, choices=(*self.choices[:index], choice, *self.choices[index + 1 :]))
-
-
-@dataclass
-class _Trial:
-    # How many of the file's lines ran.
-    progress: int
-    site: Json | None = None
-    blocks: dict[str, int] = field(default_factory=dict)
-    error: str = "It does not get to the launch."
+_MAX_REPAIRS = 8
+_RESERVED = "flops bytes output reference peak where atol rtol isolate meta metric result torch".split()
+_MEANINGS: dict[Use, str] = {
+    "offsets": f"the offsets of segments, which are all made {SEGMENT_LENGTH} long",
+    "indices": "indices, which are random",
+    "words": "bits, which are random and in 32-bit words",
+    "bytes": "bits, which are random and in bytes",
+    "flags": "a mask, which is all true",
+    "wide": "float32",
+}
 
 
 class _Search:
-    def __init__(self, target: Target, namespace: dict[str, Any], taken: set[str]) -> None:
-        self._target, self._namespace, self._taken = target, namespace, taken
-        self._deadline = time.monotonic() + _MAX_SECONDS
-        self.furthest = _Trial(-1)
+    def __init__(self, target: Target, kernel: ast.FunctionDef | None, namespace: dict[str, Any]) -> None:
+        self._target, self._namespace = target, namespace
+        self._uses = pointer_uses(kernel) if kernel else {}
+        self._has_tiles = kernel is not None and "None]" in ast.unparse(kernel)
+        # This clock stands still while the runner is paused for another process to measure.
+        self._deadline = time.thread_time() + _MAX_SECONDS
+        self.furthest = Trial(-1)
+        # Why a draft that got to the launch was not taken.
+        self.refusal: str | None = None
 
-    def attempt(self, draft: _Draft) -> _Trial:
-        lines: set[int] = set()
+    @property
+    def is_over(self) -> bool:
+        return time.thread_time() > self._deadline
 
-        def trace(frame: FrameType, event: str, _: object) -> Any:
-            lines.add(frame.f_lineno if event == "line" else 0)
-            return trace if frame.f_code.co_filename == self._target.file else None
-
-        trial, earlier = _Trial(0), sys.gettrace()
-        code = compile("\n".join(draft.statements(self._taken)), "<trial>", "exec")
-        try:
-            sys.settrace(trace)
-            with (
-                hooks.stopping_at(self._target, runs_others=False),
-                contextlib.redirect_stdout(io.StringIO()),
-                torch.autograd.set_multithreading_enabled(False),
-            ):
-                exec(code, {"torch": torch, **self._namespace})
-        except Found as found:
-            places = own_places(traceback.extract_tb(found.__traceback__), self._target.file)
-            trial.site = places[0] if places else {}
-            arguments = found.launch.arguments.items()
-            trial.blocks = {
-                name: value
-                for name, value in arguments
-                if isinstance(value, int) and re.search("BLOCK|TILE", name.upper())
-            }
-        except Problem:
-            raise
-        except Exception as error:
-            trial.error = (
-                f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}".rstrip(": .") + "."
-            )
-        finally:
-            sys.settrace(earlier)
-        trial.progress = len(lines)
+    def attempt(self, draft: Draft, checks_types: bool = False) -> Trial:
+        trial = run_trial(draft, self._target, self._namespace, checks_types)
         self.furthest = max(self.furthest, trial, key=lambda each: each.progress)
         return trial
 
-    def climb(self, draft: _Draft) -> _Draft | None:
+    def _climb(self, draft: Draft) -> tuple[Draft, Trial] | None:
         """Changes one guess at a time, for as long as that gets the wrapper closer to the launch."""
         trial = self.attempt(draft)
         while trial.site is None:
             for other in draft.neighbours():
-                if time.monotonic() > self._deadline:
+                if self.is_over:
                     return None
                 tried = self.attempt(other)
                 if tried.site is not None or tried.progress > trial.progress:
@@ -147,21 +77,61 @@ class _Search:
                     break
             else:
                 return None
-        return draft
+        return draft, trial
 
-    def grown(self, draft: _Draft, has_tiles: bool) -> tuple[_Draft, _Trial]:
+    def _uses_of_guesses(self, trial: Trial) -> dict[str, Use]:
+        return {origin: self._uses[name] for name, origin in trial.origins.items() if name in self._uses}
+
+    def _typed(self, draft: Draft, trial: Trial) -> tuple[Draft, Trial] | None:
+        """Gives each guessed tensor that reaches the kernel a type that the kernel can use."""
+        uses = {name: use for name, use in self._uses_of_guesses(trial).items() if use != "wide"}
+        if counts := [name for name, use in uses.items() if use == "counts"]:
+            self.refusal = (
+                f"The contents of `{counts[0]}` decide how long a loop runs, and cannot be guessed."
+            )
+            return None
+        return self._climb(draft.retyped(uses)) if uses else (draft, trial)
+
+    def _repairs(self, draft: Draft, trial: Trial) -> Iterator[Draft]:
+        if wide := {name: use for name, use in self._uses_of_guesses(trial).items() if use == "wide"}:
+            yield draft.retyped(wide)
+        for other in draft.neighbours():
+            changed = other.chosen().items() - draft.chosen().items()
+            if all("None" in (option, draft.chosen()[name]) for name, option in changed):
+                yield other
+
+    def _compiling(self, draft: Draft) -> Draft:
+        """The draft, or else one with other types or optional arguments that the kernel compiles with."""
+        if (trial := self.attempt(draft, checks_types=True)).compiles:
+            return draft
+        repairs = (
+            each for each in itertools.islice(self._repairs(draft, trial), _MAX_REPAIRS) if not self.is_over
+        )
+        return next((each for each in repairs if self.attempt(each, checks_types=True).compiles), draft)
+
+    def _grown(self, draft: Draft, small: Trial) -> tuple[Draft, Trial]:
         """The draft at the largest size that the wrapper accepts.
 
         A two-dimensional tile must not grow with the size.
         """
-        blocks = self.attempt(draft).blocks
 
-        def fits(trial: _Trial) -> bool:
-            grown = [value for name, value in trial.blocks.items() if value != blocks.get(name)]
-            return trial.site is not None and not (has_tiles and max(grown, default=0) > _MAX_TILE_SIDE)
+        def fits(trial: Trial) -> bool:
+            tiles = [
+                value
+                for name, value in trial.numbers.items()
+                if re.search("BLOCK|TILE", name.upper()) and value != small.numbers.get(name)
+            ]
+            return trial.site is not None and not (self._has_tiles and max(tiles, default=0) > _MAX_TILE_SIDE)
 
+        has_shape = any(re.search("{shape}|{rows}", option) for option in draft.chosen().values())
+        if (
+            not has_shape
+            and self.attempt(replace(draft, size=4 * draft.size)).size_bytes <= 4 * small.size_bytes
+        ):
+            # The memory grows no faster than the size, as that of a vector does.
+            draft = replace(draft, shape=["n"])
         largest = size = SIZE_FOR_RANK[len(draft.shape)]
-        while not fits(trial := self.attempt(replace(draft, size=size))) and size > _TRIAL_SIZE:
+        while not fits(trial := self.attempt(replace(draft, size=size))) and size > TRIAL_SIZE:
             size //= 2
         # If only a small size works, add a batch dimension to make up the work.
         batch = (largest // size) ** draft.shape.count("n")
@@ -170,59 +140,97 @@ class _Search:
             return batched, other
         return replace(draft, size=size), trial
 
+    def _finish(self, first: Draft) -> tuple[Draft, Trial] | None:
+        """Takes a first draft to one that is worth timing, if it can."""
+        reached = self._climb(first)
+        typed = reached and self._typed(*reached)
+        if not typed:
+            return None
+        draft, trial = self._grown(*typed)
+        if absurdity := absurdity_of(trial.numbers):
+            self.refusal = f"The guessed shapes give it {absurdity}, which no real input would."
+            return None
+        draft = self._compiling(draft)
+        trial = self.attempt(draft, checks_types=True)
+        return None if trial.site is None else (draft, trial)
 
-def _assumptions(draft: _Draft) -> list[str]:
+    def best_of(self, wrappers: Iterable[Iterable[Draft]]) -> tuple[Draft, Trial] | None:
+        """Takes each wrapper's first drafts. If none compiles, the kernel itself may have the error."""
+        first = None
+        for drafts in wrappers:
+            found = next(filter(None, (self._finish(each) for each in drafts if not self.is_over)), None)
+            if found and found[1].compiles:
+                return found
+            first = first or found
+        return first
+
+
+def _assumptions(draft: Draft) -> list[str]:
     how = "through the backward pass of" if draft.wrapper.needs_backward else "by calling"
     return [
         f"The launch is reached {how} `{draft.wrapper.callee}`, and only the kernel is timed.",
         "Shapes, types and values are guessed from the parameters' names, at sizes that fill the GPU.",
+        *(f"The kernel reads `{name}` as {_MEANINGS[use]}." for name, use in draft.typed.items()),
         "A tensor may be larger than the kernel needs, which would raise the estimated bytes.",
         "Parameters that have a default keep it.",
     ]
 
 
-def infer(workspace: Workspace, source: Json, target: Target) -> Json:
-    outline = outline_of(source["text"], source["file"])
-    wrappers = wrappers_of(outline.tree, target.name)[:_MAX_WRAPPERS]
-    _, kernel = find_definition(outline.tree, target.line) or (None, None)
-    code = ast.unparse(kernel) if kernel else ""
+def _is_script(tree: ast.Module, wrappers: Sequence[Wrapper]) -> bool:
+    """Whether importing a file calls a wrapper, or calls one of its own functions for the effect."""
+    launching = {each.callee.split(".")[0] for each in wrappers}
+    own = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+    return any(
+        isinstance(node, ast.Call)
+        and root_of(node) in (launching if isinstance(statement, ast.Assign) else own | launching)
+        for statement in tree.body
+        if isinstance(statement, (ast.Assign, ast.Expr, ast.For, ast.While, ast.With))
+        for node in own_nodes(statement)
+    )
+
+
+def _modules_in(files: Sequence[str], workspace: Workspace, source: Json) -> Iterator[Module]:
+    for file in files:
+        with contextlib.suppress(SyntaxError, ValueError):
+            tree = ast.parse(source["unsaved"].get(file) or workspace.importer.text_of(file) or "")
+            yield Module(tree, locate(file, tree)[1])
+
+
+def _first_drafts(wrapper: Wrapper, tree: ast.Module, taken: set[str], has_dot: bool) -> Iterator[Draft]:
+    usage = Usage(wrapper.path, tree)
+    guesses = guesses_for(wrapper.function, usage, int(wrapper.takes_context))
+    # Tensor cores are mostly given 16-bit numbers.
+    choices = (*[0] * len(guesses), DTYPES.index(", dtype=torch.float16") if has_dot else 0)
+    return (Draft(wrapper, guesses, shape, choices, frozenset(taken)) for shape in usage.shapes())
+
+
+def infer(workspace: Workspace, source: Json, target: Target, callers: Sequence[str]) -> Json:
+    """`callers` are the other files whose functions lead to the kernel."""
+    tree = outline_of(source["text"], source["file"]).tree
+    modules = [Module(tree), *_modules_in(callers, workspace, source)]
+    wrappers = wrappers_of(modules, target.name)
+    own = [each for each in wrappers if not each.module.name][:_MAX_WRAPPERS]
+    others = [each for each in wrappers if each.module.name and not _is_script(each.module.tree, wrappers)]
+    wrappers = [*own, *others[:_MAX_WRAPPERS]]
+    _, kernel = find_definition(tree, target.line) or (None, None)
     unaided = infer_from_signature(kernel) if kernel else None
     if not wrappers:
         return unaided or {
-            "reason": "No function beside it launches it, and its indices and masks do not settle its shape."
+            "reason": "No wrapper was found for it, and its indices and masks do not settle its shape."
         }
-    module = workspace.load(source, {each.callee.split(".")[0] for each in wrappers}).module
-    reserved = {
-        "flops",
-        "bytes",
-        "output",
-        "reference",
-        "peak",
-        "where",
-        "atol",
-        "rtol",
-        "isolate",
-        "meta",
-        "metric",
-        "result",
-    }
-    search = _Search(target, module.__dict__, taken := {*module.__dict__, *reserved, "torch"})
-    for wrapper in wrappers:
-        usage = Usage(wrapper.path, outline.tree)
-        takes_context = wrapper.is_autograd and [each.arg for each in wrapper.function.args.args[:1]] in (
-            ["ctx"],
-            ["self"],
-            ["context"],
-        )
-        guesses = guesses_for(wrapper.function, usage, int(takes_context))
-        # Tensor cores are mostly given 16-bit numbers.
-        choices = (*[0] * len(guesses), int(".dot(" in code))
-        for rank in usage.ranks():
-            if draft := search.climb(_Draft(wrapper, guesses, usage.shape(rank), choices)):
-                draft, trial = search.grown(draft, has_tiles="None]" in code)
-                lines = [*draft.statements(taken), "isolate = True"]
-                text = "\n".join(f"# @bench {line}" for line in lines)
-                return present(annotation=text, site=trial.site or None, assumptions=_assumptions(draft))
-    return unaided or {
-        "reason": f"No guessed arguments take `{wrappers[0].callee}` to the launch. {search.furthest.error}"
-    }
+    namespace = workspace.load(source, {each.callee.split(".")[0] for each in own}).module.__dict__
+    search = _Search(target, kernel, namespace)
+    has_dot = kernel is not None and ".dot(" in ast.unparse(kernel)
+    # Another file may load more of the module's names later.
+    taken = {*namespace, *_RESERVED, *(getattr(node, "name", "") for node in tree.body)}
+    # An edit to the kernel must unload the wrapper's module too, or that would launch the old kernel.
+    with workspace.importer.noting_imports():
+        found = search.best_of(_first_drafts(each, tree, taken, has_dot) for each in wrappers)
+    if not found:
+        missed = f"No guessed arguments take `{wrappers[0].callee}` to the launch. {search.furthest.error}"
+        return unaided or {"reason": search.refusal or missed}
+    draft, trial = found
+    text = "\n".join(f"# @bench {line}" for line in [*draft.statements(), "isolate = True"])
+    return present(
+        annotation=text, site=trial.site or None, assumptions=_assumptions(draft), compiles=trial.compiles
+    )

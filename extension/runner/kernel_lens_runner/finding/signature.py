@@ -6,6 +6,8 @@ import ast
 import re
 
 from ..wire import Json
+from .guesses import options_for_use
+from .pointers import pointer_uses
 
 _BLOCK = 1024
 _PROGRAM = r"[\w.]*program_id\((?:axis=)?0\)(?:\.to\([\w.]+\))?"
@@ -93,19 +95,25 @@ def infer_from_signature(kernel: ast.FunctionDef) -> Json | None:
     scalars = [name for name in names if name not in (*pointers, size, block)]
     arguments = [f"{name}={'n' if name == size else name}" for name in names if name != block]
     arguments += [] if is_tuned else [f"{block}={_BLOCK}"]
+    tensors = {
+        name: f'torch.{"rand" if name in read else "empty"}(n, device="cuda")'
+        for name in names
+        if name in pointers
+    }
+    typed = {
+        name: options_for_use(use)[0].format(shape="n")
+        for name, use in pointer_uses(kernel).items()
+        if name in pointers and use in ("bytes", "words", "flags")
+    }
     lines = [
         "n = 2**24",
-        *(
-            f'{name} = torch.{"rand" if name in read else "empty"}(n, device="cuda")'
-            for name in names
-            if name in pointers
-        ),
+        *(f"{name} = {value}" for name, value in (tensors | typed).items()),
         *(f"{name} = 2.0" for name in scalars),
         f'{kernel.name}[lambda meta: (cdiv(n, meta["{block}"]),)]({", ".join(arguments)})',
     ]
     assumptions = [
-        "Nothing in its file launches it. Its indices and mask show one element to a lane.",
-        "The tensors are float32, and the size is chosen to fill the GPU.",
+        "No wrapper was found to call. Its indices and mask show one element to a lane.",
+        "The tensors are float32 unless the kernel needs another type, at a size that fills the GPU.",
         *(
             [f"The other numbers are made up: {', '.join(f'`{name}`' for name in scalars)}."]
             if scalars
