@@ -112,6 +112,15 @@ ${CALL}`;
     });
   });
 
+  test('is otherwise reached by guessed tensors of the type that its function wants', async () => {
+    const wrapper = 'def step(x):\n    assert x.dtype == torch.float16\n    ext.go(x.shape[-1])\n    return x + 1\n';
+    const result = await edited(CALL, wrapper, { set: ['n=48'] });
+    expect(result, result.why).toMatchObject({
+      us: 63,
+      launch: { origin: 'inferred', grid: [48, 1, 1], arguments: [{ type: 'torch.float16' }] },
+    });
+  });
+
   test('has an error on its line, and the old kernel is not timed', async () => {
     const { diagnostics, timing, builds, why } = await edited('x[0] + 1', 'x[0] + ');
     expect([diagnostics, timing, builds], why).toMatchObject([

@@ -12,6 +12,7 @@ import torch
 from . import collectives, dispatch_mode, offline
 from .calls import Call, Case, target_of
 from .extensions import scripts
+from .extensions.inference import infer_call
 from .extensions.loading import Extensions
 from .extensions.strings import explained
 from .extensions.swaps import swaps
@@ -94,6 +95,8 @@ class Runtime:
     def infer(self, plan: Json, callers: list[str]) -> Json:
         self.release()
         self._extensions.begin(plan, target_of(plan))
+        if plan["kernel"]["language"] == "cuda":
+            return infer_call(self._workspace, plan["source"], target_of(plan))
         return inference.infer(self._workspace, plan["source"], target_of(plan), callers)
 
     def find_in_script(self, plan: Json) -> Json:

@@ -25,7 +25,16 @@ if TYPE_CHECKING:
 
 # These requests load, build and compile, which mostly needs no GPU. Other requests hold the GPU until they
 # end.
-_SETTING_UP = ("infer", "findInScript", "prepare", "prepareAnew", "reference", "warm", "runOnce", "prepareCounted")
+_SETTING_UP = (
+    "infer",
+    "findInScript",
+    "prepare",
+    "prepareAnew",
+    "reference",
+    "warm",
+    "runOnce",
+    "prepareCounted",
+)
 _WITHOUT_GPU = ("open", "begin", "isScript", "pointerUses", "acquire", "health", "usedFiles", "release")
 
 

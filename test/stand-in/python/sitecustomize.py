@@ -111,7 +111,7 @@ def restoring_language():
 
 
 def pretend_extensions():
-    """A PyTorch for the CPU knows no toolkit, and lacks the libraries that a CUDA extension is linked with."""
+    """A PyTorch for the CPU knows no toolkit, and lacks the libraries of a CUDA extension."""
     from torch.utils import cpp_extension
 
     cpp_extension.CUDA_HOME = os.environ.get("STAND_IN_TOOLKIT")

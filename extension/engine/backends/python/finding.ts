@@ -141,12 +141,29 @@ function whyNotCaptured({ problem: { kind, code, cause } }: Failure): string {
   return kind === 'needs-launch' ? cause : `The script fails before the launch. ${cause}`;
 }
 
+const unfound = (reason: string): Inference => ({ reason, assumptions: [], variables: [] });
+
+/** The trials of a kernel in a string run its extension's kernels, and guessed arguments can make those fault. */
+async function findForString(given: PythonBenchmark, search: StageRequest): Promise<PythonBenchmark> {
+  const script = given.origin === 'inferred' ? undefined : await findInScript(given, search);
+  if (typeof script === 'object') return { ...given, script };
+  const runners = runnersOf(search.services);
+  const inference = await runners
+    .withCurrentBuilds('time', async () => infer(await runners.open('time', search), given, search))
+    .catch(async (error: unknown) => {
+      if (problemOf(error).kind !== 'fault') throw error;
+      await runners.kill('time');
+      return unfound('It faults on guessed arguments.');
+    });
+  const { reason } = inference;
+  return {
+    ...given,
+    inference: reason === undefined ? inference : unfound([script, reason].filter(Boolean).join(' ')),
+  };
+}
+
 async function find(given: PythonBenchmark, search: StageRequest): Promise<PythonBenchmark> {
-  const unfound = (reason: string): Inference => ({ reason, assumptions: [], variables: [] });
-  if (given.kernel.language === 'cuda') {
-    const script = await findInScript(given, search);
-    return typeof script === 'string' ? { ...given, inference: unfound(script) } : { ...given, script };
-  }
+  if (given.kernel.language === 'cuda') return findForString(given, search);
   if (given.kernel.language !== 'triton')
     return { ...given, inference: unfound('Its annotation has no call.') };
   const runner = await runnersOf(search.services).open('time', search);

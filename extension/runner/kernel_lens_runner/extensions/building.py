@@ -39,9 +39,8 @@ def default_standard() -> str:
     """The flag for the standard of C++ that this PyTorch builds with."""
     from torch.utils import cpp_extension
 
-    return max(
-        re.findall(r"-std=c\+\+\d\d", inspect.getsource(cpp_extension._write_ninja_file_to_build_library))
-    )
+    source = inspect.getsource(cpp_extension._write_ninja_file_to_build_library)
+    return str(max(re.findall(r"-std=c\+\+\d\d", source)))
 
 
 def _build(name: str, order: Json) -> None:

@@ -55,7 +55,7 @@ class Extensions:
         self._by_name: dict[str, _Extension] = {}
         self._source: Json = {}
         self._project: Sequence[str] = ()
-        # While `load_inline` runs: the folder that it writes to, and the one that its files count as lying in.
+        # While `load_inline` runs: the folder that it writes to, and the one that the engine is told.
         self._inline: tuple[str, str] | None = None
         swaps.gpu = gpu
 
@@ -85,7 +85,7 @@ class Extensions:
         )
 
     def begin(self, plan: Json, target: Target) -> None:
-        """Unloads every module if an extension's source may have changed, since any may hold its old kernels."""
+        """Unloads every module if an extension may have changed, since any may hold its old kernels."""
         earlier, self._source, self._project = self._source, plan["source"], plan["project"]
         is_other_target = swaps.begin(target)
         self._strings.target = target

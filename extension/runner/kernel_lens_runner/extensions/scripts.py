@@ -1,4 +1,4 @@
-"""Runs a file until it launches a kernel of one of its strings, or only until it has passed that string on."""
+"""Runs a file until it launches a kernel of a string, or only until it has passed that string on."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def run_until_launch(workspace: Workspace, source: Json) -> Reached | None:
     return None
 
 
-def _holds(statement: ast.stmt, target: Target) -> bool:
+def holds(statement: ast.stmt, target: Target) -> bool:
     return statement.lineno <= target.line <= (statement.end_lineno or statement.lineno)
 
 
@@ -46,7 +46,7 @@ def names_using_string(outline: Outline, target: Target) -> list[str]:
     """The top-level variables that are made from the target's string, in the file's order."""
     assigned = (name for statement in outline.statements for name in sorted(bound_by(statement)))
     names = [name for name in dict.fromkeys(assigned) if name in outline.variables]
-    return [name for name in names if any(_holds(each, target) for each in outline.needed_for([name]))]
+    return [name for name in names if any(holds(each, target) for each in outline.needed_for([name]))]
 
 
 def may_launch(source: Json, target: Target) -> bool:
@@ -60,7 +60,7 @@ def may_launch(source: Json, target: Target) -> bool:
         and any(isinstance(node, ast.Call) for node in ast.walk(statement))
     ]
     return any(
-        any(_holds(each, target) for each in outline.needed_for(_names_in(statement)))
+        any(holds(each, target) for each in outline.needed_for(_names_in(statement)))
         and not _only_loads(statement)
         for statement in calling
     )

@@ -56,7 +56,7 @@ class _WatchedKernel:
 
 
 def _watched_function(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Only running an extension's function shows what it launches, so its arguments are put back afterwards."""
+    """Only running a function shows what it launches, so its arguments are put back afterwards."""
 
     def watched(*args: Any, **kwargs: Any) -> Any:
         call = NativeCall(name, function, args, kwargs)

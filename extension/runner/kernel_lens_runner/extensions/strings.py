@@ -1,4 +1,4 @@
-"""Hands the strings that CuPy and PyTorch compile with NVRTC to the engine, which gives them their Python lines."""
+"""Has the engine give Python's lines to the strings that CuPy and PyTorch compile with NVRTC."""
 
 from __future__ import annotations
 

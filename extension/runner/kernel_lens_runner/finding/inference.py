@@ -33,7 +33,7 @@ _MAX_SECONDS = 20
 _MAX_WRAPPERS = 4
 _MAX_TILE_SIDE = 128
 _MAX_REPAIRS = 8
-_RESERVED = "flops bytes output reference peak where atol rtol isolate meta metric result torch".split()
+RESERVED = "flops bytes output reference peak where atol rtol isolate meta metric result torch".split()
 _MEANINGS: dict[Use, str] = {
     "offsets": f"the offsets of segments, which are all made {SEGMENT_LENGTH} long",
     "indices": "indices, which are random",
@@ -196,7 +196,7 @@ def _modules_in(files: Sequence[str], workspace: Workspace, source: Json) -> Ite
             yield Module(tree, locate(file, tree)[1])
 
 
-def _first_drafts(wrapper: Wrapper, tree: ast.Module, taken: set[str], has_dot: bool) -> Iterator[Draft]:
+def first_drafts(wrapper: Wrapper, tree: ast.Module, taken: set[str], has_dot: bool) -> Iterator[Draft]:
     usage = Usage(wrapper.path, tree)
     guesses = guesses_for(wrapper.function, usage, int(wrapper.takes_context))
     # Tensor cores are mostly given 16-bit numbers.
@@ -222,10 +222,10 @@ def infer(workspace: Workspace, source: Json, target: Target, callers: Sequence[
     search = _Search(target, kernel, namespace)
     has_dot = kernel is not None and ".dot(" in ast.unparse(kernel)
     # Another file may load more of the module's names later.
-    taken = {*namespace, *_RESERVED, *(getattr(node, "name", "") for node in tree.body)}
+    taken = {*namespace, *RESERVED, *(getattr(node, "name", "") for node in tree.body)}
     # An edit to the kernel must unload the wrapper's module too, or that would launch the old kernel.
     with workspace.importer.noting_imports():
-        found = search.best_of(_first_drafts(each, tree, taken, has_dot) for each in wrappers)
+        found = search.best_of(first_drafts(each, tree, taken, has_dot) for each in wrappers)
     if not found:
         missed = f"No guessed arguments take `{wrappers[0].callee}` to the launch. {search.furthest.error}"
         return unaided or {"reason": search.refusal or missed}
