@@ -96,7 +96,8 @@ def _dimensions_in(node: ast.AST) -> list[ast.expr] | None:
         if len(starred) != 1:
             return None
         start, whole = starred[0]
-        value, names = whole.value, names[start : start + len(names) - len(value.elts) + 1]
+        rank = len(names) - len(value.elts) + 1
+        value, names = whole.value, names[start : start + rank]
     return names if re.search(r"\.(shape|size\(\))$", ast.unparse(value)) else None
 
 
