@@ -6,7 +6,7 @@ import copy
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
@@ -178,6 +178,8 @@ class Hooks:
         # The last launch that reached the compiled function, and how it was tuned.
         self.innermost: Launch | None = None
         self.tuned: tuple[str, int] | None = None
+        # The kernel at whose launch the running code will be stopped.
+        self.sought: Target | None = None
         self.depth = 0
         self._has_choice = False
 
@@ -272,13 +274,15 @@ class Hooks:
         finally:
             self.handler, self.innermost = earlier, None
 
-    def stopping_at(self, target: Target, runs_others: bool = True) -> AbstractContextManager[None]:
+    @contextmanager
+    def stopping_at(self, target: Target, runs_others: bool = True) -> Iterator[None]:
         def stop(launch: Launch, proceed: Callable[[], Any]) -> Any:
             if target.matches(launch.kernel):
                 raise Found(launch)
             return proceed() if runs_others else None
 
-        return self.handling(stop)
+        with self.handling(stop), replacing(self, sought=target):
+            yield
 
 
 hooks = Hooks()

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Call } from '../../../core/call/call';
 import { siteSchema } from '../../../core/protocol/runner';
-import { indexPython } from '../../../core/python/kernels';
+import { indexPython, type PythonIndex } from '../../../core/python/kernels';
 import { Failure } from '../../../core/result/failure';
-import type { Dependency } from '../../../core/result/result';
+import type { Dependency, Warning } from '../../../core/result/result';
 import type { Services } from '../../gpu/services';
 import { digestOf } from '../../store/cache';
 import { stampOf, type Unsaved } from '../../system/files';
@@ -20,6 +20,7 @@ export interface TritonCapture extends Pick<Call, 'site' | 'command'> {
   readonly isBehind: boolean;
   /** Whether the user asked for its program to be run. */
   readonly isApproved: boolean;
+  readonly warnings: readonly Warning[];
   /** Where its result is kept. The first run saves it, if the kernels are still those that were captured. */
   readonly result: { readonly path: string; readonly isOfThisKernel: boolean };
 }
@@ -32,6 +33,20 @@ const recordSchema = z.object({
   digest: z.optional(z.string()),
   /** Python's major and minor version, which a saved function's code is tied to. */
   python: z.string(),
+  /** For a launch by `torch.compile`, which settles the grid and the constants: the decorators' digest. */
+  decorators: z.optional(z.string()),
+  zeros: z.optional(z.string()),
+});
+
+function digestOfDecorators(text: string, { kernels }: PythonIndex, qualifiedName: string): string {
+  const named = kernels.filter((kernel) => kernel.qualifiedName === qualifiedName);
+  return digestOf(named.map(({ start, nameSpan }) => text.slice(start, nameSpan.start)));
+}
+
+const zeroIndicesWarning = (name: string): Warning => ({
+  kind: 'constant-input',
+  message: `\`${name}\` has only zeros, as Inductor's made-up integers do. If they are indices, real ones touch more memory.`,
+  remedy: 'Capture the kernel from your program, with `kernel-lens capture`.',
 });
 
 /** Finds the launch's line again after edits have moved it. */
@@ -59,7 +74,9 @@ export async function captureLaunch(
   // A command reads its files from the disk.
   const seen = command.words.length === 0 ? source.unsaved : undefined;
   const text = seen ? source.text : textOf(source.file, undefined);
-  const { hostCode } = seen ? source.index : indexPython(text);
+  const index = seen ? source.index : indexPython(text);
+  const { hostCode } = index;
+  const decorators = digestOfDecorators(text, index, kernel.qualifiedName);
   const nth = source.kernels.filter(({ name }) => name === kernel.name).indexOf(kernel);
   const key = digestOf([
     'capture',
@@ -74,7 +91,11 @@ export async function captureLaunch(
 
   const programView = { unsaved: seen, environment: platform.environment };
   let entry = benchmark.command ? undefined : cache.read(key, recordSchema);
-  if (!entry || !areUnchanged(entry.record.inputs, programView)) {
+  if (
+    !entry ||
+    (entry.record.decorators ?? decorators) !== decorators ||
+    !areUnchanged(entry.record.inputs, programView)
+  ) {
     // A script that failed to reach the launch is run again only when its inputs have changed.
     const earlier = seen && !request.isApproved ? runners.failedScripts.get(key) : undefined;
     if (earlier && areUnchanged(earlier.inputs, programView))
@@ -93,6 +114,8 @@ export async function captureLaunch(
         inputs,
         isApproved: request.isApproved,
         digest: digestOf(text),
+        zeros: saved.zeros,
+        decorators: saved.isCompiled ? decorators : undefined,
       };
       cache.publish(scratch, key, record);
       // Captures are large, so the cache is pruned after each one.
@@ -105,14 +128,18 @@ export async function captureLaunch(
     }
     entry = ran;
   }
-  const { site, python: version, isApproved, inputs, digest } = entry.record;
+  const { site, python: version, isApproved, inputs, digest, zeros } = entry.record;
+  const hasOtherDecorators =
+    entry.record.decorators !== undefined &&
+    decorators !== digestOfDecorators(source.text, source.index, kernel.qualifiedName);
   const capture = {
     folder: entry.folder,
     python: version,
     site: site && movedSite(site, new Map([...source.unsaved, [source.file, source.text]])),
     command: seen ? undefined : [...command.words],
-    isBehind: hostCode !== source.index.hostCode,
+    isBehind: hostCode !== source.index.hostCode || hasOtherDecorators,
     isApproved,
+    warnings: zeros === undefined ? [] : [zeroIndicesWarning(zeros)],
     result: { path: join(entry.folder, 'result.pt'), isOfThisKernel: digest === digestOf(source.text) },
   };
   // A command's own modules, such as its tests, are not among those that the kernel's file imports.

@@ -16,8 +16,16 @@ import { usedSchema, type Used } from './programInputs';
 
 const TIME_LIMIT_MS = 30 * 60_000;
 const MAX_LISTED = 12;
+const MAX_FILES = 4;
 
-const savedSchema = z.object({ site: z.optional(siteSchema), python: z.string() });
+const savedSchema = z.object({
+  site: z.optional(siteSchema),
+  python: z.string(),
+  /** Whether the launch was made by code that `torch.compile` generated. */
+  isCompiled: z.boolean(),
+  /** An input that a generated file has filled with zeros, although it may hold indices. */
+  zeros: z.optional(z.string()),
+});
 /** A script that ends without the launch reports only whether it succeeded. */
 const outcomeSchema = z.union([
   z.object({ problem: reportedSchema }),
@@ -35,18 +43,37 @@ export interface ProgramRequest {
   readonly signal: AbortSignal | undefined;
 }
 
+function listSome(words: readonly string[], most: number): string {
+  const distinct = [...new Set(words)];
+  return `${listWords(distinct.slice(0, most))}${distinct.length > most ? ', and more' : ''}`;
+}
+
+/** Words what a program launched. Each row has a kernel's name, its file, and whether it was generated. */
+function wordLaunched(rows: readonly string[][], { kernel, source }: CallPlan): string {
+  const written = rows.filter(([, , mark]) => mark === undefined);
+  const namesake = written.find(([name, file]) => name === kernel.name && file !== source.file);
+  if (namesake) return `It launched the one in ${namesake[1] ?? ''}.`;
+  const names = listSome(
+    written.map(([name = '']) => `\`${name}\``),
+    MAX_LISTED,
+  );
+  const files = rows.flatMap(([, file = '', mark]) => (mark === undefined ? [] : file));
+  if (files.length === 0)
+    return written.length > 0 ? `It launched ${names}.` : 'It launched no Triton kernel.';
+  const generated = `kernels that \`torch.compile\` generated, which can be benchmarked in ${listSome(files, MAX_FILES)}.`;
+  return written.length > 0
+    ? `It launched ${names}. It also launched ${generated}`
+    : `It launched only ${generated}`;
+}
+
 function neverLaunched(folder: string, { plan, command }: ProgramRequest, succeeded: boolean): Failure {
   const rows = textIfPresent(join(folder, 'launched.txt')).split('\n').filter(Boolean);
-  const launched = [...new Set(rows)].map((row) => row.split('\t'));
-  const namesake = launched.find(([name, file]) => name === plan.kernel.name && file !== plan.source.file);
-  const names = launched.slice(0, MAX_LISTED).map(([name = '']) => `\`${name}\``);
   const what = command.words.length > 0 ? 'The command' : 'The script';
   const wanted = command.launch > 1 ? `launch ${command.launch} of the kernel` : 'launching the kernel';
-  const others = namesake
-    ? `It launched the one in ${namesake[1] ?? ''}.`
-    : names.length > 0
-      ? `It launched ${listWords(names)}${launched.length > names.length ? ', and more' : ''}.`
-      : 'It launched no Triton kernel.';
+  const others = wordLaunched(
+    rows.map((row) => row.split('\t')),
+    plan,
+  );
   return new Failure(
     'needs-launch',
     `${what} ${succeeded ? 'ended' : 'failed'} before ${wanted}. ${others}`,

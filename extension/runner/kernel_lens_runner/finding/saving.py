@@ -13,7 +13,8 @@ from typing import IO, Any
 
 import torch
 
-from ..launches import Launch, code_of
+from ..inductor.grids import CompiledGrid
+from ..launches import Launch, layers_of
 from ..problems import Problem, is_own
 from ..tensors import addresses_in, bytes_of, closure_of, is_on_gpu, named_tensors, pointees
 
@@ -124,10 +125,10 @@ class _Loader(pickle.Unpickler):
         return module if kind == "module" else getattr(module, rest[0])
 
 
-def save_launch(folder: str, launch: Launch) -> None:
+def save_launch(folder: str, launch: Launch, file_of_kernel: str) -> None:
     torch.cuda.synchronize()
     with open(os.path.join(folder, _LAUNCH), "wb") as file:
-        saver = _Saver(file, code_of(launch.kernel).co_filename)
+        saver = _Saver(file, file_of_kernel)
         try:
             saver.dump((launch.grid, launch.args, launch.kwargs, pointees(launch.arguments)))
         except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -139,6 +140,21 @@ def save_launch(folder: str, launch: Launch) -> None:
         raise Problem("needs-launch", cause, "Capture a smaller problem.")
     memory = {address: bytes_of(storage).cpu() for address, storage in saver.storages.items()}
     torch.save(memory, os.path.join(folder, _MEMORY))
+
+
+def zeroed_integers(launch: Launch) -> str | None:
+    """The name of an input of a generated kernel that may hold indices, and has only zeros."""
+    for name, tensor in named_tensors(launch.arguments).items():
+        is_integers = tensor.dtype in (torch.int32, torch.int64) and tensor.numel() > 1
+        if is_integers and not name.startswith("out_ptr") and not tensor.any():
+            return name
+    return None
+
+
+def _tuned_names(kernel: Any) -> set[str]:
+    """The values that a kernel's autotuner sets, and so refuses from its caller."""
+    configs = (config for layer in layers_of(kernel) for config in getattr(layer, "configs", ()))
+    return {name for config in configs for name in config.all_kwargs()}
 
 
 def load_launch(folder: str, kernel: Any, module: ModuleType) -> tuple[Launch, object]:
@@ -157,6 +173,9 @@ def load_launch(folder: str, kernel: Any, module: ModuleType) -> tuple[Launch, o
                 return storage.data_ptr() + value - address
         return value
 
+    # A launch by Inductor is saved with its configuration, which serves a kernel that has no autotuner.
+    tuned = _tuned_names(kernel) if isinstance(grid, CompiledGrid) else set()
+    kwargs = {name: value for name, value in kwargs.items() if name not in tuned}
     launch = Launch(kernel, grid, args, kwargs)
     if pointed_to:
         for table in filter(addresses_in, named_tensors(launch.arguments).values()):

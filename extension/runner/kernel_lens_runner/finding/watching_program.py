@@ -21,6 +21,9 @@ from ..after_import import after_import
 from ..files.guard import VARIABLE, FileGuard
 from ..files.libraries import Libraries
 from ..files.lookups import note_lookups, note_variables
+from ..inductor.grids import CompiledGrid
+from ..inductor.rewriting import is_generated
+from ..inductor.watching import CompiledLaunch, is_inductors, watch_compiled
 from ..launches import Launch, Target, code_of, hooks
 from ..problems import Problem, explain, is_own, own_places
 from ..wire import Json, present
@@ -52,7 +55,8 @@ def _finish(outcome: Json) -> None:
 
 def _own_files() -> list[str]:
     """The user's loaded .py files. Triton's launchers are modules too, but are binaries in its cache."""
-    paths = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+    modules = [module for name, module in list(sys.modules.items()) if not is_inductors(name)]
+    paths = {getattr(module, "__dict__", {}).get("__file__") for module in modules}
     return sorted(path for path in paths if isinstance(path, str) and path.endswith(".py") and is_own(path))
 
 
@@ -84,8 +88,18 @@ class _ProgramWatcher:
         _finish({**({"problem": explain(problem, self._file)} if problem else outcome), **used})
 
 
-def _save(program: _ProgramWatcher, launch: Launch, target: Target) -> None:
-    from .saving import save_launch
+def _site(target: Target) -> Json | None:
+    """The innermost line of the user's that leads to the launch. Generated code is not theirs."""
+    frames = [
+        (frame, line)
+        for frame, line in traceback.walk_stack(sys._getframe())
+        if frame.f_code.co_filename == target.file or not is_inductors(frame.f_globals.get("__name__"))
+    ]
+    return next(iter(own_places(traceback.StackSummary.extract(reversed(frames)), target.file)), None)
+
+
+def _save(program: _ProgramWatcher, make_launch: Callable[[], Launch], target: Target) -> None:
+    from .saving import save_launch, zeroed_integers
 
     try:
         os.close(os.open(_path("claimed"), os.O_CREAT | os.O_EXCL))
@@ -93,11 +107,15 @@ def _save(program: _ProgramWatcher, launch: Launch, target: Target) -> None:
         # Another process of the command was first.
         return
     try:
-        save_launch(_path(""), launch)
+        launch = make_launch()
+        save_launch(_path(""), launch, target.file)
     except Exception as error:
         program.finish({}, error)
-    places = own_places(traceback.extract_stack(), target.file)
-    program.finish(present(site=places[0] if places else None, python="{}.{}".format(*sys.version_info)))
+    version, is_compiled = "{}.{}".format(*sys.version_info), isinstance(launch.grid, CompiledGrid)
+    # A generated file makes up its inputs when it is run by itself.
+    is_made_up = program.request["isScript"] and is_generated(program.request["source"]["text"])
+    zeros = zeroed_integers(launch) if is_made_up else None
+    program.finish(present(site=_site(target), python=version, isCompiled=is_compiled, zeros=zeros))
 
 
 def _watch(program: _ProgramWatcher) -> None:
@@ -106,24 +124,44 @@ def _watch(program: _ProgramWatcher) -> None:
     target = Target(request["source"]["file"], kernel["name"], kernel["firstLine"], kernel["line"])
     # A command reads the file from disk, where the line numbers may differ from the editor's.
     is_target = target.matches if request["isScript"] else target.is_named_like
-    seen: set[str] = set()
+    text, variable = request["source"]["text"], kernel["qualifiedName"].split(".")[0]
+    is_of_generated_file = is_generated(text)
+    seen: set[tuple[str, ...]] = set()
     remaining = request["launch"]
 
-    def handle(launch: Launch, proceed: Callable[[], Any]) -> Any:
+    def count(make_launch: Callable[[], Launch]) -> None:
         nonlocal remaining
-        if is_target(launch.kernel) and (remaining := remaining - 1) == 0:
-            _save(program, launch, target)
-        if launch.name not in seen:
-            seen.add(launch.name)
+        if (remaining := remaining - 1) == 0:
+            _save(program, make_launch, target)
+
+    def note(*columns: str) -> None:
+        if columns not in seen:
+            seen.add(columns)
             with open(_path("launched.txt"), "a", encoding="utf-8") as file:
-                file.write(f"{launch.name}\t{code_of(launch.kernel).co_filename}\n")
+                file.write("\t".join(columns) + "\n")
+
+    def handle(launch: Launch, proceed: Callable[[], Any]) -> Any:
+        if is_target(launch.kernel):
+            count(lambda: launch)
+        note(launch.name, code_of(launch.kernel).co_filename)
         return None if hooks.compiles_only else proceed()
+
+    def handle_compiled(launch: CompiledLaunch) -> None:
+        if is_of_generated_file and launch.is_of_generated(target.file, text, variable):
+            count(lambda: launch.as_launch(is_generated=True))
+        elif launch.original and is_target(launch.original):
+            count(lambda: launch.as_launch(is_generated=False))
+        if launch.original:
+            note(code_of(launch.original).co_name, code_of(launch.original).co_filename)
+        else:
+            note(launch.name, launch.file, "generated")
 
     if "offline" in request:
         from ..offline import pretend
 
         pretend(request["offline"])
     hooks.install()
+    watch_compiled(handle_compiled)
     hooks.handler, hooks.is_hasty, hooks.compiles_only = handle, True, "offline" in request
 
 
@@ -149,6 +187,7 @@ def run_script() -> None:
 
     from ..loading.importing import Importer, show_as_source
     from ..loading.packages import locate
+    from ..loading.slicing import outline_of
 
     request = _request()
     source = request["source"]
@@ -167,7 +206,7 @@ def run_script() -> None:
             after_import("triton", lambda: _watch(program))
         Importer().unsaved = {**source["unsaved"], file: text}
         show_as_source(file, text)
-        tree = ast.parse(text, file)
+        tree = outline_of(text, file).as_script() if is_generated(text) else ast.parse(text, file)
         root, name = locate(file, tree)
         sys.path[:] = [root, *sys.path, os.path.dirname(file), source["folder"]]
         sys.argv[:] = [file]

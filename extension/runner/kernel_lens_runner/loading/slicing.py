@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
+from ..inductor import rewriting
 from .names import DEFINITIONS, bound_by, imported_by, names_in, own_nodes, read_by, root_of, stored_into
 
 # A call such as `torch.manual_seed(0)` or `sys.path.insert(...)`, as opposed to one that does work.
@@ -35,7 +36,7 @@ class Outline:
 
     def __init__(self, text: str, file: str) -> None:
         self.file = file
-        self.tree = ast.parse(text, file)
+        self.tree = rewriting.parse(text, file)
         self.statements = [
             part
             for whole in self.tree.body
@@ -140,6 +141,12 @@ class Outline:
         }
         missing = registering - set(names)
         return self.needed_for({*names, *missing}) if missing else statements
+
+    def as_script(self) -> ast.Module:
+        """A generated file, with only as much of its preamble as the rest needs."""
+        rest = [each for each in self.tree.body if not rewriting.is_preamble(each)]
+        kept = {*rest, *self.needed_for(name for each in rest for name in self._reads(each))}
+        return ast.Module([each for each in self.tree.body if each in kept], [])
 
     def may_launch(self, name: str) -> bool:
         """Whether running the file as a script can get to a top-level name."""

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from ..files.guard import FileGuard, has_changed
+from ..inductor.rewriting import kernel_at
 from ..problems import Problem
 from ..wire import Json
 from .importing import Importer
@@ -60,6 +61,8 @@ class Slice:
 
         A nested function is defined without its outer one.
         """
+        if generated := kernel_at(self.outline.tree, line):
+            return getattr(self.module, generated).tuned
         found = find_definition(self.outline.tree, line)
         if not found:
             raise Problem("input", f"No function is defined on line {line}.", "Correct the file.")
