@@ -2,6 +2,7 @@
 import type { Span } from '../source/tokens';
 import { isAnnotation } from './annotation';
 import { KERNEL_DECORATORS, type KernelDecorator } from './decorators';
+import { withGeneratedKernels } from './inductor';
 import { readLines, type Line, type Piece } from './lines';
 import { mayHoldStringKernels, stringKernelsIn, withoutBodies } from './stringKernels';
 
@@ -111,6 +112,10 @@ function parametersOf({ code }: Line): PythonKernel['parameters'] {
 }
 
 export function indexPython(text: string): PythonIndex {
+  return withGeneratedKernels(indexModule(text), indexModule);
+}
+
+function indexModule(text: string): PythonIndex {
   const { lines, comments } = readLines(text);
   const nameOf = resolverFor(lines);
   const decorated = ({ decorators }: Definition, pattern: RegExp): boolean =>

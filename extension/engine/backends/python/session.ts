@@ -212,7 +212,7 @@ export function completeReport(
   return {
     ...report,
     call: call && { ...call, site: (capture ?? script)?.site, command: capture?.command },
-    warnings: [...warnings, ...(capture?.isBehind ? [UNSAVED] : [])],
+    warnings: [...warnings, ...(capture?.isBehind ? [UNSAVED] : []), ...(capture?.warnings ?? [])],
     environment: { compiler: kernel && (kernel.compiler ?? compiler) },
   };
 }

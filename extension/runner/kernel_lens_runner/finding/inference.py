@@ -14,6 +14,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..inductor.inferring import infer_generated
+from ..inductor.rewriting import kernel_at
 from ..launches import Target
 from ..loading.names import find_definition, own_nodes, root_of
 from ..loading.packages import locate
@@ -207,6 +209,8 @@ def first_drafts(wrapper: Wrapper, tree: ast.Module, taken: set[str], has_dot: b
 def infer(workspace: Workspace, source: Json, target: Target, callers: Sequence[str]) -> Json:
     """`callers` are the other files whose functions lead to the kernel."""
     tree = outline_of(source["text"], source["file"]).tree
+    if generated := kernel_at(tree, target.line):
+        return infer_generated(generated, getattr(workspace.load(source, {generated}).module, generated))
     modules = [Module(tree), *_modules_in(callers, workspace, source)]
     wrappers = wrappers_of(modules, target.name)
     own = [each for each in wrappers if not each.module.name][:_MAX_WRAPPERS]
