@@ -55,8 +55,8 @@ test('a wrapper in another file gives the launch, and follows edits to the kerne
 });
 
 test('a test is offered beside the guess and is not run, and its command takes the largest case that runs', async () => {
-  const { status, offers = [] } = await bench.run(kernel, SMALL);
-  expect([status, offers]).toMatchObject(['ok', [{ kind: 'caller', file: tests, wrapper: 'add' }]]);
+  const { status, message, offers = [] } = await bench.run(kernel, SMALL);
+  expect([status, offers], message).toMatchObject(['ok', [{ kind: 'caller', file: tests, wrapper: 'add' }]]);
   expect(existsSync(join(folder, 'ran'))).toBe(false);
 
   const words = offers.flatMap((offer) => ('command' in offer ? offer.command : []));
