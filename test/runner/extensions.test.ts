@@ -113,12 +113,21 @@ ${CALL}`;
   });
 
   test('is otherwise reached by guessed tensors of the type that its function wants', async () => {
-    const wrapper = 'def step(x):\n    assert x.dtype == torch.float16\n    ext.go(x.shape[-1])\n    return x + 1\n';
+    const wrapper =
+      'def step(x):\n    assert x.dtype == torch.float16\n    ext.go(x.shape[-1])\n    return x + 1\n';
     const result = await edited(CALL, wrapper, { set: ['n=48'] });
     expect(result, result.why).toMatchObject({
       us: 63,
       launch: { origin: 'inferred', grid: [48, 1, 1], arguments: [{ type: 'torch.float16' }] },
     });
+  });
+
+  test('gets vectors that fill the GPU', async () => {
+    const result = await edited(
+      CALL,
+      'def add(x, bias):\n    assert x.shape == bias.shape\n    ext.go(len(x) >> 10)\n    return x + bias\n',
+    );
+    expect(result.launch?.grid, result.why).toEqual([1 << 14, 1, 1]);
   });
 
   test('has an error on its line, and the old kernel is not timed', async () => {

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import contextlib
 import io
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,6 +20,7 @@ from ..launches import Target
 from ..loading.slicing import outline_of
 from ..loading.workspace import Workspace
 from ..problems import NativeError, Problem, own_places
+from ..tensors import named_tensors
 from ..wire import Json
 from .scripts import holds, names_using_string
 from .stopping import Reached, stopping
@@ -25,17 +28,45 @@ from .stopping import Reached, stopping
 _MAX_WRAPPERS = 4
 
 
-def _site_reached(draft: Draft, target: Target, namespace: dict[str, Any]) -> Json | None:
+@dataclass(frozen=True)
+class _Arrival:
+    """Where a draft calls the kernel or its extension, and the bytes of the tensors involved."""
+
+    site: Json
+    size_bytes: int
+
+
+def _arrival_of(draft: Draft, target: Target, namespace: dict[str, Any]) -> _Arrival | None:
+    scope = {"torch": torch, **namespace}
     try:
         with contextlib.redirect_stdout(io.StringIO()):
-            exec("\n".join(draft.statements()), {"torch": torch, **namespace})
+            exec("\n".join(draft.statements()), scope)
     except Reached as reached:
-        return own_places(reached.frames, target.file)[0]
+        guessed = {name: scope.get(draft.variable_for(name)) for name in draft.chosen()}
+        tensors = named_tensors({**guessed, **reached.call.arguments}).values()
+        return _Arrival(own_places(reached.frames, target.file)[0], sum(each.nbytes for each in tensors))
     except (Problem, NativeError):
         raise
     except Exception:
         return None
     return None
+
+
+def _grown(
+    draft: Draft, small: _Arrival, attempt: Callable[[Draft], _Arrival | None]
+) -> tuple[Draft, _Arrival]:
+    """The draft at the largest size that still gets to the launch."""
+    if not draft.has_shape:
+        larger = attempt(replace(draft, size=4 * draft.size))
+        if larger and 0 < larger.size_bytes <= 4 * small.size_bytes:
+            # The memory grows no faster than the size, as that of a vector does.
+            draft = replace(draft, shape=["n"])
+    size = SIZE_FOR_RANK[len(draft.shape)]
+    while size > TRIAL_SIZE:
+        if arrival := attempt(replace(draft, size=size)):
+            return replace(draft, size=size), arrival
+        size //= 2
+    return draft, small
 
 
 def infer_call(workspace: Workspace, source: Json, target: Target) -> Json:
@@ -57,20 +88,15 @@ def infer_call(workspace: Workspace, source: Json, target: Target) -> Json:
         firsts = (
             draft for each in wrappers for draft in first_drafts(each, tree, {*namespace, *RESERVED}, False)
         )
-        for draft in (each for first in firsts for each in (first, *first.neighbours())):
-            if not _site_reached(draft, target, namespace):
+        attempt = partial(_arrival_of, target=target, namespace=namespace)
+        for tried in (each for first in firsts for each in (first, *first.neighbours())):
+            if not (small := attempt(tried)):
                 continue
-            size = SIZE_FOR_RANK[len(draft.shape)]
-            while (
-                not (site := _site_reached(replace(draft, size=size), target, namespace))
-                and size > TRIAL_SIZE
-            ):
-                size //= 2
+            draft, arrival = _grown(tried, small, attempt)
             assumptions = [
                 f"The launch is reached by calling `{draft.wrapper.callee}`, and that whole call is timed.",
                 "Shapes, types and values are guessed from the parameters' names, to fill the GPU.",
             ]
-            text = "\n".join(f"# @bench {line}" for line in replace(draft, size=size).statements())
-            if site:
-                return {"annotation": text, "site": site, "assumptions": assumptions, "compiles": True}
+            text = "\n".join(f"# @bench {line}" for line in draft.statements())
+            return {"annotation": text, "site": arrival.site, "assumptions": assumptions, "compiles": True}
     return {"reason": f"No guessed arguments take `{wrappers[0].callee}` to the launch."}

@@ -35,6 +35,11 @@ class Draft:
     def chosen(self) -> dict[str, str]:
         return {guess.name: guess.options[choice] for guess, choice in zip(self.guesses, self.choices)}
 
+    @property
+    def has_shape(self) -> bool:
+        """Whether any guess is a tensor of the draft's shape. Otherwise the wrapper makes its own."""
+        return any(re.search("{shape}|{rows}", option) for option in self.chosen().values())
+
     def variable_for(self, parameter: str) -> str:
         is_taken = parameter in self.taken or parameter in ("n", self.wrapper.callee)
         return f"{parameter}_" if is_taken else parameter

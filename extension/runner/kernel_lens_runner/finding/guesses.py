@@ -111,7 +111,7 @@ def _tensor_options(name: str, is_first: bool) -> list[str]:
         return [f'torch.ones({shape}, device="cuda")' for shape in ("{rows}", "{shape}")]
     if _matches(r"(\w*_)?(out|output)$", name):
         return ['torch.empty({shape}, device="cuda"{dtype})']
-    is_vector = not is_first and _matches(_VECTOR, name) and name != "b"
+    is_vector = not is_first and _matches(_VECTOR, name) and name.lower() != "b"
     shapes = ("n", "{shape}", "n, n") if is_vector else ("{shape}", "n", "{rows}", "n, n")
     # A loss's target is either a distribution or a class.
     return [*map(like, shapes), *(options_for_use("indices") if _matches("targets?", name) else [])]

@@ -125,9 +125,8 @@ class _Search:
             ]
             return trial.site is not None and not (self._has_tiles and max(tiles, default=0) > _MAX_TILE_SIDE)
 
-        has_shape = any(re.search("{shape}|{rows}", option) for option in draft.chosen().values())
         if (
-            not has_shape
+            not draft.has_shape
             and self.attempt(replace(draft, size=4 * draft.size)).size_bytes <= 4 * small.size_bytes
         ):
             # The memory grows no faster than the size, as that of a vector does.
