@@ -65,6 +65,7 @@ test.each([
   ['a plain string', `SRC = """\n${KERNEL}\n"""`],
   ['a raw one, which Python takes for a regular expression', `code = r'''\nextern "C" ${KERNEL}\n'''`],
   ['an f-string', `code = f"""\n    template <int N> ${KERNEL.replaceAll(/[{}]/g, '$&$&')}\n"""`],
+  ['one of several lines', 'SRC = """\ntemplate <typename T>\n__global__ void k(T* p) {\n  *p = 11;\n}\n"""'],
   ['one on a single line', `k = _compile_kernel("""${KERNEL}""", "k")`],
   ['one that is known by its name', 'cuda_source = """\nconstexpr int N = 11;\n"""'],
   ['one that is known by its function', 'k = cupy.RawKernel(r"""\nconstexpr int N = 11;\n""", "k")'],

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import type { Result } from '../../extension/core/result/result';
+import { diagnosticsOf, type Result } from '../../extension/core/result/result';
 import { Bench, warningKinds, type BenchOptions } from '../support/bench';
 import { lineWith } from '../support/inductor';
 import { IMPORTS } from '../support/python';
@@ -144,7 +144,7 @@ test("a wrapper's made-up indices are pointed out, and an overrun is found at it
   });
   expect.soft(warningKinds(result), result.why).toContain('constant-input');
   expect.soft(result.memcheck.verdict, result.why).toBe('errors');
-  expect(result.diagnostics, result.why).toContainEqual(
+  expect(diagnosticsOf(result), result.why).toContainEqual(
     expect.objectContaining({ file: wrapper, line: lineWith(edited, 'out_ptr0 + (1 + ') }),
   );
 });

@@ -154,6 +154,11 @@ describe('a JAX call', () => {
     expect(warnings).toMatchObject([{ kind: 'side-stream', message: expect.stringContaining('callback') }]);
   });
 
+  test('that is short says that it reads too high', async () => {
+    const { kinds, message } = await run(file([SETUP, 'f(x)'], `jax.WORK_US = 10\n${TWICE}`));
+    expect([kinds, message]).toEqual([['stream-detour'], expect.stringContaining('reads too high')]);
+  });
+
   test('runs without preallocation', async () => {
     const lines = [SETUP, 'v = os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"]', 'f(x)'];
     expect((await run(file(lines, TWICE))).variables).toMatchObject({ v: 'false' });

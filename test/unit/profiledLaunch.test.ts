@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isKernelNamed, launchIn, outlastsSamples, profileSchema } from '../../extension/core/call/profile';
+import { isKernelNamed, launchIn, profileSchema } from '../../extension/core/call/profile';
 import { resourceRows } from '../../extension/core/result/details';
 import type { Result } from '../../extension/core/result/result';
 
@@ -35,14 +35,6 @@ test("the launch is that of the named kernel, or else of the only one besides th
   });
   expect(launchIn(profileOf(own, other), 'run')).toMatchObject({ name: 'fill', block: [32, 1, 1] });
   expect(launchIn(profileOf(own, other, twice), 'run')).toBeUndefined();
-});
-
-test.each([
-  [40, false],
-  [120, true],
-])('whether work of %i µs outlasts a sample that ends after 50 is %s', (us, expected) => {
-  const events = [kernel('kl_harness_read', 0), kernel('fusion', 5, us), kernel('kl_harness_clock', 50)];
-  expect(outlastsSamples(profileOf(...events))).toBe(expected);
 });
 
 test('resources from the profiler claim nothing about spills', () => {

@@ -62,20 +62,6 @@ export function usesOtherStreams(profile: Profile): boolean {
   return timed !== undefined && work.some((event) => !isOwn(event) && event.args?.stream !== timed);
 }
 
-/** The profiler's clock may misplace a kernel's ends by this much. */
-const OVERLAP_SLACK_US = 2;
-
-/** Whether some of the call's work was still running when the timer went on to its next kernel. */
-export function outlastsSamples(profile: Profile): boolean {
-  let endUs = -Infinity;
-  for (const event of workIn(profile)) {
-    const { ts = 0, dur = 0 } = event;
-    if (!isOwn(event)) endUs = Math.max(endUs, ts + dur);
-    else if (endUs > ts + OVERLAP_SLACK_US) return true;
-  }
-  return false;
-}
-
 const dim3 = z.tuple([z.number(), z.number(), z.number()]);
 const launchArgumentsSchema = z.object({
   grid: dim3,

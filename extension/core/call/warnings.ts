@@ -22,6 +22,17 @@ const UNRETURNED: Warning = {
 export const sideStreamWarning = ({ libraries }: Observation): Warning =>
   libraries.includes('jax') ? UNRETURNED : SIDE_STREAM;
 
+/** Below this time, the 5 µs that a JAX call can read too high are over 5% of it. */
+const SHORT_JAX_CALL_US = 100;
+
+export const detourWarnings = ({ observation, streams }: CallOutcome, medianUs: number): Warning[] =>
+  warnings([
+    streams === 'joined' && observation.libraries.includes('jax') && medianUs < SHORT_JAX_CALL_US,
+    'stream-detour',
+    "The time includes passing from the timer's stream to JAX's and back, which can add about 5 µs.",
+    'Use larger inputs, or read the table of kernels.',
+  ]);
+
 export const NO_WORK_SEEN: Warning = {
   kind: 'no-work-seen',
   message: 'The call was not seen to use the GPU, and its time does not show that it does.',

@@ -22,6 +22,9 @@ const NO_GPU_WORK = new Failure(
 /** If joining every stream adds less than the sum of these, the first measurement missed no work. */
 const JOIN_SLACK = { share: 0.05, us: 2 };
 
+const exceeds = (us: number, medianUs: number): boolean =>
+  us > medianUs * (1 + JOIN_SLACK.share) + JOIN_SLACK.us;
+
 type Measured = Measurement<PreparedCall>;
 
 const withReport = (measured: Measured, report: Report): Measured => ({
@@ -39,7 +42,7 @@ async function withStreamsJoined(
   const second = await measureIn(await openCallSession(first.prepared.call, request, true), request);
   const { call, timing, warnings = [] } = await reportOf(second);
   const { observation } = second.prepared.call;
-  return call && observation && timing && timing.medianUs > medianUs * (1 + JOIN_SLACK.share) + JOIN_SLACK.us
+  return call && observation && timing && exceeds(timing.medianUs, medianUs)
     ? withReport(second, {
         call: { ...call, sideStreams: 'left' },
         warnings: [sideStreamWarning(observation), ...warnings],
@@ -92,9 +95,10 @@ export async function followCall(measured: Measured, request: StageRequest): Pro
     const profiled = await runnersOf(request.services).withCurrentBuilds('profile', () =>
       profileCall({ ...request, plan, timing, wantsKernels, bursts }),
     );
-    // The samples of a JAX call wait only for what it returns.
+    // The samples of a JAX call wait only for what it returns, so its kernels may take longer than they do.
+    const kernelsUs = (profiled.kernels ?? []).reduce((sum, { totalUs }) => sum + totalUs, 0);
     const isOutside = call?.sideStreams
-      ? call.sideStreams === 'joined' && profiled.outlastsSamples
+      ? call.sideStreams === 'joined' && exceeds(kernelsUs, timing.medianUs)
       : profiled.usesOtherStreams;
     const mayMissWork = isOutside && timing.mode !== 'graph';
     const latest = withKernels(

@@ -5,7 +5,6 @@ import type { ProfiledKernel } from '../../../core/call/call';
 import {
   kernelsIn,
   launchIn,
-  outlastsSamples,
   profileSchema,
   regionTimesIn,
   traceOf,
@@ -40,7 +39,6 @@ export interface Profiled {
   readonly regions?: CallFacts['profiled'];
   readonly launch?: ProfiledLaunch | undefined;
   readonly usesOtherStreams?: boolean;
-  readonly outlastsSamples?: boolean;
   readonly tracePath?: string;
 }
 
@@ -86,7 +84,6 @@ export async function profileCall(request: ProfileRequest): Promise<Profiled> {
       regions: found && { regions: marked.regions, ...found },
       launch: launchIn(profile, plan.kernel.name),
       usesOtherStreams: usesOtherStreams(profile),
-      outlastsSamples: outlastsSamples(profile),
     };
   };
 

@@ -1,6 +1,6 @@
 // Runs a Python call in the runner that times, and reports what the runner saw.
 import { reportCall, type CallFacts } from '../../../core/call/report';
-import { callWarnings, NO_WORK_SEEN } from '../../../core/call/warnings';
+import { callWarnings, detourWarnings, NO_WORK_SEEN } from '../../../core/call/warnings';
 import * as protocol from '../../../core/protocol/runner';
 import { constantInputWarnings } from '../../../core/result/constantInput';
 import type { Dependency, Launch, Timing, Warning } from '../../../core/result/result';
@@ -252,6 +252,7 @@ function describeCall(
     report: completeReport({ ...report, call, warnings }, benchmark, runner, observation),
     outputWarnings: (judgement) => [
       ...(mayBeIdle ? [NO_WORK_SEEN] : []),
+      ...detourWarnings(outcome, timing.medianUs),
       ...callWarnings(outcome, judgement, tritonName),
       ...judgement.warnings,
       ...constantInputWarnings(outcome.constantInput),
