@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { casesOf } from '../../extension/core/python/borrowing';
 import { indexPython } from '../../extension/core/python/kernels';
 import { placesOf, withPlaces } from '../../extension/core/python/stringPlaces';
 import { LineIndex } from '../../extension/core/source/positions';
@@ -25,6 +26,20 @@ test.each([
   expect(found(text)).toEqual(kernels);
 });
 
+test('a kernel of an operator borrows the call that names its library', () => {
+  const index = indexPython(`S = "__global__ void k() {} TORCH_LIBRARY(mine, m) {}"
+load_inline("m", "", S, is_python_module=False)
+# @bench other(1)
+def other(x): return torch.ops.aten.relu(x)
+# @bench step(1)
+def step(x): return torch.ops.mine.go(x)`);
+  expect(index.kernels.map((each) => casesOf(index, each)[0]?.launch?.text)).toEqual([
+    'step(1)',
+    'other(1)',
+    'step(1)',
+  ]);
+});
+
 const linesOf = (value: string, module: string) =>
   placesOf(value, { site: { file: '/m.py', line: 99 }, modules: { '/m.py': module } }).map(
     ({ line }) => line,
@@ -35,7 +50,7 @@ test.each([
     'with lines that PyTorch adds',
     '#include <cuda.h>\n\n__global__ void a() {\n}\n',
     'S = """\n__global__ void a() {\n}\n"""',
-    [99, 99, 2, 3, 4],
+    [99, 1, 2, 3, 4],
   ],
   [
     'joined in another order',
@@ -72,6 +87,32 @@ test.each([
     '__global__ void a() {\n  int i = index();\n  x[i] = 2;\n}',
     'A = """__global__ void a() {\n  int i = index();\n  x[i] = 1;\n}"""\nB = """__global__ void a() {\n  int i = index();\n  x[i] = 2;\n}"""',
     [5, 6, 7, 8],
+  ],
+  [
+    'whose twin follows the string before it',
+    '#define ROWS 32\n\n\n__global__ void a() {\n  x[0] = 2;\n}',
+    `H = '''#define ROWS 32\n'''\nA = '''\n__global__ void a() {\n  x[0] = 1;\n}'''\nB = '''\n__global__ void a() {\n  x[0] = 2;\n}'''`,
+    [1, 2, 3, 8, 9, 10],
+  ],
+  [
+    'whose twin differs only after many lines',
+    `__global__ void a() {\n${'step();\n'.repeat(300)}two(); }`,
+    ['one', 'two']
+      .map((end) => `S = '''__global__ void a() {\n${'step();\n'.repeat(300)}${end}(); }'''`)
+      .join('\n'),
+    Array.from({ length: 302 }, (_, i) => 303 + i),
+  ],
+  [
+    'with replaced words',
+    '#include <cuda.h>\n\n__global__ void a(float* x) {\n  int i = index();\n  float v = x[i];\n  x[i] = v * 32;\n}',
+    `S = '''\n__global__ void a(TYPE* x) {\n  int i = index();\n  TYPE v = x[i];\n  x[i] = v * N;\n}'''.replace("TYPE", t)`,
+    [99, 1, 2, 3, 4, 5, 6],
+  ],
+  [
+    'of adjacent literals',
+    '__global__ void a(int* x) {\n\tf();\n}\n',
+    'S = (\n  "__global__ void a("\n  "int* x) {\\n"  # "note"\n  "\\tf();\\n"\n  "}\\n"\n)',
+    [2, 4, 5, 5],
   ],
 ])('a string %s gets the lines of its file', (_, value, module, lines) => {
   expect(linesOf(value, module)).toEqual(lines);

@@ -43,16 +43,28 @@ function namesCalledBy({ statements, launch }: PythonCase): Set<string> {
   return called;
 }
 
+interface Lending {
+  readonly lenders: readonly { each: PythonCase; called: Set<string> }[][];
+  readonly users: ReadonlyMap<string, Set<string>>;
+}
+
+/** Each kernel of a file asks, so the file is read only once. */
+const lendings = new WeakMap<PythonIndex, Lending>();
+
+function lendingOf({ kernels, lines }: PythonIndex): Lending {
+  const lenders = kernels
+    .filter(({ comments }) => comments.some(isAnnotation))
+    .map(({ comments }) => readPythonCases(comments).map((each) => ({ each, called: namesCalledBy(each) })));
+  return { lenders, users: usersIn(lenders.length > 0 ? lines : []) };
+}
+
 /**
  * The cases of the annotated function whose call leads to one of these top-level names in the fewest steps.
  * Names are only followed, so whether the call launches the kernel shows when it runs.
  */
-export function borrowedCases({ kernels, lines }: PythonIndex, names: readonly string[]): PythonCase[] {
-  const lenders = kernels
-    .filter(({ comments }) => comments.some(isAnnotation))
-    .map(({ comments }) => readPythonCases(comments).map((each) => ({ each, called: namesCalledBy(each) })));
-  if (lenders.length === 0) return [];
-  const users = usersIn(lines);
+export function borrowedCases(index: PythonIndex, names: readonly string[]): PythonCase[] {
+  const { lenders, users } = lendings.get(index) ?? lendingOf(index);
+  lendings.set(index, { lenders, users });
   // A set's iterator also visits what is added meanwhile, so the nearest names come first.
   const reaching = new Set(names);
   for (const name of reaching) for (const user of users.get(name) ?? []) reaching.add(user);

@@ -28,24 +28,34 @@ export interface ValueLine {
   readonly text: string;
   /** The line of the file on which it starts. */
   readonly line: number;
+  /** Whether it is the first of its value. */
+  readonly isFirst: boolean;
 }
+
+/** What may stand between two literals that Python joins into one value. */
+const JOINING = /^["']{1,3}(?:\s|\\\n|#.*\n)*[a-z]{0,2}["']{1,3}$/i;
 
 /** The lines of the values of all of a file's literals. Escapes other than those of lines and quotes are kept. */
 export function valueLinesOf(source: string): ValueLine[] {
   const lines = new LineIndex(source);
-  return literalsAmong([...piecesOf(source)]).flatMap(({ text, start, isRaw }) => {
-    const found: ValueLine[] = [];
-    let [value, from] = ['', 0];
+  const literals = literalsAmong([...piecesOf(source)]);
+  const found: ValueLine[] = [];
+  let [value, from, isFirst] = ['', 0, true];
+  const endLine = (): void => {
+    found.push({ text: value, line: lines.lineOf(from), isFirst });
+    [value, isFirst] = ['', false];
+  };
+  for (const [i, { text, start, end, isRaw }] of literals.entries()) {
+    if (value === '') from = start;
     for (const { 0: part, index } of text.matchAll(isRaw ? /[^\n]+|\n/g : /[^\\\n]+|\\[^]|\n/g)) {
-      if (part === '\n' || (part === '\\n' && !isRaw)) {
-        found.push({ text: value, line: lines.lineOf(start + from) });
-        [value, from] = ['', index + part.length];
-      } else if (part === '\\\n' && !isRaw) {
-        if (value === '') from = index + part.length;
-      } else {
-        value += !isRaw && /^\\["'\\]$/.test(part) ? part.slice(1) : part;
-      }
+      if (part === '\n' || (part === '\\n' && !isRaw)) endLine();
+      else if (isRaw) value += part;
+      else if (part !== '\\\n') value += /^\\["'\\]$/.test(part) ? part.slice(1) : part.replace('\\t', '\t');
+      if (value === '') from = start + index + part.length;
     }
-    return [...found, { text: value, line: lines.lineOf(start + from) }];
-  });
+    if (JOINING.test(source.slice(end, literals[i + 1]?.start ?? end))) continue;
+    endLine();
+    isFirst = true;
+  }
+  return found;
 }

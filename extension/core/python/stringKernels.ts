@@ -22,13 +22,32 @@ function ownersOf(lines: readonly Line[]): (string | undefined)[] {
   });
 }
 
+/** The top-level name that a line belongs to, or assigns. */
+const holderOf = ({ code }: Line, owner: string | undefined): string[] =>
+  [owner ?? /^([\p{L}_]\S*) (?::[^=]*)?\+?= /u.exec(code)?.[1] ?? []].flat();
+
+/** `torch.ops` reaches an operator by its library's name, and through no variable. */
+function usersOfOperators(lines: readonly Line[], owners: readonly (string | undefined)[]): string[] {
+  const libraries = lines.flatMap(({ tokens }) =>
+    tokens.flatMap(({ text }) =>
+      text.includes('TORCH_LIBRARY')
+        ? Array.from(text.matchAll(/\bTORCH_LIBRARY\w*\s*\(\s*(\w+)/g), ([, name]) => ` ops . ${name} `)
+        : [],
+    ),
+  );
+  return lines.flatMap((line, i) =>
+    libraries.some((words) => `${line.code} `.includes(words)) ? holderOf(line, owners[i]) : [],
+  );
+}
+
 /** An annotation above the statement that holds a string serves each kernel in it. */
 export function stringKernelsIn(lines: readonly Line[]): PythonKernel[] {
   const owners = ownersOf(lines);
-  return lines.flatMap(({ tokens, code, comments, start: annotatedAt }, i) => {
+  const operatorUsers = usersOfOperators(lines, owners);
+  return lines.flatMap((line, i) => {
+    const { tokens, code, comments, start: annotatedAt } = line;
     // A string that stands alone is a docstring.
     if (/^(?:\w\w? )?""$/.test(code)) return [];
-    const holder = owners[i] ?? /^([\p{L}_]\S*) (?::[^=]*)?\+?= /u.exec(code)?.[1];
     return literalsAmong(tokens).flatMap(({ text, start, isRaw }) => {
       if (!text.includes('__global__')) return [];
       const moved = (span: Span): Span => ({ start: start + span.start, end: start + span.end });
@@ -39,7 +58,7 @@ export function stringKernelsIn(lines: readonly Line[]): PythonKernel[] {
           ...{ name, qualifiedName, comments, annotatedAt, ...moved(span) },
           nameSpan: moved(nameSpan),
           language: 'cuda',
-          reachedBy: holder === undefined ? [] : [holder],
+          reachedBy: [...holderOf(line, owners[i]), ...operatorUsers],
           isReport: false,
           parameters: parameters.flatMap((each) =>
             each.name ? { name: each.name, isConstexpr: false } : [],
@@ -72,6 +91,8 @@ export function withoutBodies(lines: readonly Line[], kernels: readonly PythonKe
       );
   return lines.map((line) => ({
     ...line,
-    tokens: line.tokens.map((token) => ({ ...token, text: cut(token) })),
+    tokens: line.tokens.map((token) =>
+      token.text.includes('__global__') ? { ...token, text: cut(token) } : token,
+    ),
   }));
 }

@@ -3,13 +3,15 @@
 import { groupBy } from '../aggregation';
 import type { Origin } from '../protocol/extensions';
 import { lineDirective } from '../source/directives';
+import { fileKindOf } from '../source/fileKinds';
 import { tokenize } from '../source/tokens';
-import { valueLinesOf } from './literals';
+import { valueLinesOf, type ValueLine } from './literals';
 
 export type Place = Origin['site'];
 
 /** Matches are compared over at most this many lines. */
-const LONGEST_RUN = 200;
+const LONGEST_RUN = 2000;
+const MOST_CANDIDATES = 50;
 /** A shorter match, such as a lone brace, does not show where the string continues. */
 const LEAST_CHARACTERS = 8;
 const PLACEHOLDER = /\{[^\s;{}][^;{}]*\}|%(?:\(\w+\))?[\d.]*[sdfr]|\$\{?\w+\}?/;
@@ -32,45 +34,85 @@ function fills(key: string, [first = '', ...others]: readonly string[]): boolean
   return at >= 0 && key.endsWith(others.at(-1) ?? '');
 }
 
+const wordsOf = (text: string): string[] => text.match(/\w+/g) ?? [];
+
+/** Whether a line could be the written one with some words replaced, as by `replace("DTYPE", "float")`. */
+function resembles(line: string, written: string): boolean {
+  const [own, theirs] = [new Set(wordsOf(line)), wordsOf(written)];
+  const kept = theirs.filter((word) => own.has(word)).length;
+  return keyOf(line) === keyOf(written) || (kept > 0 && 2 * kept >= theirs.length);
+}
+
+/** A source file that was read into a string is one value. */
+const linesOf = (file: string, text: string): ValueLine[] =>
+  (fileKindOf(file) ?? 'python') === 'python'
+    ? valueLinesOf(text)
+    : text.split('\n').map((own, i) => ({ text: own, line: i + 1, isFirst: i === 0 }));
+
 /** A line that no literal has gets the place of the line before it, or that of the call. */
 export function placesOf(text: string, { site, modules }: Origin): Place[] {
   const files = Object.keys(modules).sort((a, b) => Number(b === site.file) - Number(a === site.file));
   const written = files.flatMap((file) =>
-    valueLinesOf(modules[file] ?? '').map(({ text: own, line }) => ({
+    linesOf(file, modules[file] ?? '').map((own) => ({
+      ...own,
       file,
-      line,
-      key: keyOf(own),
-      parts: partsOf(own),
+      key: keyOf(own.text),
+      parts: partsOf(own.text),
     })),
   );
   const byKey = groupBy([...written.keys()], (at) => written[at]?.key);
   const templates = [...written.keys()].filter((at) => written[at]?.parts[1] !== undefined);
-  const keys = text.split('\n').map(keyOf);
+  const lines = text.split('\n');
+  const keys = lines.map(keyOf);
   /** How many characters of a line are those of a literal's line. Undefined if the two do not match. */
   const sharedBy = (i: number, at: number): number | undefined => {
     const [key, { key: own, parts = [] } = {}] = [keys[i], written[at]];
     if (key === undefined || key === own) return key?.length;
     return fills(key, parts) ? parts.join('').length : undefined;
   };
-  /** The same, for all the lines that match from here on. */
+  const isLike = (i: number, at: number): boolean => resembles(lines[i] ?? '', written[at]?.text ?? '');
+  /** The same, for all the lines that match from here on. It goes on past a line with replaced words. */
   const weightOf = (i: number, at: number): number => {
     let weight = 0;
-    for (let k = 0, shared; k < LONGEST_RUN && (shared = sharedBy(i + k, at + k)) !== undefined; k++)
-      weight += shared;
+    for (let k = 0; k < LONGEST_RUN && i + k < keys.length; k++) {
+      const shared = sharedBy(i + k, at + k);
+      if (shared === undefined && !isLike(i + k, at + k)) break;
+      weight += shared ?? 0;
+    }
     return weight;
   };
-  let last: number | undefined;
-  return keys.map((key, i) => {
-    const next = last === undefined ? undefined : last + 1;
-    const isNext = next !== undefined && written[next]?.key === key;
-    const others = isNext || key === '' ? [] : [...(byKey.get(key) ?? []), ...templates];
-    const [best] = [...(next === undefined ? [] : [next]), ...others]
+  const likeliestFor = (i: number): number[] =>
+    [...(byKey.get(keys[i]) ?? []), ...templates]
       .filter((at) => sharedBy(i, at) !== undefined)
+      .sort((a, b) => (sharedBy(i, b) ?? 0) - (sharedBy(i, a) ?? 0))
+      .slice(0, MOST_CANDIDATES);
+  let last: number | undefined;
+  /** A value's next line is taken unasked. The next value is not, since it may be a twin of the right one. */
+  let isSure = false;
+  const matches = keys.map((key, i) => {
+    const next = last === undefined ? undefined : last + 1;
+    const following = written[next ?? -1];
+    isSure &&= following?.isFirst === false;
+    const isNext = isSure && (following?.key === key || (sharedBy(i, next ?? -1) ?? 0) >= LEAST_CHARACTERS);
+    const others = isNext || key === '' ? [] : likeliestFor(i);
+    const [best] = [...(next === undefined ? [] : [next]), ...others]
+      .filter((at) => sharedBy(i, at) !== undefined || (at === next && isSure && isLike(i, at)))
       .map((at) => ({ at, weight: isNext ? 0 : weightOf(i, at) }))
       .filter(({ at, weight }) => at === next || weight >= LEAST_CHARACTERS)
       .sort((a, b) => b.weight - a.weight);
+    isSure ||= best !== undefined && key !== '';
     last = best?.at ?? last;
-    const { file, line } = written[last ?? -1] ?? site;
+    return best?.at;
+  });
+  // A value's first lines may be known only by the line after them.
+  for (let i = matches.length - 2; i >= 0; i--) {
+    const after = matches[i + 1] ?? 0;
+    if (matches[i] === undefined && written[after]?.isFirst === false && isLike(i, after - 1))
+      matches[i] = after - 1;
+  }
+  let place = site;
+  return matches.map((at) => {
+    const { file, line } = (place = written[at ?? -1] ?? place);
     return { file, line };
   });
 }
