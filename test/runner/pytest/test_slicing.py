@@ -79,3 +79,14 @@ def test_an_operator_brings_the_imports_that_may_register_it():
 def test_a_script_may_launch_only_what_its_calls_reach(ending, may_launch):
     text = f"def kernel(): ...\ndef run(): kernel()\n{ending}"
     assert Outline(text, "k.py").may_launch("kernel") == may_launch
+
+
+@pytest.mark.parametrize("building", ["load('a', ['a.cu'], is_python_module=False)", "build()"])
+def test_a_call_of_an_operator_brings_the_statement_that_builds_its_extension(building):
+    text = f"""
+        def build(): load('b', ['b.cu'], is_python_module=False)
+        {building}
+        def f(x): return torch.ops.mine.go(x)
+        def g(x): return x
+    """
+    assert (building in needed(text, "f"), building in needed(text, "g")) == (True, False)

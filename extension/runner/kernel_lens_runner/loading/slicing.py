@@ -121,15 +121,36 @@ class Outline:
     def provides(self, name: str) -> bool:
         return name in self._providers
 
-    def needed_for(self, names: Iterable[str], uses_operators: bool = False) -> list[ast.stmt]:
-        """The statements that the names need, in the file's order."""
+    def _closure_of(self, names: Iterable[str], indices: Iterable[int] = ()) -> list[ast.stmt]:
         chosen: set[int] = set()
-        waiting = {*self._always, *(index for name in names for index in self._providers.get(name, ()))}
+        waiting = {
+            *self._always,
+            *indices,
+            *(index for name in names for index in self._providers.get(name, ())),
+        }
         while waiting:
             chosen.add(index := waiting.pop())
             for name in self._reads(self.statements[index]):
                 waiting |= self._providers.get(name, set()) - chosen
-        statements = [self.statements[index] for index in sorted(chosen)]
+        return [self.statements[index] for index in sorted(chosen)]
+
+    def _builds_operators(self, statement: ast.stmt) -> bool:
+        """Whether it loads an extension that is no module, itself or by calling a function of the file."""
+        if isinstance(statement, DEFINITIONS):
+            return False
+        calls = (node for node in own_nodes(statement) if isinstance(node, ast.Call))
+        helpers = filter(None, (self._definitions.get(getattr(call.func, "id", "")) for call in calls))
+        # A function that also uses the operators is the script's own work.
+        return any(
+            isinstance(node, ast.keyword) and node.arg == "is_python_module"
+            for each in (statement, *(helper for helper in helpers if not calls_operator(helper)))
+            for node in ast.walk(each)
+        )
+
+    def needed_for(self, names: Iterable[str], uses_operators: bool = False) -> list[ast.stmt]:
+        """The statements that the names need, in the file's order."""
+        names = set(names)
+        statements = self._closure_of(names)
         if not uses_operators and not any(map(calls_operator, statements)):
             return statements
         # `torch.ops` looks operators up by name, so the imports and decorators that register them are needed.
@@ -139,8 +160,8 @@ class Outline:
             if imported_by(statement) or _is_registered(statement)
             for name in bound_by(statement)
         }
-        missing = registering - set(names)
-        return self.needed_for({*names, *missing}) if missing else statements
+        building = [index for index, each in enumerate(self.statements) if self._builds_operators(each)]
+        return self._closure_of(names | registering, building)
 
     def as_script(self) -> ast.Module:
         """A generated file, with only as much of its preamble as the rest needs."""
