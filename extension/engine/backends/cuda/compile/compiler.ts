@@ -16,7 +16,7 @@ import type { CompilerDriver, CompileTask } from './driver';
 import { nvccDriver } from './nvcc';
 import { NvrtcProcesses } from './nvrtc';
 import { Slots } from './slots';
-import { isOnDisk, writeMirror, type SourceTree } from './sourceTree';
+import { isOnDisk, withMirroredIncludes, writeMirror, type SourceTree } from './sourceTree';
 
 export interface CompileRequest {
   readonly file: string;
@@ -176,8 +176,9 @@ export class Compiler {
     if (isMirrored) writeMirror(tree, root, [dirname(file), ...flags.includePaths]);
     const binaryPath = join(scratch, BINARY);
     const version = await driver.version();
+    const text = (driver.name === 'NVRTC' ? request.nvrtcSource : undefined) ?? source;
     const { succeeded, log, ptx, dependencies } = await driver.compile({
-      source: (driver.name === 'NVRTC' ? request.nvrtcSource : undefined) ?? source,
+      source: isMirrored ? withMirroredIncludes(text, tree, root) : text,
       sourcePath: isMirrored ? join(root, file) : file,
       flags: driver.flags(arch, flags),
       // The original folders come last, for a header that only a macro names and the mirror lacks.

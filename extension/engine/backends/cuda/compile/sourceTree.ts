@@ -142,9 +142,23 @@ export function withMacros(
   };
 }
 
+export function withHeaders(tree: SourceTree, texts: Iterable<readonly [string, string]>): SourceTree {
+  const given = Array.from(texts, ([path, text]): [string, Header] => [path, toHeader(text, true)]);
+  return { ...tree, headers: new Map([...tree.headers, ...given]) };
+}
+
 export function withEmptyHeaders(tree: SourceTree, paths: readonly string[]): SourceTree {
-  const empty = paths.map((path): [string, Header] => [path, toHeader('', true)]);
-  return { ...tree, headers: new Map([...tree.headers, ...empty]) };
+  return withHeaders(
+    tree,
+    paths.map((path) => [path, '']),
+  );
+}
+
+/** Points the includes that have an absolute path at the copies of the tree under `root`. */
+export function withMirroredIncludes(text: string, { headers }: SourceTree, root: string): string {
+  return text.replace(/(#[ \t]*include[ \t]*["<])(\/[^"<>\n]+)/g, (whole, head: string, name: string) =>
+    headers.has(tidyPath(name)) ? head + join(root, tidyPath(name)) : whole,
+  );
 }
 
 /**
@@ -156,6 +170,6 @@ export function writeMirror(tree: SourceTree, root: string, searched: readonly s
   for (const folder of searched) mkdirSync(join(root, folder), { recursive: true });
   for (const [path, { text }] of tree.headers) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(join(root, path), `${lineDirective(1, path)}${text}\n`);
+    writeFileSync(join(root, path), `${lineDirective(1, path)}${withMirroredIncludes(text, tree, root)}\n`);
   }
 }

@@ -8,9 +8,9 @@ import { withPlaces } from '../../../../core/python/stringPlaces';
 import { lineDirective } from '../../../../core/source/directives';
 import { digestOf, type Cache } from '../../../store/cache';
 import { isFile, stampOf } from '../../../system/files';
-import { writeMirror } from '../compile/sourceTree';
+import { withHeaders, withMirroredIncludes, writeMirror } from '../compile/sourceTree';
 import { changedSince, deviceDigestsOf } from '../hostFunction/splitting';
-import { buildFlagsOf, isRelocatable } from './flags';
+import { buildFlagsOf, isRelocatable, mirroredFlags } from './flags';
 import type { Revision } from './revision';
 
 const buildSchema = z.object({
@@ -48,18 +48,19 @@ export function whyUnfit(build: ExtensionBuild, { id, recipe, sources }: Revisio
 export class Builds {
   constructor(private readonly cache: Cache) {}
 
-  /** The build of exactly this revision, or else the latest one of its host code. */
+  /** The latest build of its host code, which a runner most likely has loaded, or else that of this revision. */
   find({ id, hostKey }: Revision): ExtensionBuild | undefined {
-    const isThere = (build: ExtensionBuild | undefined): build is ExtensionBuild =>
-      build !== undefined && stampOf(build.library) === build.stamp;
-    const [exact, latest] = [id, hostKey].map((key) => this.cache.read(key, buildSchema)?.record);
-    // Reading the entry of the library keeps it from being pruned.
-    if (latest) this.cache.read(libraryKey(latest.revision), z.object({}));
-    return [latest, exact].find(isThere);
+    return this.read(hostKey) ?? this.read(id);
   }
 
   findExact({ id }: Revision): ExtensionBuild | undefined {
-    const build = this.cache.read(id, buildSchema)?.record;
+    return this.read(id);
+  }
+
+  private read(key: string): ExtensionBuild | undefined {
+    const build = this.cache.read(key, buildSchema)?.record;
+    // Reading the entry of the library keeps it from being pruned.
+    if (build) this.cache.read(libraryKey(build.revision), z.object({}));
     return build && stampOf(build.library) === build.stamp ? build : undefined;
   }
 
@@ -67,10 +68,11 @@ export class Builds {
   async adopt(saved: Revision): Promise<void> {
     const { installed, sources } = saved.recipe;
     if (installed === undefined || this.findExact(saved)?.library === installed) return;
-    const isUpToDate = saved.sources.every(({ unit: { file, tree } }, i) => {
+    const isUpToDate = saved.sources.every(({ unit: { file, tree, computedHeaders } }, i) => {
       const builtMs = modifiedMs(sources[i]?.object ?? '');
       const isOlder = (path: string): boolean => modifiedMs(path) <= builtMs;
-      return builtMs <= modifiedMs(installed) && [file.path, ...tree.headers.keys()].every(isOlder);
+      const paths = [file.path, ...tree.headers.keys(), ...computedHeaders.keys()];
+      return builtMs <= modifiedMs(installed) && paths.every(isOlder);
     });
     if (isUpToDate) await this.record(saved, installed);
   }
@@ -82,23 +84,17 @@ export class Builds {
     const root = join(folder, 'sources');
     for (const { unit, places } of sources) {
       const { path, text } = unit.file;
-      writeMirror(unit.tree, root, folders);
-      const numbered = lineDirective(1, path) + text;
+      const tree = withHeaders(unit.tree, unit.computedHeaders);
+      writeMirror(tree, root, folders);
+      const numbered = lineDirective(1, path) + withMirroredIncludes(text, tree, root);
       mkdirSync(dirname(join(root, path)), { recursive: true });
       writeFileSync(join(root, path), `${places ? withPlaces(numbered, path, places) : numbered}\n`);
     }
-    // The copies are searched first. The originals serve for a header that only a macro names.
-    const mirrored = (flags: readonly string[]): string[] => [
-      ...folders
-        .filter((each) => flags.includes(`-I${each}`) || flags.includes(each))
-        .map((each) => `-I${join(root, each)}`),
-      ...flags.filter((flag) => flag !== '-c'),
-    ];
     return {
       folder,
       sources: sources.map(({ unit }) => join(root, unit.file.path)),
-      cxxFlags: mirrored(recipe.cxxFlags),
-      cudaFlags: mirrored(buildFlagsOf(recipe)),
+      cxxFlags: mirroredFlags(recipe.cxxFlags, root),
+      cudaFlags: mirroredFlags(buildFlagsOf(recipe), root),
       linkFlags: recipe.linkFlags,
     };
   }

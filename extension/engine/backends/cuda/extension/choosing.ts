@@ -43,6 +43,14 @@ function definitionsOf(
 const isSame = (one: Definition, other: Definition): boolean =>
   one.source.file === other.source.file && one.kernel?.start === other.kernel?.start;
 
+/** From CUDA 13 on, a template's instances are private to their source, so two may have the same symbol. */
+const hasTwins = (definitions: readonly Definition[]): boolean =>
+  definitions.some(
+    (one) =>
+      one.kernel?.templateParameters.length &&
+      definitions.some(({ owner }) => !definitions.some((each) => each.owner === owner && isSame(each, one))),
+  );
+
 /** A kernel of a library, such as CUB's, is only in the build. It may call the user's device functions. */
 function chooseForLibrary(
   { signature, name }: FirstLaunch,
@@ -83,7 +91,7 @@ export async function chooseKernel(
 
   let reason = `\`${name}\` cannot be compiled apart from its host code`;
   let code: KernelChoice['code'];
-  const isToldApart = isSole || definitions.every((each) => !each.isStatic);
+  const isToldApart = isSole || (definitions.every((each) => !each.isStatic) && !hasTwins(definitions));
   for (const definition of isToldApart ? definitions : []) {
     const compiled = await compileAlone(definition, launch.signature, revision, request).catch(
       (error: unknown) => {

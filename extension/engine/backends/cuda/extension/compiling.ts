@@ -50,7 +50,7 @@ function placed(error: unknown, errors: readonly Diagnostic[], { unit, places }:
 }
 
 /**
- * Gives undefined for an instance whose template arguments cannot be named. It throws if the code has errors.
+ * Gives undefined if a macro names the kernel's header, or its template arguments cannot be named. It throws on errors.
  * PyTorch's headers take nvcc many seconds, so the kernel is first tried without them.
  */
 export async function compileAlone(
@@ -59,7 +59,7 @@ export async function compileAlone(
   revision: Revision,
   request: StageRequest,
 ): Promise<Compiled | undefined> {
-  if (!kernel) return undefined;
+  if (!kernel || owner.unit.computedHeaders.has(source.file)) return undefined;
   const settings = { ...request.settings, arch: revision.arch };
   const { tools } = await CudaBuildContext.open({ ...request, settings, inspectOnly: true });
   let errors: Diagnostic[] = [];

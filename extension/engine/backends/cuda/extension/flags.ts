@@ -1,10 +1,11 @@
 // An extension's flags, as its kernels are compiled alone with them, and as PyTorch builds it with them.
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { sortFlags, type SortedFlags } from '../../../../core/compile/flags';
 import type { Recipe } from '../../../../core/protocol/extensions';
 import { isFile } from '../../../system/files';
 
 const ARCH_FLAG = /^--?(?:arch|gpu-architecture|gencode|generate-code|code|gpu-code)(?==|$)/;
+const LIST_FLAG = /^--?(?:Xcompiler|compiler-options|Xptxas|ptxas-options)(?==|$)/;
 const THREADS_FLAG = /^(?:-t|--threads)(?==|$)/;
 
 /** Leaves out each flag that matches, and its value if that is the next word. */
@@ -12,6 +13,14 @@ function without(flags: readonly string[], pattern: RegExp): string[] {
   const takesNext = (flag = ''): boolean => pattern.test(flag) && !flag.includes('=');
   return flags.filter((flag, i) => !pattern.test(flag) && !takesNext(flags[i - 1]));
 }
+
+/** A quoted list for another tool, as in `-Xcompiler "-O3 -march=native"`, is not a list of nvcc's flags. */
+const withCommas = (flags: readonly string[]): string[] =>
+  flags.map((flag, i) =>
+    LIST_FLAG.test(flag) || (LIST_FLAG.test(flags[i - 1] ?? '') && !flags[i - 1]?.includes('='))
+      ? flag.trim().replace(/\s+/g, ',')
+      : flag,
+  );
 
 /** The one among the build's architectures that is made for this GPU. */
 export function archOf({ cudaFlags, capability }: Recipe): string {
@@ -28,7 +37,7 @@ export function sourceFlagsOf(flags: readonly string[]): SortedFlags {
   const isUndone = (flag: string, i: number): boolean =>
     flag.startsWith('-D') && flags.includes(`-U${flag.slice(2).replace(/=.*/s, '')}`, i);
   const kept = flags.filter((flag, i) => flag !== '-c' && !isUndone(flag, i));
-  const sorted = sortFlags(without(kept, THREADS_FLAG));
+  const sorted = sortFlags(withCommas(without(kept, THREADS_FLAG)));
   return { ...sorted, includePaths: sorted.includePaths.filter((folder) => !isFrameworkFolder(folder)) };
 }
 
@@ -39,6 +48,20 @@ export function buildFlagsOf(recipe: Recipe): string[] {
   return [...without(recipe.cudaFlags, ARCH_FLAG), target, '-lineinfo'];
 }
 
+/** Makes a build read the sources' copies under `root`. The original folders come last, for what was not copied. */
+export function mirroredFlags(flags: readonly string[], root: string): string[] {
+  const { includePaths, forcedIncludes } = sourceFlagsOf(flags);
+  const copyOf = (flag: string): string => {
+    const path = flag.replace(/^--?(?:pre-)?include=/, '');
+    const isCopied = isAbsolute(path) && forcedIncludes.includes(path) && isFile(join(root, path));
+    return isCopied ? flag.slice(0, -path.length) + join(root, path) : flag;
+  };
+  return [
+    ...includePaths.map((folder) => `-I${join(root, folder)}`),
+    ...flags.filter((flag) => flag !== '-c').map(copyOf),
+  ];
+}
+
 /** Whether kernels may call functions of other sources, so that none can be compiled alone. */
 export const isRelocatable = ({ cudaFlags }: Recipe): boolean =>
-  cudaFlags.some((flag) => /^--?(?:rdc|relocatable-device-code|dc|device-c|dlto)\b(?!=false)/.test(flag));
+  /(?:^| )--?(?:rdc|relocatable-device-code|dc|device-c|dlto)\b(?![= ]false)/.test(cudaFlags.join(' '));

@@ -72,8 +72,10 @@ export class Revision {
       const places = given !== undefined && origin ? placesOf(file.text, origin) : undefined;
       const headers = Array.from(unit.tree.headers, ([header, { digest }]) => [header, digest]);
       // Host code has no lines that a tool could report, so a string of it may move freely.
-      const digest = digestOf([whole.text, headers, file.text.includes('__global__') && places]);
-      const split = splitUnit(unit, whole, arch, digest);
+      const named = digestOf([whole.text, headers, file.text.includes('__global__') && places]);
+      const split = splitUnit(unit, whole, arch, named);
+      // Only the split finds the headers that a macro names.
+      const digest = digestOf([named, [...unit.computedHeaders]]);
       for (const [header, text] of unit.computedHeaders)
         files.set(header, { path: header, text, stamp: stampOf(header) });
       return { unit, around, split, digest, places, hostDigest: digestOf([path, hostSideOf(split, whole)]) };
