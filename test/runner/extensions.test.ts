@@ -96,7 +96,9 @@ ${CALL}`;
   test('is launched by its script if nothing is annotated, and an edit needs no new search', async () => {
     const script = (...edit: readonly [string, string]) => ({
       unsaved: {
-        [file]: TEXT.replace(CALL, 'if __name__ == "__main__":\n    ext.go(7)\n    1 / 0\n').replace(...edit),
+        [file]:
+          TEXT.replace(CALL, 'if __name__ == "__main__":\n    ext.go(7)\n    1 / 0\n').replace(...edit) +
+          (edit[0] && '# The end.\n'),
       },
     });
     const first = await run(file, script('', ''));
@@ -128,6 +130,22 @@ ${CALL}`;
       'def add(x, bias):\n    assert x.shape == bias.shape\n    ext.go(len(x) >> 10)\n    return x + bias\n',
     );
     expect(result.launch?.grid, result.why).toEqual([1 << 14, 1, 1]);
+  });
+
+  test('that is read from a file has its edits and its lines there, and no fallback hides a failed build', async () => {
+    const source = bench.write('read.cu', CUDA);
+    const text = TEXT.replace(`"""\n${CUDA}"""`, `open("${source}").read()`).replace(
+      /^ext = .*/m,
+      'try: $&\nexcept Exception: ext = type("Fallback", (), {"go": abs})',
+    );
+    const reading = (cuda?: string) =>
+      run(file, { unsaved: { [file]: text, ...(cuda && { [source]: cuda }) } });
+    expect(await reading(CUDA.replace(...SLOWER))).toMatchObject({ builds: [], us: 83 });
+    expect(await reading()).toMatchObject({ builds: [], us: 63 });
+    bench.write(source, CUDA.replace(...SLOWER));
+    expect(await reading()).toMatchObject({ builds: [], us: 83 });
+    const { diagnostics, timing, why } = await reading(CUDA.replace('nullptr, n)', 'nullptr, m)'));
+    expect([diagnostics, timing], why).toMatchObject([[{ file: source, line: 7 }], undefined]);
   });
 
   test('has an error on its line, and the old kernel is not timed', async () => {
@@ -163,7 +181,7 @@ test("an edit to a header of `load` runs under the Python call, saved or not, an
   const header = bench.write('loaded/kernel.cuh', CUDA);
   const sources = [
     bench.write('loaded/binding.cpp', BINDING),
-    bench.write('loaded/a.cu', '#include "kernel.cuh"\n'),
+    bench.write('loaded/a.cu', `#include "${header}"\n`),
   ];
   const file = bench.write(
     'loaded/use.py',

@@ -248,7 +248,8 @@ CUresult cuFuncGetName(const char** name, CUfunction function) {
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* bytes) {
   const char* symbol;
   cuFuncGetName(&symbol, function);
-  const std::string signature = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
+  const char* demangled = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
+  const std::string signature = demangled ? demangled : "";
   size_t end = signature.rfind('(');
   for (size_t i = 0; i <= index && end != std::string::npos; i++)
     end = signature.find_first_of(",)", end + 1);

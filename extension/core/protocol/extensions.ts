@@ -7,7 +7,7 @@ import { method } from './method';
 const texts = z.record(string(), string());
 const placeSchema = object({ file: string(), line: number() });
 
-/** The line that passed a string, and the texts of the Python modules that may hold it. */
+/** The line that passed a string, and the texts of the modules and source files that may hold it. */
 const originSchema = object({ site: placeSchema, modules: texts });
 export type Origin = z.infer<typeof originSchema>;
 
@@ -44,6 +44,8 @@ const recipeSchema = object({
   linkFlags: array(string()),
   /** The library that the user's own build made. */
   installed: optional(string()),
+  /** Set if the runner could not load a new build, so that none is ordered. */
+  isLoaded: optional(boolean()),
   python: string(),
   /** The versions and variables that a build depends on. */
   tools: string(),
@@ -65,7 +67,7 @@ const orderSchema = object({
 });
 export type BuildOrder = z.infer<typeof orderSchema>;
 
-/** `revision` names the sources as they are now. The reply has either a `library` or an `order`. */
+/** `revision` names the sources as they are now. The reply has a `library`, or else an `order`. */
 export const findBuild = method(
   'findBuild',
   recipeSchema,
@@ -86,6 +88,8 @@ export const finishBuild = method(
 
 const firstLaunchSchema = object({
   revision: string(),
+  /** The real path of the build that the runner has loaded. */
+  library: string(),
   symbol: string(),
   signature: string(),
   /** With its namespaces. */

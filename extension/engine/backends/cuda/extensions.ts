@@ -10,6 +10,7 @@ import type { File } from '../../../core/source/preprocessor';
 import type { Services, StageRequest } from '../../gpu/services';
 import type { Answers } from '../../system/child';
 import type { Conditions } from '../../system/conditions';
+import { realPathOf } from '../../system/files';
 import { Builds, whyUnfit, type ExtensionBuild } from './extension/builds';
 import { chooseKernel } from './extension/choosing';
 import { Revision } from './extension/revision';
@@ -22,13 +23,16 @@ const answering = <Params, Reply>(
   answer: (given: Params) => Reply | Promise<Reply>,
 ): [string, Answers[string]] => [name, async (given) => answer(params.parse(given))];
 
-function failureIn(log: string, what: string): Failure | undefined {
+function failureIn(log: string, what: string, files: readonly File[] = []): Failure | undefined {
   const error = firstError(log);
   if (!error) return undefined;
   const cause = `${what}: ${error.text.replace(/\.$/, '')}.`;
   // An error in a header is shown at the line that instantiated it.
   const places = [...(error.place ? [error.place] : []), ...error.instantiatedAt];
-  const own = places.filter(({ file }) => !/\/(?:site|dist)-packages\/|\/include\//.test(file));
+  const isForeign = (file: string): boolean =>
+    /\/(?:site|dist)-packages\//.test(file) ||
+    (file.includes('/include/') && !files.some(({ path }) => path === file));
+  const own = places.filter(({ file }) => !isForeign(file));
   return new PlacedFailure(
     { kind: 'compile', cause, remedy: 'Fix it and run again.' },
     own.length > 0 ? own : places,
@@ -123,6 +127,7 @@ export class Extensions {
       files: revision.files.map(({ path, stamp }) => ({ file: path, stamp })),
     };
     if (build) return { ...found, library: build.library };
+    if (recipe.isLoaded) return found;
     const reason =
       unfit ?? (isSeen ? 'its host code or its flags have changed' : 'its host code has no build yet');
     const text = `Building ${recipe.name}, because ${reason}`;
@@ -142,7 +147,7 @@ export class Extensions {
       this.services.platform.log(`${log.trimEnd()}\n`);
       const what = `PyTorch cannot build \`${revision.recipe.name}\``;
       throw (
-        failureIn(log, what) ??
+        failureIn(log, what, revision.files) ??
         new Failure(
           'machine',
           `${what}: ${log.trim().split('\n').at(-1) ?? ''}`,
@@ -157,7 +162,8 @@ export class Extensions {
 
   private async choose(launch: protocol.FirstLaunch, isUnderTool: boolean): Promise<protocol.KernelChoice> {
     const { revision, build } = this.entryOf(launch.revision);
-    if (!build) return { action: 'rebuild', isTarget: false };
+    // Another runner may have had the revision built anew since this one loaded it.
+    if (!build || realPathOf(build.library) !== launch.library) return { action: 'rebuild', isTarget: false };
     const { reason, ...choice } = await chooseKernel(launch, revision, build, {
       ...this.request,
       isUnderTool,

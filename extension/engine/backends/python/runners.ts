@@ -71,7 +71,7 @@ type Role = 'time' | 'profile';
 export class Runners {
   /** What was found out about launches, for as long as the runners live. */
   readonly inferred = new Map<string, { found: protocol.Inferred; dependencies: Dependency[] }>();
-  readonly scripts = new Map<string, { file: string; line: number; lastLine: number }>();
+  readonly scripts = new Map<string, { file: string; line: number; token: number }>();
   readonly failedScripts = new Map<string, { failure: Failure; inputs: ProgramInputs }>();
   private readonly started = new Map<Role, { key: string; child: Child; runner: Promise<StartingRunner> }>();
 

@@ -34,12 +34,11 @@ export async function findInScript(
     modules,
   ]);
   const known = runners.scripts.get(key);
-  // An edit to a kernel's body moves the lines behind it, and those are counted from the file's end.
-  const lastLine = source.lines.lineOf(source.text.length);
-  if (known) {
-    const isBehind = known.file === source.file && known.line > lineOf(benchmark);
-    return { site: { file: known.file, line: known.line + (isBehind ? lastLine - known.lastLine : 0) } };
-  }
+  const tokens = source.index.lines.flatMap((line) => line.tokens);
+  // An edit to a kernel or a comment moves lines, but leaves the number of tokens before the site as it is.
+  const moved = known?.file === source.file ? tokens[known.token] : undefined;
+  if (known)
+    return { site: { file: known.file, line: moved ? source.lines.lineOf(moved.start) : known.line } };
   search.onProgress?.('Running the script until the launch', 'finding-launch');
   try {
     const { site } = await runners.withCurrentBuilds('time', async () => {
@@ -51,7 +50,8 @@ export async function findInScript(
     });
     if (!site)
       return 'No annotated call of its file leads to it, and the file does not launch it as a script.';
-    runners.scripts.set(key, { ...site, lastLine });
+    const token = tokens.findIndex(({ start }) => source.lines.lineOf(start) >= site.line);
+    runners.scripts.set(key, { ...site, token });
     return { site };
   } catch (error) {
     const { kind, code, cause } = problemOf(error);

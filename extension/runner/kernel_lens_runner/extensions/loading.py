@@ -22,10 +22,11 @@ from ..launches import Target
 from ..loading.workspace import Workspace
 from ..native import Gpu
 from ..patching import wrap
+from ..problems import is_own
 from ..wire import Json
 from .building import can_swap, capability_of, default_standard, find_build, library_of
 from .installed import recipe_of_installed
-from .origin import origin_of_call
+from .origin import Origins
 from .stopping import stopping
 from .strings import Strings
 from .swaps import OUTDATED, swaps
@@ -51,7 +52,8 @@ class Extensions:
     def __init__(self, gpu: Gpu | None, limits: Json, workspace: Workspace) -> None:
         self._workspace = workspace
         self._gpu = gpu.describe() if gpu else limits
-        self._strings = Strings(workspace.importer, capability_of(self._gpu))
+        self._origins = Origins(workspace.importer)
+        self._strings = Strings(self._origins, capability_of(self._gpu))
         self._by_name: dict[str, _Extension] = {}
         self._source: Json = {}
         self._project: Sequence[str] = ()
@@ -60,6 +62,7 @@ class Extensions:
         swaps.gpu = gpu
 
     def install(self) -> None:
+        self._origins.install()
         self._strings.install(is_offline=swaps.gpu is None)
         after_import("torch.utils.cpp_extension", self._watch_builder)
         if swaps.gpu:
@@ -89,13 +92,16 @@ class Extensions:
         earlier, self._source, self._project = self._source, plan["source"], plan["project"]
         is_other_target = swaps.begin(target)
         self._strings.target = target
-        if is_other_target and plan["kernel"]["language"] == "cuda":
+        has_other_strings = self._origins.begin(self._source)
+        if has_other_strings or (is_other_target and plan["kernel"]["language"] == "cuda"):
             # A string is handed to the engine only while its module loads.
             self._workspace.forget_all()
         live = [each for each in self._by_name.values() if each.found]
         changed = [each for each in live if self._has_changed(each)]
         loaded = [each for each in live if "installed" not in each.recipe]
-        is_edited = earlier != self._source or (loaded and self._workspace.importer.changed())
+        is_edited = (
+            has_other_strings or earlier != self._source or (loaded and self._workspace.importer.changed())
+        )
         if not changed and not (loaded and (is_edited or is_other_target)):
             return
         self._workspace.forget_all()
@@ -106,8 +112,15 @@ class Extensions:
                 swaps.revisions[os.path.realpath(extension.library)] = None
         # Python does not import an installed extension again.
         for extension in changed:
-            if "installed" in extension.recipe:
-                self._settle(extension, self._find(extension.recipe))
+            if not extension.library:
+                extension.found = None
+            elif "installed" in extension.recipe:
+                is_there = all(os.path.isfile(each["path"]) for each in extension.recipe["sources"])
+                found = self._find({**extension.recipe, "isLoaded": True}) if is_there else {}
+                # The next runner builds it, and only if its call imports it.
+                if "library" not in found:
+                    raise OUTDATED
+                self._settle(extension, found)
                 self._watch(extension)
 
     def _find(self, recipe: Json) -> Json:
@@ -117,9 +130,10 @@ class Extensions:
     def _settle(self, extension: _Extension, found: Json) -> str:
         # After a failure, `begin` must find the extension changed.
         extension.found, extension.unsaved = found, {"": None}
-        library = library_of(extension.recipe, found)
-        if extension.library not in (None, library):
-            raise OUTDATED
+        with swaps.loading():
+            library = library_of(extension.recipe, found)
+            if extension.library not in (None, library):
+                raise OUTDATED
         extension.unsaved = self._unsaved_of(found)
         return library
 
@@ -160,7 +174,7 @@ class Extensions:
             "cxxFlags": [*folders, *_words(given["extra_cflags"])],
             "cudaFlags": [*folders, *common, *cuda],
             "linkFlags": _words(given["extra_ldflags"]),
-            "origin": origin_of_call(self._workspace.importer) if self._inline else None,
+            "origin": self._origins.of_call() if self._inline else None,
         }
 
     def _only_read(self, given: Json) -> ModuleType | None:
@@ -176,7 +190,10 @@ class Extensions:
         from torch.utils import cpp_extension
 
         given = inspect.signature(original).bind(*args, **kwargs).arguments
-        if given["is_standalone"] or not any(os.fspath(path).endswith(".cu") for path in given["sources"]):
+        paths = [os.path.abspath(path) for path in given["sources"]]
+        # An installed package keeps its module through an edit, and PyTorch has its build already.
+        is_editable = self._inline or any(map(is_own, paths))
+        if given["is_standalone"] or not is_editable or not any(path.endswith(".cu") for path in paths):
             return original(*args, **kwargs)
         if not swaps.gpu:
             return self._only_read(given) or original(*args, **kwargs)
@@ -200,8 +217,8 @@ class Extensions:
         return stopping.module(extension.module)
 
     def _load_installed(self, path: str, load: Callable[[str], Any]) -> Any:
-        is_own = self._project and is_own_library(os.path.realpath(path), tuple(self._project))
-        recipe = recipe_of_installed(path, self._project) if is_own else None
+        is_editable = self._project and is_own_library(os.path.realpath(path), tuple(self._project))
+        recipe = recipe_of_installed(path, self._project) if is_editable else None
         if not recipe:
             return load(path)
         extension = self._by_name.setdefault(path, _Extension(recipe))

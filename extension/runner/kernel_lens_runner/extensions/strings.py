@@ -13,10 +13,9 @@ import torch
 from ..after_import import after_import
 from ..asking import engine
 from ..launches import Target
-from ..loading.importing import Importer
 from ..patching import wrap
 from ..problems import Problem, is_own
-from .origin import origin_of_call
+from .origin import Origins
 from .stopping import stopping
 
 # CuPy compiles all code with this.
@@ -39,8 +38,8 @@ def _plain_name(name: str) -> str:
 
 
 class Strings:
-    def __init__(self, importer: Importer, capability: int) -> None:
-        self._importer, self._capability = importer, capability
+    def __init__(self, origins: Origins, capability: int) -> None:
+        self._origins, self._capability = origins, capability
         self.target: Target | None = None
 
     def install(self, is_offline: bool) -> None:
@@ -50,7 +49,7 @@ class Strings:
 
     def place(self, text: str, flags: Iterable[str], names: Iterable[str]) -> tuple[str, bool]:
         """Gives the text with its lines' places, and whether it defines the target."""
-        origin = origin_of_call(self._importer)
+        origin = self._origins.of_call()
         if not origin or not self.target:
             return text, False
         placed = engine.ask(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes as c
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..asking import engine
@@ -40,6 +42,7 @@ class Swaps:
         self.revisions: dict[str, str | None] = {}
         self._answers: dict[tuple[str, str], Json] = {}
         self._refusal: BaseException | None = None
+        self._load_failure: Problem | None = None
         self._given: tuple[bytes, bytes] | None = None
         self._choose = _Choose(self._on_first_launch)
 
@@ -49,6 +52,20 @@ class Swaps:
         if path not in self.revisions:
             self.gpu.call("swap_watch", os.fsencode(library), self._choose)
         self.revisions[path] = revision
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """`check` raises a load's problem again, since code that catches it would have its fallback timed.
+
+        A later load that works, as with other flags, makes up for a failed build.
+        """
+        try:
+            yield
+        except Problem as problem:
+            self._load_failure = OUTDATED if self._load_failure is OUTDATED else problem
+            raise
+        if self._load_failure is not OUTDATED:
+            self._load_failure = None
 
     def live_revisions(self) -> list[str]:
         return sorted(filter(None, self.revisions.values()))
@@ -71,6 +88,7 @@ class Swaps:
         answer: Json = engine.ask(
             "chooseKernel",
             revision=revision,
+            library=library,
             symbol=symbol,
             signature=launch.signature.decode(),
             name=launch.name.decode(),
@@ -96,14 +114,16 @@ class Swaps:
         return 0
 
     def check(self) -> None:
-        """Raises what made a launch fail since the last call."""
-        if not self.gpu or not self.revisions:
-            return
+        """Raises what made a launch or a load fail since the last call."""
+        failure, self._load_failure = self._load_failure, None
         try:
-            self.gpu.call("swap_check")
+            if self.gpu and self.revisions:
+                self.gpu.call("swap_check")
         except NativeError as error:
             refusal, self._refusal = self._refusal, None
             raise refusal or error from None
+        if failure:
+            raise failure
 
     def take_launches(self) -> tuple[bool, Json | None]:
         """Whether the target was launched since the last call, and its first launch if its code is known."""
