@@ -83,3 +83,12 @@ test.each([
 ])('with %j, that device code is relocatable is %s', (flags, expected) => {
   expect(isRelocatable(recipeOf('', flags))).toBe(expected);
 });
+
+test("a kernel that is compiled alone gets the flags that nvcc's environment gave the build", () => {
+  const recipe: Recipe = { ...recipeOf(kernel(1), ['-DB']), addedFlags: [['-DA'], ['--use_fast_math']] };
+  expect(new Revision(recipe, conditions).sources[0]?.unit.flags).toMatchObject({
+    defines: expect.arrayContaining(['A', 'B']),
+    nvrtc: ['--use_fast_math'],
+  });
+  expect(isRelocatable({ ...recipe, addedFlags: [[], ['-rdc=true']] })).toBe(true);
+});

@@ -41,6 +41,8 @@ const recipeSchema = object({
   origin: z.nullish(originSchema),
   cxxFlags: array(string()),
   cudaFlags: array(string()),
+  /** What nvcc puts before and after those, from its environment. */
+  addedFlags: optional(z.tuple([array(string()), array(string())])),
   linkFlags: array(string()),
   /** The library that the user's own build made. */
   installed: optional(string()),

@@ -72,6 +72,7 @@ def find_build(recipe: Json, unsaved: Json, gpu: Json) -> Json:
     found: Json = engine.ask(
         "findBuild",
         **recipe,
+        addedFlags=[shlex.split(os.environ.get(f"NVCC_{end}_FLAGS", "")) for end in ("PREPEND", "APPEND")],
         python=sys.executable,
         tools=repr(tools),
         capability=capability_of(gpu),

@@ -22,6 +22,13 @@ const withCommas = (flags: readonly string[]): string[] =>
       : flag,
   );
 
+/** All flags that nvcc builds the extension's CUDA sources with. */
+export const nvccFlagsOf = ({ cudaFlags, addedFlags: [before, after] = [[], []] }: Recipe): string[] => [
+  ...before,
+  ...cudaFlags,
+  ...after,
+];
+
 /** The one among the build's architectures that is made for this GPU. */
 export function archOf({ cudaFlags, capability }: Recipe): string {
   const plain = `sm_${capability}`;
@@ -63,5 +70,7 @@ export function mirroredFlags(flags: readonly string[], root: string): string[] 
 }
 
 /** Whether kernels may call functions of other sources, so that none can be compiled alone. */
-export const isRelocatable = ({ cudaFlags }: Recipe): boolean =>
-  /(?:^| )--?(?:rdc|relocatable-device-code|dc|device-c|dlto)\b(?![= ]false)/.test(cudaFlags.join(' '));
+export const isRelocatable = (recipe: Recipe): boolean =>
+  /(?:^| )--?(?:rdc|relocatable-device-code|dc|device-c|dlto)\b(?![= ]false)/.test(
+    nvccFlagsOf(recipe).join(' '),
+  );

@@ -11,7 +11,7 @@ import { readText, stampOf, type Unsaved } from '../../../system/files';
 import type { TranslationUnit } from '../compile/translationUnit';
 import { TranslationUnits } from '../compile/translationUnits';
 import { hostSideOf, splitUnit } from '../hostFunction/splitting';
-import { archOf, sourceFlagsOf } from './flags';
+import { archOf, nvccFlagsOf, sourceFlagsOf } from './flags';
 
 /** One file or string that is compiled, with its headers. */
 export interface ExtensionSource {
@@ -57,7 +57,7 @@ export class Revision {
     this.sources = sources.map(({ path, text: given }) => {
       const stamp = stampOf(path);
       const file = { path, text: readText(path, unsaved) };
-      const flags = sourceFlagsOf(path.endsWith('.cu') ? cudaFlags : cxxFlags);
+      const flags = sourceFlagsOf(path.endsWith('.cu') ? nvccFlagsOf(recipe) : cxxFlags);
       const own = { ...flags, defines: [`TORCH_EXTENSION_NAME=${name}`, ...flags.defines] };
       const around = (skipsPackages: boolean): TranslationUnits =>
         new TranslationUnits({ file: path, unsaved }, { ...settings, pythonPath: python }, folder, {
