@@ -73,7 +73,7 @@ void move_tensor_map(Call call) {
   guarded(call, [&] {
     const Library library("libcuda.so.1", "KL_NO_DRIVER");
     const char* name = "cuTensorMapReplaceAddress";
-    kl::check(CUresult(calls::call_in(library, name, &map, to_whole(call[1]))), name);
+    kl::check(CUresult(kl::call_in(library, name, &map, to_whole(call[1]))), name);
     return Napi::Value();
   });
   std::memcpy(bytes.Data(), &map, sizeof map);

@@ -1,23 +1,12 @@
 // The runtime's functions that launch kernels, ask about them, or order streams. They are declared
 // with the driver's types, which have the same layouts.
+#include "../core/runtime_types.h"
 #include "recorded_call.h"
 
 using namespace kl::calls;
+using namespace kl::runtime_types;
 
 namespace {
-
-struct Dim3 {
-  unsigned x, y, z;
-  operator Sizes() const { return {x, y, z}; }
-};
-
-struct LaunchConfig {
-  Dim3 grid, block;
-  size_t shared_bytes;
-  CUstream stream;
-  CUlaunchAttribute* attributes;
-  unsigned attribute_count;
-};
 
 // The leading fields of cudaFuncAttributes.
 struct FunctionAttributes {

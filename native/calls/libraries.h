@@ -15,14 +15,6 @@ void load_runtime(const std::string& path);
 const Library& runtime_library();
 const Library& driver_library();
 
-// Calls a function by name. Its parameters are taken to have exactly the types of the arguments.
-template <class... Arguments>
-int call_in(const Library& library, const char* name, Arguments... arguments) {
-  int (*function)(Arguments...);
-  library.bind(function, name);
-  return function(arguments...);
-}
-
 template <class... Arguments>
 int call_runtime(const char* name, Arguments... arguments) {
   return call_in(runtime_library(), name, arguments...);

@@ -32,4 +32,12 @@ class Library {
   void* handle_;
 };
 
+// Calls a function by name. Its parameters are taken to have exactly the types of the arguments.
+template <class... Arguments>
+int call_in(const Library& library, const char* name, Arguments... arguments) {
+  int (*function)(Arguments...);
+  library.bind(function, name);
+  return function(arguments...);
+}
+
 }  // namespace kl

@@ -9,23 +9,15 @@
 #include "../core/json.h"
 #include "../core/library.h"
 #include "../core/names.h"
+#include "../core/runtime_types.h"
 #include "imports.h"
 
 namespace kl::swaps {
 namespace {
 
-// The runtime's types have the layouts of these, and its errors the numbers of the driver's.
-struct Dim3 {
-  unsigned x, y, z;
-};
-
-struct LaunchConfig {
-  Dim3 grid, block;
-  size_t shared_bytes;
-  CUstream stream;
-  CUlaunchAttribute* attributes;
-  unsigned attribute_count;
-};
+// The runtime's errors have the numbers of the driver's.
+using runtime_types::Dim3;
+using runtime_types::LaunchConfig;
 
 struct Choice {
   // Null if the extension's own kernel runs.
@@ -50,13 +42,6 @@ std::vector<Json> launches;
 std::optional<Error> error;
 std::optional<Library> runtime;
 kl_choose_kernel choose_kernel;
-
-template <class... Arguments>
-int call_in(const Library& library, const char* name, Arguments... arguments) {
-  int (*function)(Arguments...);
-  library.bind(function, name);
-  return function(arguments...);
-}
 
 template <class... Arguments>
 CUresult call_driver(const char* name, Arguments... arguments) {
