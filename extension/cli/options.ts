@@ -63,6 +63,7 @@ const OPTIONS = {
   timing: {
     mode: new Option('--mode <mode>', `how to time (default: ${defaults.mode})`).choices(MODES),
     memcheck: new Option('--no-memcheck', 'skip memcheck'),
+    countWork: new Option('--no-counts', "do not count the kernel's operations and bytes"),
     budgetSeconds: new Option(
       '--budget <seconds>',
       `stop sampling after this long (default: ${defaults.budgetSeconds})`,

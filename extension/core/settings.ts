@@ -53,6 +53,7 @@ const settingsSchema = z.object({
   lockClockMhz: whole(0, 0, 10_000),
   mode: z._default(z.enum(MODES, `must be one of ${MODES.join(', ')}`), 'cold'),
   memcheck: z._default(z.boolean('must be true or false'), true),
+  countWork: z._default(z.boolean('must be true or false'), true),
   budgetSeconds: seconds(1, 0.01),
   minimumSeconds: seconds(0, 0),
   timeoutSeconds: seconds(10, 0.1),

@@ -6,7 +6,7 @@ import { problemSchema } from '../result/failure';
 const amount = optional(number());
 
 /** The cost of the memory accesses, and their ideal cost. */
-const accessesSchema = object({
+export const accessesSchema = object({
   /** Sectors of 32 bytes, in global memory. */
   sectors: amount,
   idealSectors: amount,

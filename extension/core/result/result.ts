@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { array, boolean, number, object, optional, string } from 'zod/mini';
 import { offerSchema } from '../capture/offers';
 import { callSchema } from '../call/call';
+import { countsSchema } from '../counts/counts';
 import { gpuSchema } from '../gpu/gpu';
 import { dim3Schema, geometrySchema } from '../launch/plan';
 import { profileSchema } from '../profile/profile';
@@ -349,6 +350,8 @@ export const resultSchema = object({
   /** The result's id in the history, or why it was not kept. */
   history: optional(object({ id: optional(string()), problem: optional(problemSchema) })),
   roofline: optional(rooflineSchema),
+  /** Present once an instrumented copy of the kernel has been tried, which is after its time is shown. */
+  counts: optional(countsSchema),
   /** Present when a recording was asked for and the kernel was timed. */
   trace: optional(recordedTraceSchema),
   /** Present when Nsight Compute's counters were asked for and the kernel was timed. */

@@ -1,4 +1,5 @@
 // What preparing a benchmark gives. These values never change, and belong to no one GPU.
+import type { Counts } from '../../core/counts/counts';
 import type { Code } from '../../core/history/record';
 import type { Problem } from '../../core/result/failure';
 import type { Output } from '../../core/result/output';
@@ -50,6 +51,8 @@ export interface Prepared extends Preparation {
   withoutReference(failure: Pick<ReferenceFailure, 'problem' | 'cause'>): Prepared;
   /** Gives the measurement with what can follow the time, such as a trace. It never throws. */
   followUp?(measurement: Measurement, request: StageRequest): Promise<Measurement>;
+  /** Counts the work of a timed result's launch. Undefined if it has no one kernel whose PTX is known. */
+  count?(result: Result, request: StageRequest): Promise<Counts | undefined>;
   /** Times it and a baseline by turns. Undefined if the baseline cannot be run as it was. */
   alternate?(baseline: BaselineRun, request: ComparedRun): Promise<Alternation | undefined>;
   /** Differences from a baseline's inputs that results do not show, as clauses. */

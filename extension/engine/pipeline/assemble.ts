@@ -15,7 +15,7 @@ import type { StageRequest } from '../gpu/services';
 /** The outputs of the stages that have run so far. */
 export interface Stages extends Pick<
   Result,
-  'createdAt' | 'point' | 'baseline' | 'profile' | 'history' | 'offers'
+  'createdAt' | 'point' | 'baseline' | 'counts' | 'profile' | 'history' | 'offers'
 > {
   readonly benchmark: Benchmark;
   /** Masks the secrets of the run's environment, flags and command. */

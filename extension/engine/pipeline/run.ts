@@ -1,4 +1,4 @@
-// The stages of one run, in their order: prepare, measure, follow up, compare, profile, check, keep.
+// The stages of one run, in their order: prepare, measure, follow up, compare, count, profile, check, keep.
 import { isDeepStrictEqual } from 'node:util';
 import type { Code } from '../../core/history/record';
 import { problemOf } from '../../core/result/failure';
@@ -13,6 +13,7 @@ import { profileLaunch } from '../tools/profiling';
 import { assemble, combine, firstStages } from './assemble';
 import { hasFaulted, pendingChecks, runChecks } from './check';
 import { compareWithBaseline, type BaselineChoice } from './compare/comparing';
+import { countWork } from './count';
 import { keepRun } from './keep';
 import { offersFor, wantsOffers } from './offers';
 
@@ -93,9 +94,11 @@ export async function runBenchmark(
       onProgress?.('Comparing', 'comparing');
       stages = { ...stages, baseline: await compareWithBaseline({ ...later, prepared, result }, baseline) };
     }
+    publish();
+    stages = { ...stages, counts: await countWork(prepared, result, later) };
     if (request.profile && result.timing) {
       publish();
-      stages = { ...stages, profile: await profile(prepared, result, later) };
+      stages = { ...stages, profile: await profile(prepared, combine(stages), later) };
     }
   }
   await measurement?.released;
