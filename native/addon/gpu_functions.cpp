@@ -167,7 +167,8 @@ Napi::Value sample(Call call) {
                              uint32_t(field(given, "samplesPerFloor")),
                              given.Get("gated").As<Napi::Boolean>().Value(),
                              KL_JOIN_NONE,
-                             false};
+                             false,
+                             nullptr};
   std::vector<kl_sample> samples(sampling.sample_count);
   uint32_t kept;
   check(call.Env(),

@@ -22,15 +22,6 @@ std::string symbol_of(CUfunction function) {
   return symbol;
 }
 
-std::vector<size_t> parameter_sizes_of(CUfunction function) {
-  std::vector<size_t> sizes;
-  for (size_t offset, size_bytes;
-       !call_driver("cuFuncGetParamInfo", function, sizes.size(), &offset, &size_bytes);) {
-    sizes.push_back(size_bytes);
-  }
-  return sizes;
-}
-
 Object describe(const Launch& launch, const std::string& symbol, CUfunction function) {
   Object description;
   bool cooperative = false;
@@ -64,9 +55,7 @@ Json describe(uint64_t address, uint64_t size_bytes) {
 RecordedCall::RecordedCall(kl_gpu& gpu, Setup setup)
     : memory(gpu.harness()), gpu_(gpu), setup_(std::move(setup)), parameters_(setup_.parameters) {
   load_runtime(setup_.runtime);
-  if (void (*needed)(); !driver_library().try_bind(needed, "cuFuncGetParamInfo")) {
-    throw Error("KL_CALL_NEEDS_12_4", "");
-  }
+  if (!driver().cuFuncGetParamInfo) throw Error("KL_CALL_NEEDS_12_4", "");
 }
 
 RecordedCall::~RecordedCall() {

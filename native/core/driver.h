@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <utility>
+#include <vector>
 
 namespace kl {
 
@@ -71,6 +72,8 @@ struct Driver {
 #define KL_DECLARE(name, symbol) decltype(&::name) name;
   KL_DRIVER_FUNCTIONS(KL_DECLARE)
 #undef KL_DECLARE
+  // Null before CUDA 12.4.
+  CUresult (*cuFuncGetParamInfo)(CUfunction, size_t, size_t*, size_t*);
   // Null before CUDA 12.5.
   CUresult (*cuCtxRecordEvent)(CUcontext, CUevent);
   CUresult (*cuCtxWaitEvent)(CUcontext, CUevent);
@@ -80,6 +83,9 @@ struct Driver {
 const Driver& driver();
 
 void check(CUresult result, const char* call);
+
+// In bytes. It needs the driver of CUDA 12.4.
+std::vector<size_t> parameter_sizes_of(CUfunction function);
 
 #define KL_CALL(name, ...) ::kl::check(::kl::driver().name(__VA_ARGS__), #name)
 

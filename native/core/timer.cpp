@@ -52,17 +52,16 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
     if (!sampling.work_is_graph) record_graph(measured, sampling.launches_per_sample);
     record_graph(empty, sampling.launches_per_sample);
   }
-  const bool has_detour = sampling.joins_streams == KL_JOIN_BY_WORK;
-  if (has_detour && !side_stream_.get()) {
-    KL_CALL(cuStreamCreate, side_stream_.out(), CU_STREAM_NON_BLOCKING);
-  }
-  const Subject empty_aside{[this] { launch_empty_aside(); }};
+  // Another stream would not wait for what the harness has queued.
+  if (sampling.stream) harness_.synchronize();
+  const kl::Harness::StreamOverride on_stream(
+      harness_, sampling.stream ? CUstream(sampling.stream) : harness_.stream());
   std::vector<kl_sample> samples;
   kl::Harness::Probe probe{};
   while (samples.size() < sampling.sample_count) {
     std::optional<Reading> floor = Reading{-1, 0};
     if (samples.size() % std::max(sampling.samples_per_floor, 1u) == 0) {
-      floor = time(has_detour ? empty_aside : empty, sampling);
+      floor = time(empty, sampling);
     } else if (sampling.mode == KL_COLD) {
       // Evict here too, as the floor would have, since every sample must find L2 in the same state.
       harness_.evict_l2();
@@ -124,15 +123,6 @@ void kl_timer::record_stop(const kl_sampling& sampling) const {
     KL_CALL(cuCtxSynchronize);
   }
   KL_CALL(cuEventRecord, stop_.get(), harness_.stream());
-}
-
-void kl_timer::launch_empty_aside() {
-  {
-    const kl::Harness::StreamOverride aside(harness_, side_stream_.get());
-    harness_.empty();
-  }
-  KL_CALL(cuEventRecord, joined_.get(), side_stream_.get());
-  KL_CALL(cuStreamWaitEvent, harness_.stream(), joined_.get(), 0);
 }
 
 void kl_timer::record_graph(Subject& subject, uint32_t launches) {

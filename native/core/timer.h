@@ -37,7 +37,6 @@ struct kl_timer {
   std::optional<Reading> time(const Subject& subject, const kl_sampling& sampling);
   void record_start(const kl_sampling& sampling) const;
   void record_stop(const kl_sampling& sampling) const;
-  void launch_empty_aside();
   void record_graph(Subject& subject, uint32_t launches);
   void restore() const;
 
@@ -47,7 +46,6 @@ struct kl_timer {
   kl::Owned<CUevent> start_{kl::driver().cuEventDestroy};
   kl::Owned<CUevent> stop_{kl::driver().cuEventDestroy};
   kl::Owned<CUevent> joined_{kl::driver().cuEventDestroy};
-  kl::Owned<CUstream> side_stream_{kl::driver().cuStreamDestroy};
   CUcontext context_{};
   std::vector<kl_region> regions_;
   std::vector<Snapshot> snapshots_;

@@ -247,8 +247,7 @@ typedef enum {
   KL_JOIN_NONE,
   // The stop event waits for every stream.
   KL_JOIN_ALL,
-  // The work runs on another stream, and itself makes the timer's stream wait for that one. The
-  // floor's kernel takes the same detour.
+  // The work itself makes the timer's stream wait for any other that it uses.
   KL_JOIN_BY_WORK
 } kl_joining;
 
@@ -261,6 +260,9 @@ typedef struct {
   // A driver before CUDA 12.5 can join streams only on the host, so it gives no gated sample then.
   kl_joining joins_streams;
   int work_is_graph;  // For KL_GRAPH: one call of the work replays a graph of all the launches.
+  // The stream that the work runs on, if it is not the harness's. The gate, the events and the
+  // floor's kernel go there too, since passing between streams takes microseconds.
+  void* stream;
 } kl_sampling;
 
 // Times cover all of a sample's launches. The floor is the same sample around an empty kernel,

@@ -49,15 +49,6 @@ CUresult call_driver(const char* name, Arguments... arguments) {
   return CUresult(call_in(library, name, arguments...));
 }
 
-std::vector<size_t> parameter_sizes_of(CUfunction function) {
-  std::vector<size_t> sizes;
-  for (size_t offset, size_bytes;
-       !call_driver("cuFuncGetParamInfo", function, sizes.size(), &offset, &size_bytes);) {
-    sizes.push_back(size_bytes);
-  }
-  return sizes;
-}
-
 void configure(CUfunction function, const Use& use) {
   for (const auto& [attribute, value] : use.attributes) {
     KL_CALL(cuFuncSetAttribute, function, CUfunction_attribute(attribute), value);

@@ -146,17 +146,18 @@ describe('JAX', () => {
   ])('an array of %s times %i is a %s', async (kind, factor, wanted) => {
     const set = ['n=1 << 22', `kind="${kind}"`, `factor=${factor}`];
     const { verdict, kinds, why } = await run('jax_scale', { nth: 1, set });
-    // The reference is as short as the call, so the detour scatters its samples too.
-    const others = kinds.filter((each) => each !== 'reference-in-doubt');
-    expect([verdict, others], why).toEqual([wanted, ['stream-detour']]);
+    expect([verdict, kinds], why).toEqual([wanted, []]);
   });
 
-  test('work whose result is dropped is in the time, with a warning', async () => {
+  test('work whose result is dropped is in the time', async () => {
     const { us, call, kinds, why } = await run('jax_scale', { nth: 2 });
-    expect([us > 0.95 * call!.kernels![0]!.totalUs, kinds], why).toEqual([
-      true,
-      expect.arrayContaining(['side-stream']),
-    ]);
+    expectAsProfiled(us, call!.kernels![0]!.totalUs, why);
+    expect(kinds, why).toEqual([]);
+  });
+
+  test.each([2, 20, 200])('a wait of %i µs reads within 0.3 µs + 1%', async (wanted) => {
+    const { us, why } = await run('jax_wait', { set: [`us=${wanted}`] });
+    expect(Math.abs(us - wanted), why).toBeLessThan(0.3 + 0.01 * wanted);
   });
 });
 

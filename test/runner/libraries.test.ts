@@ -137,7 +137,7 @@ describe('a JAX call', () => {
   /** The stand-ins give 40 µs to a call, and 100 to each array of JAX that is waited for. */
   const TOTAL_US = 140;
 
-  test('is timed until the arrays that it returns are ready, at each point of a sweep', async () => {
+  test("is timed on JAX's stream until the arrays that it returns are ready, at each point of a sweep", async () => {
     const lines = ['x = jax.Array(np.ones(sweep(8, 16), "f4"))', 'f(x)'];
     const { results } = await bench.sweep(bench.write('swept.py', file(lines, TWICE)));
     expect(results.map(({ timing }) => Math.abs(timing!.medianUs - TOTAL_US) < 5)).toEqual([true, true]);
@@ -154,9 +154,13 @@ describe('a JAX call', () => {
     expect(warnings).toMatchObject([{ kind: 'side-stream', message: expect.stringContaining('callback') }]);
   });
 
-  test('that is short says that it reads too high', async () => {
-    const { kinds, message } = await run(file([SETUP, 'f(x)'], `jax.WORK_US = 10\n${TWICE}`));
-    expect([kinds, message]).toEqual([['stream-detour'], expect.stringContaining('reads too high')]);
+  test.each([
+    ['PyTorch', 't.add_(1)'],
+    ['CuPy', 'doubled(t, t)'],
+  ])('that also uses %s waits for every stream, and says so', async (library, work) => {
+    const other = library === 'CuPy' ? 'cp.asarray(np.ones(4))' : 'torch.ones(4, device="cuda")';
+    const text = file([`${SETUP}; t = ${other}`, 'f(x, t)'], `t = y\n${work}\n${TWICE}`);
+    expect((await run(text)).kinds).toEqual(['side-stream']);
   });
 
   test('runs without preallocation', async () => {
@@ -181,4 +185,26 @@ second((1,), (1,), (x,))
     ['argument3[0]'],
     expect.stringMatching(/\.shared .*\[256\][^]*\.loc\s+1 4 /),
   ]);
+});
+
+test.each([
+  ['string', 'cp.RawKernel(SOURCE % n, "k")', '', '%d'],
+  ['flag', 'cp.RawKernel(SOURCE, "k", (f"-DN={n}",))', '', 'N'],
+  ['template', 'module.get_function(f"k<{n}>")', 'template <int N> ', 'N'],
+])('of the variants of a %s, the PTX is of the one that the call launches', async (_, kernel, head, size) => {
+  const text = `import numpy as np, cupy as cp
+SOURCE = """
+${head}__global__ void k(float* x) { __shared__ volatile float s[${size}]; *x = s[1]; }"""
+${head && 'module = cp.RawModule(code=SOURCE, name_expressions=["k<16>", "k<32>", "k<64>"])'}
+kernels = {n: ${kernel} for n in (16, 32, 64)}
+${annotation('n = 32; x = cp.asarray(np.zeros(8, "f4"))', 'f(x, n)')}def f(x, n):
+    assert isinstance(kernels[n], RAW_KERNEL)
+    kernels[n]((1,), (1,), (x,))
+RAW_KERNEL = cp.RawKernel.__base__
+`;
+  for (const n of [32, 16]) {
+    let ptx = '';
+    await run(text, { kernel: 'k', set: [`n=${n}`], onCode: (code) => (ptx = code.ptx ?? '') });
+    expect(/\.shared .*\[(\d+)\]/.exec(ptx)?.[1]).toBe(String(4 * n));
+  }
 });

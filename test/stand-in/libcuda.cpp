@@ -370,7 +370,14 @@ CUresult cuEventCreate(CUevent* event, unsigned) {
 
 CUresult cuEventDestroy(CUevent event) { return handles--, delete (double*)event, CUDA_SUCCESS; }
 
-CUresult cuEventRecord(CUevent event, CUstream) { return *(double*)event = now_us, CUDA_SUCCESS; }
+static CUstream last_event_stream;
+
+extern "C" int stand_in_is_last_event_on(CUstream stream) { return stream == last_event_stream; }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  last_event_stream = stream;
+  return *(double*)event = now_us, CUDA_SUCCESS;
+}
 
 extern "C" CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent stop) {
   double us = *(double*)stop - *(double*)start;

@@ -1,9 +1,11 @@
 import type { CallOutcome, Observation } from '../protocol/runner';
+import type { PythonKernel } from '../python/kernels';
 import type { Judgement } from '../reference/judging';
 import { listWords, plural } from '../result/format';
 import type { Warning } from '../result/result';
 import { quoted, warnings } from '../result/warnings';
-import type { Scope } from './call';
+import type { ProfiledKernel, Scope } from './call';
+import { isKernelNamed } from './profile';
 
 const SIDE_STREAM: Warning = {
   kind: 'side-stream',
@@ -15,35 +17,19 @@ const UNRETURNED: Warning = {
   kind: 'side-stream',
   message:
     "The time waits for every stream, so it includes JAX's callback to the host, which is slow and varies.",
-  remedy: 'Return every array that JAX computes, and use no other side stream.',
+  remedy:
+    'Return what JAX computes, and benchmark the work of other libraries apart. Update JAX if it has no `buffer_callback`.',
 };
 
 /** For a call that returns while its work is running on another stream. */
 export const sideStreamWarning = ({ libraries }: Observation): Warning =>
   libraries.includes('jax') ? UNRETURNED : SIDE_STREAM;
 
-/** Below this time, the 5 µs that a JAX call can read too high are over 5% of it. */
-const SHORT_JAX_CALL_US = 100;
-
-export const detourWarnings = ({ observation, streams }: CallOutcome, medianUs: number): Warning[] =>
-  warnings([
-    streams === 'joined' && observation.libraries.includes('jax') && medianUs < SHORT_JAX_CALL_US,
-    'stream-detour',
-    "The time includes passing from the timer's stream to JAX's and back, which can add about 5 µs.",
-    'Use larger inputs, or read the table of kernels.',
-  ]);
-
 export const NO_WORK_SEEN: Warning = {
   kind: 'no-work-seen',
   message: 'The call was not seen to use the GPU, and its time does not show that it does.',
   remedy: 'Give it tensors with `device="cuda"`.',
 };
-
-export const notLaunched = (kernel: string): Warning => ({
-  kind: 'kernel-not-launched',
-  message: `The call was not seen to launch \`${kernel}\`, so the time may be of other work.`,
-  remedy: 'Check which path its arguments take.',
-});
 
 export const CACHED_RESULT: Warning = {
   kind: 'cached-result',
@@ -52,17 +38,33 @@ export const CACHED_RESULT: Warning = {
   remedy: 'Benchmark the function behind the cache.',
 };
 
+type Target = Pick<PythonKernel, 'name' | 'language' | 'reachedBy'>;
+
 /**
- * `kernel` is the Triton kernel below the annotation, or undefined if the annotation is above something else.
+ * Warns if the call does not launch the kernel below the annotation. The runner sees the launches of Triton and
+ * of extensions. For any other kernel, only the `profiled` kernels tell.
  */
-export function callWarnings(
-  outcome: CallOutcome,
-  judgement: Judgement,
-  kernel: string | undefined,
+export function absenceWarnings(
+  { name, language, reachedBy }: Target,
+  { launchesTarget, replays, extensions }: Observation,
+  others: readonly Warning[],
+  profiled?: readonly ProfiledKernel[],
 ): Warning[] {
+  const isWatched = language === 'triton' || (language === 'cuda' && extensions.length > 0);
+  const isAbsent =
+    (isWatched && !launchesTarget && replays === 0) ||
+    (reachedBy && profiled?.every(({ fullName }) => !isKernelNamed(fullName, name)));
+  return warnings([
+    isAbsent && !others.some(({ kind }) => kind === CACHED_RESULT.kind),
+    'kernel-not-launched',
+    `The call was not seen to launch \`${name}\`, so the time may be of other work.`,
+    'Check which path its arguments take.',
+  ]);
+}
+
+export function callWarnings(outcome: CallOutcome, judgement: Judgement): Warning[] {
   const { output } = judgement;
-  const isCached = judgement.warnings.some(({ kind }) => kind === CACHED_RESULT.kind);
-  const { waits, fixedGrid, launchesTarget, replays } = outcome.observation;
+  const { waits, fixedGrid } = outcome.observation;
   const [wait] = waits;
   const place = wait?.file === undefined ? '' : `, at ${wait.file.split('/').at(-1) ?? ''}:${wait.line ?? 0}`;
   const counted = (key: 'newNanCount' | 'poisonCount'): string =>
@@ -71,7 +73,7 @@ export function callWarnings(
         .filter((each) => each[key] > 0)
         .map((each) => `${plural(each[key], 'value')} of \`${each.name}\``),
     );
-  const [aside, absent] = [sideStreamWarning(outcome.observation), notLaunched(kernel ?? '')];
+  const aside = sideStreamWarning(outcome.observation);
   return warnings(
     [
       outcome.isLate,
@@ -85,12 +87,6 @@ export function callWarnings(
       'synchronises',
       `The call waits for the GPU${place}, so its time includes the host's part.`,
       'Keep values on the GPU, or move the wait into the set-up.',
-    ],
-    [
-      kernel !== undefined && !launchesTarget && replays === 0 && !isCached,
-      absent.kind,
-      absent.message,
-      absent.remedy,
     ],
     [
       fixedGrid.length > 0 && output.verdict !== 'match' && output.verdict !== 'pending',

@@ -24,11 +24,14 @@ const passedStringSchema = object({
 });
 export type PassedString = z.infer<typeof passedStringSchema>;
 
-/** Gives a string of CUDA with `#line` directives that point into the Python files. */
+/**
+ * Gives a string of CUDA with `#line` directives that point into the Python files. If it defines the target,
+ * `string` names it together with its flags.
+ */
 export const placeString = method(
   'placeString',
   passedStringSchema,
-  object({ text: string(), hasTarget: boolean() }),
+  object({ text: string(), string: optional(string()) }),
 );
 
 /** Fails with the first error in a compiler's log, if it has one. */

@@ -204,6 +204,8 @@ const observationSchema = object({
   /** The kernel that is benchmarked, or else the only one that the call launches. */
   kernel: optional(tritonKernelSchema),
   launchesTarget: boolean(),
+  /** If a library compiles the target's string: the string and the instance that the call launches first. */
+  variant: optional(object({ string: string(), name: string() })),
   /** The revisions of the extensions whose launches are seen. */
   extensions: array(string()),
   arguments: array(argumentSchema),

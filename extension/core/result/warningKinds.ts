@@ -32,7 +32,6 @@ const EFFECTS = {
   'reference-in-doubt': { doubt: "the reference's time is in doubt" },
   'cached-result': { doubt: 'the result comes from a cache', flaw: 'cached result' },
   'side-stream': {},
-  'stream-detour': { doubt: 'a call this short reads too high' },
   synchronises: { doubt: 'the call waits for the GPU' },
   'kernel-not-launched': { doubt: 'the kernel was not launched' },
   'no-work-seen': { doubt: 'no work on the GPU was seen' },

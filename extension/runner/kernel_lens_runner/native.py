@@ -107,6 +107,7 @@ class Sampling(c.Structure):
         ("mode", c.c_int),
         *_fields(c.c_uint32, "work sample_count launches_per_sample samples_per_floor"),
         *_fields(c.c_int, "gated joins_streams work_is_graph"),
+        ("stream", c.c_void_p),
     )
 
 

@@ -5,18 +5,28 @@ import { LRUCache } from 'lru-cache';
 import { firstError } from '../../../core/compile/log';
 import * as protocol from '../../../core/protocol/extensions';
 import type { Method } from '../../../core/protocol/method';
+import type { Observation } from '../../../core/protocol/runner';
 import { Failure, PlacedFailure } from '../../../core/result/failure';
 import type { File } from '../../../core/source/preprocessor';
 import type { Services, StageRequest } from '../../gpu/services';
+import { digestOf } from '../../store/cache';
 import type { Answers } from '../../system/child';
 import type { Conditions } from '../../system/conditions';
 import { realPathOf } from '../../system/files';
 import { Builds, whyUnfit, type ExtensionBuild } from './extension/builds';
 import { chooseKernel } from './extension/choosing';
 import { Revision } from './extension/revision';
-import { readString, type StringCode } from './extension/strings';
+import { readString, type StringCode, type TargetString } from './extension/strings';
 
 const MAX_REVISIONS = 64;
+const MAX_STRINGS = 256;
+
+type Variant = NonNullable<Observation['variant']>;
+
+interface KnownString extends TargetString {
+  /** By the name of the instance. */
+  readonly codes: Map<string, Promise<StringCode | undefined>>;
+}
 
 const answering = <Params, Reply>(
   { name, params }: Method<Params, Reply>,
@@ -50,8 +60,9 @@ export class Extensions {
   });
   /** By revision, why it needs a build of its own although its host code has one. */
   private readonly unswappable = new LRUCache<string, string>({ max: MAX_REVISIONS });
-  /** The target's code, from the last string that defined it. */
-  private lastString: { target: string; code: Promise<StringCode | undefined> } | undefined;
+  private readonly strings = new LRUCache<string, KnownString>({ max: MAX_STRINGS });
+  /** The first instance of the last string that defined the target. */
+  lastVariant: Variant | undefined;
   private readonly seenNames = new Set<string>();
 
   constructor(private readonly services: Services) {
@@ -64,12 +75,20 @@ export class Extensions {
   }
 
   /** The code of a kernel whose string a library has compiled. It throws if that has errors. */
-  async codeAt(file: string, line: number): Promise<StringCode | undefined> {
-    return this.lastString?.target === `${file}:${line}` ? this.lastString.code : undefined;
+  async codeOf({ string, name }: Variant): Promise<StringCode | undefined> {
+    const known = this.strings.get(string);
+    if (!known) return undefined;
+    const code = known.codes.get(name) ?? known.compile(name, this.request);
+    known.codes.set(name, code);
+    return code.catch((error: unknown) => {
+      // The compile may have been cancelled.
+      known.codes.delete(name);
+      throw error;
+    });
   }
 
-  forgetString(): void {
-    this.lastString = undefined;
+  forgetLastVariant(): void {
+    this.lastVariant = undefined;
   }
 
   answers(isUnderTool = false): Answers {
@@ -98,13 +117,17 @@ export class Extensions {
   private placeString(
     passed: protocol.PassedString,
     isUnderTool: boolean,
-  ): { text: string; hasTarget: boolean } {
-    const { placed, compile } = readString(passed, this.request);
-    if (compile && !isUnderTool) {
-      this.lastString = { target: `${passed.target.file}:${passed.target.line}`, code: compile() };
-      this.lastString.code.catch(() => undefined);
+  ): { text: string; string?: string } {
+    const { placed, withTarget } = readString(passed, this.request);
+    if (!withTarget) return { text: placed };
+    const string = digestOf([placed, passed.flags, passed.target, passed.capability]);
+    if (!isUnderTool) {
+      this.strings.set(string, { ...withTarget, codes: new Map() });
+      this.lastVariant = { string, name: withTarget.firstName };
+      // This compile runs beside the library's own.
+      this.codeOf(this.lastVariant).catch(() => undefined);
     }
-    return { text: placed, hasTarget: compile !== undefined };
+    return { text: placed, string };
   }
 
   private async findBuild(

@@ -1,7 +1,6 @@
 // What follows a Python call's time: the table of its kernels, and its trace.
-import { isKernelNamed } from '../../../core/call/profile';
 import { reportCall } from '../../../core/call/report';
-import { NO_WORK_SEEN, notLaunched, sideStreamWarning } from '../../../core/call/warnings';
+import { absenceWarnings, NO_WORK_SEEN, sideStreamWarning } from '../../../core/call/warnings';
 import { Failure, problemOf } from '../../../core/result/failure';
 import type { Timing } from '../../../core/result/result';
 import type { StageRequest } from '../../gpu/services';
@@ -66,19 +65,15 @@ function withKernels(measured: Measured, { kernels, regions, launch }: Profiled)
     ...(regions && { profiled: regions }),
   });
   const others = warnings.filter(
-    ({ kind }) => !['above-peak', 'metrics-overflow', NO_WORK_SEEN.kind].includes(kind),
+    ({ kind }) =>
+      !['above-peak', 'metrics-overflow', 'kernel-not-launched', NO_WORK_SEEN.kind].includes(kind),
   );
-  const { name, reachedBy } = benchmark.kernel;
-  const isAbsent =
-    reachedBy &&
-    !isCached &&
-    !warnings.some(({ kind }) => kind === 'kernel-not-launched') &&
-    !kernels.some(({ fullName }) => isKernelNamed(fullName, name));
+  const absent = absenceWarnings(benchmark.kernel, facts.observation, warnings, kernels);
   return withReport(measured, {
     ...(launch && !measured.report.resources && { launch: report.launch, resources: report.resources }),
     roofline: report.roofline,
     call: { ...call, ...report.call, kernels },
-    warnings: [...(isAbsent ? [notLaunched(name)] : []), ...others, ...rateWarnings(report, gpu.l2Bytes)],
+    warnings: [...absent, ...others, ...rateWarnings(report, gpu.l2Bytes)],
   });
 }
 
@@ -95,7 +90,7 @@ export async function followCall(measured: Measured, request: StageRequest): Pro
     const profiled = await runnersOf(request.services).withCurrentBuilds('profile', () =>
       profileCall({ ...request, plan, timing, wantsKernels, bursts }),
     );
-    // The samples of a JAX call wait only for what it returns, so its kernels may take longer than they do.
+    // The samples of a JAX call cover only JAX's stream, so its kernels may take longer than they do.
     const kernelsUs = (profiled.kernels ?? []).reduce((sum, { totalUs }) => sum + totalUs, 0);
     const isOutside = call?.sideStreams
       ? call.sideStreams === 'joined' && exceeds(kernelsUs, timing.medianUs)

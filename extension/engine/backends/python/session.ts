@@ -1,6 +1,6 @@
 // Runs a Python call in the runner that times, and reports what the runner saw.
 import { reportCall, type CallFacts } from '../../../core/call/report';
-import { callWarnings, detourWarnings, NO_WORK_SEEN } from '../../../core/call/warnings';
+import { absenceWarnings, callWarnings, NO_WORK_SEEN } from '../../../core/call/warnings';
 import * as protocol from '../../../core/protocol/runner';
 import { constantInputWarnings } from '../../../core/result/constantInput';
 import type { Dependency, Launch, Timing, Warning } from '../../../core/result/result';
@@ -144,7 +144,7 @@ export class CallSession implements Session<PreparedCall> {
   async learned(): Promise<PreparedCall> {
     const { call } = this;
     const dependencies = await dependenciesOf(call, this.runner.child, this.request);
-    const stringCode = await codeOfString(call.benchmark, this.request);
+    const stringCode = await codeOfString(call, this.request);
     return preparedCall({ ...call, stringCode, report: { ...call.report, dependencies } });
   }
 
@@ -245,15 +245,12 @@ function describeCall(
   // A gated sample leaves out the host's part, so a time above the floor is work on the GPU.
   const mayBeIdle = !isSeenOnGpu(outcome) && (!timing.gated || timing.belowUs !== undefined);
   const printing = printingWarnings(kernel?.ptx ?? '', runner.child.hasLogged);
-  const { language } = benchmark.kernel;
-  const isSeen = language === 'triton' || (language === 'cuda' && observation.extensions.length > 0);
-  const tritonName = isSeen ? benchmark.kernel.name : undefined;
   return {
     report: completeReport({ ...report, call, warnings }, benchmark, runner, observation),
     outputWarnings: (judgement) => [
       ...(mayBeIdle ? [NO_WORK_SEEN] : []),
-      ...detourWarnings(outcome, timing.medianUs),
-      ...callWarnings(outcome, judgement, tritonName),
+      ...absenceWarnings(benchmark.kernel, observation, judgement.warnings),
+      ...callWarnings(outcome, judgement),
       ...judgement.warnings,
       ...constantInputWarnings(outcome.constantInput),
       ...printing,

@@ -5,7 +5,6 @@ import { Failure, problemOf } from '../../../core/result/failure';
 import type { StageRequest } from '../../gpu/services';
 import { holdingGpu } from '../../gpu/worker';
 import { digestOf } from '../../store/cache';
-import { lineOf } from '../backend';
 import { extensionsOf, type StringCode } from '../cuda/extensions';
 import { mergeReports, type Preparation } from '../prepared';
 import type { PythonBenchmark } from './benchmark';
@@ -60,14 +59,18 @@ export async function findInScript(
   }
 }
 
-/** The kernel's code if a library compiles its string. That library reports the errors. */
-export function codeOfString(
-  benchmark: PythonBenchmark,
+/** The code that the call launches, if a library compiles the kernel's string. That library reports the errors. */
+export async function codeOfString(
+  { observation }: FoundCall,
   { services }: StageRequest,
 ): Promise<StringCode | undefined> {
-  return extensionsOf(services)
-    .codeAt(benchmark.source.file, lineOf(benchmark))
-    .catch(() => undefined);
+  const variant = observation?.variant;
+  return (
+    variant &&
+    extensionsOf(services)
+      .codeOf(variant)
+      .catch(() => undefined)
+  );
 }
 
 /** Without a GPU, the file runs only until it passes the string on, and the kernel is compiled alone. */
@@ -77,14 +80,15 @@ export async function inspectString(
   request: StageRequest,
 ): Promise<Preparation> {
   const { benchmark, folder } = found;
-  extensionsOf(request.services).forgetString();
+  const extensions = extensionsOf(request.services);
+  extensions.forgetLastVariant();
   try {
     await child.call(
       protocol.passStringOn,
       { plan: planOf(benchmark, folder) },
       whileLoading(request.signal),
     );
-    const stringCode = await extensionsOf(request.services).codeAt(benchmark.source.file, lineOf(benchmark));
+    const stringCode = extensions.lastVariant && (await extensions.codeOf(extensions.lastVariant));
     const resources = stringCode && readResources(stringCode.assemblerLog, stringCode.symbol);
     const report = mergeReports(found.report, { resources, environment: { compiler: stringCode?.compiler } });
     const failure = new Failure(

@@ -30,6 +30,7 @@ from .origin import Origins
 from .stopping import stopping
 from .strings import Strings
 from .swaps import OUTDATED, swaps
+from .variants import variants
 
 
 @dataclass
@@ -92,6 +93,7 @@ class Extensions:
         earlier, self._source, self._project = self._source, plan["source"], plan["project"]
         is_other_target = swaps.begin(target)
         self._strings.target = target
+        variants.begin()
         has_other_strings = self._origins.begin(self._source)
         if has_other_strings or (is_other_target and plan["kernel"]["language"] == "cuda"):
             # A string is handed to the engine only while its module loads.

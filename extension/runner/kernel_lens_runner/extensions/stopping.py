@@ -12,6 +12,7 @@ from typing import Any
 from ..problems import Stop
 from ..tensors import bytes_of, named_tensors
 from .swaps import swaps
+from .variants import Variant, variants
 
 
 @dataclass
@@ -36,23 +37,25 @@ class Reached(Stop):
         self.call, self.frames = call, traceback.extract_stack()
 
 
-class _WatchedKernel:
+class WatchedKernel:
     """Stands for the target where a library gives it to Python as an object."""
 
-    def __init__(self, name: str, kernel: Any) -> None:
-        vars(self).update(_name=name, _kernel=kernel)
+    def __init__(self, variant: Variant, kernel: Any) -> None:
+        vars(self).update(_variant=variant, _kernel=kernel)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._kernel, name)
+    def __getattribute__(self, name: str) -> Any:
+        # With the kernel's `__class__`, this also passes `isinstance`.
+        is_own = name in ("__dict__", "__call__", "_variant", "_kernel")
+        return object.__getattribute__(self, name) if is_own else getattr(self._kernel, name)
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self._kernel, name, value)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        call = NativeCall(self._name, self._kernel, args, kwargs)
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if stopping.is_on:
-            raise Reached(call)
-        return call.run()
+            raise Reached(NativeCall(self._variant.name, self, args, kwargs))
+        variants.note_launch(self._variant)
+        return self._kernel(*args, **kwargs)
 
 
 def _watched_function(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -82,15 +85,12 @@ class Stopping:
 
     @contextmanager
     def at_target(self) -> Iterator[None]:
-        """Only the kernels and extensions that are made inside this are watched."""
+        """Only the extensions that are made inside this are watched."""
         self.is_on = True
         try:
             yield
         finally:
             self.is_on = False
-
-    def kernel(self, name: str, kernel: Any) -> Any:
-        return _WatchedKernel(name, kernel) if self.is_on else kernel
 
     def module(self, module: Any) -> Any:
         if not self.is_on or not isinstance(module, ModuleType):

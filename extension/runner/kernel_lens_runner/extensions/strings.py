@@ -16,7 +16,8 @@ from ..launches import Target
 from ..patching import wrap
 from ..problems import Problem, is_own
 from .origin import Origins
-from .stopping import stopping
+from .stopping import WatchedKernel
+from .variants import Variant
 
 # CuPy compiles all code with this.
 _CUPY_FLAGS = ("-ftz=true",)
@@ -47,11 +48,11 @@ class Strings:
             wrap(torch.cuda, "_compile_kernel", self._skip_kernel if is_offline else self._compile_kernel)
         after_import("cupy", self._watch_cupy)
 
-    def place(self, text: str, flags: Iterable[str], names: Iterable[str]) -> tuple[str, bool]:
-        """Gives the text with its lines' places, and whether it defines the target."""
+    def place(self, text: str, flags: Iterable[str], names: Iterable[str]) -> tuple[str, str | None]:
+        """Gives the text with its lines' places, and the engine's name for it if it defines the target."""
         origin = self._origins.of_call()
         if not origin or not self.target:
-            return text, False
+            return text, None
         placed = engine.ask(
             "placeString",
             text=text,
@@ -62,13 +63,14 @@ class Strings:
             python=sys.executable,
             capability=self._capability,
         )
-        return placed["text"], placed["hasTarget"]
+        return placed["text"], placed.get("string")
 
-    def _watched(self, kernel: Any, name: str, has_target: bool) -> Any:
-        is_target = has_target and self.target and _plain_name(name) == self.target.name
-        return stopping.kernel(name, kernel) if is_target else kernel
+    def _watched(self, kernel: Any, name: str, string: str | None) -> Any:
+        if string and self.target and _plain_name(name) == self.target.name:
+            return WatchedKernel(Variant(string, name), kernel)
+        return kernel
 
-    def _placed_for_torch(self, given: dict[str, Any]) -> bool:
+    def _placed_for_torch(self, given: dict[str, Any]) -> str | None:
         from torch.utils.cpp_extension import COMMON_NVCC_FLAGS
 
         options = given.get("nvcc_options") or ()
@@ -77,60 +79,56 @@ class Strings:
             *(f"-I{each}" for each in given.get("cuda_include_dirs") or ()),
             *options,
         ]
-        given["kernel_source"], has_target = self.place(given["kernel_source"], flags, [given["kernel_name"]])
+        given["kernel_source"], string = self.place(given["kernel_source"], flags, [given["kernel_name"]])
         given["nvcc_options"] = [*options, "-lineinfo"]
-        return has_target
+        return string
 
     def _compile_kernel(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         bound = inspect.signature(original).bind(*args, **kwargs)
-        has_target = self._placed_for_torch(bound.arguments)
-        return self._watched(
-            original(*bound.args, **bound.kwargs), bound.arguments["kernel_name"], has_target
-        )
+        string = self._placed_for_torch(bound.arguments)
+        return self._watched(original(*bound.args, **bound.kwargs), bound.arguments["kernel_name"], string)
 
     def _skip_kernel(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         self._placed_for_torch(inspect.signature(original).bind(*args, **kwargs).arguments)
 
     def _placed_for_cupy(
         self, code: str, options: tuple[str, ...], names: Iterable[str]
-    ) -> tuple[str, Any, bool]:
+    ) -> tuple[str, Any, str | None]:
         """CuPy's own packages make such kernels too, and theirs are left as they are."""
         caller = sys._getframe(2).f_code.co_filename
         if not is_own(caller) and not (self.target and caller == self.target.file):
-            return code, options, False
-        placed, has_target = self.place(code, (*options, *_CUPY_FLAGS), names)
-        return placed, (*options, "-lineinfo"), has_target
+            return code, options, None
+        placed, string = self.place(code, (*options, *_CUPY_FLAGS), names)
+        return placed, (*options, "-lineinfo"), string
 
     def _watch_cupy(self) -> None:
         cupy: Any = sys.modules["cupy"]
         strings = self
 
         class RawKernel(cupy.RawKernel):  # type: ignore[misc]
-            _has_target = False
+            _string: str | None = None
 
             def __init__(
                 self, code: str, name: str, options: tuple[str, ...] = (), *args: Any, **kwargs: Any
             ) -> None:
-                code, options, self._has_target = strings._placed_for_cupy(code, options, [name])
+                code, options, self._string = strings._placed_for_cupy(code, options, [name])
                 super().__init__(code, name, options, *args, **kwargs)
 
             def __call__(self, *args: Any, **kwargs: Any) -> Any:
-                launch = super().__call__
-                watched = strings._watched(launch, self.name, self._has_target) if stopping.is_on else launch
-                return watched(*args, **kwargs)
+                return strings._watched(super().__call__, self.name, self._string)(*args, **kwargs)
 
         class RawModule(cupy.RawModule):  # type: ignore[misc]
-            _has_target = False
+            _string: str | None = None
 
             def __init__(
                 self, *, code: str | None = None, options: tuple[str, ...] = (), **kwargs: Any
             ) -> None:
                 if code is not None:
                     names = kwargs.get("name_expressions") or ()
-                    code, options, self._has_target = strings._placed_for_cupy(code, options, names)
+                    code, options, self._string = strings._placed_for_cupy(code, options, names)
                 super().__init__(code=code, options=options, **kwargs)
 
             def get_function(self, name: str) -> Any:
-                return strings._watched(super().get_function(name), name, self._has_target)
+                return strings._watched(super().get_function(name), name, self._string)
 
         cupy.RawKernel, cupy.RawModule = RawKernel, RawModule

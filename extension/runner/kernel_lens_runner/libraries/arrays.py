@@ -70,9 +70,9 @@ def interface_of(array: object) -> dict[str, Any]:
         return {}
 
 
-def export(array: object) -> object:
-    """An array's DLPack capsule. Exporting makes the default stream wait for the work that fills it."""
-    return _member(array, "__dlpack__")(stream=DEFAULT_STREAM)
+def export(array: object, stream: int = DEFAULT_STREAM) -> object:
+    """An array's DLPack capsule. Exporting makes the stream wait for the work that fills it."""
+    return _member(array, "__dlpack__")(stream=stream)
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """How a sample waits for a library that does not work on the default stream.
 
 JAX queues each computation on a stream of its own, and then a callback to the host on yet another. A sample
-that waited for every stream would include the wake-up of the callback's thread. So the default stream waits
-only for the arrays that the call returns, as it would for any consumer of DLPack.
+that waited for every stream would include the wake-up of the callback's thread, and one that passed from the
+default stream to JAX's and back would include both passages. So JAX's own stream carries the sample.
 """
 
 from __future__ import annotations
@@ -12,7 +12,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..libraries.arrays import DEFAULT_STREAM, export, interface_of, library_of
+from ..libraries.jax_stream import compute_stream_of
 from ..native import Joining
+from ..observing.watch import Watch
 from ..tensors import arrays_in
 
 
@@ -37,27 +39,48 @@ class OwnStreams:
         self.libraries = sorted({library for each in arrays if (library := library_of(each))})
         self.jax_result_bytes = [int(each.nbytes) for each in returned]
         named = {interface_of(each).get("stream") for each in arrays if library_of(each) != "jax"}
-        self.joining = Joining.NONE
-        if named - {None, DEFAULT_STREAM}:
-            self.joining = Joining.ALL
-        elif "jax" in self.libraries:
-            # An input that is returned was ready before the call, so it marks the end of no work.
-            has_new = bool(set(map(id, returned)) - set(map(id, _of_jax(given))))
-            self.joining = Joining.BY_WORK if has_new and all(map(_can_export, returned)) else Joining.ALL
+        # The stream that carries a sample, if it is not the default one.
+        self.stream: int | None = None
+        # An input that is returned was ready before the call, so it does not show that JAX did the work.
+        has_new = bool(returned) and not set(map(id, returned)) <= set(map(id, _of_jax(given)))
+        if self.libraries == ["jax"] and has_new and all(map(_can_export, returned)):
+            self.stream = compute_stream_of(returned[0])
+        self._has_side_stream = "jax" in self.libraries or bool(named - {None, DEFAULT_STREAM})
         self._added_us: list[float] = []
 
+    @property
+    def joining(self) -> Joining:
+        return Joining.BY_WORK if self.stream else Joining.ALL if self._has_side_stream else Joining.NONE
+
+    def join_all(self) -> None:
+        """For work that is seen on a stream which a sample would not cover."""
+        self.stream, self._has_side_stream = None, True
+
+    def note_work(self, watch: Watch) -> None:
+        """PyTorch's work is not on JAX's stream."""
+        if watch.side_streams or (
+            self.stream and (watch.work_count or watch.launches_string or watch.variant)
+        ):
+            self.join_all()
+
     def handing_back(self, run: Callable[[], object]) -> Callable[[], object]:
-        """The function to time in place of `run`."""
+        """The function to time in place of `run`.
+
+        The sample's stream waits for the arrays that it returns, since JAX makes copies on further streams.
+        """
+        stream = self.stream
+        if not stream:
+            return run
 
         def run_and_hand_back() -> object:
             result = run()
             start = time.perf_counter()
             for array in _of_jax(result):
-                export(array)
+                export(array, stream)
             self._added_us.append(1e6 * (time.perf_counter() - start))
             return result
 
-        return run_and_hand_back if self.joining == Joining.BY_WORK else run
+        return run_and_hand_back
 
     def take_added_us(self) -> float:
         """The usual host time that handing back has added to a call, since this was last asked."""

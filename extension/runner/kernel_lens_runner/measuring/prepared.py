@@ -77,7 +77,6 @@ class Prepared:
         self.reference_samples: Outputs = {}
         # Whether the reference moves on with each run, so that the next benchmark needs a new module.
         self.has_advanced = False
-        self._joins = [False, False]
         self._own_streams = [OwnStreams({}, None), OwnStreams({}, None)]
         self._graphs: dict[int, tuple[int, torch.cuda.CUDAGraph]] = {}
         self._timer: Timer | None = None
@@ -104,10 +103,10 @@ class Prepared:
         if self._graph_stream and found.libraries:
             raise _not_captured(f"uses arrays of `{found.libraries[0]}`")
 
-    def _joining(self, work: int, is_graph: bool = False) -> Joining:
-        if is_graph:
-            return Joining.NONE
-        return Joining.ALL if self._joins[work] else self._own_streams[work].joining
+    def _streams_of(self, work: int, is_graph: bool) -> tuple[Joining, bool, int | None]:
+        """The last three fields of a `Sampling`."""
+        streams = self._own_streams[work]
+        return (Joining.NONE, True, None) if is_graph else (streams.joining, False, streams.stream)
 
     @contextmanager
     def on_blank_memory(self) -> Iterator[None]:
@@ -175,10 +174,10 @@ class Prepared:
             arrays = filter(stands_for_array, inputs.of_reference.values())
             self.used_by_reference |= {each.untyped_storage().data_ptr() for each in arrays}
             has_results = bool(results_of(call, inputs, result, is_reference=True))
-            self._joins[1] = bool(watch.side_streams)
+            self._own_streams[1].note_work(watch)
             return {
                 "waits": bool(watch.waits),
-                "joins": self._joining(1) != Joining.NONE,
+                "joins": self._own_streams[1].joining != Joining.NONE,
                 "hasOutput": has_results or (not call.output and bool(inputs.written_of(inputs.of_both))),
                 "products": watch.products,
                 "inputScalars": _scalars_of(inputs.of_reference.values()),
@@ -252,12 +251,12 @@ class Prepared:
         sources = sources_of(watch, result, inputs, self.used_by_reference)
         is_suspect = self.sees_operators and may_be_cached(watch, inputs, self._outputs_of(result))
         del result
-        self._joins[0] = bool(watch.side_streams)
+        self._own_streams[0].note_work(watch)
         is_left = False
-        if self.sees_operators and self._joins[0]:
+        if self.sees_operators and watch.side_streams:
             inputs.restore()
             is_left = leaves_work_behind(gpu, self.target, self.call.run, seconds)
-        joining = self._joining(0)
+        joining = self._own_streams[0].joining
         is_left |= joining == Joining.ALL and "jax" in report["libraries"]
         self.threads.let_finish()
         inputs.restore()
@@ -335,7 +334,7 @@ class Prepared:
         return Timer(self.gpu, runs, buffers)
 
     def join_streams(self) -> None:
-        self._joins[0] = True
+        self._own_streams[0].join_all()
 
     def sample(self, request: Json) -> list[Json]:
         work, launches = int(request["of"] == "reference"), request["launchesPerSample"]
@@ -344,9 +343,9 @@ class Prepared:
         if is_graph and self._graphs.get(work, (0,))[0] != launches:
             self.record_graph(work, launches)
         counts = (request["sampleCount"], launches, request["samplesPerFloor"])
-        joins = self._joining(work, is_graph)
+        streams = self._streams_of(work, is_graph)
         samples = self._timer.sample(
-            Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], joins, is_graph)
+            Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], *streams)
         )
         added_us = launches * self._own_streams[work].take_added_us()
         return [{**each, "hostUs": max(each["hostUs"] - added_us, 0)} for each in samples]
@@ -356,10 +355,9 @@ class Prepared:
         self._close_timer()
         buffers, _ = self.inputs.buffers()
         timer = Timer(self.gpu, [run], [Buffer(each.region, False) for each in buffers])
-        is_graph = mode == "graph"
+        streams = self._streams_of(0, mode == "graph")
         try:
-            joins = self._joining(0, is_graph)
-            samples = timer.sample(Sampling(MODES.index(mode), 0, 1, 1, 1, gated, joins, is_graph))
+            samples = timer.sample(Sampling(MODES.index(mode), 0, 1, 1, 1, gated, *streams))
         finally:
             timer.close()
         self.gpu.synchronize()

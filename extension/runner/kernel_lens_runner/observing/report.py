@@ -41,6 +41,7 @@ def report_of(watch: Watch, call: Call, result: object) -> Json:
         regions=watch.regions.read(),
         kernel=watch.target_launch or watch.string_launch or sole,
         launchesTarget=watch.target_launch is not None or watch.launches_string,
+        variant=watch.variant,
         extensions=swaps.live_revisions(),
         arguments=_arguments(call),
         choices=watch.choices,

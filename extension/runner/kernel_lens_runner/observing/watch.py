@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_map_only
 from ..collectives import refuse_operator
 from ..dispatch_mode import CompileSafeMode
 from ..extensions.swaps import swaps
+from ..extensions.variants import variants
 from ..launches import Launch, Target, hooks
 from ..native import Gpu
 from ..offline.compiled import observing_compiled
@@ -98,6 +99,8 @@ class Watch:
         # The same for a target that is a kernel of an extension.
         self.launches_string = False
         self.string_launch: Json | None = None
+        # For a target whose string a library compiles, the variant that is launched first.
+        self.variant: Json | None = None
         self.choices: dict[str, str] = {}
         self.side_streams: list[torch.cuda.Stream] = []
         self.waits: list[Json] = []
@@ -228,8 +231,10 @@ class Watch:
             if sees_operators:
                 stack.enter_context(_Dispatch(self))
             swaps.take_launches()
+            variants.take_first()
             result = call()
         self.launches_string, self.string_launch = swaps.take_launches()
+        self.variant = variants.take_first(has_replayed=self.replays > 0)
         return result
 
     def wait(self) -> None:

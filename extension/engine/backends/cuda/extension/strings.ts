@@ -11,11 +11,18 @@ const PATH = '/string/kernel.cu';
 
 export type StringCode = NonNullable<KernelChoice['code']>;
 
-/** `compile` is present if the string defines the target. It gives undefined for a template without an instance. */
+/** A string that defines the target. */
+export interface TargetString {
+  /** The first instance that the library is asked for. */
+  readonly firstName: string;
+  /** Gives undefined for a template without an instance. */
+  readonly compile: (name: string, request: StageRequest) => Promise<StringCode | undefined>;
+}
+
 export function readString(
   { text, origin, target, flags, names, python, capability }: PassedString,
   request: StageRequest,
-): { placed: string; compile: (() => Promise<StringCode | undefined>) | undefined } {
+): { placed: string; withTarget: TargetString | undefined } {
   const revision = new Revision(
     {
       ...{ name: 'string', sources: [{ path: PATH, text }], origin, python, capability },
@@ -30,8 +37,10 @@ export function readString(
   const name = names.find((each) => each.replace(/<.*/s, '').trim() === definition?.kernel.qualifiedName);
   return {
     placed: withPlaces(text, PATH, owner?.places ?? []),
-    compile:
-      definition &&
-      (async () => (await compileAlone(definition, `${name ?? ''}()`, revision, request))?.code),
+    withTarget: definition && {
+      firstName: name ?? '',
+      compile: async (instance, current) =>
+        (await compileAlone(definition, `${instance}()`, revision, current))?.code,
+    },
   };
 }
