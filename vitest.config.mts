@@ -1,22 +1,47 @@
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type ProjectConfig, type TestSpecification } from 'vitest/node';
 
-const project = (name: string, testTimeout: number, more = {}) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout, hookTimeout: testTimeout, ...more },
+/** Node reads every certificate as it starts if this is set, which triples the time that it takes. */
+const OFFLINE = { NODE_EXTRA_CA_CERTS: '' };
+
+const project = (name: string, testTimeout: number, more: ProjectConfig = {}) => ({
+  test: {
+    name,
+    include: [`test/${name}/**/*.test.ts`],
+    testTimeout,
+    hookTimeout: testTimeout,
+    ...more,
+    env: { ...(name === 'packages' ? {} : OFFLINE), ...more.env },
+  },
 });
 
 /** Runs some of a folder's files again, with other tools of scripts/tools.ts. */
 const onOlder = (name: string, files: string, env: Record<string, string>) =>
-  project(name, 120_000, { include: [`test/${files}.test.ts`], env });
+  project(name, 120_000, { include: [`test/${files}.test.ts`], env, isolate: false });
 
 /** The GPU tests that any other process on the GPU would disturb. */
 const ALONE = ['test/gpu/{doctor,leaks,sharing,timing}.test.ts'];
+
+/** Vitest takes a file's size for its time, and would leave these to run last, beside an idle core. */
+const SMALL_BUT_SLOW = /test\/editor\/(?:window|withoutGpu|faults)\.test\.ts$/;
+
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId, project }: TestSpecification): number =>
+      2 * project.config.sequence.groupOrder + (SMALL_BUT_SLOW.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
 
 export default defineConfig({
   test: {
     // The default leaves a core idle, which on a small machine is half of them.
     maxWorkers: Math.min(availableParallelism(), 8),
+    sequence: { sequencer: SlowFirst },
+    // Without this, each project and each run would transform the whole engine again.
+    experimental: { fsModuleCache: true, fsModuleCachePath: join(import.meta.dirname, 'build/vitest') },
     projects: [
       project('unit', 20_000),
       project('formatters', 60_000),

@@ -49,14 +49,24 @@ export function missingForNative(): string | undefined {
     : undefined;
 }
 
+/** Runs the Makefile of a folder, and says whether it succeeded. */
+function makeIn(folder: string, cudaHeaders: string | undefined, variables: string[] = []): boolean {
+  const args = [
+    ...['--silent', `--jobs=${availableParallelism()}`, '--directory', join(ROOT, folder)],
+    `CUDA_INCLUDE=${cudaHeaders ?? ''}`,
+    `CUPTI_INCLUDE=${findCuptiHeaders(cudaHeaders) ?? ''}`,
+  ];
+  return run('make', [...args, ...variables]) === 0;
+}
+
 /** `variables` are the Makefile's. */
 export function make(...variables: string[]): void {
-  const args = [
-    ...['--silent', `--jobs=${availableParallelism()}`, '--directory', join(ROOT, 'native')],
-    `CUDA_INCLUDE=${findCudaHeaders() ?? ''}`,
-    `CUPTI_INCLUDE=${findCuptiHeaders(findCudaHeaders()) ?? ''}`,
-  ];
-  if (run('make', [...args, ...variables]) !== 0) throw new Error('The native worker failed to build.');
+  if (!makeIn('native', findCudaHeaders(), variables)) throw new Error('The native worker failed to build.');
+}
+
+/** Builds the libraries that the tests use in place of a GPU's. */
+export function buildStandIns(cudaHeaders: string | undefined): void {
+  if (!makeIn('test/stand-in', cudaHeaders)) throw new Error('The stand-ins failed to build.');
 }
 
 /** Builds with the portable compiler if it is installed, so that what is tested is what is packaged. */

@@ -6,6 +6,8 @@ A call without one takes 40 us, and there is one stream.
 
 import contextlib
 import ctypes
+import gc
+import importlib.util
 import os
 import sys
 import weakref
@@ -119,16 +121,38 @@ def pretend_extensions():
     cpp_extension.include_paths = lambda *_, **__: []
 
 
+def shorten_triton_key():
+    """Each process would hash all of Triton's library for the key of its cache. Its path and time do too."""
+    import triton
+    from triton._C import libtriton
+
+    key = f"{triton.__version__}-{libtriton.__file__}-{os.stat(libtriton.__file__).st_ctime_ns}"
+    for name in ("triton.runtime.cache", "triton.runtime.autotuner", "triton.compiler.compiler"):
+        if hasattr(sys.modules[name], "triton_key"):
+            sys.modules[name].triton_key = lambda: key
+
+
+def cache_bytecode(runner):
+    """Under PYTHONDONTWRITEBYTECODE, each process would compile the whole runner."""
+    if not os.path.exists(importlib.util.cache_from_source(os.path.join(runner, "__main__.py"))):
+        import compileall
+
+        compileall.compile_dir(runner, quiet=2)
+
+
 def pretend():
     import torch
     from triton.runtime import autotuner, interpreter, jit
 
-    sys.path.append(os.path.join(os.path.dirname(__file__), "../../../dist/runner"))
+    runner = os.path.join(os.path.dirname(__file__), "../../../dist/runner")
+    cache_bytecode(runner)
+    sys.path.append(runner)
     from kernel_lens_runner import native, patching
     from kernel_lens_runner.after_import import after_import
     from kernel_lens_runner.offline import device, streams
 
     after_import("torch.utils.cpp_extension", pretend_extensions)
+    shorten_triton_key()
     device.pretend_device(LIMITS)
     streams.pretend_streams()
     pretend_graphs(torch, native.Gpu)
@@ -175,4 +199,8 @@ def pretend():
     autotuner.do_bench = benchmarker
 
 
+# Importing PyTorch makes many objects and little garbage, so collections would only take time.
+gc.disable()
 pretend()
+gc.freeze()
+gc.enable()
