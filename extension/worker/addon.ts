@@ -147,6 +147,7 @@ export interface Addon {
     timer: TimerHandle,
     sampling: Record<'mode' | 'work' | 'sampleCount' | 'launchesPerSample' | 'samplesPerFloor', number> & {
       gated: boolean;
+      timesFlush?: boolean | undefined;
     },
   ): Sample[];
   destroyTimer(timer: TimerHandle): void;

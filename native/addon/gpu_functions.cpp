@@ -168,7 +168,8 @@ Napi::Value sample(Call call) {
                              given.Get("gated").As<Napi::Boolean>().Value(),
                              KL_JOIN_NONE,
                              false,
-                             nullptr};
+                             nullptr,
+                             given.Get("timesFlush").ToBoolean().Value()};
   std::vector<kl_sample> samples(sampling.sample_count);
   uint32_t kept;
   check(call.Env(),
@@ -182,6 +183,8 @@ Napi::Value sample(Call call) {
     object.Set("hostUs", samples[i].host_us);
     object.Set("smClockMhz", samples[i].sm_clock_mhz);
     if (samples[i].probe_wait_us >= 0) object.Set("probeWaitUs", samples[i].probe_wait_us);
+    if (samples[i].flush_us >= 0) object.Set("flushUs", samples[i].flush_us);
+    if (samples[i].floor_flush_us >= 0) object.Set("floorFlushUs", samples[i].floor_flush_us);
     list[i] = object;
   }
   return list;

@@ -24,6 +24,12 @@ class ClosedGate {
 
 bool can_join_on_gpu() { return kl::driver().cuCtxRecordEvent && kl::driver().cuCtxWaitEvent; }
 
+double elapsed_us(CUevent start, CUevent stop) {
+  float elapsed_ms;
+  KL_CALL(cuEventElapsedTime, &elapsed_ms, start, stop);
+  return elapsed_ms * 1000.0;
+}
+
 }  // namespace
 
 kl_timer::kl_timer(kl::Harness& harness, const std::vector<Work>& works,
@@ -32,8 +38,9 @@ kl_timer::kl_timer(kl::Harness& harness, const std::vector<Work>& works,
   for (const Work& work : works) {
     subjects_.emplace_back(Subject{work}, Subject{[&harness] { harness.empty(); }});
   }
-  KL_CALL(cuEventCreate, start_.out(), CU_EVENT_DEFAULT);
-  KL_CALL(cuEventCreate, stop_.out(), CU_EVENT_DEFAULT);
+  for (kl::Owned<CUevent>* event : {&start_, &stop_, &flush_start_, &flush_stop_}) {
+    KL_CALL(cuEventCreate, event->out(), CU_EVENT_DEFAULT);
+  }
   KL_CALL(cuEventCreate, joined_.out(), CU_EVENT_DISABLE_TIMING);
   KL_CALL(cuCtxGetCurrent, &context_);
   for (const kl_buffer& buffer : buffers) {
@@ -56,31 +63,35 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
   if (sampling.stream) harness_.synchronize();
   const kl::Harness::StreamOverride on_stream(
       harness_, sampling.stream ? CUstream(sampling.stream) : harness_.stream());
+  // The eviction's memory comes first, since a sample can do without the flush's.
+  const bool wants_flush = sampling.times_flush && sampling.mode == KL_COLD;
+  if (wants_flush) harness_.prepare_eviction();
+  const bool flushes = wants_flush && harness_.prepare_flush();
   std::vector<kl_sample> samples;
   kl::Harness::Probe probe{};
   while (samples.size() < sampling.sample_count) {
-    std::optional<Reading> floor = Reading{-1, 0};
+    std::optional<Reading> floor = Reading{-1, 0, -1};
     if (samples.size() % std::max(sampling.samples_per_floor, 1u) == 0) {
-      floor = time(empty, sampling);
+      floor = time(empty, sampling, flushes);
     } else if (sampling.mode == KL_COLD) {
       // Evict here too, as the floor would have, since every sample must find L2 in the same state.
       harness_.evict_l2();
     }
     restore();
-    const std::optional<Reading> reading = time(measured, sampling);
+    const std::optional<Reading> reading = time(measured, sampling, flushes);
     if (!floor || !reading) break;
     const bool probes = samples.size() % kSamplesPerProbe == 0;
     if (probes) probe = harness_.probe();
     samples.push_back({reading->device_us, floor->device_us, reading->host_us, probe.clock_mhz,
-                       probes ? probe.wait_us : -1});
+                       probes ? probe.wait_us : -1, reading->flush_us, floor->flush_us});
   }
   return samples;
 }
 
 // Each gate holds one sample, because queued samples disturb each other. With eight queued, an H200
 // reads each up to 0.5 us off, against 0.03 us for one, and sampling is no faster.
-std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject,
-                                                const kl_sampling& sampling) {
+std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject, const kl_sampling& sampling,
+                                                bool flushes) {
   if (sampling.mode == KL_COLD) harness_.prepare_eviction();
   if (sampling.mode == KL_HOT) {
     for (const kl_region& region : regions_) harness_.read(region);
@@ -101,12 +112,12 @@ std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject,
     }
     host_time = std::chrono::steady_clock::now() - host_start;
     record_stop(sampling);
+    if (flushes) record_flush(sampling);
   }
   harness_.synchronize();
   if (sampling.gated && harness_.gate_gave_up()) return std::nullopt;
-  float elapsed_ms;
-  KL_CALL(cuEventElapsedTime, &elapsed_ms, start_.get(), stop_.get());
-  return Reading{elapsed_ms * 1000.0, host_time.count()};
+  return Reading{elapsed_us(start_.get(), stop_.get()), host_time.count(),
+                 flushes ? elapsed_us(flush_start_.get(), flush_stop_.get()) : -1};
 }
 
 void kl_timer::record_start(const kl_sampling& sampling) const {
@@ -123,6 +134,14 @@ void kl_timer::record_stop(const kl_sampling& sampling) const {
     KL_CALL(cuCtxSynchronize);
   }
   KL_CALL(cuEventRecord, stop_.get(), harness_.stream());
+}
+
+void kl_timer::record_flush(const kl_sampling& sampling) const {
+  // Without a gate the GPU may be idle by now, and the host's delay would fall between the events.
+  if (!sampling.gated) harness_.hold();
+  KL_CALL(cuEventRecord, flush_start_.get(), harness_.stream());
+  harness_.flush_l2();
+  KL_CALL(cuEventRecord, flush_stop_.get(), harness_.stream());
 }
 
 void kl_timer::record_graph(Subject& subject, uint32_t launches) {

@@ -30,13 +30,14 @@ struct kl_timer {
   };
 
   struct Reading {
-    double device_us, host_us;
+    double device_us, host_us, flush_us;
   };
 
   // Empty when the gate gave up.
-  std::optional<Reading> time(const Subject& subject, const kl_sampling& sampling);
+  std::optional<Reading> time(const Subject& subject, const kl_sampling& sampling, bool flushes);
   void record_start(const kl_sampling& sampling) const;
   void record_stop(const kl_sampling& sampling) const;
+  void record_flush(const kl_sampling& sampling) const;
   void record_graph(Subject& subject, uint32_t launches);
   void restore() const;
 
@@ -45,6 +46,8 @@ struct kl_timer {
   std::vector<std::pair<Subject, Subject>> subjects_;
   kl::Owned<CUevent> start_{kl::driver().cuEventDestroy};
   kl::Owned<CUevent> stop_{kl::driver().cuEventDestroy};
+  kl::Owned<CUevent> flush_start_{kl::driver().cuEventDestroy};
+  kl::Owned<CUevent> flush_stop_{kl::driver().cuEventDestroy};
   kl::Owned<CUevent> joined_{kl::driver().cuEventDestroy};
   CUcontext context_{};
   std::vector<kl_region> regions_;

@@ -263,6 +263,9 @@ typedef struct {
   // The stream that the work runs on, if it is not the harness's. The gate, the events and the
   // floor's kernel go there too, since passing between streams takes microseconds.
   void* stream;
+  // For KL_COLD: after the stop event, L2 is evicted again and that is timed. It takes longer by
+  // what the work left to be written back.
+  int times_flush;
 } kl_sampling;
 
 // Times cover all of a sample's launches. The floor is the same sample around an empty kernel,
@@ -272,6 +275,8 @@ typedef struct {
   // How long the 20 us kernel that read the clock was seen unfinished, or -1 where the clock was
   // not read anew. It is longer when the GPU was running other work.
   double probe_wait_us;
+  // The evictions that followed the work and the floor's kernel, or -1 where they were not timed.
+  double flush_us, floor_flush_us;
 } kl_sample;
 
 kl_status kl_timer_create(kl_gpu* gpu, const kl_work* works, size_t work_count,

@@ -2,7 +2,8 @@ import { afterAll, expect, test } from 'vitest';
 import { usageAfter } from '../support/leaks';
 import { standInBench } from '../support/standIn';
 
-const bench = standInBench();
+// The stand-in's GPU memory comes from malloc, which would keep the freed eviction buffers resident.
+const bench = standInBench({}, { MALLOC_MMAP_THRESHOLD_: '1000000' });
 afterAll(() => bench.dispose());
 
 test('1,000 benchmarks in one worker leak neither host nor GPU memory', async () => {

@@ -186,3 +186,37 @@ describe('sampling', () => {
     ).rejects.toThrow('recorded no time');
   });
 });
+
+describe('the write-back', () => {
+  /** An eviction takes 40 µs after an empty kernel, and `extraUs` more after the launch. */
+  async function withFlushes(extraUs: (sample: number) => number, mode: SamplingOptions['mode'] = 'cold') {
+    let nowMs = 0;
+    let flushed = 0;
+    const take = async ({ sampleCount, timesFlush }: Omit<SampleRequest, 'of'>): Promise<Sample[]> =>
+      upTo(sampleCount).map(() => {
+        nowMs += 0.2;
+        const sample = { deviceUs: 23, floorUs: 3, hostUs: 4, smClockMhz: 1500 };
+        // A flush disturbs this GPU's samples, which shows if they count for the time.
+        return timesFlush
+          ? { ...sample, deviceUs: 24, floorFlushUs: 40, flushUs: 40 + extraUs(flushed++) }
+          : sample;
+      });
+    const sampler = { take, takeReference: take, nowMs: () => nowMs };
+    return measure(sampler, { mode, budgetMs: 1000, minimumMs: 0 });
+  }
+
+  test('is measured during the warm-up, for the kernel alone, and ignores delayed readings', async () => {
+    const { timing, reference } = await withFlushes((i) => (i % 8 === 0 ? 300 : 5));
+    expect([timing.writeBackUs, reference!.writeBackUs]).toEqual([5, undefined]);
+    expect(new Set(timing.samplesUs)).toEqual(new Set([20]));
+  });
+
+  test('is resolved between the steps of a coarse timer, and is never negative', async () => {
+    expect((await withFlushes((i) => 4 + (i % 2))).timing.writeBackUs).toBeCloseTo(4.5, 0);
+    expect((await withFlushes(() => -0.1)).timing.writeBackUs).toBe(0);
+  });
+
+  test.each(['hot', 'batch', 'graph'] as const)('is not measured in the %s mode', async (mode) => {
+    expect((await withFlushes(() => 5, mode)).timing.writeBackUs).toBeUndefined();
+  });
+});

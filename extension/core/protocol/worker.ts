@@ -91,6 +91,8 @@ const sampleRequestSchema = z.object({
   /** The floor is read with the first sample, and then this often. */
   samplesPerFloor: z.number(),
   gated: z.boolean(),
+  /** In `cold` mode: whether to evict L2 after each launch too, and to time that. */
+  timesFlush: z.optional(z.boolean()),
   /** For a host function: how many of its first steps to time, if not all. */
   steps: z.optional(z.number()),
 });
@@ -104,6 +106,9 @@ const sampleSchema = z.object({
   smClockMhz: z.number(),
   /** If the clock was read for this sample, how long the 20 µs probe kernel was seen unfinished. */
   probeWaitUs: z.optional(z.number()),
+  /** The evictions that followed the launch and the empty kernel, if they were timed. */
+  flushUs: z.optional(z.number()),
+  floorFlushUs: z.optional(z.number()),
 });
 export type Sample = z.infer<typeof sampleSchema>;
 

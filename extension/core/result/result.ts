@@ -143,6 +143,8 @@ const timingSchema = object({
   resolutionUs: number(),
   /** Whether the readings lie on a coarse grid of `resolutionUs`, and the time was estimated between its steps. */
   isBetweenSteps: optional(boolean()),
+  /** In `cold` mode: how long memory then takes to receive what the launch left in L2. It is in no other time. */
+  writeBackUs: optional(number()),
   /** The host's time to queue a launch. */
   hostUs: number(),
   launchesPerSample: number(),

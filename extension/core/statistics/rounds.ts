@@ -11,6 +11,7 @@ const MAX_GATE_FAILURES = 3;
 export class Rounds {
   launchesPerSample = 1;
   samplesPerFloor = 1;
+  timesFlush = false;
   discardedSamples = 0;
   private failures = 0;
   private sampleMs = Infinity;
@@ -23,7 +24,7 @@ export class Rounds {
   ) {}
 
   async take(durationMs: number): Promise<Sample[]> {
-    const { mode, launchesPerSample, samplesPerFloor } = this;
+    const { mode, launchesPerSample, samplesPerFloor, timesFlush } = this;
     const sampleCount = Math.min(Math.max(Math.round(durationMs / this.sampleMs), 1), 1000);
     for (;;) {
       const startMs = this.nowMs();
@@ -34,6 +35,7 @@ export class Rounds {
         launchesPerSample,
         samplesPerFloor,
         gated,
+        timesFlush,
       });
       if (samples.length === sampleCount) this.sampleMs = (this.nowMs() - startMs) / sampleCount;
       else this.discardedSamples++;

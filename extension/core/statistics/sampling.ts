@@ -4,6 +4,7 @@ import { median } from './quantiles';
 import { Rounds, type TakeSamples } from './rounds';
 import type { Series } from './series';
 import { floorsOf, LEAST_DETECTABLE_US, summarise, type Summary } from './summary';
+import { writeBackOf } from './writeBack';
 
 export interface SamplingOptions {
   readonly mode: Mode;
@@ -91,15 +92,23 @@ async function firstRound(rounds: Rounds, mode: Mode): Promise<Sample[]> {
   return rounds.take(0);
 }
 
+/**
+ * The write-back of the first subject is measured here, so that it neither disturbs the samples nor adds to
+ * their time.
+ */
 async function warmUp(
   all: readonly Rounds[],
   nowMs: () => number,
   { mode, budgetMs, series }: SamplingOptions,
-): Promise<Pick<Timing, 'warmUpMs' | 'steady'>> {
+): Promise<Pick<Timing, 'warmUpMs' | 'steady' | 'writeBackUs'>> {
   const startMs = nowMs();
   const isShared = series?.isWarm(startMs) ?? false;
   const previous: Sample[][] = [];
-  for (const rounds of all) previous.push(await firstRound(rounds, mode));
+  for (const [i, rounds] of all.entries()) {
+    rounds.timesFlush = i === 0 && mode === 'cold';
+    previous.push(await firstRound(rounds, mode));
+  }
+  const taken = previous.flat();
   for (;;) {
     let steady = true;
     for (const [i, rounds] of all.entries()) {
@@ -107,10 +116,13 @@ async function warmUp(
       // A warm GPU may still change its clock for a kernel that draws more power than the last.
       steady &&= agree(previous[i] ?? next, next);
       previous[i] = next;
+      taken.push(...next);
     }
     const warmUpMs = nowMs() - startMs;
     const isOver = steady || warmUpMs >= WARM_UP_SHARE_OF_BUDGET * budgetMs;
-    if (isOver && (isShared || warmUpMs >= MIN_WARM_UP_MS)) return { warmUpMs: Math.round(warmUpMs), steady };
+    if (!isOver || (!isShared && warmUpMs < MIN_WARM_UP_MS)) continue;
+    for (const rounds of all) rounds.timesFlush = false;
+    return { warmUpMs: Math.round(warmUpMs), steady, writeBackUs: writeBackOf(taken) };
   }
 }
 
@@ -128,7 +140,7 @@ export async function measure(
   const own = subjectOf(take, waits?.kernel);
   const other = takeReference && subjectOf(takeReference, waits?.reference);
   const subjects = other ? [own, other] : [own];
-  const warmth = await warmUp(
+  const { writeBackUs, ...warmth } = await warmUp(
     subjects.map(({ rounds }) => rounds),
     nowMs,
     options,
@@ -166,6 +178,10 @@ export async function measure(
     if (!spent && [timing, reference].some((each) => each?.stoppedBy === 'budget')) continue;
     if (!spent && reference && isSettled?.(timing, reference) === false) continue;
     series?.keepWarm(nowMs());
-    return { timing, reference, smClockMhz: Math.round(clockOf(own.samples)) };
+    return {
+      timing: { ...timing, ...(writeBackUs !== undefined && { writeBackUs }) },
+      reference,
+      smClockMhz: Math.round(clockOf(own.samples)),
+    };
   }
 }

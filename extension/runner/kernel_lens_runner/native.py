@@ -108,11 +108,12 @@ class Sampling(c.Structure):
         *_fields(c.c_uint32, "work sample_count launches_per_sample samples_per_floor"),
         *_fields(c.c_int, "gated joins_streams work_is_graph"),
         ("stream", c.c_void_p),
+        ("times_flush", c.c_int),
     )
 
 
 class Sample(c.Structure):
-    _fields_ = _fields(c.c_double, "deviceUs floorUs hostUs smClockMhz probeWaitUs")
+    _fields_ = _fields(c.c_double, "deviceUs floorUs hostUs smClockMhz probeWaitUs flushUs floorFlushUs")
 
 
 def _known_fields(structure: c.Structure) -> Json:

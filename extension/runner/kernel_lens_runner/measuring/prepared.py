@@ -344,9 +344,9 @@ class Prepared:
             self.record_graph(work, launches)
         counts = (request["sampleCount"], launches, request["samplesPerFloor"])
         streams = self._streams_of(work, is_graph)
-        samples = self._timer.sample(
-            Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], *streams)
-        )
+        sampling = Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], *streams)
+        sampling.times_flush = request.get("timesFlush", False)
+        samples = self._timer.sample(sampling)
         added_us = launches * self._own_streams[work].take_added_us()
         return [{**each, "hostUs": max(each["hostUs"] - added_us, 0)} for each in samples]
 
