@@ -51,6 +51,7 @@ async function bundle(): Promise<void> {
   const inputs = built.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
   writeFileSync(join(DIST, 'THIRD-PARTY-NOTICES.txt'), noticesOf(inputs));
   for (const file of GRAMMAR) copyFileSync(join(ROOT, 'node_modules', file), join(DIST, basename(file)));
+  copyFileSync(join(ROOT, 'native/kernels/counting.ptx'), join(DIST, 'counting.ptx'));
   rmSync(join(DIST, 'runner'), { recursive: true, force: true });
   cpSync(join(ROOT, 'extension/runner'), join(DIST, 'runner'), {
     recursive: true,

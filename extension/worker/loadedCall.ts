@@ -13,7 +13,8 @@ const REPLAY_DIFFERS = { code: 'KL_REPLAY_DIFFERS', message: '' };
 
 /** A host function in the worker. Outputs always come from the function itself, and only samples replay it. */
 export class LoadedCall {
-  private readonly kernels: KernelHandle[] = [];
+  /** The kernels that are swapped in, in the plan's order. */
+  readonly kernels: KernelHandle[] = [];
   private readonly handle: CallHandle;
   private readonly copyPath: string;
   private recorded: RecordedCall | undefined;

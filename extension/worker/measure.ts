@@ -1,10 +1,12 @@
 // The entry of the process that runs kernels, for timing, for a recording or under compute-sanitizer.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Allocation } from '../core/launch/plan';
+import type { Allocation, Plan } from '../core/launch/plan';
+import { countPlan } from '../core/protocol/counting';
 import { compare, redo } from '../core/protocol/outputs';
 import * as protocol from '../core/protocol/worker';
 import { addon, type GpuHandle } from './addon';
 import { Regions } from './buffers';
+import { readSums, withCopy } from './counting';
 import { PreparedLaunch } from './preparedLaunch';
 import { serve, type Handle } from './server';
 
@@ -51,12 +53,26 @@ serve((handle, sayWaiting) => {
   });
   handle(protocol.readHealth, () => addon.readHealth(gpu()));
   handle(protocol.acquire, ({ clockMhz }) => addon.acquireLock(gpu(), clockMhz));
-  handleOnGpu(protocol.prepare, ({ plan, leaveEmptyUnwritten }) => {
+  const load = (plan: Plan, leaveEmptyUnwritten = false): ReturnType<PreparedLaunch['load']> => {
     dropLaunch(plan.allocations);
     addon.start(gpu());
     // The launch is stored before it loads, so that `release` frees whatever a failed load leaves.
     launch = new PreparedLaunch(gpu(), required(opened, 'open').memory, plan);
     return launch.load(leaveEmptyUnwritten);
+  };
+  handleOnGpu(protocol.prepare, ({ plan, leaveEmptyUnwritten }) => load(plan, leaveEmptyUnwritten));
+  handleOnGpu(countPlan, ({ plan, replaces, copy }) => {
+    load(plan);
+    const real = required(launch, 'prepare').sampleOutputs();
+    load(withCopy(plan, copy, replaces));
+    const instrumented = required(launch, 'prepare');
+    const outputs = instrumented.sampleOutputs();
+    const { kernel, call } = instrumented.code;
+    return {
+      real,
+      copy: outputs,
+      sums: readSums(gpu(), required(kernel ?? call?.kernels[0], 'prepare'), copy.sums),
+    };
   });
   handleOnGpu(protocol.reference, ({ plan }) => required(launch, 'prepare').runReference(plan));
   handleOnGpu(protocol.check, ({ survey }) => required(launch, 'prepare').check(survey));

@@ -1,10 +1,12 @@
 import type { Plan, ReferencePlan } from '../core/launch/plan';
+import type { OutputSample } from '../core/protocol/counting';
 import type { Collection, Outcome, Records, Sample, SampleRequest } from '../core/protocol/worker';
 import { MODES } from '../core/result/result';
 import { addon, type GpuHandle, type Survey, type TimerHandle } from './addon';
 import { surveyOf, type LiveBuffer, type Regions } from './buffers';
 import type { Collected } from './collected';
 import { collectWithReference, collectWithSaved } from './collecting';
+import { sampleOf } from './counting';
 import { fillerOf, linkPointers } from './filling';
 import { LoadedCode } from './loadedCode';
 import { PreparedReference } from './preparedReference';
@@ -110,6 +112,15 @@ export class PreparedLaunch {
   repeat(): { differs: boolean[] } {
     const [before, first] = [this.survey(), this.runAndSurvey()];
     return { differs: differing(first, this.refill(differing(before, first)).runAndSurvey()) };
+  }
+
+  /** Launches once, and samples the buffers that this changed. */
+  sampleOutputs(): OutputSample[] {
+    const [before, after] = [this.survey(), this.runAndSurvey()];
+    const written = differing(before, after);
+    return this.buffers.flatMap((buffer, i) =>
+      written[i] ? sampleOf(this.gpu, buffer, after[i]?.digest ?? 0n) : [],
+    );
   }
 
   private refill(chosen: readonly boolean[]): this {

@@ -198,6 +198,13 @@ kl_status kl_kernel_configure(kl_kernel* kernel, const kl_launch* launch, int* b
   return guarded([&] { *blocks_per_sm = kernel->configure(*launch); });
 }
 
+kl_status kl_kernel_function(kl_kernel* kernel, uint32_t shared_bytes, void** function) {
+  return guarded([&] {
+    kernel->allow_shared(shared_bytes);
+    *function = kernel->function();
+  });
+}
+
 kl_status kl_kernel_enqueue(void* kernel, void* stream) {
   return guarded([&] { static_cast<kl_kernel*>(kernel)->enqueue(static_cast<CUstream>(stream)); });
 }

@@ -18,13 +18,14 @@ kl_region kl_kernel::variable(const char* symbol) const {
   return {address, size_bytes};
 }
 
-int kl_kernel::configure(const kl_launch& launch) {
-  if (launch.shared_bytes > 0) {
-    // Static and dynamic shared memory together may pass 48 KB only on request.
-    KL_CALL(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-            int(launch.shared_bytes));
-  }
+void kl_kernel::allow_shared(uint32_t dynamic_bytes) const {
+  if (dynamic_bytes == 0) return;
+  KL_CALL(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+          int(dynamic_bytes));
+}
 
+int kl_kernel::configure(const kl_launch& launch) {
+  allow_shared(launch.shared_bytes);
   if (launch.carveout_percent >= 0) {
     KL_CALL(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
             launch.carveout_percent);

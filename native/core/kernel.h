@@ -12,6 +12,8 @@ struct kl_kernel {
 
   CUfunction function() const { return function_; }
   kl_region variable(const char* symbol) const;
+  // Static and dynamic shared memory together may pass 48 KB only on request.
+  void allow_shared(uint32_t dynamic_bytes) const;
   // Returns how many of its blocks fit on one SM.
   int configure(const kl_launch& launch);
   void enqueue(CUstream stream);

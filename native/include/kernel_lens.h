@@ -217,6 +217,8 @@ typedef struct {
 kl_status kl_kernel_load(kl_gpu* gpu, const void* cubin, const char* symbol, kl_kernel** kernel);
 kl_status kl_kernel_variable(kl_kernel* kernel, const char* symbol, kl_region* region);
 kl_status kl_kernel_configure(kl_kernel* kernel, const kl_launch* launch, int* blocks_per_sm);
+// The CUfunction, for a caller that launches it itself with this much dynamic shared memory.
+kl_status kl_kernel_function(kl_kernel* kernel, uint32_t shared_bytes, void** function);
 kl_status kl_kernel_enqueue(void* kernel, void* stream);  // A kl_enqueue.
 void kl_kernel_unload(kl_kernel* kernel);
 

@@ -26,7 +26,7 @@ export const STAND_IN_EDITOR_SETTINGS = Object.fromEntries(
 
 export function standInBench(settings: Partial<Settings> = {}, environment: NodeJS.ProcessEnv = {}): Bench {
   return new Bench(
-    { ...STAND_IN_SETTINGS, memcheck: false, ...settings },
+    { ...STAND_IN_SETTINGS, memcheck: false, countWork: false, ...settings },
     { ...STAND_IN_ENVIRONMENT, ...environment },
   );
 }

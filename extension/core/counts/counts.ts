@@ -1,6 +1,6 @@
 // What an instrumented copy of a kernel counted in one launch. What is not known is absent, never 0.
 import * as z from 'zod/mini';
-import { array, boolean, number, object, optional, string } from 'zod/mini';
+import { array, boolean, number, optional, string } from 'zod/mini';
 import { accessesSchema } from '../profile/profile';
 import { problemSchema } from '../result/failure';
 import { PEAK_NAMES } from '../roofline/peaks';

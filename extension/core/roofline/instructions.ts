@@ -37,7 +37,8 @@ function tensorPeak(parts: readonly string[]): PeakName {
   return accumulatesInHalf && (name === 'fp16' || name === 'fp8') ? `${name}_acc16` : name;
 }
 
-function classify({ parts }: Instruction): readonly [PeakName, number] | undefined {
+/** The peak of an arithmetic instruction, and how many values it computes. */
+export function classify({ parts }: Instruction): readonly [PeakName, number] | undefined {
   const [operation = '', variant] = parts;
   if (operation === 'mma' || variant === 'mma' || variant === 'mma_async') return [tensorPeak(parts), 1];
   if (operation === 'dp4a') return ['dp4a', 4];

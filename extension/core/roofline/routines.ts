@@ -17,13 +17,15 @@ const HEADER = /\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)([^;{]*)\{/g;
 const STATEMENT = /^(?:[\s{}]|[\w$]+\s*:(?!:))*(?:@\s*!?[%\w$]+\s+)?([a-z][\w.:]*)(.*)$/s;
 const OPERAND = /\[[^\]]*\]|\{[^}]*\}|\([^)]*\)|[^,\s][^,]*/g;
 
-function readInstructions(body: string): Instruction[] {
-  return body.split(';').flatMap((statement) => {
-    const [, opcode, rest = ''] = STATEMENT.exec(statement) ?? [];
-    if (opcode === undefined) return [];
-    return [{ parts: opcode.split('.'), operands: (rest.match(OPERAND) ?? []).map((text) => text.trim()) }];
-  });
+/** Reads a statement that has no comments and no semicolon. Undefined if it is a directive. */
+export function readInstruction(statement: string): Instruction | undefined {
+  const [, opcode, rest = ''] = STATEMENT.exec(statement) ?? [];
+  if (opcode === undefined) return undefined;
+  return { parts: opcode.split('.'), operands: (rest.match(OPERAND) ?? []).map((text) => text.trim()) };
 }
+
+const readInstructions = (body: string): Instruction[] =>
+  body.split(';').flatMap((statement) => readInstruction(statement) ?? []);
 
 /** The registers and symbols in an operand. */
 export function namesIn(operand = ''): string[] {

@@ -1,11 +1,15 @@
 // What preparing a benchmark gives. These values never change, and belong to no one GPU.
-import type { Counts } from '../../core/counts/counts';
+import type { CountedLaunch } from '../../core/counts/instrumenting';
+import type { Gpu } from '../../core/gpu/gpu';
 import type { Code } from '../../core/history/record';
+import type { Copy, CountedRun } from '../../core/protocol/counting';
 import type { Problem } from '../../core/result/failure';
 import type { Output } from '../../core/result/output';
 import type { Distribution, Result, Warning } from '../../core/result/result';
 import type { Scope, Services, StageRequest } from '../gpu/services';
+import type { CallOptions } from '../system/child';
 import type { Profilable } from '../tools/profiling';
+import type { AssembleRequest } from '../tools/ptxas';
 import type { CheckRequest } from '../tools/sanitizer';
 import type { Benchmark } from './backend';
 import { logUnexpected, type ReferenceFailure } from './failures';
@@ -51,12 +55,12 @@ export interface Prepared extends Preparation {
   withoutReference(failure: Pick<ReferenceFailure, 'problem' | 'cause'>): Prepared;
   /** Gives the measurement with what can follow the time, such as a trace. It never throws. */
   followUp?(measurement: Measurement, request: StageRequest): Promise<Measurement>;
-  /** Counts the work of a timed result's launch. Undefined if it has no one kernel whose PTX is known. */
-  count?(result: Result, request: StageRequest): Promise<Counts | undefined>;
   /** Times it and a baseline by turns. Undefined if the baseline cannot be run as it was. */
   alternate?(baseline: BaselineRun, request: ComparedRun): Promise<Alternation | undefined>;
   /** Differences from a baseline's inputs that results do not show, as clauses. */
   doubtsAbout?(baseline: Code): string[];
+  /** Undefined if the launch has no one kernel that an instrumented copy can replace. */
+  countable?(result: Result): Countable | undefined;
   checkable?(services: Services): Checkable;
   profilable?(services: Services, result: Result): Profilable;
 }
@@ -66,6 +70,18 @@ export const isPrepared = (preparation: Preparation): preparation is Prepared =>
 export interface Checkable extends Pick<CheckRequest, 'checked' | 'gpu' | 'ownFile'> {
   /** Ends the process that timed the launch. */
   readonly discard: () => void;
+}
+
+export interface Countable
+  extends
+    Pick<CountedLaunch, 'blockCount' | 'blockThreads' | 'buffersBytes'>,
+    Pick<AssembleRequest, 'beside' | 'python'> {
+  readonly gpu: Gpu;
+  /** All that the counts depend on besides the code. Without it, they are not cached. */
+  readonly identity: unknown;
+  readonly isPartOfCall: boolean;
+  /** Runs the launch and then its copy. `options` are for that call. */
+  run(copy: Copy, request: StageRequest, options: CallOptions): Promise<CountedRun>;
 }
 
 /** A run that is compared with a baseline. */

@@ -1,22 +1,137 @@
-// The stage that counts a timed launch's work.
-import type { Counts } from '../../core/counts/counts';
-import { problemOf } from '../../core/result/failure';
+// The stage that counts a timed launch's work, by running an instrumented copy of its kernel.
+import { EventEmitter, once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { agree, variesByDesign } from '../../core/counts/confirming';
+import { countsSchema, type Counts } from '../../core/counts/counts';
+import { instrument } from '../../core/counts/instrumenting';
+import { SUMS } from '../../core/counts/layout';
+import { tally, threadsAt } from '../../core/counts/tallying';
+import { Failure, problemOf } from '../../core/result/failure';
+import { formatTime } from '../../core/result/format';
 import type { Result } from '../../core/result/result';
 import { logUnexpected } from '../backends/failures';
-import type { Prepared } from '../backends/prepared';
+import type { Countable, Prepared } from '../backends/prepared';
 import type { StageRequest } from '../gpu/services';
+import { digestOf } from '../store/cache';
+import { assemblePtx } from '../tools/ptxas';
 
-/** It never throws, and a failure leaves the time as it is. */
+/** The copy is several times slower than the kernel, and holds the GPU meanwhile. */
+const LONGEST_US = 250_000;
+const MOST_PTX_CHARACTERS = 4 << 20;
+const LIMIT_SECONDS = 20;
+const SOON_MS = 300;
+
+const DECLARE = 'Declare `flops` and `bytes` instead.';
+const TOO_SLOW = new Failure(
+  'timeout',
+  `The instrumented copy did not finish within ${LIMIT_SECONDS} s.`,
+  DECLARE,
+);
+const NOT_RUN = new Failure('launch', 'The instrumented copy did not run.', DECLARE);
+const DIFFERS = new Failure(
+  'launch',
+  "The instrumented copy gave other output than the kernel, so its counts may not be the kernel's.",
+  'Look for a race, or for state that one launch leaves to the next.',
+);
+
+/** A fault in the copy says nothing about the kernel, so it must not read as the kernel's own. */
+function asCopysFailure(error: unknown): never {
+  const { kind, cause } = problemOf(error);
+  if (!(error instanceof Failure) || kind === 'cancelled' || kind === 'timeout') throw error;
+  throw new Failure('launch', `The instrumented copy could not run. ${cause}`, DECLARE);
+}
+
+async function count(
+  prepared: Prepared,
+  countable: Countable,
+  { timing, resources }: Result,
+  request: StageRequest,
+  awaitTurn: () => Promise<void>,
+): Promise<Counts | undefined> {
+  const { cache, platform } = request.services;
+  const { ptx, symbol, sources } = prepared.code();
+  const { identity, gpu, beside, python } = countable;
+  if (ptx === undefined || symbol === undefined || !timing) return undefined;
+  const { medianUs } = timing;
+  if (medianUs > LONGEST_US)
+    throw new Failure(
+      'timeout',
+      `A launch of over ${formatTime(LONGEST_US)} is not counted.`,
+      'Use a smaller problem.',
+    );
+  if (ptx.length > MOST_PTX_CHARACTERS)
+    throw new Failure(
+      'input',
+      `A kernel with over ${MOST_PTX_CHARACTERS >> 20} MiB of PTX is not counted.`,
+      DECLARE,
+    );
+  const probes = readFileSync(join(platform.distFolder, 'counting.ptx'), 'utf8');
+  const key =
+    identity === undefined ? undefined : digestOf(['counts', identity, ptx, sources, gpu.name, probes]);
+  const known = key && cache.read(key, countsSchema)?.record;
+  if (known) return known;
+
+  const blocksPerSm = resources?.occupancy?.blocksPerSm ?? 1;
+  const instrumented = instrument({ ...countable, ptx, symbol, medianUs, blocksPerSm }, probes);
+  const { real, copy, sums } = await cache.withScratch(async (scratch) => {
+    const path = await assemblePtx(instrumented.ptx, scratch, { ...request, beside, python });
+    await awaitTurn();
+    const options = { signal: request.signal, limit: { ms: 1000 * LIMIT_SECONDS, failure: TOO_SLOW } };
+    return countable.run({ path, sums: SUMS }, request, options).catch(asCopysFailure);
+  });
+  if (threadsAt(sums, instrumented.started) === 0) throw NOT_RUN;
+  const isConfirmed = agree(real, copy);
+  if (!isConfirmed && !variesByDesign(ptx)) throw DIFFERS;
+  const counts = {
+    ...tally(instrumented, { sums, sources, hasLocalMemory: resources?.stackBytes !== 0 }),
+    ...(countable.isPartOfCall && { isPartOfCall: true }),
+    ...(!isConfirmed && { isOutputUnchecked: true }),
+  };
+  if (key) await cache.withScratch((scratch) => cache.publish(scratch, key, counts));
+  return counts;
+}
+
+/**
+ * It never throws, and a failure leaves the time as it is. The copy is built at once, and `awaitTurn` is then
+ * awaited before the GPU is used.
+ */
 export async function countWork(
   prepared: Prepared,
   result: Result,
   request: StageRequest,
+  awaitTurn = (): Promise<void> => Promise.resolve(),
 ): Promise<Counts | undefined> {
-  if (!request.settings.countWork || !result.timing) return undefined;
+  if (!request.settings.countWork) return undefined;
   try {
-    return await prepared.count?.(result, request);
+    const countable = prepared.countable?.(result);
+    return countable && (await count(prepared, countable, result, request, awaitTurn));
   } catch (error) {
     logUnexpected(request.services.platform, error);
     return request.signal?.aborted ? undefined : { problem: problemOf(error) };
   }
+}
+
+/** Counting that has begun, and that uses the GPU only once it is told to finish. */
+export interface Counting {
+  isReadySoon(): Promise<boolean>;
+  finish(): Promise<Counts | undefined>;
+}
+
+export function startCounting(prepared: Prepared, result: Result, request: StageRequest): Counting {
+  const events = new EventEmitter();
+  const [built, turn] = [once(events, 'built'), once(events, 'turn')];
+  const counts = countWork(prepared, result, request, async () => {
+    events.emit('built');
+    await turn;
+  });
+  return {
+    isReadySoon: () =>
+      Promise.race([Promise.race([built, counts]).then(() => true), sleep(SOON_MS, false, { ref: false })]),
+    finish() {
+      events.emit('turn');
+      return counts;
+    },
+  };
 }

@@ -13,7 +13,7 @@ import { profileLaunch } from '../tools/profiling';
 import { assemble, combine, firstStages } from './assemble';
 import { hasFaulted, pendingChecks, runChecks } from './check';
 import { compareWithBaseline, type BaselineChoice } from './compare/comparing';
-import { countWork } from './count';
+import { startCounting, type Counting } from './count';
 import { keepRun } from './keep';
 import { offersFor, wantsOffers } from './offers';
 
@@ -81,6 +81,7 @@ export async function runBenchmark(
   const later = { ...request, signal: signal ? AbortSignal.any([signal, laterSignal]) : laterSignal };
   // An inferred launch that does not work loses its time in `assemble`.
   const timed = assemble({ ...stages, checks: pending });
+  let counting: Counting | undefined;
   if (measurement && timed.timing) {
     stages = { ...stages, checks: pending };
     publish(timed);
@@ -89,13 +90,16 @@ export async function runBenchmark(
     stages = { ...stages, measurement };
     const { prepared } = measurement;
     const result = combine(stages);
+    if (result.timing) counting = startCounting(prepared, result, later);
     if (baseline && result.timing && !flawOf(result)) {
       publish();
       onProgress?.('Comparing', 'comparing');
       stages = { ...stages, baseline: await compareWithBaseline({ ...later, prepared, result }, baseline) };
     }
     publish();
-    stages = { ...stages, counts: await countWork(prepared, result, later) };
+    // The checks do not wait for a large kernel's copy to be built.
+    if (request.profile || (await counting?.isReadySoon()))
+      stages = { ...stages, counts: await counting?.finish() };
     if (request.profile && result.timing) {
       publish();
       stages = { ...stages, profile: await profile(prepared, combine(stages), later) };
@@ -105,6 +109,10 @@ export async function runBenchmark(
   if (timed.timing ?? hasFaulted(stages)) {
     const onStart = (checks: Check[]): void => publish(assemble({ ...stages, checks }));
     stages = { ...stages, checks: await runChecks(stages, pending, later, onStart) };
+  }
+  if (counting && !stages.counts) {
+    publish();
+    stages = { ...stages, counts: await counting.finish() };
   }
   if (!request.inspectOnly && wantsOffers(assemble(stages), benchmark)) {
     publish();

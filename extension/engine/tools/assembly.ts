@@ -8,7 +8,7 @@ import type { Settings } from '../../core/settings';
 import type { Environment } from '../system/environment';
 import { isFile } from '../system/files';
 import { readTool } from '../system/processes';
-import { findDisassemblers } from './toolchain';
+import { findBinaryTools } from './toolchain';
 
 const TIMEOUT_MS = 60_000;
 const USE_NEWER = 'Use a toolkit as new as the compiler.';
@@ -22,7 +22,7 @@ export async function disassemble(
     throw new Failure('input', 'The binary of that run is gone.', 'Benchmark the kernel again.');
   const args = ['--print-code', '--print-line-info-inline', binaryPath];
   const failures: unknown[] = [];
-  for (const nvdisasm of findDisassemblers({ ...settings, folder }, environment, python)) {
+  for (const nvdisasm of findBinaryTools('nvdisasm', { ...settings, folder }, environment, python)) {
     try {
       return {
         nvdisasm,

@@ -244,13 +244,18 @@ export function findSanitizers(
 }
 
 /** Those where `findCompilers` looks, then those on PATH, then the copy that comes with the interpreter's Triton. */
-export function findDisassemblers(search: Search, environment: Environment, python?: string): string[] {
+export function findBinaryTools(
+  name: 'nvdisasm' | 'ptxas',
+  search: Search,
+  environment: Environment,
+  python?: string,
+): string[] {
   const prefixes = python === undefined ? [] : [dirname(dirname(python))];
   const triton = pathsIn(prefixes.flatMap(packageFolders), ['triton/backends/nvidia']);
   return distinctFiles([
-    ...pathsIn(installations(search, environment).flat(), ['bin/nvdisasm']),
-    ...(search.toolkitPath ? [] : findOnPath('nvdisasm', environment)),
-    ...pathsIn([...triton, ...prefixes], ['bin/nvdisasm']),
+    ...pathsIn(installations(search, environment).flat(), [`bin/${name}`]),
+    ...(search.toolkitPath ? [] : findOnPath(name, environment)),
+    ...pathsIn([...triton, ...prefixes], [`bin/${name}`]),
   ]);
 }
 

@@ -230,6 +230,9 @@ class Gpu:
     def enqueue_mark(self, stream: int) -> None:
         self.call("enqueue_mark", self.handle, c.c_void_p(stream))
 
+    def unload_kernel(self, kernel: c.c_void_p) -> None:
+        self._library.kl_kernel_unload(kernel)
+
     def destroy_timer(self, timer: c.c_void_p) -> None:
         self._library.kl_timer_destroy(timer)
 

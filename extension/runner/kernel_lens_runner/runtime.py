@@ -22,7 +22,7 @@ from .launches import hooks
 from .libraries import adapting
 from .libraries.arrays import views
 from .loading.workspace import Workspace
-from .measuring import checking, counting, profiling
+from .measuring import checking, counting, instrumented, profiling
 from .measuring.identity import describe_fully
 from .measuring.poison import poison_free_memory, poison_tensors
 from .measuring.prepared import Prepared
@@ -217,6 +217,9 @@ class Runtime:
 
     def sample(self, request: Json) -> list[Json]:
         return self._ready.sample(request)
+
+    def count(self, kernel_hash: str, copy: Json) -> Json:
+        return instrumented.count(self._ready, kernel_hash, copy)
 
     def burst(self, launches: int) -> Json:
         return {"wallUs": self._ready.burst(launches)}

@@ -17,6 +17,7 @@ import { alternateBuilds } from './alternation';
 import type { CudaBenchmark } from './benchmark';
 import type { Build } from './build';
 import type { CudaBuildContext } from './buildContext';
+import { countableLaunch } from './countable';
 import { measureRows } from './hostFunction/rows';
 import { traceOf } from './recorder';
 import type { ReferenceBuild } from './reference';
@@ -72,6 +73,7 @@ export function preparedLaunch(preparation: Preparation, launch: CompiledLaunch)
       return { ...measurement, report };
     },
     alternate: (baseline, request) => alternateBuilds(launch, baseline, request),
+    countable: () => countableLaunch(launch),
     checkable: ({ platform, worker }) => ({
       gpu,
       checked: checkedBuild(platform, build),

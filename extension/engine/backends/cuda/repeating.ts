@@ -1,4 +1,5 @@
 // Finds out whether identical launches give identical output.
+import { variesByDesign } from '../../../core/counts/confirming';
 import * as protocol from '../../../core/protocol/worker';
 import { problemOf } from '../../../core/result/failure';
 import type { Timing, Warning } from '../../../core/result/result';
@@ -10,10 +11,6 @@ import type { Build } from './build';
 
 const LONGEST_REPEATED_US = 1e6;
 
-/** Atomics, the order of the device's heap, and what a kernel learns of the time or of its place on the GPU. */
-const VARIES_BY_DESIGN =
-  /\b(?:atom|red|cp\.reduce|multimem)\.|\bmalloc\b|%(?:clock|globaltimer|smid|warpid|gridid)/;
-
 /** It never throws: a failure is only logged, because the time stands and memcheck comes next. */
 export async function repeatWarnings(
   { plan, ptx, replay, hostFunction }: Build,
@@ -23,8 +20,7 @@ export async function repeatWarnings(
   // The code of a host function's other kernels is not known, and may have atomics.
   if (hostFunction && hostFunction.steps.length > 1) return [];
   // A capture was repeated when it was made, and a kernel that prints would fill the log again.
-  if (replay || ptx.includes('vprintf') || VARIES_BY_DESIGN.test(ptx) || medianUs > LONGEST_REPEATED_US)
-    return [];
+  if (replay || ptx.includes('vprintf') || variesByDesign(ptx) || medianUs > LONGEST_REPEATED_US) return [];
   const { services, settings, signal } = request;
   try {
     const { child } = await services.worker.openFor(plan, settings.gpu, signal);

@@ -10,6 +10,7 @@ import { placedDiagnostics } from '../failures';
 import type { Preparation, Prepared, Report } from '../prepared';
 import { alternateCalls, identityOf, remadeTensors } from './alternation';
 import type { PythonBenchmark } from './benchmark';
+import { countableCall } from './countable';
 import { followCall } from './followUp';
 import { importedModules } from './imports';
 import { tunedPlanOf } from './plan';
@@ -99,6 +100,7 @@ export function preparedCall(call: ReadyCall): PreparedCall {
     followUp: (measurement, request) => followCall({ ...measurement, prepared: preparedCall(call) }, request),
     alternate: (baseline, request) => alternateCalls(call, baseline, request),
     doubtsAbout: (baseline) => remadeTensors(plan, baseline),
+    countable: (result) => countableCall(call, result),
     checkable: (services) => checkableCall(call, services),
     profilable: (services, result) => profilableCall(call, services, result),
   };

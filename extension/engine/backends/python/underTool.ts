@@ -53,27 +53,30 @@ function checkedCall(services: Services, call: ReadyCall): Launchable {
   };
 }
 
+/** What is found of a single launch is cached under this. A call may also run an extension, which may have been rebuilt. */
+export function launchIdentityOf(call: ReadyCall): unknown {
+  const { facts, versions } = call;
+  if (!facts?.prepared.isLaunch) return undefined;
+  const { kernel } = facts.observation;
+  return [
+    tunedPlanOf(call),
+    facts.prepared.digest,
+    kernel?.hash,
+    kernel?.grid,
+    versions.executable,
+    versions.torch,
+  ];
+}
+
 export function checkableCall(call: ReadyCall, services: Services): Checkable {
-  const { benchmark, folder, facts, versions, gpu } = call;
+  const { benchmark, folder, gpu } = call;
   const own = [
     ...followedFiles(benchmark.source, folder),
     ...(call.extensionFiles ?? []).map(({ path }) => path),
   ];
-  const kernel = facts?.observation.kernel;
-  // Only a single launch's verdict is cached. A call may also run an extension, which may have been rebuilt.
-  const identity = facts?.prepared.isLaunch
-    ? [
-        tunedPlanOf(call),
-        facts.prepared.digest,
-        kernel?.hash,
-        kernel?.grid,
-        versions.executable,
-        versions.torch,
-      ]
-    : undefined;
   return {
     gpu,
-    checked: { identity, launchableBy: () => checkedCall(services, call) },
+    checked: { identity: launchIdentityOf(call), launchableBy: () => checkedCall(services, call) },
     ownFile: (path) => ownFileOf(path, own),
     discard: () => void runnersOf(services).kill('time'),
   };

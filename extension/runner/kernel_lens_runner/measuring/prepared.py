@@ -228,6 +228,16 @@ class Prepared:
             ],
         }, seconds
 
+    def fresh_outputs(self) -> Outputs:
+        """Runs the call once on its first inputs, with the same random numbers each time."""
+        self.threads.let_finish()
+        self.inputs.restore()
+        with self.on_blank_memory():
+            seed_random_numbers()
+            result = self.call.run()
+        self.gpu.synchronize()
+        return self._outputs_of(result)
+
     def _keep_state(self) -> bool:
         """Saves the state that the first run made, such as momentum. Returns whether later runs change it."""
         self.inputs.restore()
