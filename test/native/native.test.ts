@@ -104,8 +104,9 @@ test("occupancy agrees with NVIDIA's calculator on every architecture", () => {
   expect(disagreeing.slice(0, 5)).toEqual([]);
 });
 
-test('the committed PTX was generated from the present sources', () => {
-  const [, sources = '', digest] = /Sources: (.*)\n.*SHA-256: (\w+)/.exec(readFileSync(PTX, 'utf8')) ?? [];
+test.each(['harness', 'counting'])('the committed %s.ptx was generated from the present sources', (name) => {
+  const ptx = readFileSync(join(ROOT, `native/kernels/${name}.ptx`), 'utf8');
+  const [, sources = '', digest] = /Sources: (.*)\n.*SHA-256: (\w+)/.exec(ptx) ?? [];
   const texts = sources.split(' ').map((path) => readFileSync(join(ROOT, path), 'utf8'));
   expect(createHash('sha256').update(texts.join('')).digest('hex'), 'Run `npm run build:ptx`.').toBe(digest);
 });

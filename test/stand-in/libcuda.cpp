@@ -13,6 +13,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -267,8 +268,14 @@ CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetGlobal(CUdeviceptr*, size_t*, CUmodule, const char*) {
-  return CUDA_ERROR_NOT_FOUND;
+// With STAND_IN_COUNTS, an instrumented copy has counted the given values in two of its 64 rows.
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule, const char* name) {
+  const char* given = std::getenv("STAND_IN_COUNTS");
+  if (!given || std::string(name) != "kl_count_sums") return CUDA_ERROR_NOT_FOUND;
+  static uint64_t rows[64][256];
+  std::istringstream values(given);
+  for (int i = 0; values >> rows[0][i]; i++) rows[63][i] = rows[0][i];
+  return *address = CUdeviceptr(rows), *bytes = sizeof rows, CUDA_SUCCESS;
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int threads, size_t) {

@@ -43,3 +43,6 @@ __global__ void k(float* out) {
   out[threadIdx.x] = acts_${words}(out[0]);
 }
 `;
+
+/** An instrumented copy then reads 20 sectors and writes 10, and 8 whole warps run its first instructions. */
+export const STAND_IN_COUNTS = { STAND_IN_COUNTS: '10 5 0 0 4 0 4 0' };

@@ -1,0 +1,98 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { instrument } from '../../extension/core/counts/instrumenting';
+import type { Code } from '../../extension/core/history/record';
+import type { Result } from '../../extension/core/result/result';
+import { DIST } from '../../scripts/project';
+import { toolchain } from '../../scripts/requirements';
+import { KNOWN_WORK } from '../support/knownWork';
+import { STAND_IN_COUNTS, standInBench } from '../support/standIn';
+
+const bench = standInBench({ countWork: true }, STAND_IN_COUNTS);
+afterAll(() => bench.dispose());
+
+const scale = (name: string, launch = `${name}<<<8, 32>>>(rand(256))`) => `// @bench ${launch}
+__global__ void ${name}(float* x) { x[threadIdx.x] *= 3; }
+void launch(float* x) { ${name}<<<8, 32>>>(x); }`;
+const COUNTED = { flops: 256, readBytes: 640, writtenBytes: 320 };
+
+test('counts follow the time, and an unchanged launch has them from the cache', async () => {
+  const updates: Result[] = [];
+  const { counts } = await bench.runText(scale('k'), { onUpdate: (result) => updates.push(result) });
+  expect([updates[0]?.timing !== undefined, updates[0]?.counts]).toEqual([true, undefined]);
+  expect(counts).toMatchObject({ ...COUNTED, lines: [{ line: 2, instructionShare: 1 }] });
+
+  const { KERNEL_LENS_HOME } = bench.environment;
+  const unable = standInBench({ countWork: true }, { KERNEL_LENS_HOME });
+  const file = join(bench.folder, 'kernel.cu');
+  const again = (text: string) => unable.run(file, { unsaved: { [file]: text } });
+  expect((await again(scale('k'))).counts).toEqual(counts);
+  expect(await again(scale('k', 'k<<<4, 32>>>(rand(256))'))).toMatchObject({
+    status: 'ok',
+    counts: { problem: { cause: expect.stringContaining('The instrumented copy could not run.') } },
+  });
+  await unable.dispose();
+});
+
+test("a host function's kernel is counted under that function", async () => {
+  expect((await bench.runText(scale('k', 'launch(rand(256))'))).counts).toMatchObject(COUNTED);
+});
+
+test('counting can be switched off', async () => {
+  expect((await bench.runText(scale('k'), { settings: { countWork: false } })).counts).toBeUndefined();
+});
+
+const tool = (name: string, ...args: string[]) =>
+  execFileSync(join(dirname(toolchain.nvcc!), name), args, { encoding: 'utf8' });
+
+async function copyOf(kernel: string, arch: string) {
+  const { file, set } = KNOWN_WORK.find((each) => each.kernel === kernel)!;
+  let code: Code | undefined;
+  await bench.run(file, {
+    kernel,
+    set,
+    inspectOnly: true,
+    settings: { arch },
+    onCode: (own) => (code = own),
+  });
+  const gpu = { smCount: 132, registersPerSm: 65536, driverCudaVersion: 13020 };
+  const launch = {
+    blockCount: 1000,
+    blockThreads: 256,
+    blocksPerSm: 1,
+    medianUs: 1,
+    buffersBytes: [1e6],
+    gpu,
+  };
+  const probes = readFileSync(join(DIST, 'counting.ptx'), 'utf8');
+  return { ...instrument({ ...launch, ptx: code!.ptx!, symbol: code!.symbol! }, probes), code: code! };
+}
+
+test.each([
+  ['called', 'sm_75'],
+  ['wmma_direct', 'sm_75'],
+  ['copied_async', 'sm_80'],
+  ['mma_staged', 'sm_89'],
+  ['copied_by_map', 'sm_90a'],
+  ['copied_in_bulk', 'sm_120'],
+])('the copy of %s assembles for %s', async (kernel, arch) => {
+  const path = bench.write('copy.ptx', (await copyOf(kernel, arch)).ptx);
+  expect(() => tool('ptxas', `-arch=${arch}`, path, '-o', '/dev/null')).not.toThrow();
+});
+
+test.each(['sgemm_tiled', 'sgemm_registers', 'total'])(
+  "the widths of %s's loads from shared memory are those of its machine code",
+  async (kernel) => {
+    const { instructions, code } = await copyOf(kernel, 'sm_90');
+    const sass = tool('nvdisasm', '-c', code.binaryPath!);
+    const real = Array.from(sass.matchAll(/ LDS(?:\.(\d+))? /g), ([, bits = 32]) => Number(bits) / 8);
+    const modelled = instructions
+      .flatMap(({ accesses }) => accesses)
+      .flatMap(({ access }) =>
+        access.kind === 'lanes' && access.space === 'shared' && access.flags === 1 ? access.sizeBytes : [],
+      );
+    expect([real.length > 0, modelled.sort()]).toEqual([true, real.sort()]);
+  },
+);
