@@ -92,7 +92,11 @@ export interface Addon {
   ): void;
   survey(gpu: GpuHandle, region: Region, scalar: number): Survey;
   copy(gpu: GpuHandle, from: Region, to: Region): void;
-  dither(gpu: GpuHandle, region: Region, dither: Layout & Record<'seed' | 'mantissaBits', number>): void;
+  dither(
+    gpu: GpuHandle,
+    region: Region,
+    dither: Layout & Record<'seed' | 'mantissaBits', number> & { truncates?: boolean },
+  ): void;
   /** Gives the fields of `kl_differences` in their order. */
   compare(
     gpu: GpuHandle,

@@ -1,8 +1,9 @@
 // Runs a launch on fresh inputs, and pairs its outputs with a reference's or a capture's.
+import { isFloat, scalarBytes } from '../core/compile/scalars';
 import { isUnfilledVariable, type Expectation } from '../core/launch/plan';
 import type { Part } from '../core/protocol/outputs';
 import type { Collection } from '../core/protocol/worker';
-import { addon, type GpuHandle, type Region, type Work } from './addon';
+import { addon, NATIVE_SCALARS, type GpuHandle, type Region, type Work } from './addon';
 import { runAndFindWritten, surveyOf, type LiveBuffer, type Regions } from './buffers';
 import { Collected } from './collected';
 import { fillerOf } from './filling';
@@ -31,14 +32,27 @@ function refilledBy(refill: LiveBuffer['refill'], buffer: LiveBuffer): LiveBuffe
   return { ...buffer, refill };
 }
 
+/** A buffer whose floats keep only the first bits of their mantissas. */
+function shortened(gpu: GpuHandle, buffer: LiveBuffer, mantissaBits: number): LiveBuffer {
+  const { scalar, elementBytes: strideBytes } = buffer.allocation;
+  if (!scalar || !isFloat(scalar) || blankOf(buffer)) return buffer;
+  const lanes = strideBytes / scalarBytes(scalar);
+  const layout = { strideBytes, offsetBytes: 0, lanes, scalar: NATIVE_SCALARS[scalar] };
+  return refilledBy((variant) => {
+    buffer.refill(variant);
+    addon.dither(gpu, buffer.region, { ...layout, mantissaBits, seed: 0, truncates: true });
+  }, buffer);
+}
+
 /** The buffers of the kernel and of the reference, with the contents that a collection starts from. */
 function startingBuffers(
   { gpu, memory, work, buffers }: Launch,
   { plan, buffers: theirs }: PreparedReference,
   theirWork: Work,
-  { fills = [], isRepeat, skipsUnwritten }: Collection,
+  { fills = [], mantissaBits, isRepeat, skipsUnwritten }: Collection,
 ): [ours: LiveBuffer[], theirs: LiveBuffer[]] {
   const withFill = (buffer: LiveBuffer, allocation: number | undefined): LiveBuffer => {
+    if (mantissaBits !== undefined) return shortened(gpu, buffer, mantissaBits);
     const fill = fills.find((each) => each.allocation === allocation)?.fill;
     return fill
       ? refilledBy(fillerOf(gpu, { ...buffer.allocation, fill }, buffer.region, []), buffer)

@@ -18,11 +18,16 @@ export class LoadedCode {
     this.kernel = code.call ? undefined : addon.loadKernel(gpu, readFileSync(code.binaryPath), code.symbol);
   }
 
-  /** Gives the blocks that fit on an SM, or 0 if only running the code can show that. */
+  /**
+   * Gives the blocks that fit on an SM, or 0 if only running the code can show that. A host function is loaded
+   * anew for other parameters.
+   */
   configure(parameters: Uint8Array[], buffers: readonly LiveBuffer[]): number {
     const { gpu, code, kernel } = this;
     if (kernel)
       return addon.configureKernel(kernel, { ...code, cluster: code.cluster ?? [0, 0, 0], parameters });
+    this.call?.unload();
+    this.call = undefined;
     if (code.call) this.call = new LoadedCall(gpu, { ...code, call: code.call }, parameters, buffers);
     return 0;
   }

@@ -1,4 +1,4 @@
-import type { Plan, ReferencePlan } from '../core/launch/plan';
+import type { Packed, Plan, ReferencePlan } from '../core/launch/plan';
 import type { OutputSample } from '../core/protocol/counting';
 import type { Collection, Outcome, Records, Sample, SampleRequest } from '../core/protocol/worker';
 import { MODES } from '../core/result/result';
@@ -24,6 +24,7 @@ export class PreparedLaunch {
   private reference: PreparedReference | undefined;
   private timer: TimerHandle | undefined;
   private freeCollected: (() => void) | undefined;
+  private hasOtherParameters = false;
   collected: Collected | undefined;
 
   constructor(
@@ -53,13 +54,27 @@ export class PreparedLaunch {
     for (const { allocation, refill } of this.buffers) {
       if (!(leaveEmptyUnwritten && allocation.fill.kind === 'poison')) refill();
     }
-    const parameters = plan.parameters.map((packed) => {
+    const blocksPerSm = this.configure(plan.parameters);
+    return { addresses: regions.map(({ address }) => String(address)), blocksPerSm };
+  }
+
+  private configure(given: readonly Packed[]): number {
+    const regions = this.buffers.map(({ region }) => region);
+    const parameters = given.map((packed) => {
       const bytes = linkPointers(packed, regions);
       this.moves.findMaps(Buffer.from(packed.hex, 'hex'))(bytes);
       return bytes;
     });
-    const blocksPerSm = this.code.configure(parameters, this.buffers);
-    return { addresses: regions.map(({ address }) => String(address)), blocksPerSm };
+    return this.code.configure(parameters, this.buffers);
+  }
+
+  /** Gives both sides other parameters, or else their own again. */
+  private useParameters(other: Collection['parameters']): void {
+    if (!other && !this.hasOtherParameters) return;
+    this.hasOtherParameters = true;
+    this.configure(other?.ours ?? this.plan.parameters);
+    this.reference?.configure(other?.theirs ?? this.reference.plan.parameters);
+    this.hasOtherParameters = other !== undefined;
   }
 
   runReference(plan: ReferencePlan): { written: boolean[] } {
@@ -98,6 +113,7 @@ export class PreparedLaunch {
     if (timer) addon.destroyTimer(timer);
     this.freeCollected?.();
     this.freeCollected = memory.mark();
+    this.useParameters(collection.parameters);
     const { variant } = collection;
     const isFirst = !this.collected && variant === 0;
     for (const { needsRestoring, refill } of new Set([...buffers, ...(reference?.buffers ?? [])]))

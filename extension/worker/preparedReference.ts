@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs';
-import type { ReferencePlan } from '../core/launch/plan';
+import type { Packed, ReferencePlan } from '../core/launch/plan';
 import { addon, type GpuHandle, type HostCallHandle, type Region, type Work } from './addon';
 import { runAndFindWritten, type LiveBuffer, type Regions } from './buffers';
 import { fillerOf, linkPointers } from './filling';
@@ -43,13 +43,30 @@ export class PreparedReference {
 
   unload(): void {
     this.code?.unload();
+    this.unloadCall();
+  }
+
+  /** A host call is loaded anew for other parameters. */
+  configure(packed: readonly Packed[]): void {
+    const { code } = this.plan;
+    const regions = this.buffers.map(({ region }) => region);
+    const parameters = packed.map((each) => linkPointers(each, regions));
+    if (code.kind === 'cuda') return void this.code?.configure(parameters, this.buffers);
+    this.unloadCall();
+    const own = code.libraries.at(-1) ?? '';
+    this.copyPath = code.hasUserCode ? copyLibrary(own) : undefined;
+    this.call = addon.loadHostCall(this.gpu, code.libraries.with(-1, this.copyPath ?? own), parameters);
+  }
+
+  private unloadCall(): void {
     if (this.call) addon.unloadHostCall(this.call);
+    this.call = undefined;
     if (this.copyPath) rmSync(this.copyPath, { force: true });
   }
 
   private load(): void {
     const { gpu } = this;
-    const { code, allocations, parameters: packed } = this.plan;
+    const { code, allocations, parameters } = this.plan;
     this.code = code.kind === 'cuda' ? new LoadedCode(gpu, code) : undefined;
     const kernel = this.code?.kernel;
     const placed = allocations.map((allocation) => {
@@ -63,10 +80,6 @@ export class PreparedReference {
       refill();
       return { allocation, region, refill, needsRestoring: false };
     });
-    const parameters = packed.map((each) => linkPointers(each, regions));
-    if (code.kind === 'cuda') return void this.code?.configure(parameters, this.buffers);
-    const own = code.libraries.at(-1) ?? '';
-    this.copyPath = code.hasUserCode ? copyLibrary(own) : undefined;
-    this.call = addon.loadHostCall(gpu, code.libraries.with(-1, this.copyPath ?? own), parameters);
+    this.configure(parameters);
   }
 }

@@ -75,10 +75,11 @@ void copy(Call call) {
 
 void dither(Call call) {
   const Napi::Value given = call[2];
-  const kl_dither dither{field(given, "strideBytes"), field(given, "offsetBytes"),
-                         field(given, "lanes"),       field(given, "seed"),
-                         int(field(given, "scalar")), int(field(given, "mantissaBits")),
-                         /* only_shrinks */ false};
+  const kl_dither dither{
+      field(given, "strideBytes"), field(given, "offsetBytes"),
+      field(given, "lanes"),       field(given, "seed"),
+      int(field(given, "scalar")), int(field(given, "mantissaBits")),
+      /* only_shrinks */ false,    given.As<Napi::Object>().Get("truncates").ToBoolean().Value()};
   check(call.Env(), kl_memory_dither(gpu_of(call), to_region(call[1]), &dither));
 }
 

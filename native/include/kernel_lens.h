@@ -113,6 +113,7 @@ typedef struct {
   uint64_t stride_bytes, offset_bytes, lanes, seed;
   int32_t scalar, mantissa_bits;
   int32_t only_shrinks;  // Values then move towards zero, and equal ones stay equal.
+  int32_t truncates;     // Values then lose the bits beyond that mantissa, and nothing is random.
 } kl_dither;
 
 // Compares `lanes` adjacent scalars at `offset_bytes` in every `stride_bytes` of two regions. NaN

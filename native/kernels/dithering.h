@@ -19,6 +19,10 @@ KL_INLINE uint64_t dithered(uint64_t bits, const kl_dither& dither, uint64_t ind
   const uint64_t sign_bit = 1ull << (format.exponent_bits + format.mantissa_bits);
   const uint64_t magnitude = bits & (sign_bit - 1);
   if (magnitude >> format.mantissa_bits == 0 || magnitude > format.largest_finite) return bits;
+  if (dither.truncates) {
+    const int lost_bits = format.mantissa_bits - dither.mantissa_bits;
+    return lost_bits > 0 ? bits >> lost_bits << lost_bits : bits;
+  }
 
   const uint64_t random = mix(mix(dither.seed) + (dither.only_shrinks ? magnitude : index));
   // A narrow input moves by its own step, whatever the types of the others.

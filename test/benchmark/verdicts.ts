@@ -41,7 +41,7 @@ const ASSERT_CLOSE: Record<OutputType, string[]> = {
 
 interface Outcome {
   readonly pair: VerdictCase;
-  /** A pair that `failed` could not be run, which is no verdict. */
+  /** A pair that `failed` could not be run. `lower-precision` is a match with that warning where it is untrue. */
   readonly verdict: Output['verdict'] | 'lower-precision' | 'failed';
   readonly isCached: boolean;
   readonly message?: string;
@@ -52,9 +52,10 @@ async function outcomeOf(bench: Bench, pair: VerdictCase, tolerances: string[] =
   const result = await bench.run(pair.file, { kernel: pair.kernel, set });
   const { output, reference, timing, message } = result;
   const hasRun = output.verdict === 'mismatch' || (timing !== undefined && !reference?.problem);
+  const isCalledNarrower = output.precision !== undefined && !pair.isNarrower;
   return {
     pair,
-    verdict: hasRun ? (output.precision ? 'lower-precision' : output.verdict) : 'failed',
+    verdict: hasRun ? (isCalledNarrower ? 'lower-precision' : output.verdict) : 'failed',
     isCached: warningKinds(result).includes('cached-result'),
     message: reference?.problem ? JSON.stringify(reference.problem) : message,
   };

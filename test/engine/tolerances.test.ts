@@ -3,6 +3,7 @@ import { afterAll, expect, test } from 'vitest';
 import type { Result } from '../../extension/core/result/result';
 import { comparedText, wordResult } from '../../extension/core/result/wording';
 import { warningKinds, type BenchOptions } from '../support/bench';
+import { expectedOf, foundIn } from '../support/disguisedPairs';
 import { standInBench } from '../support/standIn';
 
 const bench = standInBench();
@@ -121,6 +122,46 @@ test.each([
 test('a kernel may overwrite the zeros that a reference needs for its atomics', async () => {
   const result = await runOn(INTO_ZEROS, 'sums', 'sums_adding', 'atomicAdd(out, *in);');
   expect([result.output.verdict, warningKinds(result)], result.message).toEqual(['match', []]);
+});
+
+const IGNORES = 'It ignores `factor`';
+const HOLDS_ONLY = 'The match holds only for `factor = 1`';
+
+test.each([
+  ['uses a factor of 1', 'sums_scaling', 'sums_scaling', '1.0f', 'f', 'match', undefined],
+  ['ignores a factor of 1', 'sums', 'sums_scaling', '1.0f', 'f', 'mismatch', IGNORES],
+  ['uses a factor of 0 for an empty buffer', 'sums_keeping', 'sums_keeping', '0', 'f', 'match', undefined],
+  ['ignores that factor', 'sums', 'sums_keeping', '0', 'f', 'mismatch', IGNORES],
+  ['applies a factor twice', 'sums_scaling_twice', 'sums_scaling', '1', 'f', 'unchecked', 'they differ'],
+  [
+    'ignores what the reference has as a literal',
+    'sums',
+    'sums_scaling',
+    '1',
+    '1.0f',
+    'unchecked',
+    'does not',
+  ],
+  [
+    'uses what the reference has as a literal',
+    'sums_scaling',
+    'sums_scaling',
+    '1',
+    '1.0f',
+    'match',
+    undefined,
+  ],
+  ['uses a factor that the reference ignores', 'sums_scaling', 'sums', '1', 'f', 'match', HOLDS_ONLY],
+  ['has a factor that the reference lacks', 'sums_scaling', 'sums', '1', '2', 'match', HOLDS_ONLY],
+])('a kernel that %s', async (_, mine, theirs, value, given, verdict, reason) => {
+  const parameters = PARAMETERS.replace('(', '(float factor, ');
+  const result = await bench.runText(`#include <cuda_bf16.h>
+// @bench rows = 256; ${INTO_EMPTY}; f = ${value}
+// @bench ${mine}_mine<<<8, 32>>>(f, in, out); reference = ${theirs}<<<8, 32>>>(${given}, in, out)
+__global__ void ${mine}_mine${parameters} {}
+__global__ void ${theirs}${parameters} {}
+`);
+  expect(foundIn(result), result.message).toEqual(expectedOf({ verdict, reason }));
 });
 
 test('the time comes first, and the ratio only with the verdict', async () => {

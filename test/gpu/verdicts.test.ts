@@ -1,6 +1,8 @@
 // Verdicts that only the real sanitizer and a real GPU can give.
+import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { diagnosticsOf } from '../../extension/core/result/result';
+import { VERDICT_CASES, VERDICTS_FOLDER } from '../benchmark/verdicts/cases';
 import { Bench, warningKinds } from '../support/bench';
 import { DISGUISED_PAIRS, expectedOf, foundIn } from '../support/disguisedPairs';
 import { annotation, IMPORTS } from '../support/python';
@@ -111,6 +113,34 @@ const BRIEFLY = { memcheck: false, budgetSeconds: 0.02 };
 test.each(DISGUISED_PAIRS.filter(({ isForGpu }) => isForGpu))('$name: $verdict', async (pair) => {
   const result = await bench.runPython(pair.text, { kernel: 'f', settings: BRIEFLY });
   expect(foundIn(result), result.message).toEqual(expectedOf(pair));
+});
+
+const HIDDEN_ERRORS = VERDICT_CASES.filter(({ kernel }) =>
+  /^(?:tf32_linear|tf32_two|scaled_matmul)/.test(kernel),
+);
+
+test.each(HIDDEN_ERRORS)('$name gets its verdict', async ({ file, kernel, set, isRight, language }) => {
+  const { output, message } = await bench.run(file, { kernel, set: [...set], settings: BRIEFLY });
+  const isCoarse = isRight && language === 'cuda' && kernel === 'tf32_two_layers';
+  expect([output.verdict, output.checkedTo], message).toEqual([
+    isRight ? 'match' : 'mismatch',
+    isCoarse ? 'tf32' : undefined,
+  ]);
+});
+
+test('a kernel that ignores the `beta` of a cuBLAS call is wrong', async () => {
+  const reference =
+    'reference=cublasSgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &alpha, b, n, a, n, &beta, c, n)';
+  const run = async (bug: string) =>
+    foundIn(
+      await bench.run(join(VERDICTS_FOLDER, 'products.cu'), {
+        kernel: 'scaled_matmul',
+        set: [reference, `bug=${bug}`],
+        settings: BRIEFLY,
+      }),
+    );
+  expect(await run('None')).toEqual(['match']);
+  expect(await run('BetaIgnored')).toEqual(expectedOf({ verdict: 'mismatch', reason: 'It ignores `beta`' }));
 });
 
 // Each side does what its `way` says, so that one compile serves every case.

@@ -87,14 +87,15 @@ void wait_cycles(void* argument) {
 }
 
 // Real arithmetic, for the tolerances: each bfloat16 of `out` is the sum of a row of those of `in`.
+// `factor` is the kernel's first parameter, for a name with `keeping` or `scaling`.
 template <class Says>
-void sum_rows(CUdeviceptr in, CUdeviceptr out, const Says& says) {
+void sum_rows(CUdeviceptr in, CUdeviceptr out, float factor, const Says& says) {
   static std::map<size_t, uint16_t> remembered;
   const size_t rows = allocations[out] / 2, columns = allocations[in] / 2 / rows;
   const auto rounded = [](double value) {
     return kl::decode_float(kl::encode_float(value, KL_BFLOAT16), KL_BFLOAT16);
   };
-  const double kept = says("adding") ? 1 : says("decaying") ? 0.5 : 0;
+  const double kept = says("adding") ? 1 : says("decaying") ? 0.5 : says("keeping") ? factor : 0;
   for (size_t row = 0; row < (says("padded") ? rows - 8 : rows); row++) {
     double sum = kept ? kept * kl::decode_float(at<uint16_t>(out)[row], KL_BFLOAT16) : 0;
     for (size_t i = says("short") && row == 5; i < columns; i++) {
@@ -108,6 +109,7 @@ void sum_rows(CUdeviceptr in, CUdeviceptr out, const Says& says) {
       sum = -10000;
     else if (says("gaining"))
       sum *= 1.015;
+    if (says("scaling")) sum *= says("twice") ? factor * factor : factor;
     uint16_t bits = uint16_t(kl::encode_float(sum, KL_BFLOAT16));
     if (says("remembering")) bits = remembered.emplace(row, bits).first->second;
     at<uint16_t>(out)[row] = bits;
@@ -122,10 +124,10 @@ void hang() {
   sleep(15);
 }
 
-void run_user_kernel(const std::string& name, CUdeviceptr first, CUdeviceptr buffer,
+void run_user_kernel(const std::string& name, CUdeviceptr first, CUdeviceptr buffer, float factor,
                      unsigned threads) {
   const auto says = [&](const char* word) { return name.find(word) != std::string::npos; };
-  if (says("sums")) return now_us += kKernelUs, sum_rows(first, buffer, says);
+  if (says("sums")) return now_us += kKernelUs, sum_rows(first, buffer, factor, says);
   if (says("heats")) is_hot = true;
   if (says("faults")) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
   if (says("traps")) sticky_error = CUDA_ERROR_LAUNCH_FAILED;

@@ -414,11 +414,14 @@ static CUresult launch_kernel(const CUlaunchConfig* config, CUfunction function,
     const auto& words = static_cast<CUtensorMap*>(parameters[0])->opaque;
     if (words[1] != ~words[0]) sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
   }
-  const auto launch = [&name, is_harness, first, buffer, argument = parameters[0],
+  const float factor =
+      name.find("sums") != std::string::npos && *parameters ? *static_cast<float*>(*parameters) : 0;
+  const auto launch = [&name, is_harness, first, buffer, factor, argument = parameters[0],
                        threads = config->blockDimX] {
     now_us += kLaunchUs;
     if (name.find("wait_cycles") != std::string::npos) return wait_cycles(argument);
-    is_harness ? run_harness_kernel(name, argument) : run_user_kernel(name, first, buffer, threads);
+    is_harness ? run_harness_kernel(name, argument)
+               : run_user_kernel(name, first, buffer, factor, threads);
   };
   const double start_us = now_us + kLaunchUs;
   capturing ? capturing->push_back(launch) : launch();

@@ -136,7 +136,76 @@ const FOR_GPU: Row[] = [
   ['the exact form behind an exact one', CONVOLUTION, `F.gelu(${IN_DOUBLE})`, EXACT_GELU, 'match'],
 ];
 
+const FACTORS = `${GEMM}; alpha = 1.0; beta = 0.0`;
+const ADDMM = 'torch.addmm(c, a, b, alpha=alpha, beta=beta)';
+const DROPOUT = 'x = randn(4096); p = 0.0';
+
 const OTHERS: Row[] = [
+  ['factors of 1 and 0 that are used', FACTORS, 'alpha * (a @ b) + beta * c', ADDMM, 'match'],
+  [
+    'a factor of 0 that is ignored',
+    FACTORS,
+    '(alpha * (a @ b), beta, c)[0]',
+    ADDMM,
+    'mismatch',
+    'It ignores `beta`',
+  ],
+  [
+    'a factor of 0 that is ignored beside an empty addend',
+    `${FACTORS}; d = torch.empty_like(c)`,
+    '(torch.mm(a, b, out=d), beta)[0]',
+    'd.addmm_(a, b, beta=beta)',
+    'mismatch',
+    'It ignores `beta`',
+  ],
+  [
+    'a whole factor that is ignored',
+    `${GEMM}; s = 1`,
+    '(a @ b, s)[0]',
+    'a @ b * s',
+    'mismatch',
+    'It ignores `s`',
+  ],
+  [
+    'a dimension and a flag',
+    `${GEMM}; d = 1; f = 0`,
+    'a.sum(d) * (2 if f == 1 else 1)',
+    'a.sum(d) * (2 if f else 1)',
+    'match',
+  ],
+  [
+    'one factor applied to both terms',
+    FACTORS,
+    'alpha * (a @ b + beta * c)',
+    ADDMM,
+    'unchecked',
+    '`alpha = 1`',
+  ],
+  [
+    'a factor that the reference lacks',
+    FACTORS,
+    'alpha * (a @ b)',
+    'a @ b',
+    'match',
+    'holds only for `alpha = 1`',
+  ],
+  ['a factor that only the reference has', FACTORS, 'a @ b', ADDMM, 'match'],
+  [
+    'a factor that the set-up has applied',
+    `${FACTORS}; scale = 2 * alpha`,
+    '(a * scale, alpha)[0]',
+    '2 * alpha * a',
+    'unchecked',
+    "the kernel's does not",
+  ],
+  [
+    'a dropout of 0 with random numbers of its own',
+    DROPOUT,
+    'x * (x.flip(0).sin().abs() >= p) / (1 - p)',
+    'F.dropout(x, p)',
+    'match',
+    'holds only for `p = 0`',
+  ],
   [
     'a count whose steps would widen the tolerance',
     'x = randn(4096); count = itertools.count(); factor = lambda n: 1 if n < 3 else 2 + n % 2 / 100',
@@ -356,7 +425,7 @@ export const DISGUISED_PAIRS = [
   ...OTHERS.map((row) => pairOf(row, false)),
 ];
 
-const ABOUT_OUTPUT = /unchecked|differ|neutral|cached/;
+const ABOUT_OUTPUT = /unchecked|differ|neutral|cached|coarse/;
 
 /** A result's verdict and its reasons, in the form of `expectedOf`. */
 export const foundIn = ({ output, warnings }: Result): unknown[] => [

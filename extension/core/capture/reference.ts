@@ -3,6 +3,7 @@ import { isFloat, readScalar } from '../compile/scalars';
 import type { Type } from '../compile/types';
 import { AnnotationError } from '../expression/errors';
 import type { Case } from '../launch/annotation';
+import type { Memory } from '../launch/memory';
 import { describeValue } from '../launch/values';
 import {
   lowerReference,
@@ -32,6 +33,21 @@ export function numberText(type: Type | undefined, hex: string): string | undefi
   if (type.scalar === 'bool') return String(Number(value) !== 0);
   if (!isFloat(type.scalar)) return String(value);
   return describeValue({ kind: 'number', value, suffix: type.scalar === 'f64' ? undefined : 'f' });
+}
+
+/** Those of the values that are floats of 0 or 1, where each is the parameter of the same index. */
+export function neutralFieldsOf(
+  values: readonly (CapturedValue | undefined)[],
+  parameters: readonly { hex: string }[],
+): NonNullable<Memory['neutralFields']> {
+  return parameters.flatMap(({ hex }, parameter) => {
+    const { name = '', type } = values[parameter] ?? {};
+    if (type?.kind !== 'scalar' || !isFloat(type.scalar)) return [];
+    const value = Number(readScalar(viewOf(hex), 0, type.scalar));
+    return [0, 1].includes(value)
+      ? [{ parameter, at: 0, scalar: type.scalar, value, label: name, variable: name }]
+      : [];
+  });
 }
 
 /** The one buffer that a tensor map or a struct leads to, whether it is passed by value or by pointer. */

@@ -64,8 +64,13 @@ const GPU_SIZES = new Map<string, keyof Limits>([
   ['L2_BYTES', 'l2Bytes'],
 ]);
 
+/** These kinds of expression hand a variable's number on without computing with it. */
+const PASSING_ON = new Set<Expression['kind']>(['name', 'braces', 'cast']);
+
 /** Evaluates a case's expressions at one point. What it does not know, it asks the compiler. */
 export class Evaluator {
+  /** The names from which something else was computed, or that went into C++ text. */
+  readonly computedWith = new Set<string>();
   private readonly values = new Map<Definition, Value>();
   private readonly resolved = new Map<string, Content>();
   private readonly active: Definition[] = [];
@@ -97,7 +102,7 @@ export class Evaluator {
     }
     this.active.push(definition);
     try {
-      const value = this.evaluate(definition.value);
+      const value = this.heldBy(name, this.evaluate(definition.value));
       if (value.kind === 'pointer') value.buffer.variableName ??= name;
       this.values.set(definition, value);
       return value;
@@ -109,11 +114,18 @@ export class Evaluator {
     }
   }
 
+  private heldBy(variable: string, value: Value): Value {
+    if (value.kind !== 'number') return value;
+    if (value.variable !== undefined) this.computedWith.add(value.variable);
+    return { ...value, variable };
+  }
+
   /** Evaluates an expression. A symbol is left unresolved, since it may be a type. */
   evaluate(node: Expression): Value {
     if (this.depth === MAX_OPERATION_DEPTH) throw tooDeep(node);
     this.depth++;
     try {
+      if (!PASSING_ON.has(node.kind)) for (const { text } of node.tokens) this.computedWith.add(text);
       const content = this.contentOf(node);
       requireBounded(content, node);
       return { span: { start: node.start, end: node.end }, ...content };
@@ -153,6 +165,7 @@ export class Evaluator {
 
   /** The value as C++, for a template argument or a macro. */
   toSource(value: Value): string {
+    if (value.kind === 'number' && value.variable !== undefined) this.computedWith.add(value.variable);
     if (value.kind === 'pointer')
       throw new AnnotationError('A buffer cannot be used at compile time.', value.span);
     const hasSuffix = value.kind === 'number' && typeof value.value === 'bigint';
@@ -162,7 +175,8 @@ export class Evaluator {
   /** The value as an annotation in another file could write it. */
   spell(value: Value): string {
     if (value.kind === 'pointer') return describeValue(value);
-    return this.toSource({ ...this.resolveIfKnown(value), span: value.span });
+    const known = { ...this.resolveIfKnown(value), span: value.span };
+    return this.toSource(known.kind === 'number' ? { ...known, variable: undefined } : known);
   }
 
   /** An evaluator that sees the source's names and none of the annotation's variables. */
@@ -257,6 +271,7 @@ export class Evaluator {
         value: castNumber(toNumeric(value), type.scalar, value.span),
         suffix: suffixOf(type.scalar),
         castTo: type,
+        variable: value.kind === 'number' ? value.variable : undefined,
       };
     if (type.kind === 'pointer' && value.kind === 'pointer') {
       const view = type.pointee.sizeBytes > 0 ? type.pointee : value.view;

@@ -46,6 +46,8 @@ export interface Lowered extends Memory {
   /** The host function with its template arguments. Only running it gives the symbol and the geometry. */
   readonly callee?: string;
   readonly point: Point;
+  /** The annotation's names from which something else was computed. */
+  readonly computedWith: ReadonlySet<string>;
 }
 
 const UNKNOWN_GEOMETRY: Geometry = { grid: [1, 1, 1], block: [1, 1, 1], sharedBytes: 0, cooperative: false };
@@ -148,6 +150,7 @@ export class Lowering {
       work,
       peak,
       tolerance: { atol, rtol },
+      computedWith: evaluator.computedWith,
     };
   }
 

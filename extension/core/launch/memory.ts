@@ -1,7 +1,7 @@
 import { scalarType, uniformScalar, type Type } from '../compile/types';
 import { AnnotationError, mapAll } from '../expression/errors';
 import { fillOf, type FillContext } from './fills';
-import { pack, type PackedValue, type PointerUse } from './packing';
+import { pack, type NeutralField, type PackedValue, type PointerUse } from './packing';
 import type { Allocation, Packed } from './plan';
 import type { Buffer, Value } from './values';
 
@@ -18,6 +18,7 @@ export interface Memory {
   readonly allocations: Allocation[];
   /** What each allocation was made from. */
   readonly sources: readonly { readonly buffer: Buffer | undefined; readonly element: Type }[];
+  readonly neutralFields?: readonly (NeutralField & { readonly parameter: number })[];
 }
 
 const BYTE = scalarType('unsigned char', 'u8');
@@ -104,7 +105,15 @@ export function planMemory(
         (!packedGlobals[i] && value.kind === 'pointer' ? value.buffer.element : undefined) ?? innermost(type),
     })),
   ];
-  return { parameters: parameters.map(link), allocations: [...allocations, ...variables], sources };
+  const neutralFields = parameters.flatMap(({ neutral = [] }, parameter) =>
+    neutral.map((field) => ({ ...field, parameter })),
+  );
+  return {
+    parameters: parameters.map(link),
+    allocations: [...allocations, ...variables],
+    sources,
+    neutralFields,
+  };
 }
 
 function innermost(type: Type): Type {

@@ -1,5 +1,5 @@
 import type { Question } from '../compile/questions';
-import { integerRange, isFloat, writeScalar } from '../compile/scalars';
+import { integerRange, isFloat, writeScalar, type Scalar } from '../compile/scalars';
 import type { Type } from '../compile/types';
 import type { Span } from '../source/tokens';
 import { isTrue } from '../expression/arithmetic';
@@ -16,9 +16,19 @@ export interface PointerUse {
   readonly span: Span;
 }
 
+/** A floating-point number in a value that is 0 or 1. `variable` is the annotation's variable that gave it. */
+export interface NeutralField {
+  readonly at: number;
+  readonly scalar: Scalar;
+  readonly value: number;
+  readonly label: string;
+  readonly variable: string | undefined;
+}
+
 export interface PackedValue {
   readonly bytes: Uint8Array;
   readonly uses: readonly PointerUse[];
+  readonly neutral?: readonly NeutralField[];
 }
 
 /** Asks the compiler for a struct's fields. */
@@ -37,6 +47,7 @@ export function pack(value: Value, type: Type, label: string, layoutOf: LayoutOf
   const bytes = new Uint8Array(type.sizeBytes);
   const view = new DataView(bytes.buffer);
   const uses: PointerUse[] = [];
+  const neutral: NeutralField[] = [];
 
   function store(item: Value, itemType: Type, at: number, name: string): void {
     const mismatch = (needs: string): AnnotationError =>
@@ -64,9 +75,11 @@ export function pack(value: Value, type: Type, label: string, layoutOf: LayoutOf
       else if (!isZero(item)) throw mismatch('a buffer such as `rand(n)`, or `nullptr`');
     } else if (itemType.kind === 'scalar') {
       const only = item.kind === 'list' && item.items.length === 1 ? item.items[0] : item;
+      const { scalar } = itemType;
+      if (only?.kind === 'number' && isFloat(scalar) && [0, 1].includes(Number(only.value)))
+        neutral.push({ at, scalar, value: Number(only.value), label: name, variable: only.variable });
       if (isZero(item) && item.kind !== 'null') return;
       if (only?.kind !== 'number' && only?.kind !== 'boolean') throw mismatch('a number');
-      const { scalar } = itemType;
       const number = scalar === 'bool' ? Number(isTrue(toNumeric(only))) : toNumeric(only);
       if (isFloat(scalar)) {
         if (!writeScalar(view, at, scalar, number)) throw mismatch('a smaller number');
@@ -85,7 +98,7 @@ export function pack(value: Value, type: Type, label: string, layoutOf: LayoutOf
   }
 
   store(value, type, 0, label);
-  return { bytes, uses };
+  return { bytes, uses, neutral };
 }
 
 function isZero(value: Value): boolean {

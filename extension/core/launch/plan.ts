@@ -19,7 +19,7 @@ export const geometrySchema = z.object({
 export type Geometry = z.infer<typeof geometrySchema>;
 
 /** A value's bytes. Each pointer is written into them once its allocation has an address. */
-const packedSchema = z.object({
+export const packedSchema = z.object({
   hex: z.string(),
   pointers: z.array(z.object({ at: z.number(), allocation: z.number(), offsetBytes: z.number() })),
 });

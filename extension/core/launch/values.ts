@@ -25,8 +25,8 @@ export interface Pointer {
 }
 
 export type Content =
-  /** `castTo` is the type of a cast that is applied directly to the number. */
-  | ({ readonly kind: 'number'; readonly castTo?: Type } & Typed)
+  /** `castTo` is the type of a cast that is applied directly to the number, and `variable` the one that holds it. */
+  | ({ readonly kind: 'number'; readonly castTo?: Type; readonly variable?: string | undefined } & Typed)
   | { readonly kind: 'boolean'; readonly value: boolean }
   | { readonly kind: 'dim3'; readonly sizes: Dim3 }
   /** `names` has the field of each item, if they are named. */

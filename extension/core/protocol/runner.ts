@@ -299,6 +299,20 @@ export const neutralInputs = method(
   array(object({ name: string(), holds: z.enum(['floats', 'flags', 'indices']), isWritten: boolean() })),
 );
 
+/** The call's numbers that are 0 or 1, as in core/reference/neutralNumbers.ts. */
+export const neutralNumbers = method(
+  'neutralNumbers',
+  nothing,
+  array(
+    object({
+      name: string(),
+      value: number(),
+      sharing: z.enum(['certain', 'likely', 'none']),
+      isWhole: boolean(),
+    }),
+  ),
+);
+
 /**
  * For a reference whose output has drifted: whether the call changes Python objects too, and whether it now
  * does less work than in its second step. The user's modules are loaded anew for the next benchmark.
@@ -315,12 +329,18 @@ const departureSchema = object({
   isRepeat: optional(boolean()),
   /** Some of the `neutralInputs`, and the values that they get. */
   neutral: optional(object({ names: array(string()), values: z.enum(OTHER_VALUES) })),
+  /** Other values for some of the `neutralNumbers`, and whether neutral and empty floats get values too. */
+  numbers: optional(object({ values: z.record(string(), number()), fillsBuffers: boolean() })),
+  /** If present, the floats in both sides' tensors keep only this many bits of their mantissas. */
+  mantissaBits: amount,
   /** Whether to leave out the values of a blank buffer that the reference does not write. */
   skipsUnwritten: optional(boolean()),
   /** A side that changes Python objects starts from their first contents, and runs this many times. */
   steps: amount,
   /** Whether PyTorch's products of floats are computed in double. */
   hasExactProducts: optional(boolean()),
+  /** Whether Triton's kernels are compiled anew, to multiply floats without TF32. */
+  hasExactKernels: optional(boolean()),
 });
 export type Departure = z.infer<typeof departureSchema>;
 
@@ -334,6 +354,8 @@ export type Against = z.infer<typeof againstSchema>;
 
 const collectedSchema = object({
   parts: array(partSchema),
+  /** With `hasExactKernels`, whether a kernel still rounded floats to a narrower type. */
+  hasNarrowKernels: optional(boolean()),
   /** The outputs for which the other side has no certain counterpart. */
   unpaired: array(string()),
   /** Whether so much of the expected output is unpaired that a match of the rest says little. */

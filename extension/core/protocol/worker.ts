@@ -3,7 +3,7 @@
 import * as z from 'zod/mini';
 import { gpuSchema, healthSchema } from '../gpu/gpu';
 import { recordedCallSchema } from '../hostFunction/outcome';
-import { expectationSchema, fillSchema, planSchema, referencePlanSchema } from '../launch/plan';
+import { expectationSchema, fillSchema, packedSchema, planSchema, referencePlanSchema } from '../launch/plan';
 import { MODES } from '../result/result';
 import { method } from './method';
 import { partSchema } from './outputs';
@@ -70,6 +70,10 @@ const collectionSchema = z.object({
   ofRerun: z.optional(z.boolean()),
   /** Other contents for some of the kernel's allocations, and for the reference's that are paired with them. */
   fills: z.optional(z.array(z.object({ allocation: z.number(), fill: fillSchema }))),
+  /** Other parameters for the kernel and for the reference. */
+  parameters: z.optional(z.object({ ours: z.array(packedSchema), theirs: z.array(packedSchema) })),
+  /** If present, the floats in both sides' buffers keep only this many bits of their mantissas. */
+  mantissaBits: z.optional(z.number()),
   /** Whether the variables of both modules that the annotation does not fill stay as one run has left them. */
   isRepeat: z.optional(z.boolean()),
   /** Whether to leave out the values of a blank buffer that the reference does not write. */

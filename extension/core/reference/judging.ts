@@ -24,6 +24,24 @@ export function hasChanged(side: 'digest' | 'expectedDigest', own: Examined, tri
 }
 
 /**
+ * Runs further tests of a match in turn, until one overturns it. A test that leaves it standing may add
+ * notes, and facts about its output.
+ */
+export async function testInTurn(
+  match: Judgement,
+  tests: readonly (() => Promise<Judgement | undefined>)[],
+): Promise<Judgement> {
+  let { output, warnings } = match;
+  for (const test of tests) {
+    const found = await test();
+    if (found && found.output.verdict !== 'match') return found;
+    output = { ...output, ...found?.output };
+    warnings = [...warnings, ...(found?.warnings ?? [])];
+  }
+  return { output, warnings };
+}
+
+/**
  * If at most this share of the differences is unexplained by the reference's own reruns, more reruns might
  * have explained those too.
  */

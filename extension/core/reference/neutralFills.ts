@@ -40,6 +40,12 @@ function reversedIndices(scalar: Scalar, count: number): Fill | undefined {
   return { kind: 'value', value: { hex, pointers: [] } };
 }
 
+/** Fractions in place of a buffer of floats that is empty. */
+export function fillForEmpty(buffer: Allocation, allocation: number): Fill | undefined {
+  if (buffer.fill.kind !== 'poison') return undefined;
+  return neutralBufferOf({ ...buffer, fill: { kind: 'zeros' } }, allocation, true)?.fillWith('mild');
+}
+
 /**
  * Integers that are written may be counters or locks, and wide ones that are all 0 may be offsets. No other
  * value is known to be valid for those, so they are left out.

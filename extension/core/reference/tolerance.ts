@@ -65,6 +65,7 @@ const PRODUCTS: readonly (readonly [peak: string, Precision])[] = [
   ['fp16_acc16', 'f16'],
   ['tf32', 'tf32'],
 ];
+export const PRODUCT_PEAKS = PRODUCTS.map(([peak]) => peak);
 
 /**
  * The type that tensor cores round float to. If an input is narrower than float, a 16-bit product is taken to

@@ -40,12 +40,16 @@ export const outputSchema = object({
   verdict: z.enum(['match', 'mismatch', 'unchecked', 'pending']),
   /** With the `lower-precision` warning: the narrower type. */
   precision: optional(z.enum([...SCALARS, 'tf32'])),
+  /** With the `coarse-check` warning: the type to whose precision the output was checked. */
+  checkedTo: optional(z.enum([...SCALARS, 'tf32'])),
   /** One for each buffer, or for each field of a buffer of structs. */
   compared: optional(array(comparedSchema)),
 });
 export type Output = z.infer<typeof outputSchema>;
 
-/** The note beside a ratio if the kernel used less precision than the other side. */
-export function precisionText({ precision }: Output): string | undefined {
-  return precision && `in lower precision (${precision})`;
+/** The note beside a ratio if the kernel used less precision than the other side, or was checked to less. */
+export function precisionText({ precision, checkedTo }: Output): string | undefined {
+  const checked = checkedTo && `(checked only to ${checkedTo})`;
+  if (!precision) return checked;
+  return `in lower precision (${precision}${checkedTo ? ', and checked only to that' : ''})`;
 }

@@ -51,6 +51,7 @@ const EFFECTS = {
   'paired-by-value': {},
   'neutral-input': {},
   'lower-precision': {},
+  'coarse-check': {},
 } satisfies Record<string, Effects>;
 
 type WarningKind = keyof typeof EFFECTS;

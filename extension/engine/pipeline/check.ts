@@ -101,6 +101,32 @@ async function checkWith(request: ToolRequest): Promise<Check> {
 }
 
 /**
+ * Most of a tool's time goes to starting and ending its process, so racecheck's starts beside memcheck's, and
+ * launches after it. It is dropped if memcheck finds errors or cannot finish.
+ */
+async function memcheckWithRaces(
+  run: (tool: Tool, how: Partial<ToolRequest>) => Promise<Check>,
+  signal: AbortSignal | undefined,
+): Promise<{ memcheck: Check; racecheck: Promise<Check> | undefined }> {
+  const dropping = new AbortController();
+  let onLaunched = (): void => undefined;
+  const launchesAfter = new Promise<void>((resolve) => (onLaunched = resolve));
+  const running = run('memcheck', { onLaunched });
+  const racecheck = run('racecheck', {
+    isUnasked: true,
+    launchesAfter,
+    signal: AbortSignal.any([dropping.signal, ...(signal ? [signal] : [])]),
+  });
+  const memcheck = await running;
+  const { verdict, problem } = memcheck;
+  const hasRun = (verdict === 'clean' || verdict === 'inconclusive') && problem?.kind !== 'timeout';
+  if (!hasRun) dropping.abort();
+  onLaunched();
+  if (!hasRun) await racecheck;
+  return { memcheck, racecheck: hasRun ? racecheck : undefined };
+}
+
+/**
  * Runs the pending checks on a launch that was timed or has faulted. Racecheck follows memcheck unasked if the
  * kernel uses shared memory. `onStart` gets all the checks as each tool starts. It never throws.
  */
@@ -117,26 +143,28 @@ export async function runChecks(
   if (!checkable || !measurement) return pending.map((check) => ({ ...check, verdict: 'skipped' }));
   const kernel = { file: benchmark.source.file, line: lineOf(benchmark) };
   const inference = measurement.prepared.report.inference;
+  const run = (tool: Tool, how: Partial<ToolRequest> = {}): Promise<Check> =>
+    checkWith({
+      ...{ ...request, ...checkable, tool, kernel, inference },
+      isUnasked: false,
+      findSmaller: () => smallerLaunch(measurement.prepared, request),
+      ...how,
+    });
+  const addsRacecheck =
+    isTimed && checkable.checked.forRaces !== undefined && !pending.some(({ tool }) => tool === 'racecheck');
   const checks = [...pending];
+  let started: Promise<Check> | undefined;
   for (const [i, { tool }] of checks.entries()) {
     onStart([...checks]);
     request.onProgress?.(`Running ${tool}`, 'checking');
-    const isUnasked = i >= pending.length;
-    const { verdict, problem } = (checks[i] = await checkWith({
-      ...request,
-      ...checkable,
-      tool,
-      kernel,
-      inference,
-      isUnasked,
-      findSmaller: () => smallerLaunch(measurement.prepared, request),
-    }));
-    if (tool !== 'memcheck') continue;
+    if (tool === 'memcheck' && addsRacecheck) {
+      ({ memcheck: checks[i], racecheck: started } = await memcheckWithRaces(run, request.signal));
+      if (started) checks.push(pendingCheck('racecheck'));
+    } else {
+      checks[i] = await (i >= pending.length && started ? started : run(tool));
+    }
     // A stray write may have hit the harness's own memory.
-    if (verdict === 'errors') checkable.discard();
-    const hasRun = (verdict === 'clean' || verdict === 'inconclusive') && problem?.kind !== 'timeout';
-    if (isTimed && hasRun && checkable.checked.forRaces && !checks.some((each) => each.tool === 'racecheck'))
-      checks.push(pendingCheck('racecheck'));
+    if (tool === 'memcheck' && checks[i].verdict === 'errors') checkable.discard();
   }
   return checks;
 }

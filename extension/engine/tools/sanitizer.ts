@@ -13,7 +13,7 @@ import { isFile, textIfPresent } from '../system/files';
 import type { Platform } from '../system/platform';
 import { runTool } from '../system/processes';
 import type { Sanitizer } from './sanitizerChoice';
-import { launchUnder, toolPath, type Launchable } from './underTool';
+import { launchUnder, toolPath, type Launchable, type LaunchOrder } from './underTool';
 
 /** What is run under the tool. */
 export interface Checked {
@@ -32,7 +32,7 @@ export interface Checked {
   readonly onZeros?: () => Checked;
 }
 
-export interface CheckRequest extends StageRequest, Omit<FindingContext, 'buffers'> {
+export interface CheckRequest extends StageRequest, LaunchOrder, Omit<FindingContext, 'buffers'> {
   readonly tool: Tool;
   readonly sanitizer: Sanitizer;
   readonly checked: Checked;

@@ -30,12 +30,19 @@ export interface Launched extends Seen {
   readonly output: string;
 }
 
+/** Lets two tools start up side by side, and launch in a given order. */
+export interface LaunchOrder {
+  /** The launch waits for this. It is cancelled if the request's signal has been aborted by then. */
+  readonly launchesAfter?: Promise<unknown>;
+  readonly onLaunched?: () => void;
+}
+
 /** It returns once the tool has ended. `limit` is for the launch itself. */
 export async function launchUnder(
   tool: readonly string[],
   launchable: Launchable,
   limit: Limit,
-  request: StageRequest,
+  request: StageRequest & LaunchOrder,
 ): Promise<Launched> {
   const {
     services: { platform },
@@ -49,8 +56,14 @@ export async function launchUnder(
   try {
     await child.call(protocol.open, { ordinal: settings.gpu }, { signal, limit: DRIVER_LIMIT });
     await launchable.load?.(child, signal);
+    await request.launchesAfter;
     await acquireGpu(child, request);
     await launchable.launch(child, { signal, limit }, seen);
+    if (request.onLaunched) {
+      // The next tool need not wait for this process to end.
+      await child.call(protocol.release, {}, { signal, limit: DRIVER_LIMIT });
+      request.onLaunched();
+    }
   } catch (error) {
     problem = problemOf(error);
   }

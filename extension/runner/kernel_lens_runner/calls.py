@@ -20,11 +20,13 @@ from .finding.saving import load_launch
 from .launches import Found, Launch, Meta, Target, hooks
 from .loading.annotation import WORK_NAMES, Annotation, Statement
 from .loading.names import changes_by_method, find_definition
+from .loading.numbers import Numbers
 from .loading.points import Points, cdiv, pow2, shown, steps
 from .loading.slicing import calls_operator, outline_of
 from .loading.state import Stores
 from .loading.workspace import Workspace
 from .problems import Problem
+from .seeding import seed_torch
 from .tensors import pointees
 from .wire import Json
 
@@ -43,6 +45,8 @@ class Call:
     owner: object = None
     reference: Callable[[], object] | None = None
     reference_inputs: dict[str, Any] = field(default_factory=dict)
+    # Present with a reference.
+    numbers: Numbers | None = None
     # `output` and `metrics` are called with the call's result.
     output: Callable[[object], object] | None = None
     metrics: Callable[[object], dict[str, object]] = lambda _: {}
@@ -179,14 +183,17 @@ class Case:
         names = sorted(statement.reads & self.namespace.keys() - {"sweep"})
         return {name: self.namespace[name] for name in names}
 
-    def _written_call(self, launch: Statement, poison: Callable[[object], None]) -> Call:
-        run, reserved = self._evaluator(launch), self.annotation.reserved
-        called = launch.value.func if isinstance(launch.value, ast.Call) else None
-        is_direct = (
+    def _is_direct(self, launch: Statement | None) -> bool:
+        """Whether a statement is itself a launch of the kernel."""
+        called = launch.value.func if launch and isinstance(launch.value, ast.Call) else None
+        return (
             self._plan["kernel"]["language"] == "triton"
             and isinstance(called, ast.Subscript)
             and ast.unparse(called.value).split(".")[-1] == self.target.name
         )
+
+    def _written_call(self, launch: Statement, poison: Callable[[object], None]) -> Call:
+        run, reserved, is_direct = self._evaluator(launch), self.annotation.reserved, self._is_direct(launch)
         if not is_direct and not ("isolate" in reserved and self._evaluator(reserved["isolate"])()):
             return Call(run, launch.text, self._inputs_of(launch))
         if self._plan["kernel"]["language"] != "triton":
@@ -225,7 +232,7 @@ class Case:
         annotation, point = self.annotation, self._plan.get("point")
         own_point = point[3:] if point and self._report else point
         self.namespace["sweep"] = Points(annotation, self.namespace).values_at(own_point).__getitem__
-        torch.manual_seed(0)
+        seed_torch(0)
         with self._workspace.importer.noting_imports():
             call = None if annotation.launch else self._found_call(point)
             if call and call.launch:
@@ -260,6 +267,8 @@ class Case:
         if "reference" in reserved:
             call.reference = functools.partial(hooks.run_without_meta, self._evaluator(reserved["reference"]))
             call.reference_inputs = self._inputs_of(reserved["reference"])
+            is_direct = self._is_direct(self.annotation.launch)
+            call.numbers = Numbers(self.annotation, self.namespace, call.launch, is_direct)
             call.options["reference"] = reserved["reference"].text
         if "output" in reserved:
             call.output = lambda result: self._with_result(reserved["output"], result)

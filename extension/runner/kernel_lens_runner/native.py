@@ -69,7 +69,7 @@ class Survey(c.Structure):
 class Dither(c.Structure):
     _fields_ = (
         *_fields(c.c_uint64, "stride_bytes offset_bytes lanes seed"),
-        *_fields(c.c_int32, "scalar mantissa_bits only_shrinks"),
+        *_fields(c.c_int32, "scalar mantissa_bits only_shrinks truncates"),
     )
 
 

@@ -192,6 +192,9 @@ class Runtime:
     def neutral_inputs(self) -> list[Json]:
         return self._verifying.neutral_inputs()
 
+    def neutral_numbers(self) -> list[Json]:
+        return self._verifying.neutral_numbers()
+
     def examine_state(self) -> Json:
         return self._verifying.examine_state()
 

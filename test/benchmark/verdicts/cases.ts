@@ -11,6 +11,8 @@ export interface VerdictCase {
   /** The mutation's name. A right pair has none. */
   readonly bug: string | undefined;
   readonly isRight: boolean;
+  /** Whether it multiplies in TF32 where its reference does not, so that a match is in lower precision. */
+  readonly isNarrower: boolean;
   readonly needsGpu: boolean;
   /** The overrides that select the mutation. */
   readonly set: readonly string[];
@@ -83,6 +85,10 @@ const PYTHON: Record<string, Record<string, string[]>> = {
     flash_attention: ['log2(e) as 1.4', 'accumulator not rescaled'],
     rms_norm_gradients: ['another epsilon than the forward pass', 'mean over one too few'],
     weighted_histogram: ['last element dropped'],
+    scaled_sum: ['alpha ignored', 'beta ignored'],
+    tf32_linear_gelu: ['tanh approximation'],
+    tf32_two_layers: ['tanh approximation'],
+    tf32_attention: ['scores times 1.002'],
   },
 };
 
@@ -109,6 +115,11 @@ const CUDA: Record<string, Record<string, [OutputType, ...string[]]>> = {
     quantise_int8: ['integer', 'Truncation'],
     scaled_dropout: ['half', 'ScaleOfOnePlusRate'],
   },
+  'products.cu': {
+    scaled_matmul: ['float', 'AlphaIgnored', 'BetaIgnored'],
+    tf32_linear_gelu: ['float', 'TanhApproximation'],
+    tf32_two_layers: ['float', 'Times1015'],
+  },
 };
 
 function casesOf(fileName: string, kernel: string, bugs: string[], outputType?: OutputType): VerdictCase[] {
@@ -120,6 +131,7 @@ function casesOf(fileName: string, kernel: string, bugs: string[], outputType?: 
     language: isCuda ? 'cuda' : 'python',
     bug,
     isRight: bug === undefined,
+    isNarrower: kernel.startsWith('tf32_'),
     needsGpu: isCuda,
     set: bug === undefined ? [] : [`bug=${isCuda ? bug : JSON.stringify(bug)}`],
     smallSet: isCuda ? [] : ['small=True'],

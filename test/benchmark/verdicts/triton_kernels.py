@@ -157,3 +157,72 @@ def weighted_histogram(bins, weights, count, bug):
     out = weights.new_zeros(count)
     weighted_bins_kernel[(triton.cdiv(len(bins), 1024),)](bins, weights, out, len(bins), bug)
     return out
+
+
+@triton.jit
+def scaled_sum_kernel(x, y, out, alpha, beta, BUG: tl.constexpr):
+    at = core.program_id(0) * 1024 + tl.arange(0, 1024)
+    first = tl.load(x + at) * (1.0 if BUG == "alpha ignored" else alpha)
+    tl.store(out + at, first if BUG == "beta ignored" else first + beta * tl.load(y + at))
+
+
+# @bench small = False; bug = ""; n = 1024 if small else 1 << 20; alpha = 1.0; beta = 0.0
+# @bench x = normal(n); y = torch.zeros_like(x)
+# @bench scaled_sum(x, y, alpha, beta, bug); reference = alpha * x + beta * y
+def scaled_sum(x, y, alpha, beta, bug):
+    out = torch.empty_like(x)
+    scaled_sum_kernel[(len(x) // 1024,)](x, y, out, alpha, beta, bug)
+    return out
+
+
+@triton.jit
+def tf32_layers_kernel(x, up, down, out, K: tl.constexpr, HAS_SECOND: tl.constexpr, BUG: tl.constexpr):
+    rows, lanes = core.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.arange(0, 64)
+    sums = tl.zeros((64, 64), tl.float32)
+    for start in range(0, K, 64):
+        k = start + lanes
+        sums = tl.dot(
+            tl.load(x + rows * K + k[None, :]), tl.load(up + k[:, None] * 64 + lanes[None, :]), sums
+        )
+    if BUG == "tanh approximation":
+        hidden = sums / (1 + tl.exp(-1.5957691216 * (sums + 0.044715 * sums * sums * sums)))
+    else:
+        hidden = 0.5 * sums * (1 + tl.erf(0.70710678 * sums))
+    if HAS_SECOND:
+        hidden = tl.dot(hidden, tl.load(down + lanes[:, None] * 64 + lanes[None, :]))
+    tl.store(out + rows * 64 + lanes[None, :], hidden)
+
+
+# @bench small = False; bug = ""; n, k = (64, 128) if small else (4096, 1024)
+# @bench x = normal(n, k); w = normal(k, 64, std=k**-0.5)
+# @bench tf32_linear_gelu(x, w, bug); reference = F.gelu(x @ w)
+def tf32_linear_gelu(x, w, bug):
+    out = x.new_empty(len(x), 64)
+    tf32_layers_kernel[(len(x) // 64,)](x, w, w, out, len(w), False, bug)
+    return out
+
+
+# @bench small = False; bug = ""; n, k = (64, 128) if small else (4096, 1024)
+# @bench x = normal(n, k); up = normal(k, 64, std=k**-0.5); down = normal(64, 64, std=0.125)
+# @bench tf32_two_layers(x, up, down, bug); reference = F.gelu(x @ up) @ down
+def tf32_two_layers(x, up, down, bug):
+    out = x.new_empty(len(x), 64)
+    tf32_layers_kernel[(len(x) // 64,)](x, up, down, out, len(up), True, bug)
+    return out
+
+
+@triton.jit
+def tf32_attention_kernel(q, k, v, out, BUG: tl.constexpr):
+    at = (core.program_id(0) * 64 + tl.arange(0, 64)[:, None]) * 64 + tl.arange(0, 64)[None, :]
+    scale = 0.125 * (1.002 if BUG == "scores times 1.002" else 1.0)
+    scores = tl.dot(tl.load(q + at), tl.trans(tl.load(k + at))) * scale
+    p = tl.exp(scores - tl.max(scores, 1)[:, None])
+    tl.store(out + at, tl.dot(p, tl.load(v + at)) / tl.sum(p, 1)[:, None])
+
+
+# @bench small = False; bug = ""; q, k, v = (normal(1 if small else 256, 64, 64) for _ in range(3))
+# @bench tf32_attention(q, k, v, bug); reference = (q @ k.mT / 8).softmax(-1) @ v
+def tf32_attention(q, k, v, bug):
+    out = torch.empty_like(q)
+    tf32_attention_kernel[(len(q),)](q, k, v, out, bug)
+    return out

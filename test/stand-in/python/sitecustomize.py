@@ -112,6 +112,15 @@ def restoring_language():
                     delattr(owner, name)
 
 
+def truncating_tf32(original, builder, a, b, sums, precision, *rest):
+    """The interpreter's product, with the factors cut as tensor cores cut them."""
+    if "TF32" in str(precision) and "x3" not in str(precision) and a.data.dtype == "float32":
+        a, b = (
+            type(each)((each.data.view("int32") & ~0x1FFF).view("float32"), each.dtype) for each in (a, b)
+        )
+    return original(builder, a, b, sums, precision, *rest)
+
+
 def pretend_extensions():
     """A PyTorch for the CPU knows no toolkit, and lacks the libraries of a CUDA extension."""
     from torch.utils import cpp_extension
@@ -192,6 +201,7 @@ def pretend():
         return original(gpu, taking_time)
 
     patching.wrap(native.Gpu, "work", work)
+    patching.wrap(interpreter.InterpreterBuilder, "create_dot", truncating_tf32)
     jit.JITFunction.run = run
     jit.JITFunction.__call__ = lambda helper, *args: helper.fn(*args)
     sys.modules["triton"].runtime.driver.active.get_benchmarker = lambda: benchmarker

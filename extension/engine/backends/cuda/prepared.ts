@@ -98,7 +98,8 @@ function launchablePlan(
 ): Launchable {
   let plan = given;
   return {
-    async load(_, signal) {
+    async load(child, signal) {
+      await child.call(protocol.start, {}, { signal, limit: DRIVER_LIMIT });
       if (!exactCall) return;
       // A cancelled check does not wait for nvcc, whose build is kept for the next one.
       const call = await Promise.race([

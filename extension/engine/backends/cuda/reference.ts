@@ -6,6 +6,7 @@ import { isVariable } from '../../../core/launch/names';
 import type { ReferencePlan } from '../../../core/launch/plan';
 import { usesOwnStream } from '../../../core/reference/hostCall';
 import type { LoweredReference } from '../../../core/reference/lowering';
+import { pairNumbers, type NeutralParameter } from '../../../core/reference/neutralParameters';
 import { pairWithCall, pairWithKernel } from '../../../core/reference/pairing';
 import { launchText } from '../../../core/result/details';
 import { Failure } from '../../../core/result/failure';
@@ -23,6 +24,8 @@ export interface ReferenceBuild {
   readonly peaks: readonly string[];
   /** Absent for a host call. */
   readonly ptx?: string | undefined;
+  /** The kernel's numbers that are 0 or 1, and where the reference has them. */
+  readonly numbers?: readonly NeutralParameter[] | undefined;
 }
 
 /** The words with which a call asks cuBLAS to multiply floats in a narrower type. */
@@ -40,7 +43,7 @@ export async function buildReference(
   launched: CompiledLaunch,
 ): Promise<ReferenceBuild> {
   const { code, name } = reference;
-  const { call, mayUseDefaultStream, peaks, ptx, ...plan } =
+  const { call, mayUseDefaultStream, peaks, ptx, numbers, ...plan } =
     code.kind === 'host' ? await buildCall(code, launched) : await buildKernel(name, code, launched);
   const outputs = reference.outputs.filter((output) => {
     if (plan.allocations.some(({ pairedWith }) => pairedWith === output.allocation)) return true;
@@ -51,7 +54,7 @@ export async function buildReference(
       'Give both outputs the same name, length and element type.',
     );
   });
-  return { plan: { ...plan, outputs }, call, mayUseDefaultStream, peaks, ptx };
+  return { plan: { ...plan, outputs }, call, mayUseDefaultStream, peaks, ptx, numbers };
 }
 
 export async function buildCall(
@@ -67,6 +70,7 @@ export async function buildCall(
     call: call.text,
     mayUseDefaultStream: !usesOwnStream(call),
     peaks: HOST_PRODUCTS.filter(([word]) => call.text.includes(word)).map(([, peak]) => peak),
+    numbers: pairNumbers(build.lowered, memory, true),
   };
 }
 
@@ -113,6 +117,7 @@ async function buildKernel(
     mayUseDefaultStream: false,
     peaks: built.arithmetic,
     ptx: built.ptx,
+    numbers: pairNumbers(build.lowered, built.lowered, false),
   };
 }
 

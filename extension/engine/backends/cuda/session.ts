@@ -117,6 +117,7 @@ async function load(
       verifyLaunch(child, {
         build,
         outcome,
+        isOneLaunch: !recorded || recorded.steps.length === 1,
         reference: reference && ran && { ...reference, ...ran },
         options: forLaunches(2, 8 * refillMs),
       }),

@@ -1,13 +1,30 @@
 // After a CUDA launch has been timed: whether its output is right.
 import { judgeReplay } from '../../../core/capture/verdict';
-import { isUnfilledVariable, type Expectation } from '../../../core/launch/plan';
+import { isUnfilledVariable, type Allocation, type Expectation } from '../../../core/launch/plan';
 import type { Part } from '../../../core/protocol/outputs';
 import * as protocol from '../../../core/protocol/worker';
-import { hasChanged, judgeParts, type Examined, type Judgement } from '../../../core/reference/judging';
-import { neutralBufferOf } from '../../../core/reference/neutralFills';
+import {
+  hasChanged,
+  judgeParts,
+  testInTurn,
+  type Examined,
+  type Judgement,
+} from '../../../core/reference/judging';
+import {
+  checkedCoarsely,
+  needsNarrowTolerance,
+  SHORT_MANTISSA_BITS,
+  showsError,
+  withoutNarrowProducts,
+  wrongWithExactProducts,
+} from '../../../core/reference/narrowProducts';
+import { fillForEmpty, neutralBufferOf } from '../../../core/reference/neutralFills';
 import { tryNeutralInputs } from '../../../core/reference/neutralInputs';
+import { tryNeutralNumbers } from '../../../core/reference/neutralNumbers';
+import { withNumbers } from '../../../core/reference/neutralParameters';
 import { unlessInPadding } from '../../../core/reference/padding';
 import { withPrecision } from '../../../core/reference/precision';
+import { multipliesOnlyInputs } from '../../../core/reference/productOperands';
 import {
   secondCallDiffers,
   uncomparedWarnings,
@@ -23,6 +40,8 @@ import type { ReferenceBuild } from './reference';
 export interface Verification {
   readonly build: Build;
   readonly outcome: protocol.Outcome;
+  /** False for a host function that queues more than the kernel. */
+  readonly isOneLaunch: boolean;
   readonly reference: (ReferenceBuild & Pick<Evidence, 'written'>) | undefined;
   /** For a request that fills the buffers again and runs both sides. */
   readonly options: CallOptions;
@@ -71,19 +90,27 @@ async function tryRepeat(
     : undefined;
 }
 
-function tryNeutralBuffers(
-  own: Examined,
-  { allocations, outcome, plan, written, ptx = '' }: Evidence & Pick<ReferenceBuild, 'ptx'>,
-  trial: Trial,
-): Promise<Judgement> {
-  const inputs = allocations.flatMap((allocation, i) => {
+type BuiltEvidence = Evidence & ReferenceBuild;
+
+/** The kernel's allocations that can be given other values on both sides, with whether either writes them. */
+function replaceable({
+  allocations,
+  outcome,
+  plan,
+  written,
+  ptx = '',
+}: BuiltEvidence): [Allocation, number, boolean][] {
+  return allocations.flatMap((allocation, i): [Allocation, number, boolean][] => {
     const paired = plan.allocations.findIndex(({ pairedWith }) => pairedWith === i);
     // A reference that adds to its output with atomics needs the zeros, and the kernel need not read them.
     if (paired < 0 || (written[paired] && ATOMICS.test(ptx))) return [];
-    return neutralBufferOf(allocation, i, written[paired] === true || !!outcome.buffers[i]?.written) ?? [];
+    return [[allocation, i, written[paired] === true || !!outcome.buffers[i]?.written]];
   });
+}
+
+function tryNeutralBuffers(own: Examined, evidence: BuiltEvidence, trial: Trial): Promise<Judgement> {
   return tryNeutralInputs(own, {
-    inputs,
+    inputs: replaceable(evidence).flatMap((each) => neutralBufferOf(...each) ?? []),
     mayUseCopies: false,
     compare(chosen, values) {
       const fills = chosen.flatMap(({ allocation, fillWith }) => {
@@ -95,10 +122,62 @@ function tryNeutralBuffers(
   });
 }
 
-export async function verifyLaunch(
-  child: Child,
-  { build, outcome, reference, options }: Verification,
+function tryNeutralParameters(
+  own: Examined,
+  { plan }: Build,
+  evidence: BuiltEvidence,
+  trial: Trial,
 ): Promise<Judgement> {
+  const fills = replaceable(evidence).flatMap(([buffer, allocation, isWritten]) => {
+    const neutral = neutralBufferOf(buffer, allocation, isWritten);
+    const fill = neutral?.holds === 'floats' ? neutral.fillWith('mild') : fillForEmpty(buffer, allocation);
+    return fill ? [{ allocation, fill }] : [];
+  });
+  return tryNeutralNumbers(own, evidence.numbers ?? [], (others, fillsBuffers) =>
+    trial({
+      fills: fillsBuffers ? fills : [],
+      parameters: {
+        ours: withNumbers(plan.parameters, 'ours', others),
+        theirs: withNumbers(evidence.plan.parameters, 'theirs', others),
+      },
+    }),
+  );
+}
+
+/** Whether every product of both sides is known to be exact once the inputs are short. */
+function areProductsExact({ build, isOneLaunch }: Verification, reference: ReferenceBuild): boolean {
+  const isNarrow = (peaks: readonly string[]): boolean => withoutNarrowProducts(peaks).length < peaks.length;
+  const { code, allocations } = reference.plan;
+  // Bytes and structs may hold floats that were not shortened.
+  const areTyped = [...build.plan.allocations, ...allocations].every(
+    ({ scalar, fill }) => (scalar ?? 'u8') !== 'u8' || fill.kind === 'zeros' || fill.kind === 'poison',
+  );
+  const isOursExact =
+    isOneLaunch &&
+    (!isNarrow([...build.arithmetic, build.lowered.peak ?? '']) || multipliesOnlyInputs(build.ptx));
+  const isTheirsExact =
+    !isNarrow(reference.peaks) ||
+    (code.kind === 'host' ? !code.hasUserCode : !code.call && multipliesOnlyInputs(reference.ptx ?? ''));
+  return areTyped && isOursExact && isTheirsExact;
+}
+
+async function tryShortInputs(
+  own: Examined,
+  comparing: Comparing,
+  isConclusive: () => boolean,
+  trial: Trial,
+): Promise<Judgement | undefined> {
+  if (!needsNarrowTolerance(own, comparing)) return undefined;
+  const peaks = withoutNarrowProducts(comparing.peaks);
+  const short = await trial({ mantissaBits: SHORT_MANTISSA_BITS }, { peaks, isBrief: true });
+  if (short?.output.verdict === 'match') return undefined;
+  return short && showsError(short) && isConclusive()
+    ? wrongWithExactProducts(short, comparing)
+    : checkedCoarsely(own, comparing);
+}
+
+export async function verifyLaunch(child: Child, verification: Verification): Promise<Judgement> {
+  const { build, outcome, reference, options } = verification;
   const { plan, replay, lowered, arithmetic } = build;
   const inputs = plan.allocations.filter(({ fill }) => fill.kind !== 'poison' && fill.kind !== 'zeros');
   const comparing = {
@@ -132,8 +211,10 @@ export async function verifyLaunch(
   );
   const other = isRandom ? await trial({ variant: 1 }) : undefined;
   if (other?.output.verdict === 'mismatch') return { output: other.output, warnings: [OTHER_VALUES] };
-  const found = (await tryRepeat(own, evidence, trial)) ?? (await tryNeutralBuffers(own, evidence, trial));
-  if (found.output.verdict !== 'match') return found;
-  const warnings = [...own.warnings, ...found.warnings, ...uncomparedWarnings(evidence)];
-  return { output: own.output, warnings };
+  return testInTurn({ output: own.output, warnings: [...own.warnings, ...uncomparedWarnings(evidence)] }, [
+    () => tryRepeat(own, evidence, trial),
+    () => tryShortInputs(own, comparing, () => areProductsExact(verification, reference), trial),
+    () => tryNeutralParameters(own, build, evidence, trial),
+    () => tryNeutralBuffers(own, evidence, trial),
+  ]);
 }

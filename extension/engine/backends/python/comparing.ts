@@ -25,6 +25,14 @@ export type Trial = (
   how?: Partial<Comparing>,
 ) => Promise<Comparison | undefined>;
 
+const COMPILE_MS = 60_000;
+
+/** For a trial in which Triton or `torch.compile` may compile again. */
+export function allowingCompile({ options }: Comparing): Pick<Comparing, 'options'> {
+  const { limit } = options;
+  return { options: limit ? { ...options, limit: { ...limit, ms: limit.ms + COMPILE_MS } } : options };
+}
+
 export async function compareCall(
   child: Child,
   call: protocol.TimedCall & { against: protocol.Against },

@@ -1,18 +1,19 @@
 // TF32 widens the tolerance enough to hide an error beside the product, such as the wrong form of GELU. So a
-// match that needs that tolerance is checked again, with PyTorch's products made exact on both sides.
-import type { Products } from '../../../core/protocol/runner';
+// match that needs that tolerance is checked again, with the products of both sides made exact.
+import type { CallOutcome, Products } from '../../../core/protocol/runner';
 import { unchecked, type Examined, type Judgement } from '../../../core/reference/judging';
+import {
+  checkedCoarsely,
+  needsNarrowTolerance,
+  SHORT_MANTISSA_BITS,
+  showsError,
+  withoutNarrowProducts,
+  wrongWithExactProducts,
+} from '../../../core/reference/narrowProducts';
+import { multipliesOnlyInputs } from '../../../core/reference/productOperands';
 import { productOf } from '../../../core/reference/tolerance';
-import type { Warning } from '../../../core/result/result';
 import type { Comparing } from '../../gpu/outputs';
-import type { Trial } from './comparing';
-
-const WITHOUT_TF32: Warning = {
-  kind: 'other-inputs-differ',
-  message:
-    "The difference is about as small as TF32's error, but it is not that. The mismatch is with the products of both sides made exact.",
-  remedy: 'Look at the code around the products, such as an activation. To allow it, set `atol` and `rtol`.',
-};
+import { allowingCompile, type Trial } from './comparing';
 
 const UNSEEN_PRODUCTS = unchecked(
   "With PyTorch's TF32 products made exact, the two differ by more than float explains. One side multiplies in code that cannot be seen, so this may be its own TF32, or an error.",
@@ -20,27 +21,55 @@ const UNSEEN_PRODUCTS = unchecked(
 );
 
 export interface BothProducts {
-  readonly ours: Products;
+  readonly outcome: CallOutcome;
   readonly theirs: Products;
   /** Whether the call is one Triton launch, all of whose instructions are known. */
   readonly isLaunch: boolean;
 }
 
-/** Undefined if the match stands. */
+/** Whether short inputs make every product exact: one kernel multiplies the very tensors that both sides get. */
+function areExactOnShortInputs({ outcome, theirs }: BothProducts, { peaks }: Comparing): boolean {
+  const { observation, hasOwnInputs, referenceHasOwnInputs, hasHiddenInputs, remembers } = outcome;
+  return (
+    !(hasOwnInputs || referenceHasOwnInputs || hasHiddenInputs || remembers || theirs.areInKernels) &&
+    // PyTorch's products are made exact only where they are of floats.
+    !theirs.peaks.some((peak) => peak !== 'tf32' && !withoutNarrowProducts(peaks).includes(peak)) &&
+    observation.regions.filter(({ kind }) => kind === 'operator').length === 1 &&
+    multipliesOnlyInputs(observation.kernel?.ptx ?? '')
+  );
+}
+
+/** Undefined if the match holds within float's tolerance. */
 export async function tryExactProducts(
   own: Examined,
-  { ours, theirs, isLaunch }: BothProducts,
+  products: BothProducts,
   comparing: Comparing,
   trial: Trial,
 ): Promise<Judgement | undefined> {
-  const { atol, rtol } = comparing.given;
-  const needsTf32 = productOf(comparing) === 'tf32' && own.outcomes.some(({ exceedsFloat }) => exceedsFloat);
-  // A Triton kernel's own products cannot be made exact.
-  if (!needsTf32 || (atol ?? rtol) !== undefined || ours.areInKernels || theirs.areInKernels)
-    return undefined;
-  const peaks = comparing.peaks.filter((peak) => peak !== 'tf32');
-  const exact = await trial({ hasExactProducts: true }, { peaks, isBrief: true });
-  if (exact?.output.verdict !== 'mismatch') return undefined;
-  const areAllSeen = isLaunch || ours.flops === theirs.flops;
-  return areAllSeen ? { output: exact.output, warnings: [WITHOUT_TF32] } : UNSEEN_PRODUCTS;
+  if (!needsNarrowTolerance(own, comparing)) return undefined;
+  const { outcome, theirs, isLaunch } = products;
+  const how = { peaks: withoutNarrowProducts(comparing.peaks), isBrief: true };
+  const areInKernels = outcome.products.areInKernels || theirs.areInKernels;
+  const isTf32 = productOf(comparing) === 'tf32';
+  // Short inputs come first, because they need no compile.
+  if (areInKernels || !isTf32) {
+    const short = await trial({ hasExactProducts: true, mantissaBits: SHORT_MANTISSA_BITS }, how);
+    if (short?.output.verdict === 'match') return undefined;
+    if (short && showsError(short) && areExactOnShortInputs(products, comparing))
+      return wrongWithExactProducts(short, comparing);
+  }
+  const exact = isTf32
+    ? await trial(
+        { hasExactProducts: true, hasExactKernels: areInKernels },
+        { ...how, ...allowingCompile(comparing) },
+      )
+    : undefined;
+  if (exact?.output.verdict === 'match') return undefined;
+  if (exact?.output.verdict !== 'mismatch' || exact.collected.hasNarrowKernels)
+    return checkedCoarsely(own, comparing);
+  const hasProducts = (side: Products): boolean => side.areInKernels || side.flops > 0;
+  const areAllSeen =
+    isLaunch ||
+    (areInKernels ? [outcome.products, theirs].every(hasProducts) : outcome.products.flops === theirs.flops);
+  return areAllSeen ? wrongWithExactProducts(exact, comparing) : UNSEEN_PRODUCTS;
 }

@@ -2,8 +2,15 @@
 import { existsSync } from 'node:fs';
 import { CACHED_RESULT } from '../../../core/call/warnings';
 import * as protocol from '../../../core/protocol/runner';
-import { hasChanged, unchecked, uncheckedWarning, type Judgement } from '../../../core/reference/judging';
+import {
+  hasChanged,
+  testInTurn,
+  unchecked,
+  uncheckedWarning,
+  type Judgement,
+} from '../../../core/reference/judging';
 import { tryNeutralInputs } from '../../../core/reference/neutralInputs';
+import { tryNeutralNumbers } from '../../../core/reference/neutralNumbers';
 import { unlessInPadding } from '../../../core/reference/padding';
 import { withPrecision } from '../../../core/reference/precision';
 import { secondCallDiffers } from '../../../core/reference/verdict';
@@ -11,7 +18,7 @@ import type { Warning } from '../../../core/result/result';
 import { experiment, type Comparing } from '../../gpu/outputs';
 import type { Child } from '../../system/child';
 import type { TritonCapture } from './captures';
-import { compareCall, type Comparison, type Trial } from './comparing';
+import { allowingCompile, compareCall, type Comparison, type Trial } from './comparing';
 import { tryExactProducts } from './exactProducts';
 import { whileLoading } from './runners';
 import { bringInStep } from './steps';
@@ -183,6 +190,25 @@ async function tryNeutralTensors(
   });
 }
 
+async function tryNeutralArguments(
+  child: Child,
+  { outcome, comparing }: Verification,
+  own: Comparison,
+  trial: Trial,
+): Promise<Judgement> {
+  const how = { ...BRIEF, ...allowingCompile(comparing) };
+  const found = await experiment(child, () => child.call(protocol.neutralNumbers, {}, how.options));
+  // A call that remembers may have kept the number from its first run, as a graph does.
+  const mayUseCopies = outcome.remembers || outcome.observation.replays > 0;
+  const numbers = (found ?? []).map((each) =>
+    mayUseCopies && each.sharing === 'certain' ? { ...each, sharing: 'likely' as const } : each,
+  );
+  return tryNeutralNumbers(own, numbers, (others, fillsBuffers) => {
+    const values = Object.fromEntries(others.map(({ number, value }) => [number.name, value]));
+    return trial({ numbers: { values, fillsBuffers } }, how);
+  });
+}
+
 /** Looks for what the annotation's inputs, the restored memory or TF32 may have hidden behind a match. */
 async function testMatch(
   child: Child,
@@ -192,15 +218,14 @@ async function testMatch(
   trial: Trial,
 ): Promise<Judgement> {
   const { outcome, comparing } = verification;
-  const products = { ours: outcome.products, theirs: reference.products, isLaunch: reference.isLaunch };
-  const found =
-    (await tryRepeat(verification, trial)) ??
-    (await tryExactProducts(own, products, comparing, trial)) ??
-    (await tryNeutralTensors(child, verification, own, trial));
-  if (found.output.verdict !== 'match') return found;
-  const precisions = { ...comparing, own: products.ours.peaks, theirs: products.theirs.peaks };
-  const { output, warnings } = withPrecision(own, own.outcomes, precisions);
-  return { output, warnings: [...warnings, ...found.warnings] };
+  const products = { outcome, theirs: reference.products, isLaunch: reference.isLaunch };
+  const precisions = { ...comparing, own: outcome.products.peaks, theirs: reference.products.peaks };
+  return testInTurn(withPrecision(own, own.outcomes, precisions), [
+    () => tryRepeat(verification, trial),
+    () => tryExactProducts(own, products, comparing, trial),
+    () => tryNeutralArguments(child, verification, own, trial),
+    () => tryNeutralTensors(child, verification, own, trial),
+  ]);
 }
 
 async function compareWithCapture(

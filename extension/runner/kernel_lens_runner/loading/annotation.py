@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..problems import Problem
@@ -30,7 +31,7 @@ class Statement:
     def is_reserved(self) -> bool:
         return self.name in _RESERVED or (self.name or "").startswith(("meta.", "metric."))
 
-    @property
+    @cached_property
     def binds(self) -> set[str]:
         return set() if self.is_reserved else bound_by(self.node)
 

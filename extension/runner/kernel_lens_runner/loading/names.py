@@ -5,19 +5,19 @@ from __future__ import annotations
 import ast
 import dis
 from collections.abc import Iterator
+from functools import lru_cache
 from types import CodeType
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_GLOBAL_LOADS = ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
-def _loads(code: CodeType) -> Iterator[str]:
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"):
-            yield instruction.argval
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _loads(constant)
+@lru_cache(maxsize=1024)
+def _loads(code: CodeType) -> frozenset[str]:
+    """Disassembling is slow, and an edit leaves most code equal to what it was."""
+    own = frozenset(each.argval for each in dis.get_instructions(code) if each.opname in _GLOBAL_LOADS)
+    return own.union(*(_loads(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
 def read_by(node: ast.stmt | ast.expr, file: str) -> set[str]:

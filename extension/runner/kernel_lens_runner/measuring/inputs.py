@@ -267,6 +267,18 @@ class Inputs:
             if kept.floats:
                 varying.dither(self._gpu, storage, kept.floats, seed << 32 | index, mantissa_bits)
 
+    def shorten(self, mantissa_bits: int) -> None:
+        """Cuts the mantissas of all floats to this length, until the next `vary`."""
+        shortened = []
+        for storage, kept in self._kept.items():
+            if kept.floats and storage not in made_by_calls:
+                if kept.original is None:
+                    kept.original, kept.contents = kept.contents, kept.contents.clone()
+                kept.digest = None
+                varying.shorten(self._gpu, kept.contents.untyped_storage(), kept.floats, mantissa_bits)
+                shortened.append(storage)
+        self._put_back(shortened)
+
     def vary(self, seed: int) -> None:
         """Gives the inputs other values at the same addresses. Seed 0 brings back their own values.
 

@@ -5,6 +5,7 @@ extension/core/reference/neutralInputs.ts says which values those are, and what 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -110,6 +111,15 @@ def _fill(tensor: torch.Tensor, neutral: NeutralInput, is_extreme: bool) -> None
     else:
         fractions = torch.tensor(_FRACTIONS).to(values.dtype).to(values.device)
         values.copy_(fractions.repeat(count // len(fractions) + 1)[:count].view(values.shape))
+
+
+def fill_floats(inputs: Inputs, found: Iterable[NeutralInput]) -> None:
+    """Gives fractions to the neutral floats, and to those of either side that are empty."""
+    floats = [each for each in inputs.of_both.values() if each.is_floating_point()]
+    empty = NeutralInput("floats", 0, True, [each for each in floats if inputs.blank_of(each) == "poison"])
+    for neutral in (empty, *found):
+        if neutral.holds == "floats":
+            give_other_values(inputs, neutral, is_extreme=False)
 
 
 def give_other_values(inputs: Inputs, neutral: NeutralInput, is_extreme: bool) -> None:

@@ -20,6 +20,7 @@ from ..native import MODES, Buffer, Gpu, Joining, Sampling, Timer
 from ..observing.report import report_of
 from ..observing.watch import Watch
 from ..problems import Problem
+from ..seeding import seed_torch
 from ..tensors import is_on_gpu, scalar_of
 from ..wire import Json, present
 from .drift import samples_of
@@ -37,7 +38,7 @@ from .varying import real_type_of
 
 def seed_random_numbers(seed: int = 1) -> None:
     """Makes both sides draw the same random numbers, which differ from those that the set-up drew."""
-    torch.manual_seed(seed)
+    seed_torch(seed)
     random.seed(seed)
     adapting.seed(seed)
 

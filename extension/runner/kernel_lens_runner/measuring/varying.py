@@ -43,6 +43,11 @@ def dither(
     return has_fractions
 
 
+def shorten(gpu: Gpu, storage: torch.UntypedStorage, floats: tuple[int, int], bits: int) -> None:
+    scalar, size = floats
+    gpu.dither(region_of(storage), Dither(size, 0, 1, 0, scalar, bits, False, True))
+
+
 def real_type_of(tensor: torch.Tensor) -> torch.Tensor:
     """An empty tensor of the same type, or of its real part's type if the tensor is complex."""
     empty = torch.empty(0, dtype=tensor.dtype, device=tensor.device)

@@ -16,10 +16,11 @@ from ..observing.watch import Watch, made_by_calls
 from ..wire import Json, present
 from .comparing import ComparedPair, describe
 from .drift import drift_of
-from .effects import Effects, effects_of, results_of
+from .effects import Effects, effects_of, outputs_of_reference, results_of
+from .exact_kernels import ExactKernels
 from .exact_products import ExactProducts
 from .matching import Matching, match_apart, match_chosen, match_effects
-from .neutral import NeutralInput, give_other_values, neutral_inputs
+from .neutral import NeutralInput, fill_floats, give_other_values, neutral_inputs
 from .outputs import Outputs, Pair, survey
 from .padding import Window, padding_of, skip_unwritten
 from .prepared import Prepared, seed_random_numbers
@@ -67,6 +68,7 @@ class Verifier:
         self._draws_otherwise = False
         self._departure: Json = {}
         self._neutral: dict[str, NeutralInput] = {}
+        self._exact_kernels = ExactKernels()
 
     def _begin(self, variant: int, sample: Json) -> None:
         self._entries, self._draws_otherwise, self._departure = {}, False, {}
@@ -110,6 +112,10 @@ class Verifier:
                 stack.enter_context(self._prepared.states[is_reference].as_at_first())
             if self._departure.get("hasExactProducts"):
                 stack.enter_context(ExactProducts())  # type: ignore[no-untyped-call]
+            if self._departure.get("hasExactKernels"):
+                stack.enter_context(self._exact_kernels.in_use())
+            if self._call.numbers and "numbers" in self._departure:
+                stack.enter_context(self._call.numbers.replaced(self._departure["numbers"]["values"]))
             for _ in range(self._departure.get("steps", 1) - 1):
                 run()
                 self._inputs.clear_gradients()
@@ -140,6 +146,37 @@ class Verifier:
             for name, each in self._neutral.items()
         ]
 
+    def _takes_fractions(self, name: str) -> bool:
+        """Whether the reference computes with an integer as a real number, and not as a size or a flag."""
+        call, inputs = self._call, self._inputs
+
+        def digests_with(value: float) -> list[int]:
+            self._departure = {"numbers": {"values": {name: value}}}
+            with inputs.experimenting():
+                inputs.restore()
+                outputs = outputs_of_reference(call, inputs, self._run(is_reference=True))
+                return [survey(self._gpu, each).digest for each in outputs.values()]
+
+        if not views.has_host_copy:
+            fill_floats(inputs, self._neutral.values())
+        try:
+            return digests_with(0.625) == digests_with(0.625) != digests_with(0.75)
+        except Exception:
+            return False
+        finally:
+            self._departure = {}
+            inputs.vary(0)
+
+    def neutral_numbers(self) -> list[Json]:
+        found = self._call.numbers.neutral() if self._call.numbers else {}
+        if any(each.sharing != "none" for each in found.values()):
+            self.neutral_inputs()
+        return [
+            {"name": name, "value": each.value, "sharing": each.sharing, "isWhole": is_whole}
+            for name, each in found.items()
+            if not (is_whole := isinstance(each.value, int)) or self._takes_fractions(name)
+        ]
+
     def examine_state(self) -> Json:
         prepared = self._prepared
         prepared.has_advanced = True
@@ -166,6 +203,10 @@ class Verifier:
         if neutral := departure.get("neutral"):
             for name in neutral["names"]:
                 give_other_values(inputs, self._neutral[name], neutral["values"] == "extreme")
+        if departure.get("numbers", {}).get("fillsBuffers") and not views.has_host_copy:
+            fill_floats(inputs, self._neutral.values())
+        if "mantissaBits" in departure and not views.has_host_copy:
+            inputs.shorten(departure["mantissaBits"])
         seed_random_numbers()
         unused = _random_state()
         theirs = effects_of(call, inputs, self._run(is_reference=True), is_reference=True)
@@ -175,7 +216,7 @@ class Verifier:
         if departure.get("isRepeat"):
             self._run(is_reference=False)
             inputs.restore_data()
-        if departure.get("hasExactProducts") or self._restores_state(is_reference=False):
+        if departure.keys() & {"hasExactProducts", "numbers"} or self._restores_state(is_reference=False):
             with self._prepared.on_blank_memory():
                 result = self._run(is_reference=False)
             ours = effects_of(call, inputs, result)
@@ -186,7 +227,8 @@ class Verifier:
         if departure.get("skipsUnwritten"):
             self._skip_unwritten(matching.pairs, theirs)
         is_as_at_first = variant == 0 and departure.keys() == {"kind"}
-        return self._collected("reference", matching, ours, theirs, is_as_at_first)
+        collected = self._collected("reference", matching, ours, theirs, is_as_at_first)
+        return {**collected, "hasNarrowKernels": self._exact_kernels.has_narrow}
 
     def _skip_unwritten(self, pairs: list[Pair], theirs: Effects) -> None:
         inputs = self._inputs

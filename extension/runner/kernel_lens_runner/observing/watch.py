@@ -40,6 +40,12 @@ _PRODUCT_PEAKS = {"tf32": "tf32", "bf16": "bf16", "f16": "fp16", "kind::tf32": "
 made_by_calls = StorageSet()
 
 
+def product_peaks_of(ptx: str) -> set[str]:
+    """The names of the peaks for a kernel's products of floats on tensor cores."""
+    words = {word for each in set(_PRODUCT_TYPES.findall(ptx)) for word in each.split(".")}
+    return {_PRODUCT_PEAKS[word] for word in words & _PRODUCT_PEAKS.keys()}
+
+
 class _Dispatch(CompileSafeMode):
     def __init__(self, watch: Watch) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -247,11 +253,10 @@ class Watch:
     @property
     def products(self) -> Json:
         """The call's matrix products: the names of their peaks, and where they are done."""
-        opcodes = {found for each in self.launches.values() for found in _PRODUCT_TYPES.findall(each["ptx"])}
-        peaks = {_PRODUCT_PEAKS.get(word) for each in opcodes for word in each.split(".")}
+        peaks = {peak for each in self.launches.values() for peak in product_peaks_of(each["ptx"])}
         operators = [part.facts for part in self.regions.parts if part.facts.get("peak")]
         return {
-            "peaks": sorted(filter(None, peaks | {each["peak"] for each in operators})),
+            "peaks": sorted(peaks | {each["peak"] for each in operators}),
             "flops": sum(each.get("flops", 0) for each in operators),
             "areInKernels": any(peaks),
         }

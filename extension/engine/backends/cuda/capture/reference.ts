@@ -1,10 +1,11 @@
 // Builds a reference that runs on the memory of a replay.
 import { fileOf, type Capture } from '../../../../core/capture/capture';
 import type { LoweredCapture } from '../../../../core/capture/lowering';
-import type { CapturedValue } from '../../../../core/capture/reference';
+import { neutralFieldsOf, type CapturedValue } from '../../../../core/capture/reference';
 import { variableName, variablesUsedBy } from '../../../../core/compile/ptx';
 import type { Allocation, Packed, Plan, ReferencePlan } from '../../../../core/launch/plan';
 import type { LoweredReference } from '../../../../core/reference/lowering';
+import { pairNumbers } from '../../../../core/reference/neutralParameters';
 import { launchText } from '../../../../core/result/details';
 import type { Build } from '../build';
 import type { CompiledLaunch } from '../prepared';
@@ -104,6 +105,7 @@ export async function buildReplayReference(
   const { plan } = launched.build;
   const { capture, values } = captured;
   const outputs = outputsOf(captured, plan, launched.benchmark.case.definitions.has('output'));
+  const ours = { neutralFields: neutralFieldsOf(values, plan.parameters) };
   if (code.kind === 'kernel') {
     const { built, named } = await buildReferenceKernel(name, code, captured, launched);
     const { launch } = built.report;
@@ -119,16 +121,30 @@ export async function buildReplayReference(
       call: launchText({ launch: { ...launch, arguments: args } }),
       mayUseDefaultStream: false,
       peaks: built.arithmetic,
+      numbers: pairNumbers(ours, built.lowered.captured ? ours : built.lowered, false),
     };
   }
   const { call, mayUseDefaultStream, peaks, ...own } = await buildCall(code, launched);
+  // A variable of the annotation hides a parameter of its name, and already has its bytes.
+  const bound = own.parameters.map(({ hex }, i) =>
+    hex === '' ? values.find((each) => each.name === code.call.bindings[i]?.name) : undefined,
+  );
   const parameters = own.parameters.map((packed, i) => {
-    const value = values.find((each) => each.name === code.call.bindings[i]?.name);
-    // A variable of the annotation hides a parameter of its name, and already has its bytes.
-    return value && packed.hex === ''
+    const value = bound[i];
+    return value
       ? packedOf(value, plan, capture)
       : relinked(packed, (index) => ({ allocation: plan.allocations.length + index, offsetBytes: 0 }));
   });
   const allocations = [...sharedAllocations(plan), ...own.allocations];
-  return { plan: { code: own.code, parameters, allocations, outputs }, call, mayUseDefaultStream, peaks };
+  const theirs = {
+    neutralFields: [...neutralFieldsOf(bound, parameters), ...(code.memory.neutralFields ?? [])],
+  };
+  const numbers = pairNumbers(ours, theirs, true);
+  return {
+    plan: { code: own.code, parameters, allocations, outputs },
+    call,
+    mayUseDefaultStream,
+    peaks,
+    numbers,
+  };
 }
