@@ -27,11 +27,16 @@ export interface BothProducts {
   readonly isLaunch: boolean;
 }
 
+/** Whether both sides start from the same tensors. What was derived from one would not follow its short values. */
+const haveSameInputs = (outcome: CallOutcome): boolean =>
+  !(outcome.hasOwnInputs || outcome.referenceHasOwnInputs || outcome.hasHiddenInputs || outcome.remembers);
+
 /** Whether short inputs make every product exact: one kernel multiplies the very tensors that both sides get. */
 function areExactOnShortInputs({ outcome, theirs }: BothProducts, { peaks }: Comparing): boolean {
-  const { observation, hasOwnInputs, referenceHasOwnInputs, hasHiddenInputs, remembers } = outcome;
+  const { observation } = outcome;
   return (
-    !(hasOwnInputs || referenceHasOwnInputs || hasHiddenInputs || remembers || theirs.areInKernels) &&
+    haveSameInputs(outcome) &&
+    !theirs.areInKernels &&
     // PyTorch's products are made exact only where they are of floats.
     !theirs.peaks.some((peak) => peak !== 'tf32' && !withoutNarrowProducts(peaks).includes(peak)) &&
     observation.regions.filter(({ kind }) => kind === 'operator').length === 1 &&
@@ -58,9 +63,11 @@ export async function tryExactProducts(
     if (short && showsError(short) && areExactOnShortInputs(products, comparing))
       return wrongWithExactProducts(short, comparing);
   }
+  // Short inputs also undo any rounding that a wrapper does for its kernel.
+  const mantissaBits = areInKernels && haveSameInputs(outcome) ? SHORT_MANTISSA_BITS : undefined;
   const exact = isTf32
     ? await trial(
-        { hasExactProducts: true, hasExactKernels: areInKernels },
+        { hasExactProducts: true, hasExactKernels: areInKernels, mantissaBits },
         { ...how, ...allowingCompile(comparing) },
       )
     : undefined;

@@ -269,13 +269,16 @@ class Inputs:
 
     def shorten(self, mantissa_bits: int) -> None:
         """Cuts the mantissas of all floats to this length, until the next `vary`."""
+        # Code may view a tensor that it is given as integers, to round it by hand.
+        given = {each.untyped_storage().data_ptr(): varying.floats_of(each) for each in self.of_both.values()}
         shortened = []
         for storage, kept in self._kept.items():
-            if kept.floats and storage not in made_by_calls:
+            floats = kept.floats or given.get(storage.data_ptr())
+            if floats and storage not in made_by_calls:
                 if kept.original is None:
                     kept.original, kept.contents = kept.contents, kept.contents.clone()
                 kept.digest = None
-                varying.shorten(self._gpu, kept.contents.untyped_storage(), kept.floats, mantissa_bits)
+                varying.shorten(self._gpu, kept.contents.untyped_storage(), floats, mantissa_bits)
                 shortened.append(storage)
         self._put_back(shortened)
 
