@@ -1,4 +1,4 @@
-// Two pairs of kernels that do the same work at different speeds. Profile each in Nsight Compute
+// Two pairs of kernels that do the same work at different speeds. Benchmark or profile each
 // to see which line is to blame.
 
 // @bench n = 1 << 24

@@ -16,6 +16,7 @@ import { element, factList, prose, section, table, unbroken, type Content } from
 import { send } from './messaging';
 import { captureSection, changesOf, inferenceSection, instanceSection } from './foundLaunch';
 import { historySection } from './historySection';
+import { lineNotesContent, lineTableContent } from './lineSections';
 import { errorSections, sourceLink, warningSection } from './notices';
 import { offersSection } from './offersSection';
 import { profileSection } from './profileSection';
@@ -163,6 +164,8 @@ const SPECIAL_CONTENT: Record<string, (section: Section, result: Result) => Cont
   reference: referenceContent,
   kernels: kernelsContent,
   roofline: rooflineContent,
+  'costliest-lines': lineNotesContent,
+  'line-counts': lineTableContent,
 };
 
 function plainContent({ code, site, rows = [], table }: Section): Content {
@@ -183,6 +186,9 @@ const hasBinary = ({ resources }: Result): boolean => resources?.staticSharedByt
 
 /** Without a time, the resources take the distribution's place. */
 const isResources = ({ name }: Section): boolean => name === 'resources';
+
+/** What is said about lines follows the profile, near the top. */
+const isAboutLines = ({ lineNotes, lineTable }: Section): boolean => (lineNotes ?? lineTable) !== undefined;
 
 export function resultPage(result: Result, view: View): Content {
   const { timing, launch, suggestion } = result;
@@ -224,11 +230,12 @@ export function resultPage(result: Result, view: View): Content {
     errorSections(result),
     warningSection(result),
     profileSection(result),
+    sections.filter((each) => !each.isDetail && isAboutLines(each)).map(shown),
     traceSection(result),
     baselineSection(result, view),
     timing ? distribution(result, timing) : sections.filter(isResources).map(shown),
     historySection(result, view),
-    sections.filter((each) => !each.isDetail && !isResources(each)).map(shown),
+    sections.filter((each) => !each.isDetail && !isResources(each) && !isAboutLines(each)).map(shown),
     tabs('Details', {
       // These keys fix the order of the tabs: resources, arguments, then the other details.
       Resources: undefined,

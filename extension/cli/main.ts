@@ -70,7 +70,7 @@ function createProgram(report: (status: number) => void): Command {
     .option('--synccheck', 'also look for misused barriers')
     .action(reporting((paths: string[], options: Options) => run(paths, options, false)));
   addSettingOptions(
-    selecting('profile <paths...>', 'the same, and say why each is slow, from a run under Nsight Compute'),
+    selecting('profile <paths...>', 'the same, and say why each is slow, with Nsight Compute if it can run'),
     'timing',
     'compiling',
     'machine',

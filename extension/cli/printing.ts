@@ -2,7 +2,7 @@ import { relative } from 'node:path';
 import type { Table } from '../core/call/wording';
 import { wordOffer, type Offer, type ProgramOffer } from '../core/capture/offers';
 import { baselineName, baselineRows } from '../core/compare/baselineWording';
-import { lineText, profileReadings } from '../core/profile/wording';
+import { profileMethod, profileReadings } from '../core/profile/wording';
 import { intervalText, quantileRows, type Row } from '../core/result/details';
 import { checksOf, diagnosticsOf, type Diagnostic, type Result } from '../core/result/result';
 import { sectionsOf, type Section } from '../core/result/sections';
@@ -64,18 +64,34 @@ function printBaseline(result: Result): string {
 }
 
 function printProfile(result: Result): string {
-  if (!result.profile) return '';
-  const { lines = [], reportPath, problem } = result.profile;
+  const { profile } = result;
+  if (!profile) return '';
+  const { reportPath, problem } = profile;
+  const isFromCounts = profile.from === 'counts';
   const rows = profileReadings(result).flatMap(({ label, value, sentence, isSuspect }) => [
     [isSuspect ? '!' : ' ', label, value],
     ['', '', sentence],
   ]);
   const notes = [
-    ...lines.map((line) => `${shortPath(line.file)}:${line.line}: ${lineText(line)}`),
+    ...(isFromCounts ? profileMethod(profile) : []),
     ...(problem ? [`${problem.cause} ${problem.remedy}`] : []),
     ...(reportPath === undefined ? [] : [`Report: ${shortPath(reportPath)}`]),
   ];
-  return `  Profile, with the caches flushed:\n${table(rows, '  ')}${notes.map((note) => `    ${note}\n`).join('')}`;
+  const title = `Profile, ${isFromCounts ? 'from the counts' : 'with the caches flushed'}`;
+  return `  ${title}:\n${table(rows, '  ')}${notes.map((note) => `    ${note}\n`).join('')}`;
+}
+
+/** A remedy that an earlier line has is not repeated. */
+function printLineNotes({ title, lineNotes = [] }: Section): string {
+  const allAdvice = lineNotes.flatMap(({ advice }) => advice);
+  const lines = lineNotes.flatMap(({ file, line, brief, advice }) => [
+    `${shortPath(file)}:${line}: ${brief}`,
+    ...advice.map((each) => {
+      const isFirst = allAdvice.find(({ remedy }) => remedy === each.remedy) === each;
+      return `  ${each.sentence}${isFirst ? ` ${each.remedy}` : ''}`;
+    }),
+  ]);
+  return lines.length > 0 ? `  ${title}:\n${lines.map((line) => `    ${line}\n`).join('')}` : '';
 }
 
 /** The sections whose rows come before the others'. The last one listed is printed first. */
@@ -193,6 +209,8 @@ export function printResult(result: Result, filter = ''): string {
     printBaseline(result),
     table(rows, '  '),
     printProfile(result),
+    ...sections.map(printLineNotes),
+    ...sections.map(({ lineTable, isDetail }) => (lineTable && !isDetail ? printTable(lineTable) : '')),
     ...sections.map((section) => (section.table ? printTable(section.table) : '')),
     notes.map((note) => `  ${note}\n`).join(''),
   ];

@@ -44,6 +44,17 @@ test('counting can be switched off', async () => {
   expect((await bench.runText(scale('k'), { settings: { countWork: false } })).counts).toBeUndefined();
 });
 
+test('a profile counts even then, and needs no ncu', async () => {
+  const settings = { countWork: false, ncuPath: '/no/ncu' };
+  const { counts, profile } = await bench.runText(scale('k'), { settings, profile: true });
+  expect([counts, profile?.from, profile?.problem, profile?.ncuProblem?.cause]).toEqual([
+    expect.objectContaining(COUNTED),
+    'counts',
+    undefined,
+    'There is no ncu at /no/ncu.',
+  ]);
+});
+
 const tool = (name: string, ...args: string[]) =>
   execFileSync(join(dirname(toolchain.nvcc!), name), args, { encoding: 'utf8' });
 

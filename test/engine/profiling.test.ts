@@ -41,6 +41,7 @@ function cli(environment: NodeJS.ProcessEnv, ...args: string[]) {
 
 test('the launch runs under ncu with the clocks left alone, and its counts stay out of the roofline', async () => {
   const result = await bench.run(file, { kernel: 'copy_strided', profile: true });
+  expect(result.profile).toMatchObject({ from: 'ncu', counters: { tensorShare: 0 } });
   expect(result.message).toContain('Its profile shows uncoalesced accesses on line 19.');
   expect([result.roofline?.work.bytes, result.profile?.neededBytes]).toEqual([8 * 4096, 8 * 4096]);
   expect(lastRun()).toMatch(
@@ -74,7 +75,7 @@ test.each([
   ['denied counters', { STAND_IN_NCU_SAYS: '==ERROR== ERR_NVGPUCTRPERM - No' }, [], '--cap-add=SYS_ADMIN'],
   ['no report', { STAND_IN_NCU_SAYS: '==WARNING== No kernels were profiled.' }, [], 'The log has'],
   ['a missing ncu', {}, ['--ncu', '/no/ncu'], 'Correct the ncu path'],
-])('with %s the time stands, and the status is 3', (_, environment, args, remedy) => {
+])('with %s and no counts the time stands, and the status is 3', (_, environment, args, remedy) => {
   const { status, stdout } = cli(environment, '--kernel', 'copy_strided', '--json', ...args);
   const [{ timing, profile }] = JSON.parse(stdout).results;
   expect([status, timing.medianUs, profile]).toEqual([

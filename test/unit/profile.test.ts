@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { sassInstructions } from '../../extension/core/assembly/sass';
 import { explainLog } from '../../extension/core/profile/errors';
 import { costlyLines } from '../../extension/core/profile/lines';
-import { readRawPage, readSourcePage } from '../../extension/core/profile/pages';
+import { readRawPage, readSourcePage, tensorShareOf } from '../../extension/core/profile/pages';
 import { lineText, profileReadings, profileSentences } from '../../extension/core/profile/wording';
 import type { Result } from '../../extension/core/result/result';
 import { ROOT } from '../../scripts/project';
@@ -48,14 +48,35 @@ test('a strided load takes a sector for each float, and is blamed at its line', 
 
 test('a column in one bank takes 32 passes, and a padded one is not blamed', () => {
   const [conflicts, padded] = [resultOf('conflicts'), resultOf('padded')];
-  expect(conflicts.profile!.lines!.map(lineText).filter((text) => text.includes('bank'))).toEqual([
-    expect.stringMatching(/^bank conflicts: 32× the passes/),
-  ]);
+  expect(
+    conflicts.profile!.lines!.map((line) => lineText(line)).filter((text) => text.includes('bank')),
+  ).toEqual([expect.stringMatching(/^bank conflicts: 32× the passes/)]);
   expect([suspectsOf(conflicts), profileSentences(conflicts)]).toEqual([
     ['Bank conflicts'],
     ['Its profile shows bank conflicts on line 37.'],
   ]);
   expect([suspectsOf(padded), profileSentences(padded)]).toEqual([[], []]);
+});
+
+test('nothing is said of units that a kernel does not use', () => {
+  const result = resultOf('strided');
+  result.profile!.counters!.stalls = [{ reason: 'short_scoreboard', share: 0.5 }];
+  expect(JSON.stringify(profileReadings(result))).not.toMatch(/tensor|bank|shared/i);
+});
+
+test('the tensor pipe counts only for code that multiplies matrices', () => {
+  const [first] = readSourcePage(read('strided.source.csv'));
+  const shareWith = (...texts: string[]) =>
+    tensorShareOf(
+      { tensorShare: 0.02, stalls: [] },
+      texts.map((text) => ({ ...first!, text })),
+    );
+  expect([
+    shareWith('HFMA2.MMA R5, -RZ, RZ, 0, 0', 'FFMA R1, R2, R3, R1'),
+    shareWith('@P0 HMMA.16816.F32 R4, R8, R12, R4'),
+    shareWith('HGMMA.64x128x16.F32 R24, gdesc[UR4], R24'),
+    shareWith(),
+  ]).toEqual([0, 0.02, 0.02, undefined]);
 });
 
 test('a large ratio of traffic has its thousands marked', () => {
@@ -99,7 +120,9 @@ test('a few samples give no share, and waste is still found', () => {
     stalls: new Map(i === 0 ? [['wait', 3]] : []),
   }));
   const sass = sassInstructions(read('strided.sass'), '_Z12copy_stridediPKfPf');
-  expect(costlyLines(counted, sass, SOURCES)!.map(lineText)).toEqual(['uncoalesced: 8× the sectors']);
+  expect(costlyLines(counted, sass, SOURCES)!.map((line) => lineText(line))).toEqual([
+    'uncoalesced: 8× the sectors',
+  ]);
 });
 
 test('no line is marked when none has anything to say', () => {
@@ -133,5 +156,7 @@ test.each([
   ['Failed to initialize the profiler: LibraryNotLoaded.', "came with the driver's CUDA"],
   ['Something new', 'Nsight Compute failed: Something new'],
 ])('the error "%s" gets its remedy', (error, remedy) => {
-  expect(explainLog(`==PROF== Connected\n==ERROR== ${error}\n`)?.message).toContain(remedy);
+  const failure = explainLog(`==PROF== Connected\n==ERROR== ${error}\n`);
+  expect(failure?.message).toContain(remedy);
+  expect(failure?.problem.code).toBe(error === 'Something new' ? undefined : 'no-counters');
 });

@@ -10,7 +10,7 @@ const KNOWN: readonly (readonly [pattern: RegExp, cause: string, remedy: string]
   [
     /ERR_NVGPUCTRPERM/,
     "The driver denies this user the GPU's performance counters (ERR_NVGPUCTRPERM), as it does on most rented GPUs.",
-    'Run as root, in a container with `--cap-add=SYS_ADMIN`, or have the host load the `nvidia` module with `NVreg_RestrictProfilingToAdminUsers=0`. Timing, the roofline and Trace need no counters.',
+    'Run as root, in a container with `--cap-add=SYS_ADMIN`, or have the host load the `nvidia` module with `NVreg_RestrictProfilingToAdminUsers=0`.',
   ],
   [
     /driver is not compatible|Failed to initialize the profiler|failed to connect to the CUDA driver/i,
@@ -33,5 +33,6 @@ export function explainLog(log: string): Failure | undefined {
     'machine',
     cause ?? `Nsight Compute failed: ${errors[0]?.slice(0, 300) ?? ''}`,
     remedy ?? 'The log has more.',
+    cause === undefined ? undefined : 'no-counters',
   );
 }

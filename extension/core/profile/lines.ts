@@ -1,14 +1,17 @@
 // Adds up what was counted for each instruction by the user's source lines, and picks the costliest.
 import { ownPlaces, type Instruction } from '../assembly/listing';
 import type { Place } from '../result/failure';
-import { topStalls, type CountedInstruction } from './pages';
+import { opcodeOf, topStalls, type CountedInstruction } from './pages';
 import type { Accesses, CostlyLine } from './profile';
 
 const MAX_LINES = 8;
 const MAX_TEXT_CHARACTERS = 200;
 /** With fewer samples, a line's share of them would be mostly noise. */
 const LEAST_SAMPLES = 100;
-const LEAST_SHARE = 0.1;
+/** A line matters from this share of the kernel's samples, accesses or instructions. */
+export const LEAST_SHARE = 0.1;
+/** A launch that reaches this share of the hardware's limit cannot get much faster. */
+export const LITTLE_TO_GAIN = 0.8;
 /**
  * The least waste that is reported. A row that starts between two sectors takes a quarter more, which is too
  * little to act on.
@@ -22,12 +25,19 @@ const overIdeal = (actual = 0, ideal = 0): number | undefined =>
 export const sectorWaste = (of: Accesses): number | undefined => overIdeal(of.sectors, of.idealSectors);
 export const bankWaste = (of: Accesses): number | undefined => overIdeal(of.wavefronts, of.idealWavefronts);
 
+/** The sectors beyond the ideal number, or 0 if they are too few to matter. */
+export const wastedSectors = (of: Accesses): number =>
+  sectorWaste(of) ? (of.sectors ?? 0) - (of.idealSectors ?? 0) : 0;
+export const wastedWavefronts = (of: Accesses): number =>
+  bankWaste(of) ? (of.wavefronts ?? 0) - (of.idealWavefronts ?? 0) : 0;
+
+/** A smaller share of the samples or of the time is not mentioned. */
 export const LEAST_TOLD_SHARE = 0.05;
 
-const isTelling = (line: Omit<CostlyLine, 'text'>): boolean =>
-  (sectorWaste(line) ?? bankWaste(line)) !== undefined || (line.share ?? 0) >= LEAST_TOLD_SHARE;
+export const bySourceOrder = (a: Place, b: Place): number => a.file.localeCompare(b.file) || a.line - b.line;
 
-const opcodeOf = (text: string): string | undefined => /^\s*(?:@\S+\s+)?(\w+)/.exec(text)?.[1];
+const isTelling = (line: CostlyLine): boolean =>
+  (sectorWaste(line) ?? bankWaste(line)) !== undefined || (line.share ?? 0) >= LEAST_TOLD_SHARE;
 
 function totalOf(instructions: readonly CountedInstruction[]): Record<keyof Accesses | 'samples', number> {
   const sum = (count: (instruction: CountedInstruction) => number): number =>
@@ -48,10 +58,24 @@ function commonestStall(instructions: readonly CountedInstruction[]): string | u
   return topStalls(weights)[0]?.reason;
 }
 
+/** The lines with a large share of the samples, or that waste one of `all` accesses, in source order. */
+export function costliestOf(lines: readonly CostlyLine[], all: Accesses): CostlyLine[] {
+  const weightOf = (line: CostlyLine): number =>
+    Math.max(
+      line.share ?? 0,
+      all.sectors ? wastedSectors(line) / all.sectors : 0,
+      all.wavefronts ? wastedWavefronts(line) / all.wavefronts : 0,
+    );
+  return lines
+    .toSorted((a, b) => weightOf(b) - weightOf(a))
+    .filter((line, i) => weightOf(line) >= LEAST_SHARE || (i === 0 && isTelling(line)))
+    .slice(0, MAX_LINES)
+    .sort(bySourceOrder);
+}
+
 /**
- * The lines with a large share of the samples or of the wasted accesses, in source order. An inlined
- * instruction counts for the innermost line that is the user's. Undefined if the disassembled code is not the
- * code that was profiled.
+ * The costliest lines of a profile. An inlined instruction counts for the innermost line that is the user's.
+ * Undefined if the disassembled code is not the code that was profiled.
  */
 export function costlyLines(
   counted: readonly CountedInstruction[],
@@ -75,23 +99,13 @@ export function costlyLines(
   if (byLine.size === 0) return undefined;
 
   const all = totalOf(counted);
-  const weighed = [...byLine.values()].map(({ place: { file, line }, instructions }) => {
+  const lines = [...byLine.values()].map(({ place: { file, line }, instructions }) => {
     const { samples, ...accesses } = totalOf(instructions);
     const share = all.samples >= LEAST_SAMPLES ? samples / all.samples : undefined;
-    const weight = Math.max(
-      share ?? 0,
-      sectorWaste(accesses) ? (accesses.sectors - accesses.idealSectors) / all.sectors : 0,
-      bankWaste(accesses) ? (accesses.wavefronts - accesses.idealWavefronts) / all.wavefronts : 0,
-    );
     const stall = share ? commonestStall(instructions) : undefined;
-    return { weight, found: { file, line, share, stall, ...accesses } };
+    return { file, line, text: '', share, stall, ...accesses };
   });
   const textAt = ({ file, line }: Place): string =>
     (sources[file]?.split('\n', line)[line - 1] ?? '').trim().slice(0, MAX_TEXT_CHARACTERS);
-  return weighed
-    .sort((a, b) => b.weight - a.weight)
-    .filter(({ weight, found }, i) => weight >= LEAST_SHARE || (i === 0 && isTelling(found)))
-    .slice(0, MAX_LINES)
-    .map(({ found }) => ({ ...found, text: textAt(found) }))
-    .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+  return costliestOf(lines, all).map((found) => ({ ...found, text: textAt(found) }));
 }

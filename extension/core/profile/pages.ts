@@ -1,8 +1,8 @@
 // Reads the two pages that `ncu --import --csv --print-units base` prints of a report with one launch.
 import { csvParseRows } from 'd3-dsv';
+import { SECTOR_BYTES } from '../counts/layout';
 import type { Accesses, Counters } from './profile';
 
-const SECTOR_BYTES = 32;
 const MAX_STALLS = 3;
 
 /** The source page abbreviates these. */
@@ -90,6 +90,20 @@ export interface CountedInstruction extends Record<keyof Accesses, number> {
   readonly text: string;
   /** How many sampled warps were at this instruction, by stall reason. */
   readonly stalls: ReadonlyMap<string, number>;
+}
+
+export const opcodeOf = (text: string): string | undefined => /^\s*(?:@\S+\s+)?(\w+)/.exec(text)?.[1];
+
+/**
+ * The share of cycles in which the tensor cores multiplied matrices. The counter also sees ordinary
+ * instructions that use their pipe, such as `HFMA2.MMA`, so it stands only for code with a matrix instruction.
+ */
+export function tensorShareOf(
+  { tensorShare }: Counters,
+  instructions: readonly CountedInstruction[],
+): number | undefined {
+  if (instructions.length === 0) return undefined;
+  return instructions.some(({ text }) => opcodeOf(text)?.includes('MMA')) ? tensorShare : 0;
 }
 
 export function readSourcePage(page: string): CountedInstruction[] {

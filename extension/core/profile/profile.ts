@@ -1,4 +1,4 @@
-// What Nsight Compute counted for one launch. A number that it did not give is absent, never 0.
+// What Profile found in one launch. A number that is not known is absent, never 0.
 import * as z from 'zod/mini';
 import { array, number, object, optional, string } from 'zod/mini';
 import { problemSchema } from '../result/failure';
@@ -45,6 +45,10 @@ const countersSchema = z.extend(accessesSchema, {
 export type Counters = z.infer<typeof countersSchema>;
 
 export const profileSchema = object({
+  /** Where the numbers come from. The counts stand in when Nsight Compute cannot run. */
+  from: optional(z.enum(['ncu', 'counts'])),
+  /** Why Nsight Compute could not run, when the counts stand in. This is no failure. */
+  ncuProblem: optional(problemSchema),
   /** The report for NVIDIA's own viewer. */
   reportPath: optional(string()),
   counters: optional(countersSchema),

@@ -1,8 +1,8 @@
 // A profile's numbers, each with a plain sentence. The editor and the terminal both show these.
-import { formatBytes, formatCount, formatNumber, formatPercent, listWords } from '../result/format';
+import { formatBytes, formatNumber, formatPercent, formatTimes, listWords } from '../result/format';
 import type { Result } from '../result/result';
-import { bankWaste, LEAST_TOLD_SHARE, sectorWaste } from './lines';
-import type { CostlyLine, Counters } from './profile';
+import { bankWaste, LEAST_TOLD_SHARE, LITTLE_TO_GAIN, sectorWaste } from './lines';
+import type { Accesses, CostlyLine, Counters, Profile } from './profile';
 
 export interface Reading {
   readonly label: string;
@@ -12,8 +12,17 @@ export interface Reading {
   readonly isSuspect: boolean;
 }
 
-export const PROFILE_METHOD =
-  'Nsight Compute counted these over replays of the launch, each with the caches flushed. The time and the roofline do not use them.';
+/** Where a profile's numbers come from. */
+export function profileMethod({ from, ncuProblem }: Profile): string[] {
+  if (from !== 'counts')
+    return [
+      'Nsight Compute counted these over replays of the launch, each with the caches flushed. The time and the roofline do not use them.',
+    ];
+  return [
+    'An instrumented copy of the kernel counted these. Nsight Compute would add stalls, DRAM and L2 traffic, and achieved occupancy.',
+    ...(ncuProblem ? [`${ncuProblem.cause} ${ncuProblem.remedy}`] : []),
+  ];
+}
 
 /** What a warp waits for, and what may help. */
 const STALLS: Partial<Record<string, readonly [waitsFor: string, advice?: string]>> = {
@@ -36,8 +45,16 @@ const STALLS: Partial<Record<string, readonly [waitsFor: string, advice?: string
   not_selected: ['their turn', 'There are enough of them to hide latency.'],
 };
 
-const waitsFor = (reason: string): string => STALLS[reason]?.[0] ?? `\`${reason}\``;
-const times = (ratio: number): string => `${formatCount(Number(formatNumber(ratio, ratio < 2 ? 2 : 1)))}×`;
+/** Other instructions cause these stalls too, and are all that can in a kernel without shared memory. */
+const STALLS_WITHOUT_SHARED: typeof STALLS = {
+  short_scoreboard: ['a special function, a shuffle or a constant', 'Use fewer of them.'],
+  mio_throttle: ['the queue of special functions and shuffles', 'Use fewer of them.'],
+};
+
+const stallWords = (reason: string, kernel: Accesses | undefined): (typeof STALLS)[string] =>
+  (kernel?.wavefronts === 0 ? STALLS_WITHOUT_SHARED[reason] : undefined) ?? STALLS[reason];
+const waitsFor = (reason: string, kernel: Accesses | undefined): string =>
+  stallWords(reason, kernel)?.[0] ?? `\`${reason}\``;
 
 /** Below this, the kernel's own code and parameters show in the traffic. */
 const LEAST_COMPARED_BYTES = 1 << 20;
@@ -64,7 +81,7 @@ function trafficSentence(
   const isEstimated = roofline?.bytesFrom === 'estimated';
   const need = `the ${formatBytes(needed)} that it ${isEstimated ? 'is estimated to need' : 'needs'}`;
   if (Math.max(bytes, needed) < LEAST_COMPARED_BYTES) return [`That is too little to compare with ${need}.`];
-  if (ratio >= MUCH_MORE) return [`That is ${times(ratio)} ${need}: ${more}.`, true];
+  if (ratio >= MUCH_MORE) return [`That is ${formatTimes(ratio)} ${need}: ${more}.`, true];
   return ratio <= MUCH_LESS
     ? [`That is ${formatPercent(ratio)} of ${need}: ${less}.`]
     : [`That is about ${need}.`];
@@ -104,7 +121,7 @@ function coalescing(counters: Counters, { profile }: Result): Reading[] {
   const waste = sectorWaste(counters);
   const explanation: Explanation = waste
     ? [
-        `Global accesses touch ${times(waste)} the sectors that they need: a warp's addresses are not adjacent.`,
+        `Global accesses touch ${formatTimes(waste)} the sectors that they need: a warp's addresses are not adjacent.`,
         true,
       ]
     : profile?.lines?.some(sectorWaste)
@@ -115,20 +132,21 @@ function coalescing(counters: Counters, { profile }: Result): Reading[] {
 
 function banks(counters: Counters, { profile }: Result): Reading[] {
   const { wavefronts, idealWavefronts } = counters;
-  if (wavefronts === undefined || idealWavefronts === undefined) return [];
-  const label = 'Bank conflicts';
-  if (idealWavefronts === 0) return reading(label, 'none', ['No thread loads or stores shared memory.']);
+  if (!wavefronts || !idealWavefronts) return [];
   const waste = bankWaste(counters);
+  // A marked line has its own remedy.
+  const remedy = profile?.lines?.some(bankWaste) ? '' : ' Pad the rows, or swizzle the index.';
   const share = Math.max(1 - idealWavefronts / wavefronts, 0);
   const explanation: Explanation = waste
-    ? [
-        `Shared memory takes ${times(waste)} the passes that it needs. Pad the rows, or swizzle the index.`,
-        true,
-      ]
+    ? [`Shared memory takes ${formatTimes(waste)} the passes that it needs.${remedy}`, true]
     : profile?.lines?.some(bankWaste)
       ? ['Most accesses have no conflicts. A line below has.']
       : ['Shared memory takes about as few passes as it can.'];
-  return reading(label, share === 0 ? 'none' : `${formatPercent(share)} of the passes`, explanation);
+  return reading(
+    'Bank conflicts',
+    share === 0 ? 'none' : `${formatPercent(share)} of the passes`,
+    explanation,
+  );
 }
 
 function occupancyOf({ occupancy }: Counters, { resources }: Result): Reading[] {
@@ -144,29 +162,31 @@ function occupancyOf({ occupancy }: Counters, { resources }: Result): Reading[] 
 }
 
 function tensorCores({ tensorShare }: Counters): Reading[] {
-  if (tensorShare === undefined) return [];
-  return tensorShare === 0
-    ? reading('Tensor cores', 'not used', ['They matter only to matrix products.'])
-    : reading('Tensor cores', `${formatPercent(tensorShare)} of the cycles`, [
-        tensorShare >= 0.7 ? 'They are kept busy.' : 'For the rest they wait for data, or for other work.',
-      ]);
+  if (!tensorShare) return [];
+  return reading('Tensor cores', `${formatPercent(tensorShare)} of the cycles`, [
+    tensorShare >= 0.7 ? 'They are kept busy.' : 'For the rest they wait for data, or for other work.',
+  ]);
 }
 
-function stallsOf({ stalls, issueShare }: Counters, { roofline }: Result): Reading[] {
+function stallsOf(counters: Counters, { roofline }: Result): Reading[] {
+  const { stalls, issueShare } = counters;
   const [top] = stalls;
   if (!top) return [];
-  const isAtLimit = (roofline?.share ?? 0) >= 0.8;
+  const isAtLimit = (roofline?.share ?? 0) >= LITTLE_TO_GAIN;
   const sentences = [
-    `Warps most often wait for ${waitsFor(top.reason)}${issueShare === undefined ? '' : `, and one issues in ${formatPercent(issueShare)} of the cycles`}.`,
-    isAtLimit ? "This near the hardware's limit, little of that can go." : STALLS[top.reason]?.[1],
+    `Warps most often wait for ${waitsFor(top.reason, counters)}${issueShare === undefined ? '' : `, and one issues in ${formatPercent(issueShare)} of the cycles`}.`,
+    isAtLimit
+      ? "This near the hardware's limit, little of that can go."
+      : stallWords(top.reason, counters)?.[1],
   ];
   const value = stalls.map(({ reason, share }) => `${formatPercent(share)} ${reason.replaceAll('_', ' ')}`);
   return reading('Stalls', value.join(', '), [sentences.filter(Boolean).join(' ')]);
 }
 
 function scopeOf(_: Counters, { profile }: Result): Reading[] {
+  const launch = profile?.from === 'counts' ? 'the kernel alone' : "the kernel's first launch";
   return profile?.isPartOfCall
-    ? reading('Profiled', "the kernel's first launch", ['The call runs more, which only its time includes.'])
+    ? reading('Profiled', launch, ['The call runs more, which only its time includes.'])
     : [];
 }
 
@@ -176,13 +196,14 @@ export function profileReadings(result: Result): Reading[] {
   return counters ? parts.flatMap((part) => part(counters, result)) : [];
 }
 
-export function lineText(line: CostlyLine): string {
+/** `kernel` has the accesses of the whole kernel. */
+export function lineText(line: Partial<CostlyLine>, kernel?: Accesses): string {
   const { share = 0, stall } = line;
   const [sectors, wavefronts] = [sectorWaste(line), bankWaste(line)];
-  const waiting = stall === undefined ? '' : `, waiting for ${waitsFor(stall)}`;
+  const waiting = stall === undefined ? '' : `, waiting for ${waitsFor(stall, kernel)}`;
   return [
-    sectors && `uncoalesced: ${times(sectors)} the sectors`,
-    wavefronts && `bank conflicts: ${times(wavefronts)} the passes`,
+    sectors && `uncoalesced: ${formatTimes(sectors)} the sectors`,
+    wavefronts && `bank conflicts: ${formatTimes(wavefronts)} the passes`,
     share >= LEAST_TOLD_SHARE && `${formatPercent(share)} of samples${waiting}`,
   ]
     .filter(Boolean)

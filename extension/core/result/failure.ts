@@ -33,6 +33,8 @@ export const problemSchema = z.object({
       'outdated-build',
       /** A process has loaded a library that it cannot load again, and a new process can go on. */
       'needs-restart',
+      /** Nsight Compute is absent, or cannot read this machine's counters. */
+      'no-counters',
       /** The log has more details. */
       'see-log',
     ]),

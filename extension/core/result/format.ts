@@ -58,6 +58,11 @@ export function formatPercent(fraction: number): string {
   return `${Number(formatNumber(100 * fraction, fraction < 0.01 ? 2 : 1))}%`;
 }
 
+/** Such as `8×`. */
+export function formatTimes(ratio: number): string {
+  return `${formatCount(Number(formatNumber(ratio, ratio < 2 ? 2 : 1)))}×`;
+}
+
 export function formatDim3(sizes: Dim3): string {
   return sizes
     .slice(

@@ -356,7 +356,7 @@ export const resultSchema = object({
   counts: optional(countsSchema),
   /** Present when a recording was asked for and the kernel was timed. */
   trace: optional(recordedTraceSchema),
-  /** Present when Nsight Compute's counters were asked for and the kernel was timed. */
+  /** Present when a profile was asked for and the kernel was timed. */
   profile: optional(profileSchema),
   warnings: array(warningSchema),
   /** The files used besides the source's own headers and modules. The result is stale once one changes. */

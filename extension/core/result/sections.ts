@@ -1,5 +1,7 @@
 // The facts and tables of a result. The panel and the terminal both show every section listed here.
 import { callRows, kernelTable, operatorTable, scopeTable, type Table } from '../call/wording';
+import { lineNotes, type LineNote } from '../counts/lineNotes';
+import { gapRows, lineTable, type LineTable } from '../counts/lineTable';
 import { rooflineRows } from '../roofline/wording';
 import {
   environmentRows,
@@ -26,6 +28,34 @@ export interface Section {
   /** The labels of the rows that repeat the code or another section. The terminal leaves them out. */
   readonly repeated?: readonly string[];
   readonly table?: Table | undefined;
+  readonly lineNotes?: readonly LineNote[];
+  /** The terminal leaves it out of a section that is a detail. */
+  readonly lineTable?: LineTable | undefined;
+  /** A remark on how to read the section, which only the panel has room for. */
+  readonly note?: string | undefined;
+}
+
+function lineSections(result: Result): (Section | false)[] {
+  const { timing, counts, profile } = result;
+  const notes = lineNotes(result);
+  const [table, rows] = timing && counts ? [lineTable(counts), gapRows(counts)] : [undefined, []];
+  return [
+    notes.length > 0 && {
+      name: 'costliest-lines',
+      title: 'Costliest lines',
+      lineNotes: notes,
+      note: profile?.lines?.some(({ stall }) => stall !== undefined)
+        ? 'A wait shows at the line that needs the data, which may follow the line that asks for it.'
+        : undefined,
+    },
+    (table !== undefined || rows.length > 0) && {
+      name: 'line-counts',
+      title: 'Counts',
+      isDetail: !profile,
+      rows,
+      lineTable: table,
+    },
+  ];
 }
 
 /** In the order of the panel. `kernelFilter` picks among the kernels of a Python call. */
@@ -33,6 +63,7 @@ export function sectionsOf(result: Result, kernelFilter = ''): Section[] {
   const { timing, launch, call, reference, roofline } = result;
   const { kernels = [], operators = [], scopes = [] } = call ?? {};
   const sections: (Section | false | undefined)[] = [
+    ...lineSections(result),
     { name: 'reference', title: reference ? 'Reference' : 'Output', rows: referenceRows(result) },
     call && {
       name: 'kernels',

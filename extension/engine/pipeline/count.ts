@@ -93,6 +93,9 @@ async function count(
   return counts;
 }
 
+/** A profile needs the counts, whatever the settings say. */
+type CountRequest = StageRequest & { readonly profile?: boolean | undefined };
+
 /**
  * It never throws, and a failure leaves the time as it is. The copy is built at once, and `awaitTurn` is then
  * awaited before the GPU is used.
@@ -100,10 +103,10 @@ async function count(
 export async function countWork(
   prepared: Prepared,
   result: Result,
-  request: StageRequest,
+  request: CountRequest,
   awaitTurn = (): Promise<void> => Promise.resolve(),
 ): Promise<Counts | undefined> {
-  if (!request.settings.countWork) return undefined;
+  if (!request.settings.countWork && !request.profile) return undefined;
   try {
     const countable = prepared.countable?.(result);
     return countable && (await count(prepared, countable, result, request, awaitTurn));
@@ -119,7 +122,7 @@ export interface Counting {
   finish(): Promise<Counts | undefined>;
 }
 
-export function startCounting(prepared: Prepared, result: Result, request: StageRequest): Counting {
+export function startCounting(prepared: Prepared, result: Result, request: CountRequest): Counting {
   const events = new EventEmitter();
   const [built, turn] = [once(events, 'built'), once(events, 'turn')];
   const counts = countWork(prepared, result, request, async () => {

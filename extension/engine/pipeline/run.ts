@@ -1,6 +1,7 @@
 // The stages of one run, in their order: prepare, measure, follow up, compare, count, profile, check, keep.
 import { isDeepStrictEqual } from 'node:util';
 import type { Code } from '../../core/history/record';
+import { orFromCounts } from '../../core/profile/fromCounts';
 import { problemOf } from '../../core/result/failure';
 import type { Check, Result, Tool } from '../../core/result/result';
 import { flawOf } from '../../core/result/wording';
@@ -21,7 +22,7 @@ export interface RunRequest extends Conditions {
   readonly benchmark: Benchmark;
   /** After timing, record the kernel's launches as a trace. */
   readonly recordTrace?: boolean;
-  /** After timing, run the launch under Nsight Compute. */
+  /** After timing, count the launch's work whatever the settings say, and run it under Nsight Compute. */
   readonly profile?: boolean | undefined;
   /** The sanitizer's tools to run besides those that the settings ask for. */
   readonly tools?: readonly Tool[];
@@ -102,7 +103,8 @@ export async function runBenchmark(
       stages = { ...stages, counts: await counting?.finish() };
     if (request.profile && result.timing) {
       publish();
-      stages = { ...stages, profile: await profile(prepared, combine(stages), later) };
+      const profiled = await profile(prepared, combine(stages), later);
+      stages = { ...stages, profile: orFromCounts(profiled, stages.counts) };
     }
   }
   await measurement?.released;

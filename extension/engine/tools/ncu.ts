@@ -33,11 +33,13 @@ export class Ncu {
           'machine',
           `There is no ncu at ${settings.ncuPath}.`,
           'Correct the ncu path, or clear it.',
+          'no-counters',
         )
       : new Failure(
           'machine',
           "Nsight Compute's `ncu` was not found.",
           "Install the CUDA Toolkit or conda-forge's `nsight-compute`, or set the ncu path.",
+          'no-counters',
         );
   }
 

@@ -3,7 +3,7 @@ import { isAddressClash, MAX_CLASHES } from '../../core/gpu/driverErrors';
 import type { Code } from '../../core/history/record';
 import { explainLog } from '../../core/profile/errors';
 import { costlyLines } from '../../core/profile/lines';
-import { readRawPage, readSourcePage } from '../../core/profile/pages';
+import { readRawPage, readSourcePage, tensorShareOf } from '../../core/profile/pages';
 import type { Profile } from '../../core/profile/profile';
 import { Failure, problemOf } from '../../core/result/failure';
 import type { StageRequest } from '../gpu/services';
@@ -90,9 +90,15 @@ export async function profileLaunch(request: ProfileRequest): Promise<Profile> {
     profile.reportPath = reportPath;
     const counters = readRawPage(await ncu.print(reportPath, ['raw'], signal));
     if (!counters) throw new Failure('machine', 'The report holds no launch.', 'Profile it again.');
-    Object.assign(profile, { counters, neededBytes, isPartOfCall });
+    Object.assign(profile, {
+      from: 'ncu',
+      counters: { ...counters, tensorShare: undefined },
+      neededBytes,
+      isPartOfCall,
+    });
 
     const counted = readSourcePage(await ncu.print(reportPath, ['source', '--print-source', 'sass'], signal));
+    profile.counters = { ...counters, tensorShare: tensorShareOf(counters, counted) };
     profile.lines = costlyLines(counted, await sassOf(code, { settings, environment, python }), code.sources);
     if (profile.lines) return profile;
     throw new Failure(
