@@ -22,7 +22,7 @@ const onOlder = (name: string, files: string, env: Record<string, string>) =>
   project(name, 120_000, { include: [`test/${files}.test.ts`], env, isolate: false });
 
 /** The GPU tests that any other process on the GPU would disturb. */
-const ALONE = ['test/gpu/{doctor,leaks,sharing,timing}.test.ts'];
+const ALONE = ['test/gpu/{doctor,leaks,sharing,timing,writeBack}.test.ts'];
 
 /** Vitest takes a file's size for its time, and would leave these to run last, beside an idle core. */
 const SMALL_BUT_SLOW = /test\/editor\/(?:window|withoutGpu|faults)\.test\.ts$/;

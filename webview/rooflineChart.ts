@@ -3,6 +3,7 @@ import { groupBy } from '../extension/core/aggregation';
 import { formatBandwidth, formatFlopRate, formatNumber, formatSmall } from '../extension/core/result/format';
 import type { Result } from '../extension/core/result/result';
 import { flawOf } from '../extension/core/result/wording';
+import { sourceNote } from '../extension/core/sweep/metrics';
 import type { RooflineMark, RooflinePlot } from '../extension/core/sweep/rooflinePlot';
 import { logAxis } from './charts';
 import { element, themeValue, type Content } from './elements';
@@ -149,7 +150,6 @@ export function rooflineChart(
       onOpen: open?.bind(undefined, mark.index),
     };
   });
-  const isEstimated = results.some(({ roofline }) => roofline?.bytesFrom === 'estimated');
   return {
     type: 'scatter',
     data: {
@@ -161,8 +161,8 @@ export function rooflineChart(
     options: {
       ...options,
       scales: {
-        x: logAxis(`FLOP per byte${isEstimated ? ' (bytes estimated)' : ''}`, formatSmall, plot.xRange),
-        y: logAxis('TFLOP/s', formatSmall, plot.yRange),
+        x: logAxis(`FLOP per byte${sourceNote(results, 'GB/s')}`, formatSmall, plot.xRange),
+        y: logAxis(`TFLOP/s${sourceNote(results, 'TFLOP/s')}`, formatSmall, plot.yRange),
       },
     },
     plugins: [{ id: 'roofs', beforeDatasetsDraw: (chart) => drawRoofs(chart, plot) }],

@@ -3,32 +3,34 @@ import { formatBandwidth } from '../extension/core/result/format';
 import type { Result } from '../extension/core/result/result';
 import type { Section } from '../extension/core/result/sections';
 import { flawOf, wordResult } from '../extension/core/result/wording';
+import { referenceWorkOf } from '../extension/core/roofline/referenceWork';
 import type { Roofline } from '../extension/core/roofline/roofline';
 import { limitSentence } from '../extension/core/roofline/wording';
-import { readPoint, readReference } from '../extension/core/sweep/metrics';
+import { readPoint } from '../extension/core/sweep/metrics';
 import { rooflinePlotOf } from '../extension/core/sweep/rooflinePlot';
 import { barList, type Bar } from './bars';
 import { figure } from './charts';
 import { element, factList, prose, type Content } from './elements';
 import { rooflineCaption, rooflineChart } from './rooflineChart';
 
-function bandwidthBars(result: Result, { copyGbps, peakGbps, bytesFrom }: Roofline): Content {
+function bandwidthBars(result: Result, { work, copyGbps, peakGbps, bytesFrom }: Roofline): Content {
   const own = readPoint(result, { metric: 'GB/s' });
   if (!own) return false;
   const bar = (label: string, value: number | undefined, look: Bar['look']): Bar[] =>
     value ? [{ label, value, look, text: formatBandwidth(value) }] : [];
-  const notes = [flawOf(result), bytesFrom === 'estimated' && 'estimated'].filter(Boolean).join(', ');
+  const notes = [flawOf(result), bytesFrom !== 'declared' && bytesFrom].filter(Boolean).join(', ');
+  const { name = '', timing, estimate } = result.reference ?? {};
+  const { bytes } = referenceWorkOf(result);
+  const referenceGbps =
+    bytes && timing && timing.belowUs === undefined ? bytes / timing.medianUs / 1e3 : undefined;
+  const isEstimated = bytes === estimate?.bytes && (bytesFrom !== 'declared' || bytes !== work.bytes);
   return barList([
     ...bar(
       (result.call?.hostFunction ?? wordResult(result).title) + (notes && ` (${notes})`),
       own.value,
       own.kind,
     ),
-    ...bar(
-      `${result.reference?.name ?? ''} (reference)`,
-      readReference(result, { metric: 'GB/s' })?.value,
-      'reference',
-    ),
+    ...bar(`${name} (reference${isEstimated ? ', estimated' : ''})`, referenceGbps, 'reference'),
     ...bar('A measured copy', copyGbps, 'limit'),
     ...bar("The memory's peak", peakGbps, 'limit'),
   ]);

@@ -25,6 +25,7 @@ describe('another kernel', () => {
     const result = await bench.runText(against('mine', 'slow_going') + baseline());
     expect(result.reference).toMatchObject({
       call: 'slow_going<<<16, 32>>>(in, out)',
+      estimate: { bytes: 8 * 512, from: 'buffers' },
       medianUs: expect.closeTo(40, 1),
       speedup: expect.closeTo(2, 1),
       verdict: 'faster',

@@ -23,6 +23,7 @@ describe('with a GPU', () => {
       timing: { medianUs: expect.closeTo(20, 0) },
       output: { verdict: 'match' },
       roofline: { work: { bytes: 12 * 256 } },
+      reference: { estimate: { bytes: 12 * 256, from: 'operators' } },
     });
     expect(result.resources?.registers).toBeGreaterThan(0);
     expect((await bench.runPython(addFile(CHECKED, 'a - b'))).output.verdict).toBe('mismatch');

@@ -6,7 +6,8 @@ import { Probes } from '../../extension/core/gpu/probes';
 import { sharingWarnings } from '../../extension/core/gpu/sharing';
 import { throttleWarnings } from '../../extension/core/gpu/throttling';
 import { computeRoofline } from '../../extension/core/roofline/limit';
-import { rooflineRows, rooflineWarnings } from '../../extension/core/roofline/wording';
+import { rooflineWarnings } from '../../extension/core/roofline/warnings';
+import { rooflineRows } from '../../extension/core/roofline/wording';
 import { rooflinePlotOf } from '../../extension/core/sweep/rooflinePlot';
 import { pointOf } from '../support/sweeps';
 

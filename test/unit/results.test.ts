@@ -11,7 +11,7 @@ import { wordResult } from '../../extension/core/result/wording';
 import { computeRoofline } from '../../extension/core/roofline/limit';
 import { peakBandwidthGbps } from '../../extension/core/roofline/peaks';
 import type { Work } from '../../extension/core/roofline/roofline';
-import { rooflineWarnings } from '../../extension/core/roofline/wording';
+import { rooflineWarnings } from '../../extension/core/roofline/warnings';
 import { fixture } from '../support/bench';
 
 // Written by `kernel-lens run --json` on an H200. Every later release must open it.

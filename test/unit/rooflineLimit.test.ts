@@ -1,17 +1,15 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import type { Counts } from '../../extension/core/counts/counts';
+import type { Reference } from '../../extension/core/result/result';
 import type { Allocation } from '../../extension/core/launch/plan';
 import { computeRoofline, type RooflineFacts } from '../../extension/core/roofline/limit';
 import type { Hardware } from '../../extension/core/roofline/peaks';
-import { rooflineSchema } from '../../extension/core/roofline/roofline';
+import { referenceWorkOf } from '../../extension/core/roofline/referenceWork';
+import { rooflineSchema, type Work } from '../../extension/core/roofline/roofline';
 import { estimateTraffic } from '../../extension/core/roofline/traffic';
-import {
-  briefRateText,
-  limitSentence,
-  rateTexts,
-  rooflineRows,
-  rooflineWarnings,
-} from '../../extension/core/roofline/wording';
+import { briefRateText, limitSentence, rateTexts, rooflineRows } from '../../extension/core/roofline/wording';
+import { rooflineWarnings, workWarnings } from '../../extension/core/roofline/warnings';
 
 /** 1,000 GB/s; 25.6 TFLOP/s for fp32, 12.8 for fp64, 204.8 for tf32 and 409.6 for fp16. */
 const hardware: Hardware = {
@@ -81,8 +79,10 @@ describe('the limit', () => {
   test('without `flops`, memory is the bound only near its peak or with no arithmetic', () => {
     const slow = roofline(estimated, 2000);
     expect([slow.bound, slow.computeUs, slow.tflops]).toEqual(['unknown', undefined, undefined]);
-    expect(briefRateText(slow)).toBe('~500 GB/s (est., 50% of memory peak)');
-    expect(limitSentence(slow)).toMatch(/estimated bytes\. Declare `flops`/);
+    expect([slow.share, briefRateText(slow)]).toEqual([undefined, '~500 GB/s (est.)']);
+    // A stored result has the share that its release showed.
+    expect(briefRateText({ ...slow, share: 0.5 })).toBe('~500 GB/s (est.)');
+    expect(limitSentence(slow)).toMatch(/^It needs at least 1.00 ms .* estimated bytes\. Declare `flops`/);
     expect(roofline(estimated, 1333).bound).toBe('memory');
     expect(roofline(estimated, 1334).bound).toBe('unknown');
     expect(roofline({ ...estimated, arithmetic: [] }, 2000).bound).toBe('memory');
@@ -146,7 +146,6 @@ describe('a rate above the peak', () => {
   test.each([
     ['small data', { work: { bytes: 1e6 } }, 0.5, /^2.00 TB\/s is above the 1.00 TB\/s.*L2/],
     ['large data', { work: { bytes: 1e9 } }, 500, /Check `bytes`/],
-    ['an estimate', estimated, 500, /^The estimated .* Declare `bytes`/],
     ['arithmetic', { work: { flops: 25.6e9 } }, 500, /fp32 peak of 25.6 TFLOP\/s.*Check `flops`/],
   ])('of %s is explained and not clamped', (_, changes, medianUs, text) => {
     const result = roofline(changes, medianUs);
@@ -156,6 +155,170 @@ describe('a rate above the peak', () => {
       expect.stringMatching(text),
     ]);
     expect(rooflineWarnings(roofline(changes, 2 * medianUs), hardware.l2Bytes)).toEqual([]);
+  });
+});
+
+test('an estimate that the launch beats gives a warning, and no limit', () => {
+  const result = roofline({ ...estimated, arithmetic: [] }, 500);
+  expect(result).toMatchObject({ gbps: 2000, bound: 'unknown', noLimit: 'beaten-estimate' });
+  expect([result.share, result.limitUs]).toEqual([undefined, undefined]);
+  expect(rooflineWarnings(result, hardware.l2Bytes)).toMatchObject([
+    { message: expect.stringMatching(/^The estimated 2.00 TB/), remedy: expect.stringContaining('`bytes`') },
+  ]);
+});
+
+describe('what L2 keeps', () => {
+  test('the write-back counts as time for the share of the memory, and not for the rate', () => {
+    const result = roofline({ work: { bytes: 11e6, flops: 1 }, timing: { medianUs: 10, writeBackUs: 3.75 } });
+    expect(result).toMatchObject({ gbps: 1100, limitUs: 11, share: 0.8, bound: 'memory' });
+    expect(briefRateText(result)).toBe('1.10 TB/s (80% of peak with write-back)');
+    expect(Object.fromEntries(rooflineRows(result))['Write-back']).toMatch(/^3.75 µs after the time/);
+    expect(rooflineWarnings(result, hardware.l2Bytes)).toEqual([]);
+  });
+
+  test('a share that is too high even so is kept, with a warning', () => {
+    const result = roofline({ work: { bytes: 30e6 }, timing: { medianUs: 10, writeBackUs: 5 } });
+    expect(result.share).toBe(2);
+    expect(rooflineWarnings(result, hardware.l2Bytes)[0]?.remedy).toMatch(/^Check `bytes`/);
+  });
+
+  test('the write-back does not change the share of the arithmetic', () => {
+    const timing = { medianUs: 20, writeBackUs: 5 };
+    expect(briefRateText(roofline({ work: { bytes: 1e6, flops: 256e6 }, timing }))).toBe(
+      '12.8 TFLOP/s (50% of peak)',
+    );
+  });
+
+  test.each(['hot', 'batch', 'graph'] as const)(
+    'in the %s mode, only large data has a memory limit',
+    (mode) => {
+      const at = (work: Work, medianUs: number) => roofline({ work, timing: { medianUs, mode } });
+      for (const cached of [
+        at({ bytes: 2e7, flops: 1 }, 10),
+        at({ bytes: 2e7, flops: 1 }, 40),
+        at({ bytes: 4e8, flops: 1 }, 380),
+      ]) {
+        expect([cached.bound, cached.share, rooflineWarnings(cached, hardware.l2Bytes)]).toEqual([
+          'unknown',
+          undefined,
+          [],
+        ]);
+        expect(limitSentence(cached)).toContain('L2 serves');
+      }
+      expect(at({ bytes: 4e8, flops: 1 }, 500).share).toBe(0.8);
+      expect(at({ bytes: 4e8, flops: 1 }, 200).share).toBe(2);
+      expect(at({ bytes: 1e6, flops: 256e6 }, 20)).toMatchObject({ bound: 'compute', share: 0.5 });
+    },
+  );
+});
+
+describe('counted work', () => {
+  const countsOf = (flopsByPeak: Counts['flopsByPeak'] & {}, bytes = 1e6): Counts => ({
+    flops: Object.values(flopsByPeak).reduce((sum, flops) => sum + flops, 0),
+    flopsByPeak,
+    readBytes: 0.75 * bytes,
+    writtenBytes: 0.25 * bytes,
+  });
+  const counted = (counts: Counts, changes: Partial<RooflineFacts> = {}) =>
+    computeRoofline({ ...facts, ...estimated, timing: { medianUs: 2000 }, ...changes }, { counts })!;
+
+  test('replaces the estimates, and is labelled', () => {
+    const result = counted(countsOf({ fp32: 25.6e9 }), { work: { flops32: 5 }, hasEstimatedFlops: true });
+    expect(result).toMatchObject({ flopsFrom: 'counted', bytesFrom: 'counted', bound: 'compute' });
+    expect(result.work).toEqual({ flops: 25.6e9, bytes: 1e6 });
+    expect(rateTexts(result)).toEqual(['0.500 GB/s (counted)', '12.8 TFLOP/s (counted, 50% of peak)']);
+    expect(limitSentence(result)).toMatch(/going by counted operations\.$/);
+  });
+
+  test('gives way to each declared figure, and to a declared peak', () => {
+    const counts = countsOf({ fp32: 25.6e9 });
+    const result = counted(counts, { work: { flops: 12.8e9 } });
+    expect(result).toMatchObject({ flopsFrom: 'declared', bytesFrom: 'counted', computeUs: 500 });
+    expect(Object.fromEntries(rooflineRows(result)).Operations).toBe(
+      '12.8 GFLOP, declared; 25.6 GFLOP counted',
+    );
+    expect(counted(counts, { peak: 'tf32' })).toMatchObject({ computeUs: 125, peaksFrom: 'declared' });
+  });
+
+  test.each([{ ...countsOf({ fp32: 1e9 }), isPartOfCall: true }, { gaps: ['Unknown.'] }])(
+    'is not used if it is unknown, or covers only part of the call',
+    (counts) => expect(counted(counts)).toEqual(roofline(estimated, 2000)),
+  );
+
+  test('tensor cores run beside the other units, and take their own kinds in turn', () => {
+    expect(counted(countsOf({ bf16: 409.6e9, fp32: 12.8e9 }))).toMatchObject({
+      computeUs: 1000,
+      peaks: ['bf16', 'fp32'],
+    });
+    expect(counted(countsOf({ bf16: 409.6e9, fp32: 38.4e9 }))).toMatchObject({
+      computeUs: 1500,
+      peaks: ['fp32', 'bf16'],
+    });
+    expect(counted(countsOf({ bf16: 409.6e9, tf32: 102.4e9, fp32: 1e6 }))).toMatchObject({
+      computeUs: 1500,
+      peaks: ['bf16', 'tf32'],
+    });
+    expect(counted(countsOf({ fp4: 1e12, fp32: 1e6 })).bound).toBe('unknown');
+  });
+
+  test('with no operations, the memory sets the limit', () => {
+    expect(counted(countsOf({}, 2e8))).toMatchObject({ bound: 'memory', share: 0.1, computeUs: 0 });
+  });
+
+  const SCATTERED = { ...countsOf({}, 8e8), sectors: 800, idealSectors: 100 };
+  test.each<[string, Work, Counts, RegExp | undefined]>([
+    [
+      'a saxpy that forgets a stream',
+      { bytes: 8e6 },
+      countsOf({}, 12e6),
+      /11.4 MiB, where `bytes` says 7.63 MiB/,
+    ],
+    ['bytes that count every load', { bytes: 1e9 }, countsOf({}, 12e6), /once for each direction/],
+    ['a few scalars in whole sectors', { bytes: 12 }, countsOf({}, 96), undefined],
+    ['a strided copy', { bytes: 1e8 }, SCATTERED, undefined],
+    ['a softmax', { bytes: 8e8, flops: 5e8 }, countsOf({ fp32: 30e8 }, 8e8), undefined],
+    [
+      'a product with half of its operations',
+      { flops: 1e9 },
+      countsOf({ fp32: 2e9 }),
+      /2 GFLOP, where `flops` says 1 GFLOP/,
+    ],
+    ['a product that skips a half', { flops: 2e9 }, countsOf({ bf16: 1e9 }), /all of its work/],
+    ['integer work', { flops: 2e9 }, countsOf({ fp32: 1e3 }), undefined],
+  ])('the declared work of %s is judged', (_, work, counts, text) => {
+    const warnings = workWarnings(counted(counts, { work }), counts, { ...facts, work });
+    expect(warnings.map(({ message, remedy }) => `${message} ${remedy}`)).toEqual(
+      text ? [expect.stringMatching(text)] : [],
+    );
+  });
+});
+
+describe("a reference's work", () => {
+  const workOf = (changes: Partial<RooflineFacts>, estimate: Reference['estimate'], counts?: Counts) =>
+    referenceWorkOf({
+      roofline: computeRoofline({ ...facts, ...changes }, { counts }),
+      reference: { name: 'other', estimate },
+    });
+
+  test.each([1e8, 4e9])('is its own, whether it is fused or not', (bytes) => {
+    expect(workOf(estimated, { bytes, from: 'operators' }).bytes).toBe(bytes);
+  });
+
+  test("is never the kernel's estimate or count", () => {
+    expect(workOf(estimated, undefined, { flops: 5 })).toEqual({});
+  });
+
+  test('is the declared work, unless it moves less', () => {
+    const work = { bytes: 900, flops: 7 };
+    expect(workOf({ work }, undefined)).toEqual(work);
+    expect(workOf({ work }, { bytes: 5000, flops: 3, from: 'operators' })).toEqual(work);
+    expect(workOf({ work }, { bytes: 100, from: 'operators' }).bytes).toBe(100);
+  });
+
+  test('is not its whole buffers if the kernel needs only a part of its own', () => {
+    expect(
+      workOf(estimated, { bytes: 1e9, from: 'buffers' }, { readBytes: 64, writtenBytes: 32 }).bytes,
+    ).toBe(96);
   });
 });
 

@@ -1,5 +1,5 @@
 import { flawOf, wordResult } from '../../extension/core/result/wording';
-import { readingText } from '../../extension/core/sweep/metrics';
+import { readingText, sourceNote } from '../../extension/core/sweep/metrics';
 import { rankOf } from '../../extension/core/sweep/points';
 import { barList, type Bar } from '../bars';
 import type { Page, Part, Scene } from './part';
@@ -19,7 +19,8 @@ export class BarsPart implements Part {
       marks.map(({ index, result, reading }): Bar => {
         const note = line.isReference ? undefined : (flawOf(result) ?? rankOf(result));
         const value = reading
-          ? readingText(measure.metric, reading)
+          ? readingText(measure.metric, reading) +
+            (line.isReference ? '' : sourceNote([result], measure.metric))
           : result.timing
             ? '–'
             : wordResult(result).brief;

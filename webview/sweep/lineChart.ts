@@ -4,7 +4,8 @@ import type { Variable } from '../../extension/core/result/result';
 import { flawOf, timeText } from '../../extension/core/result/wording';
 import type { ChartModel, Mark } from '../../extension/core/sweep/chartModel';
 import { valueText, type Dimension } from '../../extension/core/sweep/dimensions';
-import { metricText, readingText } from '../../extension/core/sweep/metrics';
+import { shareOf } from '../../extension/core/roofline/wording';
+import { metricText, readingText, sourceNote } from '../../extension/core/sweep/metrics';
 import { hasRates, rankOf } from '../../extension/core/sweep/points';
 import { extentOf, tickLabeller } from '../../extension/core/sweep/scales';
 import { axis, logAxis } from '../charts';
@@ -79,10 +80,8 @@ function yScale(
       .flatMap(({ low, high }) => [low, high].map((value) => Math.min(value, ceiling)))
       .filter((value) => value > 0),
   );
-  const isEstimated =
-    measure.metric === 'GB/s' &&
-    series.some(({ marks }) => marks.some(({ result }) => result.roofline?.bytesFrom === 'estimated'));
-  const title = measure.metric + (isEstimated ? ' (bytes estimated)' : '');
+  const results = series.flatMap(({ marks }) => marks.map(({ result }) => result));
+  const title = measure.metric + sourceNote(results, measure.metric);
   const label = (value: number, typical = value): string => {
     if (measure.metric !== 'Time') return formatSmall(value) + (measure.metric === 'Speed-up' ? '×' : '');
     const [divisor, unit] = timeUnit(typical);
@@ -144,7 +143,8 @@ function tooltipLines({ model, x }: LineChartOptions, { line }: StyledSeries, ma
   const { reading, result } = mark;
   if (!reading) return [];
   const timing = line.isReference ? result.reference?.timing : result.timing;
-  const share = !line.isReference && hasRates(result) ? result.roofline?.share : undefined;
+  const share =
+    !line.isReference && hasRates(result) && result.roofline ? shareOf(result.roofline) : undefined;
   const notes = [
     metric !== 'Time' && timing && timeText(timing),
     share !== undefined && `${formatPercent(share)} of the limit`,

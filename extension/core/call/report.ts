@@ -4,11 +4,10 @@ import type { Target } from '../gpu/architectures';
 import { computeOccupancy } from '../gpu/occupancy';
 import type { Observation, Prepared, Region, TritonKernel } from '../protocol/runner';
 import { Failure } from '../result/failure';
-import type { Launch, Resources, Result, Timing } from '../result/result';
+import type { Launch, Reference, Resources, Result, Timing } from '../result/result';
 import { readArithmetic } from '../roofline/instructions';
-import { computeRoofline } from '../roofline/limit';
+import { totalFlops, type RooflineFacts } from '../roofline/limit';
 import { PEAK_NAMES, type PeakName } from '../roofline/peaks';
-import type { Roofline } from '../roofline/roofline';
 import type { Call } from './call';
 import type { ProfiledLaunch } from './profile';
 import { amountOf, operatorsOf, scopesOf, type RegionTimes } from './regions';
@@ -73,7 +72,13 @@ export function arithmeticOf({ kernel, regions }: Observation): PeakName[] | und
   return names.length > 0 || (kernel && operators.length === 1) ? names : undefined;
 }
 
-function rooflineOf(facts: CallFacts): Roofline | undefined {
+/** The work of a reference whose operators were watched. */
+export function estimateReference(regions: readonly Region[]): Reference['estimate'] {
+  const [flops, bytes] = (['flops', 'bytes'] as const).map((side) => amountOf(regions, side, false)?.work);
+  return (flops ?? bytes) && { flops: flops && totalFlops(flops), bytes: bytes?.bytes, from: 'operators' };
+}
+
+function rooflineFactsOf(facts: CallFacts): RooflineFacts {
   const { prepared, observation, target, timing, copyGbps, profiled } = facts;
   const { regions } = profiled ?? observation;
   const hasOtherKernels =
@@ -82,8 +87,9 @@ function rooflineOf(facts: CallFacts): Roofline | undefined {
     amountOf(regions, side, hasOtherKernels),
   );
   const isEstimated = bytes?.from === 'estimated';
-  const roofline = computeRoofline({
+  return {
     work: { ...flops?.work, ...(isEstimated ? {} : bytes?.work) },
+    hasEstimatedFlops: flops?.from === 'estimated',
     traffic: {
       bytes: isEstimated ? bytes.work.bytes : undefined,
       writtenBytes: regions
@@ -95,13 +101,12 @@ function rooflineOf(facts: CallFacts): Roofline | undefined {
     hardware: target.hardware,
     timing,
     copyGbps,
-  });
-  return roofline && { ...roofline, flopsFrom: flops?.from };
+  };
 }
 
 export function reportCall(
   facts: CallFacts,
-): Pick<Result, 'launch' | 'resources' | 'variables' | 'roofline'> & { call: Call } {
+): Pick<Result, 'launch' | 'resources' | 'variables'> & { call: Call; rooflineFacts: RooflineFacts } {
   const { prepared, observation, target, origin, timing, profiled } = facts;
   const { kernel } = observation;
   const other = kernel ? undefined : facts.profiledLaunch;
@@ -124,7 +129,7 @@ export function reportCall(
     resources: kernel
       ? resourcesOf(kernel, target)
       : other && { ...profiledResources(other, target), ...compiled },
-    roofline: rooflineOf(facts),
+    rooflineFacts: rooflineFactsOf(facts),
     call: {
       isLaunch,
       kernel: kernel?.symbol ?? other?.name,

@@ -135,27 +135,6 @@ const productsSchema = object({
 });
 export type Products = z.infer<typeof productsSchema>;
 
-/** Runs the reference on the fresh inputs. */
-export const reference = method(
-  'reference',
-  nothing,
-  object({
-    waits: boolean(),
-    joins: boolean(),
-    hasOutput: boolean(),
-    products: productsSchema,
-    inputScalars: array(z.enum(SCALARS)),
-    carriesMemory: boolean(),
-    /** Whether its first run changed a Python object, such as a counter. */
-    changesPython: boolean(),
-  }),
-);
-
-/** The first call, which compiles and tunes. It does not wait for the GPU. */
-export const warm = method('warm', nothing, nothing);
-
-export const wait = method('wait', nothing, nothing);
-
 /** An `inner` region is a launch inside a custom operator. An `own` region is work that the runner added. */
 const regionSchema = object({
   kind: z.enum(['benchmark', 'scope', 'operator', 'inner', 'own']),
@@ -172,6 +151,29 @@ const regionSchema = object({
   writtenBytes: amount,
 });
 export type Region = z.infer<typeof regionSchema>;
+
+/** Runs the reference on the fresh inputs. */
+export const reference = method(
+  'reference',
+  nothing,
+  object({
+    waits: boolean(),
+    joins: boolean(),
+    hasOutput: boolean(),
+    products: productsSchema,
+    inputScalars: array(z.enum(SCALARS)),
+    carriesMemory: boolean(),
+    /** Whether its first run changed a Python object, such as a counter. */
+    changesPython: boolean(),
+    /** Empty if some of its work cannot be watched. */
+    regions: array(regionSchema),
+  }),
+);
+
+/** The first call, which compiles and tunes. It does not wait for the GPU. */
+export const warm = method('warm', nothing, nothing);
+
+export const wait = method('wait', nothing, nothing);
 
 /** `marks` has a region's index for each kl_harness_mark that was launched: at its start, and at its end. */
 const markedSchema = object({ regions: array(regionSchema), marks: array(number()) });

@@ -6,7 +6,7 @@ import { countsSchema } from '../counts/counts';
 import { gpuSchema } from '../gpu/gpu';
 import { dim3Schema, geometrySchema } from '../launch/plan';
 import { profileSchema } from '../profile/profile';
-import { rooflineSchema } from '../roofline/roofline';
+import { rooflineSchema, totalsSchema } from '../roofline/roofline';
 import { problemSchema } from './failure';
 import { outputSchema } from './output';
 import { WARNING_KINDS } from './warningKinds';
@@ -207,6 +207,8 @@ const referenceSchema = object({
   speedup: optional(number()),
   /** How the kernel compares with the reference. `same` is within noise. */
   verdict: optional(z.enum(['faster', 'slower', 'same'])),
+  /** The reference's own work, estimated from its whole buffers or from its operators. */
+  estimate: optional(z.extend(totalsSchema, { from: z.enum(['buffers', 'operators']) })),
   /** Why the reference could not be run. The kernel is then timed alone. */
   problem: optional(problemSchema),
 });
@@ -376,9 +378,16 @@ export function checksOf(result: Result): Check[] {
 export function withoutPending(result: Result): Result {
   const settle = (check: Check): Check =>
     check.verdict === 'pending' ? { ...check, verdict: 'skipped' } : check;
-  const { output } = result;
+  const { output, roofline } = result;
   return {
     ...result,
+    ...(roofline?.isCounting && {
+      roofline: {
+        ...roofline,
+        isCounting: undefined,
+        noLimit: roofline.noLimit === 'counting' ? undefined : roofline.noLimit,
+      },
+    }),
     output: output.verdict === 'pending' ? { verdict: 'unchecked' } : output,
     memcheck: settle(result.memcheck),
     checks: result.checks.map(settle),

@@ -24,6 +24,7 @@ const EFFECTS = {
   'batch-changes-result': { doubt: 'later launches of a batch see changed inputs' },
   'small-grid': {},
   'above-peak': { doubt: "the rate is above the GPU's peak" },
+  'work-differs': {},
   'constant-unset': { doubt: 'constant memory is all zero' },
   'macro-unused': {},
   'build-settings': {},

@@ -9,12 +9,12 @@ import {
   formatTime,
   listWords,
 } from '../result/format';
-import type { Warning } from '../result/result';
+import { LEAST_DETECTABLE_US } from '../statistics/summary';
 import { totalFlops } from './limit';
-import type { PeakClock, Roofline } from './roofline';
+import type { PeakClock, Roofline, Totals } from './roofline';
 
-/** The SM clock is read between the samples, and may differ by a step or two from the clock during them. */
-const MEASURED_CLOCK_SLACK = 0.02;
+/** The write-back is mentioned beside a share if it adds at least this much to the time. */
+const NOTABLE_WRITE_BACK = 0.02;
 
 type Side = 'memory' | 'compute';
 
@@ -27,29 +27,40 @@ function limitingSide({ limitUs, memoryUs }: Roofline): Side | undefined {
 export const formatLimit = (us: number): string =>
   us < 0.1 ? `${formatNumber(us * 1000)} ns` : formatTime(us);
 const isEstimated = ({ bytesFrom }: Roofline): boolean => bytesFrom === 'estimated';
-const peakWords = ({ peaks }: Roofline): string => listWords(peaks ?? []);
+export const peakWords = ({ peaks }: Roofline): string => listWords(peaks ?? []);
 
 /** The clock that a peak is for, as text. Empty for a stored result that does not record it. */
-const atClock = (clock: PeakClock | undefined): string =>
+export const atClock = (clock: PeakClock | undefined): string =>
   clock ? ` at the ${clock.from} ${formatCount(Math.round(clock.mhz))} MHz` : '';
 
+function allowsForWriteBack(roofline: Roofline): boolean {
+  const { writeBackUs = 0, limitUs = 0, share } = roofline;
+  return (
+    limitingSide(roofline) === 'memory' && !!share && writeBackUs >= (NOTABLE_WRITE_BACK * limitUs) / share
+  );
+}
+
+/** A stored result may have a share although its bound is unknown. */
+export const shareOf = ({ share, bound }: Roofline): number | undefined =>
+  bound === 'unknown' ? undefined : share;
+
 function rateText(roofline: Roofline, side: Side): string | undefined {
-  const { gbps, tflops, share, bound } = roofline;
+  const { gbps, tflops, bytesFrom, flopsFrom } = roofline;
   const rate = side === 'memory' ? gbps && formatBandwidth(gbps) : tflops && formatFlopRate(tflops);
   if (!rate) return undefined;
-  const estimated = side === 'memory' ? isEstimated(roofline) : roofline.flopsFrom === 'estimated';
-  const notes = estimated ? ['est.'] : [];
-  if (share !== undefined && limitingSide(roofline) === side) {
-    notes.push(`${formatPercent(share)} of ${bound === 'unknown' ? `${side} ` : ''}peak`);
-  }
-  return `${estimated ? '~' : ''}${rate}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
+  const source = side === 'memory' ? bytesFrom : flopsFrom;
+  const notes = { declared: [], counted: ['counted'], estimated: ['est.'] }[source ?? 'declared'];
+  const share = limitingSide(roofline) === side ? shareOf(roofline) : undefined;
+  const peak = allowsForWriteBack(roofline) ? 'peak with write-back' : 'peak';
+  const said = share === undefined ? notes : [...notes, `${formatPercent(share)} of ${peak}`];
+  return `${source === 'estimated' ? '~' : ''}${rate}${said.length > 0 ? ` (${said.join(', ')})` : ''}`;
 }
 
 export function rateTexts(roofline: Roofline): string[] {
   return [rateText(roofline, 'memory'), rateText(roofline, 'compute')].filter((text) => text !== undefined);
 }
 
-/** The rate that bounds the launch. Failing that, what the user declared comes before an estimate. */
+/** The rate that bounds the launch. Failing that, what was declared or counted comes before an estimate. */
 export function briefRateText(roofline: Roofline): string | undefined {
   const memory = rateText(roofline, 'memory');
   const compute = rateText(roofline, 'compute');
@@ -57,9 +68,20 @@ export function briefRateText(roofline: Roofline): string | undefined {
   return side === 'compute' ? (compute ?? memory) : (memory ?? compute);
 }
 
+const COUNTING = 'Its work is being counted.';
+
+const NO_LIMIT: Record<NonNullable<Roofline['noLimit']>, string> = {
+  counting: COUNTING,
+  'beaten-estimate':
+    'It is faster than its estimated work allows, so the estimate is too high. Declare `bytes` and `flops` to learn its limit.',
+  cached:
+    "In this mode L2 serves or keeps much of its data, so the memory's peak is not its limit. The `cold` mode has one.",
+};
+
 /** Explains why the limit of one side, memory or compute, is unknown. */
 function gapSentence(roofline: Roofline): string {
   const { work, peaks } = roofline;
+  if (roofline.isCounting) return COUNTING;
   if (limitingSide(roofline) === 'compute') {
     return work.bytes === undefined
       ? 'Declare `bytes` to learn whether memory bounds it.'
@@ -77,18 +99,21 @@ export function isNearLimit({ bound, share = 0 }: Roofline): boolean {
 }
 
 export function limitSentence(roofline: Roofline): string | undefined {
-  const { bound, limitUs, share, gpu = 'GPU', peakGbps = 0, peakTflops = 0 } = roofline;
-  if (limitUs === undefined) return undefined;
+  const { bound, limitUs, noLimit, gpu = 'GPU', peakGbps = 0, peakTflops = 0 } = roofline;
+  if (limitUs === undefined) return noLimit && NO_LIMIT[noLimit];
+  const share = shareOf(roofline);
   const ofMemory = limitingSide(roofline) === 'memory';
   const peak = ofMemory
     ? `${formatBandwidth(peakGbps)} memory peak`
     : `${formatFlopRate(peakTflops)} ${peakWords(roofline)} peak`;
   const clock = ofMemory ? '' : atClock(roofline.smClock);
-  const basis = ofMemory && isEstimated(roofline) ? ', going by estimated bytes' : '';
+  const source = (ofMemory ? roofline.bytesFrom : roofline.flopsFrom) ?? 'declared';
+  const basis = source === 'declared' ? '' : `, going by ${source} ${ofMemory ? 'bytes' : 'operations'}`;
+  const writeBack = allowsForWriteBack(roofline) ? ' with its write-back' : '';
   const claim =
     share === undefined
       ? `needs at least ${formatLimit(limitUs)} at the ${peak} of the ${gpu}${basis}.`
-      : `reaches ${formatPercent(share)} of the ${peak}${clock}${basis}.`;
+      : `reaches ${formatPercent(share)} of the ${peak}${clock}${writeBack}${basis}.`;
   if (bound === 'unknown') return `It ${claim} ${gapSentence(roofline)}`;
   const side = bound === 'memory' ? 'Memory' : 'Compute';
   return `${side}${share === undefined || isNearLimit(roofline) ? '-bound' : ' sets its limit'}: it ${claim}`;
@@ -126,22 +151,49 @@ function limitText({ limitUs, memoryUs, computeUs }: Roofline): string | undefin
   return `${formatLimit(limitUs)}: memory needs ${formatLimit(memoryUs)}, arithmetic ${formatLimit(computeUs)}`;
 }
 
+const SIDES = {
+  bytes: {
+    format: formatBytes,
+    estimate: 'each buffer once per direction',
+    count: 'each 32-byte sector once per direction',
+  },
+  flops: {
+    format: formatOperations,
+    estimate: "those that PyTorch's counter knows",
+    count: 'all that it executes, useful or not',
+  },
+};
+
+function workText(roofline: Roofline, side: keyof Totals): string {
+  const { work, counted, sharesWork, isCounting } = roofline;
+  const { format, estimate, count } = SIDES[side];
+  const [amount, source] =
+    side === 'bytes' ? [work.bytes, roofline.bytesFrom] : [totalFlops(work), roofline.flopsFrom];
+  if (amount === undefined) return isCounting ? 'being counted' : `unknown; declare \`${side}\``;
+  if (source === 'estimated') return `${format(amount)}, estimated: ${estimate}`;
+  const own = counted?.[side];
+  if (source !== 'counted')
+    return `${format(amount)}, declared${own === undefined ? '' : `; ${format(own)} counted`}`;
+  if (!sharesWork || own === amount) return `${format(amount)}, counted: ${count}`;
+  return `${format(amount)}, counted: the least among the points of its problem${own === undefined ? '' : `; this point has ${format(own)}`}`;
+}
+
+function cacheRow({ writeBackUs, outputFitsL2 }: Roofline): [string, string | false | undefined] {
+  if (writeBackUs === undefined)
+    return ['L2', outputFitsL2 && 'the output fits, so it may not reach memory within the time'];
+  return [
+    'Write-back',
+    writeBackUs >= LEAST_DETECTABLE_US &&
+      `${formatTime(writeBackUs)} after the time, for output that was still in L2`,
+  ];
+}
+
 export function rooflineRows(roofline: Roofline): Row[] {
-  const { work, gpu, peakGbps, copyGbps, outputFitsL2 } = roofline;
-  const flops = totalFlops(work);
-  const source = isEstimated(roofline) ? 'estimated: each buffer once per direction' : 'declared';
-  const counted =
-    roofline.flopsFrom === 'estimated' ? "estimated: those that PyTorch's counter knows" : 'declared';
+  const { gpu, peakGbps, copyGbps } = roofline;
   const copy = copyGbps ? `; a copy measures ${formatBandwidth(copyGbps)}` : '';
   const candidates: [string, string | false | undefined][] = [
-    [
-      'Bytes',
-      work.bytes === undefined ? 'unknown; declare `bytes`' : `${formatBytes(work.bytes)}, ${source}`,
-    ],
-    [
-      'Operations',
-      flops === undefined ? 'unknown; declare `flops`' : `${formatOperations(flops)}, ${counted}`,
-    ],
+    ['Bytes', workText(roofline, 'bytes')],
+    ['Operations', workText(roofline, 'flops')],
     ['Intensity', intensityText(roofline)],
     ['Peaks of', gpu],
     [
@@ -150,40 +202,7 @@ export function rooflineRows(roofline: Roofline): Row[] {
     ],
     ['Compute peak', computePeakText(roofline)],
     ['Limit', limitText(roofline)],
-    ['L2', outputFitsL2 && 'the output fits, so it may not reach memory within the time'],
+    cacheRow(roofline),
   ];
   return candidates.flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
-}
-
-function memoryRemedy(roofline: Roofline, l2Bytes: number): string {
-  const small = (roofline.work.bytes ?? 0) < 4 * l2Bytes;
-  if (isEstimated(roofline)) {
-    const cache = small ? ', and data this small is partly served or kept by L2' : '';
-    return `The estimate counts every buffer in full${cache}. Declare \`bytes\`.`;
-  }
-  return small
-    ? 'Data this small is partly served or kept by L2. Use a larger problem to measure the memory.'
-    : 'Check `bytes`, and that the kernel does all of its work.';
-}
-
-export function rooflineWarnings(roofline: Roofline, l2Bytes: number): Warning[] {
-  const { gbps = 0, tflops = 0, peakGbps = Infinity, peakTflops = Infinity } = roofline;
-  const warnings: Warning[] = [];
-  if (gbps > peakGbps) {
-    warnings.push({
-      kind: 'above-peak',
-      message: `${isEstimated(roofline) ? 'The estimated ' : ''}${formatBandwidth(gbps)} is above the ${formatBandwidth(peakGbps)} that this GPU's memory can deliver.`,
-      remedy: memoryRemedy(roofline, l2Bytes),
-    });
-  }
-  const slack = roofline.smClock?.from === 'measured' ? MEASURED_CLOCK_SLACK : 0;
-  if (tflops > (1 + slack) * peakTflops) {
-    warnings.push({
-      kind: 'above-peak',
-      message: `${formatFlopRate(tflops)} is above this GPU's ${peakWords(roofline)} peak of ${formatFlopRate(peakTflops)}${atClock(roofline.smClock)}.`,
-      remedy:
-        'Check `flops` and `peak`, and that the kernel does all of its work. Peaks are dense, so sparse instructions can pass them.',
-    });
-  }
-  return warnings;
 }

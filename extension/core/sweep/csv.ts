@@ -50,6 +50,8 @@ const FIELDS: readonly Field[] = [
   ['sm_clock_mhz', ({ environment }) => environment.smClockMhz],
   ['temperature_c', ({ environment }) => environment.temperatureC],
   ['power_w', ({ environment }) => environment.powerW],
+  ['flops_from', ({ roofline }) => roofline?.flopsFrom],
+  ['write_back_us', ({ timing }) => timing?.writeBackUs],
 ];
 
 /**

@@ -1,6 +1,8 @@
 import { formatBandwidth, formatFlopRate, formatNumber, formatTime } from '../result/format';
 import type { Result, Timing, Variable } from '../result/result';
 import { totalFlops } from '../roofline/limit';
+import { referenceWorkOf } from '../roofline/referenceWork';
+import type { Work } from '../roofline/roofline';
 import type { Baseline } from './baselines';
 import { isSound } from './points';
 
@@ -22,12 +24,27 @@ export interface Reading {
   readonly high: number;
 }
 
+function rateAmountOf(work: Work, metric: Metric): number | undefined {
+  const amount = metric === 'GB/s' ? work.bytes : totalFlops(work);
+  return amount ? amount / (metric === 'GB/s' ? 1e3 : 1e6) : undefined;
+}
+
 /** The amount that gives the metric when it is divided by a time in microseconds. */
 function amountOf(result: Result, { metric, baseline }: Measure, x?: Variable): number | undefined {
-  const work = result.roofline?.work;
-  if (metric === 'Speed-up') return baseline?.timingFor(result, x)?.medianUs;
-  const amount = work && (metric === 'GB/s' ? work.bytes : totalFlops(work));
-  return amount ? amount / (metric === 'GB/s' ? 1e3 : 1e6) : undefined;
+  return metric === 'Speed-up'
+    ? baseline?.timingFor(result, x)?.medianUs
+    : rateAmountOf(result.roofline?.work ?? {}, metric);
+}
+
+/** Says which work of the results' rates is not declared, in words that can follow a rate or an axis's title. */
+export function sourceNote(results: readonly Result[], metric: Metric): string {
+  if (metric !== 'GB/s' && metric !== 'TFLOP/s') return '';
+  const [name, field] =
+    metric === 'GB/s' ? (['bytes', 'bytesFrom'] as const) : (['operations', 'flopsFrom'] as const);
+  const sources = (['counted', 'estimated'] as const).filter((source) =>
+    results.some(({ roofline }) => roofline?.[field] === source),
+  );
+  return sources.length > 0 ? ` (${name} ${sources.join(' or ')})` : '';
 }
 
 function readTiming(
@@ -67,12 +84,15 @@ export function readPoint(result: Result, measure: Measure, x?: Variable): Readi
   );
 }
 
-/** The reference does the same work as the kernel. */
+/** The reference's rates rest on its own work, but on no more than the point's, since more is not better. */
 export function readReference(result: Result, measure: Measure, x?: Variable): Reading | undefined {
   const timing = result.reference?.timing;
-  return (
-    timing && readTiming(timing, 'sound', measure.metric === 'Time' ? 'time' : amountOf(result, measure, x))
-  );
+  if (!timing) return undefined;
+  if (measure.metric === 'Time') return readTiming(timing, 'sound', 'time');
+  const amount = amountOf(result, measure, x);
+  if (measure.metric === 'Speed-up') return readTiming(timing, 'sound', amount);
+  const own = rateAmountOf(referenceWorkOf(result), measure.metric);
+  return readTiming(timing, 'sound', own && Math.min(own, amount ?? own));
 }
 
 export function metricsOf(results: readonly Result[], baselines: readonly Baseline[]): Metric[] {

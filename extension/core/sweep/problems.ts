@@ -2,7 +2,7 @@
 // speedup.
 import { groupBy } from '../aggregation';
 import type { Launch, Result } from '../result/result';
-import { totalFlops } from '../roofline/limit';
+import { givenFlops } from '../roofline/limit';
 import { kernelKey } from './points';
 
 /** A little scratch memory or work, such as a block's partial sum, does not make another problem. */
@@ -50,7 +50,7 @@ function taskOf(result: Result, launch: Launch, echoes: readonly boolean[]): Tas
     inputs: inputs.sort().join(),
     fills: filled.map(({ value }) => value.replace(/\(\d+/, '(')).join(),
     bufferBytes: buffers.reduce((sum, { sizeBytes = 0 }) => sum + sizeBytes, 0),
-    flops: totalFlops(work),
+    flops: givenFlops(result.roofline),
     declaredBytes: bytesFrom === 'declared' ? work.bytes : undefined,
     geometry: sizesOf(launch).join(),
     scalars: scalars.map(({ value }) => value).join(),

@@ -1,6 +1,7 @@
 // What a roofline chart shows: intensity in FLOP per byte against TFLOP/s.
 import type { Result } from '../result/result';
 import { totalFlops } from '../roofline/limit';
+import { referenceWorkOf } from '../roofline/referenceWork';
 import type { Roofline } from '../roofline/roofline';
 import { readPoint, readReference } from './metrics';
 import { rankOf } from './points';
@@ -33,6 +34,7 @@ export interface RooflinePlot {
 
 /** Mixed arithmetic can give every point a peak of its own. */
 const MAX_ROOFS = 4;
+const SAME_ROOF = 0.03;
 
 /** Marks closer than this factor would lie on the same pixels. */
 const SAME_PLACE = 1.02;
@@ -51,21 +53,28 @@ function marksOf(result: Result, index: number): RooflineMark[] {
   const reference = readReference(result, { metric: 'TFLOP/s' });
   const rank = rankOf(result);
   const kind = own?.kind === 'flawed' ? 'flawed' : rank && rank !== 'tie' ? 'leader' : 'kernel';
-  const marks: RooflineMark[] = reference ? [{ kind: 'reference', index, x, y: reference.value }] : [];
+  const other = referenceWorkOf(result);
+  const marks: RooflineMark[] =
+    reference && other.flops && other.bytes
+      ? [{ kind: 'reference', index, x: Math.min(other.flops, flops) / other.bytes, y: reference.value }]
+      : [];
   if (own) marks.push({ kind, index, x, y: own.value });
   else if (!result.timing && roofline.limitUs)
     marks.push({ kind: 'limit', index, x, y: flops / roofline.limitUs / 1e6 });
   return marks;
 }
 
-/** Points whose peaks differ only by their clocks share one roof, which is that of the highest clock. */
+/** Points whose peaks differ only by their clocks, or slightly by their mix, share the highest of their roofs. */
 function roofsOf(rooflines: readonly Roofline[]): Roof[] {
-  const byRate = new Map<string, Roof>();
-  for (const { peakTflops: tflops = 0, peaks = [], smClock } of rooflines) {
-    const rate = (tflops / (smClock?.mhz ?? 1)).toPrecision(6);
-    if (tflops > (byRate.get(rate)?.tflops ?? 0)) byRate.set(rate, { tflops, name: peaks.join(' + ') });
+  const roofs: (Roof & { perMhz: number })[] = [];
+  const highestFirst = rooflines.toSorted((a, b) => (b.peakTflops ?? 0) - (a.peakTflops ?? 0));
+  for (const { peakTflops: tflops, peaks = [], smClock } of highestFirst) {
+    if (!tflops || roofs.length === MAX_ROOFS) break;
+    const perMhz = tflops / (smClock?.mhz ?? 1);
+    if (roofs.every((roof) => Math.abs(roof.perMhz / perMhz - 1) > SAME_ROOF))
+      roofs.push({ tflops, name: peaks.join(' + '), perMhz });
   }
-  return [...byRate.values()].sort((a, b) => b.tflops - a.tflops).slice(0, MAX_ROOFS);
+  return roofs.map(({ tflops, name }) => ({ tflops, name }));
 }
 
 /** Undefined without an intensity, which takes both operations and bytes. An untimed launch is put at its limit. */

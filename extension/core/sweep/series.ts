@@ -1,7 +1,7 @@
 // Sorts the points of a sweep into the lines of a chart.
 import { groupBy } from '../aggregation';
 import type { Result, Variable } from '../result/result';
-import { totalFlops } from '../roofline/limit';
+import { givenFlops } from '../roofline/limit';
 import { problemKey, valueTexts, type Dimension } from './dimensions';
 
 /** A result and its index in the sweep. */
@@ -62,13 +62,12 @@ export function linesOf(results: readonly Result[], dimensions: readonly Dimensi
  * axis may change it too.
  */
 function isSameRun(a: Result, b: Result): boolean {
-  const flopsOf = ({ roofline }: Result): number | undefined => roofline && totalFlops(roofline.work);
   const agree = (one?: number, other?: number): boolean =>
     one === undefined || other === undefined || one === other;
   return (
     a.reference?.call === b.reference?.call &&
     agree(a.point?.group, b.point?.group) &&
-    agree(flopsOf(a), flopsOf(b))
+    agree(givenFlops(a.roofline), givenFlops(b.roofline))
   );
 }
 

@@ -2,6 +2,8 @@ import { formatNumber, formatPercent, formatPreciseTime, plural } from '../resul
 import type { Result, Variable } from '../result/result';
 import { precisionText } from '../result/output';
 import { flawOf, timeText, verdictText, wordResult } from '../result/wording';
+import type { Roofline, Source } from '../roofline/roofline';
+import { shareOf } from '../roofline/wording';
 import { hasRates, isSound, kernelsOf, rankOf, timeUs, valueAt } from './points';
 import type { Sweep } from './sweep';
 import { speedupOf, speedupText, type TextTable } from './wording';
@@ -28,9 +30,12 @@ function numeric(
   return { id: label, label, isNumeric: true, value, text };
 }
 
-function rate(name: 'gbps' | 'tflops' | 'share'): (result: Result) => number | undefined {
-  return (result) =>
-    result.roofline?.[name] !== undefined && hasRates(result) ? result.roofline[name] : undefined;
+function rate(read: (roofline: Roofline) => number | undefined): (result: Result) => number | undefined {
+  return (result) => (result.roofline && hasRates(result) ? read(result.roofline) : undefined);
+}
+
+function rateCell(value: number, source: Source = 'declared'): string {
+  return formatNumber(value) + { declared: '', counted: ' (counted)', estimated: ' (est.)' }[source];
 }
 
 /** The time, with a mark if it does not count, since the verdict may be out of sight in a narrow table. */
@@ -96,11 +101,18 @@ export function pointTable(sweep: Sweep): Column[] {
       (result) => (result.timing && hasRates(result) ? result.timing.p80Us - result.timing.p20Us : undefined),
       (_, result) => spreadText(result),
     ),
-    numeric('GB/s', rate('gbps'), (gbps, { roofline }) =>
-      roofline?.bytesFrom === 'estimated' ? `${formatNumber(gbps)} (est.)` : formatNumber(gbps),
+    numeric(
+      'GB/s',
+      rate(({ gbps }) => gbps),
+      (gbps, { roofline }) => rateCell(gbps, roofline?.bytesFrom),
     ),
-    numeric('TFLOP/s', rate('tflops'), (tflops) => formatNumber(tflops)),
-    numeric('Of limit', rate('share'), formatPercent),
+    // A kernel without arithmetic has no column of zeros.
+    numeric(
+      'TFLOP/s',
+      rate(({ tflops }) => (tflops === 0 ? undefined : tflops)),
+      (tflops, { roofline }) => rateCell(tflops, roofline?.flopsFrom),
+    ),
+    numeric('Of limit', rate(shareOf), formatPercent),
     numeric('vs reference', speedupOf, (_, result) => speedupText(result)),
     numeric('Registers', ({ resources }) => resources?.registers, String),
     { id: 'Verdict', label: 'Verdict', isNumeric: false, text: pointVerdict, value: verdictOrder },

@@ -4,9 +4,8 @@ import { atMeasuredClocks, stateOf } from '../../core/gpu/clocks';
 import { isAddressClash, MAX_CLASHES, needsRestart } from '../../core/gpu/driverErrors';
 import type { Judgement } from '../../core/reference/judging';
 import { compareTimes, referenceWarnings } from '../../core/reference/verdict';
-import type { Timing, Warning } from '../../core/result/result';
+import type { Timing } from '../../core/result/result';
 import { gpuWarnings, timingWarnings } from '../../core/result/warnings';
-import { rooflineWarnings } from '../../core/roofline/wording';
 import { measure as takeSamples, type SamplingOptions } from '../../core/statistics/sampling';
 import type { Series } from '../../core/statistics/series';
 import { unlessGpuIsFull } from '../gpu/outputs';
@@ -34,10 +33,6 @@ export interface Measurement<Own extends Prepared = Prepared> {
   readonly failure?: unknown;
   /** Resolves once the buffers and the lock are freed. The time can be shown before that. */
   readonly released?: Promise<void>;
-}
-
-export function rateWarnings({ roofline, call }: Report, l2Bytes: number): Warning[] {
-  return [...(roofline ? rooflineWarnings(roofline, l2Bytes) : []), ...metricWarnings(call?.scopes ?? [])];
 }
 
 /** Samples a loaded launch and its reference. `reportWith` completes the report once the output is judged. */
@@ -79,7 +74,7 @@ export async function timeLoaded(
   });
   const laterWarnings = [
     ...gpuWarnings(gpu, health, state, probes),
-    ...rateWarnings(report, gpu.l2Bytes),
+    ...metricWarnings(report.call?.scopes ?? []),
     ...timingWarnings(timing).flatMap((each) => (each.kind === 'ungated' ? (ungatedWarnings ?? each) : each)),
     ...(referenceTiming ? referenceWarnings(referenceTiming, reference?.mayUseDefaultStream ?? false) : []),
     ...(report.warnings ?? []),
@@ -88,6 +83,7 @@ export async function timeLoaded(
     referenceTiming && {
       name: reference.name,
       call: reference.call,
+      estimate: reference.estimate,
       ...compareTimes(timing, referenceTiming, reference.isComparable),
     };
   const reportWith = (judgement: Judgement): Report =>

@@ -6,6 +6,7 @@ import type { Copy, CountedRun } from '../../core/protocol/counting';
 import type { Problem } from '../../core/result/failure';
 import type { Output } from '../../core/result/output';
 import type { Distribution, Result, Warning } from '../../core/result/result';
+import type { RooflineFacts } from '../../core/roofline/limit';
 import type { Scope, Services, StageRequest } from '../gpu/services';
 import type { CallOptions } from '../system/child';
 import type { Profilable } from '../tools/profiling';
@@ -16,8 +17,8 @@ import { logUnexpected, type ReferenceFailure } from './failures';
 import type { Measurement, MeasureRequest } from './measure';
 import type { Session } from './session';
 
-/** The fields of a result that one stage knows. */
-export type Report = Partial<Result>;
+/** The fields of a result that one stage knows. `assemble` works out the roofline, since counts may come later. */
+export type Report = Partial<Omit<Result, 'roofline'>> & { rooflineFacts?: RooflineFacts | undefined };
 
 /** A later report's fields replace an earlier one's, except that the environments are merged. */
 export function mergeReports<Earlier extends Report>(earlier: Earlier, later: Report | undefined): Earlier {

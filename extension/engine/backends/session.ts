@@ -38,7 +38,7 @@ export interface Loaded {
   verify(timing: Timing): Promise<Judgement>;
 }
 
-export interface LoadedReference extends Pick<Reference, 'name' | 'call'> {
+export interface LoadedReference extends Pick<Reference, 'name' | 'call' | 'estimate'> {
   /** Whether it is known to solve the kernel's problem. Otherwise there is no speedup. */
   readonly isComparable: boolean;
   readonly waits?: boolean;

@@ -6,6 +6,8 @@ import { discardFailedGuess } from '../../core/result/guess';
 import type { Check, Result } from '../../core/result/result';
 import { Secrets } from '../../core/result/secrets';
 import { flawOf, wordResult } from '../../core/result/wording';
+import { computeRoofline, type Counting, type RooflineFacts } from '../../core/roofline/limit';
+import { rooflineWarnings, workWarnings } from '../../core/roofline/warnings';
 import { lineOf, type Benchmark } from '../backends/backend';
 import { placedDiagnostics } from '../backends/failures';
 import type { Measurement } from '../backends/measure';
@@ -13,10 +15,8 @@ import { mergeReports, type Preparation, type Report } from '../backends/prepare
 import type { StageRequest } from '../gpu/services';
 
 /** The outputs of the stages that have run so far. */
-export interface Stages extends Pick<
-  Result,
-  'createdAt' | 'point' | 'baseline' | 'counts' | 'profile' | 'history' | 'offers'
-> {
+export interface Stages
+  extends Pick<Result, 'createdAt' | 'point' | 'baseline' | 'profile' | 'history' | 'offers'>, Counting {
   readonly benchmark: Benchmark;
   /** Masks the secrets of the run's environment, flags and command. */
   readonly secrets: Secrets;
@@ -30,7 +30,7 @@ export function firstStages(benchmark: Benchmark, { services, settings }: StageR
   // A message may quote these although the result has no field with them.
   secrets.inWords([...settings.flags, ...settings.defines.map((define) => `-D${define}`)]);
   secrets.inWords([...(benchmark.command?.words ?? []), ...(benchmark.command?.args ?? [])]);
-  return { benchmark, secrets, createdAt: new Date().toISOString() };
+  return { benchmark, secrets, createdAt: new Date().toISOString(), isCounting: settings.countWork };
 }
 
 /** The preparation with all that measuring has added to it. */
@@ -69,9 +69,30 @@ function failureReport(error: unknown, preparation: Preparation): Report {
   };
 }
 
+function withRoofline(result: Result, facts: RooflineFacts | undefined, counting: Counting): Result {
+  const roofline = facts && computeRoofline(facts, counting);
+  if (!roofline) return result;
+  const warnings = [
+    ...result.warnings,
+    ...rooflineWarnings(roofline, facts.hardware?.l2Bytes ?? 0),
+    ...(counting.counts ? workWarnings(roofline, counting.counts, facts) : []),
+  ];
+  return { ...result, roofline, warnings };
+}
+
 /** All that the stages found, before anything is withheld or worded. */
 export function combine(stages: Stages): Result {
-  const { benchmark, secrets, preparation: given, measurement, checks = [], ...fields } = stages;
+  const {
+    benchmark,
+    secrets,
+    preparation: given,
+    measurement,
+    checks = [],
+    counts,
+    sharedWork,
+    isCounting,
+    ...fields
+  } = stages;
   const preparation = measurement?.prepared ?? given;
   const failure = (measurement ?? given)?.failure;
   const empty: Result = {
@@ -80,6 +101,7 @@ export function combine(stages: Stages): Result {
     file: benchmark.source.file,
     line: lineOf(benchmark),
     ...fields,
+    ...(counts && { counts }),
     status: 'not-timed',
     message: '',
     diagnostics: [],
@@ -95,9 +117,10 @@ export function combine(stages: Stages): Result {
     environment: {},
   };
   const failed = preparation && failure !== undefined ? failureReport(failure, preparation) : undefined;
-  return secrets
-    .copy()
-    .inResult([preparation?.report, measurement?.report, failed].reduce<Result>(mergeReports, empty));
+  const reports = [preparation?.report, measurement?.report, failed];
+  const { rooflineFacts, ...result } = reports.reduce<Result & Report>(mergeReports, empty);
+  const counting = { counts, sharedWork, isCounting: isCounting && result.timing !== undefined };
+  return secrets.copy().inResult(withRoofline(result, rooflineFacts, counting));
 }
 
 /** The warnings which say that the output matches, but not on other inputs or in a later call. */

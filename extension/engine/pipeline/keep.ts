@@ -16,7 +16,8 @@ export async function keepRun(
 ): Promise<Pick<Stages, 'history'>> {
   const preparation = latestPreparation(stages);
   if (fingerprint === undefined || !preparation) return {};
-  const result = assemble(stages);
+  // The history has each kernel's own work, and not what it shared with others.
+  const result = assemble({ ...stages, sharedWork: undefined });
   if (result.problem?.kind === 'cancelled') return {};
   const { benchmark } = preparation;
   const { source, overrides = [], origin, command, instance } = benchmark;

@@ -100,7 +100,7 @@ export async function runBenchmark(
     publish();
     // The checks do not wait for a large kernel's copy to be built.
     if (request.profile || (await counting?.isReadySoon()))
-      stages = { ...stages, counts: await counting?.finish() };
+      stages = { ...stages, counts: await counting?.finish(), isCounting: false };
     if (request.profile && result.timing) {
       publish();
       const profiled = await profile(prepared, combine(stages), later);
@@ -114,7 +114,7 @@ export async function runBenchmark(
   }
   if (counting && !stages.counts) {
     publish();
-    stages = { ...stages, counts: await counting.finish() };
+    stages = { ...stages, counts: await counting.finish(), isCounting: false };
   }
   if (!request.inspectOnly && wantsOffers(assemble(stages), benchmark)) {
     publish();

@@ -14,7 +14,9 @@ import { Scope, type Services } from '../gpu/services';
 import { latestPreparation, type Stages } from '../pipeline/assemble';
 import { pendingChecks, runChecks } from '../pipeline/check';
 import { keepRun } from '../pipeline/keep';
+import { awakeMs } from '../system/awakeClock';
 import { onlyWaits, type Conditions, type OnProgress, type ProgressCode } from '../system/conditions';
+import { countEach, countWithinBudget } from './counting';
 import { GpuPool, PooledGpu } from './gpuPool';
 import { listSweepPoints, type PointRecord } from './points';
 
@@ -46,7 +48,7 @@ interface Attempt {
   readonly problem: Problem | undefined;
 }
 
-/** Compiles ahead, measures point after point, and then confirms and checks each problem's fastest point. */
+/** Compiles ahead, measures point after point, confirms and checks each problem's fastest point, and counts. */
 export class SweepRun {
   private points: PointRecord[] = [];
   /** The points that have a result, each with its index in `results`. */
@@ -77,23 +79,28 @@ export class SweepRun {
   async execute(): Promise<Sweep> {
     const { signal, firstPointsOnly, fingerprints = [] } = this.request;
     const request = this.requestOn(this.pool.first);
+    const startMs = awakeMs();
     try {
       this.publish([]);
       this.points = await listSweepPoints(this.request, { ...request, onProgress: this.onProgress });
       this.planned = this.points.length;
       await this.measureAll();
       await this.pool.dispose(this.pool.living);
-      if (this.usableGpu()) await this.rankAll();
+      if (this.usableGpu()) await this.countAll(await this.rankAll(), startMs);
     } finally {
       await Promise.all([this.services.worker.release(), this.dispose()]);
       await Promise.all(this.builds);
       this.services.shared.scope.trim();
     }
+    const changed = [...this.done].flatMap(([point, index]) => {
+      if (point.result.roofline?.isCounting) point.add({ isCounting: false });
+      return firstPointsOnly || point.result !== this.results[index] ? point : [];
+    });
     const kept = firstPointsOnly ? [...this.done.keys()] : [];
     for (const point of kept)
       point.add(await keepRun(point.stages, fingerprints[this.points.indexOf(point)], request));
     this.state = signal?.aborted || this.problem ? 'cancelled' : 'finished';
-    return this.publish(kept, '', 'checking');
+    return this.publish(changed, '', 'checking');
   }
 
   /** Gives back the GPUs that it has taken besides the engine's own. */
@@ -219,7 +226,23 @@ export class SweepRun {
     }
   }
 
-  private async rankAll(): Promise<void> {
+  private async countAll(groups: readonly PointRecord[][], startMs: number): Promise<void> {
+    const { settings, firstPointsOnly } = this.request;
+    if (!settings.countWork) return;
+    const counting = {
+      groups,
+      request: () => {
+        const gpu = this.usableGpu();
+        return gpu && this.requestOn(gpu);
+      },
+      onProgress: () => this.onProgress('Counting the work', 'checking'),
+    };
+    await this.pool.living?.services.worker.release();
+    await (firstPointsOnly ? countEach(counting) : countWithinBudget(counting, awakeMs() - startMs));
+  }
+
+  /** Gives the points by the problem that they solve. */
+  private async rankAll(): Promise<PointRecord[][]> {
     const done = [...this.done.keys()];
     this.state = 'checking';
     const groups = groupByProblem(this.results, this.axes).map((indices) =>
@@ -236,19 +259,20 @@ export class SweepRun {
       const leader = await this.findLeader(group);
       for (const first of hasNoAxes ? group : [leader]) if (first) toCheck.push({ first, group });
     }
-    if (!this.request.settings.memcheck) return;
+    if (!this.request.settings.memcheck) return groups;
 
     const progress = new Progress(() => performance.now());
     for (const [i, { first, group }] of toCheck.entries()) {
       const stage = progress.step('Memcheck', i + 1, toCheck.length);
       for (let point: PointRecord | undefined = first; point;) {
         const gpu = this.usableGpu();
-        if (!gpu) return;
+        if (!gpu) return groups;
         const isFaulty = await this.check(point, gpu, stage);
         const leader = await this.findLeader(group);
         point = !hasNoAxes && isFaulty ? leader : undefined;
       }
     }
+    return groups;
   }
 
   /** Says whether the sanitizer found errors. */

@@ -24,6 +24,8 @@ export interface Behaviour {
   /** With a time for the reference, the output is checked against it. */
   readonly referenceUs?: number | undefined;
   readonly judgement?: Judgement;
+  /** With an estimate of its bytes, the launch has a roofline. */
+  readonly estimatedBytes?: number;
   /** The errors that its steps throw. */
   readonly errors?: Partial<
     Record<'load' | 'reference' | 'kernel samples' | 'reference samples' | 'verify', Error>
@@ -41,7 +43,7 @@ export function toyGpu(ordinal: number): Gpu {
 }
 
 export function openToySession(prepared: Prepared, gpu: number, behaviour: Behaviour): Session {
-  const { timeUs, referenceUs, judgement, errors = {}, onStep } = behaviour;
+  const { timeUs, referenceUs, judgement, estimatedBytes: bytes, errors = {}, onStep } = behaviour;
   const hasReference = referenceUs !== undefined;
   const failIfScripted = (step: keyof typeof errors): void => {
     if (errors[step]) throw errors[step];
@@ -67,7 +69,13 @@ export function openToySession(prepared: Prepared, gpu: number, behaviour: Behav
           failIfScripted(`${of} samples`);
           return Array<Sample>(sampleCount).fill(sampleOf(of === 'kernel' ? timeUs : (referenceUs ?? 0)));
         },
-        describe: () => ({ report: {}, outputWarnings: ({ warnings }) => [...warnings] }),
+        describe(timed) {
+          const traffic = { bytes, writtenBytes: 0 };
+          return {
+            report: { rooflineFacts: { ...timed, traffic, work: {}, peak: undefined, arithmetic: ['fp32'] } },
+            outputWarnings: ({ warnings }) => [...warnings],
+          };
+        },
         async verify() {
           await onStep?.('verify');
           failIfScripted('verify');

@@ -16,9 +16,8 @@ import { Failure } from '../../../core/result/failure';
 import type { Diagnostic, Resources, Result, Timing } from '../../../core/result/result';
 import { launchWarnings } from '../../../core/result/warnings';
 import { readArithmetic } from '../../../core/roofline/instructions';
-import { computeRoofline } from '../../../core/roofline/limit';
+import type { RooflineFacts } from '../../../core/roofline/limit';
 import type { Hardware, PeakName } from '../../../core/roofline/peaks';
-import type { Roofline } from '../../../core/roofline/roofline';
 import { estimateTraffic, readAccesses, type Access } from '../../../core/roofline/traffic';
 import { remember } from '../../system/remembering';
 import type { KernelCase } from './benchmark';
@@ -188,16 +187,16 @@ export async function buildKernelLaunch(request: LaunchRequest): Promise<Build> 
 }
 
 /** Without a timing, the roofline is an estimate for that hardware. */
-export function rooflineOf(
+export function rooflineFactsOf(
   { plan, lowered: { work, peak }, arithmetic, accesses, replay }: Build,
   hardware: Hardware | undefined,
   {
     written,
     ...measured
   }: { timing?: Timing; written?: readonly boolean[]; copyGbps?: number | undefined } = {},
-): Roofline | undefined {
+): RooflineFacts {
   const traffic = replay?.hasLooseBounds
     ? { bytes: undefined, writtenBytes: 0 }
     : estimateTraffic(plan.allocations, accesses, written);
-  return computeRoofline({ work, peak, arithmetic, traffic, hardware, ...measured });
+  return { work, peak, arithmetic, traffic, hardware, ...measured };
 }

@@ -11,7 +11,7 @@ import { needsTemplateArguments } from '../../../core/source/kernels';
 import { joined } from '../../store/dependencies';
 import { mergeReports, type Preparation, type PrepareRequest, type Report } from '../prepared';
 import type { CudaBenchmark, KernelCase } from './benchmark';
-import { buildKernelAlone, rooflineOf, type Build } from './build';
+import { buildKernelAlone, rooflineFactsOf, type Build } from './build';
 import { CudaBuildContext } from './buildContext';
 import { buildReplayReference } from './capture/reference';
 import type { KernelUnit, OnCompiled } from './compile/kernelUnit';
@@ -133,7 +133,7 @@ async function compile(draft: Draft, request: PrepareRequest): Promise<CompiledL
   const { plan, ptx, violation, hostFunction } = build;
   if (hostFunction) draft.benchmark = { ...benchmark, dependencies: hostFunction.dependencies };
   draft.compiled = { plan, ptx, symbol: plan.symbol, binaryPath: plan.binaryPath };
-  note(draft, { ...build.report, roofline: rooflineOf(build, target.hardware) });
+  note(draft, { ...build.report, rooflineFacts: rooflineFactsOf(build, target.hardware) });
   if (violation) {
     note(draft, { diagnostics: [violation.diagnostic, ...(draft.report.diagnostics ?? [])] });
     throw violation.failure;

@@ -5,6 +5,7 @@ import { constantInputOf, constantInputWarnings } from '../../../core/result/con
 import { problemOf } from '../../../core/result/failure';
 import type { Resources } from '../../../core/result/result';
 import { outputWarnings, printingWarnings } from '../../../core/result/warnings';
+import { estimateTraffic } from '../../../core/roofline/traffic';
 import { DRIVER_LIMIT, launchLimits } from '../../gpu/limits';
 import { spoilsProcess } from '../../gpu/outputs';
 import { acquireGpu, releaseIn } from '../../gpu/worker';
@@ -13,7 +14,7 @@ import { blameReference, ReferenceFailure } from '../failures';
 import type { MeasureRequest } from '../measure';
 import type { Prepared, Report } from '../prepared';
 import type { Loaded, Session } from '../session';
-import { rooflineOf } from './build';
+import { rooflineFactsOf } from './build';
 import { failureOf, recordingOptions } from './hostFunction/observing';
 import { rowsOf } from './hostFunction/rows';
 import type { CompiledLaunch } from './prepared';
@@ -82,6 +83,10 @@ async function load(
     reference: reference && {
       name: named?.name ?? '',
       call: reference.call,
+      estimate: {
+        bytes: estimateTraffic(reference.plan.allocations, [], ran?.written).bytes,
+        from: 'buffers',
+      },
       mayUseDefaultStream: reference.mayUseDefaultStream,
       // A reference that shares no buffer with the kernel may have solved a problem of any size.
       isComparable:
@@ -99,7 +104,7 @@ async function load(
       ];
       return {
         report: {
-          roofline: rooflineOf(build, hardware, { ...timed, written }),
+          rooflineFacts: rooflineFactsOf(build, hardware, { ...timed, written }),
           resources: withDriverOccupancy(report.resources, queued?.blocksPerSm ?? blocksPerSm),
           ...(queued && { launch: { ...report.launch, ...geometrySchema.parse(queued) } }),
           ...(recorded &&

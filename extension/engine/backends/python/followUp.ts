@@ -1,10 +1,15 @@
 // What follows a Python call's time: the table of its kernels, and its trace.
 import { reportCall } from '../../../core/call/report';
-import { absenceWarnings, NO_WORK_SEEN, sideStreamWarning } from '../../../core/call/warnings';
+import {
+  absenceWarnings,
+  metricWarnings,
+  NO_WORK_SEEN,
+  sideStreamWarning,
+} from '../../../core/call/warnings';
 import { Failure, problemOf } from '../../../core/result/failure';
 import type { Timing } from '../../../core/result/result';
 import type { StageRequest } from '../../gpu/services';
-import { measureIn, rateWarnings, reportOf, type Measurement } from '../measure';
+import { measureIn, reportOf, type Measurement } from '../measure';
 import type { Report } from '../prepared';
 import { tunedPlanOf } from './plan';
 import type { PreparedCall } from './prepared';
@@ -50,12 +55,12 @@ async function withStreamsJoined(
 }
 
 function withKernels(measured: Measured, { kernels, regions, launch }: Profiled): Measured {
-  const { facts, gpu, benchmark, stringCode } = measured.prepared.call;
+  const { facts, benchmark, stringCode } = measured.prepared.call;
   const { call, warnings = [] } = measured.report;
   if (!kernels || !facts || !call) return measured;
   const isCached = warnings.some(({ kind }) => kind === 'cached-result');
   if (kernels.length === 0 && !isCached) {
-    const untimed = { timing: undefined, roofline: undefined, reference: undefined, warnings: [] };
+    const untimed = { timing: undefined, rooflineFacts: undefined, reference: undefined, warnings: [] };
     return { ...withReport(measured, untimed), failure: NO_GPU_WORK };
   }
   const report = reportCall({
@@ -65,15 +70,14 @@ function withKernels(measured: Measured, { kernels, regions, launch }: Profiled)
     ...(regions && { profiled: regions }),
   });
   const others = warnings.filter(
-    ({ kind }) =>
-      !['above-peak', 'metrics-overflow', 'kernel-not-launched', NO_WORK_SEEN.kind].includes(kind),
+    ({ kind }) => !['metrics-overflow', 'kernel-not-launched', NO_WORK_SEEN.kind].includes(kind),
   );
   const absent = absenceWarnings(benchmark.kernel, facts.observation, warnings, kernels);
   return withReport(measured, {
     ...(launch && !measured.report.resources && { launch: report.launch, resources: report.resources }),
-    roofline: report.roofline,
+    rooflineFacts: report.rooflineFacts,
     call: { ...call, ...report.call, kernels },
-    warnings: [...absent, ...others, ...rateWarnings(report, gpu.l2Bytes)],
+    warnings: [...absent, ...others, ...metricWarnings(report.call.scopes)],
   });
 }
 

@@ -1,5 +1,5 @@
 // Runs a Python call in the runner that times, and reports what the runner saw.
-import { reportCall, type CallFacts } from '../../../core/call/report';
+import { estimateReference, reportCall, type CallFacts } from '../../../core/call/report';
 import { absenceWarnings, callWarnings, NO_WORK_SEEN } from '../../../core/call/warnings';
 import * as protocol from '../../../core/protocol/runner';
 import { constantInputWarnings } from '../../../core/result/constantInput';
@@ -118,7 +118,12 @@ export class CallSession implements Session<PreparedCall> {
       waits: observation.waits.length > 0,
       // Joining streams takes time, which raises the floor.
       hasOwnFloor: Boolean(outcome.streams ?? ran?.joins),
-      reference: ran && { name: ran.name, waits: ran.waits, isComparable: ran.hasOutput },
+      reference: ran && {
+        name: ran.name,
+        waits: ran.waits,
+        isComparable: ran.hasOutput,
+        estimate: estimateReference(ran.regions),
+      },
       canVerify: (ran ?? result) !== undefined || outcome.remembers || outcome.mayBeCached,
       take: (round) => child.call(protocol.sample, { request: round }, forRound),
       describe: ({ hardware, ...timed }) => {

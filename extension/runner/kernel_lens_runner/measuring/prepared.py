@@ -176,6 +176,7 @@ class Prepared:
             self.used_by_reference |= {each.untyped_storage().data_ptr() for each in arrays}
             has_results = bool(results_of(call, inputs, result, is_reference=True))
             self._own_streams[1].note_work(watch)
+            is_watched = sees_operators and not watch.replays and not self._own_streams[1].libraries
             return {
                 "waits": bool(watch.waits),
                 "joins": self._own_streams[1].joining != Joining.NONE,
@@ -184,6 +185,7 @@ class Prepared:
                 "inputScalars": _scalars_of(inputs.of_reference.values()),
                 "carriesMemory": bool(inputs.carried_names()),
                 "changesPython": changes_python,
+                "regions": watch.regions.read() if is_watched else [],
             }
         finally:
             inputs.restore()
