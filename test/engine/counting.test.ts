@@ -40,6 +40,14 @@ test("a host function's kernel is counted under that function", async () => {
   expect((await bench.runText(scale('k', 'launch(rand(256))'))).counts).toMatchObject(COUNTED);
 });
 
+test("a sweep's points are counted, and their rooflines rest on that", async () => {
+  const { results } = await bench.sweep(
+    bench.write('swept.cu', scale('k', 'k<<<8, 32>>>(rand(sweep(256, 512)))')),
+  );
+  expect(results[0]?.roofline).toMatchObject({ work: { flops: 256, bytes: 960 }, bytesFrom: 'counted' });
+  expect(results.map(({ roofline }) => roofline?.isCounting)).toEqual([undefined, undefined]);
+});
+
 test('counting can be switched off', async () => {
   expect((await bench.runText(scale('k'), { settings: { countWork: false } })).counts).toBeUndefined();
 });

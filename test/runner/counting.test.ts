@@ -12,3 +12,12 @@ test("a Triton kernel is counted under its call, and the counts say whether they
   expect(alone, bench.log).toMatchObject({ readBytes: 640, writtenBytes: 320 });
   expect([alone?.isPartOfCall, part?.isPartOfCall]).toEqual([undefined, true]);
 });
+
+test("a sweep's roofline uses the counts only if they are all of the call's", async () => {
+  const text = addFile([twoVectors('4096'), 'more = sweep(0, 1)', 'add(x, y).exp() if more else add(x, y)']);
+  const { results } = await bench.sweep(bench.write('swept.py', text));
+  expect(results.map(({ roofline, message }) => roofline?.bytesFrom ?? message)).toEqual([
+    'counted',
+    'estimated',
+  ]);
+});

@@ -114,9 +114,9 @@ describe('a sweep', () => {
     expect([counted, flopsOf(done)]).toEqual([[800_000], [1e9, 1e9]]);
   });
 
-  test('tries a kernel that cannot be counted once, and then shows its estimates', async () => {
+  test('shows the estimates of a kernel that cannot be counted', async () => {
     const { results } = await sweep('k: tile = 125, 130', () => undefined);
-    expect([counted, results.map(({ roofline }) => roofline?.bound)]).toEqual([[125], ['memory', 'memory']]);
+    expect(results.map(({ roofline }) => roofline?.bound)).toEqual(['memory', 'memory']);
   });
 
   test('gives each kernel its own work when it benchmarks a whole file', async () => {

@@ -22,7 +22,7 @@ export interface RooflineFacts {
 }
 
 /** What the stage after the time has found. */
-export interface Counting {
+export interface CountedFacts {
   readonly counts?: Counts | undefined;
   /** In a sweep: the least work that was counted for this point's problem. */
   readonly sharedWork?: Totals | undefined;
@@ -117,7 +117,7 @@ export function countedComputeUs(facts: RooflineFacts, counts: Counts): number |
 type ChosenWork = Pick<Roofline, 'work' | 'flopsFrom' | 'bytesFrom' | 'counted' | 'sharesWork'>;
 
 /** Takes each of operations and bytes from the best source that has it. */
-function chooseWork(facts: RooflineFacts, { counts, sharedWork }: Counting): ChosenWork {
+function chooseWork(facts: RooflineFacts, { counts, sharedWork }: CountedFacts): ChosenWork {
   const own = countedWork(counts);
   const least = (side: keyof Totals): number | undefined =>
     ratio(Math.min(own[side] ?? Infinity, sharedWork?.[side] ?? Infinity), 1);
@@ -182,7 +182,7 @@ function limitOf(
 }
 
 /** Returns undefined if neither the bytes nor the operations are known. */
-export function computeRoofline(facts: RooflineFacts, counting: Counting = {}): Roofline | undefined {
+export function computeRoofline(facts: RooflineFacts, counting: CountedFacts = {}): Roofline | undefined {
   const { traffic, hardware, timing, copyGbps } = facts;
   const chosen = chooseWork(facts, counting);
   const { work, flopsFrom, bytesFrom } = chosen;

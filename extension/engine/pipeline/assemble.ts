@@ -6,7 +6,7 @@ import { discardFailedGuess } from '../../core/result/guess';
 import type { Check, Result } from '../../core/result/result';
 import { Secrets } from '../../core/result/secrets';
 import { flawOf, wordResult } from '../../core/result/wording';
-import { computeRoofline, type Counting, type RooflineFacts } from '../../core/roofline/limit';
+import { computeRoofline, type CountedFacts, type RooflineFacts } from '../../core/roofline/limit';
 import { rooflineWarnings, workWarnings } from '../../core/roofline/warnings';
 import { lineOf, type Benchmark } from '../backends/backend';
 import { placedDiagnostics } from '../backends/failures';
@@ -16,7 +16,7 @@ import type { StageRequest } from '../gpu/services';
 
 /** The outputs of the stages that have run so far. */
 export interface Stages
-  extends Pick<Result, 'createdAt' | 'point' | 'baseline' | 'profile' | 'history' | 'offers'>, Counting {
+  extends Pick<Result, 'createdAt' | 'point' | 'baseline' | 'profile' | 'history' | 'offers'>, CountedFacts {
   readonly benchmark: Benchmark;
   /** Masks the secrets of the run's environment, flags and command. */
   readonly secrets: Secrets;
@@ -69,7 +69,7 @@ function failureReport(error: unknown, preparation: Preparation): Report {
   };
 }
 
-function withRoofline(result: Result, facts: RooflineFacts | undefined, counting: Counting): Result {
+function withRoofline(result: Result, facts: RooflineFacts | undefined, counting: CountedFacts): Result {
   const roofline = facts && computeRoofline(facts, counting);
   if (!roofline) return result;
   const warnings = [

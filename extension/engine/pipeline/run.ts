@@ -112,7 +112,7 @@ export async function runBenchmark(
     const onStart = (checks: Check[]): void => publish(assemble({ ...stages, checks }));
     stages = { ...stages, checks: await runChecks(stages, pending, later, onStart) };
   }
-  if (counting && !stages.counts) {
+  if (counting && stages.isCounting) {
     publish();
     stages = { ...stages, counts: await counting.finish(), isCounting: false };
   }

@@ -1,5 +1,5 @@
 // Counts the work of a sweep's points, after all their times and verdicts are shown.
-import { isSound, kernelKey } from '../../core/sweep/points';
+import { isSound } from '../../core/sweep/points';
 import { countingOrder, leastWorkOf } from '../../core/sweep/sharedWork';
 import { isPrepared } from '../backends/prepared';
 import type { StageRequest } from '../gpu/services';
@@ -21,13 +21,11 @@ export interface CountRequest {
   readonly onProgress: () => void;
 }
 
-/** Says whether the point has counts now. */
-async function countPoint(point: PointRecord, request: StageRequest): Promise<boolean> {
+async function countPoint(point: PointRecord, request: StageRequest): Promise<void> {
   const prepared = latestPreparation(point.stages);
   const counts =
     prepared && isPrepared(prepared) ? await countWork(prepared, point.result, request) : undefined;
   if (counts) point.add({ counts });
-  return counts !== undefined && !counts.problem;
 }
 
 /** Counts points that are benchmarks of their own. Each keeps its own work, as it would in a run. */
@@ -47,15 +45,14 @@ export async function countWithinBudget(
 ): Promise<void> {
   const deadlineMs = awakeMs() + Math.max(BUDGET.ms, BUDGET.share * sweepMs);
   const byResult = new Map(groups.flat().map((point) => [point.result, point]));
-  const uncountable = new Set<string>();
   const order = countingOrder(groups.map((group) => group.map(({ result }) => result)));
   for (const [i, result] of order.entries()) {
     const [point, next] = [byResult.get(result), request()];
     const neededMs = (SLOWDOWN * (result.timing?.medianUs ?? 0)) / 1000;
     if (!point || !next) break;
-    if (uncountable.has(kernelKey(result)) || (i > 0 && awakeMs() + neededMs > deadlineMs)) continue;
+    if (i > 0 && awakeMs() + neededMs > deadlineMs) continue;
     if (i === 0) onProgress();
-    if (!(await countPoint(point, next))) uncountable.add(kernelKey(result));
+    await countPoint(point, next);
   }
   for (const group of groups.filter((points) => points.some(({ stages }) => stages.counts))) {
     const sharedWork = leastWorkOf(group.map(({ result }) => result));
