@@ -11,7 +11,11 @@ import type { Behaviour, Opening } from '../support/toy/session';
 let script: (opening: Opening) => Partial<Behaviour>;
 let steps: string[] = [];
 BACKENDS.push(
-  toyBackend((opening) => ({ timeUs: 10, onStep: (step) => steps.push(step), ...script(opening) })),
+  toyBackend((opening) => ({
+    timeUs: 10,
+    onStep: (step) => step !== 'learn' && steps.push(step),
+    ...script(opening),
+  })),
 );
 
 const bench = new Bench({ memcheck: false });
@@ -47,6 +51,16 @@ describe('the order of answers', () => {
     });
     expect(steps).toEqual(['shown', 'released', 'shown']);
   });
+
+  test.each([30, undefined])(
+    'the time does not wait for the files that were read (reference: %s)',
+    async (referenceUs) => {
+      await run(() => ({ referenceUs, onStep: (step) => step === 'learn' && steps.push(step) }), {
+        onUpdate: () => steps.push('shown'),
+      });
+      expect(steps.slice(0, 2)).toEqual(['shown', 'learn']);
+    },
+  );
 
   test('progress says by its code what is going on', async () => {
     const codes: string[] = [];

@@ -21,7 +21,7 @@ const HEALTH_AGE_IN_SWEEP_MS = 500;
 export interface MeasureRequest extends StageRequest, Pick<SamplingOptions, 'isBrief' | 'isSettled'> {
   /** In a sweep: the warm-up and the floor that its points share on a device. */
   readonly seriesOn?: (device: Device) => Series;
-  /** Called with the time while the output's verdict is still pending. */
+  /** Called as soon as there is a time. The output's verdict is then pending, if there will be one. */
   readonly onTimed?: ((early: Measurement) => void) | undefined;
 }
 
@@ -107,11 +107,12 @@ export async function measureIn<Own extends Prepared>(
   try {
     const loaded = await session.load();
     const { timing, reportWith } = await timeLoaded(session.device, loaded, request);
-    if (loaded.canVerify && request.onTimed) {
-      const report = reportWith({ output: { verdict: 'pending' }, warnings: [] });
-      request.onTimed({ prepared: await session.learned(), report });
-    }
+    const show = async (report: Report): Promise<void> =>
+      request.onTimed?.({ prepared: session.learnedSoFar?.() ?? (await session.learned()), report });
+    if (loaded.canVerify && request.onTimed)
+      await show(reportWith({ output: { verdict: 'pending' }, warnings: [] }));
     outcome = { report: reportWith(await unlessGpuIsFull(() => loaded.verify(timing))) };
+    if (!loaded.canVerify) await show(outcome.report);
   } catch (failure) {
     await session.abandon(failure);
     outcome = { report: {}, failure };

@@ -16,6 +16,8 @@ export interface Session<Own extends Prepared = Prepared> {
   load(): Promise<Loaded>;
   /** The prepared benchmark with what running it has shown, such as its tuned configuration. */
   learned(): Promise<Own>;
+  /** The same without what only the process can say, such as the files that it read. The first time is shown with it. */
+  learnedSoFar?(): Own;
   /** Ends the process if the error may have left it unusable. */
   abandon(error: unknown): Promise<void>;
   /** Frees the buffers and the lock. It never throws. */

@@ -68,7 +68,7 @@ export async function runBenchmark(
     const early = assemble({ ...stages, measurement, checks: pending });
     if (!early.timing) return;
     publish(early);
-    onProgress?.('Checking the output', 'checking');
+    if (early.output.verdict === 'pending') onProgress?.('Checking the output', 'checking');
   };
 
   const preparation = await prepare(benchmark, { ...request, role: 'single', scope: new Scope() });

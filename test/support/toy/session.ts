@@ -31,7 +31,7 @@ export interface Behaviour {
     Record<'load' | 'reference' | 'kernel samples' | 'reference samples' | 'verify', Error>
   >;
   /** It is told of each step but the samples. The step waits for it. */
-  readonly onStep?: (step: 'load' | 'verify' | 'abandon' | 'release') => unknown;
+  readonly onStep?: (step: 'load' | 'verify' | 'learn' | 'abandon' | 'release') => unknown;
 }
 
 export type Script = (opening: Opening) => Behaviour;
@@ -83,7 +83,11 @@ export function openToySession(prepared: Prepared, gpu: number, behaviour: Behav
         },
       };
     },
-    learned: async () => prepared,
+    async learned() {
+      await onStep?.('learn');
+      return prepared;
+    },
+    learnedSoFar: () => prepared,
     abandon: async () => void (await onStep?.('abandon')),
     release: async () => void (await onStep?.('release')),
   };

@@ -146,6 +146,10 @@ export class CallSession implements Session<PreparedCall> {
     };
   }
 
+  learnedSoFar(): PreparedCall {
+    return preparedCall(this.call);
+  }
+
   async learned(): Promise<PreparedCall> {
     const { call } = this;
     const dependencies = await dependenciesOf(call, this.runner.child, this.request);
