@@ -169,7 +169,8 @@ Napi::Value sample(Call call) {
                              KL_JOIN_NONE,
                              false,
                              nullptr,
-                             given.Get("timesFlush").ToBoolean().Value()};
+                             given.Get("timesFlush").ToBoolean().Value(),
+                             {}};
   std::vector<kl_sample> samples(sampling.sample_count);
   uint32_t kept;
   check(call.Env(),

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "error.h"
+
 namespace {
 
 constexpr uint32_t kSamplesPerProbe = 8;
@@ -67,12 +69,16 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
   const bool wants_flush = sampling.times_flush && sampling.mode == KL_COLD;
   if (wants_flush) harness_.prepare_eviction();
   const bool flushes = wants_flush && harness_.prepare_flush();
+  const Subject given_floor{[&] {
+    if (sampling.floor.enqueue(sampling.floor.context, harness_.stream()) == 0) return;
+    throw kl::Error("KL_ENQUEUE_FAILED", "The floor could not be queued");
+  }};
   std::vector<kl_sample> samples;
   kl::Harness::Probe probe{};
   while (samples.size() < sampling.sample_count) {
     std::optional<Reading> floor = Reading{-1, 0, -1};
     if (samples.size() % std::max(sampling.samples_per_floor, 1u) == 0) {
-      floor = time(empty, sampling, flushes);
+      floor = time(sampling.floor.enqueue ? given_floor : empty, sampling, flushes);
     } else if (sampling.mode == KL_COLD) {
       // Evict here too, as the floor would have, since every sample must find L2 in the same state.
       harness_.evict_l2();

@@ -269,6 +269,8 @@ typedef struct {
   // For KL_COLD: after the stop event, L2 is evicted again and that is timed. It takes longer by
   // what the work left to be written back.
   int times_flush;
+  // If set, this launches the floor's empty kernel, in the way that the work launches its own.
+  kl_work floor;
 } kl_sampling;
 
 // Times cover all of a sample's launches. The floor is the same sample around an empty kernel,

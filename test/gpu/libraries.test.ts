@@ -11,6 +11,7 @@ afterAll(() => bench.dispose());
 
 /** These say something about the machine, and nothing about the call. */
 const OF_MACHINE = ['shared-gpu', 'throttled', 'noisy', 'two-peaked', 'imprecise', 'unsteady'];
+const NOISY_REFERENCE = 'For the reference: p20 and p80 are';
 
 function described(result: Result, log: string) {
   const { message, problem, timing, call, launch, resources, output, reference, memcheck, warnings } = result;
@@ -22,7 +23,9 @@ function described(result: Result, log: string) {
     ...result,
     us: medianUs,
     verdict: output.verdict,
-    kinds: warningKinds(result).filter((kind) => !OF_MACHINE.includes(kind)),
+    kinds: warnings
+      .filter(({ kind, message: text }) => !OF_MACHINE.includes(kind) && !text.startsWith(NOISY_REFERENCE))
+      .map(({ kind }) => kind),
     why: `${message}\n${JSON.stringify(facts)}\n${log.slice(-4000)}`,
   };
 }

@@ -134,8 +134,8 @@ describe('a Numba kernel', () => {
 describe('a JAX call', () => {
   const SETUP = 'x = jax.Array(np.ones(64, "f4"))';
   const TWICE = 'return {"y": jax.Array(2 * x.host)}';
-  /** The stand-ins give 40 µs to a call, and 100 to each array of JAX that is waited for. */
-  const TOTAL_US = 140;
+  /** The stand-ins give 100 µs to each array that is waited for, and 40 to any call, the floor's included. */
+  const TOTAL_US = 100;
 
   test("is timed on JAX's stream until the arrays that it returns are ready, at each point of a sweep", async () => {
     const lines = ['x = jax.Array(np.ones(sweep(8, 16), "f4"))', 'f(x)'];

@@ -109,6 +109,7 @@ class Sampling(c.Structure):
         *_fields(c.c_int, "gated joins_streams work_is_graph"),
         ("stream", c.c_void_p),
         ("times_flush", c.c_int),
+        ("floor", Work),
     )
 
 

@@ -1,4 +1,4 @@
-"""Finds the stream on which JAX runs its computations."""
+"""The stream on which JAX runs its computations, and an empty kernel launched as one of them."""
 
 from __future__ import annotations
 
@@ -7,24 +7,40 @@ import importlib
 import sys
 from typing import Any
 
+from ..native import Gpu
+
+
+class JaxStream:
+    """JAX names its stream only to a callback, so this runs a computation that consists of one."""
+
+    def __init__(self, gpu: Gpu, device: object) -> None:
+        jax = sys.modules["jax"]
+        wrap = importlib.import_module("jax.experimental.buffer_callback").buffer_callback
+        self.handle = 0
+
+        def launch(context: Any, _output: object, _given: object) -> None:
+            self.handle = int(context.stream)
+            gpu.enqueue_mark(self.handle)
+
+        # A computation runs on the device of its input.
+        self._given = jax.device_put(jax.numpy.full((1,), 0, "uint8"), device)
+        self._computation = jax.jit(wrap(launch, jax.ShapeDtypeStruct((1,), "uint8")))
+        jax.block_until_ready(self.launch_empty())
+
+    def launch_empty(self) -> object:
+        """JAX ends each computation with an event, which takes about 1 µs. A floor that runs this has it too."""
+        return self._computation(self._given)
+
 
 @functools.cache
-def _stream_on(device: object) -> int | None:
-    """JAX names its stream only to a callback, so a computation is run that consists of one."""
-    jax, streams = sys.modules["jax"], []
-
-    def note(context: Any, _output: object) -> None:
-        streams.append(int(context.stream))
-
+def _stream_on(gpu: Gpu, device: object) -> JaxStream | None:
     try:
-        wrap = importlib.import_module("jax.experimental.buffer_callback").buffer_callback
-        with jax.default_device(device):
-            jax.block_until_ready(wrap(note, jax.ShapeDtypeStruct((1,), "uint8"))())
+        found = JaxStream(gpu, device)
     except Exception:
         return None
-    return streams[0] if streams else None
+    return found if found.handle else None
 
 
-def compute_stream_of(array: Any) -> int | None:
-    """The handle of the stream for an array's GPU. None if this version of JAX does not tell it."""
-    return _stream_on(next(iter(array.devices())))
+def compute_stream_of(gpu: Gpu, array: Any) -> JaxStream | None:
+    """The stream for an array's GPU. None if this version of JAX does not tell it."""
+    return _stream_on(gpu, next(iter(array.devices())))

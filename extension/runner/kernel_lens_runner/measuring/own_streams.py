@@ -12,8 +12,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..libraries.arrays import DEFAULT_STREAM, export, interface_of, library_of
-from ..libraries.jax_stream import compute_stream_of
-from ..native import Joining
+from ..libraries.jax_stream import JaxStream, compute_stream_of
+from ..native import Gpu, Joining
 from ..observing.watch import Watch
 from ..tensors import arrays_in
 
@@ -33,18 +33,18 @@ def _can_export(array: object) -> bool:
 class OwnStreams:
     """What one run of a call or of its reference has shown of other libraries' streams."""
 
-    def __init__(self, given: Mapping[str, object], result: object) -> None:
+    def __init__(self, gpu: Gpu, given: Mapping[str, object], result: object) -> None:
         arrays = list(arrays_in({"": [given, result]}).values())
         returned = _of_jax(result) if arrays else []
         self.libraries = sorted({library for each in arrays if (library := library_of(each))})
         self.jax_result_bytes = [int(each.nbytes) for each in returned]
         named = {interface_of(each).get("stream") for each in arrays if library_of(each) != "jax"}
         # The stream that carries a sample, if it is not the default one.
-        self.stream: int | None = None
+        self.stream: JaxStream | None = None
         # An input that is returned was ready before the call, so it does not show that JAX did the work.
         has_new = bool(returned) and not set(map(id, returned)) <= set(map(id, _of_jax(given)))
         if self.libraries == ["jax"] and has_new and all(map(_can_export, returned)):
-            self.stream = compute_stream_of(returned[0])
+            self.stream = compute_stream_of(gpu, returned[0])
         self._has_side_stream = "jax" in self.libraries or bool(named - {None, DEFAULT_STREAM})
         self._added_us: list[float] = []
 
@@ -76,7 +76,7 @@ class OwnStreams:
             result = run()
             start = time.perf_counter()
             for array in _of_jax(result):
-                export(array, stream)
+                export(array, stream.handle)
             self._added_us.append(1e6 * (time.perf_counter() - start))
             return result
 

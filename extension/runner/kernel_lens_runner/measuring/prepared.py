@@ -78,7 +78,7 @@ class Prepared:
         self.reference_samples: Outputs = {}
         # Whether the reference moves on with each run, so that the next benchmark needs a new module.
         self.has_advanced = False
-        self._own_streams = [OwnStreams({}, None), OwnStreams({}, None)]
+        self._own_streams = [OwnStreams(gpu, {}, None), OwnStreams(gpu, {}, None)]
         self._graphs: dict[int, tuple[int, torch.cuda.CUDAGraph]] = {}
         self._timer: Timer | None = None
         self._held: object = None
@@ -100,14 +100,15 @@ class Prepared:
 
     def _note_streams(self, work: int, result: object) -> None:
         given = [self.call.inputs, self.call.reference_inputs][work]
-        self._own_streams[work] = found = OwnStreams(given, result)
+        self._own_streams[work] = found = OwnStreams(self.gpu, given, result)
         if self._graph_stream and found.libraries:
             raise _not_captured(f"uses arrays of `{found.libraries[0]}`")
 
     def _streams_of(self, work: int, is_graph: bool) -> tuple[Joining, bool, int | None]:
-        """The last three fields of a `Sampling`."""
+        """The fields of a `Sampling` that follow `gated`."""
         streams = self._own_streams[work]
-        return (Joining.NONE, True, None) if is_graph else (streams.joining, False, streams.stream)
+        handle = streams.stream.handle if streams.stream else None
+        return (Joining.NONE, True, None) if is_graph else (streams.joining, False, handle)
 
     @contextmanager
     def on_blank_memory(self) -> Iterator[None]:
@@ -359,6 +360,8 @@ class Prepared:
         streams = self._streams_of(work, is_graph)
         sampling = Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], *streams)
         sampling.times_flush = request.get("timesFlush", False)
+        if stream := self._own_streams[work].stream:
+            sampling.floor = self.gpu.work(stream.launch_empty)
         samples = self._timer.sample(sampling)
         added_us = launches * self._own_streams[work].take_added_us()
         return [{**each, "hostUs": max(each["hostUs"] - added_us, 0)} for each in samples]
