@@ -28,7 +28,7 @@ class JaxStream:
         jax.block_until_ready(self.launch_empty())
 
     def launch_empty(self) -> object:
-        """JAX ends each computation with an event, which takes about 1 µs. A floor that runs this has it too."""
+        """JAX ends each computation with an event that takes about 1 µs, so the floor needs it too."""
         return self._computation(self._given)
 
 
