@@ -250,3 +250,6 @@ KL_PROBE kl_count_box(const uint32_t* words, uint32_t rank, uint32_t flags, int3
   }
   __syncwarp(warp);
 }
+
+// Takes the place of vprintf.
+extern "C" __device__ __noinline__ int kl_count_print(const char*, const void*) { return 0; }

@@ -91,6 +91,7 @@ async function copyOf(kernel: string, arch: string) {
 
 test.each([
   ['called', 'sm_75'],
+  ['local_array', 'sm_75'],
   ['wmma_direct', 'sm_75'],
   ['copied_async', 'sm_80'],
   ['mma_staged', 'sm_89'],

@@ -5,6 +5,7 @@ import { instrument, type CountedLaunch, type Instrumented } from '../../extensi
 import { PATTERN, READS, TOTALS, WRITES } from '../../extension/core/counts/layout';
 import { operationsOf } from '../../extension/core/counts/operations';
 import { tally } from '../../extension/core/counts/tallying';
+import { widestIn } from '../../extension/core/counts/widening';
 import { readInstruction } from '../../extension/core/roofline/routines';
 
 const GPU = { smCount: 132, registersPerSm: 65536, driverCudaVersion: 13000 };
@@ -91,9 +92,12 @@ describe('the copy', () => {
     instructions.flatMap(({ accesses }) =>
       accesses.map(({ access }) => 'sizeBytes' in access && access.sizeBytes),
     );
-  const loads = (shift: number, between = '') =>
-    instrumented(`mov.u32 %r1, %tid.x; shl.b32 %r2, %r1, ${shift}; mov.u32 %r3, tile; add.s32 %r4, %r3, %r2;
-ld.shared.f32 %f1, [%r4]; ld.shared.f32 %f2, [%r4+4]; ${between} ld.shared.f32 %f3, [%r4+8]; ld.shared.f32 %f4, [%r4+12];`);
+  const loads = (shift: number, between = '', before = '', more = {}) =>
+    instrumented(
+      `${before}mov.u32 %r1, %tid.x; shl.b32 %r2, %r1, ${shift}; mov.u32 %r3, tile; add.s32 %r4, %r3, %r2;
+ld.shared.f32 %f1, [%r4]; ld.shared.f32 %f2, [%r4+4]; ${between} ld.shared.f32 %f3, [%r4+8]; ld.shared.f32 %f4, [%r4+12];`,
+      more,
+    );
 
   test('neighbouring loads of shared memory are merged as far as their alignment is known, and not over a barrier', () => {
     expect([loads(4), loads(3), loads(2), loads(4, 'bar.sync 0;')].map(widthsOf)).toEqual([
@@ -101,6 +105,25 @@ ld.shared.f32 %f1, [%r4]; ld.shared.f32 %f2, [%r4+4]; ${between} ld.shared.f32 %
       [8, 8],
       [4, 4, 4, 4],
       [8, 8],
+    ]);
+  });
+
+  test('merges are in doubt if a variable of an odd size may come before the one that is accessed', () => {
+    const besides = (bytes: number) =>
+      loads(4, '', `.shared .align 4 .b8 other[${bytes}];`).hasDoubtfulMerges;
+    expect([besides(128), besides(132)]).toEqual([false, true]);
+  });
+
+  test('no access is wider than those that the machine code has for its line', () => {
+    const places = [{ file: '/mirror/k.cu', line: 7 }];
+    const widestAt = widestIn(
+      ['LDS R0, [R2];', '@P0 LDS.64 R0, [R2];', 'STS.128 [R2], R4;', 'LDSM.16.M88.4 R4, [R2];'].map(
+        (text) => ({ text, places }),
+      ),
+    );
+    expect([7, 8].map((line) => widthsOf(loads(4, '', `.loc 1 ${line} 1\n`, { widestAt })))).toEqual([
+      [8, 8],
+      [16],
     ]);
   });
 

@@ -18,6 +18,8 @@ export interface LaneAccess {
   readonly flags: number;
   /** How many of the warp's lanes give an address, if not all. */
   readonly lanes?: number;
+  /** Whether it stands for several narrower instructions, which ptxas makes into one. */
+  readonly isMerged?: boolean;
   /** For `cp.async`: an operand that is either how many of the bytes are read, or whether none are. */
   readonly limit?: string | undefined;
 }

@@ -2,7 +2,7 @@
 import type { Gpu } from '../gpu/gpu';
 import type { Place } from '../result/failure';
 import { accessesOf, type Access } from './accesses';
-import { lowBitsIn, type LowBits } from './alignment';
+import { alignmentsIn } from './alignment';
 import { PAGE_BYTES, PATTERN, RUN, SECTOR_BYTES, SUMS, TOTALS, WARP_LANES } from './layout';
 import {
   isStatement,
@@ -15,7 +15,7 @@ import {
 } from './module';
 import { operationsOf, type Operations } from './operations';
 import { accessProbe, prologue, runProbe } from './probes';
-import { widen } from './widening';
+import { mayBeMisaligned, widen, type WidestAt } from './widening';
 
 export interface CountedLaunch {
   readonly ptx: string;
@@ -27,6 +27,8 @@ export interface CountedLaunch {
   readonly medianUs: number;
   /** The sizes of the buffers that it is given. */
   readonly buffersBytes: readonly number[];
+  /** Present if the kernel's machine code has been read. */
+  readonly widestAt?: WidestAt | undefined;
   readonly gpu: Pick<Gpu, 'smCount' | 'registersPerSm' | 'driverCudaVersion'>;
 }
 
@@ -49,6 +51,8 @@ export interface Instrumented {
   /** Counts the threads that start. */
   readonly started: number;
   readonly instructions: readonly Tallied[];
+  /** Whether accesses were merged that ptxas may have left apart. */
+  readonly hasDoubtfulMerges: boolean;
 }
 
 /** These share no factor with the usual sizes of a grid, so the sampled blocks lie in all its rows and columns. */
@@ -97,9 +101,13 @@ const isFree = ({ parts }: Statement): boolean =>
 const isWaiting = (segment: readonly Statement[]): boolean =>
   segment.every(({ parts }) => /^(?:bra|nanosleep|mbarrier\.(?:try|test)_wait)/.test(parts.join('.')));
 
-/** The copy has its registers from the start, and the kernel's `printf` has been shown already. */
-const isLeftOut = ({ parts, text }: Statement): boolean =>
-  parts[0] === 'setmaxnreg' || (parts[0] === 'call' && /\bvprintf\b/.test(text));
+/** The copy has all its registers from the start, and what the kernel prints has been shown already. */
+const textInCopy = ({ parts: [operation], text }: Statement): string =>
+  operation === 'setmaxnreg'
+    ? ''
+    : operation === 'call'
+      ? text.replace(/\bvprintf\b/, 'kl_count_print')
+      : text;
 
 class Rewriter {
   readonly instructions: Tallied[] = [];
@@ -116,18 +124,19 @@ class Rewriter {
     const { launch, spaces } = this;
     const probes = new Map<Statement, string[]>();
     const isPredicate = predicatesOf(definition);
-    let analysed: ReturnType<typeof lowBitsIn> | undefined;
-    const usesShared = body.some(
-      (item) => isStatement(item) && item.parts.some((part) => part.startsWith('shared')),
-    );
-    const lowBitsOf = (operand: string): LowBits =>
-      (analysed ??= lowBitsIn(usesShared ? body.filter(isStatement) : [], spaces))(operand);
+    const statements = body.filter(isStatement);
+    const usesShared = statements.some(({ text }) => /\b(?:ld|st)\.shared/.test(text));
+    const widening = {
+      accessesOf: (statement: Statement) => accessesOf(statement, spaces),
+      alignmentOf: alignmentsIn(usesShared ? statements : [], spaces),
+      widestAt: launch.widestAt,
+    };
     for (const segment of segmentsOf(definition)) {
       // Nothing may come between a call and the loads of its results.
       const first = segment.find(({ parts }) => parts.slice(0, 2).join('.') !== 'ld.param');
       if (!first || isWaiting(segment) || first.parts[0] === 'ret') continue;
       const reached = this.reserve(RUN);
-      const accesses = widen(segment, (statement) => accessesOf(statement, spaces), lowBitsOf);
+      const accesses = widen(segment, widening);
       for (const statement of segment) {
         const probe = this.tally(statement, accesses.get(statement) ?? [], reached, isPredicate);
         probes.set(statement, [...(statement === first ? runProbe(reached) : []), ...probe]);
@@ -137,7 +146,7 @@ class Rewriter {
       ? `${definition.header.replace(/\.(?:maxntid|minnctapersm|maxnctapersm|maxnreg)[\s\d,]+/g, '')}\n.maxnreg ${registerLimit(launch)}`
       : definition.header;
     const lines = body.flatMap((item) =>
-      isStatement(item) ? [...(probes.get(item) ?? []), ...(isLeftOut(item) ? [] : [item.text])] : item,
+      isStatement(item) ? [...(probes.get(item) ?? []), textInCopy(item)] : item,
     );
     const start = [...prologue(samplingStride(launch)), ...(isKernel ? runProbe(this.started) : [])];
     return [header, '{', ...start, ...lines, '}'].join('\n');
@@ -212,5 +221,6 @@ export function instrument(launch: CountedLaunch, probesPtx: string): Instrument
     /^\.address_size.*/m,
     (line) => `${line}\n${added}`,
   );
-  return { ptx, counterCount, started, instructions };
+  const hasMerges = instructions.some(({ accesses }) => accesses.some(({ access }) => 'isMerged' in access));
+  return { ptx, counterCount, started, instructions, hasDoubtfulMerges: hasMerges && mayBeMisaligned(code) };
 }

@@ -17,7 +17,7 @@ export function prologue(stride: number): string[] {
   return [
     '.reg .b64 %kl_address, %kl_wide;',
     '.reg .b32 %kl_size, %kl_pattern, %kl_a, %kl_b, %kl_at<5>;',
-    '.reg .pred %kl_sampled, %kl_off;',
+    '.reg .pred %kl_sampled, %kl_global, %kl_off;',
     'mov.u32 %kl_a, %ctaid.z;',
     ...['y', 'x'].flatMap((axis) => [
       `mov.u32 %kl_b, %nctaid.${axis};`,
@@ -99,6 +99,8 @@ function tileProbe(access: TileAccess, pattern: number, site: Site): string[] {
   const { space, address, flags, rows, rowBytes, valueBits, stride } = access;
   const row = [
     ...genericAddress(address, space, site),
+    // ptxas often knows the answer, and then drops the call, which would take long to assemble.
+    'isspacep.global %kl_global, %kl_address;',
     'mov.u32 %kl_a, %laneid;',
     `rem.u32 %kl_b, %kl_a, ${rows};`,
     `mul.lo.u32 %kl_b, %kl_b, ${valueBits};`,
@@ -109,7 +111,7 @@ function tileProbe(access: TileAccess, pattern: number, site: Site): string[] {
   const bytes = [
     ...sizeOf(rowBytes, site),
     ...onlyFirst(rows),
-    call('range', '%kl_address', '%kl_size', flags),
+    `@%kl_global ${call('range', '%kl_address', '%kl_size', flags)}`,
   ];
   const passes = [
     ...sizeOf(MATRIX_ROW_BYTES, site),

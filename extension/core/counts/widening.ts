@@ -1,103 +1,135 @@
 // ptxas merges a thread's neighbouring accesses to shared memory into wide ones, which take other
 // numbers of passes. This finds the same merges, so that the passes are those of the machine code.
-import { groupBy } from '../aggregation';
+import { groupBy, sum } from '../aggregation';
+import type { Instruction } from '../assembly/listing';
+import type { Place } from '../result/failure';
 import type { Access, LaneAccess } from './accesses';
-import { targetsOf, type LowBits } from './alignment';
+import { targetsOf } from './alignment';
 import { READS, WRITES } from './layout';
 import type { Statement } from './module';
 
-const WIDTHS_BYTES = [16, 8, 4];
+const WIDTHS_BYTES = [16, 8];
+/** Narrower accesses are not merged. */
+const WORD_BYTES = 4;
 
-interface Candidate {
-  readonly statement: Statement;
-  readonly access: LaneAccess;
-  /** Equal for accesses that may be merged if they are neighbours. */
-  readonly group: string;
-  /** From the group's base address. */
-  readonly offset: number;
-  readonly baseBits: LowBits;
+/** The widest load or store of shared memory that the machine code has for a place. Undefined if it has none. */
+export type WidestAt = (places: readonly Place[], flags: number) => number | undefined;
+
+export interface Widening {
+  readonly accessesOf: (statement: Statement) => Access[];
+  readonly alignmentOf: (operand: string) => number;
+  readonly widestAt?: WidestAt | undefined;
 }
 
 /** A register's value as another's plus a constant. `root` is different after each assignment. */
 interface Sum {
   readonly root: string;
+  readonly rootAlignment: number;
   readonly offset: number;
-  readonly bits: LowBits;
 }
 
+interface Candidate extends Sum {
+  readonly statement: Statement;
+  readonly access: LaneAccess;
+  /** Equal for accesses that may be merged if they are neighbours. */
+  readonly group: string;
+}
+
+export function widestIn(sass: readonly Instruction[]): WidestAt {
+  const keyOf = ([place]: readonly Place[], flags: number): string =>
+    [place?.file.split('/').at(-1), place?.line, flags].join();
+  const widest = new Map<string, number>();
+  for (const { text, places } of sass) {
+    const [, opcode, bits = 32] = /\b(LDS|STS)\b(?:\S*\.(64|128))?/.exec(text) ?? [];
+    const key = keyOf(places, opcode === 'LDS' ? READS : WRITES);
+    if (opcode) widest.set(key, Math.max(widest.get(key) ?? 0, Number(bits) / 8));
+  }
+  return (places, flags) => widest.get(keyOf(places, flags));
+}
+
+/** The merges assume that each shared variable is aligned. One that follows a variable of an odd size is not. */
+export function mayBeMisaligned(ptx: string): boolean {
+  const variables = ptx.matchAll(/(?<![\w:])\.shared\s+\.align \d+ \.[a-z](\d+) [\w$]+(?:\[(\d*)\])?;/g);
+  const sizesBytes = Array.from(variables, ([, bits, count = '1']) => (Number(bits) / 8) * Number(count));
+  return sizesBytes.length > 1 && sizesBytes.some((sizeBytes) => sizeBytes % Math.max(...WIDTHS_BYTES) !== 0);
+}
+
+const isPlain = ({ parts }: Statement, { flags, sizeBytes }: LaneAccess): boolean =>
+  [READS, WRITES].includes(flags) &&
+  sizeBytes >= WORD_BYTES &&
+  !parts.some((part) => /^(?:volatile|relaxed|acquire|release)$/.test(part));
+
 function candidatesIn(
-  segment: readonly Statement[],
   accesses: ReadonlyMap<Statement, readonly Access[]>,
-  lowBitsOf: (operand: string) => LowBits,
+  { alignmentOf }: Widening,
 ): Candidate[] {
   const sums = new Map<string, Sum>();
-  const sumOf = (name: string): Sum => sums.get(name) ?? { root: name, offset: 0, bits: lowBitsOf(name) };
+  const fresh = (name: string, root = name): Sum => ({ root, rootAlignment: alignmentOf(name), offset: 0 });
+  const sumOf = (name: string): Sum => sums.get(name) ?? fresh(name);
   const candidates: Candidate[] = [];
-  let fences = 0;
-  for (const [i, statement] of segment.entries()) {
+  // A load is not moved over a store, nor a store over a load. A barrier stops both.
+  const fences = { loads: 0, stores: 0 };
+  for (const [i, [statement, [access]]] of [...accesses].entries()) {
     const { parts, operands, guard = '' } = statement;
-    const [access] = accesses.get(statement) ?? [];
     const isShared = access?.kind === 'lanes' && access.space === 'shared';
-    const isPlain =
-      isShared &&
-      [READS, WRITES].includes(access.flags) &&
-      !parts.some((part) => /^(?:volatile|relaxed|acquire|release)$/.test(part));
-    if (isPlain) {
-      const { root, offset, bits } = sumOf(access.address.base);
-      const group = [root, access.flags, guard && sumOf(guard).root, fences].join();
-      candidates.push({ statement, access, group, offset: offset + access.address.offset, baseBits: bits });
-    } else if (isShared || /^(?:bar|barrier|membar|fence|mbarrier)$/.test(parts[0] ?? '')) fences++;
+    if (isShared && isPlain(statement, access)) {
+      const base = sumOf(access.address.base);
+      const fence = access.flags === READS ? fences.loads : fences.stores;
+      const group = [base.root, access.flags, guard && sumOf(guard).root, fence].join();
+      candidates.push({ ...base, statement, access, group, offset: base.offset + access.address.offset });
+    }
+    const isBarrier = /^(?:bar|barrier|membar|fence|mbarrier)$/.test(parts[0] ?? '');
+    if (isBarrier || (isShared && access.flags & WRITES)) fences.loads++;
+    if (isBarrier || (isShared && access.flags & READS)) fences.stores++;
 
     const [, source = '', added = parts[0] === 'mov' ? '0' : ''] = operands;
-    const isSum = /^(?:add|mov)\.[bsu](?:32|64)$/.test(parts.join('.')) && /^-?\d+$/.test(added) && !guard;
     const [earlier, targets] = [sumOf(source), targetsOf(statement)];
+    const isSum =
+      /^(?:add|mov)\.[bsu](?:32|64)$/.test(parts.join('.')) &&
+      /^-?\d+$/.test(added) &&
+      !guard &&
+      targets.length === 1;
     for (const target of targets)
       sums.set(
         target,
-        isSum && targets.length === 1
-          ? { ...earlier, offset: earlier.offset + Number(added) }
-          : { root: `${target} ${i}`, offset: 0, bits: lowBitsOf(target) },
+        isSum ? { ...earlier, offset: earlier.offset + Number(added) } : fresh(target, `${target} ${i}`),
       );
   }
   return candidates;
 }
 
-/** Merges the members of a group that fill aligned blocks of `widthBytes`, and gives those that are left. */
-function mergeInto(
-  merged: Map<Statement, Access[]>,
-  members: readonly Candidate[],
-  widthBytes: number,
-): Candidate[] {
-  const blocks = groupBy(members, ({ offset, baseBits }) =>
-    Math.floor((offset + baseBits.value) / widthBytes),
+function canMerge(block: readonly Candidate[], widthBytes: number, { widestAt }: Widening): boolean {
+  const sizes = new Map(block.map(({ offset, access }) => [offset, access.sizeBytes]));
+  const coveredBytes = sum([...sizes.values()]);
+  const seen = block.flatMap(({ statement, access }) => widestAt?.(statement.places, access.flags) ?? []);
+  return (
+    sizes.size > 1 &&
+    (seen.length === 0 || Math.max(...seen) >= widthBytes) &&
+    block.every(
+      ({ rootAlignment, access }) =>
+        rootAlignment >= widthBytes &&
+        access.sizeBytes < widthBytes &&
+        // A load may read a little more than is needed, and a store must not write more.
+        (access.flags === READS ? coveredBytes > widthBytes / 2 : coveredBytes === widthBytes),
+    )
   );
-  return [...blocks].flatMap(([block, inside]) => {
-    const [first, ...others] = inside;
-    if (!first || others.length === 0 || 2 ** first.baseBits.count < widthBytes) return inside;
-    const sizes = new Map(inside.map(({ offset, access }) => [offset, access.sizeBytes]));
-    const coveredBytes = [...sizes.values()].reduce((a, b) => a + b);
-    // A load may read a little more than is needed, and a store must not write more.
-    const isFull = first.access.flags === READS ? coveredBytes > widthBytes / 2 : coveredBytes === widthBytes;
-    if (!isFull || sizes.size === 1 || inside.some(({ access }) => access.sizeBytes >= widthBytes))
-      return inside;
-    const { address } = first.access;
-    const offset = address.offset + block * widthBytes - first.baseBits.value - first.offset;
-    merged.set(first.statement, [
-      { ...first.access, address: { ...address, offset }, sizeBytes: widthBytes },
-    ]);
-    for (const { statement } of others) merged.set(statement, []);
-    return [];
-  });
 }
 
 /** The accesses of a segment's statements, with each merged access at the first of its statements. */
-export function widen(
-  segment: readonly Statement[],
-  accessesOf: (statement: Statement) => Access[],
-  lowBitsOf: (operand: string) => LowBits,
-): Map<Statement, Access[]> {
-  const accesses = new Map(segment.map((statement) => [statement, accessesOf(statement)]));
-  for (const members of groupBy(candidatesIn(segment, accesses, lowBitsOf), ({ group }) => group).values())
-    WIDTHS_BYTES.reduce((left, widthBytes) => mergeInto(accesses, left, widthBytes), members);
+export function widen(segment: readonly Statement[], widening: Widening): Map<Statement, Access[]> {
+  const accesses = new Map(segment.map((statement) => [statement, widening.accessesOf(statement)]));
+  let left = candidatesIn(accesses, widening);
+  for (const sizeBytes of WIDTHS_BYTES) {
+    const startOf = ({ offset }: Candidate): number => Math.floor(offset / sizeBytes) * sizeBytes;
+    left = [...groupBy(left, (each) => `${each.group} ${startOf(each)}`).values()].flatMap((block) => {
+      const [first, ...others] = block;
+      if (!first || !canMerge(block, sizeBytes, widening)) return block;
+      const { base, offset } = first.access.address;
+      const address = { base, offset: offset + startOf(first) - first.offset };
+      accesses.set(first.statement, [{ ...first.access, address, sizeBytes, isMerged: true }]);
+      for (const { statement } of others) accesses.set(statement, []);
+      return [];
+    });
+  }
   return accesses;
 }

@@ -8,6 +8,7 @@ import { countsSchema, type Counts } from '../../core/counts/counts';
 import { instrument } from '../../core/counts/instrumenting';
 import { SUMS } from '../../core/counts/layout';
 import { tally, threadsAt } from '../../core/counts/tallying';
+import { widestIn } from '../../core/counts/widening';
 import { Failure, problemOf } from '../../core/result/failure';
 import { formatTime } from '../../core/result/format';
 import type { Result } from '../../core/result/result';
@@ -15,6 +16,7 @@ import { logUnexpected } from '../backends/failures';
 import type { Countable, Prepared } from '../backends/prepared';
 import type { StageRequest } from '../gpu/services';
 import { digestOf } from '../store/cache';
+import { sassOf } from '../tools/assembly';
 import { assemblePtx } from '../tools/ptxas';
 
 /** The copy is several times slower than the kernel, and holds the GPU meanwhile. */
@@ -36,10 +38,10 @@ const DIFFERS = new Failure(
   'Look for a race, or for state that one launch leaves to the next.',
 );
 
-/** A fault in the copy says nothing about the kernel, so it must not read as the kernel's own. */
+/** A failure of the copy says nothing about the kernel, so it must not read as the kernel's own. */
 function asCopysFailure(error: unknown): never {
   const { kind, cause } = problemOf(error);
-  if (!(error instanceof Failure) || kind === 'cancelled' || kind === 'timeout') throw error;
+  if (!(error instanceof Failure) || kind === 'cancelled' || error === TOO_SLOW) throw error;
   throw new Failure('launch', `The instrumented copy could not run. ${cause}`, DECLARE);
 }
 
@@ -51,7 +53,8 @@ async function count(
   awaitTurn: () => Promise<void>,
 ): Promise<Counts | undefined> {
   const { cache, platform } = request.services;
-  const { ptx, symbol, sources } = prepared.code();
+  const code = prepared.code();
+  const { ptx, symbol, sources } = code;
   const { identity, gpu, beside, python } = countable;
   if (ptx === undefined || symbol === undefined || !timing) return undefined;
   const { medianUs } = timing;
@@ -74,9 +77,19 @@ async function count(
   if (known) return known;
 
   const blocksPerSm = resources?.occupancy?.blocksPerSm ?? 1;
-  const instrumented = instrument({ ...countable, ptx, symbol, medianUs, blocksPerSm }, probes);
+  const launch = { ...countable, ptx, symbol, medianUs, blocksPerSm };
+  let instrumented = instrument(launch, probes);
+  if (instrumented.hasDoubtfulMerges) {
+    // The machine code shows where ptxas did not merge after all. Without nvdisasm, the rules alone decide.
+    const sass = await sassOf(code, { ...request, environment: platform.environment, python }).catch(
+      () => [],
+    );
+    instrumented = instrument({ ...launch, widestAt: widestIn(sass) }, probes);
+  }
   const { real, copy, sums } = await cache.withScratch(async (scratch) => {
-    const path = await assemblePtx(instrumented.ptx, scratch, { ...request, beside, python });
+    const path = await assemblePtx(instrumented.ptx, scratch, { ...request, beside, python }).catch(
+      asCopysFailure,
+    );
     await awaitTurn();
     const options = { signal: request.signal, limit: { ms: 1000 * LIMIT_SECONDS, failure: TOO_SLOW } };
     return countable.run({ path, sums: SUMS }, request, options).catch(asCopysFailure);
