@@ -19,6 +19,7 @@ namespace {
 
 constexpr uint32_t kStripes = 64;
 constexpr uint32_t kSectorBytes = 32, kPageSectors = 1 << 16, kPageWords = kPageSectors / 32;
+constexpr uint32_t kPassBytes = 128;
 constexpr uint32_t kMostProbes = 256;
 
 enum Flag : uint32_t { kReads = 1, kWrites = 2, kIsMatrix = 4 };
@@ -107,16 +108,15 @@ __device__ void note_sectors(uint32_t warp, uint64_t address, uint32_t size_byte
       min(sectors, (__popc(on) * size_bytes + kSectorBytes - 1) / kSectorBytes));
 }
 
-// Whether each lane that is on has the address of the lane `distance` away, or that lane is off.
-__device__ bool is_paired(uint32_t warp, uint32_t on, uint32_t address, uint32_t distance) {
-  const uint32_t other = __shfl_xor_sync(warp, address, distance);
-  const bool are_on = (on >> lane_id() & 1) && (on >> (lane_id() ^ distance) & 1);
-  return __all_sync(warp, !are_on || other == address);
+// This lane's group, if the warp is cut into groups of `size` lanes.
+__device__ uint32_t group_of(uint32_t size) {
+  return size >= 32 ? ~0u : ((1u << size) - 1) << (lane_id() & -size);
 }
 
 // Shared memory serves 128 bytes in a pass, one word from each bank. So accesses of 8 bytes go in
-// phases of 16 lanes, and those of 16 bytes in phases of 8. A load whose lanes have their addresses
-// in pairs has phases of twice as many. A phase takes as many passes as its busiest bank has words.
+// phases of 16 lanes, and those of 16 bytes in phases of 8. A phase takes as many passes as its
+// busiest bank has words. Two phases of a load share one pass if they have no conflict, and if
+// their lanes have the same addresses in pairs. These are the rules that Nsight Compute counts by.
 __device__ void note_passes(uint32_t warp, uint32_t address, uint32_t size_bytes, uint32_t flags,
                             uint32_t pattern) {
   const bool is_on = size_bytes > 0;
@@ -124,21 +124,26 @@ __device__ void note_passes(uint32_t warp, uint32_t address, uint32_t size_bytes
   if (on == 0) return;
   const uint32_t unit_bytes = max(__shfl_sync(warp, size_bytes, __ffs(on) - 1), 4u);
   const uint32_t unit_shift = __ffs(unit_bytes) - 1;
-  uint32_t phase_shift = 7 - unit_shift;
-  if (flags == kReads && unit_bytes > 4 &&
-      (is_paired(warp, on, address, 1) || is_paired(warp, on, address, 2))) {
-    phase_shift++;
-  }
-  const uint32_t phase = lane_id() >> phase_shift;
-  const uint32_t same_unit = __match_any_sync(warp, address >> unit_shift << 2 | phase);
-  const bool is_served = is_on && is_first_of(same_unit & on);
-  const uint32_t same_bank = __match_any_sync(warp, address % 128 >> unit_shift << 2 | phase);
-  const uint32_t turn = __popc(same_bank & __ballot_sync(warp, is_served) & lanes_below());
-  const uint32_t passes = distinct(warp, is_served, turn << 2 | phase);
-  const uint32_t phases = distinct(warp, is_on, phase);
+  const uint32_t same_unit = __match_any_sync(warp, address >> unit_shift) & on;
+  const uint32_t same_bank = __match_any_sync(warp, address % kPassBytes >> unit_shift) & on;
+
+  const uint32_t both_phases = group_of(2 * kPassBytes >> unit_shift);
+  const auto meets_other_unit = [&](uint32_t lanes) {
+    return (__ballot_sync(warp, is_on && (lanes & on & ~same_unit)) & both_phases) != 0;
+  };
+  const bool has_conflict = meets_other_unit(same_bank & both_phases);
+  const bool differs_by_one = meets_other_unit(1u << (lane_id() ^ 1));
+  const bool differs_by_two = meets_other_unit(1u << (lane_id() ^ 2));
+  const bool shares_pass = flags == kReads && !has_conflict && !(differs_by_one && differs_by_two);
+  const uint32_t phase = shares_pass ? both_phases : group_of(kPassBytes >> unit_shift);
+
+  // Atomics on one word take turns. Other accesses to it are served together.
+  const bool is_served = is_on && (flags == (kReads | kWrites) || is_first_of(same_unit & phase));
+  const uint32_t turn = __popc(same_bank & phase & __ballot_sync(warp, is_served) & lanes_below());
+  const uint32_t passes = distinct(warp, is_served, turn * 32 + __ffs(phase));
   if (!is_first_of(warp)) return;
   add(pattern + kPasses, passes);
-  add(pattern + kIdealPasses, phases);
+  add(pattern + kIdealPasses, min(passes, (__popc(on) * unit_bytes + kPassBytes - 1) / kPassBytes));
 }
 
 // The fields of a tiled tensor map. NVIDIA does not document their places. They are those that

@@ -12,6 +12,8 @@ export interface Answer {
   timeMs: number;
   /** From the time to the output's verdict. */
   outputMs: number;
+  /** From the time to the counts. */
+  countsMs: number;
   /** From the time to the last verdict. */
   verdictMs: number;
 }
@@ -24,16 +26,24 @@ export async function answersTo(
   const answers = [];
   for (let edit = 0; edit <= count; edit++) {
     const startMs = performance.now();
-    let [timedMs, judgedMs] = [Infinity, Infinity];
-    const onUpdate = ({ timing, output }: Result): void => {
+    let [timedMs, judgedMs, countedMs] = [Infinity, Infinity, Infinity];
+    const onUpdate = ({ timing, output, counts }: Result): void => {
       if (timing) timedMs = Math.min(timedMs, performance.now());
       if (timing && output.verdict !== 'pending') judgedMs = Math.min(judgedMs, performance.now());
+      if (counts?.lines) countedMs = Math.min(countedMs, performance.now());
     };
     const result = await run(edit, { onUpdate });
     if (timedMs === Infinity) throw new Error(result.message);
     const verdictMs = performance.now() - timedMs;
     const outputMs = Math.min(judgedMs - timedMs, verdictMs);
-    answers.push({ result, startMs, timeMs: timedMs - startMs, outputMs, verdictMs });
+    answers.push({
+      result,
+      startMs,
+      timeMs: timedMs - startMs,
+      outputMs,
+      countsMs: countedMs - timedMs,
+      verdictMs,
+    });
   }
   return answers.slice(1);
 }

@@ -108,6 +108,15 @@ ld.shared.f32 %f1, [%r4]; ld.shared.f32 %f2, [%r4+4]; ${between} ld.shared.f32 %
     ]);
   });
 
+  test('global stores are merged only where a wide one shows that their base is aligned', () => {
+    const four = [0, 4, 8, 12].map((offset) => `st.global.f32 [%rd1+${offset}], %f1;`).join('');
+    const widths = (more: string) => widthsOf(instrumented(`ld.param.u64 %rd1, [p]; ${four} ${more}`));
+    expect([widths(''), widths('st.global.v4.f32 [%rd1+256], {a, b, c, d};')]).toEqual([
+      [4, 4, 4, 4],
+      [16, 16],
+    ]);
+  });
+
   test('merges are in doubt if a variable of an odd size may come before the one that is accessed', () => {
     const besides = (bytes: number) =>
       loads(4, '', `.shared .align 4 .b8 other[${bytes}];`).hasDoubtfulMerges;

@@ -221,6 +221,8 @@ export function instrument(launch: CountedLaunch, probesPtx: string): Instrument
     /^\.address_size.*/m,
     (line) => `${line}\n${added}`,
   );
-  const hasMerges = instructions.some(({ accesses }) => accesses.some(({ access }) => 'isMerged' in access));
+  const hasMerges = instructions.some(({ accesses }) =>
+    accesses.some(({ access }) => 'isMerged' in access && access.space === 'shared'),
+  );
   return { ptx, counterCount, started, instructions, hasDoubtfulMerges: hasMerges && mayBeMisaligned(code) };
 }

@@ -1,5 +1,5 @@
-// ptxas merges a thread's neighbouring accesses to shared memory into wide ones, which take other
-// numbers of passes. This finds the same merges, so that the passes are those of the machine code.
+// ptxas merges a thread's neighbouring accesses into wide ones, which take other numbers of sectors
+// and passes. This finds the same merges, so that the patterns are those of the machine code.
 import { groupBy, sum } from '../aggregation';
 import type { Instruction } from '../assembly/listing';
 import type { Place } from '../result/failure';
@@ -54,8 +54,9 @@ export function mayBeMisaligned(ptx: string): boolean {
   return sizesBytes.length > 1 && sizesBytes.some((sizeBytes) => sizeBytes % Math.max(...WIDTHS_BYTES) !== 0);
 }
 
-const isPlain = ({ parts }: Statement, { flags, sizeBytes }: LaneAccess): boolean =>
-  [READS, WRITES].includes(flags) &&
+const isPlain = ({ parts }: Statement, { space, sizeBytes }: LaneAccess): boolean =>
+  (parts[0] === 'ld' || parts[0] === 'st') &&
+  (space === 'shared' || space === 'global') &&
   sizeBytes >= WORD_BYTES &&
   !parts.some((part) => /^(?:volatile|relaxed|acquire|release)$/.test(part));
 
@@ -67,20 +68,20 @@ function candidatesIn(
   const fresh = (name: string, root = name): Sum => ({ root, rootAlignment: alignmentOf(name), offset: 0 });
   const sumOf = (name: string): Sum => sums.get(name) ?? fresh(name);
   const candidates: Candidate[] = [];
-  // A load is not moved over a store, nor a store over a load. A barrier stops both.
-  const fences = { loads: 0, stores: 0 };
+  // A load is not moved over a store to its space, nor a store over a load. A barrier stops all.
+  const lastAt = new Map<string, number>();
   for (const [i, [statement, [access]]] of [...accesses].entries()) {
     const { parts, operands, guard = '' } = statement;
-    const isShared = access?.kind === 'lanes' && access.space === 'shared';
-    if (isShared && isPlain(statement, access)) {
-      const base = sumOf(access.address.base);
-      const fence = access.flags === READS ? fences.loads : fences.stores;
-      const group = [base.root, access.flags, guard && sumOf(guard).root, fence].join();
-      candidates.push({ ...base, statement, access, group, offset: base.offset + access.address.offset });
+    if (/^(?:bar|barrier|membar|fence|mbarrier)$/.test(parts[0] ?? '')) lastAt.set('barrier', i);
+    if (access?.kind === 'lanes') {
+      const { space, flags, address } = access;
+      const base = sumOf(address.base);
+      const fences = [lastAt.get('barrier'), lastAt.get(`${space} ${flags === READS ? WRITES : READS}`)];
+      const group = [base.root, space, flags, guard && sumOf(guard).root, ...fences].join();
+      if (isPlain(statement, access))
+        candidates.push({ ...base, statement, access, group, offset: base.offset + address.offset });
+      for (const direction of [READS, WRITES]) if (flags & direction) lastAt.set(`${space} ${direction}`, i);
     }
-    const isBarrier = /^(?:bar|barrier|membar|fence|mbarrier)$/.test(parts[0] ?? '');
-    if (isBarrier || (isShared && access.flags & WRITES)) fences.loads++;
-    if (isBarrier || (isShared && access.flags & READS)) fences.stores++;
 
     const [, source = '', added = parts[0] === 'mov' ? '0' : ''] = operands;
     const [earlier, targets] = [sumOf(source), targetsOf(statement)];
@@ -95,13 +96,23 @@ function candidatesIn(
         isSum ? { ...earlier, offset: earlier.offset + Number(added) } : fresh(target, `${target} ${i}`),
       );
   }
-  return candidates;
+  // A wide access shows that its base is aligned.
+  const shown = new Map<string, number>();
+  for (const { root, offset, access } of candidates)
+    if (offset % access.sizeBytes === 0) shown.set(root, Math.max(shown.get(root) ?? 1, access.sizeBytes));
+  return candidates.map((each) => ({
+    ...each,
+    rootAlignment: Math.max(each.rootAlignment, shown.get(each.root) ?? 1),
+  }));
 }
 
 function canMerge(block: readonly Candidate[], widthBytes: number, { widestAt }: Widening): boolean {
   const sizes = new Map(block.map(({ offset, access }) => [offset, access.sizeBytes]));
   const coveredBytes = sum([...sizes.values()]);
-  const seen = block.flatMap(({ statement, access }) => widestAt?.(statement.places, access.flags) ?? []);
+  const seen = block.flatMap(
+    ({ statement, access }) =>
+      (access.space === 'shared' ? widestAt?.(statement.places, access.flags) : undefined) ?? [],
+  );
   return (
     sizes.size > 1 &&
     (seen.length === 0 || Math.max(...seen) >= widthBytes) &&

@@ -48,7 +48,7 @@ function asCopysFailure(error: unknown): never {
 async function count(
   prepared: Prepared,
   countable: Countable,
-  { timing, resources }: Result,
+  { timing, resources, warnings }: Result,
   request: StageRequest,
   awaitTurn: () => Promise<void>,
 ): Promise<Counts | undefined> {
@@ -96,7 +96,8 @@ async function count(
   });
   if (threadsAt(sums, instrumented.started) === 0) throw NOT_RUN;
   const isConfirmed = agree(real, copy);
-  if (!isConfirmed && !variesByDesign(ptx)) throw DIFFERS;
+  const varies = variesByDesign(ptx) || warnings.some(({ kind }) => kind === 'nondeterministic');
+  if (!isConfirmed && !varies) throw DIFFERS;
   const counts = {
     ...tally(instrumented, { sums, sources, hasLocalMemory: resources?.stackBytes !== 0 }),
     ...(countable.isPartOfCall && { isPartOfCall: true }),
