@@ -16,6 +16,17 @@ describe('with a GPU', () => {
   afterAll(() => bench.dispose());
   const CHECKED = [twoVectors(256), 'add(x, y)', 'reference = x + y'];
 
+  // This comes first, since the runner keeps what later tests import.
+  test('a call that compiles nothing does not wait for Dynamo to be imported', async () => {
+    const lines = ['x = torch.ones(8, device="cuda")', 'f(x)', 'metric.clean = int(not imported())'];
+    const { call, message } = await bench.runPython(`import sys, torch
+imported = lambda: "torch._dynamo" in sys.modules
+${annotation(...lines)}def f(x):
+    return x + 1
+`);
+    expect(call?.scopes[0]?.metrics, message).toMatchObject([{ name: 'clean', total: 1 }]);
+  });
+
   test('a kernel is timed and compared, and so is an edit of it', async () => {
     const result = await bench.runPython(addFile(CHECKED));
     expect(result, result.message + bench.log).toMatchObject({

@@ -25,6 +25,20 @@ class CompileSafeMode(TorchDispatchMode):
 
     supports_higher_order_operators = True
 
+    def __init_subclass__(cls) -> None:
+        """PyTorch shields the handler from Dynamo, and imports Dynamo for that at the first operator.
+
+        That import takes a second, and slows every later garbage collection. Nothing can be compiled until
+        someone else imports Dynamo, so the shield is put on only then.
+        """
+        name = "__torch_dispatch__"
+        plain = getattr(cls, name)
+        super().__init_subclass__()  # type: ignore[no-untyped-call]
+        shielded = getattr(cls, name)
+        if shielded is not plain:
+            setattr(cls, name, plain)
+            after_import("torch._dynamo", lambda: setattr(cls, name, shielded))
+
     @classmethod
     def ignore_compile_internals(cls) -> bool:
         return True
