@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type ProjectConfig, type TestSpecification } from 'vitest/node';
 
@@ -20,6 +22,11 @@ const project = (name: string, testTimeout: number, more: ProjectConfig = {}) =>
 /** Runs some of a folder's files again, with other tools of scripts/tools.ts. */
 const onOlder = (name: string, files: string, env: Record<string, string>) =>
   project(name, 120_000, { include: [`test/${files}.test.ts`], env, isolate: false });
+
+/** The unit tests that mock something, and so cannot share their process and its modules. */
+const MOCKING = globSync('test/unit/**/*.test.ts', { cwd: import.meta.dirname }).filter((path) =>
+  /\bvi\./.test(readFileSync(join(import.meta.dirname, path), 'utf8')),
+);
 
 /** The GPU tests that any other process on the GPU would disturb. */
 const ALONE = ['test/gpu/{doctor,leaks,sharing,timing,writeBack}.test.ts'];
@@ -43,7 +50,8 @@ export default defineConfig({
     // Without this, each project and each run would transform the whole engine again.
     experimental: { fsModuleCache: true, fsModuleCachePath: join(import.meta.dirname, 'build/vitest') },
     projects: [
-      project('unit', 20_000),
+      project('unit', 20_000, { exclude: MOCKING, isolate: false }),
+      project('unitMocking', 20_000, { include: MOCKING }),
       project('formatters', 60_000),
       project('native', 120_000),
       // These mock no module, and loading the engine again would take each file over a second.
@@ -54,8 +62,8 @@ export default defineConfig({
       }),
       onOlder('oldestPython', 'runner/{core,compiled,pytest}', { TEST_PYTHON: 'oldestPython' }),
       onOlder('middlePython', 'runner/{core,compiled,pytest}', { TEST_PYTHON: 'middlePython' }),
-      project('cluster', 120_000),
-      project('packages', 300_000),
+      project('cluster', 120_000, { isolate: false }),
+      project('packages', 300_000, { isolate: false }),
       // After the others, since a window takes over a core and a gigabyte.
       project('editor', 180_000, {
         maxWorkers: 2,

@@ -18,7 +18,11 @@ main(async () => {
   if (remedies.engine.length === 0) buildStandIns(toolchain.headers);
 
   const suites = Object.entries(remedies);
-  const projects = ['unit', ...suites.filter(([, missing]) => missing.length === 0).map(([name]) => name)];
+  const projects = [
+    'unit',
+    'unitMocking',
+    ...suites.filter(([, missing]) => missing.length === 0).map(([name]) => name),
+  ];
   const status = run(process.execPath, [
     join(ROOT, 'node_modules/vitest/vitest.mjs'),
     'run',

@@ -12,6 +12,8 @@ export const STAND_IN_ENVIRONMENT = {
   TRITON_CACHE_DIR: join(ROOT, 'build/triton'),
   STAND_IN_TOOLKIT: toolkitPath,
   TORCH_CUDA_ARCH_LIST: '9.0',
+  // Between operators, PyTorch's threads would spin on the cores that other tests need.
+  OMP_WAIT_POLICY: 'PASSIVE',
   CUDA_VISIBLE_DEVICES: undefined,
 };
 export const STAND_IN_SETTINGS = {
