@@ -255,18 +255,19 @@ test('a result of another shape is named with both shapes', async () => {
 });
 
 test.each([
-  ['paired-by-value', [PLAIN, 'fill(a, b, c, 2)', 'reference = (a + 0, a * 1)']],
+  [['paired-by-value'], [PLAIN, 'fill(a, b, c, 2)', 'reference = (a + 0, a * 1)']],
   [
-    'lower-precision',
+    // The product's result is rounded to bf16, whatever the inputs are.
+    ['lower-precision', 'coarse-check'],
     [
       'a = torch.randn(32, 32, device="cuda"); h = a.bfloat16()',
       '(a.bfloat16() @ h).float()',
       'reference = a @ a',
     ],
   ],
-])('a match comes with the warning %s', async (kind, lines) => {
+])('a match comes with the warnings %s', async (kinds, lines) => {
   const result = await run(...lines);
-  expect([result.output.verdict, warningKinds(result)], result.message).toEqual(['match', [kind]]);
+  expect([result.output.verdict, warningKinds(result)], result.message).toEqual(['match', kinds]);
 });
 
 test('an input that is overwritten says how to allow that', async () => {

@@ -19,13 +19,13 @@ test("a module's count of steps does not carry over to the next benchmark", asyn
     expect(foundIn(await bench.run(file, { kernel: 'f' }))).toEqual(['match']);
 });
 
-const LAYER = `${IMPORTS}from triton.language import core
+const LAYER = `${IMPORTS}
 # @bench x, w = (torch.randn(32, 32, device="cuda") / 2 for _ in range(2)); out = torch.empty_like(x)
 # @bench error = 0.5; s = 1.0; scale = 3.1; HALF = False; layer[(1,)](x, w, out, error, s, scale, HALF)
 # @bench reference = (scale * x @ w).sin() * s + 0.5
 @triton.jit
 def layer(x, w, out, error, s, scale, HALF: tl.constexpr):
-    at = core.arange(0, 32)[:, None] * 32 + core.arange(0, 32)[None, :]
+    at = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
     a, b = tl.load(x + at) * scale, tl.load(w + at)
     if HALF:
         a, b = a.to(tl.float16), b.to(tl.float16)
