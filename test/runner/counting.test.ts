@@ -21,3 +21,11 @@ test("a sweep's roofline uses the counts only if they are all of the call's", as
     'estimated',
   ]);
 });
+
+test('a long set-up is repeated in another process than the one that times', async () => {
+  const logged =
+    '_ = (__import__("time").sleep(1.1), print("process", __import__("os").getpid(), flush=True))';
+  const launch = 'add_kernel[(4,)](x, y, torch.empty_like(x), 4096, BLOCK=1024)';
+  const { counts } = await bench.runPython(addFile([twoVectors('4096'), logged, launch]));
+  expect([counts?.readBytes, await bench.printed('process')]).toEqual([640, [expect.any(String)]]);
+});

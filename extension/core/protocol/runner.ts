@@ -112,6 +112,8 @@ const preparedSchema = object({
   text: string(),
   variables,
   isLaunch: boolean(),
+  /** How long the annotation's statements took, without loading the module. */
+  setUpMs: amount,
   /** A digest of the user's loaded modules, and of a launch's arguments with their contents. */
   digest: string(),
   reference: optional(string()),

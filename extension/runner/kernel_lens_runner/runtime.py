@@ -6,6 +6,7 @@ import gc
 import hashlib
 import json
 import sys
+import time
 
 import torch
 
@@ -118,6 +119,7 @@ class Runtime:
 
     def prepare(self, plan: Json, for_graph: bool) -> Json:
         gpu, case = self._gpu, self._open_case(plan)
+        start = time.perf_counter()
         if gpu is None:
             self._call = call = Watch(None, case.target).run(lambda: case.call(lambda _: None))
         else:
@@ -134,6 +136,7 @@ class Runtime:
             "text": call.text,
             "variables": call.variables,
             "isLaunch": call.launch is not None,
+            "setUpMs": 1000 * (time.perf_counter() - start),
             "digest": hashlib.sha256(json.dumps([texts, arguments]).encode()).hexdigest(),
             **call.options,
         }
