@@ -52,8 +52,14 @@ export function baselineBrief(baseline: Baseline): string {
     : `${relationOf(baseline)} ${name}${precisionOf(baseline)}`;
 }
 
+/** The doubts that are given with a verdict. Without a verdict there is nothing to doubt. */
+export function statedDoubts(baseline: Baseline): string[] {
+  return baseline.problem || differs(baseline) ? [] : [...new Set(baseline.doubts)];
+}
+
 export function baselineSentences(baseline: Baseline): string[] {
-  const { verdict, ratio, times, problem, doubts = [] } = baseline;
+  const { verdict, ratio, times, problem } = baseline;
+  const doubts = statedDoubts(baseline);
   const name = baselineName(baseline);
   if (problem) return [`It was not compared with ${name}.`];
   if (differs(baseline))

@@ -69,7 +69,7 @@ export function differencesOf(older: RunConditions, newer: RunConditions): strin
 /** What may have moved the time of two results that were not taken in alternation. */
 export function disturbancesOf(older: Result, newer: Result): string[] {
   return [
-    ...new Set(effectsOf([...older.warnings, ...newer.warnings], 'disturbance')),
+    ...effectsOf([...older.warnings, ...newer.warnings], 'disturbance'),
     ...(older.environment.gpu?.uuid === newer.environment.gpu?.uuid
       ? []
       : ['they ran on two GPUs of one model']),

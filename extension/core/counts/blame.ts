@@ -19,6 +19,8 @@ export type Fault = 'uncoalesced' | 'bank-conflicts' | 'idle-lanes' | 'local-mem
 export interface BlamedLine extends CountedLine {
   /** The costliest comes first. */
   readonly faults: readonly Fault[];
+  /** The share of the launch's time that the faults are estimated to cost. It serves only to rank lines. */
+  readonly cost: number;
 }
 
 const MAX_BLAMED_LINES = 4;
@@ -139,6 +141,6 @@ export function blamedLines(result: Result): BlamedLine[] {
     .filter(({ faults }) => faults.length > 0)
     .sort((a, b) => b.cost - a.cost)
     .slice(0, MAX_BLAMED_LINES)
-    .map(({ line, faults }) => ({ ...line, faults }))
+    .map(({ line, faults, cost }) => ({ ...line, faults, cost }))
     .sort(bySourceOrder);
 }

@@ -106,3 +106,14 @@ export function lineNotes(result: Result): LineNote[] {
   }
   return notes.sort(bySourceOrder);
 }
+
+/** The note with a remedy whose line costs most: by its counted waste, or else by its share of the samples. */
+export function costliestNote(result: Result): LineNote | undefined {
+  const [blamed, sampled] = [blamedLines(result), result.profile?.lines ?? []];
+  const isAt = (note: LineNote) => (each: CostlyLine) => each.file === note.file && each.line === note.line;
+  const costOf = (note: LineNote): number => blamed.find(isAt(note))?.cost ?? 0;
+  const shareOf = (note: LineNote): number => sampled.find(isAt(note))?.share ?? 0;
+  return lineNotes(result)
+    .filter(({ advice }) => advice.length > 0)
+    .sort((a, b) => costOf(b) - costOf(a) || shareOf(b) - shareOf(a))[0];
+}

@@ -58,8 +58,8 @@ const EFFECTS = {
 type WarningKind = keyof typeof EFFECTS;
 export const WARNING_KINDS = Object.keys(EFFECTS) as WarningKind[];
 
-/** The texts that these warnings have for one effect, in the order of the warnings. */
+/** The texts that these warnings have for one effect, in their order and each once. */
 export function effectsOf(warnings: readonly { kind: WarningKind }[], effect: keyof Effects): string[] {
   const all: Record<WarningKind, Effects> = EFFECTS;
-  return warnings.flatMap(({ kind }) => all[kind][effect] ?? []);
+  return [...new Set(warnings.flatMap(({ kind }) => all[kind][effect] ?? []))];
 }

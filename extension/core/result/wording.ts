@@ -1,4 +1,9 @@
-import { baselineBrief, baselineSentences, isBaselineInDoubt } from '../compare/baselineWording';
+import {
+  baselineBrief,
+  baselineSentences,
+  isBaselineInDoubt,
+  statedDoubts,
+} from '../compare/baselineWording';
 import { profileSentences } from '../profile/wording';
 import { briefRateText, isNearLimit, limitSentence, rateTexts } from '../roofline/wording';
 import {
@@ -33,6 +38,15 @@ const MODE_PHRASES: Record<Mode, string> = {
 };
 
 export const doubtsOf = ({ warnings }: Result): string[] => effectsOf(warnings, 'doubt');
+
+/** The doubts that the comparison with the baseline has not given already. */
+export function furtherDoubtsOf(result: Result): string[] {
+  const stated = result.baseline && !flawOf(result) ? statedDoubts(result.baseline) : [];
+  const unsaid = result.warnings.filter(
+    (warning) => !effectsOf([warning], 'disturbance').some((text) => stated.includes(text)),
+  );
+  return effectsOf(unsaid, 'doubt');
+}
 
 export function timeText({ belowUs, medianUs }: Pick<Timing, 'belowUs' | 'medianUs'>): string {
   return belowUs === undefined ? formatTime(medianUs) : `< ${Number(belowUs.toFixed(2))} µs`;
@@ -162,7 +176,7 @@ export function wordResult(result: Result): Wording {
 function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording, 'title'> {
   const checks = checksOf(result);
   const faulty = checks.filter(({ verdict }) => verdict === 'errors');
-  const doubts = doubtsOf(result);
+  const doubts = furtherDoubtsOf(result);
   const flaw = flawOf(result);
   const roofline = flaw ? undefined : result.roofline;
   const rates = roofline ? rateTexts(roofline) : [];
