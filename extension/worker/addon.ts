@@ -152,6 +152,7 @@ export interface Addon {
     sampling: Record<'mode' | 'work' | 'sampleCount' | 'launchesPerSample' | 'samplesPerFloor', number> & {
       gated: boolean;
       timesFlush?: boolean | undefined;
+      startsDirty?: boolean | undefined;
     },
   ): Sample[];
   destroyTimer(timer: TimerHandle): void;

@@ -170,6 +170,7 @@ Napi::Value sample(Call call) {
                              false,
                              nullptr,
                              given.Get("timesFlush").ToBoolean().Value(),
+                             given.Get("startsDirty").ToBoolean().Value(),
                              {}};
   std::vector<kl_sample> samples(sampling.sample_count);
   uint32_t kept;

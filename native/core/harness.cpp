@@ -4,8 +4,6 @@
 #include <atomic>
 #include <chrono>
 
-#include "error.h"
-
 // The PTX as a C string. The path is relative to the Makefile.
 asm(R"(
   .pushsection .rodata
@@ -127,25 +125,10 @@ void Harness::prepare_eviction() {
 
 void Harness::evict_l2() const { read(eviction_buffer_->region()); }
 
-bool Harness::prepare_flush() {
-  if (flush_buffer_) return true;
-  try {
-    flush_buffer_.emplace(2 * uint64_t(gpu_.l2_bytes));
-  } catch (const Error& error) {
-    if (error.code() != "CUDA_ERROR_OUT_OF_MEMORY") throw;
-    return false;
-  }
-  fill_with_noise(flush_buffer_->region());
-  // The fill's own dirty lines must not count for the first sample.
-  flush_l2();
-  return true;
-}
-
-void Harness::flush_l2() const { read(flush_buffer_->region()); }
-
-void Harness::release_eviction() {
-  eviction_buffer_.reset();
-  flush_buffer_.reset();
+void Harness::dirty_l2() const {
+  const auto [address, size_bytes] = eviction_buffer_->region();
+  const kl_region second_half{address + size_bytes / 2, size_bytes / 2};
+  copy(second_half, second_half);
 }
 
 void Harness::hold() const { launch(clock_, 1, 1, &mailbox_address_); }

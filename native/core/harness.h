@@ -48,13 +48,10 @@ class Harness {
   // for the GPU.
   void prepare_eviction();
   void evict_l2() const;
-  // A flush is an eviction after the work. It has memory of its own, since L2 holds a part of the
-  // eviction's after a small kernel and none after a large one. False if the GPU has no room for
-  // it.
-  bool prepare_flush();
-  void flush_l2() const;
-  // Frees what prepare_eviction and prepare_flush allocated, until they are called again.
-  void release_eviction();
+  // After an eviction: rewrites the last of its memory, so that L2 is full of dirty lines.
+  void dirty_l2() const;
+  // Frees what prepare_eviction allocated, until it is called again.
+  void release_eviction() { eviction_buffer_.reset(); }
   // Keeps the GPU busy for 20 us without touching L2, so that the host can queue what follows.
   void hold() const;
 
@@ -83,7 +80,7 @@ class Harness {
   Owned<void*> mailbox_{driver().cuMemFreeHost};
   CUdeviceptr mailbox_address_{};
   DeviceMemory totals_{std::max(sizeof(kl_survey), sizeof(kl_differences))};
-  std::optional<DeviceMemory> eviction_buffer_, flush_buffer_;
+  std::optional<DeviceMemory> eviction_buffer_;
   CUfunction empty_, mark_, gate_, clock_, read_, copy_, fill_, survey_, dither_, compare_;
   uint32_t ticket_ = 0;
 };

@@ -65,10 +65,6 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
   if (sampling.stream) harness_.synchronize();
   const kl::Harness::StreamOverride on_stream(
       harness_, sampling.stream ? CUstream(sampling.stream) : harness_.stream());
-  // The eviction's memory comes first, since a sample can do without the flush's.
-  const bool wants_flush = sampling.times_flush && sampling.mode == KL_COLD;
-  if (wants_flush) harness_.prepare_eviction();
-  const bool flushes = wants_flush && harness_.prepare_flush();
   const Subject given_floor{[&] {
     if (sampling.floor.enqueue(sampling.floor.context, harness_.stream()) == 0) return;
     throw kl::Error("KL_ENQUEUE_FAILED", "The floor could not be queued");
@@ -78,13 +74,13 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
   while (samples.size() < sampling.sample_count) {
     std::optional<Reading> floor = Reading{-1, 0, -1};
     if (samples.size() % std::max(sampling.samples_per_floor, 1u) == 0) {
-      floor = time(sampling.floor.enqueue ? given_floor : empty, sampling, flushes);
+      floor = time(sampling.floor.enqueue ? given_floor : empty, sampling);
     } else if (sampling.mode == KL_COLD) {
       // Evict here too, as the floor would have, since every sample must find L2 in the same state.
       harness_.evict_l2();
     }
     restore();
-    const std::optional<Reading> reading = time(measured, sampling, flushes);
+    const std::optional<Reading> reading = time(measured, sampling);
     if (!floor || !reading) break;
     const bool probes = samples.size() % kSamplesPerProbe == 0;
     if (probes) probe = harness_.probe();
@@ -96,8 +92,9 @@ std::vector<kl_sample> kl_timer::sample(const kl_sampling& sampling) {
 
 // Each gate holds one sample, because queued samples disturb each other. With eight queued, an H200
 // reads each up to 0.5 us off, against 0.03 us for one, and sampling is no faster.
-std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject, const kl_sampling& sampling,
-                                                bool flushes) {
+std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject,
+                                                const kl_sampling& sampling) {
+  const bool flushes = sampling.times_flush && sampling.mode == KL_COLD;
   if (sampling.mode == KL_COLD) harness_.prepare_eviction();
   if (sampling.mode == KL_HOT) {
     for (const kl_region& region : regions_) harness_.read(region);
@@ -107,6 +104,7 @@ std::optional<kl_timer::Reading> kl_timer::time(const Subject& subject, const kl
     const ClosedGate gate(harness_, sampling.gated);
     // In every mode a kernel stands between the gate and the first event.
     sampling.mode == KL_COLD ? harness_.evict_l2() : harness_.empty();
+    if (flushes && sampling.starts_dirty) harness_.dirty_l2();
     record_start(sampling);
     const auto host_start = std::chrono::steady_clock::now();
     if (sampling.mode == KL_GRAPH && subject.graph.get()) {
@@ -146,7 +144,7 @@ void kl_timer::record_flush(const kl_sampling& sampling) const {
   // Without a gate the GPU may be idle by now, and the host's delay would fall between the events.
   if (!sampling.gated) harness_.hold();
   KL_CALL(cuEventRecord, flush_start_.get(), harness_.stream());
-  harness_.flush_l2();
+  harness_.evict_l2();
   KL_CALL(cuEventRecord, flush_stop_.get(), harness_.stream());
 }
 

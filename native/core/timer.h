@@ -34,7 +34,7 @@ struct kl_timer {
   };
 
   // Empty when the gate gave up.
-  std::optional<Reading> time(const Subject& subject, const kl_sampling& sampling, bool flushes);
+  std::optional<Reading> time(const Subject& subject, const kl_sampling& sampling);
   void record_start(const kl_sampling& sampling) const;
   void record_stop(const kl_sampling& sampling) const;
   void record_flush(const kl_sampling& sampling) const;

@@ -269,6 +269,8 @@ typedef struct {
   // For KL_COLD: after the stop event, L2 is evicted again and that is timed. It takes longer by
   // what the work left to be written back.
   int times_flush;
+  // With `times_flush`: the work finds L2 full of other output that has yet to be written back.
+  int starts_dirty;
   // If set, this launches the floor's empty kernel, in the way that the work launches its own.
   kl_work floor;
 } kl_sampling;

@@ -2,8 +2,7 @@ import { afterAll, expect, test } from 'vitest';
 import { usageAfter } from '../support/leaks';
 import { standInBench } from '../support/standIn';
 
-// The stand-in's GPU memory comes from malloc, which would keep the freed eviction buffers resident.
-const bench = standInBench({}, { MALLOC_MMAP_THRESHOLD_: '1000000' });
+const bench = standInBench();
 afterAll(() => bench.dispose());
 
 test('1,000 benchmarks in one worker leak neither host nor GPU memory', async () => {

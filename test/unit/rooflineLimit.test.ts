@@ -172,7 +172,7 @@ describe('what L2 keeps', () => {
     const result = roofline({ work: { bytes: 11e6, flops: 1 }, timing: { medianUs: 10, writeBackUs: 3.75 } });
     expect(result).toMatchObject({ gbps: 1100, limitUs: 11, share: 0.8, bound: 'memory' });
     expect(briefRateText(result)).toBe('1.10 TB/s (80% of peak with write-back)');
-    expect(Object.fromEntries(rooflineRows(result))['Write-back']).toMatch(/^3.75 µs after the time/);
+    expect(Object.fromEntries(rooflineRows(result))['Write-back']).toMatch(/^3.75 µs more/);
     expect(rooflineWarnings(result, hardware.l2Bytes)).toEqual([]);
   });
 

@@ -188,14 +188,26 @@ describe('sampling', () => {
 });
 
 describe('the write-back', () => {
-  /** An eviction takes 40 µs after an empty kernel, and `extraUs` more after the launch. */
-  async function withFlushes(extraUs: (sample: number) => number, mode: SamplingOptions['mode'] = 'cold') {
+  /**
+   * An eviction takes 40 µs after an empty kernel, and `extraUs` more after the launch of 20 µs. From a dirty L2
+   * the launch takes `dirtyUs`, and leaves as much behind as it found.
+   */
+  async function withFlushes(
+    extraUs: (sample: number) => number,
+    mode: SamplingOptions['mode'] = 'cold',
+    dirtyUs = 40,
+  ) {
     let nowMs = 0;
     let flushed = 0;
-    const take = async ({ sampleCount, timesFlush }: Omit<SampleRequest, 'of'>): Promise<Sample[]> =>
+    const take = async ({
+      sampleCount,
+      timesFlush,
+      startsDirty,
+    }: Omit<SampleRequest, 'of'>): Promise<Sample[]> =>
       upTo(sampleCount).map(() => {
         nowMs += 0.2;
         const sample = { deviceUs: 23, floorUs: 3, hostUs: 4, smClockMhz: 1500 };
+        if (startsDirty) return { ...sample, deviceUs: 3 + dirtyUs, floorFlushUs: 49, flushUs: 49 };
         // A flush disturbs this GPU's samples, which shows if they count for the time.
         return timesFlush
           ? { ...sample, deviceUs: 24, floorFlushUs: 40, flushUs: 40 + extraUs(flushed++) }
@@ -209,6 +221,10 @@ describe('the write-back', () => {
     const { timing, reference } = await withFlushes((i) => (i % 8 === 0 ? 300 : 5));
     expect([timing.writeBackUs, reference!.writeBackUs]).toEqual([5, undefined]);
     expect(new Set(timing.samplesUs)).toEqual(new Set([20]));
+  });
+
+  test('is only what it adds to a launch that follows another', async () => {
+    expect((await withFlushes(() => 9, 'cold', 26)).timing.writeBackUs).toBe(6);
   });
 
   test('is resolved between the steps of a coarse timer, and is never negative', async () => {

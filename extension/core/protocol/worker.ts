@@ -97,6 +97,8 @@ const sampleRequestSchema = z.object({
   gated: z.boolean(),
   /** In `cold` mode: whether to evict L2 after each launch too, and to time that. */
   timesFlush: z.optional(z.boolean()),
+  /** With `timesFlush`: whether the launch finds L2 full of other output that has yet to be written back. */
+  startsDirty: z.optional(z.boolean()),
   /** For a host function: how many of its first steps to time, if not all. */
   steps: z.optional(z.number()),
 });

@@ -143,7 +143,7 @@ const timingSchema = object({
   resolutionUs: number(),
   /** Whether the readings lie on a coarse grid of `resolutionUs`, and the time was estimated between its steps. */
   isBetweenSteps: optional(boolean()),
-  /** In `cold` mode: how long memory then takes to receive what the launch left in L2. It is in no other time. */
+  /** In `cold` mode: what it would add to the time if memory had to receive the output that the launch leaves in L2. */
   writeBackUs: optional(number()),
   /** The host's time to queue a launch. */
   hostUs: number(),

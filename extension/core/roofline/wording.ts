@@ -184,7 +184,7 @@ function cacheRow({ writeBackUs, outputFitsL2 }: Roofline): [string, string | fa
   return [
     'Write-back',
     writeBackUs >= LEAST_DETECTABLE_US &&
-      `${formatTime(writeBackUs)} after the time, for output that was still in L2`,
+      `${formatTime(writeBackUs)} more, for output that is still in L2 when the time stops`,
   ];
 }
 

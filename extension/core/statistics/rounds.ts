@@ -23,7 +23,7 @@ export class Rounds {
     public gated = true,
   ) {}
 
-  async take(durationMs: number): Promise<Sample[]> {
+  async take(durationMs: number, { startsDirty = false } = {}): Promise<Sample[]> {
     const { mode, launchesPerSample, samplesPerFloor, timesFlush } = this;
     const sampleCount = Math.min(Math.max(Math.round(durationMs / this.sampleMs), 1), 1000);
     for (;;) {
@@ -36,6 +36,7 @@ export class Rounds {
         samplesPerFloor,
         gated,
         timesFlush,
+        startsDirty,
       });
       if (samples.length === sampleCount) this.sampleMs = (this.nowMs() - startMs) / sampleCount;
       else this.discardedSamples++;

@@ -4,7 +4,7 @@ import { median } from './quantiles';
 import { Rounds, type TakeSamples } from './rounds';
 import type { Series } from './series';
 import { floorsOf, LEAST_DETECTABLE_US, summarise, type Summary } from './summary';
-import { writeBackOf } from './writeBack';
+import { mayOverlap, writeBackOf, type FlushedSamples } from './writeBack';
 
 export interface SamplingOptions {
   readonly mode: Mode;
@@ -100,7 +100,7 @@ async function warmUp(
   all: readonly Rounds[],
   nowMs: () => number,
   { mode, budgetMs, series }: SamplingOptions,
-): Promise<Pick<Timing, 'warmUpMs' | 'steady' | 'writeBackUs'>> {
+): Promise<Pick<Timing, 'warmUpMs' | 'steady'> & { flushed: FlushedSamples }> {
   const startMs = nowMs();
   const isShared = series?.isWarm(startMs) ?? false;
   const previous: Sample[][] = [];
@@ -108,7 +108,7 @@ async function warmUp(
     rounds.timesFlush = i === 0 && mode === 'cold';
     previous.push(await firstRound(rounds, mode));
   }
-  const taken = previous.flat();
+  const flushed: FlushedSamples = { clean: [...(previous[0] ?? [])], dirty: [] };
   for (;;) {
     let steady = true;
     for (const [i, rounds] of all.entries()) {
@@ -116,13 +116,16 @@ async function warmUp(
       // A warm GPU may still change its clock for a kernel that draws more power than the last.
       steady &&= agree(previous[i] ?? next, next);
       previous[i] = next;
-      taken.push(...next);
+      if (!rounds.timesFlush) continue;
+      flushed.clean.push(...next);
+      if (flushed.dirty.length === 0 && rounds.gated && mayOverlap(flushed.clean))
+        flushed.dirty.push(...(await rounds.take(isShared ? 1 : 3, { startsDirty: true })));
     }
     const warmUpMs = nowMs() - startMs;
     const isOver = steady || warmUpMs >= WARM_UP_SHARE_OF_BUDGET * budgetMs;
     if (!isOver || (!isShared && warmUpMs < MIN_WARM_UP_MS)) continue;
     for (const rounds of all) rounds.timesFlush = false;
-    return { warmUpMs: Math.round(warmUpMs), steady, writeBackUs: writeBackOf(taken) };
+    return { warmUpMs: Math.round(warmUpMs), steady, flushed };
   }
 }
 
@@ -140,7 +143,7 @@ export async function measure(
   const own = subjectOf(take, waits?.kernel);
   const other = takeReference && subjectOf(takeReference, waits?.reference);
   const subjects = other ? [own, other] : [own];
-  const { writeBackUs, ...warmth } = await warmUp(
+  const { flushed, ...warmth } = await warmUp(
     subjects.map(({ rounds }) => rounds),
     nowMs,
     options,
@@ -178,6 +181,7 @@ export async function measure(
     if (!spent && [timing, reference].some((each) => each?.stoppedBy === 'budget')) continue;
     if (!spent && reference && isSettled?.(timing, reference) === false) continue;
     series?.keepWarm(nowMs());
+    const writeBackUs = writeBackOf(flushed, timing.medianUs);
     return {
       timing: { ...timing, ...(writeBackUs !== undefined && { writeBackUs }) },
       reference,

@@ -108,7 +108,7 @@ class Sampling(c.Structure):
         *_fields(c.c_uint32, "work sample_count launches_per_sample samples_per_floor"),
         *_fields(c.c_int, "gated joins_streams work_is_graph"),
         ("stream", c.c_void_p),
-        ("times_flush", c.c_int),
+        *_fields(c.c_int, "times_flush starts_dirty"),
         ("floor", Work),
     )
 

@@ -360,6 +360,7 @@ class Prepared:
         streams = self._streams_of(work, is_graph)
         sampling = Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], *streams)
         sampling.times_flush = request.get("timesFlush", False)
+        sampling.starts_dirty = request.get("startsDirty", False)
         if stream := self._own_streams[work].stream:
             sampling.floor = self.gpu.work(stream.launch_empty)
         samples = self._timer.sample(sampling)
