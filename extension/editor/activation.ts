@@ -15,6 +15,7 @@ import { Panel, PANEL_TYPE } from './panel';
 import { Results } from './results';
 import { Runs } from './runs';
 import { Sweeps } from './sweeps';
+import { Targets } from './targets';
 import { registerTraceEditor } from './traceEditor';
 import { Watched } from './watched';
 
@@ -61,7 +62,9 @@ export function activate(context: vscode.ExtensionContext): void {
   const diagnostics = new Diagnostics(results);
   const lineMarks = new LineMarks(results);
   const sweeps = new Sweeps(engine, runs, results, panel);
-  const parts = (active = { engine, runs, sweeps, results, panel, watched, assemblies, log, distFolder });
+  const targets = new Targets(panel);
+  const parts = { engine, runs, sweeps, results, panel, watched, targets, assemblies, log, distFolder };
+  active = parts;
 
   const lenses = new Lenses(results, watched);
   const refresh = (): void => {
@@ -117,6 +120,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
     onSave,
     watched,
+    targets,
     watched.onDidChange(refresh),
     assemblies,
     registerKeptSources(engine.history),

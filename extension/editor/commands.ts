@@ -9,9 +9,10 @@ import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
 import { askForCommand, deleteCaptures, type Asking } from './captureCommand';
 import { settingsToRun } from './configuration';
-import { addressOf, folderOf, kernelNear, ownerAt, reveal, sourceOf, uriOf, withoutLinks } from './documents';
+import { folderOf, ownerAt, reveal, uriOf, withoutLinks } from './documents';
 import { editLaunch, findLaunch } from './editLaunch';
 import { diffSource, pickRun } from './keptRuns';
+import { showActions } from './kernelActions';
 import { takeOffer } from './offers';
 import type { Panel } from './panel';
 import type { Results } from './results';
@@ -19,6 +20,7 @@ import type { Runs } from './runs';
 import { pickSavedResult, saveCopy, saveResult, saveSweep } from './savedResults';
 import { chooseAxes, chooseKernels } from './sweepChoices';
 import type { Sweeps } from './sweeps';
+import type { Targets } from './targets';
 import { openAsTrace } from './traceEditor';
 import { traceProgram } from './traceProgram';
 import type { Watched } from './watched';
@@ -31,6 +33,7 @@ export interface Parts {
   readonly results: Results;
   readonly panel: Panel;
   readonly watched: Watched;
+  readonly targets: Targets;
   readonly assemblies: Assemblies;
   readonly log: vscode.OutputChannel;
   readonly distFolder: string;
@@ -64,29 +67,9 @@ async function ifTrusted(action: () => Promise<void>): Promise<void> {
   if (choice === manage) await vscode.commands.executeCommand('workbench.trust.manage');
 }
 
-async function addressAtCursor(): Promise<Address | undefined> {
-  const editor = vscode.window.activeTextEditor;
-  const source = editor && sourceOf(editor.document);
-  const kernel = source && kernelNear(source, editor.selection.active.line + 1);
-  if (!source || !kernel)
-    throw new Failure(
-      'input',
-      'There is no kernel here.',
-      'Put the cursor in a __global__ function, a Triton kernel or a function with a @bench comment.',
-    );
-  const items = source
-    .benchmarksOf(kernel)
-    .map((benchmark) => ({ label: benchmark.case.name ?? '', benchmark }));
-  const picked =
-    items.length === 1
-      ? items[0]
-      : await vscode.window.showQuickPick(items, { title: `Which case of ${kernel.name}?` });
-  return picked && addressOf(editor.document, picked.benchmark);
-}
-
-function checkSetup({ engine, panel, runs }: Parts): Promise<void> {
+function checkSetup({ engine, panel, runs, targets }: Parts): Promise<void> {
   return ifTrusted(async () => {
-    const uri = vscode.window.activeTextEditor?.document.uri;
+    const uri = targets.file();
     const settings = await settingsToRun(uri, true);
     let waiting = { progress: 'Checking the setup' };
     const signal = runs.supersede();
@@ -104,11 +87,11 @@ async function capture(parts: Parts, address: Address, asking: Asking): Promise<
   if (command) await parts.runs.run(address, { command });
 }
 
-/** The keys are the names after `kernelLens.`. A lens passes an address, and a menu passes a URI. */
+/** The keys are the names after `kernelLens.`. `Targets` says which kernel an argument means. */
 export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
-  const { engine, runs, sweeps, results, panel, watched, assemblies, log, distFolder } = parts;
+  const { engine, runs, sweeps, results, panel, watched, targets, assemblies, log, distFolder } = parts;
   const atKernel = (action: (address: Address) => Promise<void>) => async (argument: unknown) => {
-    const address = addressSchema.safeParse(argument).data ?? (await addressAtCursor());
+    const address = await targets.kernel(argument);
     if (address) await action(address);
   };
   const runningAt = (action: (address: Address) => Promise<void>) => (argument: unknown) =>
@@ -125,6 +108,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
       const baseline = await chooseBaseline(engine.history, address);
       if (baseline) await runs.run(address, { ...runs.lastChoices(address), baseline });
     }),
+    showActions: atKernel((address) => showActions(address, watched.has(address))),
     showHistory: atKernel(async (address) => {
       const run = await pickRun(engine.history, address, 'Show which run?');
       if (run) await runs.showKept(address, run.id);
@@ -144,21 +128,19 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     editLaunch: runningAt((address) => editLaunch(parts, address, results.get(address))),
     sweepKernels: () => ifTrusted(async () => sweeps.run((await chooseKernels()) ?? [])),
     benchmarkAll: () =>
-      ifTrusted(() => {
-        const document = vscode.window.activeTextEditor?.document;
-        const openBenchmarks = document ? openBenchmarksIn(document) : [];
+      ifTrusted(async () => {
+        const uri = targets.file();
+        const openBenchmarks = uri ? openBenchmarksIn(await vscode.workspace.openTextDocument(uri)) : [];
         if (openBenchmarks.length > 0) return sweeps.run(openBenchmarks, true);
         throw new Failure('input', 'There is no kernel here.', 'Open a file that defines one.');
       }),
     exportSweep: () => saveSweep(panel.view.sweep, undefined, distFolder),
     showSweep: (address) => sweeps.show(addressSchema.parse(address)),
     openTrace: openAsTrace,
-    check: () =>
-      ifTrusted(async () => {
-        const address = await addressAtCursor();
-        const picked = address && (await vscode.window.showQuickPick(OTHER_TOOLS, { title: 'Look for' }));
-        if (address && picked) await runs.run(address, { tools: [picked.label] });
-      }),
+    check: runningAt(async (address) => {
+      const picked = await vscode.window.showQuickPick(OTHER_TOOLS, { title: 'Look for' });
+      if (picked) await runs.run(address, { tools: [picked.label] });
+    }),
     cancel: () => runs.cancel(),
     showResult: (address) => runs.show(addressSchema.parse(address)),
     openResult: async (uri) => {

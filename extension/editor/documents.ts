@@ -110,6 +110,11 @@ export function keyOf(address: Address): string {
   return JSON.stringify([address.uri, address.kernel, address.nth, address.case]);
 }
 
+/** The kernel's name, with its case. */
+export function titleOf({ kernel, case: name }: Address): string {
+  return kernel + (name === undefined ? '' : ` [${name}]`);
+}
+
 export function ownerAt({ uri, ...rest }: Address): Owner {
   return { file: pathOf(vscode.Uri.parse(uri)), ...rest };
 }

@@ -1,35 +1,60 @@
 import * as vscode from 'vscode';
+import type { Address } from '../core/protocol/panel';
+import { lensText } from '../core/result/lensText';
 import { whyStale } from '../core/result/staleness';
 import { wordResult } from '../core/result/wording';
-import type { KernelOutline } from '../engine';
+import type { Benchmark, KernelOutline } from '../engine';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
 import { fingerprinterOf, usesChangedFile, type Entry, type Kind, type Results } from './results';
 import type { Watched } from './watched';
 
-const ON_SAVE_TOOLTIP = 'It is benchmarked at every save that changes it. Click to stop that.';
+const TONE_ICONS = { bad: '$(error)\u00a0', doubtful: '$(warning)\u00a0', good: '', neutral: '' };
 
-function stateCommands(entry: Entry, kind: Kind, isStale: boolean): vscode.Command[] {
+/** Given the addresses of several cases, the command asks for one. */
+function lens(title: string, tooltip: string, name: string, target: Address | Address[]): vscode.Command {
+  return { title, tooltip, command: `kernelLens.${name}`, arguments: [target] };
+}
+
+function stateLenses(entry: Entry, kind: Kind, isStale: boolean): vscode.Command[] {
   const { result, sweep, stage, address } = entry;
   const wording = kind === 'sweep' ? sweep : result && wordResult(result);
   if (!wording) {
     const title = `$(loading~spin)\u00a0${stage ?? ''}…`;
     return stage === undefined ? [] : [{ title, tooltip: 'Cancel', command: 'kernelLens.cancel' }];
   }
-  const { headline, tone } = wording;
-  const brief = plainLabel((kind === 'sweep' ? 'sweep: ' : '') + wording.brief);
-  const icon = { bad: '$(error)\u00a0', doubtful: '$(warning)\u00a0', good: '', neutral: '' }[tone];
+  const { headline, brief, tone } = wording;
+  const text =
+    kind === 'benchmark' && result ? lensText(result, isStale) : `${isStale ? 'stale: ' : ''}sweep: ${brief}`;
   const reason = whyStale(result).replace(/^./, (first) => first.toUpperCase());
   return [
-    {
-      title: isStale ? `$(history)\u00a0stale: ${brief}` : icon + brief,
-      tooltip: isStale ? `${reason} since this: ${headline}` : headline,
-      command: kind === 'sweep' ? 'kernelLens.showSweep' : 'kernelLens.showResult',
-      arguments: [address],
-    },
+    lens(
+      (isStale ? '$(history)\u00a0' : TONE_ICONS[tone]) + plainLabel(text),
+      isStale ? `${reason} since this: ${headline}` : headline,
+      kind === 'sweep' ? 'showSweep' : 'showResult',
+      address,
+    ),
   ];
 }
 
-/** Above each kernel: Benchmark, Sweep, Trace and the latest results, for each of its cases. */
+function benchmarkLens(address: Address, isWatched: boolean): vscode.Command {
+  const name = address.case === undefined ? '' : ` [${plainLabel(address.case)}]`;
+  const onSave = isWatched ? '. It also runs at every save that changes it.' : '';
+  const title = `Benchmark${name}${isWatched ? '\u00a0$(eye)' : ''}`;
+  return lens(title, `Time this kernel and check its memory accesses${onSave}`, 'benchmark', address);
+}
+
+/** The ways to get a launch leave the menu when they are the next thing to do. */
+function launchLenses(benchmark: Benchmark, address: Address): vscode.Command[] {
+  const { hasLaunch, capturesFrom, takesCapture } = benchmark.abilities();
+  return [
+    ...(hasLaunch ? [] : [lens('Edit Launch', 'Write its launch above it', 'editLaunch', address)]),
+    ...(takesCapture && capturesFrom
+      ? [lens('Capture', 'Take its launch from a program that makes it', 'capture', address)]
+      : []),
+  ];
+}
+
+/** Above each kernel: Benchmark and the latest result for each case, and then Sweep, Trace and a menu. */
 export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<void>();
   private readonly served = new WeakSet<vscode.TextDocument>();
@@ -56,46 +81,36 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
     const source = sourceOf(document);
     let fingerprintOf: ((kernel: KernelOutline) => string) | undefined;
     return source.kernels.flatMap((kernel) => {
+      const cases = source
+        .benchmarksOf(kernel)
+        .map((benchmark) => ({ benchmark, address: addressOf(document, benchmark) }));
+      const stateOf = (address: Address, kind: Kind): vscode.Command[] => {
+        const entry = this.results.get(address, kind);
+        if (!entry) return [];
+        fingerprintOf ??= fingerprinterOf(document);
+        const isStale = entry.fingerprint !== fingerprintOf(kernel) || usesChangedFile(entry.result);
+        return stateLenses(entry, kind, isStale);
+      };
+      const timed = cases.filter(({ benchmark }) => !benchmark.abilities().isSweepOnly);
+      const addresses = cases.map(({ address }) => address);
+      const commands = [
+        ...timed.flatMap(({ benchmark, address }) => [
+          benchmarkLens(address, this.watched.has(address)),
+          ...stateOf(address, 'benchmark'),
+          ...(this.results.get(address)?.result?.status === 'needs-launch'
+            ? launchLenses(benchmark, address)
+            : []),
+        ]),
+        lens('Sweep', 'Time it over its axes, and find the best point', 'sweep', addresses),
+        ...(timed.length > 0
+          ? [
+              lens('Trace', 'Also record its launches as a trace', 'trace', addresses),
+              lens('More…', 'Profile, compare, capture and other actions', 'showActions', addresses),
+            ]
+          : []),
+        ...addresses.flatMap((address) => stateOf(address, 'sweep')),
+      ];
       const line = source.lines.lineOf(kernel.start) - 1;
-      const commands = source.benchmarksOf(kernel).flatMap((benchmark): vscode.Command[] => {
-        const address = addressOf(document, benchmark);
-        const lens = (title: string, tooltip: string, name: string): vscode.Command => ({
-          title,
-          tooltip,
-          command: `kernelLens.${name}`,
-          arguments: [address],
-        });
-        const states = (['benchmark', 'sweep'] as const).flatMap((kind) => {
-          const entry = this.results.get(address, kind);
-          if (!entry) return [];
-          fingerprintOf ??= fingerprinterOf(document);
-          return stateCommands(
-            entry,
-            kind,
-            entry.fingerprint !== fingerprintOf(kernel) || usesChangedFile(entry.result),
-          );
-        });
-        const sweep = lens('Sweep', 'Time it over its axes, and find the best point', 'sweep');
-        const { isSweepOnly, hasLaunch, capturesFrom, takesCapture } = benchmark.abilities();
-        if (isSweepOnly) return [sweep, ...states];
-        const title = address.case === undefined ? 'Benchmark' : `Benchmark [${plainLabel(address.case)}]`;
-        const isEditable = !hasLaunch && this.results.get(address)?.result !== undefined;
-        // The first run tries a script unasked, so Capture is offered only after that.
-        const isCapturable = capturesFrom === 'script' ? isEditable : takesCapture && capturesFrom;
-        return [
-          lens(title, 'Time this kernel and check its memory accesses', 'benchmark'),
-          sweep,
-          lens('Trace', 'Also record its launches as a trace', 'trace'),
-          ...(isEditable ? [lens('Edit Launch', 'Write its launch above it', 'editLaunch')] : []),
-          ...(isCapturable
-            ? [lens('Capture', 'Take its launch from a program that makes it', 'capture')]
-            : []),
-          ...(this.watched.has(address)
-            ? [lens('$(eye)\u00a0on save', ON_SAVE_TOOLTIP, 'toggleOnSave')]
-            : []),
-          ...states,
-        ];
-      });
       return commands.map((command) => new vscode.CodeLens(new vscode.Range(line, 0, line, 0), command));
     });
   }

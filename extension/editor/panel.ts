@@ -23,6 +23,10 @@ export class Panel implements vscode.WebviewPanelSerializer, vscode.Disposable {
 
   constructor(private readonly dist: vscode.Uri) {}
 
+  get isVisible(): boolean {
+    return this.panel?.visible ?? false;
+  }
+
   show(view: View): void {
     if (!this.panel) {
       const place = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };

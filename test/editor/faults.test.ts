@@ -46,6 +46,6 @@ test("the walkthrough's example opens as a copy, and is benchmarked", async () =
   await editor.page.locator('.getting-started-step', { hasText: 'Benchmark a kernel' }).click();
   await editor.page.getByRole('button', { name: 'Open an Example', exact: true }).click();
   await editor.lens('Benchmark').click();
-  await editor.lens(/20\.0 µs.*memcheck clean/).waitFor();
+  await editor.lens(/20\.0 µs.*✓ memcheck/).waitFor();
   expect(await editor.page.locator('.tab.dirty').count()).toBe(1);
 });

@@ -38,6 +38,7 @@ const runLink = (number: number, text: string) =>
   runs()
     .filter({ has: editor.panel.locator('td:first-child', { hasText: String(number) }) })
     .locator('vscode-link', { hasText: text });
+const onSaveMark = () => editor.lens('Benchmark').locator('.codicon-eye');
 const saveHeader = (words: string) => writeFileSync(join(editor.workspace, 'acting.h'), header(words));
 const lineIn = (holder: string, text: string | RegExp) =>
   editor.page.locator(`${holder} .view-line`, { hasText: text }).first();
@@ -45,7 +46,7 @@ const lineIn = (holder: string, text: string | RegExp) =>
 test('an edit and a save give the comparison in lens and panel, and the focus stays in the editor', async () => {
   await editor.goTo(4);
   await editor.command('Toggle Benchmark on Save');
-  await editor.lens('on save').waitFor();
+  await onSaveMark().waitFor();
   await runs().first().waitFor();
 
   await editor.goTo(2);
@@ -54,7 +55,7 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
     '#undef ACT\n__device__ __noinline__ float acts_plainly(float x) { return x * x; }\n#define ACT acts_plainly\n',
   );
   await keyboard.press('Control+S');
-  await editor.lens('2.00× faster than before').waitFor();
+  await editor.lens('2.00× faster').waitFor();
   await editor.headline(/It is 2.00× faster than the previous run \(40.0 µs\). Memcheck is clean/).waitFor();
   await editor.panel.locator('.diff .added', { hasText: '#undef ACT' }).waitFor();
   await editor.panel.locator('canvas[aria-label^="Histograms of the baseline"]').waitFor();
@@ -73,13 +74,13 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
 
 test('a header that changes runs it again, and a newer save supersedes a run that hangs', async () => {
   writeFileSync(join(editor.workspace, 'k.cu'), KERNEL);
-  await editor.lens('2.00× slower than before').waitFor();
+  await editor.lens('2.00× slower').waitFor();
   await runs().nth(2).waitFor();
   saveHeader('hangs');
   await editor.lens('Timing').waitFor();
   saveHeader('a_bit_slow');
   // One launch that hangs takes 15 s.
-  await editor.lens(/20.4 µs · 1.96× faster than before/).waitFor({ timeout: 13_000 });
+  await editor.lens(/20.4 µs · 1.96× faster/).waitFor({ timeout: 13_000 });
   await runs().nth(3).waitFor();
   expect(recordFolders(editor.home)).toHaveLength(4);
 });
@@ -87,15 +88,15 @@ test('a header that changes runs it again, and a newer save supersedes a run tha
 test('a pinned run is the baseline, and a revision can be', async () => {
   await runLink(2, 'Pin').click();
   await runLink(2, 'Unpin').waitFor();
-  await editor.lens('on save').click();
-  await editor.lens('on save').waitFor({ state: 'hidden' });
+  await editor.lensAction('Stop Benchmarking on Save');
+  await onSaveMark().waitFor({ state: 'hidden' });
   await editor.lens('Benchmark').click();
-  await editor.lens(/% slower than pinned.*memcheck clean/).waitFor();
+  await editor.lens(/% slower than pinned.*✓ memcheck/).waitFor();
   await runs().nth(4).waitFor();
   await editor.panel.locator('vscode-button', { hasText: 'Compare…' }).click();
   await editor.pick('A git revision');
   await editor.pick('the last commit');
-  await editor.lens(/1.96× faster than HEAD.*memcheck clean/).waitFor();
+  await editor.lens(/1.96× faster than HEAD.*✓ memcheck/).waitFor();
   await runs().nth(5).waitFor();
 });
 

@@ -153,6 +153,12 @@ export class Editor {
     return this.page.locator('.codelens-decoration a:visible').filter({ hasText: text }).first();
   }
 
+  /** Takes an action from the menu of the first kernel's lens. */
+  async lensAction(name: string | RegExp): Promise<void> {
+    await this.lens('More…').click();
+    await this.pick(name);
+  }
+
   get panel(): FrameLocator {
     return this.page.frameLocator('iframe.webview.ready').frameLocator('#active-frame');
   }

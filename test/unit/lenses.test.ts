@@ -68,8 +68,8 @@ function provide(document: ReturnType<typeof documentOf>, hasResults = false): v
 }
 
 test.each([
-  ['no results', false, 3],
-  ['a result for every kernel', true, 4],
+  ['no results', false, 4],
+  ['a result for every kernel', true, 5],
 ])('after an edit, lenses for 5,000 lines with %s take under 50 ms', (_, hasResults, lensesEach) => {
   expect(TEXT.split('\n').length).toBeGreaterThan(5000);
   // The first rounds warm it up, and other tests may disturb any of them.
@@ -84,7 +84,7 @@ test.each([
 });
 
 test('a C++ file has lenses only if it defines a kernel, and is otherwise searched once for each edit', () => {
-  expect(provide(documentOf(kernel(0), 'cpp'))).toHaveLength(3);
+  expect(provide(documentOf(kernel(0), 'cpp'))).toHaveLength(4);
   const ordinary = documentOf('int main() {}', 'cpp');
   expect([provide(ordinary), provide(ordinary)]).toEqual([[], []]);
   expect(ordinary.getText).toHaveBeenCalledOnce();

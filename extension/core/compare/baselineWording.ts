@@ -21,12 +21,16 @@ function shortName({ kind, name }: Baseline): string {
   return { previous: 'before', pinned: 'pinned', run: 'the chosen run' }[kind as string] ?? name;
 }
 
-/** Such as `2.1% slower than` or `1.40× faster than`. */
-function relationOf({ verdict, ratio }: Baseline): string {
-  if (ratio === undefined) return `${verdict} than`;
+/** Such as `2.1%` or `1.40×`. */
+export function changeAmount({ ratio }: Baseline): string | undefined {
+  if (ratio === undefined) return undefined;
   const factor = Math.max(ratio, 1 / ratio);
-  const amount = factor < LARGE_RATIO ? changeText(ratio).slice(1) : `${formatNumber(factor, 2)}×`;
-  return `${amount} ${verdict} than`;
+  return factor < LARGE_RATIO ? changeText(ratio).slice(1) : `${formatNumber(factor, 2)}×`;
+}
+
+/** Such as `2.1% slower than` or `1.40× faster than`. */
+function relationOf(baseline: Baseline): string {
+  return [changeAmount(baseline), baseline.verdict, 'than'].filter(Boolean).join(' ');
 }
 
 const precisionOf = ({ output }: Baseline): string =>

@@ -22,7 +22,14 @@ test('a click on the lens shows the time in the panel and the lens, and leaves t
   await editor.goTo(3);
   await editor.lens('Benchmark').click();
   await editor.headline(FILL_ANSWER).waitFor();
-  await editor.lens(/20.0 µs · ~0.0256 GB\/s .* · memcheck clean/).waitFor();
+  await editor.lens(/^20.0 µs.* · ✓ memcheck$/).waitFor();
+  expect(await editor.page.locator('.codelens-decoration a:visible').allTextContents()).toEqual([
+    'Benchmark',
+    expect.stringContaining('20.0 µs'),
+    'Sweep',
+    'Trace',
+    'More…',
+  ]);
 
   const { panel, page } = editor;
   expect(await panel.locator('.quantiles dt').allTextContents()).toEqual([
@@ -74,7 +81,7 @@ test('an error in an annotation shows at its column as it is typed', async () =>
 test('a memory error is a diagnostic on its line, which follows edits, and marks the time', async () => {
   await editor.open('overrun.cu');
   await editor.lens('Benchmark').click();
-  await editor.lens('20.0 µs (faulty launch) · 1 memcheck error').waitFor();
+  await editor.lens('20.0 µs · 1 memcheck error').waitFor();
   await editor.headline('This is the time of a faulty launch.').waitFor();
   const problem = editor.problem('Writes `out[128]`, 1 past its 128 elements');
   expect(await problem.textContent()).toContain('[Ln 3, Col 3]');
@@ -99,6 +106,9 @@ test('a run can be cancelled from the panel', async () => {
 test('each case has a lens, and its name stays text', async () => {
   await editor.open('cases.cu');
   await editor.lens('Benchmark [large]').waitFor();
+  await editor.lensAction('large');
+  await editor.page.locator('.quick-input-title', { hasText: 'sized [large]' }).waitFor();
+  await editor.page.keyboard.press('Escape');
   await editor.lens(`Benchmark [${HOSTILE}]`).click();
   await editor.headline('Memcheck is clean').waitFor();
   expect(await editor.panel.locator('h1').textContent()).toBe(`sized [${HOSTILE}]`);

@@ -22,9 +22,9 @@ beforeAll(async () => {
 });
 
 test("the lens builds and runs the file's main, and the panel replays with another block", async () => {
-  await editor.lens('Capture').click();
+  await editor.lensAction('take its launch from a program');
   await editor.headline(/picky takes 20.0 µs.*matches the captured result. Memcheck is clean/).waitFor();
-  await editor.lens('matches the capture').waitFor();
+  await editor.lens('✓ output').waitFor();
 
   const field = editor.panel.locator('#field-variable-1 input');
   await field.fill('64');

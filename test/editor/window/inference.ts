@@ -21,7 +21,7 @@ const shown = (text: string) => editor.panel.locator('pre', { hasText: text });
 test('one click runs a kernel with no annotation, and the panel reruns it with other values', async () => {
   await editor.lens('Benchmark').click();
   await editor.headline(/twice takes 20.0 µs.*The launch is inferred. Memcheck is clean/).waitFor();
-  await editor.lens('20.0 µs · inferred launch').waitFor();
+  await editor.lens('20.0 µs · ✓ memcheck · inferred').waitFor();
   await shown('// @bench n = 4096; threads = 128').waitFor();
   expect(await editor.panel.locator('.assumptions').textContent()).toContain(
     'No allocation was seen for x and y',
@@ -38,7 +38,7 @@ test('one click runs a kernel with no annotation, and the panel reruns it with o
 });
 
 test('Edit Launch writes it above the kernel, with a tab stop on each value', async () => {
-  await editor.lens('Edit Launch').click();
+  await editor.lensAction('Edit Launch');
   await editor.page.locator('.view-line', { hasText: '@bench' }).first().waitFor();
   const { keyboard } = editor.page;
   await keyboard.type('512');

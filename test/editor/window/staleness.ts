@@ -42,7 +42,7 @@ test("the panel's value does not outlive Edit Launch, and its mode outlives a co
   await editor.headline(/hot L2 cache.*Memcheck is clean/).waitFor();
 
   const { keyboard } = editor.page;
-  await editor.lens('Edit Launch').click();
+  await editor.lensAction('Edit Launch');
   await editor.page.locator('.view-line', { hasText: '@bench' }).first().waitFor();
   await keyboard.type('32');
   await editor.panel.locator('#button-run-again').click();
@@ -73,7 +73,7 @@ test('after a change of the signature, Edit Launch writes a launch that fits it'
     LAUNCHED.replace('int n)', 'int n, float scale)').replace('y, n)', 'y, n, 0.5f)'),
   );
   await editor.lens('stale').waitFor();
-  await editor.lens('Edit Launch').click();
+  await editor.lensAction('Edit Launch');
   await editor.page.locator('.view-line', { hasText: '@bench' }).first().waitFor();
   await editor.saveAll();
   expect(readFileSync(pathOf('signature.cu'), 'utf8')).toMatch(/@bench k<<<.*, n, 0\.5f?\)/);

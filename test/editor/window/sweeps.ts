@@ -101,12 +101,12 @@ test('a faster kernel with wrong output is no win, alone or among the kernels of
   await editor.lens('Benchmark').click();
   const headline = await editor.headline(/output is wrong.*Memcheck is clean/).textContent();
   expect(headline).not.toContain('faster');
-  expect(await editor.lens('wrong output').textContent()).not.toMatch(/faster|GB\/s/);
+  expect(await editor.lens('wrong output').textContent()).not.toMatch(/faster|limit|✓/);
 
   await editor.goTo(4);
   await editor.command('Kernel Lens: Benchmark All Kernels in File');
   await editor.headline(/plain is best: 20.0 µs. 1 point is set apart: wrong output/).waitFor();
-  await editor.lens(/^20.0 µs.*memcheck clean/).waitFor();
+  await editor.lens(/^20.0 µs.*✓ memcheck/).waitFor();
 });
 
 test('kernels of two files are swept against each other', async () => {
