@@ -7,16 +7,9 @@ import { readAgainst, revisionIn } from './against';
 import { BAD_INPUT, FINDING, INTERRUPTED, lowestOf, MACHINE_LACKS, statusOfResults } from './exitStatus';
 import { percentOf, settingsOf } from './options';
 import { print, printAside, showProgress } from './output';
-import {
-  printDiagnostic,
-  printResult,
-  printSetup,
-  printSummary,
-  printWaits,
-  shortPath,
-  table,
-} from './printing';
+import { printDiagnostic, printSetup, printSummary, printWaits, shortPath, table } from './printing';
 import { withReportIn } from './reports';
+import { printResult } from './resultText';
 import type { Unreadable } from './search';
 import { listed, readSources, selectBenchmarks, type Selection } from './selection';
 import { withEngine } from './terminal';
@@ -87,6 +80,7 @@ export async function runEach(
     throw new Failure('input', 'A result that is not kept cannot be pinned.', 'Leave out --no-history.');
   const baselines = typeof against === 'string' ? benchmarks.map(readAgainst(against, options.set)) : [];
   const folder = process.cwd();
+  const filter = typeof options.filter === 'string' ? options.filter : '';
   const fingerprinters = new Map<Source, ReturnType<Source['fingerprinter']>>();
   const fingerprintOf = ({ source, kernel }: Benchmark): string => {
     const ofKernel = remember(fingerprinters, source, () => source.fingerprinter(settings, folder));
@@ -122,7 +116,7 @@ export async function runEach(
         await engine.history.pin(ownerOf(benchmark), result.history?.id ?? '').catch((error: unknown) => {
           printAside(`warning: ${result.kernel} was not pinned. ${problemOf(error).cause}\n`);
         });
-      if (!options.json) print(printResult(result, typeof options.filter === 'string' ? options.filter : ''));
+      if (!options.json) print(printResult(result, { isVerbose: options.verbose === true, filter }));
     }
     if (options.json) print(writeDocument({ results, ...leftOut }));
     else if (results.length > 1) print(printSummary(results));

@@ -5,11 +5,13 @@ import { History, ownerOf } from '../engine';
 import { BAD_INPUT } from './exitStatus';
 import { isCount, numberOf } from './options';
 import { print, printAside } from './output';
-import { printResult, shortPath, table } from './printing';
+import { shortPath, table } from './printing';
+import { printResult } from './resultText';
 import { readSources, selectBenchmarks, type Selection } from './selection';
 
 export interface HistoryOptions extends Selection {
   readonly json?: boolean;
+  readonly verbose?: boolean;
   readonly last: string;
   readonly show?: string;
   readonly pin?: string;
@@ -43,7 +45,11 @@ export async function manageHistory(paths: readonly string[], options: HistoryOp
   const owners = selectBenchmarks(sources, options).map(ownerOf);
   if (options.show !== undefined) {
     const { result } = await history.read(await ownerWith(history, owners, options.show), options.show);
-    print(options.json ? writeDocument({ results: [result] }) : printResult(result));
+    print(
+      options.json
+        ? writeDocument({ results: [result] })
+        : printResult(result, { isVerbose: options.verbose === true }),
+    );
     return 0;
   }
   if (options.pin !== undefined)

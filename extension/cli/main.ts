@@ -15,6 +15,8 @@ import { record, type RecordOptions } from './record';
 import { sweep } from './sweep';
 import { summariseTrace } from './trace';
 
+const PRINTING_RESULTS = ['inspect', 'run', 'profile', 'capture', 'history'];
+
 function createProgram(report: (status: number) => void): Command {
   const program = new Command('kernel-lens')
     .description(
@@ -155,6 +157,8 @@ function createProgram(report: (status: number) => void): Command {
   addSettingOptions(command('doctor', 'say what was found and what is missing'), 'machine')
     .option('--measure', 'also time known waits, and print the errors')
     .action(reporting(doctor));
+  for (const each of program.commands.filter((each) => PRINTING_RESULTS.includes(each.name())))
+    each.option('-v, --verbose', 'print all of a result: quantiles, method, peaks, machine and whole types');
   return program;
 }
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { printResult } from '../../extension/cli/printing';
+import { printResult } from '../../extension/cli/resultText';
 import { benchmarksIn, readSource } from '../../extension/engine';
 import { ROOT } from '../../scripts/project';
 import { programLaunching, symbolOf } from '../support/capturable';

@@ -1,7 +1,7 @@
 // The counts here are worked out from each kernel's text, for a launch on an H100.
 import { afterAll, describe, expect, test } from 'vitest';
 import { statusOfResults } from '../../extension/cli/exitStatus';
-import { printResult } from '../../extension/cli/printing';
+import { printResult } from '../../extension/cli/resultText';
 import { blamedLines } from '../../extension/core/counts/blame';
 import type { CountedLine, Counts } from '../../extension/core/counts/counts';
 import { lineNotes } from '../../extension/core/counts/lineNotes';
@@ -211,13 +211,15 @@ describe('the terminal', () => {
 
   test('says in one row why nothing was counted, which is no failure', async () => {
     const result = await runWith(UNCOUNTED);
-    expect(printResult(result)).toMatch(/Not counted +The copy did not compile\. See the log\.\n/);
+    expect(printResult(result, { isVerbose: true })).toMatch(
+      /Not counted +The copy did not compile\. See the log\.\n/,
+    );
     expect(statusOfResults([result])).toBe(0);
   });
 
   test('prints a profile from the counts when the counters are denied, and succeeds', async () => {
     const result = await runWith(STRIDED, DENIED);
-    const printed = printResult(result);
+    const printed = printResult(result, { isVerbose: true });
     expect(printed).toContain('Its profile shows uncoalesced accesses on line 1.');
     expect(printed).toMatch(/! +Sectors per request +32\.0 for loads, 4\.0 for stores/);
     expect(printed).toMatch(/Nsight Compute would add stalls.*\n.*--cap-add=SYS_ADMIN/);

@@ -1,4 +1,4 @@
-// The facts and tables of a result. The panel and the terminal both show every section listed here.
+// The facts and tables of a result. The panel and `--verbose` both show every section listed here.
 import { callRows, kernelTable, operatorTable, scopeTable, type Table } from '../call/wording';
 import { lineNotes, type LineNote } from '../counts/lineNotes';
 import { gapRows, lineTable, type LineTable } from '../counts/lineTable';

@@ -173,38 +173,76 @@ export function wordResult(result: Result): Wording {
   return { title, ...(result.timing ? wordTimed(result, result.timing, title) : wordUntimed(result, title)) };
 }
 
+/** The parts of a timed result's headline, by subject. The terminal gives each subject its own row. */
+export interface Statements {
+  /** The host function or call that was timed, if that is more than the kernel. */
+  readonly caller: string | undefined;
+  /** Such as `84.3 µs with a cold L2 cache`. */
+  readonly time: string;
+  /** Such as `1.59 TB/s (47.5% of peak)`, and what bounds it. Empty if no rate is known. */
+  readonly rates: string;
+  /** What the time is of. This and the following are lists of sentences. */
+  readonly scope: readonly string[];
+  readonly baseline: readonly string[];
+  readonly reference: readonly string[];
+  readonly profile: readonly string[];
+  readonly checks: readonly string[];
+  readonly cautions: readonly string[];
+}
+
+/** The host's time is not mentioned for a single launch, since Python is slower than any small kernel. */
+const isCpuBound = (result: Result): boolean =>
+  result.call?.isHostBound === true && !result.call.isLaunch && !flawOf(result);
+
+export function statementsOf(result: Result, timing: Timing): Statements {
+  const checks = checksOf(result);
+  const doubts = furtherDoubtsOf(result);
+  const { roofline, baseline }: Partial<Result> = flawOf(result) ? {} : result;
+  const lockedMhz = result.environment.lockedClockMhz;
+  const bound =
+    roofline && isNearLimit(roofline) && !isCpuBound(result) ? `, and is ${roofline.bound}-bound` : '';
+  return {
+    // A caller's time covers all the GPU work that it queues, and not only this kernel.
+    caller: result.call?.isAroundKernel ? result.launch?.instance : result.call?.hostFunction,
+    time: `${timeText(timing)} ${MODE_PHRASES[timing.mode]}${lockedMhz ? ` and the clock locked at ${formatCount(lockedMhz)} MHz` : ''}`,
+    rates: listWords(roofline ? rateTexts(roofline) : []) + bound,
+    scope: [
+      ...(result.inference ? ['The launch is inferred.'] : []),
+      ...(isCpuBound(result)
+        ? [`It is CPU-bound: the host takes ${formatTime(timing.hostUs)} to queue it.`]
+        : []),
+      ...(result.call?.sideStreams === 'left'
+        ? ['The time includes work that it leaves on a side stream.']
+        : []),
+    ],
+    baseline: baseline ? baselineSentences(baseline) : [],
+    reference: referenceSentences(result),
+    profile: profileSentences(result),
+    checks: checks.map(verdictSentence),
+    cautions: [
+      ...(checks.some(({ verdict }) => verdict === 'errors') ? ['This is the time of a faulty launch.'] : []),
+      ...(doubts.length > 0 ? [`Take care: ${listWords(doubts)}.`] : []),
+    ],
+  };
+}
+
+function timedHeadline(said: Statements, title: string): string {
+  const subject = said.caller === undefined ? title : `${said.caller}, which launches ${title},`;
+  const first = `${subject} takes ${said.time}${said.rates && `, at ${said.rates}`}.`;
+  return [first, said.scope, said.baseline, said.reference, said.profile, said.checks, said.cautions]
+    .flat()
+    .join(' ');
+}
+
 function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording, 'title'> {
   const checks = checksOf(result);
-  const faulty = checks.filter(({ verdict }) => verdict === 'errors');
   const doubts = furtherDoubtsOf(result);
   const flaw = flawOf(result);
   const roofline = flaw ? undefined : result.roofline;
-  const rates = roofline ? rateTexts(roofline) : [];
   const briefRate = roofline && briefRateText(roofline);
   const time = timeText(timing);
   const baseline = flaw ? undefined : result.baseline;
   const lockedMhz = result.environment.lockedClockMhz;
-  // The host's time is not mentioned for a single launch, since Python is slower than any small kernel.
-  const hostUs = result.call?.isHostBound && !result.call.isLaunch && !flaw ? timing.hostUs : undefined;
-  const bound =
-    roofline && isNearLimit(roofline) && hostUs === undefined ? `, and is ${roofline.bound}-bound` : '';
-  // A caller's time covers all the GPU work that it queues, and not only this kernel.
-  const caller = result.call?.isAroundKernel ? result.launch?.instance : result.call?.hostFunction;
-  const subject = caller === undefined ? title : `${caller}, which launches ${title},`;
-  const headline = [
-    `${subject} takes ${time} ${MODE_PHRASES[timing.mode]}${lockedMhz ? ` and the clock locked at ${formatCount(lockedMhz)} MHz` : ''}${rates.length > 0 ? `, at ${listWords(rates)}` : ''}${bound}.`,
-    ...(result.inference ? ['The launch is inferred.'] : []),
-    ...(hostUs === undefined ? [] : [`It is CPU-bound: the host takes ${formatTime(hostUs)} to queue it.`]),
-    ...(result.call?.sideStreams === 'left'
-      ? ['The time includes work that it leaves on a side stream.']
-      : []),
-    ...(baseline ? baselineSentences(baseline) : []),
-    ...referenceSentences(result),
-    ...profileSentences(result),
-    ...checks.map(verdictSentence),
-    ...(faulty.length > 0 ? ['This is the time of a faulty launch.'] : []),
-    ...(doubts.length > 0 ? [`Take care: ${listWords(doubts)}.`] : []),
-  ];
   const brief = [
     time +
       (timing.mode === 'cold' ? '' : ` ${timing.mode}`) +
@@ -212,7 +250,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
       (flaw ? ` (${flaw})` : ''),
     ...(baseline ? [baselineBrief(baseline)] : []),
     ...(result.inference ? ['inferred launch'] : []),
-    ...(hostUs === undefined ? [] : ['CPU-bound']),
+    ...(isCpuBound(result) ? ['CPU-bound'] : []),
     ...(briefRate === undefined ? [] : [briefRate]),
     ...(flaw ? [] : referenceBriefs(result)),
     ...checks.map(verdictText),
@@ -225,7 +263,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
     result.reference?.problem !== undefined ||
     checks.some(({ verdict }) => verdict === 'inconclusive');
   const tone = flaw ? 'bad' : unsure ? 'doubtful' : result.memcheck.verdict === 'clean' ? 'good' : 'neutral';
-  return { headline: headline.join(' '), brief: brief.join(' · '), tone };
+  return { headline: timedHeadline(statementsOf(result, timing), title), brief: brief.join(' · '), tone };
 }
 
 function wordUntimed(result: Result, title: string): Omit<Wording, 'title'> {

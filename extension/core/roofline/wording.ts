@@ -144,7 +144,7 @@ function intensityText({ work, peakTflops, peakGbps }: Roofline): string | undef
   return `${formatNumber(flops / work.bytes)} FLOP per byte${ridge ? `; compute-bound above ${ridge}` : ''}`;
 }
 
-function limitText({ limitUs, memoryUs, computeUs }: Roofline): string | undefined {
+export function limitText({ limitUs, memoryUs, computeUs }: Roofline): string | undefined {
   if (limitUs === undefined) return undefined;
   if (memoryUs === undefined) return `${formatLimit(limitUs)} for the arithmetic alone`;
   if (computeUs === undefined) return `${formatLimit(limitUs)} for the memory alone`;
