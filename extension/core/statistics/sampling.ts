@@ -119,7 +119,7 @@ async function warmUp(
       if (!rounds.timesFlush) continue;
       flushed.clean.push(...next);
       if (flushed.dirty.length === 0 && rounds.gated && mayOverlap(flushed.clean))
-        flushed.dirty.push(...(await rounds.take(isShared ? 1 : 3, { startsDirty: true })));
+        flushed.dirty.push(...(await rounds.take(isShared ? 2 : 3, { startsDirty: true })));
     }
     const warmUpMs = nowMs() - startMs;
     const isOver = steady || warmUpMs >= WARM_UP_SHARE_OF_BUDGET * budgetMs;
