@@ -11,7 +11,8 @@ afterAll(() => bench.dispose());
 
 /** These say something about the machine, and nothing about the call. */
 const OF_MACHINE = ['shared-gpu', 'throttled', 'noisy', 'two-peaked', 'imprecise', 'unsteady'];
-const NOISY_REFERENCE = 'For the reference: p20 and p80 are';
+/** This starts the same doubts about the reference's samples. */
+const NOISY_REFERENCE = 'For the reference:';
 
 function described(result: Result, log: string) {
   const { message, problem, timing, call, launch, resources, output, reference, memcheck, warnings } = result;

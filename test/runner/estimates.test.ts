@@ -128,3 +128,20 @@ test.each([...PYTHON_SNIPPETS, ...documented, { prefix: 'softmax.py', text: read
     expect([launch?.origin, diagnostics]).toEqual(['annotation', []]);
   },
 );
+
+test.each([
+  ['empty_like(x)', 2],
+  ['empty_like(x).fill_(1)', 4],
+])('a custom operator that writes to %s reads it only if it holds values', async (made, passes) => {
+  const { roofline } =
+    await inspect(`${IMPORTS}@torch.library.custom_op("mine::into${passes}", mutates_args={"out"})
+def into(x: torch.Tensor, out: torch.Tensor) -> None:
+    out.copy_(x)
+# @bench f(torch.randn(1000, device="cuda"))
+def f(x):
+    out = torch.${made}
+    into(x, out)
+    return out
+`);
+  expect(roofline?.work.bytes).toBe(passes * 4000);
+});

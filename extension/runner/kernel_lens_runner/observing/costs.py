@@ -94,7 +94,14 @@ def _scattered_count(target: torch.Tensor, given: Any) -> int | None:
     return target.to("meta")[index].numel()
 
 
-def cost_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: object) -> Json:
+def cost_of(
+    operator: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    result: object,
+    blank: Sequence[torch.Tensor],
+) -> Json:
+    """`blank` has the inputs that hold no values yet. If the operator writes one, it does not read it."""
     name = name_of(operator)
     parameters = getattr(getattr(operator, "_schema", None), "arguments", [])
     given = {**{parameter.name: arg for parameter, arg in zip(parameters, args)}, **kwargs}
@@ -103,6 +110,10 @@ def cost_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], resul
     read_kwargs = {key: value for key, value in kwargs.items() if key not in outputs}
     read = list(tensors_in((args[1:] if name in _OVERWRITING else args, read_kwargs)))
     written = list(tensors_in((result, changed)))
+    is_foreign = getattr(operator, "namespace", None) not in ("aten", "prims")
+    if is_foreign:
+        unread = set(map(id, blank)) & set(map(id, written))
+        read = [each for each in read if id(each) not in unread]
     head = {"name": name, "shapes": ", ".join(map(shape_text, (read or written)[:6]))}
     if name in _CREATING:
         return {**head, "flops": 0, "readBytes": 0, "writtenBytes": 0, "isFree": True}
@@ -123,7 +134,6 @@ def cost_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], resul
     if peak == "fp8" and any(type_name(each) == "float8_e8m0fnu" for each in read):
         peak = "mxfp8"
     # Another library's operator may be a matrix product, so its operations count as unknown.
-    is_foreign = getattr(operator, "namespace", None) not in ("aten", "prims")
     is_opaque = flops is None and (is_foreign or bool(_PRODUCT.search(name)))
     return present(
         **head, flops=flops, peak=peak, isOpaque=is_opaque, readBytes=read_bytes, writtenBytes=written_bytes

@@ -95,6 +95,8 @@ class Watch:
         self._on_input, self._on_side_stream = on_input, on_side_stream
         self._main_stream = torch.cuda.current_stream() if gpu else None
         self._born = StorageSet()
+        # The memory that `empty` and its like have given, and the memory that any work has been given.
+        self._emptied, self._touched = StorageSet(), StorageSet()
         self._depth = 0
         self.regions = Regions(gpu, is_marked)
         # The memory that the call used but did not allocate.
@@ -121,10 +123,14 @@ class Watch:
             if self._on_side_stream:
                 self._on_side_stream()
         for name, tensor in tensors:
+            self._touched.add(tensor.untyped_storage())
             if tensor.untyped_storage() not in self._born:
                 self.used.add(tensor.untyped_storage())
                 if self._on_input:
                     self._on_input(name, tensor)
+
+    def _is_blank(self, tensor: torch.Tensor) -> bool:
+        return tensor.untyped_storage() in self._emptied and tensor.untyped_storage() not in self._touched
 
     def _note_replay(self) -> None:
         self.replays += 1
@@ -163,10 +169,11 @@ class Watch:
         )
         with self._nested():
             if is_on_gpu and costs.queues_work(func):
+                blank = list(filter(self._is_blank, inputs))
                 self._note_work((f"an input of {costs.name_of(func)}", each) for each in inputs)
                 with self.regions.inside("operator", {"name": costs.name_of(func)}) as part:
                     result = self._compute(func, args, kwargs)
-                part.facts.update(costs.cost_of(func, args, kwargs, result))
+                part.facts.update(costs.cost_of(func, args, kwargs, result, blank))
             else:
                 result = func(*args, **kwargs)
         given = [each.untyped_storage() for each in inputs]
@@ -174,6 +181,8 @@ class Watch:
             if not any(storage is each for each in given):
                 self._born.add(storage)
                 made_by_calls.add(storage)
+                if "empty" in costs.name_of(func).split("_"):
+                    self._emptied.add(storage)
         return result
 
     def _run_launch(self, launch: Launch, proceed: Callable[[], Any]) -> Any:
