@@ -4,9 +4,10 @@ import type { View } from '../extension/core/protocol/panel';
 import type { Baseline, Result } from '../extension/core/result/result';
 import { comparedText } from '../extension/core/result/wording';
 import { link } from './controls';
-import { element, factList, prose, section, table, type Content } from './elements';
+import { factList, html, prose, table, type Content } from './elements';
+import { fold } from './folds';
 import { send } from './messaging';
-import { notice } from './notices';
+import { notice, noticeList } from './notices';
 import { overlayFigure } from './overlayChart';
 
 const DIFF_CLASSES: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'muted' };
@@ -38,7 +39,7 @@ function notices({ problem, output, notes }: Baseline): Content {
       .map((compared) => notice('warning', prose(comparedText(compared, 'the baseline')))),
     ...notes.map((note) => notice('warning', prose(note))),
   ];
-  return items.length > 0 && element('ul', { class: 'notices' }, items);
+  return noticeList(items);
 }
 
 export function baselineSection(result: Result, { address }: View): Content {
@@ -46,34 +47,24 @@ export function baselineSection(result: Result, { address }: View): Content {
   if (!baseline) return false;
   const { name, createdAt, times, changes, diff } = baseline;
   const isDrawn = times && (times.old.belowUs ?? times.new.belowUs) === undefined;
-  return section(
-    `Against ${baselineName(baseline)}`,
-    createdAt !== undefined &&
-      element(
-        'p',
-        { class: 'muted lead-in' },
-        `Made ${new Date(createdAt).toLocaleString()}.`,
-        address && [' Diff: ', diffLinks(name)],
-      ),
+  const made = createdAt !== undefined && [
+    `Made ${new Date(createdAt).toLocaleString()}.`,
+    address && [' Diff: ', diffLinks(name)],
+  ];
+  const changed = changes.map((change) => [prose(change.name), change.old, change.new]);
+  const lines = diff.map(
+    (line) => html`<div class=${DIFF_CLASSES[line.charAt(0)] ?? ''}>${line.replace(/^@@ /, '')}</div>`,
+  );
+  const differing = [...(diff.length > 0 ? ['source'] : []), ...changes.map((change) => change.name)];
+  const hint = baseline.problem?.cause ?? (differing.length > 0 ? `changed: ${differing.join(', ')}` : '');
+  return fold({ name: 'baseline', title: `Against ${baselineName(baseline)}`, hint }, [
+    made && html`<p class="muted lead-in">${made}</p>`,
     notices(baseline),
     times &&
-      element('div', { class: 'figures' }, factList(baselineRows(baseline)), isDrawn && overlayFigure(times)),
-    changes.length > 0 &&
-      element(
-        'div',
-        { class: 'changes' },
-        table(
-          ['Changed', 'Baseline', 'This one'],
-          changes.map((change) => [prose(change.name), change.old, change.new]),
-        ),
-      ),
-    diff.length > 0 &&
-      element(
-        'pre',
-        { class: 'diff', 'aria-label': 'What has changed in the source', tabindex: '0' },
-        diff.map((line) =>
-          element('div', { class: DIFF_CLASSES[line.charAt(0)] ?? '' }, line.replace(/^@@ /, '')),
-        ),
-      ),
-  );
+      html`<div class="figures">${factList(baselineRows(baseline))}${isDrawn && overlayFigure(times)}</div>`,
+    changed.length > 0 &&
+      html`<div class="changes">${table(['Changed', 'Baseline', 'This one'], changed)}</div>`,
+    lines.length > 0 &&
+      html`<pre class="diff" aria-label="What has changed in the source" tabindex="0">${lines}</pre>`,
+  ]);
 }

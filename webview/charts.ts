@@ -15,7 +15,7 @@ import { formatCount, formatPreciseTime, plural, timeUnit } from '../extension/c
 import type { Timing } from '../extension/core/result/result';
 import { histogram } from '../extension/core/statistics/shape';
 import { logTicks } from '../extension/core/sweep/scales';
-import { element, themeValue, type Content } from './elements';
+import { html, onThemeChange, themeValue, type Content } from './elements';
 
 Chart.register(
   BarController,
@@ -30,20 +30,58 @@ Chart.register(
 
 const MAX_POINTS = 4000;
 
-const charts: { destroy(): void }[] = [];
-const undrawn: (() => void)[] = [];
-
 export function readChartTheme(): void {
   Chart.defaults.color = themeValue('descriptionForeground');
   Chart.defaults.font = { ...Chart.defaults.font, family: themeValue('font-family'), size: 11 };
 }
 
-/** Destroys the earlier charts and draws the new ones. Call this once their canvases are in the page. */
-export function drawCharts(): void {
-  for (const chart of charts.splice(0)) chart.destroy();
-  readChartTheme();
-  for (const draw of undrawn.splice(0)) draw();
+interface Drawing {
+  /** All that the chart depends on, as text. */
+  readonly signature: string;
+  readonly draw: (canvas: HTMLCanvasElement) => { destroy(): void };
 }
+
+/** Holds a canvas. It draws once it has a size, so a folded chart costs nothing, and again after a change. */
+class ChartHolder extends HTMLElement {
+  private wanted: Drawing | undefined;
+  private drawn: { signature: string; chart: { destroy(): void } } | undefined;
+  private readonly observer = new ResizeObserver(() => this.draw());
+
+  set drawing(drawing: Drawing) {
+    this.wanted = drawing;
+    queueMicrotask(() => this.draw());
+  }
+
+  connectedCallback(): void {
+    this.observer.observe(this);
+  }
+
+  disconnectedCallback(): void {
+    this.observer.disconnect();
+    this.erase();
+  }
+
+  erase(): void {
+    this.drawn?.chart.destroy();
+    this.drawn = undefined;
+  }
+
+  draw(): void {
+    const [{ wanted }, canvas] = [this, this.querySelector('canvas')];
+    if (!wanted || !canvas || wanted.signature === this.drawn?.signature || this.offsetWidth === 0) return;
+    this.erase();
+    readChartTheme();
+    this.drawn = { signature: wanted.signature, chart: wanted.draw(canvas) };
+  }
+}
+
+customElements.define('chart-holder', ChartHolder);
+onThemeChange(() => {
+  for (const holder of Array.from(document.querySelectorAll<ChartHolder>('chart-holder'))) {
+    holder.erase();
+    holder.draw();
+  }
+});
 
 export function faded(colour: string, percent: number): string {
   return `color-mix(in srgb, ${themeValue(colour)} ${percent}%, transparent)`;
@@ -99,19 +137,19 @@ export function medianLine(along: 'x' | 'y', value: number, colour = 'foreground
   };
 }
 
+/** `facts` is all that `draw` depends on. */
 export function figure(
   caption: Content,
   description: string,
-  draw: (canvas: HTMLCanvasElement) => { destroy(): void },
-): HTMLElement {
-  const canvas = element('canvas', { role: 'img', 'aria-label': description }) as HTMLCanvasElement;
-  undrawn.push(() => charts.push(draw(canvas)));
-  return element(
-    'figure',
-    {},
-    element('figcaption', {}, caption),
-    element('div', { class: 'chart' }, canvas),
-  );
+  facts: unknown,
+  draw: Drawing['draw'],
+): Content {
+  return html`<figure>
+    <figcaption>${caption}</figcaption>
+    <chart-holder class="chart" .drawing=${{ signature: JSON.stringify(facts), draw }}
+      ><canvas role="img" aria-label=${description}></canvas
+    ></chart-holder>
+  </figure>`;
 }
 
 const COMMON = {
@@ -124,7 +162,7 @@ const COMMON = {
 export function histogramFigure(
   { samplesUs, resolutionUs, medianUs }: Timing,
   referenceUs?: number,
-): HTMLElement {
+): Content {
   const [divisor, unit] = timeUnit(medianUs);
   const { start, width, counts, outliers } = histogram(samplesUs, resolutionUs);
   const edge = (bin: number): number => start + bin * width;
@@ -135,6 +173,7 @@ export function histogramFigure(
   return figure(
     caption,
     `Histogram of ${plural(samplesUs.length, 'sample')}`,
+    [samplesUs, medianUs, marked],
     (canvas) =>
       new Chart(canvas, {
         type: 'bar',
@@ -192,13 +231,14 @@ function pointsToDraw(samplesUs: readonly number[]): { x: number; y: number }[] 
   ).flatMap((sorted) => sorted.filter((_, i) => i === 0 || i === sorted.length - 1));
 }
 
-export function samplesFigure({ samplesUs, medianUs }: Timing): HTMLElement {
+export function samplesFigure({ samplesUs, medianUs }: Timing): Content {
   const [divisor, unit] = timeUnit(medianUs);
   const points = pointsToDraw(samplesUs);
   const caption = `Samples in order${points.length < samplesUs.length ? ', the extremes of each stretch' : ''}`;
   return figure(
     caption,
     `${plural(samplesUs.length, 'sample')} in the order taken`,
+    [samplesUs, medianUs],
     (canvas) =>
       new Chart(canvas, {
         type: 'scatter',

@@ -6,13 +6,11 @@ import {
   vsCodeDropdown,
   vsCodeLink,
   vsCodeOption,
-  vsCodePanels,
-  vsCodePanelTab,
-  vsCodePanelView,
   vsCodeProgressRing,
   vsCodeTextField,
 } from '@vscode/webview-ui-toolkit';
-import { element, section, type Content } from './elements';
+import { live } from 'lit-html/directives/live.js';
+import { element, html, type Content } from './elements';
 
 provideVSCodeDesignSystem().register(
   vsCodeButton(),
@@ -20,24 +18,22 @@ provideVSCodeDesignSystem().register(
   vsCodeDropdown(),
   vsCodeLink(),
   vsCodeOption(),
-  vsCodePanels(),
-  vsCodePanelTab(),
-  vsCodePanelView(),
   vsCodeProgressRing(),
   vsCodeTextField(),
 );
 
 /** Controls have ids, by which the focus is put back after the page is redrawn. */
-const idOf = (label: string): string => label.toLowerCase().replace(/\W+/g, '-');
+export const idOf = (label: string): string => label.toLowerCase().replace(/\W+/g, '-');
 
 export function button(
   label: string,
   onClick: () => void,
   appearance: 'primary' | 'secondary' = 'secondary',
-): HTMLElement {
-  const created = element('vscode-button', { id: `button-${idOf(label)}`, appearance }, label);
-  created.addEventListener('click', onClick);
-  return created;
+  id = `button-${idOf(label)}`,
+): Content {
+  return html`<vscode-button id=${id} appearance=${appearance} @click=${() => onClick()}
+    >${label}</vscode-button
+  >`;
 }
 
 /** A row of buttons, one of which is pressed. */
@@ -47,11 +43,16 @@ export function switcher<Value extends string>(
   chosen: Value,
   onChange: (value: Value) => void,
 ): HTMLElement {
-  const buttons = values.map((value) => {
-    const created = button(value, () => onChange(value), value === chosen ? 'primary' : 'secondary');
-    created.setAttribute('aria-pressed', String(value === chosen));
-    return created;
-  });
+  const buttons = values.map(
+    (value) =>
+      html`<vscode-button
+        id="button-${idOf(value)}"
+        appearance=${value === chosen ? 'primary' : 'secondary'}
+        aria-pressed=${String(value === chosen)}
+        @click=${() => onChange(value)}
+        >${value}</vscode-button
+      >`,
+  );
   return element('span', { class: 'switcher', role: 'group', 'aria-label': label }, buttons);
 }
 
@@ -86,13 +87,12 @@ export function onDropdownClosed(holder: HTMLElement, listener: () => void): voi
   });
 }
 
-export function link(label: string, title: string, onClick: () => void): HTMLElement {
-  const created = element('vscode-link', { href: '#', title }, label);
-  created.addEventListener('click', (event) => {
+export function link(label: string, title: string, onClick: () => void): Content {
+  const follow = (event: Event): void => {
     event.preventDefault();
     onClick();
-  });
-  return created;
+  };
+  return html`<vscode-link href="#" title=${title} @click=${follow}>${label}</vscode-link>`;
 }
 
 export function dropdown<Value extends string>(
@@ -140,38 +140,18 @@ export function textField(
   value: string,
   onInput: (text: string) => void,
   onEnter: () => void,
-): HTMLElement {
-  const attributes = {
-    id: `field-${id}`,
-    value,
-    size: String(Math.min(Math.max(value.length, 6), 24)),
-    maxlength: '500',
-  };
-  const created = element('vscode-text-field', attributes, label) as HTMLElement & { value: string };
-  created.addEventListener('input', () => onInput(created.value));
-  created.addEventListener('keydown', ({ key }) => {
-    if (key === 'Enter') onEnter();
-  });
-  return created;
+): Content {
+  return html`<vscode-text-field
+    id="field-${id}"
+    size=${Math.min(Math.max(value.length, 6), 24)}
+    maxlength="500"
+    .value=${live(value)}
+    @input=${({ currentTarget }: Event) => onInput((currentTarget as HTMLInputElement).value)}
+    @keydown=${({ key }: KeyboardEvent) => key === 'Enter' && onEnter()}
+    >${label}</vscode-text-field
+  >`;
 }
 
-export function spinner(): HTMLElement {
-  return element('vscode-progress-ring', { 'aria-hidden': 'true' });
-}
-
-let activeTab = '';
-
-/** Leaves out empty tabs, and stays on the one chosen last. A lone tab is a section. */
-export function tabs(label: string, all: Record<string, Content>): Content {
-  const shown = Object.entries(all).filter(([, content]) => content);
-  if (shown.length < 2) return shown.map(([title, content]) => section(title, content));
-  const ids = shown.map(([title]) => `tab-${idOf(title)}`);
-  const created = element(
-    'vscode-panels',
-    { 'aria-label': label, activeid: ids.includes(activeTab) ? activeTab : (ids[0] ?? '') },
-    shown.map(([title], i) => element('vscode-panel-tab', { id: ids[i] ?? '' }, title)),
-    shown.map(([title, content]) => element('vscode-panel-view', { id: `view-${idOf(title)}` }, content)),
-  ) as HTMLElement & { activeid: string };
-  created.addEventListener('change', () => (activeTab = created.activeid));
-  return created;
+export function spinner(): Content {
+  return html`<vscode-progress-ring aria-hidden="true"></vscode-progress-ring>`;
 }

@@ -1,10 +1,44 @@
+import { html as litHtml, nothing, render, type TemplateResult } from 'lit-html';
+import { repeat } from 'lit-html/directives/repeat.js';
 import type { Row } from '../extension/core/result/details';
 
-export type Content = Node | string | false | undefined | readonly Content[];
+export type Content = Node | TemplateResult | string | false | undefined | readonly Content[];
+
+const isList = (content: unknown): content is readonly Content[] => Array.isArray(content);
+
+const withoutFalse = (value: unknown): unknown =>
+  isList(value) ? value.map(withoutFalse) : value === false ? nothing : value;
+
+/** A lit-html template in which `false` shows nothing, so that `condition && content` can stand in it. */
+export function html(strings: TemplateStringsArray, ...values: unknown[]): TemplateResult {
+  return litHtml(strings, ...values.map(withoutFalse));
+}
+
+/** Changes only what differs from the holder's last content, which keeps the focus and the scrolling. */
+export function update(holder: HTMLElement | DocumentFragment, content: Content): void {
+  render(withoutFalse(content), holder);
+}
+
+/** A list whose elements stay with their keys when others come and go. */
+export function keyed<Item>(
+  items: readonly Item[],
+  keyOf: (item: Item) => string,
+  show: (item: Item) => Content,
+): Content {
+  return html`${repeat(items, keyOf, (item) => withoutFalse(show(item)))}`;
+}
+
+export function isEmpty(content: Content): boolean {
+  return isList(content) ? content.every(isEmpty) : content === false || content === undefined;
+}
 
 function flatten(content: Content): (Node | string)[] {
   if (content === false || content === undefined) return [];
-  return typeof content === 'string' || content instanceof Node ? [content] : content.flatMap(flatten);
+  if (typeof content === 'string' || content instanceof Node) return [content];
+  if (isList(content)) return content.flatMap(flatten);
+  const fragment = document.createDocumentFragment();
+  update(fragment, content);
+  return [fragment];
 }
 
 /** Strings become text nodes, so nothing from a user's file is ever read as markup. */
@@ -21,6 +55,10 @@ export function element(
 
 export function setContent(holder: HTMLElement, content: Content): void {
   holder.replaceChildren(...flatten(content));
+}
+
+export function addContent(holder: HTMLElement, ...content: Content[]): void {
+  holder.append(...flatten(content));
 }
 
 /** A button with no look of its own, for a cell or a bar. */
@@ -73,59 +111,50 @@ const UNBROKEN =
 export function unbroken(text: string): Content {
   return text
     .split(UNBROKEN)
-    .map((part, i) => (i % 2 === 1 ? element('span', { class: 'unbroken' }, part) : part));
+    .map((part, i) => (i % 2 === 1 ? html`<span class="unbroken">${part}</span>` : part));
 }
 
 /** A message, with what it has between backticks set as code. */
 export function prose(text: string): Content {
-  return text.split('`').map((part, i) => (i % 2 === 1 ? element('code', {}, part) : unbroken(part)));
+  return text.split('`').map((part, i) => (i % 2 === 1 ? html`<code>${part}</code>` : unbroken(part)));
 }
 
 export function section(title: string, ...content: Content[]): Content {
   return (
-    flatten(content).length > 0 &&
-    element('section', { 'aria-label': title }, element('h2', {}, title), content)
+    !isEmpty(content) &&
+    html`<section aria-label=${title}>
+      <h2>${title}</h2>
+      ${content}
+    </section>`
   );
 }
 
-export function termList(rows: readonly (readonly [label: string, value: Content])[]): Content {
-  return (
-    rows.length > 0 &&
-    element(
-      'dl',
-      { class: 'facts' },
-      rows.map(([label, value]) => [element('dt', {}, label), element('dd', {}, value)]),
-    )
-  );
+export function termList(
+  rows: readonly (readonly [label: string, value: Content])[],
+  look = 'facts',
+): Content {
+  const terms = rows.map(([label, value]) => [html`<dt>${label}</dt>`, html`<dd>${value}</dd>`]);
+  return rows.length > 0 && html`<dl class=${look}>${terms}</dl>`;
 }
 
 export function factList(rows: readonly Row[], show: (value: string) => Content = unbroken): Content {
   return termList(rows.map(([label, value]) => [label, show(value)]));
 }
 
-export function table(header: readonly string[], rows: readonly (readonly Content[])[]): HTMLElement {
-  return element(
-    'table',
-    {},
-    element(
-      'thead',
-      {},
-      element(
-        'tr',
-        {},
-        header.map((label) => element('th', { scope: 'col' }, label)),
-      ),
-    ),
-    element(
-      'tbody',
-      {},
-      rows.map((cells) =>
-        element(
-          'tr',
-          {},
-          cells.map((cell) => element('td', {}, cell)),
-        ),
-      ),
-    ),
-  );
+export function table(header: readonly string[], rows: readonly (readonly Content[])[]): Content {
+  const headings = header.map((label) => html`<th scope="col">${label}</th>`);
+  const row = (cells: readonly Content[]): Content =>
+    html`<tr>
+      ${cells.map((cell) => html`<td>${cell}</td>`)}
+    </tr>`;
+  return html`<table>
+    <thead>
+      <tr>
+        ${headings}
+      </tr>
+    </thead>
+    <tbody>
+      ${rows.map(row)}
+    </tbody>
+  </table>`;
 }

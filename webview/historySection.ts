@@ -8,9 +8,10 @@ import { timeText } from '../extension/core/result/wording';
 import { diffLinks } from './baselineSection';
 import { axis, figure } from './charts';
 import { link } from './controls';
-import { element, section, table, themeValue, type Content } from './elements';
+import { html, table, themeValue, type Content } from './elements';
+import { fold } from './folds';
 import { send } from './messaging';
-import { notice } from './notices';
+import { notice, noticeList } from './notices';
 import { flawedLook, pointOptions, type ScatterSet } from './scatter';
 
 const LISTED_RUNS = 8;
@@ -27,10 +28,10 @@ function whenOf({ createdAt }: Kept): string {
 const timeOf = ({ medianUs = 0, belowUs, flaw, hasOtherOutput }: Kept): string =>
   timeText({ medianUs, belowUs }) + (flaw ? ` (${flaw})` : hasOtherOutput ? ' (output changed)' : '');
 
-const action = (label: string, title: string, request: PanelRequest): HTMLElement =>
+const action = (label: string, title: string, request: PanelRequest): Content =>
   link(label, title, send.bind(undefined, request));
 
-function historyFigure(runs: readonly Kept[], shownId: string | undefined): HTMLElement {
+function historyFigure(runs: readonly Kept[], shownId: string | undefined): Content {
   const timesUs = runs.map(({ belowUs, medianUs = 0 }) => belowUs ?? medianUs);
   const [divisor, unit] = timeUnit(Math.min(...timesUs));
   const points = runs.map((run, i) => ({ x: i + 1, y: (timesUs[i] ?? 0) / divisor, run }));
@@ -49,7 +50,7 @@ function historyFigure(runs: readonly Kept[], shownId: string | undefined): HTML
     !runs.every(isSound) && ', a cross does not count',
     '.',
   ];
-  return figure(caption, `The times of ${plural(runs.length, 'run')}`, (canvas) => {
+  return figure(caption, `The times of ${plural(runs.length, 'run')}`, [runs, shownId], (canvas) => {
     const blue = themeValue('charts-blue');
     const outline = { backgroundColor: 'transparent', borderWidth: 2, pointRadius: 7, pointHoverRadius: 8 };
     const looks: Partial<ScatterSet>[] = [
@@ -107,7 +108,7 @@ function runRow(run: Kept, number: number, shownId: string | undefined): Content
   return [
     String(number),
     isShown
-      ? element('strong', {}, timeOf(run))
+      ? html`<strong>${timeOf(run)}</strong>`
       : action(timeOf(run), 'Open this run', { kind: 'openRun', id }),
     whenOf(run),
     isShown
@@ -124,20 +125,16 @@ function runRow(run: Kept, number: number, shownId: string | undefined): Content
 }
 
 function remarks({ otherCount, otherPinned }: HistoryChart): Content {
-  return (
-    otherCount > 0 &&
-    element(
-      'p',
-      { class: 'muted' },
-      `Left out: ${plural(otherCount, 'run')} of another launch, mode or GPU.`,
-      otherPinned && [
-        ' The ',
-        action('pinned run', 'Open it', { kind: 'openRun', id: otherPinned.id }),
-        ' is among them. ',
-        action('Unpin', 'Compare with the previous run again', { kind: 'unpin' }),
-      ],
-    )
-  );
+  const sentences = [
+    `Left out: ${plural(otherCount, 'run')} of another launch, mode or GPU.`,
+    otherPinned && [
+      ' The ',
+      action('pinned run', 'Open it', { kind: 'openRun', id: otherPinned.id }),
+      ' is among them. ',
+      action('Unpin', 'Compare with the previous run again', { kind: 'unpin' }),
+    ],
+  ];
+  return otherCount > 0 && html`<p class="muted">${sentences}</p>`;
 }
 
 /** The table has the latest runs, the pinned one and the one shown. */
@@ -152,16 +149,15 @@ export function historySection({ history }: Result, { historyChart }: View): Con
     ...(history?.problem ? [notice('warning', history.problem.cause, history.problem.remedy)] : []),
     ...notices.slice(0, LISTED_RUNS).map((text) => notice('warning', text)),
   ];
-  return section(
-    'History',
-    problems.length > 0 && element('ul', { class: 'notices' }, problems),
+  const hint = [
+    runs.length > 0 && plural(runs.length, 'run'),
+    problems.length > 0 && plural(problems.length, 'warning'),
+  ];
+  return fold({ name: 'history', title: 'History', hint: hint.filter(Boolean).join(' · ') }, [
+    noticeList(problems),
     runs.length > 1 && historyFigure(runs, history?.id),
     rows.length > 0 &&
-      element(
-        'div',
-        { class: 'scrolls runs' },
-        table(['Run', 'Time', 'When', 'Diff', 'Pin'], rows.reverse()),
-      ),
+      html`<div class="scrolls runs">${table(['Run', 'Time', 'When', 'Diff', 'Pin'], rows.reverse())}</div>`,
     historyChart && remarks(historyChart),
-  );
+  ]);
 }

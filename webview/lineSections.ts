@@ -1,6 +1,6 @@
 import type { Section } from '../extension/core/result/sections';
-import { element, factList, prose, table, type Content } from './elements';
-import { notice, sourceLink } from './notices';
+import { factList, html, prose, table, type Content } from './elements';
+import { notice, noticeList, sourceLink } from './notices';
 
 export function lineNotesContent({ lineNotes = [], note }: Section): Content {
   const items = lineNotes.map((each) =>
@@ -8,33 +8,28 @@ export function lineNotesContent({ lineNotes = [], note }: Section): Content {
       'warning',
       [sourceLink(each), ' ', prose(each.brief)],
       [
-        element('div', { class: 'code' }, each.text),
-        each.advice.map(({ sentence, remedy }) => element('div', {}, prose(`${sentence} ${remedy}`))),
+        html`<div class="code">${each.text}</div>`,
+        each.advice.map(({ sentence, remedy }) => html`<div>${prose(`${sentence} ${remedy}`)}</div>`),
       ],
     ),
   );
-  return [
-    element('ul', { class: 'notices' }, items),
-    note !== undefined && element('p', { class: 'muted' }, note),
-  ];
+  return [noticeList(items), note !== undefined && html`<p class="muted">${note}</p>`];
 }
 
 export function lineTableContent({ rows = [], lineTable }: Section): Content {
   const cells = lineTable?.lines.map((line, i) => [
-    element('div', { class: 'counted-line' }, [
-      sourceLink(line),
-      element('span', { class: 'code muted', title: line.text }, line.text),
-    ]),
+    html`<div class="counted-line">
+      ${sourceLink(line)}<span class="code muted" title=${line.text}>${line.text}</span>
+    </div>`,
     ...(lineTable.rows[i] ?? []).slice(1),
   ]);
-  return element(
-    'div',
-    { class: 'line-counts' },
-    lineTable &&
-      cells && [
-        element('div', { class: 'call-table', tabindex: '0' }, table(lineTable.header, cells)),
-        lineTable.note !== '' && element('p', { class: 'muted' }, lineTable.note),
-      ],
-    element('div', { class: 'muted' }, factList(rows, prose)),
-  );
+  const counts = lineTable &&
+    cells && [
+      html`<div class="call-table" tabindex="0">${table(lineTable.header, cells)}</div>`,
+      lineTable.note !== '' && html`<p class="muted">${lineTable.note}</p>`,
+    ];
+  return html`<div class="line-counts">
+    ${counts}
+    <div class="muted">${factList(rows, prose)}</div>
+  </div>`;
 }

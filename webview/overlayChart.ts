@@ -3,10 +3,10 @@ import { formatPercent, timeUnit } from '../extension/core/result/format';
 import type { Baseline } from '../extension/core/result/result';
 import { sharedHistograms } from '../extension/core/statistics/shape';
 import { axis, faded, figure, medianLine } from './charts';
-import { element, themeValue } from './elements';
+import { html, themeValue, type Content } from './elements';
 
 /** Both distributions on one axis: this one filled, and the baseline as an outline. */
-export function overlayFigure(times: NonNullable<Baseline['times']>): HTMLElement {
+export function overlayFigure(times: NonNullable<Baseline['times']>): Content {
   const [divisor, unit] = timeUnit(times.new.medianUs);
   const { start, width, shares } = sharedHistograms(
     [times.old.samplesUs, times.new.samplesUs],
@@ -17,11 +17,11 @@ export function overlayFigure(times: NonNullable<Baseline['times']>): HTMLElemen
   );
   const bars = { barPercentage: 1, categoryPercentage: 1, grouped: false };
   const caption = [
-    element('span', { class: 'key old' }, 'baseline'),
-    element('span', { class: 'key new' }, 'this one'),
+    html`<span class="key old">baseline</span>`,
+    html`<span class="key new">this one</span>`,
     'medians dashed',
   ];
-  return figure(caption, 'Histograms of the baseline and of this run', (canvas) => {
+  return figure(caption, 'Histograms of the baseline and of this run', times, (canvas) => {
     const fill = faded('charts-blue', 55);
     return new Chart(canvas, {
       type: 'bar',

@@ -1,40 +1,29 @@
 import { profileMethod, profileReadings } from '../extension/core/profile/wording';
 import type { Result } from '../extension/core/result/result';
 import { link } from './controls';
-import { element, prose, section, type Content } from './elements';
+import { html, prose, section, termList, type Content } from './elements';
 import { send } from './messaging';
-import { notice } from './notices';
+import { notice, noticeList } from './notices';
 
 export function profileSection(result: Result): Content {
   if (!result.profile) return false;
   const { reportPath, problem, from } = result.profile;
-  const readings = profileReadings(result).map(({ label, value, sentence, isSuspect }) => [
-    element('dt', {}, label),
-    element(
-      'dd',
-      { class: isSuspect ? 'suspect' : '' },
-      element(
-        'strong',
-        {},
-        isSuspect && element('span', { role: 'img', 'aria-label': 'Look here:' }, '▲ '),
-        value,
-      ),
-      element('div', { class: 'muted' }, prose(sentence)),
-    ),
-  ]);
+  const readings = profileReadings(result).map(({ label, value, sentence, isSuspect }) => {
+    const mark = isSuspect && html`<span class="suspect" role="img" aria-label="Look here:">▲ </span>`;
+    return [
+      label,
+      html`<strong>${mark}${value}</strong>
+        <div class="muted">${prose(sentence)}</div>`,
+    ] as const;
+  });
   const method = profileMethod(result.profile);
+  const save =
+    reportPath !== undefined && link('Save the report…', reportPath, () => send({ kind: 'saveReport' }));
   return section(
     'Profile',
-    problem &&
-      element('ul', { class: 'notices' }, notice('warning', prose(problem.cause), prose(problem.remedy))),
-    readings.length > 0 && element('dl', { class: 'facts readings' }, readings),
-    from === 'counts' && method.map((text) => element('p', { class: 'muted' }, prose(text))),
-    reportPath !== undefined &&
-      element(
-        'p',
-        { class: 'muted' },
-        `${method.join(' ')} `,
-        link('Save the report…', reportPath, send.bind(undefined, { kind: 'saveReport' })),
-      ),
+    problem && noticeList([notice('warning', prose(problem.cause), prose(problem.remedy))]),
+    termList(readings, 'facts readings'),
+    from === 'counts' && method.map((text) => html`<p class="muted">${prose(text)}</p>`),
+    save && html`<p class="muted">${method.join(' ')} ${save}</p>`,
   );
 }

@@ -3,8 +3,9 @@ import { isWrong } from '../extension/core/result/output';
 import type { Result } from '../extension/core/result/result';
 import type { Section } from '../extension/core/result/sections';
 import { comparedText } from '../extension/core/result/wording';
-import { element, factList, prose, type Content } from './elements';
-import { notice } from './notices';
+import { quantileList } from './distribution';
+import { factList, prose, type Content } from './elements';
+import { notice, noticeList } from './notices';
 
 /** Mismatches are not shown here, but among the errors at the top of the page. */
 export function referenceContent({ rows = [] }: Section, result: Result): Content {
@@ -18,14 +19,7 @@ export function referenceContent({ rows = [] }: Section, result: Result): Conten
   const quantiles = timing && timing.belowUs === undefined ? quantileRows(timing) : [];
   return [
     factList(rows, prose),
-    quantiles.length > 0 &&
-      element(
-        'dl',
-        { class: 'quantiles', 'aria-label': "The reference's quantiles" },
-        quantiles.map(([label, value]) =>
-          element('div', {}, element('dt', {}, label), element('dd', {}, value)),
-        ),
-      ),
-    notices.length > 0 && element('ul', { class: 'notices' }, notices),
+    quantiles.length > 0 && quantileList(quantiles, '', "The reference's quantiles"),
+    noticeList(notices),
   ];
 }

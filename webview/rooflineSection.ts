@@ -10,7 +10,7 @@ import { readPoint } from '../extension/core/sweep/metrics';
 import { rooflinePlotOf } from '../extension/core/sweep/rooflinePlot';
 import { barList, type Bar } from './bars';
 import { figure } from './charts';
-import { element, factList, prose, type Content } from './elements';
+import { factList, html, prose, type Content } from './elements';
 import { rooflineCaption, rooflineChart } from './rooflineChart';
 
 function bandwidthBars(result: Result, { work, copyGbps, peakGbps, bytesFrom }: Roofline): Content {
@@ -47,16 +47,16 @@ export function rooflineContent({ rows = [] }: Section, result: Result): Content
     figure(
       rooflineCaption(plot),
       `Roofline chart. ${sentence ?? ''}`,
+      [plot, wordResult(result).title],
       (canvas) =>
         new Chart(
           canvas,
           rooflineChart(plot, [result], () => wordResult(result).title),
         ),
     );
-  chart?.classList.add('roofline');
   return [
-    sentence !== undefined && element('p', { class: 'lead-in' }, prose(sentence)),
-    chart ?? bandwidthBars(result, roofline),
+    sentence !== undefined && html`<p class="lead-in">${prose(sentence)}</p>`,
+    chart ? html`<div class="roofline">${chart}</div>` : bandwidthBars(result, roofline),
     factList(rows, prose),
   ];
 }

@@ -50,7 +50,7 @@ test('a queued job shows as waiting, and its result has the state of the GPU', a
 });
 
 test('Profile explains the kernel and marks its line, until that line is edited', async () => {
-  await editor.panel.getByRole('button', { name: 'Profile', exact: true }).click();
+  await editor.act('Profile');
   await editor.headline(/uncoalesced accesses on line 19.*Memcheck is clean/).waitFor();
   expect(await editor.panel.locator('.readings').innerText()).toMatch(
     /Sectors per request\s+▲ 32.0 for loads, 4.0 for stores/,

@@ -47,7 +47,7 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
   await editor.goTo(4);
   await editor.command('Toggle Benchmark on Save');
   await onSaveMark().waitFor();
-  await runs().first().waitFor();
+  await runs().first().waitFor({ state: 'attached' });
 
   await editor.goTo(2);
   const { keyboard } = editor.page;
@@ -57,9 +57,7 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
   await keyboard.press('Control+S');
   await editor.lens('2.00× faster').waitFor();
   await editor.headline(/It is 2.00× faster than the previous run \(40.0 µs\). Memcheck is clean/).waitFor();
-  await editor.panel.locator('.diff .added', { hasText: '#undef ACT' }).waitFor();
-  await editor.panel.locator('canvas[aria-label^="Histograms of the baseline"]').waitFor();
-  await runs().nth(1).waitFor();
+  await runs().nth(1).waitFor({ state: 'attached' });
   await keyboard.type('/* Typing goes on. */\n');
   await lineIn('.monaco-editor.focused', 'Typing goes on').waitFor();
   const unsavedTab = editor.page.locator('.tab.dirty');
@@ -70,6 +68,10 @@ test('an edit and a save give the comparison in lens and panel, and the focus st
   await expect.poll(() => editor.log().slice(logged.length)).toContain('k has not changed');
   expect(recordFolders(editor.home)).toHaveLength(2);
   expect(readFileSync(join(editor.home, 'history/limit-mib'), 'utf8')).toBe('2000');
+  await editor.unfold('history');
+  await editor.unfold('baseline');
+  await editor.panel.locator('.diff .added', { hasText: '#undef ACT' }).waitFor();
+  await editor.panel.locator('canvas[aria-label^="Histograms of the baseline"]').waitFor();
 });
 
 test('a header that changes runs it again, and a newer save supersedes a run that hangs', async () => {
@@ -93,7 +95,7 @@ test('a pinned run is the baseline, and a revision can be', async () => {
   await editor.lens('Benchmark').click();
   await editor.lens(/% slower than pinned.*✓ memcheck/).waitFor();
   await runs().nth(4).waitFor();
-  await editor.panel.locator('vscode-button', { hasText: 'Compare…' }).click();
+  await editor.act('Compare…');
   await editor.pick('A git revision');
   await editor.pick('the last commit');
   await editor.lens(/1.96× faster than HEAD.*✓ memcheck/).waitFor();

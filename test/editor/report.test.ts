@@ -1,4 +1,4 @@
-// The sweep's page in a plain browser: as an exported report, and as the panel with points coming in.
+// The pages in a plain browser: an exported report, and the panel with a sweep's points or a result coming in.
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,10 +7,11 @@ import { chromium, type Browser, type Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import type { SweepChanges, View } from '../../extension/core/protocol/panel';
 import { exportSweep } from '../../extension/core/sweep/exporting';
+import type { Result } from '../../extension/core/result/result';
 import type { Sweep } from '../../extension/core/sweep/sweep';
 import { DIST } from '../../scripts/project';
 import { browser as browserPath } from '../../scripts/requirements';
-import { blockSweep, pointOf, sweepOf } from '../support/sweeps';
+import { blockSweep, pointOf, sweepOf, timingOf, WRONG } from '../support/sweeps';
 
 const HOSTILE = '<img src=x onerror=alert(1)></script><!--';
 const folder = mkdtempSync(join(tmpdir(), 'kernel-lens-report-'));
@@ -55,6 +56,12 @@ const shows = (selector: string, text: string | RegExp) =>
 const press = (label: string) =>
   page.locator('vscode-button', { hasText: label }).filter({ visible: true }).click();
 const times = () => page.locator('.points td:nth-child(3)').allTextContents();
+const tell = (data: View | SweepChanges) =>
+  page.evaluate(`dispatchEvent(new MessageEvent('message', { data: ${JSON.stringify(data)}, origin }))`);
+const actAsEditor = () =>
+  page.addInitScript(
+    'sent = []; acquireVsCodeApi = () => ({ postMessage: (m) => sent.push(m), setState: (s) => (saved = s) })',
+  );
 const focusedId = () => page.evaluate<string>('document.activeElement.id');
 
 describe('a report', () => {
@@ -124,8 +131,6 @@ describe('a report', () => {
 
 describe('the panel', () => {
   const { results, ...head } = blockSweep();
-  const tell = (data: View | SweepChanges) =>
-    page.evaluate(`dispatchEvent(new MessageEvent('message', { data: ${JSON.stringify(data)}, origin }))`);
   const add = (index: number, state: Sweep['state'] = 'measuring') =>
     tell({
       kind: 'sweepChanges',
@@ -135,9 +140,7 @@ describe('the panel', () => {
     });
 
   beforeEach(async () => {
-    await page.addInitScript(
-      'sent = []; acquireVsCodeApi = () => ({ postMessage: (m) => sent.push(m), setState: (s) => (saved = s) })',
-    );
+    await actAsEditor();
     await open(sweepOf([]), 'panel');
     await tell({ sweep: { ...head, state: 'measuring', results: [] }, sweepId: 'a', progress: 'Measuring' });
     for (const index of [0, 1, 2, 3]) await add(index);
@@ -180,5 +183,76 @@ describe('the panel', () => {
       { kind: 'cancel' },
       { kind: 'export', format: 'markdown' },
     ]);
+  });
+});
+
+describe("a result's page", () => {
+  const address = { uri: 'file:///project/saxpy.cu', kernel: 'saxpy', nth: 0 };
+  const show = (more: Partial<Result>, view: View = {}) =>
+    tell({ address, result: pointOf({}, 50, more), ...view });
+  const inference = {
+    annotation: '// @bench saxpy<<<1, 32>>>(n)',
+    assumptions: [HOSTILE],
+    variables: [{ name: 'n', text: '32', isChanged: false }],
+  };
+  const baseline: Result['baseline'] = {
+    ...{ kind: 'previous', name: 'a', verdict: 'faster', ratio: 0.5, changes: [], diff: [], notes: [] },
+    times: { old: timingOf(100), new: timingOf(50), isAlternated: true },
+  };
+  const topOf = async (selector: string) => (await page.locator(selector).first().boundingBox())!.y;
+  const lastSent = () => page.evaluate('sent.at(-1)');
+
+  beforeEach(async () => {
+    await actAsEditor();
+    await open(sweepOf([]), 'panel');
+  });
+
+  test('has the answer and a chart on its first screen, and an error above them', async () => {
+    await page.setViewportSize({ width: 500, height: 800 });
+    await show({
+      baseline,
+      inference,
+      roofline: { work: {}, bound: 'memory', peakGbps: 2000, memoryUs: 20, limitUs: 20, share: 0.4 },
+      warnings: [{ kind: 'small-grid', message: 'The grid is small.', remedy: HOSTILE }],
+    });
+    expect(await page.locator('.answer').innerText()).toMatch(
+      /^50.0 µs\s+with a cold L2 cache\s+2.00× faster\s+than the previous run \(100 µs\)\s+40% of the 2.00 TB\/s/,
+    );
+    const [bar, track] = await Promise.all(
+      ['.track div', '.track'].map((each) => page.locator(each).boundingBox()),
+    );
+    expect(bar!.width / track!.width).toBeCloseTo(0.4);
+    await shows('.next-step', HOSTILE);
+    expect(await topOf('.small-print')).toBeLessThan(800);
+    expect(await page.locator('img').count()).toBe(0);
+
+    await show({ baseline, ...WRONG });
+    expect(await topOf('.notice.error')).toBeLessThan(await topOf('.time'));
+    expect(await page.locator('.answer').innerText()).not.toContain('faster');
+  });
+
+  test('keeps the focus, the typed text and an open menu while the result changes', async () => {
+    await show({ inference });
+    await page.locator('#field-variable-0 input').fill('6');
+    await show({ inference, baseline }, { progress: 'Running memcheck' });
+    await page.keyboard.type('4\n');
+    expect(await lastSent()).toEqual({ kind: 'rerun', mode: 'cold', tools: [], set: ['n=64'] });
+
+    await page.locator('#button-more').press('Enter');
+    await page.keyboard.press('ArrowDown');
+    await show({ inference, baseline, resources: { registers: 8, staticSharedBytes: 0 } });
+    await page.keyboard.press('Enter');
+    expect(await lastSent()).toMatchObject({ tools: ['memcheck', 'racecheck', 'initcheck', 'synccheck'] });
+    expect([await focusedId(), await page.getByRole('menu').count()]).toEqual(['button-more', 0]);
+  });
+
+  test('folds the assumptions after the first run, and remembers the folds that were opened', async () => {
+    await show({ inference });
+    await shows('.assumptions', HOSTILE);
+    await page.locator('#fold-method').click();
+    await page.reload();
+    await show({ inference, baseline });
+    await shows('.facts', 'for an empty kernel');
+    expect(await page.locator('.assumptions').isVisible()).toBe(false);
   });
 });

@@ -28,7 +28,7 @@ test('without a GPU a click gives the compile-time report, and says why nothing 
   );
   await editor.lens(/not timed · \d+ registers · 100% occupancy/).waitFor();
   const page = await editor.panel.locator('main').textContent();
-  expect(page).toMatch(/Registers.*Shared memory.*Spills.*Occupancy.*Limited by/);
+  expect(page).toMatch(/Registers.*Shared memory.*Spills.*Occupancy.*Limited by/s);
   // 12 bytes for each of 2^24 elements, at the H100's 3.35 TB/s.
   expect(headline).toContain('needs at least 60.1 µs');
   expect(page).not.toMatch(/takes|p50/);

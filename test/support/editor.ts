@@ -167,6 +167,18 @@ export class Editor {
     return this.panel.locator('.headline').filter({ hasText: text });
   }
 
+  /** Opens one of the panel's folds, which then stays open. */
+  async unfold(name: string): Promise<void> {
+    const summary = this.panel.locator(`#fold-${name}`);
+    if ((await summary.locator('..').getAttribute('open')) === null) await summary.click();
+  }
+
+  /** Takes an entry of the panel's menu. */
+  async act(label: string): Promise<void> {
+    await this.panel.locator('#button-more').click();
+    await this.panel.getByRole('menu').getByText(label, { exact: true }).click();
+  }
+
   problem(text: string): Locator {
     return this.page.locator('.markers-panel .monaco-list-row').filter({ hasText: text });
   }

@@ -1,6 +1,6 @@
 import { formatCount } from '../../extension/core/result/format';
 import { button } from '../controls';
-import { element, plainButton, prose, type Content } from '../elements';
+import { element, plainButton, prose, setContent, type Content } from '../elements';
 import { Slot } from './slot';
 
 export interface Heading {
@@ -32,12 +32,9 @@ export class PagedTable {
     private readonly open: (index: number) => void,
     private readonly redraw: () => void,
   ) {
-    const turn = (label: string, by: number): HTMLElement => {
-      const created = button(label, () => this.turn(by));
-      created.id = `${name}-${label}`;
-      return created;
-    };
-    this.pager.append(turn('Previous', -pageSize), turn('Next', pageSize), this.range.root);
+    const turn = (label: string, by: number): Content =>
+      button(label, () => this.turn(by), 'secondary', `${name}-${label}`);
+    setContent(this.pager, [turn('Previous', -pageSize), turn('Next', pageSize), this.range.root]);
   }
 
   rewind(): void {

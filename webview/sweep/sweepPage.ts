@@ -3,7 +3,7 @@ import type { View } from '../../extension/core/protocol/panel';
 import { chartModelOf, noChoices } from '../../extension/core/sweep/chartModel';
 import { placeText } from '../../extension/core/sweep/points';
 import type { Sweep } from '../../extension/core/sweep/sweep';
-import { drawCharts, readChartTheme } from '../charts';
+import { readChartTheme } from '../charts';
 import { button } from '../controls';
 import { element, focusById } from '../elements';
 import { resultPage } from '../resultPage';
@@ -130,7 +130,7 @@ export class SweepPage implements Page {
     // Without an address the page offers nothing that would replace the sweep.
     const view = { stale: this.view.stale, savedIn: this.view.savedIn };
     const place = element('span', { class: 'muted' }, placeText(result, this.sweep.axes));
-    const isBuilt = this.point.show([result, view, document.body.dataset.vscodeThemeId], () => [
+    this.point.show([result, view], () => [
       element(
         'div',
         { class: 'actions back' },
@@ -139,7 +139,6 @@ export class SweepPage implements Page {
       ),
       resultPage(result, view),
     ]);
-    if (isBuilt) drawCharts();
   }
 
   private back(): void {
@@ -147,7 +146,6 @@ export class SweepPage implements Page {
     const { scrollY, focusedId } = this.opened;
     this.opened = undefined;
     this.point.show(undefined, () => false);
-    drawCharts();
     this.draw();
     window.scrollTo(0, scrollY);
     if (focusedId) focusById(focusedId);

@@ -1,7 +1,7 @@
 import type { Details } from '../../extension/core/protocol/trace';
 import { plural } from '../../extension/core/result/format';
 import { link } from '../controls';
-import { element, factList, termList, type Content } from '../elements';
+import { addContent, element, factList, termList, type Content } from '../elements';
 import { ask } from './client';
 
 const HELP =
@@ -13,7 +13,7 @@ export function addSourceLinks(targets: readonly { name: string; holder: HTMLEle
   const reveal = (name: string) => (): void => void ask({ kind: 'reveal', name });
   void ask({ kind: 'locate', names: targets.map(({ name }) => name) }).then((found) => {
     for (const [i, { name, holder }] of targets.entries())
-      if (found[i]) holder.append(' ', link('source', 'Go to its source', reveal(name)));
+      if (found[i]) addContent(holder, ' ', link('source', 'Go to its source', reveal(name)));
   });
 }
 

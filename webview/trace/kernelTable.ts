@@ -1,7 +1,7 @@
 import { formatCount, formatPercent, formatTime, plural } from '../../extension/core/result/format';
 import type { KernelRow } from '../../extension/core/trace/analysis/kernelRows';
 import { button } from '../controls';
-import { element } from '../elements';
+import { addContent, element } from '../elements';
 import { addSourceLinks } from './detailsPane';
 
 const PAGE_ROWS = 25;
@@ -94,7 +94,7 @@ export function kernelTable(kernels: readonly KernelRow[], find: (row: KernelRow
         draw();
         holder.querySelectorAll('summary')[firstNew]?.focus();
       };
-      holder.append(button(plural(kernels.length - shown, 'more kernel'), showMore));
+      addContent(holder, button(plural(kernels.length - shown, 'more kernel'), showMore));
     }
     addSourceLinks(targets);
   }

@@ -17,7 +17,7 @@ export function baselineName({ kind, name }: Pick<Baseline, 'kind' | 'name'>): s
   );
 }
 
-function shortName({ kind, name }: Baseline): string {
+export function shortName({ kind, name }: Baseline): string {
   return { previous: 'before', pinned: 'pinned', run: 'the chosen run' }[kind as string] ?? name;
 }
 
@@ -28,12 +28,13 @@ export function changeAmount({ ratio }: Baseline): string | undefined {
   return factor < LARGE_RATIO ? changeText(ratio).slice(1) : `${formatNumber(factor, 2)}×`;
 }
 
-/** Such as `2.1% slower than` or `1.40× faster than`. */
-function relationOf(baseline: Baseline): string {
-  return [changeAmount(baseline), baseline.verdict, 'than'].filter(Boolean).join(' ');
-}
+/** Such as `2.1% slower` or `1.40× faster`. */
+export const amountOf = (baseline: Baseline): string =>
+  [changeAmount(baseline), baseline.verdict].filter(Boolean).join(' ');
 
-const precisionOf = ({ output }: Baseline): string =>
+const relationOf = (baseline: Baseline): string => `${amountOf(baseline)} than`;
+
+export const precisionOf = ({ output }: Baseline): string =>
   output?.precision ? ` ${precisionText(output) ?? ''}` : '';
 
 const differs = ({ output }: Baseline): boolean => output?.verdict === 'mismatch';
@@ -61,9 +62,13 @@ export function statedDoubts(baseline: Baseline): string[] {
   return baseline.problem || differs(baseline) ? [] : [...new Set(baseline.doubts)];
 }
 
+export function doubtSentences(baseline: Baseline, subject = 'That'): string[] {
+  const doubts = statedDoubts(baseline);
+  return doubts.length > 0 ? [`${subject} is in doubt: ${listWords(doubts)}.`] : [];
+}
+
 export function baselineSentences(baseline: Baseline): string[] {
   const { verdict, ratio, times, problem } = baseline;
-  const doubts = statedDoubts(baseline);
   const name = baselineName(baseline);
   if (problem) return [`It was not compared with ${name}.`];
   if (differs(baseline))
@@ -75,7 +80,7 @@ export function baselineSentences(baseline: Baseline): string[] {
       : verdict === 'unclear'
         ? `The change from ${name}${time} is unclear${ratio === undefined ? '' : `, at about ${changeText(ratio)}`}.`
         : `It is ${relationOf(baseline)} ${name}${time}${precisionOf(baseline)}.`,
-    ...(doubts.length > 0 ? [`That is in doubt: ${listWords(doubts)}.`] : []),
+    ...doubtSentences(baseline),
   ];
 }
 

@@ -6,7 +6,9 @@ import {
 } from '../compare/baselineWording';
 import { profileSentences } from '../profile/wording';
 import { briefRateText, isNearLimit, limitSentence, rateTexts } from '../roofline/wording';
+import type { Problem } from './failure';
 import {
+  capitalised,
   formatCount,
   formatNumber,
   formatPercent,
@@ -40,7 +42,7 @@ const MODE_PHRASES: Record<Mode, string> = {
 export const doubtsOf = ({ warnings }: Result): string[] => effectsOf(warnings, 'doubt');
 
 /** The doubts that the comparison with the baseline has not given already. */
-export function furtherDoubtsOf(result: Result): string[] {
+function furtherDoubtsOf(result: Result): string[] {
   const stated = result.baseline && !flawOf(result) ? statedDoubts(result.baseline) : [];
   const unsaid = result.warnings.filter(
     (warning) => !effectsOf([warning], 'disturbance').some((text) => stated.includes(text)),
@@ -57,13 +59,19 @@ export function verdictText({ tool, verdict, findings }: Check): string {
   return `${tool} ${verdict === 'pending' ? 'running…' : verdict}`;
 }
 
-function verdictSentence(check: Check): string {
-  const { tool, verdict, findings, blocks, sizes = {} } = check;
-  const name = tool.charAt(0).toUpperCase() + tool.slice(1);
+/** Says how much was checked, if that is less than the timed launch. Each part is empty or ends a clause. */
+export function checkedPart({ blocks, sizes = {} }: Check): { part: string; size: string } {
   const smaller = Object.entries(sizes).map(([variable, value]) => `${variable} = ${value}`);
-  const size = smaller.length > 0 ? `, with ${smaller.join(', ')}` : '';
-  const part =
-    blocks === undefined ? '' : ` in the first ${blocks === 1 ? 'block' : plural(blocks, 'block')}`;
+  return {
+    part: blocks === undefined ? '' : ` in the first ${blocks === 1 ? 'block' : plural(blocks, 'block')}`,
+    size: smaller.length > 0 ? `, with ${smaller.join(', ')}` : '',
+  };
+}
+
+function verdictSentence(check: Check): string {
+  const { tool, verdict, findings } = check;
+  const name = capitalised(tool);
+  const { part, size } = checkedPart(check);
   if (verdict === 'errors') return `${name} found ${plural(findings.length, 'error')}${size}.`;
   if (verdict === 'clean') return `${name} is clean${part}${size}.`;
   return `${name} ${{ pending: 'is running', skipped: 'was skipped', inconclusive: 'is inconclusive' }[verdict]}.`;
@@ -116,7 +124,7 @@ export function ratioText({ speedup, verdict }: Reference): string | undefined {
 }
 
 /** Whether the result's output is compared with what the captured launch wrote. */
-const isReplay = ({ capture, launch, reference }: Result): boolean =>
+export const isReplay = ({ capture, launch, reference }: Result): boolean =>
   reference
     ? capture !== undefined && reference.problem !== undefined
     : capture !== undefined || launch?.origin === 'captured';
@@ -168,6 +176,35 @@ function referenceBriefs(result: Result): string[] {
   return [...(said ? [said] : []), ...(output.verdict === 'unchecked' ? ['output unchecked'] : [])];
 }
 
+/** Such as `with a cold L2 cache`. */
+export function conditionsText({ environment: { lockedClockMhz } }: Result, { mode }: Timing): string {
+  const clock = lockedClockMhz ? ` and the clock locked at ${formatCount(lockedClockMhz)} MHz` : '';
+  return MODE_PHRASES[mode] + clock;
+}
+
+/** The function that was timed, if its time covers all the GPU work that it queues and not only this kernel. */
+export const callerOf = ({ call, launch }: Result): string | undefined =>
+  call?.isAroundKernel ? launch?.instance : call?.hostFunction;
+
+/** A single launch is never called CPU-bound, since Python is slower than any small kernel. */
+export const isCpuBound = (result: Result): boolean =>
+  result.call?.isHostBound === true && !result.call.isLaunch && !flawOf(result);
+
+/** What a call's time includes or hides. */
+export function callSentences(result: Result, { hostUs }: Timing): string[] {
+  return [
+    ...(isCpuBound(result) ? [`It is CPU-bound: the host takes ${formatTime(hostUs)} to queue it.`] : []),
+    ...(result.call?.sideStreams === 'left'
+      ? ['The time includes work that it leaves on a side stream.']
+      : []),
+  ];
+}
+
+export function cautionSentences(result: Result): string[] {
+  const doubts = furtherDoubtsOf(result);
+  return doubts.length > 0 ? [`Take care: ${listWords(doubts)}.`] : [];
+}
+
 export function wordResult(result: Result): Wording {
   const title = result.kernel + (result.case === undefined ? '' : ` [${result.case}]`);
   return { title, ...(result.timing ? wordTimed(result, result.timing, title) : wordUntimed(result, title)) };
@@ -190,38 +227,23 @@ export interface Statements {
   readonly cautions: readonly string[];
 }
 
-/** The host's time is not mentioned for a single launch, since Python is slower than any small kernel. */
-const isCpuBound = (result: Result): boolean =>
-  result.call?.isHostBound === true && !result.call.isLaunch && !flawOf(result);
-
 export function statementsOf(result: Result, timing: Timing): Statements {
   const checks = checksOf(result);
-  const doubts = furtherDoubtsOf(result);
   const { roofline, baseline }: Partial<Result> = flawOf(result) ? {} : result;
-  const lockedMhz = result.environment.lockedClockMhz;
   const bound =
     roofline && isNearLimit(roofline) && !isCpuBound(result) ? `, and is ${roofline.bound}-bound` : '';
   return {
-    // A caller's time covers all the GPU work that it queues, and not only this kernel.
-    caller: result.call?.isAroundKernel ? result.launch?.instance : result.call?.hostFunction,
-    time: `${timeText(timing)} ${MODE_PHRASES[timing.mode]}${lockedMhz ? ` and the clock locked at ${formatCount(lockedMhz)} MHz` : ''}`,
+    caller: callerOf(result),
+    time: `${timeText(timing)} ${conditionsText(result, timing)}`,
     rates: listWords(roofline ? rateTexts(roofline) : []) + bound,
-    scope: [
-      ...(result.inference ? ['The launch is inferred.'] : []),
-      ...(isCpuBound(result)
-        ? [`It is CPU-bound: the host takes ${formatTime(timing.hostUs)} to queue it.`]
-        : []),
-      ...(result.call?.sideStreams === 'left'
-        ? ['The time includes work that it leaves on a side stream.']
-        : []),
-    ],
+    scope: [...(result.inference ? ['The launch is inferred.'] : []), ...callSentences(result, timing)],
     baseline: baseline ? baselineSentences(baseline) : [],
     reference: referenceSentences(result),
     profile: profileSentences(result),
     checks: checks.map(verdictSentence),
     cautions: [
       ...(checks.some(({ verdict }) => verdict === 'errors') ? ['This is the time of a faulty launch.'] : []),
-      ...(doubts.length > 0 ? [`Take care: ${listWords(doubts)}.`] : []),
+      ...cautionSentences(result),
     ],
   };
 }
@@ -236,7 +258,6 @@ function timedHeadline(said: Statements, title: string): string {
 
 function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording, 'title'> {
   const checks = checksOf(result);
-  const doubts = furtherDoubtsOf(result);
   const flaw = flawOf(result);
   const roofline = flaw ? undefined : result.roofline;
   const briefRate = roofline && briefRateText(roofline);
@@ -257,7 +278,7 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
     ...(result.warnings.length > 0 ? [plural(result.warnings.length, 'warning')] : []),
   ];
   const unsure =
-    doubts.length > 0 ||
+    doubtsOf(result).length > 0 ||
     result.output.precision !== undefined ||
     (baseline !== undefined && isBaselineInDoubt(baseline)) ||
     result.reference?.problem !== undefined ||
@@ -266,24 +287,34 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
   return { headline: timedHeadline(statementsOf(result, timing), title), brief: brief.join(' · '), tone };
 }
 
+const FAILURE_LABELS: Partial<Record<Problem['kind'], string>> = {
+  compile: 'compile error',
+  fault: 'faulted',
+  timeout: 'timed out',
+  launch: 'cannot launch',
+};
+
+/** Why a result has no time, in a few words. */
+export function untimedLabel({ problem, status, diagnostics, resources, call }: Result): string {
+  if (status === 'needs-launch') return 'needs a launch';
+  if (problem?.kind === 'cancelled') return 'cancelled';
+  if (status !== 'failed') return (resources ?? call) ? 'not timed' : 'not compiled';
+  const source = diagnostics[0]?.source;
+  if (problem?.kind === 'launch' && source === 'python') return 'exception';
+  return (
+    (problem && FAILURE_LABELS[problem.kind]) ?? (source === 'annotation' ? 'annotation error' : 'failed')
+  );
+}
+
 function wordUntimed(result: Result, title: string): Omit<Wording, 'title'> {
   const { problem, resources, status } = result;
   const explanation = problem ? [problem.cause, problem.remedy] : [];
-  if (status === 'needs-launch')
-    return { headline: explanation.join(' '), brief: 'needs a launch', tone: 'doubtful' };
+  const label = untimedLabel(result);
+  if (status === 'needs-launch') return { headline: explanation.join(' '), brief: label, tone: 'doubtful' };
   if (problem?.kind === 'cancelled')
-    return { headline: explanation.join(' '), brief: 'cancelled', tone: 'neutral' };
+    return { headline: explanation.join(' '), brief: label, tone: 'neutral' };
   if (status === 'failed') {
     const checks = checksOf(result).filter(({ verdict }) => verdict === 'errors' || verdict === 'pending');
-    const labels: Record<string, string> = {
-      compile: 'compile error',
-      fault: 'faulted',
-      timeout: 'timed out',
-      launch: result.diagnostics[0]?.source === 'python' ? 'exception' : 'cannot launch',
-    };
-    const label =
-      labels[problem?.kind ?? ''] ??
-      (result.diagnostics[0]?.source === 'annotation' ? 'annotation error' : 'failed');
     return {
       headline: [...explanation, ...checks.map(verdictSentence)].join(' '),
       brief: [label, ...checks.map(verdictText)].join(' · '),
@@ -308,7 +339,7 @@ function wordUntimed(result: Result, title: string): Omit<Wording, 'title'> {
         : ['No launch could be inferred.', result.inference.reason]),
       ...explanation,
     ].join(' '),
-    brief: [(resources ?? result.call) ? 'not timed' : 'not compiled', ...facts].join(' · '),
+    brief: [label, ...facts].join(' · '),
     tone: 'neutral',
   };
 }

@@ -98,10 +98,9 @@ export function isNearLimit({ bound, share = 0 }: Roofline): boolean {
   return bound !== 'unknown' && share >= 0.5;
 }
 
-export function limitSentence(roofline: Roofline): string | undefined {
-  const { bound, limitUs, noLimit, gpu = 'GPU', peakGbps = 0, peakTflops = 0 } = roofline;
-  if (limitUs === undefined) return noLimit && NO_LIMIT[noLimit];
-  const share = shareOf(roofline);
+/** The peak that limits the launch, and what is said of it. Each part but `peak` is empty or ends a clause. */
+export function limitWords(roofline: Roofline): Record<'peak' | 'clock' | 'writeBack' | 'basis', string> {
+  const { peakGbps = 0, peakTflops = 0 } = roofline;
   const ofMemory = limitingSide(roofline) === 'memory';
   const peak = ofMemory
     ? `${formatBandwidth(peakGbps)} memory peak`
@@ -110,6 +109,14 @@ export function limitSentence(roofline: Roofline): string | undefined {
   const source = (ofMemory ? roofline.bytesFrom : roofline.flopsFrom) ?? 'declared';
   const basis = source === 'declared' ? '' : `, going by ${source} ${ofMemory ? 'bytes' : 'operations'}`;
   const writeBack = allowsForWriteBack(roofline) ? ' with its write-back' : '';
+  return { peak, clock, writeBack, basis };
+}
+
+export function limitSentence(roofline: Roofline): string | undefined {
+  const { bound, limitUs, noLimit, gpu = 'GPU' } = roofline;
+  if (limitUs === undefined) return noLimit && NO_LIMIT[noLimit];
+  const share = shareOf(roofline);
+  const { peak, clock, writeBack, basis } = limitWords(roofline);
   const claim =
     share === undefined
       ? `needs at least ${formatLimit(limitUs)} at the ${peak} of the ${gpu}${basis}.`

@@ -32,6 +32,7 @@ test('a click on the lens shows the time in the panel and the lens, and leaves t
   ]);
 
   const { panel, page } = editor;
+  expect(await panel.locator('.time').innerText()).toBe('20.0 µs');
   expect(await panel.locator('.quantiles dt').allTextContents()).toEqual([
     'p20',
     'p50',
@@ -43,10 +44,10 @@ test('a click on the lens shows the time in the panel and the lens, and leaves t
     'mean',
   ]);
   expect(await panel.locator('main').textContent()).toMatch(
-    /fill<<<8, 32>>>\(zeros\(128\)\).*Occupancy.*Fake GPU 0 \(test stand-in\)/,
+    /fill<<<8, 32>>>\(zeros\(128\)\).*Occupancy.*Fake GPU 0 \(test stand-in\)/s,
   );
   const inked = await panel
-    .locator('canvas')
+    .locator('canvas:visible')
     .evaluateAll((canvases) =>
       (canvases as HTMLCanvasElement[]).map((canvas) =>
         canvas.getContext('2d')!.getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean),
@@ -116,12 +117,11 @@ test('each case has a lens, and its name stays text', async () => {
 });
 
 test('the panel reruns in another mode, saves the result, and is restored after a reload', async () => {
-  await editor.panel.locator('#dropdown-mode').click();
-  await editor.panel.locator('vscode-option', { hasText: 'graph' }).click();
+  await editor.act('Mode: graph');
   await editor.headline(/in a CUDA graph.*Memcheck is clean/).waitFor();
 
   const saved = join(editor.workspace, 'saved.json');
-  await editor.panel.locator('vscode-button', { hasText: 'Save' }).click();
+  await editor.act('Save…');
   await editor.choosePath(saved);
   await expect
     .poll(() => JSON.parse(readFileSync(saved, 'utf8')), { timeout: 10_000 })

@@ -37,7 +37,7 @@ test('where inference fails the panel offers a capture, from a launch configurat
   await editor.open('library.cu');
   await editor.lens('Benchmark').click();
   await editor.lens('needs a launch').waitFor();
-  await editor.panel.locator('vscode-button', { hasText: 'Capture from Program' }).click();
+  await editor.act('Capture from Program');
   await editor.pick('Two launches');
   await editor.panel.locator('pre', { hasText: 'picky<<<8, 128>>>(32, x, y)' }).waitFor();
 });

@@ -30,9 +30,9 @@ test('one click runs a kernel with no annotation, and the panel reruns it with o
   const field = editor.panel.locator('#field-variable-0 input');
   await field.fill('1 << 10');
   await field.press('Enter');
+  await editor.unfold('launch');
   await shown('twice<<<8, 128>>>(rand(1024), empty(1024), 1024)').waitFor();
-  await editor.panel.locator('#dropdown-mode').click();
-  await editor.panel.locator('vscode-option', { hasText: 'hot' }).click();
+  await editor.act('Mode: hot');
   await editor.headline(/hot L2 cache.*Memcheck is clean/).waitFor();
   await shown('// @bench n = 1 << 10; threads = 128').waitFor();
 });

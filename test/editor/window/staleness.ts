@@ -37,8 +37,8 @@ test("the panel's value does not outlive Edit Launch, and its mode outlives a co
   await editor.panel.locator('#field-variable-0 input').press('Enter');
   await shown('// @bench n = 64').waitFor();
   await editor.headline('Memcheck is clean').waitFor();
-  await editor.panel.locator('#dropdown-mode').click();
-  await editor.panel.locator('vscode-option', { hasText: 'hot' }).click();
+  await editor.unfold('launch');
+  await editor.act('Mode: hot');
   await editor.headline(/hot L2 cache.*Memcheck is clean/).waitFor();
 
   const { keyboard } = editor.page;
