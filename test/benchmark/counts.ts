@@ -1,4 +1,5 @@
 // The counts of kernels whose work is known, beside Nsight Compute's. It needs a GPU and its counters.
+// Its arguments name the kernels, if not all.
 import { blamedLines } from '../../extension/core/counts/blame';
 import { bankWaste, sectorWaste } from '../../extension/core/profile/lines';
 import type { Accesses } from '../../extension/core/profile/profile';
@@ -53,7 +54,7 @@ async function rowOf(bench: Bench, { file, work, ...options }: KnownWork): Promi
     beside(counts.loadSectorsPerRequest, counters.loadSectorsPerRequest),
     beside(counts.storeSectorsPerRequest, counters.storeSectorsPerRequest),
     beside(conflictsOf(counts), conflictsOf(counters)),
-    beside(counts.wavefronts && counts.wavefronts / 1000, counters.wavefronts && counters.wavefronts / 1000),
+    counts.wavefronts ? `${counts.wavefronts} / ${counters.wavefronts}` : '',
     blameOf(result),
   ];
 }
@@ -73,15 +74,10 @@ main(async () => {
         return [name, ms, verdict(ms <= AIM_MS)];
       }),
     );
-    // Four at a time, since most of a profile's time is the start of its process.
-    const benches = [bench, ...[1, 2, 3].map(() => new Bench({ memcheck: false }))];
-    const [rows, left] = [new Array<string[]>(), [...KNOWN_WORK.entries()]];
-    await Promise.all(
-      benches.map(async (own) => {
-        for (let next; (next = left.pop());) rows[next[0]] = await rowOf(own, next[1]);
-        if (own !== bench) await own.dispose();
-      }),
-    );
+    const named = process.argv.slice(2);
+    const rows = [];
+    for (const known of KNOWN_WORK.filter(({ kernel }) => named.length === 0 || named.includes(kernel)))
+      rows.push(await rowOf(bench, known));
     printTable(
       "Counts, and ours / Nsight Compute's",
       [
@@ -91,7 +87,7 @@ main(async () => {
         'Sectors a load',
         'Sectors a store',
         'Passes over the fewest',
-        'Thousands of passes',
+        'All passes',
         'Blamed lines',
       ],
       rows,

@@ -56,6 +56,28 @@ ${annotation(...lines)}def f(x):
     expect([output.verdict, memcheck.verdict], message).toEqual(['match', 'clean']);
   });
 
+  test('the kernels before an isolated one are not tuned, until they are benchmarked themselves', async () => {
+    const kernel = (
+      name: string,
+    ) => `${annotation('x = torch.ones(64, device="cuda")', 'both(x)', 'isolate = True', 'metric.tried = len(tried)')}@triton.autotune(configs("${name}"), key=[])
+@triton.jit
+def ${name}(x, BLOCK: tl.constexpr):
+    tl.store(x + tl.arange(0, BLOCK), 2.0)
+`;
+    const text = `${IMPORTS}tried = set()
+def configs(name):
+    return [triton.Config({"BLOCK": b}, pre_hook=lambda _, b=b: tried.add((name, b))) for b in (16, 32, 64)]
+${kernel('first')}${kernel('second')}def both(x):
+    first[(1,)](x)
+    second[(1,)](x)
+`;
+    const triedBy = async (name: string) => {
+      const { call, message } = await bench.runPython(text, { kernel: name });
+      return call?.scopes[0]?.metrics.find((each) => each.name === 'tried')?.total ?? message;
+    };
+    expect([await triedBy('second'), await triedBy('first')]).toEqual([1 + 3, expect.toBeOneOf([3, 3 + 3])]);
+  });
+
   test("a script gives an autotuned kernel's launch", async () => {
     const script = `${tuned(addFile(['reference = x + y']))}${twoVectors(300)}\nadd(x, y)\n`;
     const { launch, output, message } = await bench.runPython(script);

@@ -80,6 +80,13 @@ describe('accesses', () => {
     ]);
   });
 
+  test('wgmma reads both factors from shared memory, or only the second', () => {
+    const wgmma = 'wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {d}';
+    const passes = (factors: string) =>
+      of(`${wgmma}, ${factors}, p, 1, 1`).map((each) => 'passesPerWarp' in each && 4 * each.passesPerWarp);
+    expect([passes('a, b'), passes('{a, b, c, d}, b')]).toEqual([[48], [32]]);
+  });
+
   test('a reduction through a tensor map reads and writes its box', () => {
     expect(
       of('cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.tile.bulk_group [m, {x, 0}], [s]'),

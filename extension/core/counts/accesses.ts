@@ -1,6 +1,6 @@
 // What a PTX instruction does to memory.
 import type { Instruction } from '../roofline/routines';
-import { IS_MATRIX, READS, WRITES } from './layout';
+import { IS_MATRIX, MATRIX_ROW_BYTES, PASS_BYTES, READS, WARPS_IN_GROUP, WRITES } from './layout';
 import { shapeOf, vectorLength } from './operations';
 
 /** `base` is a register, a variable or a number. */
@@ -43,6 +43,8 @@ export type Access =
   | TileAccess
   | { readonly kind: 'range'; readonly address: Address; readonly size: string; readonly flags: number }
   | { readonly kind: 'box'; readonly map: Address; readonly at: readonly string[]; readonly flags: number }
+  /** `wgmma` reads its factors from shared memory, in layouts that have no conflicts. */
+  | { readonly kind: 'factors'; readonly passesPerWarp: number }
   /** Global memory is accessed at addresses that cannot be known. `through` says how. */
   | { readonly kind: 'hidden'; readonly through: string };
 
@@ -54,7 +56,7 @@ const DIRECTIONS: Partial<Record<string, number>> = {
   red: READS | WRITES,
 };
 const MATRIX_ROWS = 8;
-const MATRIX_ROW_BYTES = 16;
+const FACTOR_ROW_BYTES = 32;
 
 export function addressIn(operand = ''): Address {
   const [, base = '0', sign = '', offset = '0'] =
@@ -118,10 +120,19 @@ function tileAccess(instruction: Instruction, space: TileAccess['space'], addres
   };
 }
 
+/** Each of a group's four warps is given a quarter of the passes. The first factor may be in registers. */
+function factorsAccess(instruction: Instruction): Access {
+  const [m = 0, n = 0] = shapeOf(instruction) ?? [];
+  const isInRegisters = instruction.operands[1]?.startsWith('{');
+  const rows = (isInRegisters ? 0 : m) + n * (instruction.parts.includes('sp') ? 2 : 1);
+  return { kind: 'factors', passesPerWarp: (rows * FACTOR_ROW_BYTES) / PASS_BYTES / WARPS_IN_GROUP };
+}
+
 /** `spaces` has the state space of each variable, which a generic instruction may name. */
 export function accessesOf(instruction: Instruction, spaces: ReadonlyMap<string, string>): Access[] {
   const { parts, operands } = instruction;
   const [operation = '', variant = ''] = parts;
+  if (operation === 'wgmma' && variant === 'mma_async') return [factorsAccess(instruction)];
   if (operation === 'cp') return copyAccesses(instruction);
   if (/^(?:tex|tld4|suld|sust|sured)$/.test(operation))
     return [{ kind: 'hidden', through: 'a texture or a surface' }];

@@ -12,7 +12,7 @@ import {
 import type { Result } from '../result/result';
 import { PEAK_NAMES, usesTensorCores } from '../roofline/peaks';
 import type { CountedLine, Counts } from './counts';
-import { SECTOR_BYTES, WARP_LANES } from './layout';
+import { PASS_BYTES, SECTOR_BYTES, WARP_LANES } from './layout';
 
 export type Fault = 'uncoalesced' | 'bank-conflicts' | 'idle-lanes' | 'local-memory';
 
@@ -24,8 +24,6 @@ export interface BlamedLine extends CountedLine {
 }
 
 const MAX_BLAMED_LINES = 4;
-/** What one pass through L1 or shared memory can carry. */
-const PASS_BYTES = 128;
 /** Below this share of all lanes, idle ones are the usual price of bounds checks and reductions. */
 const LEAST_IDLE_SHARE = 1 / 3;
 /** A line that fewer than two lanes run has elected one on purpose. */

@@ -6,6 +6,10 @@ export const SUMS = { symbol: 'kl_count_sums', rowCount: 64 } as const;
 export const SECTOR_BYTES = 32;
 export const PAGE_BYTES = 1 << 21;
 export const WARP_LANES = 32;
+export const WARPS_IN_GROUP = 4;
+/** What one pass through L1 or shared memory can carry. */
+export const PASS_BYTES = 128;
+export const MATRIX_ROW_BYTES = 16;
 
 export const READS = 1;
 export const WRITES = 2;

@@ -2,15 +2,13 @@
 import { classify } from '../roofline/instructions';
 import { usesTensorCores, type PeakName } from '../roofline/peaks';
 import type { Instruction } from '../roofline/routines';
-import { WARP_LANES } from './layout';
+import { WARP_LANES, WARPS_IN_GROUP } from './layout';
 
 export interface Operations {
   readonly peak: PeakName;
   /** For each thread that executes the instruction. Undefined if the instruction's text does not tell. */
   readonly flops: number | undefined;
 }
-
-const WARPS_IN_GROUP = 4;
 
 /** The `m`, `n` and `k` of a matrix instruction. */
 export function shapeOf({ parts }: Instruction): number[] | undefined {

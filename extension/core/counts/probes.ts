@@ -1,9 +1,8 @@
 // The PTX that is put before an instruction, to call the functions of native/kernels/counting.cu.
 import type { Access, Address, LaneAccess, TileAccess } from './accesses';
-import { IS_MATRIX, READS } from './layout';
+import { IS_MATRIX, MATRIX_ROW_BYTES, READS } from './layout';
 
 const MOST_AXES = 5;
-const MATRIX_ROW_BYTES = 16;
 
 /** What a probe needs to know of the instruction that it comes before. */
 export interface Site {
@@ -153,6 +152,7 @@ export function accessProbe(access: Access, pattern: number, site: Site): string
         call('box', '%kl_address', '%kl_size', access.flags, ...at),
       ];
     }
+    case 'factors':
     case 'hidden':
       return [];
   }

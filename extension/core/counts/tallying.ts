@@ -39,6 +39,12 @@ function amountsOf(instructions: readonly Tallied[], sums: readonly number[], di
   const names = Object.keys(amounts) as (keyof Amounts)[];
   for (const { reached, executed, accesses } of instructions) {
     for (const { access, pattern } of accesses) {
+      if (access.kind === 'factors') {
+        const passes = (access.passesPerWarp * threadsAt(sums, executed)) / WARP_LANES;
+        amounts.wavefronts += passes;
+        amounts.idealWavefronts += passes;
+        continue;
+      }
       if (access.kind === 'hidden' || (direction ?? access.flags) !== access.flags) continue;
       if (access.kind === 'lanes' && access.space === 'local')
         amounts.localBytes += access.sizeBytes * threadsAt(sums, executed);

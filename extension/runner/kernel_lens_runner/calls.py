@@ -25,6 +25,7 @@ from .loading.points import Points, cdiv, pow2, shown, steps
 from .loading.slicing import calls_operator, outline_of
 from .loading.state import Stores
 from .loading.workspace import Workspace
+from .patching import replacing
 from .problems import Problem
 from .seeding import seed_torch
 from .tensors import pointees
@@ -233,7 +234,10 @@ class Case:
         own_point = point[3:] if point and self._report else point
         self.namespace["sweep"] = Points(annotation, self.namespace).values_at(own_point).__getitem__
         seed_torch(0)
-        with self._workspace.importer.noting_imports():
+        # The kernels before an isolated one only make its inputs, and tuning them all can take minutes.
+        isolate = annotation.reserved.get("isolate")
+        only_tuned = self.target if isolate and ast.unparse(isolate.value) == "True" else None
+        with self._workspace.importer.noting_imports(), replacing(hooks, only_tuned=only_tuned):
             call = None if annotation.launch else self._found_call(point)
             if call and call.launch:
                 self._share(call.inputs)

@@ -175,6 +175,8 @@ class Hooks:
         # timing.
         self.is_hasty = False
         self.choices: Mapping[str, str] = {}
+        # If set, the autotuners of all other kernels are hasty.
+        self.only_tuned: Target | None = None
         # The last launch that reached the compiled function, and how it was tuned.
         self.innermost: Launch | None = None
         self.tuned: tuple[str, int] | None = None
@@ -224,7 +226,18 @@ class Hooks:
     def _run_plainly(self, original: Any, launch: Launch) -> Any:
         return original(launch.kernel, *launch.args, grid=launch.grid, warmup=False, **launch.kwargs)
 
+    def _run_untuned(self, original: Any, launch: Launch) -> Any:
+        """Runs a copy of the autotuner, so that a later benchmark of this kernel does not find its choice."""
+        tuner = copy.copy(launch.kernel)
+        tuner.cache = dict(tuner.cache)
+        with replacing(self, is_hasty=True, only_tuned=None):
+            compiled = self._run_tuner(original, Launch(tuner, launch.grid, launch.args, launch.kwargs))
+        launch.kernel.best_config = tuner.best_config
+        return compiled
+
     def _run_tuner(self, original: Any, launch: Launch) -> Any:
+        if self.only_tuned and not self.only_tuned.matches(launch.kernel):
+            return self._run_untuned(original, launch)
         tuner = (
             self.meta.tuner_for(launch.kernel) if self.meta and self.meta.of(launch.kernel) else launch.kernel
         )
