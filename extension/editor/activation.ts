@@ -7,16 +7,20 @@ import { answerPanel, commandsOf, reporting, type Parts } from './commands';
 import { SECTION } from './configuration';
 import { Diagnostics } from './diagnostics';
 import { globOf, hasKernels, plainLabel, selectorOf, withoutLinks } from './documents';
-import { registerKeptSources, restorer } from './keptRuns';
+import { registerKeptSources } from './keptRuns';
+import { KernelFiles } from './kernelFiles';
+import { KernelsView } from './kernelsView';
 import { Lenses } from './lenses';
 import { LineMarks } from './lineMarks';
 import { OnSave } from './onSave';
 import { Panel, PANEL_TYPE } from './panel';
+import { Restorer } from './restoring';
 import { Results } from './results';
 import { Runs } from './runs';
 import { Sweeps } from './sweeps';
 import { Targets } from './targets';
 import { registerTraceEditor } from './traceEditor';
+import { tickStepsOf } from './walkthroughSteps';
 import { Watched } from './watched';
 
 const TYPING_PAUSE_MS = 250;
@@ -58,19 +62,33 @@ export function activate(context: vscode.ExtensionContext): void {
   const runs = new Runs(engine, results, panel, watched);
   const onSave = new OnSave(watched, runs, results, engine.history, log);
   const assemblies = new Assemblies(engine, results);
-  const restore = restorer(engine.history, results, log);
+  const restorer = new Restorer(engine.history, results, log);
+  const kernelFiles = new KernelFiles((file) => void restorer.restoreFile(file));
+  const kernelsView = new KernelsView(kernelFiles, results);
   const diagnostics = new Diagnostics(results);
   const lineMarks = new LineMarks(results);
   const sweeps = new Sweeps(engine, runs, results, panel);
   const targets = new Targets(panel);
-  const parts = { engine, runs, sweeps, results, panel, watched, targets, assemblies, log, distFolder };
-  active = parts;
+  const parts = (active = {
+    engine,
+    runs,
+    sweeps,
+    results,
+    panel,
+    watched,
+    targets,
+    kernelFiles,
+    assemblies,
+    log,
+    distFolder,
+  });
 
   const lenses = new Lenses(results, watched);
   const refresh = (): void => {
     lenses.refresh();
     diagnostics.refresh();
     lineMarks.refresh();
+    kernelsView.refresh();
   };
   let pause: NodeJS.Timeout | undefined;
   const refreshAfterPause = (document?: vscode.TextDocument): void => {
@@ -80,7 +98,7 @@ export function activate(context: vscode.ExtensionContext): void {
     pause = setTimeout(() => {
       refresh();
       offerCommands();
-      restore();
+      restorer.restoreVisible();
       runs.refreshStaleness();
     }, TYPING_PAUSE_MS);
   };
@@ -107,7 +125,8 @@ export function activate(context: vscode.ExtensionContext): void {
     // A header or a reference's file may change outside the editor, as in a git checkout.
     ...[globOf(), DATA_GLOB].map((glob) => watch(glob, noticeSource)),
     // A result may have read a file of any kind.
-    watch('**/*', (uri) => {
+    watch('**/*', (uri, isDeleted = false) => {
+      kernelFiles.notice(uri, isDeleted);
       if (results.dependsOn(uri.fsPath)) noticeSource(uri);
     }),
     // A save also refreshes, since no watcher covers files outside the workspace or files with flags.
@@ -132,7 +151,11 @@ export function activate(context: vscode.ExtensionContext): void {
     lineMarks,
     lenses,
     new vscode.Disposable(() => clearTimeout(pause)),
+    kernelFiles,
+    kernelsView,
+    kernelFiles.onDidChange(() => kernelsView.refresh()),
     results.onDidChange(refresh),
+    results.onDidChange(() => tickStepsOf(results)),
     vscode.window.onDidChangeActiveTextEditor(offerCommands),
     workspace.onDidOpenTextDocument(refreshAfterPause),
     workspace.onDidCloseTextDocument(refreshAfterPause),

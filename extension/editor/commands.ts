@@ -4,15 +4,19 @@ import { addressSchema, type Address, type PanelRequest } from '../core/protocol
 import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
-import { isFile, readText, type Engine } from '../engine';
+import { isFile, lineOf, readText, type Engine } from '../engine';
 import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
+import { benchmarkFiles } from './benchmarkFiles';
 import { askForCommand, deleteCaptures, type Asking } from './captureCommand';
 import { settingsToRun } from './configuration';
-import { folderOf, ownerAt, reveal, uriOf, withoutLinks } from './documents';
+import { findBenchmark, folderOf, ownerAt, reveal, uriOf, withoutLinks } from './documents';
 import { editLaunch, findLaunch } from './editLaunch';
+import { requireGpu } from './gpuCheck';
 import { diffSource, pickRun } from './keptRuns';
 import { showActions } from './kernelActions';
+import type { KernelFiles } from './kernelFiles';
+import { fileOfRow } from './kernelsView';
 import { takeOffer } from './offers';
 import type { Panel } from './panel';
 import type { Results } from './results';
@@ -23,8 +27,8 @@ import type { Sweeps } from './sweeps';
 import type { Targets } from './targets';
 import { openAsTrace } from './traceEditor';
 import { traceProgram } from './traceProgram';
+import { tickStep } from './walkthroughSteps';
 import type { Watched } from './watched';
-import { openBenchmarksIn } from './workspaceKernels';
 
 export interface Parts {
   readonly engine: Engine;
@@ -34,6 +38,7 @@ export interface Parts {
   readonly panel: Panel;
   readonly watched: Watched;
   readonly targets: Targets;
+  readonly kernelFiles: KernelFiles;
   readonly assemblies: Assemblies;
   readonly log: vscode.OutputChannel;
   readonly distFolder: string;
@@ -79,17 +84,20 @@ function checkSetup({ engine, panel, runs, targets }: Parts): Promise<void> {
     };
     const setup = await engine.examineSetup({ settings, folder: uri && folderOf(uri), signal, onProgress });
     if (panel.view === waiting) panel.update({ setup });
+    tickStep('setup');
   });
 }
 
 async function capture(parts: Parts, address: Address, asking: Asking): Promise<void> {
+  await requireGpu(parts.engine, vscode.Uri.parse(address.uri));
   const command = await askForCommand(parts, address, asking);
   if (command) await parts.runs.run(address, { command });
 }
 
 /** The keys are the names after `kernelLens.`. `Targets` says which kernel an argument means. */
 export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
-  const { engine, runs, sweeps, results, panel, watched, targets, assemblies, log, distFolder } = parts;
+  const { engine, runs, sweeps, results, panel, watched, targets, kernelFiles, assemblies, log, distFolder } =
+    parts;
   const atKernel = (action: (address: Address) => Promise<void>) => async (argument: unknown) => {
     const address = await targets.kernel(argument);
     if (address) await action(address);
@@ -105,6 +113,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
       if (openBenchmarks) await sweeps.run(openBenchmarks);
     }),
     compare: runningAt(async (address) => {
+      await requireGpu(engine, vscode.Uri.parse(address.uri));
       const baseline = await chooseBaseline(engine.history, address);
       if (baseline) await runs.run(address, { ...runs.lastChoices(address), baseline });
     }),
@@ -124,20 +133,34 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     capture: runningAt((address) => capture(parts, address, 'least')),
     captureOther: runningAt((address) => capture(parts, address, 'all')),
     deleteCaptures,
-    traceProgram: () => ifTrusted(() => traceProgram(engine)),
+    traceProgram: () => ifTrusted(() => traceProgram(engine, targets.file())),
     editLaunch: runningAt((address) => editLaunch(parts, address, results.get(address))),
     sweepKernels: () => ifTrusted(async () => sweeps.run((await chooseKernels()) ?? [])),
-    benchmarkAll: () =>
-      ifTrusted(async () => {
-        const uri = targets.file();
-        const openBenchmarks = uri ? openBenchmarksIn(await vscode.workspace.openTextDocument(uri)) : [];
-        if (openBenchmarks.length > 0) return sweeps.run(openBenchmarks, true);
-        throw new Failure('input', 'There is no kernel here.', 'Open a file that defines one.');
-      }),
+    benchmarkAll: () => ifTrusted(() => benchmarkFiles(parts, [targets.file() ?? []].flat())),
+    benchmarkWorkspace: () =>
+      ifTrusted(async () =>
+        benchmarkFiles(
+          parts,
+          (await kernelFiles.list()).map(({ uri }) => uri),
+        ),
+      ),
+    benchmarkRow: (row) => {
+      const uri = fileOfRow(row);
+      return ifTrusted(() =>
+        uri ? benchmarkFiles(parts, [uri]) : atKernel((address) => runs.run(address))(row),
+      );
+    },
+    refreshKernels: () => kernelFiles.forget(),
+    showKernel: atKernel(async (address) => {
+      const { document, benchmark } = await findBenchmark(address);
+      await reveal(document.uri, lineOf(benchmark));
+      if (results.get(address)) runs.show(address);
+    }),
     exportSweep: () => saveSweep(panel.view.sweep, undefined, distFolder),
     showSweep: (address) => sweeps.show(addressSchema.parse(address)),
     openTrace: openAsTrace,
     check: runningAt(async (address) => {
+      await requireGpu(engine, vscode.Uri.parse(address.uri));
       const picked = await vscode.window.showQuickPick(OTHER_TOOLS, { title: 'Look for' });
       if (picked) await runs.run(address, { tools: [picked.label] });
     }),

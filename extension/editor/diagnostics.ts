@@ -3,7 +3,7 @@ import { checksWithDiagnostics, type Diagnostic, type Finding, type Result } fro
 import { followLine } from '../core/source/lineEdits';
 import { isFile } from '../engine';
 import { hasKernels, pathOf, perVersion, sourceOf, uriOf } from './documents';
-import type { Entry, Results } from './results';
+import { isEntryCurrent, isPlaced, type Entry, type Results } from './results';
 
 type Placed = Diagnostic & { related?: Finding['related'] };
 
@@ -48,13 +48,12 @@ function reachedCompiler({ environment, problem }: Result): boolean {
 }
 
 /** Moves what a run reported along with later edits. What was on an edited line is dropped. */
-function reportedBy({ result, edits }: Entry, isLatestOfFile: boolean): Placed[] {
+function reportedBy({ result, edits }: Entry, hasCompilerMessages: boolean): Placed[] {
   if (!result) return [];
   const findings = checksWithDiagnostics(result).flatMap(({ tool, findings: found }) =>
     found.map((finding): Placed => ({ ...finding, severity: 'error', source: tool })),
   );
-  // Compiler messages cover the whole file, so only those of the file's latest run are shown.
-  const others = result.diagnostics.filter(({ source }) => source !== 'compiler' || isLatestOfFile);
+  const others = result.diagnostics.filter(({ source }) => source !== 'compiler' || hasCompilerMessages);
   const follow = (place: { file: string; line: number }): ReturnType<typeof followLine> =>
     followLine(place.line, edits.get(place.file) ?? []);
   return [...others, ...findings].flatMap((placed: Placed) => {
@@ -64,6 +63,13 @@ function reportedBy({ result, edits }: Entry, isLatestOfFile: boolean): Placed[]
       ? []
       : [{ ...placed, line, endLine: line + (placed.endLine ?? placed.line) - placed.line, related }];
   });
+}
+
+function inOrderOfRunning(entries: readonly Entry[]): Entry[] {
+  const restored = entries
+    .filter(({ isRestored }) => isRestored)
+    .sort((a, b) => (a.result?.createdAt ?? '').localeCompare(b.result?.createdAt ?? ''));
+  return [...restored, ...entries.filter(({ isRestored }) => !isRestored)];
 }
 
 const annotationErrorsOf = perVersion((document) =>
@@ -77,14 +83,20 @@ export class Diagnostics implements vscode.Disposable {
   constructor(private readonly results: Results) {}
 
   refresh(): void {
-    const entries = this.results.all().filter(({ isRestored }) => !isRestored);
+    const entries = inOrderOfRunning(this.results.all().filter(isPlaced));
     const compiled = entries.filter(({ result, stage }) => stage ?? (result && reachedCompiler(result)));
     const latest = new Map(compiled.map((entry) => [entry.address.uri, entry]));
+    // Compiler messages cover the whole file, so a later run's replace them, unless a lens still reports them.
+    const hasCompilerMessages = (entry: Entry): boolean =>
+      latest.get(entry.address.uri) === entry ||
+      (entry.result?.problem?.kind === 'compile' &&
+        this.results.get(entry.address) === entry &&
+        isEntryCurrent(entry));
     const all = [
       ...vscode.workspace.textDocuments.filter(hasKernels).flatMap(annotationErrorsOf),
       ...entries
         .filter(({ address }) => isPresent(pathOf(vscode.Uri.parse(address.uri))))
-        .flatMap((entry) => reportedBy(entry, latest.get(entry.address.uri) === entry))
+        .flatMap((entry) => reportedBy(entry, hasCompilerMessages(entry)))
         .filter(({ file }) => isPresent(file)),
     ];
     const distinct = new Map(

@@ -99,7 +99,7 @@ export function sourceWithBuffers(document: vscode.TextDocument): Source {
 }
 
 export function addressOf(
-  document: vscode.TextDocument,
+  document: Pick<vscode.TextDocument, 'uri'>,
   { source, kernel, case: target }: Pick<Benchmark, 'source' | 'kernel' | 'case'>,
 ): Address {
   const nth = overloadsOf(source, kernel.qualifiedName).indexOf(kernel);

@@ -1,49 +1,18 @@
-// The history in the editor: lenses after a restart, picking a run, and a run's source as a document.
+// The history in the editor: picking a run, and a run's source as a document.
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import * as z from 'zod/mini';
 import type { Kept } from '../core/history/record';
 import { addressSchema, type Address } from '../core/protocol/panel';
-import { Failure, messageOf } from '../core/result/failure';
-import { benchmarksIn, isFile, readText, type History } from '../engine';
-import { addressOf, hasKernels, ownerAt, plainLabel, sourceOf, unsavedBuffers, uriOf } from './documents';
-import type { Entry, Results } from './results';
+import { Failure } from '../core/result/failure';
+import { isFile, readText, type History } from '../engine';
+import { ownerAt, plainLabel, unsavedBuffers, uriOf } from './documents';
 
 const SCHEME = 'kernel-lens-run';
 const querySchema = z.object({ address: addressSchema, id: z.string() });
 
 export const whenText = ({ createdAt }: Pick<Kept, 'createdAt'>): string =>
   new Date(createdAt).toLocaleString();
-
-/** Gives a function that restores the last results of the visible files, once for each file. */
-export function restorer(history: History, results: Results, log: vscode.OutputChannel): () => void {
-  const seen = new WeakSet<vscode.TextDocument>();
-  const lastOf = async (address: Address): Promise<Pick<Entry, 'address' | 'fingerprint' | 'result'>[]> => {
-    const isWanted = ({ isAltered }: Kept): boolean => !isAltered;
-    const { runs, notices } = await history.list(ownerAt(address), { isWanted });
-    for (const notice of notices) log.appendLine(notice);
-    const last = runs.find(isWanted);
-    if (!last) return [];
-    const { result } = await history.read(ownerAt(address), last.id);
-    return [{ address, fingerprint: last.fingerprint, result }];
-  };
-  const report = (error: unknown): never[] => {
-    log.appendLine(messageOf(error));
-    return [];
-  };
-  const restore = async (document: vscode.TextDocument): Promise<void> => {
-    if (!(await history.hasAny(document.uri.fsPath))) return;
-    const addresses = benchmarksIn(sourceOf(document)).map((benchmark) => addressOf(document, benchmark));
-    results.restore((await Promise.all(addresses.map((address) => lastOf(address).catch(report)))).flat());
-  };
-  return () => {
-    for (const { document } of vscode.window.visibleTextEditors) {
-      if (document.uri.scheme !== 'file' || seen.has(document) || !hasKernels(document)) continue;
-      seen.add(document);
-      restore(document).catch(report);
-    }
-  };
-}
 
 export function runItem(run: Kept): vscode.QuickPickItem {
   return {

@@ -4,7 +4,7 @@ import type { Result } from '../core/result/result';
 import { wordResult } from '../core/result/wording';
 import { followLine } from '../core/source/lineEdits';
 import { pathOf } from './documents';
-import type { Results } from './results';
+import { isPlaced, type Results } from './results';
 
 /** It names the kernel and its case, since a line may be slow in only one of those that share it. */
 function hoverOf({ brief, advice }: LineNote, result: Result): vscode.MarkdownString {
@@ -29,9 +29,9 @@ export class LineMarks implements vscode.Disposable {
 
   refresh(): void {
     const marks = this.results.all().flatMap((entry) => {
-      const { address, result, edits, isRestored } = entry;
+      const { address, result, edits } = entry;
       // A sweep's result is only one of its points.
-      if (!result || isRestored || this.results.get(address) !== entry) return [];
+      if (!result || !isPlaced(entry) || this.results.get(address) !== entry) return [];
       return lineNotes(result).flatMap((note) => {
         const { line, touched } = followLine(note.line, edits.get(note.file) ?? []);
         return touched ? [] : [{ line, note, result }];

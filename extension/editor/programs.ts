@@ -101,6 +101,11 @@ function splitWords(text: string): string[] {
   });
 }
 
+const shellCommand = (typed: string, folder: string): ProgramCommand => ({
+  words: [...SHELL, typed.trim()],
+  folder,
+});
+
 async function typeCommand(folder: string, value: string): Promise<ProgramCommand | undefined> {
   const typed = await vscode.window.showInputBox({
     value,
@@ -108,7 +113,48 @@ async function typeCommand(folder: string, value: string): Promise<ProgramComman
     placeHolder: './build/train --steps 3',
     prompt: 'A shell command, run in the workspace folder.',
   });
-  return typed?.trim() ? { words: [...SHELL, typed.trim()], folder } : undefined;
+  return typed?.trim() ? shellCommand(typed, folder) : undefined;
+}
+
+/** What is typed is offered first, as a command. It also filters the other items. */
+async function pickOrType(
+  title: string,
+  folder: string,
+  listing: Promise<Item[]>,
+): Promise<Item | undefined> {
+  const picker = vscode.window.createQuickPick<Item>();
+  let listed: Item[] = [];
+  const typedItem = (): Item | undefined => {
+    const typed = picker.value.trim();
+    const choose = (): ProgramCommand => shellCommand(typed, folder);
+    return typed
+      ? { label: plainLabel(typed), description: 'run this command', alwaysShow: true, choose }
+      : undefined;
+  };
+  const update = (): void => {
+    const typed = typedItem();
+    picker.items = !typed || listed.some(({ label }) => label === typed.label) ? listed : [typed, ...listed];
+  };
+  Object.assign(picker, { title, placeholder: 'Type a shell command, or choose a program', busy: true });
+  try {
+    return await new Promise((resolve, reject) => {
+      picker.onDidChangeValue(update);
+      picker.onDidAccept(() => {
+        // Enter may arrive before the list has caught up with the typing.
+        const chosen = picker.selectedItems.find((item) => listed.includes(item)) ?? typedItem();
+        if (chosen) resolve(chosen);
+      });
+      picker.onDidHide(() => resolve(undefined));
+      picker.show();
+      listing.then((items) => {
+        listed = items;
+        picker.busy = false;
+        update();
+      }, reject);
+    });
+  } finally {
+    picker.dispose();
+  }
 }
 
 export const placeOf = (uri: vscode.Uri): { file: string; folder: string } => ({
@@ -163,7 +209,7 @@ export async function chooseProgram(
     ...configurations(uri),
     ...(await executables(folder)),
   ];
-  return (await vscode.window.showQuickPick(items(), { title }))?.choose();
+  return (await pickOrType(title, folder, items()))?.choose();
 }
 
 export async function askForNumber(

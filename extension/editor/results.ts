@@ -6,9 +6,10 @@ import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
 import type { LineEdit } from '../core/source/lineEdits';
 import { isUnfollowed, usesTooManyFiles } from '../core/result/staleness';
-import { hasChanged, type KernelOutline } from '../engine';
+import { hasChanged, normaliseText, type KernelOutline } from '../engine';
 import { settingsFor } from './configuration';
-import { folderOf, keyOf, pathOf, sourceWithBuffers, unsavedBuffers } from './documents';
+import { benchmarkAt, folderOf, keyOf, pathOf, sourceOf, unsavedBuffers } from './documents';
+import type { KernelFile } from './kernelFiles';
 
 export type Kind = 'benchmark' | 'sweep';
 
@@ -29,15 +30,21 @@ export interface Entry {
   code?: Code;
   /** Present once a sweep has ended. */
   sweep?: Wording & { readonly view: View };
-  /** Whether it was read from the history, in which case its lines may have moved. */
+  /** The texts that `edits` start from, by file. A restored entry has no marks in the code without them. */
+  sources?: Code['sources'];
+  /** Whether it was read from the history. */
   readonly isRestored?: boolean;
   /** Present while it runs. */
   stage: string | undefined;
 }
 
 export function fingerprinterOf(document: vscode.TextDocument): (kernel: KernelOutline) => string {
+  return fingerprinterFor({ uri: document.uri, source: sourceOf(document) });
+}
+
+export function fingerprinterFor({ uri, source }: KernelFile): (kernel: KernelOutline) => string {
   try {
-    return sourceWithBuffers(document).fingerprinter(settingsFor(document.uri), folderOf(document.uri));
+    return { ...source, unsaved: unsavedBuffers() }.fingerprinter(settingsFor(uri), folderOf(uri));
   } catch {
     // Invalid settings make every result stale. The next run reports what is wrong with them.
     return () => '';
@@ -64,6 +71,16 @@ export function isCurrent(
   return fingerprint === fingerprinterOf(document)(kernel) && !usesChangedFile(result);
 }
 
+/** The same for an entry. It is false while the kernel's file is closed. */
+export function isEntryCurrent(entry: Entry): boolean {
+  const document = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === entry.address.uri);
+  const kernel = document && benchmarkAt(sourceOf(document), entry.address)?.kernel;
+  return kernel !== undefined && document !== undefined && isCurrent(entry, document, kernel);
+}
+
+/** Whether a result's lines can be found in the code as it is now. */
+export const isPlaced = ({ isRestored, sources }: Entry): boolean => !isRestored || sources !== undefined;
+
 function toLineEdit({ range: { start, end }, text }: vscode.TextDocumentContentChangeEvent): LineEdit {
   const added = text.split('\n').length - 1 - (end.line - start.line);
   const sparesEndLine =
@@ -80,7 +97,14 @@ export class Results implements vscode.Disposable {
   private readonly listener = vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
     if (this.entries.size === 0 || !['file', 'untitled'].includes(document.uri.scheme)) return;
     const file = pathOf(document.uri);
-    for (const { edits } of this.entries.values()) {
+    let text: string | undefined;
+    for (const { edits, sources } of this.entries.values()) {
+      // After an undo, the marks of the lines that were edited come back.
+      const original = sources?.[file];
+      if (original !== undefined && original === (text ??= normaliseText(document.getText(), file))) {
+        edits.delete(file);
+        continue;
+      }
       const known = edits.get(file) ?? [];
       edits.set(file, known);
       for (const edit of contentChanges.map(toLineEdit)) {
@@ -113,9 +137,13 @@ export class Results implements vscode.Disposable {
     return entry;
   }
 
-  /** Adds results from the history for the kernels that have no entry yet. */
+  /** Adds results from the history. They replace only other runs that were restored. */
   restore(kept: readonly Pick<Entry, 'address' | 'fingerprint' | 'result'>[]): void {
-    for (const entry of kept.filter(({ address }) => !this.get(address)))
+    const isNews = ({ address, result }: (typeof kept)[number]): boolean => {
+      const known = this.get(address);
+      return !known || (known.isRestored === true && known.result?.history?.id !== result?.history?.id);
+    };
+    for (const entry of kept.filter(isNews))
       this.entries.set(`benchmark${keyOf(entry.address)}`, {
         ...entry,
         edits: new Map(),
@@ -125,7 +153,7 @@ export class Results implements vscode.Disposable {
     if (kept.length > 0) this.changed.fire();
   }
 
-  update(entry: Entry, changes: Partial<Pick<Entry, 'result' | 'stage' | 'sweep'>>): void {
+  update(entry: Entry, changes: Partial<Pick<Entry, 'result' | 'stage' | 'sweep' | 'sources'>>): void {
     Object.assign(entry, changes);
     this.changed.fire();
   }

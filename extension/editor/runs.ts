@@ -67,7 +67,7 @@ export class Runs {
       ...stages,
       fingerprint: entry.fingerprint,
       signal,
-      onCode: (code) => (entry.code = code),
+      onCode: (code) => Object.assign(entry, { code, sources: code.sources }),
       onProgress: (stage) => update({ stage }),
       onUpdate: (result) => update({ result }),
     });

@@ -19,6 +19,12 @@ const givenSchema = z.union([
 const isEditable = ({ document }: vscode.TextEditor): boolean =>
   ['file', 'untitled'].includes(document.uri.scheme);
 
+/** A document may stay open for minutes after its tab is closed. */
+const hasTab = ({ uri }: vscode.TextDocument): boolean =>
+  vscode.window.tabGroups.all
+    .flatMap(({ tabs }) => tabs)
+    .some(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
+
 function casesAtCursor({ document, selection }: vscode.TextEditor): Address[] {
   const source = sourceOf(document);
   const kernel = kernelNear(source, selection.active.line + 1);
@@ -76,7 +82,7 @@ export class Targets implements vscode.Disposable {
     const { activeTextEditor } = vscode.window;
     if (activeTextEditor && isEditable(activeTextEditor)) return activeTextEditor;
     const { lastEditor, panel } = this;
-    const last = lastEditor?.document.isClosed ? undefined : lastEditor;
+    const last = lastEditor && hasTab(lastEditor.document) ? lastEditor : undefined;
     return (panel.isVisible ? panel.view.address : undefined) ?? last;
   }
 }

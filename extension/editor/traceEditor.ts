@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { pageHtml, pageOptions } from './page';
 import { TraceLink } from './traceLink';
+import { tickStep } from './walkthroughSteps';
 
 const TRACE_EDITOR = 'kernelLens.trace';
 
@@ -13,6 +14,7 @@ export function registerTraceEditor(dist: vscode.Uri): vscode.Disposable {
       panel.onDidDispose(() => link.dispose());
       panel.webview.options = pageOptions(dist);
       panel.webview.html = pageHtml(panel.webview, dist, 'trace');
+      tickStep('traces');
     },
   };
   // The page is kept while hidden, so that a look at the source keeps the zoom and the selection.

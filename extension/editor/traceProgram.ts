@@ -2,6 +2,7 @@ import * as vscode from 'vscode';
 import { Failure } from '../core/result/failure';
 import { rememberWorkspaceCommand, type Engine, type RecordingRequest } from '../engine';
 import { settingsToRun } from './configuration';
+import { requireGpu } from './gpuCheck';
 import { askForNumber, chooseProgram, placeOf } from './programs';
 import { openAsTrace } from './traceEditor';
 
@@ -48,9 +49,10 @@ const PARTS: (vscode.QuickPickItem & { ask: () => Promise<Part | undefined> })[]
 ];
 
 /** Records a program of the user's choice, and opens the trace of each of its processes. */
-export async function traceProgram(engine: Engine): Promise<void> {
-  const uri = vscode.window.activeTextEditor?.document.uri ?? vscode.workspace.workspaceFolders?.[0]?.uri;
+export async function traceProgram(engine: Engine, file: vscode.Uri | undefined): Promise<void> {
+  const uri = file ?? vscode.workspace.workspaceFolders?.[0]?.uri;
   if (!uri) throw new Failure('input', 'No folder is open.', 'Open the folder of the program.');
+  await requireGpu(engine, uri);
   const program = await chooseProgram('Trace a program', uri);
   const part = program && (await (await vscode.window.showQuickPick(PARTS, { title: 'Record' }))?.ask());
   if (!program || !part) return;

@@ -85,6 +85,13 @@ export class Engine {
     return this.enqueue(request, (services) => recordProgram({ ...request, services }));
   }
 
+  /** Throws if this machine has no GPU to use. It waits neither for a cluster's queue nor for other work. */
+  async requireGpu(request: Asking): Promise<void> {
+    const { launcher, gpu } = request.settings;
+    if (launcher.trim() !== '' || this.queuedCount > 0) return;
+    await this.enqueue(request, ({ worker }) => worker.open(gpu, request.signal));
+  }
+
   examineSetup(request: Asking & { readonly folder?: string | undefined }): Promise<SetupItem[]> {
     const { folder = process.cwd() } = request;
     return this.enqueue(request, (services) => examineSetup({ ...request, services, folder }));

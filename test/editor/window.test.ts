@@ -14,6 +14,15 @@ beforeAll(async () => {
 beforeEach(({ onTestFailed, task }) => onTestFailed(() => editor.explain(task.name)));
 afterAll(() => editor.stop());
 
-describe.each(['inference', 'staleness', 'capture', 'sweeps', 'python', 'benchmark'])('%s', async (suite) => {
+describe.each([
+  'inference',
+  'staleness',
+  'capture',
+  'sweeps',
+  'python',
+  'benchmark',
+  'keyboard',
+  'kernelsView',
+])('%s', async (suite) => {
   await import(`./window/${suite}.ts`);
 });

@@ -32,6 +32,10 @@ test('without a GPU a click gives the compile-time report, and says why nothing 
   // 12 bytes for each of 2^24 elements, at the H100's 3.35 TB/s.
   expect(headline).toContain('needs at least 60.1 µs');
   expect(page).not.toMatch(/takes|p50/);
+
+  // Nothing is asked first, or the notification would never come.
+  await editor.command('Kernel Lens: Trace a Program');
+  await editor.page.locator('.notification-list-item', { hasText: /No NVIDIA driver|sees no GPU/ }).waitFor();
 });
 
 test('in an untrusted workspace nothing is compiled or run', async () => {

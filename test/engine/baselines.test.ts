@@ -43,6 +43,16 @@ test('the first run has no baseline, and each later one says what its edit did',
   ]);
 });
 
+test('an inferred launch that is written above its kernel is compared, unless its arguments change', async () => {
+  const code = `__global__ void k(float* out, int n) { if (threadIdx.x < n) out[threadIdx.x] = 1; }
+void run(float* out) { const int n = 128; k<<<1, 256>>>(out, n); }
+`;
+  const annotation = (await save(code)).inference!.annotation!;
+  expect((await save(`${annotation}\n${code}`)).baseline).toMatchObject({ verdict: 'same' });
+  const smaller = await save(`${annotation.replace('128', '64')}\n${code}`);
+  expect(smaller.baseline?.problem?.cause).toBe('The two differ in arguments.');
+});
+
 test('the time comes first, and then what changed in the launch and the source', async () => {
   await save(kernelActing('plainly', 'block = 32; k<<<8, block>>>(rand(128))'));
   const updates: [boolean, boolean][] = [];

@@ -19,7 +19,9 @@ interface Options {
   within?: string;
 }
 
-function commandOf(bench: Bench, [name = '', ...args]: string[], options: Options) {
+type Place = Pick<Bench, 'folder' | 'environment'>;
+
+function commandOf(bench: Place, [name = '', ...args]: string[], options: Options) {
   const tools = /^(?:list|trace|compare)$/.test(name) ? [] : TOOLS;
   const words = [process.execPath, join(DIST, 'cli.js'), name, ...tools, ...args];
   return [
@@ -30,7 +32,7 @@ function commandOf(bench: Bench, [name = '', ...args]: string[], options: Option
 }
 
 /** Runs the built command with the stand-ins' tools, in the bench's folder and with its cache. */
-export function runCli(bench: Bench, args: string[], options: Options = {}) {
+export function runCli(bench: Place, args: string[], options: Options = {}) {
   const [program, words, place] = commandOf(bench, args, options);
   const { status, stdout, stderr } = spawnSync(program, words, {
     ...place,

@@ -159,6 +159,12 @@ export class Editor {
     await this.pick(name);
   }
 
+  /** A row of the Kernels view, by the name of its file or kernel. */
+  kernelRow(name: string): Locator {
+    const label = this.page.locator('.label-name').getByText(name, { exact: true });
+    return this.page.locator('.customview-tree .monaco-list-row').filter({ has: label });
+  }
+
   get panel(): FrameLocator {
     return this.page.frameLocator('iframe.webview.ready').frameLocator('#active-frame');
   }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { findIncludes, redefineMacros } from '../../extension/core/source/directives';
 import { indexSource } from '../../extension/core/source/kernels';
-import { followLine } from '../../extension/core/source/lineEdits';
+import { editsBetween, followLine } from '../../extension/core/source/lineEdits';
 import { LineIndex } from '../../extension/core/source/positions';
 import { decodeText, normaliseText } from '../../extension/engine/system/files';
 
@@ -173,6 +173,19 @@ test('lines and columns count from 1', () => {
     endLine: 2,
     endColumn: 2,
   });
+});
+
+test('the edits between two texts move the lines that stayed, and touch the others', () => {
+  const edits = editsBetween('a\nb\nc\nd\ne\nf\n', 'new\na\nB\nB\nc\ne\nf\n');
+  const followed = [1, 2, 3, 4, 5, 6].map((line) => followLine(line, edits));
+  expect(followed.map(({ line, touched }) => (touched ? 'edited' : line))).toEqual([
+    2,
+    'edited',
+    5,
+    'edited',
+    6,
+    7,
+  ]);
 });
 
 test('a line follows the edits above it, and knows when it was edited itself', () => {

@@ -59,10 +59,14 @@ export function maskedConditions(conditions: RunConditions): RunConditions {
   return { ...conditions, capture: JSON.stringify([maskWords(command), number]) };
 }
 
+/** An inferred launch is an annotation that is not in the file, so it runs the same once it is written there. */
+const comparable = (conditions: RunConditions): RunConditions =>
+  conditions.origin === 'inferred' ? { ...conditions, origin: 'annotation' } : conditions;
+
 /** The names of the conditions that are not the same. */
 export function differencesOf(older: RunConditions, newer: RunConditions): string[] {
   return (Object.keys(CONDITION_NAMES) as (keyof RunConditions)[])
-    .filter((key) => JSON.stringify(older[key]) !== JSON.stringify(newer[key]))
+    .filter((key) => JSON.stringify(comparable(older)[key]) !== JSON.stringify(comparable(newer)[key]))
     .map((key) => CONDITION_NAMES[key]);
 }
 

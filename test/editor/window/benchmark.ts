@@ -14,6 +14,7 @@ beforeAll(() =>
     'overrun.cu': kernelNamed('write_past_end'),
     'slow.cu': kernelNamed('hangs'),
     'cases.cu': `// @bench[${HOSTILE}] n = 64\n// @bench[large] n = 4096\n${kernelNamed('sized', 'zeros(n)')}`,
+    'broken.cu': kernelNamed('broken').replace('= 1', '= unknown') + kernelNamed('whole'),
     'bare.cu': '__global__ void bare(int n, float* out) { out[n] = 1; }\n',
   }),
 );
@@ -95,6 +96,23 @@ test('a memory error is a diagnostic on its line, which follows edits, and marks
   expect(await editor.lens('stale').count()).toBe(0);
 });
 
+test('a compile error keeps its squiggle while another kernel runs, and gets it back after an undo', async () => {
+  const problem = editor.problem('"unknown" is undefined');
+  await editor.open('broken.cu');
+  await editor.lens('Benchmark').click();
+  await problem.waitFor();
+  await editor.goTo(7);
+  await editor.page.keyboard.press('Control+Alt+K');
+  await editor.lens('✓ memcheck').waitFor();
+  expect(await problem.count()).toBe(1);
+
+  await editor.goTo(3, 22);
+  await editor.page.keyboard.type('x');
+  await problem.waitFor({ state: 'detached' });
+  await editor.page.keyboard.press('Control+Z');
+  await problem.waitFor();
+});
+
 test('a run can be cancelled from the panel', async () => {
   await editor.open('slow.cu');
   await editor.lens('Benchmark').click();
@@ -132,6 +150,18 @@ test('the panel reruns in another mode, saves the result, and is restored after 
   await editor.goTo(5, 22);
   await editor.page.keyboard.type('2');
   await editor.panel.locator('.stale-note').waitFor();
+});
+
+test('after the reload, errors and findings are back on their lines, unless they are stale', async () => {
+  await editor.open('fill.cu');
+  await editor.lens('stale: compile error').waitFor();
+  await editor.open('broken.cu');
+  await editor.lens('compile error').waitFor();
+  expect(await editor.problem('"unknown" is undefined').textContent()).toContain('[Ln 3, Col 22]');
+  // This file got an empty line at its top after its run.
+  await editor.open('overrun.cu');
+  expect(await editor.problem('Writes `out[128]`').textContent()).toContain('[Ln 4, Col 3]');
+  expect(await editor.problem('oops').count()).toBe(0);
 });
 
 test('the Trace lens shows utilization and a flame chart in the panel', async () => {
