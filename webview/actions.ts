@@ -67,7 +67,7 @@ export function actions(result: Result, view: View): Content {
       ...itemIf(timing, 'Compare…', { kind: 'compare' }),
       ...itemIf(timing, 'Run all checks', rerun({ tools: [...TOOLS] })),
       ...itemIf(
-        true,
+        !view.point,
         'Benchmark on save',
         { kind: 'toggleOnSave' },
         { role: 'menuitemcheckbox', isOn: view.runsOnSave ?? false },
@@ -84,6 +84,7 @@ export function actions(result: Result, view: View): Content {
       ...FORMS.flatMap((form) =>
         itemIf(hasBinary(result), `Show ${form.toUpperCase()}`, { kind: 'assembly', form }),
       ),
+      ...itemIf(view.hasSweep, 'Show last sweep', { kind: 'showSweep' }),
       ...itemIf(hasLog, 'Show log', { kind: 'showLog' }),
       ...itemIf(memcheck.problem?.kind === 'machine' && problem?.kind !== 'machine', 'Check setup', {
         kind: 'checkSetup',

@@ -5,6 +5,7 @@ import { html, onThemeChange, update, type Content } from './elements';
 import { onView, send } from './messaging';
 import { resultPage } from './resultPage';
 import { setupPage } from './setupPage';
+import { pointBar } from './sweep/pointBar';
 import { SweepPage } from './sweep/sweepPage';
 
 let sweepPage: SweepPage | undefined;
@@ -12,7 +13,9 @@ let sweepId: string | undefined;
 
 function contentOf(view: View): Content {
   if (view.setup) return setupPage(view.setup);
-  if (view.result) return resultPage(view.result, view);
+  const toSweep = (): void => send({ kind: 'showSweep' });
+  const bar = view.point !== undefined && pointBar(view.point.values.join(', '), toSweep, !!view.result);
+  if (view.result) return [bar, resultPage(view.result, view)];
   return !view.progress && html`<p class="muted">Click Benchmark above a kernel.</p>`;
 }
 

@@ -24,8 +24,15 @@ export function onMessage(listener: (data: object) => void): void {
   });
 }
 
+let pointIndex: number | undefined;
+
+/** While a sweep's point is open, every request is about that point. */
+export function setOpenPoint(index: number | undefined): void {
+  pointIndex = index;
+}
+
 export function send(request: PanelRequest): void {
-  post(request);
+  post(pointIndex === undefined ? request : { ...request, pointIndex });
 }
 
 function withChanges(view: View, { head, results: changed, progress }: SweepChanges): View {

@@ -20,6 +20,7 @@ import { Runs } from './runs';
 import { Sweeps } from './sweeps';
 import { Targets } from './targets';
 import { registerTraceEditor } from './traceEditor';
+import { TypedAxes } from './typedAxes';
 import { tickStepsOf } from './walkthroughSteps';
 import { Watched } from './watched';
 
@@ -67,7 +68,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const kernelsView = new KernelsView(kernelFiles, results);
   const diagnostics = new Diagnostics(results);
   const lineMarks = new LineMarks(results);
-  const sweeps = new Sweeps(engine, runs, results, panel);
+  const sweeps = new Sweeps(engine, runs, results, panel, new TypedAxes(context.workspaceState));
   const targets = new Targets(panel);
   const parts = (active = {
     engine,
@@ -99,6 +100,7 @@ export function activate(context: vscode.ExtensionContext): void {
       refresh();
       offerCommands();
       restorer.restoreVisible();
+      sweeps.restoreVisible();
       runs.refreshStaleness();
     }, TYPING_PAUSE_MS);
   };

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import type { Form, Listing } from '../core/assembly/listing';
 import type { Code } from '../core/history/record';
-import type { Address } from '../core/protocol/panel';
+import type { Address, View } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
 import type { Result } from '../core/result/result';
 import { assemblyOf, type Engine } from '../engine';
@@ -10,6 +10,7 @@ import { findBenchmark, folderOf, ownerAt } from './documents';
 import { whenText } from './keptRuns';
 import { ListingLinks, type Linked } from './listingLinks';
 import { isCurrent, type Results } from './results';
+import { atPoint } from './sweepPoints';
 
 const SCHEME = 'kernel-lens-assembly';
 
@@ -39,16 +40,16 @@ export class Assemblies implements vscode.Disposable {
     );
   }
 
-  /** Shows the kernel as it is now. It compiles the kernel, unless the last run was of the same code. */
-  async showCurrent(address: Address, form: Form): Promise<void> {
+  /** Shows the kernel as it is now. It compiles the kernel, unless the last run was of the same code and values. */
+  async showCurrent(address: Address, form: Form, point?: View['point']): Promise<void> {
     const { document, benchmark } = await findBenchmark(address);
-    const { result, code, fingerprint } = this.results.get(address) ?? {};
+    const { result, code, fingerprint } = (point ? undefined : this.results.get(address)) ?? {};
     // Adding a comment does not change the fingerprint, and the links adjust to the moved lines.
     if (result && code?.ptx !== undefined && isCurrent({ result, fingerprint }, document, benchmark.kernel))
       return this.show(address, form, { result, code });
     let compiled: Code = { sources: {} };
     const request = {
-      benchmark,
+      benchmark: point ? atPoint(benchmark, point) : benchmark,
       settings: await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter),
       folder: folderOf(document.uri),
       inspectOnly: true,

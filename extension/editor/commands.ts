@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import * as vscode from 'vscode';
-import { addressSchema, type Address, type PanelRequest } from '../core/protocol/panel';
+import { addressSchema, type Address, type PanelRequest, type View } from '../core/protocol/panel';
 import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
@@ -27,6 +27,7 @@ import type { Sweeps } from './sweeps';
 import type { Targets } from './targets';
 import { openAsTrace } from './traceEditor';
 import { traceProgram } from './traceProgram';
+import { useValues } from './useValues';
 import { tickStep } from './walkthroughSteps';
 import type { Watched } from './watched';
 
@@ -49,6 +50,8 @@ const OTHER_TOOLS: (vscode.QuickPickItem & { label: Tool })[] = [
   { label: 'initcheck', description: 'reads of memory that nothing wrote' },
   { label: 'synccheck', description: 'misused barriers' },
 ];
+
+const RUNS_A_POINT: readonly PanelRequest['kind'][] = ['rerun', 'compare', 'assembly', 'useValues'];
 
 /** Shows a failure with its remedy. */
 export async function reporting(action: () => unknown): Promise<void> {
@@ -94,6 +97,12 @@ async function capture(parts: Parts, address: Address, asking: Asking): Promise<
   if (command) await parts.runs.run(address, { command });
 }
 
+async function compare({ engine, runs }: Parts, address: Address, point?: View['point']): Promise<void> {
+  await requireGpu(engine, vscode.Uri.parse(address.uri));
+  const baseline = await chooseBaseline(engine.history, address);
+  if (baseline) await runs.run(address, { ...(point ? { point } : runs.lastChoices(address)), baseline });
+}
+
 /** The keys are the names after `kernelLens.`. `Targets` says which kernel an argument means. */
 export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
   const { engine, runs, sweeps, results, panel, watched, targets, kernelFiles, assemblies, log, distFolder } =
@@ -109,14 +118,10 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     trace: runningAt((address) => runs.run(address, { recordTrace: true })),
     profile: runningAt((address) => runs.run(address, { ...runs.lastChoices(address), profile: true })),
     sweep: runningAt(async (address) => {
-      const openBenchmarks = await chooseAxes(await findLaunch(parts, address));
+      const openBenchmarks = await chooseAxes(await findLaunch(parts, address), sweeps.typedAxes);
       if (openBenchmarks) await sweeps.run(openBenchmarks);
     }),
-    compare: runningAt(async (address) => {
-      await requireGpu(engine, vscode.Uri.parse(address.uri));
-      const baseline = await chooseBaseline(engine.history, address);
-      if (baseline) await runs.run(address, { ...runs.lastChoices(address), baseline });
-    }),
+    compare: runningAt((address) => compare(parts, address)),
     showActions: atKernel((address) => showActions(address, watched.has(address))),
     showHistory: atKernel(async (address) => {
       const run = await pickRun(engine.history, address, 'Show which run?');
@@ -135,7 +140,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     deleteCaptures,
     traceProgram: () => ifTrusted(() => traceProgram(engine, targets.file())),
     editLaunch: runningAt((address) => editLaunch(parts, address, results.get(address))),
-    sweepKernels: () => ifTrusted(async () => sweeps.run((await chooseKernels()) ?? [])),
+    sweepKernels: () => ifTrusted(async () => sweeps.run((await chooseKernels(sweeps.typedAxes)) ?? [])),
     benchmarkAll: () => ifTrusted(() => benchmarkFiles(parts, [targets.file() ?? []].flat())),
     benchmarkWorkspace: () =>
       ifTrusted(async () =>
@@ -183,13 +188,22 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
 }
 
 export async function answerPanel(parts: Parts, request: PanelRequest): Promise<void> {
-  const { engine, runs, results, panel } = parts;
-  const { address, result } = panel.view;
+  const { engine, runs, sweeps, results, panel } = parts;
+  const { kind, pointIndex } = request;
+  const view =
+    pointIndex === undefined ? panel.view : sweeps.viewOfPoint(pointIndex, RUNS_A_POINT.includes(kind));
+  const { address, result, point } = view;
   switch (request.kind) {
     case 'rerun':
       return (
         address &&
-        ifTrusted(() => runs.run(address, { instance: runs.lastChoices(address).instance, ...request }))
+        ifTrusted(() =>
+          runs.run(address, {
+            instance: runs.lastChoices(address).instance,
+            ...request,
+            point: request.instance === undefined ? point : undefined,
+          }),
+        )
       );
     case 'save':
       return result && saveResult(result);
@@ -200,7 +214,13 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
     case 'saveReport':
       return result && saveCopy('Save Nsight Compute Report', result.profile?.reportPath, result);
     case 'editLaunch':
-      return address && ifTrusted(() => editLaunch(parts, address, panel.view));
+      return address && ifTrusted(() => editLaunch(parts, address, view));
+    case 'useValues':
+      return address && result && point && ifTrusted(() => useValues(address, result, point.values));
+    case 'showSweep':
+      return address && sweeps.show(address);
+    case 'compare':
+      return address && ifTrusted(() => compare(parts, address, point));
     case 'offer': {
       const offer = result?.offers?.[request.index];
       return address && offer && ifTrusted(() => takeOffer(parts, address, offer, request.choosesLaunch));
@@ -209,7 +229,6 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       return address && ifTrusted(() => capture(parts, address, 'launch'));
     case 'capture':
     case 'captureOther':
-    case 'compare':
     case 'toggleOnSave':
       await commandsOf(parts)[request.kind]?.(address);
       return;
@@ -226,7 +245,12 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       return (
         address &&
         result &&
-        ifTrusted(() => parts.assemblies.showOf(address, request.form, result, request.id))
+        ifTrusted(() =>
+          // A sweep keeps no code, so its point is compiled again.
+          pointIndex === undefined
+            ? parts.assemblies.showOf(address, request.form, result, request.id)
+            : parts.assemblies.showCurrent(address, request.form, point),
+        )
       );
     case 'reveal': {
       const uri = uriOf(request.file);
@@ -239,7 +263,9 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       }
       const edits =
         (address &&
-          results.get(address, panel.view.sweep ? 'sweep' : 'benchmark')?.edits.get(request.file)) ??
+          results
+            .get(address, (panel.view.sweep ?? point) ? 'sweep' : 'benchmark')
+            ?.edits.get(request.file)) ??
         [];
       await reveal(uri, followLine(request.line, edits).line, request.column);
       return;

@@ -21,7 +21,7 @@ export async function findLaunch(
   const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
   const sought = { ...benchmark, origin, overrides, instance: runs.lastChoices(address).instance };
   // Finding a launch may wait for a GPU, and Cancel must be able to end that wait.
-  const signal = sought.abilities().wantsLaunch ? runs.supersede() : undefined;
+  const signal = runs.alongside();
   const conditions = { settings, folder: folderOf(document.uri), signal };
   const title = `Finding the launch of ${benchmark.kernel.name}`;
   const found = await vscode.window.withProgress(

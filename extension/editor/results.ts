@@ -28,8 +28,8 @@ export interface Entry {
   result: Result | undefined;
   /** What a benchmark compiled. */
   code?: Code;
-  /** Present once a sweep has ended. */
-  sweep?: Wording & { readonly view: View };
+  /** Present once a sweep has ended. One that was restored has no view, which is read when it is opened. */
+  sweep?: Wording & { readonly view?: View };
   /** The texts that `edits` start from, by file. A restored entry has no marks in the code without them. */
   sources?: Code['sources'];
   /** Whether it was read from the history. */
@@ -88,6 +88,10 @@ function toLineEdit({ range: { start, end }, text }: vscode.TextDocumentContentC
   return { first: start.line + 1, last: end.line + (sparesEndLine ? 0 : 1), added };
 }
 
+export function startingEntry(address: Address, fingerprint: string): Entry {
+  return { address, fingerprint, edits: new Map(), result: undefined, stage: 'Starting' };
+}
+
 /** The results of this window, oldest first. */
 export class Results implements vscode.Disposable {
   private readonly entries = new Map<string, Entry>();
@@ -130,7 +134,7 @@ export class Results implements vscode.Disposable {
   }
 
   begin(address: Address, fingerprint: string, kind: Kind = 'benchmark'): Entry {
-    const entry: Entry = { address, fingerprint, edits: new Map(), result: undefined, stage: 'Starting' };
+    const entry = startingEntry(address, fingerprint);
     this.entries.delete(kind + keyOf(address));
     this.entries.set(kind + keyOf(address), entry);
     this.changed.fire();
@@ -151,6 +155,13 @@ export class Results implements vscode.Disposable {
         isRestored: true,
       });
     if (kept.length > 0) this.changed.fire();
+  }
+
+  /** Adds a sweep that was kept, in the place of any other. */
+  restoreSweep(kept: Pick<Entry, 'address' | 'fingerprint' | 'result'>, sweep: Wording): void {
+    const entry = { ...kept, sweep, edits: new Map(), stage: undefined, isRestored: true };
+    this.entries.set(`sweep${keyOf(kept.address)}`, entry);
+    this.changed.fire();
   }
 
   update(entry: Entry, changes: Partial<Pick<Entry, 'result' | 'stage' | 'sweep' | 'sources'>>): void {

@@ -7,13 +7,16 @@ import type { CaptureCommand, Engine, RunRequest } from '../engine';
 import { settingsToRun } from './configuration';
 import { benchmarkAt, findBenchmark, folderOf, keyOf, ownerAt, sourceOf } from './documents';
 import type { Panel } from './panel';
-import { fingerprinterOf, isCurrent, type Entry, type Results } from './results';
+import { fingerprinterOf, isCurrent, startingEntry, type Entry, type Results } from './results';
+import { atPoint } from './sweepPoints';
 import type { Watched } from './watched';
 
 export interface RunOptions extends Pick<RunRequest, 'tools' | 'recordTrace' | 'profile' | 'baseline'> {
   readonly mode?: Mode | undefined;
   readonly set?: readonly string[];
   readonly instance?: string | undefined;
+  /** A point of a sweep. Its result is only shown, since it is not that of the annotation. */
+  readonly point?: View['point'];
   /** The command to capture the launch with. */
   readonly command?: CaptureCommand;
   /** Whether to leave a closed or hidden panel as it is, and a sweep in view. */
@@ -24,6 +27,8 @@ export interface RunOptions extends Pick<RunRequest, 'tools' | 'recordTrace' | '
 /** Starts and cancels runs, and keeps the panel up to date with them. */
 export class Runs {
   private running: AbortController | undefined;
+  private pointRun: Entry | undefined;
+  private beside = new AbortController();
   private readonly chosen = new Map<string, Pick<RunOptions, 'mode' | 'set' | 'instance'>>();
 
   constructor(
@@ -35,7 +40,7 @@ export class Runs {
 
   /** Cancels the previous run, and starts this one. */
   async run(address: Address, options: RunOptions = {}): Promise<void> {
-    const { mode, set: given = [], instance, command, isQuiet, onBegun, ...stages } = options;
+    const { mode, set: given = [], instance, point, command, isQuiet, onBegun, ...stages } = options;
     const { document, benchmark } = await findBenchmark(address);
     const settings = await settingsToRun(document.uri, benchmark.source.backend.needsInterpreter);
     // The values were given to a found launch, and lapse once the annotation has a launch or assigns them.
@@ -43,24 +48,30 @@ export class Runs {
     const set = given.filter(
       (text) => !benchmark.case.launch && !assigned.has(text.split('=', 1)[0]?.trim() ?? ''),
     );
+    const chosen = point ? atPoint(benchmark, point, set) : { ...benchmark, overrides: set, instance };
     const signal = this.supersede();
-    const entry = this.results.begin(address, fingerprinterOf(document)(benchmark.kernel));
+    const fingerprint = fingerprinterOf(document)(benchmark.kernel);
+    const entry = point ? startingEntry(address, fingerprint) : this.results.begin(address, fingerprint);
     // The last result of this kernel stays in view, marked stale, until the new one is there.
-    const previous = this.shows(address) ? this.panel.view.result : undefined;
-    this.chosen.set(keyOf(address), { mode, set, instance });
+    const previous =
+      this.shows(address) && this.panel.view.point === point ? this.panel.view.result : undefined;
+    if (!point) this.chosen.set(keyOf(address), { mode, set, instance });
     const viewNow = (): View => ({
       ...this.viewOf(entry),
+      point,
       ...(entry.result ? {} : { result: previous, stale: true }),
     });
     const update = (changes: Partial<Entry>): void => {
       this.results.update(entry, changes);
-      if (this.results.get(address) === entry && this.shows(address)) this.panel.update(viewNow());
+      const isLatest = point ? this.pointRun === entry : this.results.get(address) === entry;
+      if (isLatest && this.shows(address) && this.panel.view.point === point) this.panel.update(viewNow());
     };
+    if (point) this.pointRun = entry;
     if (!isQuiet) this.panel.show(viewNow());
     else if (!this.panel.view.sweep) this.panel.update(viewNow());
     onBegun?.();
     await this.engine.run({
-      benchmark: { ...benchmark, overrides: set, instance, ...(command && { command }) },
+      benchmark: { ...chosen, ...(command && { command }) },
       settings: { ...settings, mode: mode ?? settings.mode },
       folder: folderOf(document.uri),
       baseline: { kind: 'latest' },
@@ -86,8 +97,15 @@ export class Runs {
     return (this.running = new AbortController()).signal;
   }
 
+  /** Gives a signal for work that leaves the current run alone, such as preparing a question. Cancel ends both. */
+  alongside(): AbortSignal {
+    return this.beside.signal;
+  }
+
   cancel(): void {
     this.running?.abort();
+    this.beside.abort();
+    this.beside = new AbortController();
   }
 
   show(address: Address): void {
@@ -144,6 +162,7 @@ export class Runs {
       historyChart: this.shows(address) ? this.panel.view.historyChart : undefined,
       mode: this.lastChoices(address).mode,
       isFromHistory: isRestored,
+      hasSweep: this.results.get(address, 'sweep')?.sweep !== undefined,
       runsOnSave: this.watched.has(address),
       progress: stage && `${address.kernel}: ${stage}`,
     };

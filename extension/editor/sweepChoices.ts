@@ -1,10 +1,16 @@
 // Asks what to sweep.
 import * as vscode from 'vscode';
+import type { Address } from '../core/protocol/panel';
 import { Failure, messageOf } from '../core/result/failure';
-import { asAxis } from '../core/sweep/suggestions';
+import { itemsOf, partsOf } from '../core/sweep/pointValues';
+import { asAxis, type Suggestion } from '../core/sweep/suggestions';
 import type { Benchmark } from '../engine';
-import type { OpenBenchmark } from './documents';
+import { addressOf, type OpenBenchmark } from './documents';
+import type { TypedAxes } from './typedAxes';
 import { workspaceKernels } from './workspaceKernels';
+
+/** A benchmark to sweep, with the assignments that were typed for it. */
+export type Swept = OpenBenchmark & { readonly typed?: readonly string[] };
 
 const assignmentsIn = (text: string): string[] =>
   text.split(';').flatMap((part) => (part.trim() ? [asAxis(part.trim())] : []));
@@ -36,16 +42,47 @@ async function editAxes(
   return typed === undefined ? undefined : assignmentsIn(typed);
 }
 
-const withAxes = (all: readonly OpenBenchmark[], assignments: readonly string[]): OpenBenchmark[] =>
-  all.map((each) => ({ ...each, benchmark: each.benchmark.withOverrides(assignments) }));
+const addressesOf = (all: readonly OpenBenchmark[]): Address[] =>
+  all.map(({ document, benchmark }) => addressOf(document, benchmark));
 
-/** A kernel with axes is swept over those. Without any, its variables are offered. */
-export async function chooseAxes(opened: OpenBenchmark): Promise<OpenBenchmark[] | undefined> {
+async function withAxes(
+  all: readonly OpenBenchmark[],
+  typed: readonly string[],
+  memory: TypedAxes,
+): Promise<Swept[]> {
+  await memory.remember(addressesOf(all), typed);
+  return all.map((each) => ({ ...each, typed, benchmark: each.benchmark.withOverrides(typed) }));
+}
+
+/** The axes that were last typed for these kernels, as far as they still have the variables. */
+function earlierAxes(all: readonly OpenBenchmark[], memory: TypedAxes): Suggestion[] {
+  return memory
+    .of(addressesOf(all))
+    .map(partsOf)
+    .filter(([name]) => all.some(({ benchmark }) => benchmark.takesOverride(name)))
+    .map(([name, text]) => {
+      const listed = itemsOf(text)?.join(', ') ?? text;
+      return { name, values: asAxis(`=${listed}`) === `=${listed}` ? text : listed };
+    });
+}
+
+const axesText = (axes: readonly Suggestion[]): string =>
+  axes.map(({ name, values }) => `${name} = ${values}`).join('; ');
+
+/** A kernel with axes is swept over those. Without any, its variables are offered, the last typed first. */
+export async function chooseAxes(opened: OpenBenchmark, memory: TypedAxes): Promise<Swept[] | undefined> {
   const { benchmark } = opened;
   const { case: target, kernel } = benchmark;
   if (benchmark.hasAxes() || !benchmark.abilities().hasLaunch || target.errors.length > 0) return [opened];
   const title = `Sweep ${kernel.name}`;
-  const items = benchmark.suggestAxes().map(({ name, values }) => ({ label: name, description: values }));
+  const earlier = earlierAxes([opened], memory);
+  const others = benchmark.suggestAxes().filter(({ name }) => !earlier.some((axis) => axis.name === name));
+  const items = [...earlier, ...others].map((axis) => ({
+    label: axis.name,
+    description: axis.values,
+    picked: earlier.includes(axis),
+    axis,
+  }));
   if (items.length === 0) {
     throw new Failure(
       'input',
@@ -59,9 +96,9 @@ export async function chooseAxes(opened: OpenBenchmark): Promise<OpenBenchmark[]
     canPickMany: true,
   });
   if (!picked?.length) return undefined;
-  const text = picked.map(({ label, description }) => `${label} = ${description}`).join('; ');
+  const text = axesText(picked.map(({ axis }) => axis));
   const assignments = await editAxes(title, text, [benchmark]);
-  return assignments && withAxes([opened], assignments);
+  return assignments && withAxes([opened], assignments, memory);
 }
 
 /** Suggests axes from the variables that all the kernels have, with the first values written for them. */
@@ -80,7 +117,7 @@ function sharedAxesText(benchmarks: readonly Benchmark[]): string {
 }
 
 /** Asks for kernels of the workspace, and for axes that they share. Each also keeps its own axes. */
-export async function chooseKernels(): Promise<OpenBenchmark[] | undefined> {
+export async function chooseKernels(memory: TypedAxes): Promise<Swept[] | undefined> {
   const title = 'Sweep Kernels Against Each Other';
   const items = await workspaceKernels();
   const picked = await vscode.window.showQuickPick(items, {
@@ -91,6 +128,7 @@ export async function chooseKernels(): Promise<OpenBenchmark[] | undefined> {
   if (!picked?.length) return undefined;
   const openBenchmarks = picked.map(({ opened }) => opened);
   const benchmarks = openBenchmarks.map(({ benchmark }) => benchmark);
-  const assignments = await editAxes(title, sharedAxesText(benchmarks), benchmarks);
-  return assignments && withAxes(openBenchmarks, assignments);
+  const text = axesText(earlierAxes(openBenchmarks, memory)) || sharedAxesText(benchmarks);
+  const assignments = await editAxes(title, text, benchmarks);
+  return assignments && withAxes(openBenchmarks, assignments, memory);
 }

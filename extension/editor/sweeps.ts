@@ -1,41 +1,53 @@
 import { randomUUID } from 'node:crypto';
-import type { Address, View } from '../core/protocol/panel';
-import { checksOf, type Result } from '../core/result/result';
+import * as vscode from 'vscode';
+import type { Address, SweptKernel, View } from '../core/protocol/panel';
+import { problemOf } from '../core/result/failure';
+import { markedPointOf } from '../core/sweep/marked';
+import { isAbout } from '../core/sweep/points';
+import { assignmentsAt, hasAxis, partsOf } from '../core/sweep/pointValues';
 import type { Sweep } from '../core/sweep/sweep';
 import { wordSweep } from '../core/sweep/wording';
-import { lineOf, type Benchmark, type Engine } from '../engine';
+import { benchmarksIn, KeptSweeps, lineOf, type Engine } from '../engine';
 import { settingsToRun } from './configuration';
-import { addressOf, folderOf, type OpenBenchmark } from './documents';
+import { addressOf, folderOf, hasKernels, ownerAt, sourceOf, withoutLinks } from './documents';
 import type { Panel } from './panel';
 import { fingerprinterOf, type Entry, type Results } from './results';
 import type { Runs } from './runs';
+import type { Swept } from './sweepChoices';
+import { hasSecret, type TypedAxes } from './typedAxes';
 
 const UPDATE_MS = 100;
 
-function isAbout(benchmark: Benchmark, { file, line, case: name }: Result): boolean {
-  return file === benchmark.source.file && line === lineOf(benchmark) && name === benchmark.case.name;
+function sweptKernelOf({ document, benchmark, typed = [] }: Swept): SweptKernel {
+  const axes = benchmark
+    .assignments()
+    .flatMap(({ name, text }) => (hasAxis(text) ? `${name} = ${text}` : []));
+  const own = typed.filter((text) => benchmark.takesOverride(partsOf(text)[0]));
+  return {
+    address: addressOf(document, benchmark),
+    file: benchmark.source.file,
+    line: lineOf(benchmark),
+    instance: benchmark.instance,
+    // A secret is not stored. Its name stays as an axis without values, so that no point runs without it.
+    assignments: [...axes, ...own].map((text) => (hasSecret(text) ? `${partsOf(text)[0]} = sweep()` : text)),
+  };
 }
 
-/** The point whose diagnostics stand for the kernel's: a faulty one, else one with an error. */
-function mostTelling(results: readonly Result[]): Result | undefined {
-  return (
-    results.find((result) => checksOf(result).some(({ verdict }) => verdict === 'errors')) ??
-    results.find(({ diagnostics }) => diagnostics.some(({ severity }) => severity === 'error')) ??
-    results[0]
-  );
-}
-
-/** Starts sweeps, and keeps the panel and the lenses up to date with them. */
+/** Starts sweeps, keeps the panel and the lenses up to date with them, and brings them back after a reload. */
 export class Sweeps {
+  private readonly kept = new KeptSweeps(process.env);
+  private readonly restored = new WeakSet<vscode.TextDocument>();
+
   constructor(
     private readonly engine: Engine,
     private readonly runs: Runs,
     private readonly results: Results,
     private readonly panel: Panel,
+    readonly typedAxes: TypedAxes,
   ) {}
 
   /** Cancels the previous run. With `firstPointsOnly`, each result also becomes its kernel's benchmark. */
-  async run(openBenchmarks: readonly OpenBenchmark[], firstPointsOnly = false): Promise<void> {
+  async run(openBenchmarks: readonly Swept[], firstPointsOnly = false): Promise<void> {
     const [first] = openBenchmarks;
     if (!first) return;
     const { panel, results } = this;
@@ -45,22 +57,30 @@ export class Sweeps {
     );
     const signal = this.runs.supersede();
     const kind = firstPointsOnly ? 'benchmark' : 'sweep';
-    const entries = openBenchmarks.map(({ document, benchmark }): [Benchmark, Entry] => {
-      const fingerprint = fingerprinterOf(document)(benchmark.kernel);
-      return [benchmark, results.begin(addressOf(document, benchmark), fingerprint, kind)];
+    const entries = openBenchmarks.map((swept) => {
+      const kernel = sweptKernelOf(swept);
+      const fingerprint = fingerprinterOf(swept.document)(swept.benchmark.kernel);
+      return {
+        kernel,
+        entry: results.begin(kernel.address, fingerprint, kind),
+        isTyped: !!swept.typed?.length,
+      };
     });
     const sweepId = randomUUID();
-    const only = entries.length === 1 ? entries[0]?.[1] : undefined;
+    const only = entries.length === 1 ? entries[0]?.entry : undefined;
     const viewOf = (sweep: Sweep): View => ({
       sweep,
       sweepId,
+      sweptKernels: entries.map(({ kernel }) => kernel),
       address: only?.address,
       fingerprint: only?.fingerprint,
     });
     const updateEntries = (sweep: Sweep, stage: string | undefined): void => {
       const summary = stage === undefined && !firstPointsOnly && { view: viewOf(sweep), ...wordSweep(sweep) };
-      for (const [benchmark, entry] of entries) {
-        const result = mostTelling(sweep.results.filter((each) => isAbout(benchmark, each)));
+      for (const { kernel, entry, isTyped } of entries) {
+        const points = sweep.results.filter((each) => isAbout(kernel, each));
+        const isFinished = sweep.state === 'finished';
+        const result = firstPointsOnly ? points[0] : markedPointOf(points, { isFinished, isTyped });
         results.update(entry, {
           result,
           stage: firstPointsOnly && result ? undefined : stage,
@@ -86,7 +106,7 @@ export class Sweeps {
         settings,
         folder: folderOf(first.document.uri),
         firstPointsOnly,
-        fingerprints: entries.map(([, { fingerprint }]) => fingerprint),
+        fingerprints: entries.map(({ entry }) => entry.fingerprint),
         signal,
         onUpdate: (sweep, indices, stage) => {
           [latest, progress] = [sweep, stage];
@@ -100,12 +120,71 @@ export class Sweeps {
       if (panel.view.sweepId === sweepId) panel.update({ ...viewOf(latest), stale: panel.view.stale });
       updateEntries(latest, undefined);
     }
+    if (!firstPointsOnly)
+      await this.keep(
+        viewOf(latest),
+        entries.map(({ entry }) => entry),
+      );
   }
 
-  show(address: Address): void {
-    const view = this.results.get(address, 'sweep')?.sweep?.view;
-    if (!view) return;
-    this.panel.show(view);
+  async show(address: Address): Promise<void> {
+    const sweep = this.results.get(address, 'sweep')?.sweep;
+    if (!sweep) return;
+    this.panel.show(sweep.view ?? (await this.kept.read(ownerAt(address))));
     this.runs.refreshStaleness();
+  }
+
+  /** Gives the kernels of each visible file their last sweeps, once. */
+  restoreVisible(): void {
+    for (const { document } of vscode.window.visibleTextEditors) {
+      if (document.uri.scheme !== 'file' || this.restored.has(document) || !hasKernels(document)) continue;
+      this.restored.add(document);
+      for (const benchmark of benchmarksIn(sourceOf(document))) {
+        const address = addressOf(document, benchmark);
+        if (!this.results.get(address, 'sweep')) this.restore(address);
+      }
+    }
+  }
+
+  /** The view that a point of the panel's sweep would have as a result of its own. */
+  viewOfPoint(index: number, needsValues: boolean): View {
+    const { sweep, sweptKernels, fingerprint } = this.panel.view;
+    const result = sweep?.results[index];
+    const kernel = result && sweptKernels?.find((each) => isAbout(each, result));
+    if (!kernel) return { result };
+    const { address, assignments, instance } = kernel;
+    const point = needsValues
+      ? { values: assignmentsAt(result.point?.at ?? {}, assignments), instance }
+      : undefined;
+    return { result, address, fingerprint, point };
+  }
+
+  private restore(address: Address): void {
+    const kept = this.kept.find(ownerAt(address));
+    if (kept)
+      this.results.restoreSweep(
+        { address, fingerprint: kept.fingerprint, result: kept.result },
+        kept.wording,
+      );
+  }
+
+  /** A sweep that was cancelled before its first point gives way to the last one. */
+  private async keep(view: View, entries: readonly Entry[]): Promise<void> {
+    const { sweep } = view;
+    const own = entries.filter(
+      (entry) => this.results.get(entry.address, 'sweep') === entry && entry.address.uri.startsWith('file:'),
+    );
+    if (!sweep?.results.length) {
+      if (!sweep?.problem) for (const { address } of own) this.restore(address);
+      return;
+    }
+    const wording = wordSweep(sweep);
+    const kernels = own.map(
+      ({ address, fingerprint, result }) => [ownerAt(address), { fingerprint, wording, result }] as const,
+    );
+    await this.kept.keep(view, kernels).catch((error: unknown) => {
+      const { cause, remedy } = problemOf(error);
+      void vscode.window.showWarningMessage(withoutLinks(`${cause} ${remedy}`));
+    });
   }
 }

@@ -55,15 +55,23 @@ export class Engine {
     });
   }
 
-  /** The benchmark with a captured or inferred launch, if it needs one. */
+  /**
+   * The benchmark with a captured or inferred launch, if it needs one. It disturbs no other work. A back end
+   * that compiles ahead finds the launch beside that work, since it needs no turn on the GPU.
+   */
   async withLaunch(benchmark: Benchmark, conditions: Conditions): Promise<Benchmark> {
     if (!benchmark.abilities().wantsLaunch) return benchmark;
-    this.laterStages.abort();
-    // A back end that compiles ahead can find a launch without a GPU.
-    const own = benchmark.source.backend.compilesAtLaunch ? conditions : { ...conditions, inspectOnly: true };
-    return this.enqueue(own, (services) =>
-      benchmark.findLaunch({ ...own, services, role: 'single', scope: new Scope() }),
-    );
+    const needsGpu = benchmark.source.backend.compilesAtLaunch === true;
+    const own = needsGpu ? conditions : { ...conditions, inspectOnly: true };
+    const find = (services: Services): Promise<Benchmark> =>
+      benchmark.findLaunch({ ...own, services, role: 'single', scope: new Scope() });
+    if (this.queuedCount === 0) return this.enqueue(own, find);
+    if (needsGpu) {
+      conditions.onProgress?.('Waiting for the current run to end', 'waiting');
+      return this.enqueue(own, find);
+    }
+    const services = new Services(this.shared);
+    return find(services).finally(() => services.dispose());
   }
 
   /** Runs a program, and groups its launches of a kernel, for the user to choose which to capture. */

@@ -17,6 +17,7 @@ export {
 export { hasChanged } from './store/dependencies';
 export { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from './store/git';
 export { History } from './store/history';
+export { KeptSweeps } from './store/sweeps';
 export { renderSweep } from './sweep/report';
 export type { ProgressCode } from './system/conditions';
 export {

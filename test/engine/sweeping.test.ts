@@ -227,3 +227,50 @@ test('a cancelled sweep keeps its finished points, told of the time left, and fr
   expect((await other.runText(blocks('plain', '32'))).status).toBe('ok');
   await other.dispose();
 });
+
+describe('an unannotated kernel', () => {
+  const ROW = `__global__ void tunable(int n, float* y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = 1;
+  }
+  int main() { float* y; cudaMalloc(&y, 4000); tunable<<<(1000 + 255) / 256, 256>>>(1000, y); }`;
+  const PLANE = `__global__ void plane(int w, int h, float* y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x, j = blockIdx.y * blockDim.y + threadIdx.y;
+    if (i < w && j < h) y[j * w + i] = 1;
+  }`;
+  const found = async (text: string) => {
+    const request = bench.requestFor(bench.write(`k${files++}.cu`, text));
+    return { request, benchmark: await bench.engine.withLaunch(request.benchmark, request) };
+  };
+
+  test('is offered its block, and the grid follows each value', async () => {
+    const { request, benchmark } = await found(PLANE);
+    expect(benchmark.suggestAxes().map(({ name }) => name)).toEqual(['block', 'w', 'h']);
+    const swept = benchmark.withOverrides(['w=100', 'h=60', 'block=sweep(dim3(8, 8), dim3(32, 4))']);
+    const { results } = await bench.engine.sweep({ ...request, benchmarks: [swept] });
+    expect(results.map(({ launch }) => `${launch?.grid} of ${launch?.block}`)).toEqual([
+      '13,8,1 of 8,8,1',
+      '4,15,1 of 32,4,1',
+    ]);
+  });
+
+  test('takes a block from the command line', async () => {
+    const done = await sweep(ROW.replace(/int main.*/, ''), {
+      kernel: 'tunable',
+      set: ['n=1000', 'block=sweep(64, 128)'],
+    });
+    expect(done.results.map(({ launch }) => launch?.grid?.[0])).toEqual([16, 8]);
+    expect(wordSweep(done).brief).toContain('block = 128 is fastest');
+  });
+
+  test('has its launch found while a sweep goes on', async () => {
+    const stop = new AbortController();
+    let isOver = false;
+    const running = sweep(blocks('dawdles', 'steps(8, 1024, 8)'), { signal: stop.signal });
+    void running.then(() => (isOver = true));
+    const { benchmark } = await found(ROW);
+    expect([benchmark.abilities().hasLaunch, isOver]).toEqual([true, false]);
+    stop.abort();
+    await running;
+  });
+});

@@ -37,12 +37,42 @@ describe('the headline', () => {
     expect(bestRows(sweep).header).toEqual(['Fastest', 'Time', 'Memcheck']);
   });
 
-  it('names no winner without a rank, and says how far a cancelled sweep got', () => {
+  it('names the leader of a cancelled sweep without calling it best, and none while it runs', () => {
     const points = [pointOf({ block: 1 }, 3), pointOf({ block: 2 }, 2), pointOf({ block: 3 }, 1, WRONG)];
     expect(wordSweep(sweepOf(points, { state: 'cancelled', planned: 9 })).headline).toBe(
-      'Times run from 2.00 µs (block = 2) to 3.00 µs (block = 1). 1 point is set apart: wrong output. ' +
-        'Cancelled after 3 of 9 points.',
+      'Of the finished points, block = 2 leads: 2.00 µs. It is not called best, since the sweep ended before that was confirmed. ' +
+        '1 point is set apart: wrong output. Cancelled after 3 of 9 points.',
     );
+    expect(wordSweep(sweepOf(points, { state: 'measuring' })).headline).toMatch(/^Times run from 2\.00 µs/);
+  });
+
+  it('names no leader among the sizes of a cancelled sweep, even before its axes are classified', () => {
+    const sized = (size: number) => {
+      const buffer = { name: 'x', type: 'float*', value: `rand(${size})`, sizeBytes: 4 * size };
+      const launch = { origin: 'annotation', instance: 'k', sharedBytes: 0, cooperative: false } as const;
+      return pointOf({ size }, size, { launch: { ...launch, arguments: [buffer] } });
+    };
+    expect(wordSweep(sweepOf([sized(10), sized(20)], { state: 'cancelled' })).headline).toMatch(/^Times run/);
+  });
+
+  it('gives the resources of a sweep that was only compiled, and the reason once', () => {
+    const problem = { kind: 'machine', cause: 'There is no GPU.', remedy: 'Get one.' } as const;
+    const compiled = (block: number, registers: number, fraction: number) =>
+      pointOf({ block }, 0, {
+        ...{ status: 'not-timed', timing: undefined, problem },
+        resources: { registers, occupancy: { fraction, blocksPerSm: 1, limitedBy: [] } },
+      });
+    const sweep = sweepOf([compiled(32, 14, 0.5), compiled(64, 32, 1)]);
+    expect(wordSweep(sweep).headline).toBe(
+      '2 points compile with 14 to 32 registers and 50% to 100% occupancy. Nothing was timed. There is no GPU. Get one.',
+    );
+    expect(pointRows(sweep)).toEqual({
+      header: ['block', 'Occupancy', 'Registers', 'Verdict'],
+      rows: [
+        ['32', '50%', '14', 'not timed'],
+        ['64', '100%', '32', 'not timed'],
+      ],
+    });
   });
 
   it('does not believe the rank of a wrong point', () => {

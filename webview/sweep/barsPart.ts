@@ -1,6 +1,7 @@
 import { flawOf, wordResult } from '../../extension/core/result/wording';
 import { readingText, sourceNote } from '../../extension/core/sweep/metrics';
 import { rankOf } from '../../extension/core/sweep/points';
+import { hasTimes } from '../../extension/core/sweep/resources';
 import { barList, type Bar } from '../bars';
 import type { Page, Part, Scene } from './part';
 import { Slot } from './slot';
@@ -12,9 +13,9 @@ export class BarsPart implements Part {
 
   constructor(private readonly page: Page) {}
 
-  draw({ model: { x, series, measure } }: Scene): void {
-    this.root.hidden = x !== undefined;
-    if (x) return;
+  draw({ sweep, model: { x, series, measure } }: Scene): void {
+    this.root.hidden = x !== undefined || !hasTimes(sweep);
+    if (this.root.hidden) return;
     const bars = series.flatMap(({ line, marks }) =>
       marks.map(({ index, result, reading }): Bar => {
         const note = line.isReference ? undefined : (flawOf(result) ?? rankOf(result));

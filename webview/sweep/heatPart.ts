@@ -10,6 +10,7 @@ import {
 } from '../../extension/core/sweep/heatMap';
 import { readingText, type Metric } from '../../extension/core/sweep/metrics';
 import { isSound, rankOf } from '../../extension/core/sweep/points';
+import { hasTimes } from '../../extension/core/sweep/resources';
 import { tickLabeller } from '../../extension/core/sweep/scales';
 import { pointVerdict } from '../../extension/core/sweep/table';
 import { element, plainButton, withVariables, type Content } from '../elements';
@@ -97,7 +98,7 @@ export class HeatPart implements Part {
   constructor(private readonly page: Page) {}
 
   draw({ sweep, model }: Scene): void {
-    const choice = heatChoiceOf(sweep, model, this.page.choices);
+    const choice = hasTimes(sweep) ? heatChoiceOf(sweep, model, this.page.choices) : undefined;
     this.root.hidden = !choice;
     if (!choice) return;
     this.drawOptions(model, choice);

@@ -1,6 +1,7 @@
 import { plural } from '../../extension/core/result/format';
 import type { ChartModel } from '../../extension/core/sweep/chartModel';
 import type { Dimension } from '../../extension/core/sweep/dimensions';
+import { hasTimes } from '../../extension/core/sweep/resources';
 import { canBeLog } from '../../extension/core/sweep/scales';
 import { element, plainButton, withVariables } from '../elements';
 import { lineChart } from './lineChart';
@@ -44,10 +45,10 @@ export class LinesPart implements Part {
 
   constructor(private readonly page: Page) {}
 
-  draw({ model }: Scene): void {
+  draw({ sweep, model }: Scene): void {
     const { x, dimensions, measure } = model;
-    this.root.hidden = !x;
-    if (!x) return;
+    this.root.hidden = !x || !hasTimes(sweep);
+    if (!x || this.root.hidden) return;
     const others = dimensions.filter((dimension) => dimension !== x);
     const free = others.filter(({ id }) => !model.filter.has(id));
     const isCrowded = model.series.filter(({ line }) => !line.isReference).length > MAX_DISTINCT_LINES;

@@ -1,16 +1,18 @@
 import './sweep.css';
 import type { View } from '../../extension/core/protocol/panel';
 import { chartModelOf, noChoices } from '../../extension/core/sweep/chartModel';
-import { placeText } from '../../extension/core/sweep/points';
+import { isAbout, placeText } from '../../extension/core/sweep/points';
 import type { Sweep } from '../../extension/core/sweep/sweep';
 import { readChartTheme } from '../charts';
-import { button } from '../controls';
 import { element, focusById } from '../elements';
+import { setOpenPoint } from '../messaging';
 import { resultPage } from '../resultPage';
 import { BarsPart } from './barsPart';
 import { HeatPart } from './heatPart';
 import { LinesPart } from './linesPart';
 import type { Page, Part, Scene } from './part';
+import { pointBar } from './pointBar';
+import { ResourcesPart } from './resourcesPart';
 import { RooflinePart } from './rooflinePart';
 import { Slot } from './slot';
 import { MachinePart, SummaryPart } from './summaryPart';
@@ -39,6 +41,7 @@ export class SweepPage implements Page {
   ) {
     this.parts = [
       new SummaryPart(this, () => this.view),
+      new ResourcesPart(this),
       new LinesPart(this),
       new BarsPart(this),
       new LeadsPart(this),
@@ -86,6 +89,7 @@ export class SweepPage implements Page {
     clearTimeout(this.timer);
     const startMs = performance.now();
     this.root.classList.toggle('stale', this.view.stale === true);
+    setOpenPoint(this.opened?.index);
     this.overview.hidden = this.opened !== undefined;
     this.point.root.hidden = !this.opened;
     if (this.opened) this.drawPoint(this.opened.index);
@@ -95,6 +99,7 @@ export class SweepPage implements Page {
   }
 
   dispose(): void {
+    setOpenPoint(undefined);
     clearTimeout(this.timer);
     for (const part of this.parts) part.dispose?.();
   }
@@ -127,16 +132,12 @@ export class SweepPage implements Page {
   private drawPoint(index: number): void {
     const result = this.sweep.results[index];
     if (!result) return this.back();
-    // Without an address the page offers nothing that would replace the sweep.
-    const view = { stale: this.view.stale, savedIn: this.view.savedIn };
-    const place = element('span', { class: 'muted' }, placeText(result, this.sweep.axes));
+    const { stale, savedIn, sweptKernels } = this.view;
+    // Without an address, as in a saved sweep, the page offers nothing that runs.
+    const address = sweptKernels?.find((kernel) => isAbout(kernel, result))?.address;
+    const view = { stale, savedIn, address, point: { values: [] } };
     this.point.show([result, view], () => [
-      element(
-        'div',
-        { class: 'actions back' },
-        button('Back', () => this.back()),
-        place,
-      ),
+      pointBar(placeText(result, this.sweep.axes), () => this.back(), address !== undefined),
       resultPage(result, view),
     ]);
   }

@@ -15,12 +15,28 @@ export const addressSchema = z.object({
 });
 export type Address = z.infer<typeof addressSchema>;
 
+/** A kernel of a sweep, with what it takes to run one of its points alone. */
+const sweptKernelSchema = z.object({
+  address: addressSchema,
+  /** The place that the kernel's results have. */
+  file: z.string(),
+  line: z.number(),
+  instance: z.optional(z.string()),
+  /** Its axes, and any other values that were typed, as `name = value`. */
+  assignments: z.array(z.string()),
+});
+export type SweptKernel = z.infer<typeof sweptKernelSchema>;
+
 /** All that the panel shows. The page also keeps it, for after a reload. */
 export const viewSchema = z.object({
   result: z.optional(resultSchema),
   sweep: z.optional(sweepSchema),
   /** Changes with each sweep, so that a new sweep gets a new chart. */
   sweepId: z.optional(z.string()),
+  /** Absent for a saved sweep, whose points cannot be run again. */
+  sweptKernels: z.optional(z.array(sweptKernelSchema)),
+  /** Present if the result is of a sweep's point: its values as `name = value`, and its template instance. */
+  point: z.optional(z.object({ values: z.array(z.string()), instance: z.optional(z.string()) })),
   /** Where the result's kernel is. Absent for a saved result, which cannot be run again. */
   address: z.optional(addressSchema),
   /** The fingerprint of the result's code. The result is stale while the current code has another. */
@@ -32,6 +48,8 @@ export const viewSchema = z.object({
   historyChart: z.optional(historyChartSchema),
   /** Whether the result was read from the history. */
   isFromHistory: z.optional(z.boolean()),
+  /** Whether the result's kernel has a sweep to go back to. */
+  hasSweep: z.optional(z.boolean()),
   runsOnSave: z.optional(z.boolean()),
   /** The name of the file that a saved result came from. */
   savedIn: z.optional(z.string()),
@@ -49,7 +67,7 @@ export interface SweepChanges {
   readonly progress: string | undefined;
 }
 
-export const requestSchema = z.discriminatedUnion('kind', [
+const actionSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.enum([
       'ready',
@@ -66,6 +84,8 @@ export const requestSchema = z.discriminatedUnion('kind', [
       'compare',
       'toggleOnSave',
       'unpin',
+      'useValues',
+      'showSweep',
     ]),
   }),
   /** Takes one of the result's offers, with its program's first launch or with one that the user chooses. */
@@ -92,4 +112,7 @@ export const requestSchema = z.discriminatedUnion('kind', [
     column: z.optional(z.int().check(z.gte(1))),
   }),
 ]);
+
+/** With `pointIndex`, the request is about that result of the panel's sweep. */
+export const requestSchema = z.intersection(actionSchema, z.object({ pointIndex: z.optional(z.int()) }));
 export type PanelRequest = z.infer<typeof requestSchema>;

@@ -184,3 +184,12 @@ export function settingsOf({ statements }: PythonCase): (Piece & { name: string 
     return [{ name, text: value, start: end - value.length, end }];
   });
 }
+
+/** Every assignment of one name, a reserved one too. A value of several lines is given on one. */
+export function assignmentsOf({ statements }: PythonCase): (Piece & { name: string })[] {
+  return statements.flatMap(({ text, start, end }) => {
+    const [head, name] = /^([\w.]+) *=(?!=) */.exec(text) ?? [];
+    if (head === undefined || name === undefined) return [];
+    return [{ name, text: text.slice(head.length).replaceAll('\n', ' '), start: start + head.length, end }];
+  });
+}

@@ -1,11 +1,16 @@
 // What tells the points of a sweep apart.
 import { groupBy } from '../aggregation';
+import type { SweptKernel } from '../protocol/panel';
 import type { Result, Variable } from '../result/result';
 import { flawOf, wordResult } from '../result/wording';
 import type { Axis, Sweep } from './sweep';
 
 export function kernelKey({ file, line, case: name }: Result): string {
   return `${file}\n${line}\n${name ?? ''}`;
+}
+
+export function isAbout(kernel: SweptKernel, { file, line, case: name }: Result): boolean {
+  return file === kernel.file && line === kernel.line && name === kernel.address.case;
 }
 
 export interface Kernels {

@@ -5,6 +5,7 @@ import { flawOf, timeText, verdictText, wordResult } from '../result/wording';
 import type { Roofline, Source } from '../roofline/roofline';
 import { shareOf } from '../roofline/wording';
 import { hasRates, isSound, kernelsOf, rankOf, timeUs, valueAt } from './points';
+import { resourcesOf } from './resources';
 import type { Sweep } from './sweep';
 import { speedupOf, speedupText, type TextTable } from './wording';
 
@@ -55,6 +56,8 @@ function spreadText({ timing }: Result): string {
 /** A point's rank and checks, or what is wrong with it. */
 export function pointVerdict(result: Result): string {
   const { status, problem, memcheck, output, warnings, reference } = result;
+  if (status === 'not-timed' && result.resources)
+    return ['not timed', ...(warnings.length > 0 ? [plural(warnings.length, 'warning')] : [])].join(' · ');
   if (status !== 'ok') {
     const cause = (problem?.cause ?? result.message).split('\n')[0] ?? '';
     return wordResult(result).brief + (cause && `: ${cause}`);
@@ -89,6 +92,9 @@ export function pointTable(sweep: Sweep): Column[] {
     text: (result) => String(valueAt(result, name) ?? ''),
     value: (result) => valueAt(result, name),
   }));
+  const resources = resourcesOf(sweep).map(({ label, of, format }) =>
+    numeric(label, of, (value) => format(value)),
+  );
   const columns: Column[] = [
     ...(titles.length > 1 ? [kernel] : []),
     ...axes,
@@ -114,10 +120,14 @@ export function pointTable(sweep: Sweep): Column[] {
     ),
     numeric('Of limit', rate(shareOf), formatPercent),
     numeric('vs reference', speedupOf, (_, result) => speedupText(result)),
-    numeric('Registers', ({ resources }) => resources?.registers, String),
+    ...(resources.length > 0
+      ? resources
+      : [numeric('Registers', (result) => result.resources?.registers, String)]),
     { id: 'Verdict', label: 'Verdict', isNumeric: false, text: pointVerdict, value: verdictOrder },
   ];
-  return columns.filter(({ text }) => sweep.results.some(text));
+  return columns.filter(
+    ({ id, text }) => sweep.results.some(text) && !(id === 'Time' && resources.length > 0),
+  );
 }
 
 /** The results' indices, sorted by a column. Results without a value come last in either direction. */

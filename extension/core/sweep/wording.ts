@@ -18,7 +18,9 @@ import {
   timeUs,
   type Kernels,
 } from './points';
-import { eligiblePointsOf } from './ranking';
+import { isOneProblem, tasksOf } from './problems';
+import { eligiblePointsOf, groupByProblem, isTie } from './ranking';
+import { resourcesOf, resourcesSentence } from './resources';
 import type { Sweep } from './sweep';
 
 const MAX_NAMED = 3;
@@ -44,6 +46,25 @@ export function leadsOf({ results }: Sweep): Lead[] {
       return leader ? [{ leader, ties: withRank('tie') }] : [];
     });
 }
+
+/**
+ * The shortest time of each problem among a cancelled sweep's points. Its axes may not be classified yet, so
+ * each group is checked to be one problem.
+ */
+function provisionalLeadsOf({ results, axes, state }: Sweep): Lead[] {
+  if (state !== 'cancelled') return [];
+  const tasks = tasksOf(results);
+  return groupByProblem(results, axes).flatMap((indices) => {
+    const group = indices.flatMap((i) => results[i] ?? []).filter(isSound);
+    const [leader, ...others] = eligiblePointsOf(group);
+    if (!leader || group.length < 2 || !isOneProblem(group.flatMap((each) => tasks.get(each) ?? [])))
+      return [];
+    return [{ leader, ties: others.filter((other) => isTie(other, leader)) }];
+  });
+}
+
+const longestOf = (leads: readonly Lead[]): Lead =>
+  leads.reduce((a, b) => ((timeUs(b.leader) ?? 0) > (timeUs(a.leader) ?? 0) ? b : a));
 
 function listSome(words: readonly string[]): string {
   return words.length <= MAX_NAMED + 1
@@ -106,7 +127,7 @@ interface Answer {
 
 /** Describes the problem that takes longest, where the choice matters most. */
 function rankedAnswer(leads: readonly Lead[], sweep: Sweep, kernels: Kernels): Answer {
-  const lead = leads.reduce((a, b) => ((timeUs(b.leader) ?? 0) > (timeUs(a.leader) ?? 0) ? b : a));
+  const lead = longestOf(leads);
   const { leader, ties } = lead;
   const nameOf = (result: Result): string =>
     configurationText(result, sweep.axes, kernels) || kernels.titleOf(result);
@@ -139,6 +160,47 @@ function rankedAnswer(leads: readonly Lead[], sweep: Sweep, kernels: Kernels): A
     tone: leader.memcheck.verdict === 'inconclusive' ? 'doubtful' : isBest ? 'good' : 'neutral',
     quoted: [leader],
   };
+}
+
+function provisionalAnswer(leads: readonly Lead[], sweep: Sweep, kernels: Kernels): Answer {
+  const lead = longestOf(leads);
+  const { leader, ties } = lead;
+  const name = configurationText(leader, sweep.axes, kernels) || kernels.titleOf(leader);
+  const problem = problemText(leader, sweep.axes);
+  const tied = ties.length > 0 ? `, tied with ${tiesText(lead, sweep, kernels)}` : '';
+  return {
+    sentences: [
+      `Of the finished points${problem && ` at ${problem}`}, ${name} leads: ${timeOf(leader)}${tied}.`,
+      referenceSentence(leader),
+      'It is not called best, since the sweep ended before that was confirmed.',
+    ],
+    brief: `${name} leads, ${timeOf(leader)}${problem && ` at ${problem}`}`,
+    tone: 'neutral',
+    quoted: [leader],
+  };
+}
+
+function compiledAnswer({ results }: Sweep): Answer {
+  const compiled = results.filter(({ status, resources }) => status === 'not-timed' && resources);
+  const problem = compiled[0]?.problem;
+  return {
+    sentences: [
+      resourcesSentence(compiled),
+      'Nothing was timed.',
+      problem ? `${problem.cause} ${problem.remedy}` : '',
+    ],
+    brief: 'not timed',
+    tone: 'neutral',
+    quoted: [],
+  };
+}
+
+function answerOf(sweep: Sweep, kernels: Kernels): Answer {
+  const leads = leadsOf(sweep);
+  if (leads.length > 0) return rankedAnswer(leads, sweep, kernels);
+  const provisional = provisionalLeadsOf(sweep);
+  if (provisional.length > 0) return provisionalAnswer(provisional, sweep, kernels);
+  return resourcesOf(sweep).length > 0 ? compiledAnswer(sweep) : unrankedAnswer(sweep, kernels);
 }
 
 function unrankedAnswer(sweep: Sweep, kernels: Kernels): Answer {
@@ -176,8 +238,11 @@ function unrankedAnswer(sweep: Sweep, kernels: Kernels): Answer {
 }
 
 /** Such as `2 failed` and `1 with wrong output`, with the same as sentences. */
-function troubles({ results }: Sweep): { brief: string; sentence: string }[] {
-  const unsound = results.filter((result) => !isSound(result));
+function troubles(sweep: Sweep): { brief: string; sentence: string }[] {
+  const { results } = sweep;
+  // The answer of a sweep that was only compiled already says that nothing was timed.
+  const isSaid = resourcesOf(sweep).length > 0;
+  const unsound = results.filter((result) => !isSound(result) && !(isSaid && result.status === 'not-timed'));
   const kinds = groupBy(unsound, (result) =>
     result.status === 'ok' ? (flawOf(result) ?? 'not-timed') : result.status,
   );
@@ -197,8 +262,7 @@ function troubles({ results }: Sweep): { brief: string; sentence: string }[] {
 export function wordSweep(sweep: Sweep): Wording {
   const { results, planned, state, axes, problem, notes = [] } = sweep;
   const kernels = kernelsOf(sweep);
-  const leads = leadsOf(sweep);
-  const answer = leads.length > 0 ? rankedAnswer(leads, sweep, kernels) : unrankedAnswer(sweep, kernels);
+  const answer = answerOf(sweep, kernels);
   const done = `${formatCount(results.length)} of ${plural(planned, 'point')}`;
   const [progress, briefProgress] = {
     measuring: [`Measured ${done} so far.`, done],
@@ -227,7 +291,7 @@ export function wordSweep(sweep: Sweep): Wording {
       .join(' '),
     brief: [answer.brief, briefProgress, ...trouble.map(({ brief }) => brief)].filter(Boolean).join(' · '),
     tone: hasFindings
-      ? results.some(isSound)
+      ? results.some((result) => isSound(result) || result.status === 'not-timed')
         ? 'doubtful'
         : 'bad'
       : caution || problem || results.some(({ reference }) => reference?.problem)

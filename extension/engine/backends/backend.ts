@@ -5,6 +5,7 @@ import type { Completion } from '../../core/editing/completion';
 import type { FindResult, Hover } from '../../core/editing/hover';
 import type { AnnotationError } from '../../core/expression/errors';
 import type { Code, Owner } from '../../core/history/record';
+import type { Setting } from '../../core/launch/annotationText';
 import type { Dependency, Diagnostic, Inference, Launch, Result, Variable } from '../../core/result/result';
 import type { Settings } from '../../core/settings';
 import type { LineIndex } from '../../core/source/positions';
@@ -28,6 +29,8 @@ export interface Backend<Read extends Source = Source> {
   /** Names its kernels in a sentence, such as "a CUDA kernel". */
   readonly title: string;
   readonly fileTypes: readonly FileType[];
+  /** What starts each line of an annotation. */
+  readonly lineComment: string;
   /** Whether its benchmarks run in the user's Python interpreter. */
   readonly needsInterpreter?: boolean;
   /**
@@ -134,6 +137,8 @@ export interface Benchmark {
   abilities(): Abilities;
   /** The text of each variable's value, by name. */
   variables(): Map<string, string>;
+  /** The annotation's assignments, each with the text and the place of its value. */
+  assignments(): Setting[];
   /** The variables that set the problem's size, which a baseline kernel is given too. */
   argumentVariables?(): Set<string>;
   takesOverride(name: string): boolean;

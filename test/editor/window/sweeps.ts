@@ -15,7 +15,13 @@ beforeAll(() =>
   editor.startOver({
     'axes.cu': kernel('tunable', 'n = sweep(2048, 4096); block = sweep(64, 128, 512)'),
     'fixed.cu': kernel('tunable_fixed', 'n = 4096; block = 64'),
-    'long.cu': kernel('dawdles', 'n = 4096; block = sweep(steps(8, 320, 8))'),
+    'long.cu': kernel('dawdles', 'n = 4096; block = sweep(steps(4, 1024, 4))'),
+    'bare.cu': `__global__ void tunable_bare(int n, float* y) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = 1;
+}
+int main() { int n = 4096; float* y; cudaMalloc(&y, 4 * n); tunable_bare<<<(n + 63) / 64, 64>>>(n, y); }
+`,
     'pair.cu':
       kernel('tunable_picky', 'n = 4096; block = 64; reference = plain') +
       kernel('plain', 'n = 4096; block = 128'),
@@ -24,6 +30,8 @@ beforeAll(() =>
 
 const rows = () => editor.panel.locator('table.points tbody tr');
 const input = () => editor.page.locator('.quick-input-box input');
+const confirmPicks = () =>
+  editor.page.locator('.quick-input-widget .monaco-button:visible', { hasText: 'OK' }).click();
 const sweepKernel = () => editor.quickOpen('>Kernel Lens: Sweep Kernel', /Sweep Kernel(?!s)/);
 
 async function exported(format: string, name: string): Promise<string> {
@@ -50,6 +58,18 @@ test('a point opens its full result, and Escape goes back', async () => {
   await rows().first().waitFor();
 });
 
+test('a point runs alone with its values, leaves the lens, and leads back to its sweep', async () => {
+  await rows().nth(2).click();
+  await editor.panel.locator('#button-run-again').click();
+  await editor.panel
+    .locator('main:not(.sweep) .headline', { hasText: /takes 30.0 µs.*Memcheck is clean/ })
+    .waitFor();
+  expect(await editor.panel.locator('main').textContent()).toContain('tunable<<<4, 512>>>');
+  expect(await editor.lens(/30\.0 µs/).count()).toBe(0);
+  await editor.panel.locator('#button-back').click();
+  await rows().first().waitFor();
+});
+
 test('a sweep is exported in each format, and its JSON opens again', async () => {
   const csv = (await exported('CSV', 'out.csv')).trim().split('\r\n');
   expect(csv.map((line) => line.split(',').slice(2, 7).join(' ').replace(/ +/g, ' ').trim())).toEqual([
@@ -66,26 +86,51 @@ test('a sweep is exported in each format, and its JSON opens again', async () =>
   expect(await rows().count()).toBe(6);
 });
 
-test('a sweep that is cancelled halfway keeps its finished points, and exports them', async () => {
+test("a sweep outlasts another kernel's picker, and keeps its finished points when it is cancelled", async () => {
+  const progress = editor.panel.locator('.progress', { hasText: /Point \d+ of 256, about .* left/ });
+  const reached = async () => Number(/Point (\d+)/.exec((await progress.textContent())!)![1]);
   await editor.open('long.cu');
   await editor.goTo(4);
   await sweepKernel();
-  await editor.panel.locator('.progress', { hasText: /Point [23]\d of 40, about .* left/ }).waitFor();
+  await progress.waitFor();
+  await editor.open('bare.cu');
+  await editor.lens(/^Sweep$/).click();
+  await editor.page.locator('.quick-input-list', { hasText: /block.*32, 64, 128/ }).waitFor();
+  await editor.page.keyboard.press('Escape');
+  const atEscape = await reached();
+  await expect.poll(reached, { timeout: 20_000 }).toBeGreaterThan(atEscape + 2);
+
   await editor.panel.locator('#button-cancel').click();
   const headline = await editor.headline('Cancelled after').textContent();
-  const kept = Number(/Cancelled after (\d+) of 40 points/.exec(headline!)![1]);
-  expect(kept).toBeGreaterThanOrEqual(20);
-  expect(kept).toBeLessThan(40);
-  expect(headline).not.toContain('best');
-  await editor.lens(`cancelled after ${kept} of 40 points`).waitFor();
+  const kept = Number(/Cancelled after (\d+) of 256 points/.exec(headline!)![1]);
+  expect(kept).toBeGreaterThan(atEscape);
+  expect(kept).toBeLessThan(256);
+  expect(headline).toMatch(/^Of the finished points, block = \d+ leads.*not called best/);
   expect((await exported('CSV', 'half.csv')).match(/,ok,/g)).toHaveLength(kept);
+});
+
+test("an unannotated kernel's block is swept, and a point's values become its annotation", async () => {
+  await editor.lens(/^Sweep$/).click();
+  await editor.pick(/block.*32, 64, 128/);
+  await confirmPicks();
+  await expect.poll(() => input().inputValue()).toMatch(/^block = /);
+  await input().fill('block = 64, 128');
+  await input().press('Enter');
+  await editor.headline('block = 128 is best').waitFor();
+  await rows().nth(1).click();
+  await editor.panel.locator('#button-use-these-values').click();
+  await editor.page.locator('.view-line', { hasText: /block\s=\s128/ }).waitFor();
+  await editor.saveAll();
+  expect(readFileSync(join(editor.workspace, 'bare.cu'), 'utf8')).toMatch(
+    /^\/\/ @bench block = 128\n[^]*<<<cdiv\(n, block\), block>>>.*\n__global__/,
+  );
 });
 
 test("without axes the lens offers the launch's variables, and their values can be edited", async () => {
   await editor.open('fixed.cu');
   await editor.lens(/^Sweep$/).click();
   await editor.pick(/block.*32, 64, 128, 256, 512, 1024/);
-  await editor.page.locator('.quick-input-widget .monaco-button:visible', { hasText: 'OK' }).click();
+  await confirmPicks();
   await expect.poll(() => input().inputValue()).toBe('block = 32, 64, 128, 256, 512, 1024');
   await input().fill('blok = 32, 256');
   await editor.page.locator('.quick-input-message', { hasText: 'No annotation here assigns blok' }).waitFor();
@@ -94,6 +139,23 @@ test("without axes the lens offers the launch's variables, and their values can 
   await input().press('Enter');
   await editor.headline('block = 256 is best: 20.0 µs. 1 point failed.').waitFor();
   expect(await rows().last().textContent()).toContain('2048 × 1 × 1 threads is too large');
+  await editor.lens(/sweep: block = 256 is best/).waitFor();
+  expect(await editor.page.locator('.monaco-editor:visible .squiggly-error').count()).toBe(0);
+});
+
+test('a sweep outlives the next benchmark and a reload, and its axes are offered again', async () => {
+  await editor.lens('Benchmark').click();
+  await editor.headline(/takes 30.0 µs.*Memcheck is clean/).waitFor();
+  await editor.reload();
+  await editor.lens(/(?<!stale: )sweep: block = 256 is best/).waitFor();
+  await editor.lens(/30\.0 µs/).click();
+  await editor.panel.locator('[aria-haspopup]').click();
+  await editor.panel.locator('[role=menuitem]', { hasText: 'Show last sweep' }).click();
+  await editor.headline('block = 256 is best: 20.0 µs. 1 point failed.').waitFor();
+  await editor.lens(/^Sweep$/).click();
+  await confirmPicks();
+  await expect.poll(() => input().inputValue()).toBe('block = 32, 256, 2048');
+  await input().press('Escape');
 });
 
 test('a faster kernel with wrong output is no win, alone or among the kernels of its file', async () => {
@@ -113,7 +175,7 @@ test('kernels of two files are swept against each other', async () => {
   await editor.command('Kernel Lens: Sweep Kernels Against Each Other');
   await editor.pick('plain');
   await editor.pick('tunable_fixed');
-  await editor.page.locator('.quick-input-widget .monaco-button:visible', { hasText: 'OK' }).click();
+  await confirmPicks();
   await expect.poll(() => input().inputValue()).toMatch(/^n = /);
   await input().fill('n = 1024, 2048');
   await input().press('Enter');

@@ -42,6 +42,7 @@ function benchmarkOf(source: Source, kernel: ToyKernel, script: Script): Benchma
     language: 'toy',
     abilities: () => ({ hasLaunch: true, wantsLaunch: false }),
     variables: () => new Map([[variable, values.join(', ')]]),
+    assignments: () => [],
     takesOverride: (name) => name === variable,
     withOverrides(overrides) {
       const given = overrides.findLast((text) => text.startsWith(`${variable}=`));
@@ -76,6 +77,7 @@ export function toyBackend(script: Script = ({ value }) => ({ timeUs: value })):
   return {
     title: 'a toy kernel',
     fileTypes: [{ languageIds: ['toy'], extensions: ['toy'], isDedicated: true }],
+    lineComment: '#',
     mayHoldKernels: (text) => text.includes(':'),
     overriddenName(text) {
       const name = /^(\w+)=/.exec(text)?.[1];

@@ -1,6 +1,6 @@
 import type { Capture } from '../../../core/capture/capture';
 import { hasSameDeclaration } from '../../../core/capture/signature';
-import { acceptsOverride, applyOverrides, type Case } from '../../../core/launch/annotation';
+import { acceptsOverride, applyOverrides, parseOverride, type Case } from '../../../core/launch/annotation';
 import { usesCapture } from '../../../core/launch/checking';
 import type { Point } from '../../../core/launch/evaluator';
 import { listPoints } from '../../../core/launch/points';
@@ -9,6 +9,7 @@ import type { Inference, Setting } from '../../../core/result/result';
 import type { Kernel } from '../../../core/source/kernels';
 import { spell } from '../../../core/source/tokens';
 import { nameAxes, placeOf } from '../../../core/sweep/axes';
+import { BLOCK } from '../../../core/sweep/blockVariable';
 import { hasAxes, suggestAxes } from '../../../core/sweep/suggestions';
 import { Captures } from '../../store/captures';
 import type { Benchmark, SweepPoint } from '../backend';
@@ -17,6 +18,7 @@ import { CudaBuildContext } from './buildContext';
 import { listLaunches } from './capture/listing';
 import { findOffers } from './capture/offers';
 import { wantsCudaLaunch, withCudaLaunch } from './launch/finding';
+import { withFreeBlock } from './launch/foundLaunch';
 import { prepareCuda } from './preparing';
 import type { CudaSource } from './source';
 
@@ -66,6 +68,14 @@ export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case):
     variables() {
       return new Map(Array.from(this.case.definitions, ([name, { value }]) => [name, spell(value.tokens)]));
     },
+    assignments() {
+      return Array.from(this.case.definitions, ([name, { value }]) => ({
+        name,
+        text: spell(value.tokens),
+        start: value.start,
+        end: value.end,
+      }));
+    },
     argumentVariables() {
       const { launch, definitions } = this.case;
       const names = new Set(launch?.args.flatMap(({ tokens }) => tokens.map(({ text }) => text)));
@@ -74,16 +84,18 @@ export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case):
       return names;
     },
     takesOverride(name) {
-      return acceptsOverride(this.case, name);
+      return acceptsOverride(withFreeBlock(this).case, name);
     },
     withOverrides(overrides) {
-      return { ...this, case: applyOverrides(this.case, overrides) };
+      const setsBlock = overrides.some((text) => parseOverride(text).name === BLOCK);
+      const base = setsBlock ? withFreeBlock(this) : this;
+      return { ...base, case: applyOverrides(base.case, overrides) };
     },
     hasAxes() {
       return hasAxes(this.case);
     },
     suggestAxes() {
-      return suggestAxes(this.case);
+      return suggestAxes(withFreeBlock(this).case);
     },
     annotationTemplate: (instance) => annotationTemplate(kernel, source.text, instance),
     fitsStoredCapture(environment) {

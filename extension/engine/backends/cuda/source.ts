@@ -60,6 +60,7 @@ export const cuda: Backend<CudaSource> = {
     { languageIds: ['cuda-cpp', 'cuda'], extensions: CUDA_EXTENSIONS, isDedicated: true },
     { languageIds: ['cpp', 'c'], extensions: CPP_EXTENSIONS },
   ],
+  lineComment: '//',
   mayHoldKernels,
   read: readCudaSource,
   overriddenName: (text) => parseOverride(text).name,

@@ -1,5 +1,6 @@
 import * as protocol from '../../../core/protocol/runner';
 import {
+  assignmentsOf,
   caseOfText,
   isReservedName,
   settingsOf,
@@ -65,6 +66,9 @@ export function pythonBenchmark(
       const inferred = caseOfText(this.inference?.annotation ?? '');
       const names = variablesOf({ statements: [...inferred.statements, ...this.case.statements] });
       return new Map(names.map((name) => [name, texts.get(name) ?? '']));
+    },
+    assignments() {
+      return assignmentsOf(this.case);
     },
     takesOverride(name) {
       return isReservedName(name) || this.variables().has(name);

@@ -64,6 +64,7 @@ export const python: Backend<PythonSource> = {
   fileTypes: [{ languageIds: ['python'], extensions: ['py'] }],
   needsInterpreter: true,
   compilesAtLaunch: true,
+  lineComment: '#',
   mayHoldKernels: mayHoldPythonKernels,
   read: readPythonSource,
   overriddenName: (text) => parsePythonOverride(text).name,

@@ -5,6 +5,7 @@ import { isVariable } from '../../../../core/launch/names';
 import { Failure, messageOf } from '../../../../core/result/failure';
 import type { Setting } from '../../../../core/result/result';
 import { spell, tokenize } from '../../../../core/source/tokens';
+import { BLOCK, withBlockVariable } from '../../../../core/sweep/blockVariable';
 import type { CudaBenchmark } from '../benchmark';
 
 function valuesOf(overrides: readonly string[]): Map<string, string> {
@@ -20,13 +21,36 @@ function valuesOf(overrides: readonly string[]): Map<string, string> {
   );
 }
 
+const textOf = ({ source, kernel }: CudaBenchmark): string => source.text.slice(kernel.start, kernel.end);
+
+/** The same benchmark, whose inferred launch has a variable for its block if it can have one. */
+export function withFreeBlock(benchmark: CudaBenchmark): CudaBenchmark {
+  const { kernel, case: own, inference } = benchmark;
+  const annotation = inference?.annotation && withBlockVariable(inference.annotation, textOf(benchmark));
+  if (!annotation || own.definitions.has(BLOCK)) return benchmark;
+  const [free = own] = readCases({ ...kernel, comments: tokenize(annotation) });
+  const added = settingsIn(annotation).filter(({ name }) => name === BLOCK);
+  const variables = [
+    ...added.map(({ name, text }) => ({ name, text, isChanged: false })),
+    ...inference.variables,
+  ];
+  return {
+    ...benchmark,
+    case: { ...own, launch: free.launch, definitions: new Map([...free.definitions, ...own.definitions]) },
+    inference: { ...inference, annotation, variables },
+  };
+}
+
 /** The assignments in the kernel's own annotation override those of the found launch. */
 export function withFoundAnnotation(
-  { kernel, case: own, overrides = [] }: CudaBenchmark,
-  text: string,
+  benchmark: CudaBenchmark,
+  foundText: string,
   origin: 'inferred' | 'captured',
 ): { case: Case; annotation: string; variables: Setting[] } {
+  const { kernel, case: own, overrides = [] } = benchmark;
   const values = valuesOf(overrides);
+  const setsBlock = origin === 'inferred' && (values.has(BLOCK) || own.definitions.has(BLOCK));
+  const text = (setsBlock ? withBlockVariable(foundText, textOf(benchmark)) : undefined) ?? foundText;
   const names = settingsIn(text).map(({ name }) => name);
   const unknown = [...values.keys()].find(
     (name) =>
