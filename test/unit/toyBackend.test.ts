@@ -39,7 +39,7 @@ test('its kernels get lenses', () => {
   const lenses = new Lenses({ get: () => undefined } as unknown as Results, { has: () => false });
   expect(lenses.provideCodeLenses(document as unknown as vscode.TextDocument)).toMatchObject(
     [0, 2].flatMap((line) =>
-      ['Benchmark', 'Sweep', 'Trace'].map((title) => ({ range: { line }, command: { title } })),
+      ['Benchmark', 'Sweep', 'Trace', 'More…'].map((title) => ({ range: { line }, command: { title } })),
     ),
   );
 });
