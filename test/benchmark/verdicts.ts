@@ -24,7 +24,7 @@ const PAIRS = VERDICT_CASES.filter(({ needsGpu }) => !(IS_SMALL && needsGpu)).fi
 );
 const PYTHON_PAIRS = PAIRS.filter(({ language }) => language === 'python');
 
-const SETTINGS = { memcheck: false, budgetSeconds: 0.02 };
+const SETTINGS = { memcheck: false, countWork: false, budgetSeconds: 0.02 };
 const VERDICTS = ['match', 'lower-precision', 'unchecked', 'mismatch', 'failed'] as const;
 /** A mutation's error must be this many times that of its right pair. */
 const LEAST_FACTOR = 4;
