@@ -4,6 +4,7 @@ import type { Counts } from '../../extension/core/counts/counts';
 import { withoutPending, type Result } from '../../extension/core/result/result';
 import { wordResult } from '../../extension/core/result/wording';
 import { writeCsv } from '../../extension/core/sweep/csv';
+import { sharedWriteBackOf } from '../../extension/core/sweep/sharedWork';
 import type { Sweep } from '../../extension/core/sweep/sweep';
 import { pointRows } from '../../extension/core/sweep/table';
 import { BACKENDS } from '../../extension/engine';
@@ -102,6 +103,15 @@ describe('a sweep', () => {
     expect(done.results.map(({ point }) => point?.rank)).toEqual(['fastest', undefined]);
     expect(done.results[1]?.roofline).toMatchObject({ sharesWork: true, counted: { flops: 8e9 } });
     expect(writeCsv(done)).toMatch(/,flops_from,[^]*,counted,[^]*,counted,/);
+  });
+
+  test('gives one write-back to the points that are nearly as fast as the fastest', async () => {
+    const { results } = await sweep('k: tile = 100, 101, 105, 200', () => undefined);
+    const measured = results.map((result, i) => ({
+      ...result,
+      timing: { ...result.timing!, writeBackUs: [5, 9, 6, 0][i] },
+    }));
+    expect(sharedWriteBackOf(measured)).toEqual({ points: measured.slice(0, 3), writeBackUs: 6 });
   });
 
   test('does not take the work from a point that writes less than the others', async () => {

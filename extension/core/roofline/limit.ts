@@ -26,6 +26,8 @@ export interface CountedFacts {
   readonly counts?: Counts | undefined;
   /** In a sweep: the least work that was counted for this point's problem. */
   readonly sharedWork?: Totals | undefined;
+  /** In a sweep, it takes the place of the launch's own write-back. */
+  readonly sharedWriteBackUs?: number | undefined;
   /** Whether counts may still arrive. */
   readonly isCounting?: boolean | undefined;
 }
@@ -195,7 +197,7 @@ export function computeRoofline(facts: RooflineFacts, counting: CountedFacts = {
     ...chosen,
     ...(counting.isCounting && { isCounting: true }),
     memoryUs: ratio(work.bytes, peakGbps, 1e3),
-    writeBackUs: timing?.writeBackUs,
+    writeBackUs: counting.sharedWriteBackUs ?? timing?.writeBackUs,
     ...computeSide({ ...facts, work }, flopsFrom === 'counted' ? counts : undefined),
   };
   const writtenBytes = counts?.writtenBytes ?? traffic?.writtenBytes ?? 0;

@@ -3,11 +3,14 @@ import { groupBy } from '../aggregation';
 import type { Result } from '../result/result';
 import { countedWork } from '../roofline/counted';
 import type { Totals } from '../roofline/roofline';
+import { median } from '../statistics/quantiles';
 import { isSound, kernelKey } from './points';
 import { eligiblePointsOf } from './ranking';
 
 /** An unchecked point that writes less than this share of what another does may have left work undone. */
 const LEAST_WRITTEN_SHARE = 0.95;
+
+const NEARLY_AS_FAST = 1.1;
 
 const needsCounts = ({ roofline }: Result): boolean =>
   roofline?.bytesFrom !== 'declared' || roofline.flopsFrom !== 'declared';
@@ -44,4 +47,19 @@ export function leastWorkOf(group: readonly Result[]): Totals {
     return positive.length > 0 ? Math.min(...positive) : known[0];
   };
   return { flops: least('flops'), bytes: least('bytes') };
+}
+
+/**
+ * The points that are nearly as fast as a problem's fastest, and their median write-back. Its noise would
+ * otherwise give equal points different shares of the limit.
+ */
+export function sharedWriteBackOf(
+  group: readonly Result[],
+): { points: Result[]; writeBackUs: number } | undefined {
+  const timeOf = ({ timing }: Result): number => timing?.medianUs ?? Infinity;
+  const measured = eligiblePointsOf(group).filter(({ timing }) => timing?.writeBackUs !== undefined);
+  const fastestUs = Math.min(...measured.map(timeOf));
+  const points = measured.filter((each) => timeOf(each) <= NEARLY_AS_FAST * fastestUs);
+  if (points.length < 2) return undefined;
+  return { points, writeBackUs: median(points.flatMap(({ timing }) => timing?.writeBackUs ?? [])) };
 }

@@ -90,6 +90,7 @@ export function combine(stages: Stages): Result {
     checks = [],
     counts,
     sharedWork,
+    sharedWriteBackUs,
     isCounting,
     ...fields
   } = stages;
@@ -119,7 +120,12 @@ export function combine(stages: Stages): Result {
   const failed = preparation && failure !== undefined ? failureReport(failure, preparation) : undefined;
   const reports = [preparation?.report, measurement?.report, failed];
   const { rooflineFacts, ...result } = reports.reduce<Result & Report>(mergeReports, empty);
-  const counting = { counts, sharedWork, isCounting: isCounting && result.timing !== undefined };
+  const counting = {
+    counts,
+    sharedWork,
+    sharedWriteBackUs,
+    isCounting: isCounting && result.timing !== undefined,
+  };
   return secrets.copy().inResult(withRoofline(result, rooflineFacts, counting));
 }
 

@@ -17,7 +17,7 @@ export async function keepRun(
   const preparation = latestPreparation(stages);
   if (fingerprint === undefined || !preparation) return {};
   // The history has each kernel's own work, and not what it shared with others.
-  const result = assemble({ ...stages, sharedWork: undefined });
+  const result = assemble({ ...stages, sharedWork: undefined, sharedWriteBackUs: undefined });
   if (result.problem?.kind === 'cancelled') return {};
   const { benchmark } = preparation;
   const { source, overrides = [], origin, command, instance } = benchmark;

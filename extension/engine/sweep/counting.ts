@@ -1,6 +1,6 @@
 // Counts the work of a sweep's points, after all their times and verdicts are shown.
 import { isSound } from '../../core/sweep/points';
-import { countingOrder, leastWorkOf } from '../../core/sweep/sharedWork';
+import { countingOrder, leastWorkOf, sharedWriteBackOf } from '../../core/sweep/sharedWork';
 import { isPrepared } from '../backends/prepared';
 import type { StageRequest } from '../gpu/services';
 import { latestPreparation } from '../pipeline/assemble';
@@ -57,5 +57,13 @@ export async function countWithinBudget(
   for (const group of groups.filter((points) => points.some(({ stages }) => stages.counts))) {
     const sharedWork = leastWorkOf(group.map(({ result }) => result));
     for (const point of group) point.add({ sharedWork });
+  }
+}
+
+export function shareWriteBacks(groups: CountRequest['groups']): void {
+  for (const group of groups) {
+    const { points = [], writeBackUs } = sharedWriteBackOf(group.map(({ result }) => result)) ?? {};
+    for (const point of group.filter(({ result }) => points.includes(result)))
+      point.add({ sharedWriteBackUs: writeBackUs });
   }
 }

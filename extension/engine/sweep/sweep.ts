@@ -16,7 +16,7 @@ import { pendingChecks, runChecks } from '../pipeline/check';
 import { keepRun } from '../pipeline/keep';
 import { awakeMs } from '../system/awakeClock';
 import { onlyWaits, type Conditions, type OnProgress, type ProgressCode } from '../system/conditions';
-import { countEach, countWithinBudget } from './counting';
+import { countEach, countWithinBudget, shareWriteBacks } from './counting';
 import { GpuPool, PooledGpu } from './gpuPool';
 import { listSweepPoints, type PointRecord } from './points';
 
@@ -228,6 +228,7 @@ export class SweepRun {
 
   private async countAll(groups: readonly PointRecord[][], startMs: number): Promise<void> {
     const { settings, firstPointsOnly } = this.request;
+    if (!firstPointsOnly) shareWriteBacks(groups);
     if (!settings.countWork) return;
     const counting = {
       groups,
