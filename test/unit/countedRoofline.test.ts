@@ -23,10 +23,10 @@ vi.mock('../../extension/engine/pipeline/count', () => {
     counted.push(timing!.medianUs);
     return settings.countWork ? count(timing!.medianUs) : undefined;
   }
-  const startCounting = (...given: Parameters<typeof countWork>) => ({
-    isReadySoon: async () => true,
-    finish: () => countWork(...given),
-  });
+  const startCounting =
+    (...given: Parameters<typeof countWork>) =>
+    () =>
+      countWork(...given);
   return { countWork, startCounting };
 });
 vi.spyOn(GpuWorker.prototype, 'open').mockImplementation(

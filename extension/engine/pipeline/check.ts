@@ -128,13 +128,15 @@ async function memcheckWithRaces(
 
 /**
  * Runs the pending checks on a launch that was timed or has faulted. Racecheck follows memcheck unasked if the
- * kernel uses shared memory. `onStart` gets all the checks as each tool starts. It never throws.
+ * kernel uses shared memory. `onStart` gets all the checks as each tool starts. The process that timed the launch is
+ * left alone until `workerIsFree`. It never throws.
  */
 export async function runChecks(
   stages: Stages,
   pending: readonly Check[],
   request: StageRequest,
   onStart: (checks: Check[]) => void,
+  workerIsFree?: Promise<void>,
 ): Promise<Check[]> {
   const { benchmark, measurement } = stages;
   const isTimed = measurement?.report.timing !== undefined;
@@ -147,7 +149,10 @@ export async function runChecks(
     checkWith({
       ...{ ...request, ...checkable, tool, kernel, inference },
       isUnasked: false,
-      findSmaller: () => smallerLaunch(measurement.prepared, request),
+      findSmaller: async () => {
+        await workerIsFree;
+        return smallerLaunch(measurement.prepared, request);
+      },
       ...how,
     });
   const addsRacecheck =
@@ -163,8 +168,11 @@ export async function runChecks(
     } else {
       checks[i] = await (i >= pending.length && started ? started : run(tool));
     }
+    if (tool !== 'memcheck' || checks[i].verdict !== 'errors') continue;
+    onStart([...checks]);
+    await workerIsFree;
     // A stray write may have hit the harness's own memory.
-    if (tool === 'memcheck' && checks[i].verdict === 'errors') checkable.discard();
+    checkable.discard();
   }
   return checks;
 }

@@ -1,8 +1,6 @@
 // The stage that counts a timed launch's work, by running an instrumented copy of its kernel.
-import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { agree, variesByDesign } from '../../core/counts/confirming';
 import { countsSchema, type Counts } from '../../core/counts/counts';
 import { instrument } from '../../core/counts/instrumenting';
@@ -23,7 +21,6 @@ import { assemblePtx } from '../tools/ptxas';
 const LONGEST_US = 250_000;
 const MOST_PTX_CHARACTERS = 4 << 20;
 const LIMIT_SECONDS = 20;
-const SOON_MS = 300;
 
 const DECLARE = 'Declare `flops` and `bytes` instead.';
 const TOO_SLOW = new Failure(
@@ -50,7 +47,7 @@ async function count(
   countable: Countable,
   { timing, resources, warnings }: Result,
   request: StageRequest,
-  awaitTurn: () => Promise<void>,
+  turn: Promise<void> | undefined,
 ): Promise<Counts | undefined> {
   const { cache, platform } = request.services;
   const code = prepared.code();
@@ -90,7 +87,7 @@ async function count(
     const path = await assemblePtx(instrumented.ptx, scratch, { ...request, beside, python }).catch(
       asCopysFailure,
     );
-    await awaitTurn();
+    await turn;
     const options = { signal: request.signal, limit: { ms: 1000 * LIMIT_SECONDS, failure: TOO_SLOW } };
     return countable.run({ path, sums: SUMS }, request, options).catch(asCopysFailure);
   });
@@ -111,44 +108,36 @@ async function count(
 type CountRequest = StageRequest & { readonly profile?: boolean | undefined };
 
 /**
- * It never throws, and a failure leaves the time as it is. The copy is built at once, and `awaitTurn` is then
+ * It never throws, and a failure leaves the time as it is. The copy is built at once, and `turn` is then
  * awaited before the GPU is used.
  */
 export async function countWork(
   prepared: Prepared,
   result: Result,
   request: CountRequest,
-  awaitTurn = (): Promise<void> => Promise.resolve(),
+  turn?: Promise<void>,
 ): Promise<Counts | undefined> {
   if (!request.settings.countWork && !request.profile) return undefined;
   try {
     const countable = prepared.countable?.(result);
-    return countable && (await count(prepared, countable, result, request, awaitTurn));
+    return countable && (await count(prepared, countable, result, request, turn));
   } catch (error) {
     logUnexpected(request.services.platform, error);
     return request.signal?.aborted ? undefined : { problem: problemOf(error) };
   }
 }
 
-/** Counting that has begun, and that uses the GPU only once it is told to finish. */
-export interface Counting {
-  isReadySoon(): Promise<boolean>;
-  finish(): Promise<Counts | undefined>;
-}
-
-export function startCounting(prepared: Prepared, result: Result, request: CountRequest): Counting {
-  const events = new EventEmitter();
-  const [built, turn] = [once(events, 'built'), once(events, 'turn')];
-  const counts = countWork(prepared, result, request, async () => {
-    events.emit('built');
-    await turn;
-  });
-  return {
-    isReadySoon: () =>
-      Promise.race([Promise.race([built, counts]).then(() => true), sleep(SOON_MS, false, { ref: false })]),
-    finish() {
-      events.emit('turn');
-      return counts;
-    },
+/** Starts to build the copy. The function that it gives lets the copy run, and waits for the counts. */
+export function startCounting(
+  prepared: Prepared,
+  result: Result,
+  request: CountRequest,
+): () => Promise<Counts | undefined> {
+  let letRun = (): void => undefined;
+  const turn = new Promise<void>((resolve) => (letRun = resolve));
+  const counts = countWork(prepared, result, request, turn);
+  return () => {
+    letRun();
+    return counts;
   };
 }

@@ -14,7 +14,7 @@ import { profileLaunch } from '../tools/profiling';
 import { assemble, combine, firstStages } from './assemble';
 import { hasFaulted, pendingChecks, runChecks } from './check';
 import { compareWithBaseline, type BaselineChoice } from './compare/comparing';
-import { startCounting, type Counting } from './count';
+import { startCounting } from './count';
 import { keepRun } from './keep';
 import { offersFor, wantsOffers } from './offers';
 
@@ -82,7 +82,7 @@ export async function runBenchmark(
   const later = { ...request, signal: signal ? AbortSignal.any([signal, laterSignal]) : laterSignal };
   // An inferred launch that does not work loses its time in `assemble`.
   const timed = assemble({ ...stages, checks: pending });
-  let counting: Counting | undefined;
+  let counted: Promise<void> | undefined;
   if (measurement && timed.timing) {
     stages = { ...stages, checks: pending };
     publish(timed);
@@ -91,31 +91,35 @@ export async function runBenchmark(
     stages = { ...stages, measurement };
     const { prepared } = measurement;
     const result = combine(stages);
-    if (result.timing) counting = startCounting(prepared, result, later);
+    const finishCounting = result.timing && startCounting(prepared, result, later);
     if (baseline && result.timing && !flawOf(result)) {
       publish();
       onProgress?.('Comparing', 'comparing');
       stages = { ...stages, baseline: await compareWithBaseline({ ...later, prepared, result }, baseline) };
     }
     publish();
-    // The checks do not wait for a large kernel's copy to be built.
-    if (request.profile || (await counting?.isReadySoon()))
-      stages = { ...stages, counts: await counting?.finish(), isCounting: false };
-    if (request.profile && result.timing) {
+    // The copy runs while the sanitizer's process starts.
+    counted = finishCounting?.().then((counts) => {
+      stages = { ...stages, counts, isCounting: false };
       publish();
+    });
+    if (request.profile && result.timing) {
+      await counted;
       const profiled = await profile(prepared, combine(stages), later);
       stages = { ...stages, profile: orFromCounts(profiled, stages.counts) };
     }
   }
   await measurement?.released;
   if (timed.timing ?? hasFaulted(stages)) {
-    const onStart = (checks: Check[]): void => publish(assemble({ ...stages, checks }));
-    stages = { ...stages, checks: await runChecks(stages, pending, later, onStart) };
+    const note = (checks: Check[]): void => {
+      stages = { ...stages, checks };
+      publish();
+    };
+    const checks = await runChecks(stages, pending, later, note, counted);
+    stages = { ...stages, checks };
+    if (counted && stages.isCounting) publish();
   }
-  if (counting && stages.isCounting) {
-    publish();
-    stages = { ...stages, counts: await counting.finish(), isCounting: false };
-  }
+  await counted;
   if (!request.inspectOnly && wantsOffers(assemble(stages), benchmark)) {
     publish();
     stages = { ...stages, offers: await offersFor(later) };
