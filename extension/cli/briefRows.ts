@@ -5,7 +5,7 @@ import { launchText, resourceRows, type Row } from '../core/result/details';
 import { formatBytes, formatPercent, formatPreciseTime, plural } from '../core/result/format';
 import type { Baseline, Result, Timing } from '../core/result/result';
 import { flawOf, statementsOf } from '../core/result/wording';
-import { limitSentence, limitText } from '../core/roofline/wording';
+import { briefLimitText } from '../core/roofline/wording';
 
 const MAX_LAUNCH_LENGTH = 160;
 
@@ -14,8 +14,8 @@ function labelled(label: string, ...lines: (string | false | undefined)[]): Row[
   return lines.flatMap((line) => line || []).map((line, i) => [i === 0 ? label : '', line]);
 }
 
-/** A comparison leads with its figure, since the label already gives its subject. */
-const withoutSubject = (sentence: string): string => sentence.replace(/^It is /, '');
+/** A row leads with its news, since the label already gives its subject. */
+const withoutSubject = (sentence: string): string => sentence.replace(/^(?:It is|Its profile shows) /, '');
 
 function spreadText({ belowUs, medianUs, p20Us, p80Us, samplesUs }: Timing): string {
   const samples = plural(samplesUs.length, 'sample');
@@ -71,13 +71,13 @@ function timedRows(result: Result, timing: Timing): Row[] {
       ...said.scope,
       ...said.cautions,
     ),
-    ...labelled('Rate', said.rates),
-    ...labelled('Limit', roofline && (limitText(roofline) ?? limitSentence(roofline))),
+    ...labelled('Rate', said.rates.replace(', and is ', ', ')),
+    ...labelled('Limit', roofline && briefLimitText(roofline)),
     ...labelled('Baseline', ...said.baseline.map(withoutSubject)),
     ...(baseline ? changeRows(baseline) : []),
     ...labelled(result.reference ? 'Reference' : 'Output', ...said.reference.map(withoutSubject)),
     ...labelled('Checks', said.checks.join(' ')),
-    ...labelled('Profile', ...said.profile),
+    ...labelled('Profile', ...said.profile.map(withoutSubject)),
     ...launchRows(result),
     ...labelled('Resources', resourcesText(result)),
   ];

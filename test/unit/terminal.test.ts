@@ -24,6 +24,16 @@ describe('without --verbose', () => {
     expect(lines.join('\n')).not.toMatch(/Warm-up|Driver|p99/);
   });
 
+  test('the limit says what sets it, and gives the write-back that the share allows for', () => {
+    const roofline = { work: { bytes: 4e6 }, gbps: 100, limitUs: 40, memoryUs: 40, computeUs: 0 };
+    expect(printed({ roofline: { ...roofline, bound: 'memory', share: 0.8, writeBackUs: 8 } })).toMatch(
+      /Limit +40\.0 µs, set by memory; the write-back takes 8\.00 µs after the time\n/,
+    );
+    expect(printed({ roofline: { ...roofline, bound: 'unknown', computeUs: undefined } })).toMatch(
+      /Limit +40\.0 µs for the memory alone\n/,
+    );
+  });
+
   test('every kind of warning is printed with its remedy, and a doubt stands by the time', () => {
     for (const kind of WARNING_KINDS)
       expect(printed({ warnings: [{ kind, message: 'Odd.', remedy: 'Look.' }] })).toContain(

@@ -151,11 +151,21 @@ function intensityText({ work, peakTflops, peakGbps }: Roofline): string | undef
   return `${formatNumber(flops / work.bytes)} FLOP per byte${ridge ? `; compute-bound above ${ridge}` : ''}`;
 }
 
-export function limitText({ limitUs, memoryUs, computeUs }: Roofline): string | undefined {
+function limitText({ limitUs, memoryUs, computeUs }: Roofline): string | undefined {
   if (limitUs === undefined) return undefined;
   if (memoryUs === undefined) return `${formatLimit(limitUs)} for the arithmetic alone`;
   if (computeUs === undefined) return `${formatLimit(limitUs)} for the memory alone`;
   return `${formatLimit(limitUs)}: memory needs ${formatLimit(memoryUs)}, arithmetic ${formatLimit(computeUs)}`;
+}
+
+/** The limit in a few words, with the write-back that the share allows for. */
+export function briefLimitText(roofline: Roofline): string | undefined {
+  const { limitUs, bound, writeBackUs = 0 } = roofline;
+  if (limitUs === undefined || bound === 'unknown') return limitText(roofline) ?? limitSentence(roofline);
+  const writeBack = allowsForWriteBack(roofline)
+    ? `; the write-back takes ${formatTime(writeBackUs)} after the time`
+    : '';
+  return `${formatLimit(limitUs)}, set by ${bound === 'memory' ? 'memory' : 'arithmetic'}${writeBack}`;
 }
 
 const SIDES = {
