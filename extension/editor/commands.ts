@@ -246,8 +246,8 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
         address &&
         result &&
         ifTrusted(() =>
-          // A sweep keeps no code, so its point is compiled again.
-          pointIndex === undefined
+          // No code is kept for a sweep's point, so it is compiled again.
+          !point || request.id !== undefined
             ? parts.assemblies.showOf(address, request.form, result, request.id)
             : parts.assemblies.showCurrent(address, request.form, point),
         )

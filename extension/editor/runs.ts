@@ -76,7 +76,8 @@ export class Runs {
       folder: folderOf(document.uri),
       baseline: { kind: 'latest' },
       ...stages,
-      fingerprint: entry.fingerprint,
+      // A point stays out of the history, or the next edit would be compared with other values.
+      fingerprint: point ? undefined : fingerprint,
       signal,
       onCode: (code) => Object.assign(entry, { code, sources: code.sources }),
       onProgress: (stage) => update({ stage }),

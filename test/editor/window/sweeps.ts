@@ -58,7 +58,7 @@ test('a point opens its full result, and Escape goes back', async () => {
   await rows().first().waitFor();
 });
 
-test('a point runs alone with its values, leaves the lens, and leads back to its sweep', async () => {
+test('a point runs alone with its values, leaves the lens and the history, and leads back to its sweep', async () => {
   await rows().nth(2).click();
   await editor.panel.locator('#button-run-again').click();
   await editor.panel
@@ -67,6 +67,10 @@ test('a point runs alone with its values, leaves the lens, and leads back to its
   expect(await editor.panel.locator('main').textContent()).toContain('tunable<<<4, 512>>>');
   expect(await editor.lens(/30\.0 µs/).count()).toBe(0);
   await editor.panel.locator('#button-back').click();
+  await rows().first().waitFor();
+  await editor.lens('Benchmark').click();
+  expect(await editor.headline(/takes 30.0 µs.*Memcheck is clean/).textContent()).not.toContain('previous');
+  await editor.lens(/sweep: block = 128/).click();
   await rows().first().waitFor();
 });
 
