@@ -6,6 +6,7 @@ import type { Launch, Result } from '../extension/core/result/result';
 import { sectionsOf, type Section } from '../extension/core/result/sections';
 import { whyStale } from '../extension/core/result/staleness';
 import { wordResult } from '../extension/core/result/wording';
+import { formatLimit } from '../extension/core/roofline/wording';
 import { actions } from './actions';
 import { timedAnswer, untimedAnswer } from './answer';
 import { baselineSection } from './baselineSection';
@@ -82,7 +83,7 @@ function hintOf({ name, code, lineNotes, table }: Section, result: Result): stri
     'costliest-lines': lineNotes?.map(({ brief }) => brief).join(' · '),
     reference: reference?.name,
     kernels: call?.kernels && String(call.kernels.length),
-    roofline: roofline?.bound === 'unknown' ? undefined : `limited by ${roofline?.bound ?? ''}`,
+    roofline: roofline?.limitUs === undefined ? undefined : `needs at least ${formatLimit(roofline.limitUs)}`,
     resources: resources && plural(resources.registers, 'register') + occupancy,
     method: timing && `${timing.mode} · ${plural(timing.samplesUs.length, 'sample')}`,
     machine: environment.gpu?.name,
@@ -125,11 +126,8 @@ export function resultPage(result: Result, view: View): Content {
   const isAsked = ({ name }: Section): boolean => profile !== undefined && name === 'costliest-lines';
   const folds = (chosen: (each: Section) => boolean): Content => {
     const folded = (each: Section): Content => {
-      const { name, title } = each;
-      const isOpen =
-        (name === 'resources' && !timing) ||
-        (name === 'kernels' && !call?.isLaunch) ||
-        (name === 'line-counts' && profile !== undefined);
+      const { name, title, isDetail } = each;
+      const isOpen = isDetail === false || (name === 'kernels' && !call?.isLaunch);
       return fold({ name, title, hint: hintOf(each, result), isOpen }, contentOf(each));
     };
     return keyed(

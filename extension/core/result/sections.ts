@@ -18,7 +18,7 @@ export interface Section {
   /** The panel adds charts or controls to the sections whose names it knows. */
   readonly name: string;
   readonly title: string;
-  /** Whether the section is rarely needed. The panel then puts it in a tab. */
+  /** Whether the section is rarely needed. If it is false, the panel unfolds the section. */
   readonly isDetail?: boolean;
   /** Source text that heads the section. */
   readonly code?: string | undefined;
