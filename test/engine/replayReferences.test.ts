@@ -3,9 +3,9 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ROOT } from '../../scripts/project';
 import type { BenchOptions } from '../support/bench';
 import { buildProgram, PROGRAM, SYMBOLS } from '../support/driverProgram';
-import { standInBench } from '../support/standIn';
+import { STAND_IN_COUNTS, standInBench } from '../support/standIn';
 
-const bench = standInBench({ includePaths: [join(ROOT, 'test/stand-in')] });
+const bench = standInBench({ includePaths: [join(ROOT, 'test/stand-in')] }, STAND_IN_COUNTS);
 afterAll(() => bench.dispose());
 
 const file = bench.write('program.cu', PROGRAM);
@@ -31,6 +31,11 @@ test('a bare kernel takes the captured arguments and grid, and is timed and comp
     reference: { call: 'slow_going<<<8, 128>>>(16, x, y)', speedup: expect.closeTo(2, 1) },
   });
   expect(result.message).toContain('faster than slow_going');
+});
+
+test('a captured launch is counted', async () => {
+  const { launch, counts } = await bench.run(file, { kernel: 'picky', settings: { countWork: true } });
+  expect([launch?.origin, counts?.readBytes]).toEqual(['captured', 640]);
 });
 
 test("a difference is laid to the reference's output, and not to the capture's", async () => {

@@ -149,9 +149,27 @@ describe('a JAX call', () => {
     expect(await run(file(lines, body))).toMatchObject({ verdict: 'match', kinds: [] });
   });
 
-  test.each(['1', 'x'])('that returns only `%s` is told why its time is too long', async (value) => {
-    const { warnings } = await run(file([SETUP, 'f(x)'], `return ${value}`));
-    expect(warnings).toMatchObject([{ kind: 'side-stream', message: expect.stringContaining('callback') }]);
+  test.each(['1', 'x'])(
+    'that returns only `%s` has only a bound for its time, and is told why',
+    async (value) => {
+      const { warnings, timing, message } = await run(file([SETUP, 'f(x)'], `return ${value}`));
+      expect(warnings).toMatchObject([{ kind: 'side-stream', message: expect.stringContaining('callback') }]);
+      expect([timing?.belowUs, message]).toEqual([
+        Math.ceil(timing!.medianUs),
+        expect.stringContaining('< '),
+      ]);
+    },
+  );
+
+  test('is not called faster than a reference whose time includes the callback', async () => {
+    const lines = [
+      `${HOST}; x = jax.Array(h); t = torch.ones(4, device="cuda")`,
+      'f(x)',
+      'reference = (t.sum(), f(x))[1]',
+    ];
+    const { verdict, timing, reference } = await run(file(lines, TWICE));
+    expect([verdict, timing?.belowUs, reference?.speedup]).toEqual(['match', undefined, undefined]);
+    expect(reference?.timing?.belowUs).toBeGreaterThan(0);
   });
 
   test.each([

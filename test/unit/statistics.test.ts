@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { judgeChange } from '../../extension/core/statistics/comparison';
 import type { Sample, SampleRequest } from '../../extension/core/protocol/worker';
 import { timingWarnings } from '../../extension/core/result/warnings';
 import { ascending, medianInterval, quantile, smoothMedian } from '../../extension/core/statistics/quantiles';
@@ -235,4 +236,13 @@ describe('the write-back', () => {
   test.each(['hot', 'batch', 'graph'] as const)('is not measured in the %s mode', async (mode) => {
     expect((await withFlushes(() => 5, mode)).timing.writeBackUs).toBeUndefined();
   });
+});
+
+test('a time that is only a bound can be the faster one, but not the slower', () => {
+  const times = (us: number, belowUs?: number) => ({
+    ...{ medianUs: us, minUs: us, maxUs: us, resolutionUs: 0.032, belowUs },
+    samplesUs: new Array<number>(20).fill(us),
+  });
+  const verdicts = [judgeChange(times(200), times(75, 75), 0), judgeChange(times(75, 75), times(3), 0)];
+  expect(verdicts).toEqual([{ verdict: 'faster' }, { verdict: 'unclear' }]);
 });

@@ -161,6 +161,8 @@ export const reference = method(
   object({
     waits: boolean(),
     joins: boolean(),
+    /** Whether its samples include JAX's callback to the host. */
+    waitsForCallback: boolean(),
     hasOutput: boolean(),
     products: productsSchema,
     inputScalars: array(z.enum(SCALARS)),

@@ -128,7 +128,7 @@ const timingSchema = object({
   medianUs: number(),
   /** The median's 95% interval. It takes six samples to have one. */
   medianIntervalUs: optional(z.tuple([number(), number()])),
-  /** Present when the time cannot be told from the floor. Only this bound is then known. */
+  /** Present when only this bound is known: the time is too near the floor, or includes a wait of the timer's. */
   belowUs: optional(number()),
   minUs: number(),
   p20Us: number(),

@@ -45,8 +45,9 @@ export function judgeChange(
   // A median leaves out uneven work, so the faster side, or both in a tie, must have even work.
   const trusted = isClear ? [changeUs > 0 ? older : newer] : [older, newer];
   if (trusted.some(unevennessOf)) return { verdict: 'unclear' };
+  // A bound can show that its side is the faster one, but not that it is the slower.
+  if (isClear && (changeUs > 0 ? newer : older).belowUs !== undefined) return { verdict: 'unclear' };
   const verdict = isClear ? (changeUs > 0 ? 'slower' : 'faster') : isSame ? 'same' : 'unclear';
-  // A time within the timer's resolution is only a bound.
   if ((older.belowUs ?? newer.belowUs) !== undefined) return { verdict };
   const ratio = newer.medianUs / older.medianUs;
   // With few samples, their range was used as the margin above, but it is not a 95% interval.

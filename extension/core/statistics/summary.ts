@@ -116,3 +116,15 @@ export function summarise(
     launchesPerSample,
   };
 }
+
+/** A time that may be off by more than this share is given only as a bound. */
+const MOST_SURPLUS_SHARE = 0.05;
+
+/** For samples that each include up to `surplusUs` that is not the launch's. */
+export function boundedBy<Own extends Pick<Summary, 'medianUs' | 'belowUs'>>(
+  timing: Own,
+  surplusUs = 0,
+): Own {
+  const isBound = surplusUs > 0 && surplusUs > MOST_SURPLUS_SHARE * timing.medianUs;
+  return isBound ? { ...timing, belowUs: timing.belowUs ?? Math.ceil(timing.medianUs) } : timing;
+}

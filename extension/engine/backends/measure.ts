@@ -8,6 +8,7 @@ import type { Timing } from '../../core/result/result';
 import { gpuWarnings, timingWarnings } from '../../core/result/warnings';
 import { measure as takeSamples, type SamplingOptions } from '../../core/statistics/sampling';
 import type { Series } from '../../core/statistics/series';
+import { boundedBy } from '../../core/statistics/summary';
 import { unlessGpuIsFull } from '../gpu/outputs';
 import type { StageRequest } from '../gpu/services';
 import { awakeMs } from '../system/awakeClock';
@@ -65,8 +66,11 @@ export async function timeLoaded(
   );
   const health = await device.readHealth(signal, isBrief ? HEALTH_AGE_IN_SWEEP_MS : 0);
   const state = stateOf(health, sampled.smClockMhz, settings.lockClockMhz);
-  const timing = { ...sampled.timing, restored: loaded.restored };
-  const referenceTiming = sampled.reference && { ...sampled.reference, restored: [] };
+  const timing = { ...boundedBy(sampled.timing, loaded.surplusUs), restored: loaded.restored };
+  const referenceTiming = sampled.reference && {
+    ...boundedBy(sampled.reference, reference?.surplusUs),
+    restored: [],
+  };
   const { report, outputWarnings, ungatedWarnings } = loaded.describe({
     timing,
     hardware: atMeasuredClocks(gpu, state),
@@ -75,7 +79,9 @@ export async function timeLoaded(
   const laterWarnings = [
     ...gpuWarnings(gpu, health, state, probes),
     ...metricWarnings(report.call?.scopes ?? []),
-    ...timingWarnings(timing).flatMap((each) => (each.kind === 'ungated' ? (ungatedWarnings ?? each) : each)),
+    ...timingWarnings(timing)
+      .filter(({ kind }) => kind !== 'below-resolution' || sampled.timing.belowUs !== undefined)
+      .flatMap((each) => (each.kind === 'ungated' ? (ungatedWarnings ?? each) : each)),
     ...(referenceTiming ? referenceWarnings(referenceTiming, reference?.mayUseDefaultStream ?? false) : []),
     ...(report.warnings ?? []),
   ];

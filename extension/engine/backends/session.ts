@@ -32,6 +32,8 @@ export interface Loaded {
   readonly waits?: boolean;
   /** Whether the floor of a sweep's other points does not apply to it. */
   readonly hasOwnFloor?: boolean;
+  /** About how much of each sample is not the launch's time, if that cannot be subtracted. */
+  readonly surplusUs?: number | undefined;
   readonly reference?: LoadedReference | undefined;
   /** Whether `verify` can give a verdict. The time is then shown before it. */
   readonly canVerify: boolean;
@@ -44,6 +46,7 @@ export interface LoadedReference extends Pick<Reference, 'name' | 'call' | 'esti
   /** Whether it is known to solve the kernel's problem. Otherwise there is no speedup. */
   readonly isComparable: boolean;
   readonly waits?: boolean;
+  readonly surplusUs?: number | undefined;
   readonly mayUseDefaultStream?: boolean;
 }
 

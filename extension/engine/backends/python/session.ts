@@ -29,6 +29,10 @@ const CHECK_CALLS = 10;
 /** The time for the copies and comparisons between those calls. */
 const CHECK_MS = 5000;
 
+/** JAX's callback to the host takes up to about this long. */
+const CALLBACK_US = 100;
+const callbackUsIf = (waits: boolean): number | undefined => (waits ? CALLBACK_US : undefined);
+
 /** The host's time for a number of calls without a profiler, which a trace is compared with. */
 export interface Bursts {
   readonly calls: number;
@@ -118,8 +122,12 @@ export class CallSession implements Session<PreparedCall> {
       waits: observation.waits.length > 0,
       // Joining streams takes time, which raises the floor.
       hasOwnFloor: Boolean(outcome.streams ?? ran?.joins),
+      surplusUs: callbackUsIf(
+        observation.libraries.includes('jax') && (this.joinsStreams || outcome.streams === 'left'),
+      ),
       reference: ran && {
         name: ran.name,
+        surplusUs: callbackUsIf(ran.waitsForCallback),
         waits: ran.waits,
         isComparable: ran.hasOutput,
         estimate: estimateReference(ran.regions),

@@ -52,6 +52,10 @@ class OwnStreams:
     def joining(self) -> Joining:
         return Joining.BY_WORK if self.stream else Joining.ALL if self._has_side_stream else Joining.NONE
 
+    @property
+    def waits_for_callback(self) -> bool:
+        return self.joining == Joining.ALL and "jax" in self.libraries
+
     def join_all(self) -> None:
         """For work that is seen on a stream which a sample would not cover."""
         self.stream, self._has_side_stream = None, True

@@ -181,6 +181,7 @@ class Prepared:
             return {
                 "waits": bool(watch.waits),
                 "joins": self._own_streams[1].joining != Joining.NONE,
+                "waitsForCallback": self._own_streams[1].waits_for_callback,
                 "hasOutput": has_results or (not call.output and bool(inputs.written_of(inputs.of_both))),
                 "products": watch.products,
                 "inputScalars": _scalars_of(inputs.of_reference.values()),
@@ -271,7 +272,7 @@ class Prepared:
             inputs.restore()
             is_left = leaves_work_behind(gpu, self.target, self.call.run, seconds)
         joining = self._own_streams[0].joining
-        is_left |= joining == Joining.ALL and "jax" in report["libraries"]
+        is_left |= self._own_streams[0].waits_for_callback
         self.threads.let_finish()
         inputs.restore()
         return present(
