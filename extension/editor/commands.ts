@@ -216,7 +216,7 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
     case 'editLaunch':
       return address && ifTrusted(() => editLaunch(parts, address, view));
     case 'useValues':
-      return address && result && point && ifTrusted(() => useValues(address, result, point.values));
+      return address && result && point && ifTrusted(() => useValues(address, view, point.values));
     case 'showSweep':
       return address && sweeps.show(address);
     case 'compare':

@@ -5,7 +5,14 @@ import { whyStale } from '../core/result/staleness';
 import { wordResult } from '../core/result/wording';
 import type { Benchmark, KernelOutline } from '../engine';
 import { addressOf, hasKernels, plainLabel, sourceOf } from './documents';
-import { fingerprinterOf, usesChangedFile, type Entry, type Kind, type Results } from './results';
+import {
+  fingerprinterOf,
+  hasEditedKernel,
+  usesChangedFile,
+  type Entry,
+  type Kind,
+  type Results,
+} from './results';
 import type { Watched } from './watched';
 
 const TONE_ICONS = { bad: '$(error)\u00a0', doubtful: '$(warning)\u00a0', good: '', neutral: '' };
@@ -88,7 +95,10 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
         const entry = this.results.get(address, kind);
         if (!entry) return [];
         fingerprintOf ??= fingerprinterOf(document);
-        const isStale = entry.fingerprint !== fingerprintOf(kernel) || usesChangedFile(entry.result);
+        const isStale =
+          entry.fingerprint !== fingerprintOf(kernel) ||
+          usesChangedFile(entry.result) ||
+          hasEditedKernel(entry.others);
         return stateLenses(entry, kind, isStale);
       };
       const timed = cases.filter(({ benchmark }) => !benchmark.abilities().isSweepOnly);

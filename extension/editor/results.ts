@@ -1,7 +1,8 @@
 import { dirname } from 'node:path';
 import * as vscode from 'vscode';
+import { groupBy } from '../core/aggregation';
 import type { Code } from '../core/history/record';
-import type { Address, View } from '../core/protocol/panel';
+import type { Address, RunKernel, View } from '../core/protocol/panel';
 import type { Result } from '../core/result/result';
 import type { Wording } from '../core/result/wording';
 import type { LineEdit } from '../core/source/lineEdits';
@@ -30,6 +31,8 @@ export interface Entry {
   code?: Code;
   /** Present once a sweep has ended. One that was restored has no view, which is read when it is opened. */
   sweep?: Wording & { readonly view?: View };
+  /** The other kernels that it was swept against. */
+  others?: RunKernel[] | undefined;
   /** The texts that `edits` start from, by file. A restored entry has no marks in the code without them. */
   sources?: Code['sources'];
   /** Whether it was read from the history. */
@@ -71,7 +74,20 @@ export function isCurrent(
   return fingerprint === fingerprinterOf(document)(kernel) && !usesChangedFile(result);
 }
 
-/** The same for an entry. It is false while the kernel's file is closed. */
+/** Whether one of these kernels has been edited or removed since its run. Only open files are looked at. */
+export function hasEditedKernel(kernels: readonly RunKernel[] = []): boolean {
+  return [...groupBy(kernels, ({ address }) => address.uri)].some(([uri, own]) => {
+    const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
+    if (!document) return false;
+    const [source, fingerprintOf] = [sourceOf(document), fingerprinterOf(document)];
+    return own.some(({ address, fingerprint }) => {
+      const kernel = benchmarkAt(source, address)?.kernel;
+      return !kernel || fingerprintOf(kernel) !== fingerprint;
+    });
+  });
+}
+
+/** Whether an entry is current. It is false while the kernel's file is closed. */
 export function isEntryCurrent(entry: Entry): boolean {
   const document = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === entry.address.uri);
   const kernel = document && benchmarkAt(sourceOf(document), entry.address)?.kernel;
@@ -141,6 +157,13 @@ export class Results implements vscode.Disposable {
     return entry;
   }
 
+  /** Gives a kernel its earlier benchmark again, if the one that was begun has no result and is still its latest. */
+  putBack(earlier: Entry, begun: Entry): void {
+    if (begun.result || this.get(begun.address) !== begun) return;
+    this.entries.set(`benchmark${keyOf(begun.address)}`, earlier);
+    this.changed.fire();
+  }
+
   /** Adds results from the history. They replace only other runs that were restored. */
   restore(kept: readonly Pick<Entry, 'address' | 'fingerprint' | 'result'>[]): void {
     const isNews = ({ address, result }: (typeof kept)[number]): boolean => {
@@ -158,7 +181,7 @@ export class Results implements vscode.Disposable {
   }
 
   /** Adds a sweep that was kept, in the place of any other. */
-  restoreSweep(kept: Pick<Entry, 'address' | 'fingerprint' | 'result'>, sweep: Wording): void {
+  restoreSweep(kept: Pick<Entry, 'address' | 'fingerprint' | 'result' | 'others'>, sweep: Wording): void {
     const entry = { ...kept, sweep, edits: new Map(), stage: undefined, isRestored: true };
     this.entries.set(`sweep${keyOf(kept.address)}`, entry);
     this.changed.fire();

@@ -7,7 +7,14 @@ import type { CaptureCommand, Engine, RunRequest } from '../engine';
 import { settingsToRun } from './configuration';
 import { benchmarkAt, findBenchmark, folderOf, keyOf, ownerAt, sourceOf } from './documents';
 import type { Panel } from './panel';
-import { fingerprinterOf, isCurrent, startingEntry, type Entry, type Results } from './results';
+import {
+  fingerprinterOf,
+  hasEditedKernel,
+  isCurrent,
+  startingEntry,
+  type Entry,
+  type Results,
+} from './results';
 import { atPoint } from './sweepPoints';
 import type { Watched } from './watched';
 
@@ -148,7 +155,8 @@ export class Runs {
   }
 
   /** A view without a fingerprint, or whose file is closed, keeps its staleness. */
-  private isStale({ address, fingerprint, stale, result, sweep }: View): boolean | undefined {
+  private isStale({ address, fingerprint, stale, result, sweep, sweptKernels }: View): boolean | undefined {
+    if (sweptKernels && !address) return hasEditedKernel(sweptKernels);
     const document = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === address?.uri);
     if (!address || !document || fingerprint === undefined) return stale;
     const kernel = benchmarkAt(sourceOf(document), address)?.kernel;

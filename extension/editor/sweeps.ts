@@ -18,18 +18,21 @@ import { hasSecret, type TypedAxes } from './typedAxes';
 
 const UPDATE_MS = 100;
 
-function sweptKernelOf({ document, benchmark, typed = [] }: Swept): SweptKernel {
+function sweptKernelOf({ document, benchmark, typed = [] }: Swept, hasPoints: boolean): SweptKernel {
   const axes = benchmark
     .assignments()
     .flatMap(({ name, text }) => (hasAxis(text) ? `${name} = ${text}` : []));
   const own = typed.filter((text) => benchmark.takesOverride(partsOf(text)[0]));
   return {
     address: addressOf(document, benchmark),
+    fingerprint: fingerprinterOf(document)(benchmark.kernel),
     file: benchmark.source.file,
     line: lineOf(benchmark),
     instance: benchmark.instance,
     // A secret is not stored. Its name stays as an axis without values, so that no point runs without it.
-    assignments: [...axes, ...own].map((text) => (hasSecret(text) ? `${partsOf(text)[0]} = sweep()` : text)),
+    assignments: hasPoints
+      ? [...axes, ...own].map((text) => (hasSecret(text) ? `${partsOf(text)[0]} = sweep()` : text))
+      : undefined,
   };
 }
 
@@ -58,14 +61,18 @@ export class Sweeps {
     const signal = this.runs.supersede();
     const kind = firstPointsOnly ? 'benchmark' : 'sweep';
     const entries = openBenchmarks.map((swept) => {
-      const kernel = sweptKernelOf(swept);
-      const fingerprint = fingerprinterOf(swept.document)(swept.benchmark.kernel);
+      const kernel = sweptKernelOf(swept, !firstPointsOnly);
       return {
         kernel,
-        entry: results.begin(kernel.address, fingerprint, kind),
+        earlier: firstPointsOnly ? results.get(kernel.address) : undefined,
+        entry: results.begin(kernel.address, kernel.fingerprint, kind),
         isTyped: !!swept.typed?.length,
       };
     });
+    for (const { entry } of firstPointsOnly ? [] : entries)
+      entry.others = entries.flatMap(({ entry: { address, fingerprint } }) =>
+        address === entry.address ? [] : { address, fingerprint },
+      );
     const sweepId = randomUUID();
     const only = entries.length === 1 ? entries[0]?.entry : undefined;
     const viewOf = (sweep: Sweep): View => ({
@@ -119,6 +126,7 @@ export class Sweeps {
       if (latest.state !== 'finished') latest = { ...latest, state: 'cancelled' };
       if (panel.view.sweepId === sweepId) panel.update({ ...viewOf(latest), stale: panel.view.stale });
       updateEntries(latest, undefined);
+      for (const { earlier, entry } of entries) if (earlier?.result) results.putBack(earlier, entry);
     }
     if (!firstPointsOnly)
       await this.keep(
@@ -148,14 +156,15 @@ export class Sweeps {
 
   /** The view that a point of the panel's sweep would have as a result of its own. */
   viewOfPoint(index: number, needsValues: boolean): View {
-    const { sweep, sweptKernels, fingerprint } = this.panel.view;
+    const { sweep, sweptKernels } = this.panel.view;
     const result = sweep?.results[index];
     const kernel = result && sweptKernels?.find((each) => isAbout(each, result));
     if (!kernel) return { result };
-    const { address, assignments, instance } = kernel;
-    const point = needsValues
-      ? { values: assignmentsAt(result.point?.at ?? {}, assignments), instance }
-      : undefined;
+    const { address, fingerprint, assignments, instance } = kernel;
+    const point =
+      needsValues && assignments
+        ? { values: assignmentsAt(result.point?.at ?? {}, assignments), instance }
+        : undefined;
     return { result, address, fingerprint, point };
   }
 
@@ -163,7 +172,7 @@ export class Sweeps {
     const kept = this.kept.find(ownerAt(address));
     if (kept)
       this.results.restoreSweep(
-        { address, fingerprint: kept.fingerprint, result: kept.result },
+        { address, fingerprint: kept.fingerprint, result: kept.result, others: kept.others },
         kept.wording,
       );
   }
@@ -180,7 +189,8 @@ export class Sweeps {
     }
     const wording = wordSweep(sweep);
     const kernels = own.map(
-      ({ address, fingerprint, result }) => [ownerAt(address), { fingerprint, wording, result }] as const,
+      ({ address, fingerprint, result, others }) =>
+        [ownerAt(address), { fingerprint, wording, result, others }] as const,
     );
     await this.kept.keep(view, kernels).catch((error: unknown) => {
       const { cause, remedy } = problemOf(error);

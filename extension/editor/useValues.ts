@@ -2,11 +2,11 @@
 import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
-import type { Result } from '../core/result/result';
 import type { Span } from '../core/source/tokens';
-import { partsOf, withValueFirst } from '../core/sweep/pointValues';
+import { editsFor } from '../core/sweep/pointValues';
 import type { Benchmark } from '../engine';
 import { findBenchmark, reveal, type OpenBenchmark } from './documents';
+import { isCurrent, type Shown } from './results';
 
 function rangeOf({ source }: Benchmark, span: Span): vscode.Range {
   const { line, column, endLine, endColumn } = source.lines.rangeOf(span);
@@ -30,29 +30,31 @@ async function apply(edit: vscode.WorkspaceEdit): Promise<void> {
 }
 
 /** A kernel without a launch first gets the one that was found for the point. */
-async function withLaunchWritten(address: Address, { inference, capture }: Result): Promise<OpenBenchmark> {
+async function withLaunchWritten(address: Address, point: Shown): Promise<OpenBenchmark> {
   const opened = await findBenchmark(address);
-  const annotation = inference?.annotation ?? capture?.annotation;
+  const annotation = point.result?.inference?.annotation ?? point.result?.capture?.annotation;
   if (opened.benchmark.case.launch || annotation === undefined) return opened;
+  if (!isCurrent(point, opened.document, opened.benchmark.kernel))
+    throw new Failure('input', 'The kernel has changed since its launch was found.', 'Sweep it again.');
   const edit = new vscode.WorkspaceEdit();
   insertAbove(edit, opened, annotation.split('\n'));
   await apply(edit);
   return findBenchmark(address);
 }
 
-export async function useValues(address: Address, point: Result, values: readonly string[]): Promise<void> {
+export async function useValues(address: Address, point: Shown, values: readonly string[]): Promise<void> {
   const opened = await withLaunchWritten(address, point);
   const { document, benchmark } = opened;
   const marker = `${benchmark.source.backend.lineComment} @bench${address.case === undefined ? '' : `[${address.case}]`}`;
-  const assignments = benchmark.assignments();
   const edit = new vscode.WorkspaceEdit();
-  const added: string[] = [];
-  for (const [name, value] of values.map(partsOf)) {
-    const written = assignments.findLast((each) => each.name === name);
-    if (written) edit.replace(document.uri, rangeOf(benchmark, written), withValueFirst(written.text, value));
-    else added.push(`${marker} ${name} = ${value}`);
-  }
-  if (added.length > 0) insertAbove(edit, opened, added);
+  const { replaced, added } = editsFor(values, benchmark);
+  for (const each of replaced) edit.replace(document.uri, rangeOf(benchmark, each), each.text);
+  if (added.length > 0)
+    insertAbove(
+      edit,
+      opened,
+      added.map((each) => `${marker} ${each}`),
+    );
   await apply(edit);
-  await reveal(document.uri, benchmark.source.lines.lineOf(assignments[0]?.start ?? benchmark.kernel.start));
+  await reveal(document.uri, benchmark.source.lines.lineOf(replaced[0]?.start ?? benchmark.kernel.start));
 }

@@ -274,3 +274,17 @@ describe('an unannotated kernel', () => {
     await running;
   });
 });
+
+test("an inferred launch's block cannot be swept if a function of the file has shared memory", async () => {
+  const takesBlock = async (helper: string) => {
+    const file = bench.write(
+      'free.cu',
+      `__device__ float one() { ${helper} return 1; }
+__global__ void k(int n, float* y) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = one(); }
+int main() { int n = 4096; float* y; cudaMalloc(&y, 4 * n); k<<<(n + 63) / 64, 64>>>(n, y); }`,
+    );
+    const { benchmark, ...conditions } = bench.requestFor(file);
+    return (await bench.engine.withLaunch(benchmark, conditions)).takesOverride('block');
+  };
+  expect([await takesBlock(''), await takesBlock('__shared__ float parts[128];')]).toEqual([true, false]);
+});

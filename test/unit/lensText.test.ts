@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { readResults } from '../../extension/core/result/document';
 import { lensText } from '../../extension/core/result/lensText';
 import type { Baseline, Check, Result } from '../../extension/core/result/result';
+import { wordResult } from '../../extension/core/result/wording';
 import { computeRoofline } from '../../extension/core/roofline/limit';
 import { fixture } from '../support/bench';
 
@@ -65,6 +66,10 @@ test.each<[string, Partial<Result>]>([
     '234 µs · 2.00× faster · ✓ 3 checks',
     { ...matching, ...against('faster', 0.5), checks: [check('racecheck', 'clean')] },
   ],
+  [
+    '234 µs · 2.00× faster · ✓ memcheck',
+    { ...against('faster', 0.5), checks: [{ ...check('racecheck', 'clean'), blocks: 16 }] },
+  ],
   ['234 µs · 1.40× faster than plain · ✓ output', { ...matching, memcheck: check('memcheck', 'skipped') }],
   ['234 µs · ✓ output to tf32, memcheck', { reference, output: { verdict: 'match', checkedTo: 'tf32' } }],
   ['234 µs · output unchecked · ✓ memcheck', { reference }],
@@ -81,4 +86,13 @@ test.each<[string, Partial<Result>]>([
 
 test('a stale result says so first, and gives up detail to make room', () => {
   expect(lensText({ ...first, ...matching }, true)).toBe('stale: 234 µs · ✓ output, memcheck');
+});
+
+test('a result is not good while a check is pending, or its output is unchecked beside a reference', () => {
+  const changes = [matching, { ...matching, checks: [check('racecheck', 'pending')] }, { reference }];
+  expect(changes.map((each) => wordResult({ ...first, ...each }).tone)).toEqual([
+    'good',
+    'neutral',
+    'neutral',
+  ]);
 });

@@ -2,11 +2,11 @@ import { mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { assignmentsOf, caseOfText } from '../../extension/core/python/annotation';
+import { assignmentsOf, caseOfText, variablesOf } from '../../extension/core/python/annotation';
 import type { Diagnostic } from '../../extension/core/result/result';
 import { withBlockVariable } from '../../extension/core/sweep/blockVariable';
 import { markedPointOf } from '../../extension/core/sweep/marked';
-import { assignmentsAt, withValueFirst } from '../../extension/core/sweep/pointValues';
+import { assignmentsAt, editsFor, withValueFirst } from '../../extension/core/sweep/pointValues';
 import { wordSweep } from '../../extension/core/sweep/wording';
 import { KeptSweeps } from '../../extension/engine/store/sweeps';
 import { blockSweep, pointOf } from '../support/sweeps';
@@ -76,6 +76,34 @@ describe("an inferred launch's block", () => {
     ['a kernel with shared memory', launch('cdiv(n, 256), 256'), `${BODY} __shared__ float part[SIZE];`],
   ])('stays as it is with %s', (_, annotation, body) => {
     expect(withBlockVariable(annotation, body)).toBeUndefined();
+  });
+});
+
+describe("writing a point's values", () => {
+  function editsIn(annotation: string, value: string) {
+    const own = caseOfText(`# @bench ${annotation}`);
+    const variables = new Map(variablesOf(own).map((name) => [name, '']));
+    return editsFor([value], {
+      assignments: () => assignmentsOf(own),
+      variables: () => variables,
+      takesOverride: (name) => variables.has(name) || name.startsWith('meta.'),
+    });
+  }
+
+  test('replaces a value, or adds an option', () => {
+    expect([editsIn('M = 1', 'M = 2'), editsIn('M = 1', 'meta.num_warps = 8')]).toMatchObject([
+      { replaced: [{ name: 'M', text: '2' }], added: [] },
+      { replaced: [], added: ['meta.num_warps = 8'] },
+    ]);
+  });
+
+  test.each([
+    ['M = N = 4096', 'together with other names'],
+    ['N = M = 4096', 'together with other names'],
+    ['M = 1; M, N = 1024, 2048', 'together with other names'],
+    ['N = 1', 'no longer assigns M'],
+  ])('into `%s` is refused', (annotation, cause) => {
+    expect(() => editsIn(annotation, 'M = 2')).toThrow(cause);
   });
 });
 

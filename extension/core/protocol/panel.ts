@@ -16,14 +16,17 @@ export const addressSchema = z.object({
 export type Address = z.infer<typeof addressSchema>;
 
 /** A kernel of a sweep, with what it takes to run one of its points alone. */
-const sweptKernelSchema = z.object({
-  address: addressSchema,
+/** A kernel, and the fingerprint of its code when it was run. */
+export const runKernelSchema = z.object({ address: addressSchema, fingerprint: z.string() });
+export type RunKernel = z.infer<typeof runKernelSchema>;
+
+const sweptKernelSchema = z.extend(runKernelSchema, {
   /** The place that the kernel's results have. */
   file: z.string(),
   line: z.number(),
   instance: z.optional(z.string()),
-  /** Its axes, and any other values that were typed, as `name = value`. */
-  assignments: z.array(z.string()),
+  /** Its axes, and any other values that were typed, as `name = value`. Absent if it was only benchmarked. */
+  assignments: z.optional(z.array(z.string())),
 });
 export type SweptKernel = z.infer<typeof sweptKernelSchema>;
 

@@ -185,11 +185,15 @@ export function settingsOf({ statements }: PythonCase): (Piece & { name: string 
   });
 }
 
-/** Every assignment of one name, a reserved one too. A value of several lines is given on one. */
+/**
+ * The assignments of each name that is only ever assigned alone, a reserved one too. A value of several lines is
+ * given on one.
+ */
 export function assignmentsOf({ statements }: PythonCase): (Piece & { name: string })[] {
+  const assignedTogether = new Set(statements.flatMap(({ names }) => (names.length > 1 ? names : [])));
   return statements.flatMap(({ text, start, end }) => {
     const [head, name] = /^([\w.]+) *=(?!=) */.exec(text) ?? [];
-    if (head === undefined || name === undefined) return [];
+    if (head === undefined || name === undefined || assignedTogether.has(name)) return [];
     return [{ name, text: text.slice(head.length).replaceAll('\n', ' '), start: start + head.length, end }];
   });
 }

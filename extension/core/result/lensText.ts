@@ -69,7 +69,10 @@ function passedFact(result: Result): Fact {
   if (flawOf(result)) return [];
   const passed = [
     ...(output.verdict === 'match' ? [output.checkedTo ? `output to ${output.checkedTo}` : 'output'] : []),
-    ...checks.filter(({ verdict }) => verdict === 'clean').map(({ tool }) => tool),
+    // A check of a part of the launch gets no tick, since the lens has no room to say which part.
+    ...checks
+      .filter(({ verdict, blocks, sizes }) => verdict === 'clean' && !(blocks ?? sizes))
+      .map(({ tool }) => tool),
   ];
   if (passed.length === 0) return [];
   const counted = passed.length > 1 && !output.checkedTo ? [`✓ ${passed.length} checks`] : [];

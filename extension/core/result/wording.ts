@@ -283,7 +283,12 @@ function wordTimed(result: Result, timing: Timing, title: string): Omit<Wording,
     (baseline !== undefined && isBaselineInDoubt(baseline)) ||
     result.reference?.problem !== undefined ||
     checks.some(({ verdict }) => verdict === 'inconclusive');
-  const tone = flaw ? 'bad' : unsure ? 'doubtful' : result.memcheck.verdict === 'clean' ? 'good' : 'neutral';
+  const { output, reference, capture } = result;
+  const hasPassed =
+    result.memcheck.verdict === 'clean' &&
+    ![output, ...result.checks].some(({ verdict }) => verdict === 'pending') &&
+    (output.verdict !== 'unchecked' || (reference ?? capture) === undefined);
+  const tone = flaw ? 'bad' : unsure ? 'doubtful' : hasPassed ? 'good' : 'neutral';
   return { headline: timedHeadline(statementsOf(result, timing), title), brief: brief.join(' · '), tone };
 }
 

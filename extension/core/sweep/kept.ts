@@ -1,5 +1,6 @@
 // What is stored of a kernel's last sweep.
 import * as z from 'zod/mini';
+import { runKernelSchema } from '../protocol/panel';
 import { resultSchema } from '../result/result';
 
 export const KEPT_SWEEP_VERSION = 1;
@@ -8,6 +9,8 @@ export const KEPT_SWEEP_VERSION = 1;
 export const keptSweepSchema = z.object({
   version: z.literal(KEPT_SWEEP_VERSION),
   fingerprint: z.string(),
+  /** The other kernels that it was swept against. */
+  others: z.optional(z.array(runKernelSchema)),
   wording: z.object({
     title: z.string(),
     headline: z.string(),

@@ -1,7 +1,7 @@
 // A point of a sweep as assignments, with which it can be run alone or written into the annotation.
 import { Failure } from '../result/failure';
 import type { Variable } from '../result/result';
-import { findClosing, splitAtCommas, tokenize } from '../source/tokens';
+import { findClosing, splitAtCommas, tokenize, type Span } from '../source/tokens';
 
 export const hasAxis = (text: string): boolean => /(?<![\w.])sweep\s*\(/.test(text);
 
@@ -71,4 +71,34 @@ export function assignmentsAt(at: Readonly<Record<string, Variable>>, swept: rea
 export function withValueFirst(text: string, value: string): string {
   const others = itemsOf(text)?.filter((item) => compact(item) !== compact(value));
   return others ? `sweep(${[value, ...others].join(', ')})` : value;
+}
+
+type Assignment = Span & { readonly name: string; readonly text: string };
+
+export interface Annotated {
+  assignments(): Assignment[];
+  variables(): ReadonlyMap<string, string>;
+  takesOverride(name: string): boolean;
+}
+
+/** The changes that make Benchmark run a point: new texts for values that are written, and new assignments. */
+export function editsFor(
+  values: readonly string[],
+  annotated: Annotated,
+): { replaced: Assignment[]; added: string[] } {
+  const assignments = annotated.assignments();
+  const [replaced, added]: [Assignment[], string[]] = [[], []];
+  for (const [name, value] of values.map(partsOf)) {
+    const written = assignments.findLast((each) => each.name === name);
+    if (written) replaced.push({ ...written, text: withValueFirst(written.text, value) });
+    else if (annotated.variables().has(name))
+      throw new Failure(
+        'input',
+        `${name} is assigned together with other names.`,
+        `Change it by hand, to ${value}.`,
+      );
+    else if (annotated.takesOverride(name)) added.push(`${name} = ${value}`);
+    else throw new Failure('input', `The annotation no longer assigns ${name}.`, 'Sweep the kernel again.');
+  }
+  return { replaced, added };
 }

@@ -173,6 +173,12 @@ test('a faster kernel with wrong output is no win, alone or among the kernels of
   await editor.command('Kernel Lens: Benchmark All Kernels in File');
   await editor.headline(/plain is best: 20.0 µs. 1 point is set apart: wrong output/).waitFor();
   await editor.lens(/^20.0 µs.*✓ memcheck/).waitFor();
+
+  // Its rows are benchmarks, and no points of a sweep.
+  await rows().first().click();
+  await editor.panel.locator('#button-run-again').click();
+  await editor.panel.locator('main:not(.sweep) .headline', { hasText: /Memcheck is clean/ }).waitFor();
+  expect(await editor.panel.locator('#button-back').count()).toBe(0);
 });
 
 test('kernels of two files are swept against each other', async () => {
@@ -185,4 +191,16 @@ test('kernels of two files are swept against each other', async () => {
   await input().press('Enter');
   await editor.headline('plain is best: 20.0 µs. It leads or ties in every problem.').waitFor();
   expect(await rows().count()).toBe(4);
+
+  // An edit to either kernel makes the sweep stale at both.
+  await editor.open('fixed.cu');
+  await editor.goTo(1);
+  await editor.page.keyboard.press('End');
+  await editor.page.keyboard.type('; other = 1');
+  await editor.panel
+    .getByText(/stale|has changed/i)
+    .first()
+    .waitFor();
+  await editor.open('pair.cu');
+  await editor.lens(/stale: sweep: plain is best/).waitFor();
 });
