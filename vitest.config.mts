@@ -23,9 +23,9 @@ const project = (name: string, testTimeout: number, more: ProjectConfig = {}) =>
 const onOlder = (name: string, files: string, env: Record<string, string>) =>
   project(name, 120_000, { include: [`test/${files}.test.ts`], env, isolate: false });
 
-/** The unit tests that mock something, and so cannot share their process and its modules. */
+/** The unit tests that mock something or register a back end, and so cannot share their process and its modules. */
 const MOCKING = globSync('test/unit/**/*.test.ts', { cwd: import.meta.dirname }).filter((path) =>
-  /\bvi\./.test(readFileSync(join(import.meta.dirname, path), 'utf8')),
+  /\bvi\.|\bBACKENDS\.push\b/.test(readFileSync(join(import.meta.dirname, path), 'utf8')),
 );
 
 /** The GPU tests that any other process on the GPU would disturb. */

@@ -1,22 +1,25 @@
 import * as vscode from 'vscode';
 import { SECTION } from './configuration';
-import type { Results } from './results';
+import type { Entry, Results } from './results';
 
 /** The walkthrough's steps that are ticked by what a command achieved, since a command may also fail. */
 type Step = 'setup' | 'benchmark' | 'tune' | 'traces';
 
-const ticked = new Set<Step>();
-
+/** The key is cleared again, because VS Code never ticks a step whose key is set before the walkthrough is opened. */
 export function tickStep(step: Step): void {
-  if (ticked.has(step)) return;
-  ticked.add(step);
-  void vscode.commands.executeCommand('setContext', `${SECTION}.done.${step}`, true);
+  for (const isDone of [true, false])
+    void vscode.commands.executeCommand('setContext', `${SECTION}.done.${step}`, isDone);
 }
+
+const seen = new WeakSet<Entry>();
 
 /** Without a GPU, a report from the compiler counts as well as a time. */
 export function tickStepsOf(results: Results): void {
-  for (const { result, sweep, isRestored } of results.all()) {
-    if (isRestored || !result || !['ok', 'not-timed'].includes(result.status)) continue;
+  for (const entry of results.all()) {
+    const { result, sweep, stage, isRestored } = entry;
+    if (isRestored || stage !== undefined || seen.has(entry)) continue;
+    if (!result || !['ok', 'not-timed'].includes(result.status)) continue;
+    seen.add(entry);
     tickStep('benchmark');
     if (sweep ?? result.profile) tickStep('tune');
     if (result.trace?.path !== undefined) tickStep('traces');

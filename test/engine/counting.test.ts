@@ -37,7 +37,30 @@ test('counts follow the time, and an unchanged launch has them from the cache', 
 });
 
 test("a host function's kernel is counted under that function", async () => {
-  expect((await bench.runText(scale('k', 'launch(rand(256))'))).counts).toMatchObject(COUNTED);
+  const { counts } = await bench.runText(scale('k', 'launch(rand(256))'));
+  expect([counts, counts?.isPartOfCall]).toMatchObject([COUNTED, undefined]);
+});
+
+test("counts are not those of a host function's time if it launches again, or first launched more threads", async () => {
+  const text = `// @bench launch(rand(256), times, blocks); times = 2; blocks = 8
+__global__ void k(float* x) { x[threadIdx.x] *= 3; }
+void launch(float* x, int times, int blocks) { for (int i = 0; i < times; i++) k<<<blocks, 32>>>(x); }`;
+  // The stand-in's copy always reports the threads of 8 blocks.
+  for (const set of [[], ['times=1', 'blocks=4']]) {
+    const { counts, roofline } = await bench.runText(text, { set });
+    expect([counts?.isPartOfCall, roofline?.bytesFrom]).toEqual([true, 'estimated']);
+  }
+});
+
+test('a kernel is not counted without the variables that its host function sets', async () => {
+  const { status, counts } = await bench.runText(`__device__ float factor;
+// @bench launch(rand(256))
+__global__ void k(float* x) { x[threadIdx.x] *= factor; }
+void launch(float* x) { k<<<8, 32>>>(x); }`);
+  expect([status, counts?.problem?.cause]).toEqual([
+    'ok',
+    expect.stringContaining('`__constant__` variable'),
+  ]);
 });
 
 test("a sweep's points are counted, and their rooflines rest on that", async () => {
@@ -76,7 +99,7 @@ async function copyOf(kernel: string, arch: string) {
     settings: { arch },
     onCode: (own) => (code = own),
   });
-  const gpu = { smCount: 132, registersPerSm: 65536, driverCudaVersion: 13020 };
+  const gpu = { smCount: 132, registersPerSm: 65536 };
   const launch = {
     blockCount: 1000,
     blockThreads: 256,

@@ -24,6 +24,9 @@ export function expectToInstall(bench: Bench, source: string, building: NodeJS.P
   const env = { ...bench.environment, PATH: pathWithoutCompilers(bench.folder) };
   expect(
     spawnSync(join(folder, 'node_modules/.bin/kernel-lens'), args, { cwd: folder, env, encoding: 'utf8' }),
-  ).toMatchObject({ status: 0, stdout: expect.stringMatching(/plain takes 20.0 µs.*Memcheck is clean/) });
+  ).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/^plain [^]*Time +20.0 µs[^]*Memcheck is clean/),
+  });
   return join(folder, 'node_modules/kernel-lens/dist');
 }

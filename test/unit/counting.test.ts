@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { accessesOf } from '../../extension/core/counts/accesses';
-import { agree } from '../../extension/core/counts/confirming';
+import { withDriversVersion } from '../../extension/core/compile/releases';
+import { agreementOf } from '../../extension/core/counts/confirming';
 import { instrument, type CountedLaunch, type Instrumented } from '../../extension/core/counts/instrumenting';
 import { PATTERN, READS, TOTALS, WRITES } from '../../extension/core/counts/layout';
 import { operationsOf } from '../../extension/core/counts/operations';
@@ -8,7 +9,7 @@ import { tally } from '../../extension/core/counts/tallying';
 import { widestIn } from '../../extension/core/counts/widening';
 import { readInstruction } from '../../extension/core/roofline/routines';
 
-const GPU = { smCount: 132, registersPerSm: 65536, driverCudaVersion: 13000 };
+const GPU = { smCount: 132, registersPerSm: 65536 };
 
 const instrumented = (body: string, more: Partial<CountedLaunch> = {}) =>
   instrument(
@@ -53,6 +54,7 @@ describe('accesses', () => {
 
   test.each([
     ['ld.global.nc.L1::no_allocate.L2::128B.v4.f32 {a, b, c, d}, [ %rd1 + 32 ]', 'global', 16, READS, 32],
+    ['ld.global .v4.f32 {a, b, c, d}, [%rd1]', 'global', 16, READS, 0],
     ['st.global.u8 [%rd1+-3], a', 'global', 1, WRITES, -3],
     ['ld.v2.f64 {a, b}, [%rd1]', 'generic', 16, READS, 0],
     ['atom.global.add.noftz.bf16x2 a, [%rd1], b', 'global', 4, READS | WRITES, 0],
@@ -71,6 +73,10 @@ describe('accesses', () => {
     'cp.async.mbarrier.arrive.noinc.shared.b64 [a]',
     'mbarrier.arrive.shared.b64 _, [a]',
   ])('%s moves no data of global or own shared memory', (text) => expect(of(text)).toEqual([]));
+
+  test.each(['4*32', '(256)', '128+512'])('an offset of %s is not guessed', (offset) => {
+    expect(of(`ld.global.f32 a, [%rd1+${offset}]`)).toMatchObject([{ kind: 'hidden' }]);
+  });
 
   test("a cache policy is not taken for cp.async's size", () => {
     const copy = 'cp.async.cg.shared.global.L2::cache_hint [a], [b], 16';
@@ -151,7 +157,8 @@ ld.shared.f32 %f1, [%r4]; ld.shared.f32 %f2, [%r4+4]; ${between} ld.shared.f32 %
       limitOf('', { blockThreads: 1024 }),
       limitOf('', resident),
       limitOf('atom.global.add.u32 %r1, [%rd1], 1;', resident),
-    ]).toEqual([['.maxnreg 64'], ['.maxnreg 255'], ['.maxnreg 64']]);
+      limitOf('ld.global.acquire.gpu.b32 %r1, [%rd1];', resident),
+    ]).toEqual([['.maxnreg 64'], ['.maxnreg 255'], ['.maxnreg 64'], ['.maxnreg 64']]);
   });
 
   test.each([
@@ -161,7 +168,7 @@ ld.shared.f32 %f1, [%r4]; ld.shared.f32 %f2, [%r4+4]; ${between} ld.shared.f32 %
     [13000, '9.0'],
     [13030, '9.2'],
   ])('for a driver of CUDA %i, its version is %s', (driverCudaVersion, version) => {
-    expect(instrumented('', { gpu: { ...GPU, driverCudaVersion } }).ptx).toContain(`.version ${version}\n`);
+    expect(withDriversVersion(instrumented('').ptx, driverCudaVersion)).toContain(`.version ${version}\n`);
   });
 });
 
@@ -251,11 +258,11 @@ test("a copy's output agrees if it is the same, or if its floats differ only by 
   ];
   const integers = (digest: string) => [{ digest, values: [] }];
   expect([
-    agree(integers('1'), integers('1')),
-    agree(floats(1, null, 3), floats(1.000001, null, 3)),
-    agree(integers('1'), integers('2')),
-    agree(floats(1, 2, 3), floats(1, 2.01, 3)),
-    agree(floats(1, 0), floats(1, null)),
-    agree([], floats(1)),
-  ]).toEqual([true, true, false, false, false, false]);
+    agreementOf(integers('1'), integers('1')),
+    agreementOf(floats(1, null, 3), floats(1.000001, null, 3)),
+    agreementOf(integers('1'), integers('2')),
+    agreementOf(floats(1, 2, 3), floats(1, 2.01, 3)),
+    agreementOf(floats(1, 0), floats(1, null)),
+    agreementOf([], floats(1)),
+  ]).toEqual(['same', 'same', 'other values', 'other values', 'other values', 'other buffers']);
 });

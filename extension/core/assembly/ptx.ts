@@ -26,7 +26,10 @@ export function placeReader(ptx: string): (text: string) => Place[] | undefined 
     const [callerFile = '', callerLine] = inlinedAt?.split(' ') ?? [];
     const callers =
       inlinedAt === undefined
-        ? Array.from(text.matchAll(CALLER), ([, path = '', at]) => ({ file: pathNamed(path), line: Number(at) }))
+        ? Array.from(text.matchAll(CALLER), ([, path = '', at]) => ({
+            file: pathNamed(path),
+            line: Number(at),
+          }))
         : (chains.get(inlinedAt) ?? [{ file: files.get(callerFile) ?? '', line: Number(callerLine) }]);
     const places = [{ file: files.get(file) ?? '', line: Number(line) }, ...callers];
     chains.set(`${file} ${line} ${column}`, places);

@@ -115,3 +115,11 @@ export function unfitPart(part: Part, need: Need): Failure {
     `Install ${wantedFor(need)}, or point the toolkit path at one.`,
   );
 }
+
+/** A driver refuses PTX of a later version than its own, even if it knows every instruction. */
+export function withDriversVersion(text: string, driverCudaVersion: number): string {
+  const [major, minor] = [Math.floor(driverCudaVersion / 1000), (driverCudaVersion % 1000) / 10];
+  // CUDA 12.6 kept the PTX of 12.5, so the later releases of 12 are one behind.
+  const newest = major - 4 + (major === 12 && minor >= 6 ? Math.max(minor - 1, 5) : minor) / 10;
+  return text.replace(/(?<=^\.version\s+)[\d.]+/m, (own) => Math.min(Number(own), newest).toFixed(1));
+}

@@ -58,10 +58,12 @@ const DIRECTIONS: Partial<Record<string, number>> = {
 const MATRIX_ROWS = 8;
 const FACTOR_ROW_BYTES = 32;
 
-export function addressIn(operand = ''): Address {
-  const [, base = '0', sign = '', offset = '0'] =
-    /^\[\s*([\w$%]+)\s*(?:\+?\s*(-?)\s*(\w+))?/.exec(operand) ?? [];
-  return { base, offset: (sign ? -1 : 1) * Number(offset.replace(/U$/, '')) };
+/** The offset is NaN if it is an expression. */
+function addressIn(operand = ''): Address {
+  const [, base = '0', rest = ''] = /^\[\s*([\w$%]+)([^,\]]*)/.exec(operand) ?? [];
+  const [, sign = '', digits] =
+    /^\s*\+?\s*(-?)\s*(0x[\da-f]+|0|[1-9]\d*)U?\s*$/i.exec(rest.trim() || '0') ?? [];
+  return { base, offset: (sign ? -1 : 1) * Number(digits) };
 }
 
 function valueBitsOf({ parts }: Instruction): number {
@@ -128,8 +130,7 @@ function factorsAccess(instruction: Instruction): Access {
   return { kind: 'factors', passesPerWarp: (rows * FACTOR_ROW_BYTES) / PASS_BYTES / WARPS_IN_GROUP };
 }
 
-/** `spaces` has the state space of each variable, which a generic instruction may name. */
-export function accessesOf(instruction: Instruction, spaces: ReadonlyMap<string, string>): Access[] {
+function readAccesses(instruction: Instruction, spaces: ReadonlyMap<string, string>): Access[] {
   const { parts, operands } = instruction;
   const [operation = '', variant = ''] = parts;
   if (operation === 'wgmma' && variant === 'mma_async') return [factorsAccess(instruction)];
@@ -162,4 +163,15 @@ export function accessesOf(instruction: Instruction, spaces: ReadonlyMap<string,
       flags,
     },
   ];
+}
+
+/** `spaces` has the state space of each variable, which a generic instruction may name. */
+export function accessesOf(instruction: Instruction, spaces: ReadonlyMap<string, string>): Access[] {
+  return readAccesses(instruction, spaces).flatMap((access): Access | [] => {
+    const address = 'address' in access ? access.address : 'map' in access ? access.map : undefined;
+    if (!Number.isNaN(address?.offset)) return access;
+    return 'space' in access && access.space === 'shared'
+      ? []
+      : { kind: 'hidden', through: 'an address whose offset is an expression' };
+  });
 }

@@ -33,5 +33,12 @@ function isClose(real: OutputSample, copy: OutputSample | undefined): boolean {
   return errors <= allowed ** 2 * squares;
 }
 
-export const agree = (real: readonly OutputSample[], copy: readonly OutputSample[]): boolean =>
-  real.length === copy.length && real.every((each, i) => isClose(each, copy[i]));
+export const AGREEMENTS = ['same', 'other values', 'other buffers'] as const;
+
+export function agreementOf(
+  real: readonly OutputSample[],
+  copy: readonly OutputSample[],
+): (typeof AGREEMENTS)[number] {
+  if (real.length !== copy.length) return 'other buffers';
+  return real.every((each, i) => isClose(each, copy[i])) ? 'same' : 'other values';
+}

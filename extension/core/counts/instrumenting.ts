@@ -29,7 +29,7 @@ export interface CountedLaunch {
   readonly buffersBytes: readonly number[];
   /** Present if the kernel's machine code has been read. */
   readonly widestAt?: WidestAt | undefined;
-  readonly gpu: Pick<Gpu, 'smCount' | 'registersPerSm' | 'driverCudaVersion'>;
+  readonly gpu: Pick<Gpu, 'smCount' | 'registersPerSm'>;
 }
 
 /** An instruction of the kernel. Each number is the first of some counters. */
@@ -62,6 +62,8 @@ const SAMPLED_BLOCKS = { least: 8, usual: 128 };
 const SAMPLED_US = 200;
 /** Slots for memory that the launch reaches otherwise than through its buffers. */
 const SPARE_SLOTS = 1024;
+/** The instructions with which one block can signal to another, or wait for it. */
+const MAY_WAIT = /\b(?:atom|red)\.|\bld\.[\w.:]*\b(?:volatile|relaxed|acquire|cv|cg)\b/;
 const MOST_REGISTERS = 255;
 /** An SM gives registers to warps in groups of four, and to threads in groups of eight. */
 const GROUPS = { warps: 4, registers: 8 };
@@ -79,19 +81,11 @@ function samplingStride({ blockCount, medianUs }: CountedLaunch): number {
 /** The copy needs more registers than the kernel. Its block must still fit, and so must blocks that wait for each other. */
 function registerLimit({ ptx, blockCount, blockThreads, blocksPerSm, gpu }: CountedLaunch): number {
   const together = Math.ceil(blockCount / gpu.smCount);
-  const mayWait = together <= blocksPerSm && /\batom\.|\bld\.(?:volatile|relaxed|acquire)/.test(ptx);
+  const mayWait = together <= blocksPerSm && MAY_WAIT.test(ptx);
   const warps = roundUp((mayWait ? together : 1) * Math.ceil(blockThreads / WARP_LANES), GROUPS.warps);
   const registers =
     Math.floor(gpu.registersPerSm / (warps * WARP_LANES) / GROUPS.registers) * GROUPS.registers;
   return Math.min(registers, MOST_REGISTERS);
-}
-
-/** A driver refuses PTX of a later version than its own, even if it knows every instruction. */
-function withDriversVersion(text: string, { driverCudaVersion }: CountedLaunch['gpu']): string {
-  const [major, minor] = [Math.floor(driverCudaVersion / 1000), (driverCudaVersion % 1000) / 10];
-  // CUDA 12.6 kept the PTX of 12.5, so the later releases of 12 are one behind.
-  const newest = major - 4 + (major === 12 && minor >= 6 ? Math.max(minor - 1, 5) : minor) / 10;
-  return text.replace(/(?<=^\.version\s+)[\d.]+/m, (own) => Math.min(Number(own), newest).toFixed(1));
 }
 
 const isFree = ({ parts }: Statement): boolean =>
@@ -217,10 +211,7 @@ export function instrument(launch: CountedLaunch, probesPtx: string): Instrument
       ].join('\n'),
     );
   const added = [variablesFor(launch, counterCount), ...probes].join('\n');
-  const ptx = withDriversVersion(code, launch.gpu).replace(
-    /^\.address_size.*/m,
-    (line) => `${line}\n${added}`,
-  );
+  const ptx = code.replace(/^\.address_size.*/m, (line) => `${line}\n${added}`);
   const hasMerges = instructions.some(({ accesses }) =>
     accesses.some(({ access }) => 'isMerged' in access && access.space === 'shared'),
   );

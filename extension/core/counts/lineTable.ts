@@ -61,7 +61,16 @@ export function lineTable(counts: Counts): LineTable | undefined {
   };
 }
 
-export function gapRows({ gaps = [], problem }: Counts): Row[] {
+export function gapRows({ gaps = [], problem, isOutputUnchecked }: Counts): Row[] {
   const reasons = [...gaps, ...(problem ? [problem.cause, problem.remedy] : [])].filter(Boolean);
-  return reasons.length > 0 ? [['Not counted', reasons.join(' ')]] : [];
+  const rows: Row[] = [
+    ['Not counted', reasons.join(' ')],
+    [
+      'Unconfirmed',
+      isOutputUnchecked
+        ? "The kernel's output varies between launches, so the copy's could not be checked."
+        : '',
+    ],
+  ];
+  return rows.filter(([, text]) => text !== '');
 }

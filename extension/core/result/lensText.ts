@@ -40,8 +40,8 @@ function shareFact({ roofline }: Result): Fact {
   const share = roofline && shareOf(roofline);
   if (!roofline || share === undefined) return [];
   const source = roofline.bound === 'memory' ? roofline.bytesFrom : roofline.flopsFrom;
-  const percent = share < 0.01 ? '<1' : String(Math.round(100 * share));
-  return optional(`${source === 'estimated' ? '~' : ''}${percent}% of limit`);
+  const percent = share < 0.01 ? '<1' : `${source === 'estimated' ? '~' : ''}${Math.round(100 * share)}`;
+  return optional(`${percent}% of limit`);
 }
 
 /** What failed, or could not be decided. None of it is ever left out. */

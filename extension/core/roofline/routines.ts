@@ -14,14 +14,14 @@ export interface Routine {
 const NOT_CODE = /\/\/.*|\/\*[\s\S]*?\*\/|^\s*\.loc\b.*/gm;
 const HEADER = /\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)([^;{]*)\{/g;
 /** Braces, labels and a guard may come before the opcode. */
-const STATEMENT = /^(?:[\s{}]|[\w$]+\s*:(?!:))*(?:@\s*!?[%\w$]+\s+)?([a-z][\w.:]*)(.*)$/s;
+const STATEMENT = /^(?:[\s{}]|[\w$]+\s*:(?!:))*(?:@\s*!?[%\w$]+\s+)?([a-z][\w.:]*(?:\s+\.[\w.:]+)*)(.*)$/s;
 const OPERAND = /\[[^\]]*\]|\{[^}]*\}|\([^)]*\)|[^,\s][^,]*/g;
 
 /** Reads a statement that has no comments and no semicolon. Undefined if it is a directive. */
 export function readInstruction(statement: string): Instruction | undefined {
   const [, opcode, rest = ''] = STATEMENT.exec(statement) ?? [];
   if (opcode === undefined) return undefined;
-  return { parts: opcode.split('.'), operands: (rest.match(OPERAND) ?? []).map((text) => text.trim()) };
+  return { parts: opcode.split(/\s*\./), operands: (rest.match(OPERAND) ?? []).map((text) => text.trim()) };
 }
 
 const readInstructions = (body: string): Instruction[] =>

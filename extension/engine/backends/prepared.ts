@@ -1,6 +1,5 @@
 // What preparing a benchmark gives. These values never change, and belong to no one GPU.
 import type { CountedLaunch } from '../../core/counts/instrumenting';
-import type { Gpu } from '../../core/gpu/gpu';
 import type { Code } from '../../core/history/record';
 import type { Copy, CountedRun } from '../../core/protocol/counting';
 import type { Problem } from '../../core/result/failure';
@@ -76,11 +75,12 @@ export interface Checkable extends Pick<CheckRequest, 'checked' | 'gpu' | 'ownFi
 export interface Countable
   extends
     Pick<CountedLaunch, 'blockCount' | 'blockThreads' | 'buffersBytes'>,
-    Pick<AssembleRequest, 'beside' | 'python'> {
-  readonly gpu: Gpu;
+    Pick<AssembleRequest, 'gpu' | 'beside' | 'python'> {
   /** All that the counts depend on besides the code. Without it, they are not cached. */
   readonly identity: unknown;
   readonly isPartOfCall: boolean;
+  /** The threads of the timed launch, if the copy's run may start others. */
+  readonly threadCount?: number | undefined;
   /** Runs the launch and then its copy. `options` are for that call. */
   run(copy: Copy, request: StageRequest, options: CallOptions): Promise<CountedRun>;
 }

@@ -1,9 +1,11 @@
 // The stage that counts a timed launch's work, by running an instrumented copy of its kernel.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { agree, variesByDesign } from '../../core/counts/confirming';
-import { countsSchema, type Counts } from '../../core/counts/counts';
-import { instrument } from '../../core/counts/instrumenting';
+import * as z from 'zod/mini';
+import { ptxInstructions } from '../../core/assembly/ptx';
+import { agreementOf, AGREEMENTS, variesByDesign } from '../../core/counts/confirming';
+import type { Counts } from '../../core/counts/counts';
+import { instrument, type Instrumented } from '../../core/counts/instrumenting';
 import { SUMS } from '../../core/counts/layout';
 import { tally, threadsAt } from '../../core/counts/tallying';
 import { widestIn } from '../../core/counts/widening';
@@ -42,6 +44,26 @@ function asCopysFailure(error: unknown): never {
   throw new Failure('launch', `The instrumented copy could not run. ${cause}`, DECLARE);
 }
 
+const countersSchema = z.object({ sums: z.array(z.number()), agreement: z.enum(AGREEMENTS) });
+
+function runCopy(
+  { ptx }: Instrumented,
+  countable: Countable,
+  request: StageRequest,
+  turn: Promise<void> | undefined,
+): Promise<z.infer<typeof countersSchema>> {
+  const { gpu, beside, python } = countable;
+  return request.services.cache.withScratch(async (scratch) => {
+    const path = await assemblePtx(ptx, scratch, { ...request, gpu, beside, python }).catch(asCopysFailure);
+    await turn;
+    const options = { signal: request.signal, limit: { ms: 1000 * LIMIT_SECONDS, failure: TOO_SLOW } };
+    const { real, copy, sums } = await countable
+      .run({ path, sums: SUMS }, request, options)
+      .catch(asCopysFailure);
+    return { sums, agreement: agreementOf(real, copy) };
+  });
+}
+
 async function count(
   prepared: Prepared,
   countable: Countable,
@@ -52,7 +74,7 @@ async function count(
   const { cache, platform } = request.services;
   const code = prepared.code();
   const { ptx, symbol, sources } = code;
-  const { identity, gpu, beside, python } = countable;
+  const { identity, gpu, python } = countable;
   if (ptx === undefined || symbol === undefined || !timing) return undefined;
   const { medianUs } = timing;
   if (medianUs > LONGEST_US)
@@ -68,11 +90,6 @@ async function count(
       DECLARE,
     );
   const probes = readFileSync(join(platform.distFolder, 'counting.ptx'), 'utf8');
-  const key =
-    identity === undefined ? undefined : digestOf(['counts', identity, ptx, sources, gpu.name, probes]);
-  const known = key && cache.read(key, countsSchema)?.record;
-  if (known) return known;
-
   const blocksPerSm = resources?.occupancy?.blocksPerSm ?? 1;
   const launch = { ...countable, ptx, symbol, medianUs, blocksPerSm };
   let instrumented = instrument(launch, probes);
@@ -83,25 +100,29 @@ async function count(
     );
     instrumented = instrument({ ...launch, widestAt: widestIn(sass) }, probes);
   }
-  const { real, copy, sums } = await cache.withScratch(async (scratch) => {
-    const path = await assemblePtx(instrumented.ptx, scratch, { ...request, beside, python }).catch(
-      asCopysFailure,
+  // The counters are cached, and not the counts, so that a later release reads them in its own way.
+  const key =
+    identity === undefined ? undefined : digestOf(['counters', identity, instrumented.ptx, gpu.name]);
+  const known = key ? cache.read(key, countersSchema)?.record : undefined;
+  const counters = known ?? (await runCopy(instrumented, countable, request, turn));
+  const { sums, agreement } = counters;
+  const threadCount = threadsAt(sums, instrumented.started);
+  if (threadCount === 0) throw NOT_RUN;
+  if (key && !known) await cache.withScratch((scratch) => cache.publish(scratch, key, counters));
+  const varies = (): boolean =>
+    warnings.some(({ kind }) => kind === 'nondeterministic') ||
+    variesByDesign(
+      ptxInstructions(ptx, symbol)
+        .map(({ text }) => text)
+        .join('\n'),
     );
-    await turn;
-    const options = { signal: request.signal, limit: { ms: 1000 * LIMIT_SECONDS, failure: TOO_SLOW } };
-    return countable.run({ path, sums: SUMS }, request, options).catch(asCopysFailure);
-  });
-  if (threadsAt(sums, instrumented.started) === 0) throw NOT_RUN;
-  const isConfirmed = agree(real, copy);
-  const varies = variesByDesign(ptx) || warnings.some(({ kind }) => kind === 'nondeterministic');
-  if (!isConfirmed && !varies) throw DIFFERS;
-  const counts = {
+  if (agreement === 'other buffers' || (agreement === 'other values' && !varies())) throw DIFFERS;
+  const isPartOfCall = countable.isPartOfCall || threadCount !== (countable.threadCount ?? threadCount);
+  return {
     ...tally(instrumented, { sums, sources, hasLocalMemory: resources?.stackBytes !== 0 }),
-    ...(countable.isPartOfCall && { isPartOfCall: true }),
-    ...(!isConfirmed && { isOutputUnchecked: true }),
+    ...(isPartOfCall && { isPartOfCall }),
+    ...(agreement !== 'same' && { isOutputUnchecked: true }),
   };
-  if (key) await cache.withScratch((scratch) => cache.publish(scratch, key, counts));
-  return counts;
 }
 
 /** A profile needs the counts, whatever the settings say. */

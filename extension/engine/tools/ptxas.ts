@@ -1,6 +1,8 @@
 // Assembles PTX in a process of its own, which holds no GPU and can be cancelled at once.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { withDriversVersion } from '../../core/compile/releases';
+import type { Gpu } from '../../core/gpu/gpu';
 import { Failure } from '../../core/result/failure';
 import type { StageRequest } from '../gpu/services';
 import { runTool } from '../system/processes';
@@ -10,6 +12,7 @@ const TIMEOUT_MS = 20_000;
 const IS_TOO_OLD = /Unsupported \.version|is not defined for option 'gpu-name'/;
 
 export interface AssembleRequest extends StageRequest {
+  readonly gpu: Gpu;
   /** A part of the installation whose `ptxas` comes first. */
   readonly beside?: string | undefined;
   /** The interpreter whose Triton has a `ptxas`. */
@@ -35,6 +38,6 @@ export async function assemblePtx(ptx: string, scratch: string, request: Assembl
     throw new Failure('compile', `ptxas failed: ${reason}`, '');
   }
   // The driver reads PTX as a C string.
-  writeFileSync(source, `${ptx}\0`);
+  writeFileSync(source, `${withDriversVersion(ptx, request.gpu.driverCudaVersion)}\0`);
   return source;
 }

@@ -156,6 +156,8 @@ test('a sweep outlives the next benchmark and a reload, and its axes are offered
   await editor.panel.locator('[aria-haspopup]').click();
   await editor.panel.locator('[role=menuitem]', { hasText: 'Show last sweep' }).click();
   await editor.headline('block = 256 is best: 20.0 µs. 1 point failed.').waitFor();
+  // Soon after a reload, VS Code may show cached lenses without links until the editor has the focus again.
+  await editor.focusEditor();
   await editor.lens(/^Sweep$/).click();
   await confirmPicks();
   await expect.poll(() => input().inputValue()).toBe('block = 32, 256, 2048');
