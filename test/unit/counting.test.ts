@@ -246,6 +246,24 @@ END:`;
     ]);
   });
 
+  test('passes are unknown, and blame no line, if the widths of the accesses are', () => {
+    const copy = instrumented('.loc 1 1 1\nld.shared.f32 %f1, [%r1];');
+    const sums = new Array<number>(copy.counterCount).fill(1).fill(0, 0, TOTALS.length);
+    const passes = (hasUnknownWidths: boolean) => {
+      const { wavefronts, lines, gaps } = tally(copy, {
+        sums,
+        sources,
+        hasLocalMemory: false,
+        hasUnknownWidths,
+      });
+      return [wavefronts, lines?.[0]?.wavefronts, gaps];
+    };
+    expect([passes(false), passes(true)]).toEqual([
+      [1, 1, undefined],
+      [undefined, undefined, [expect.stringContaining('nvdisasm')]],
+    ]);
+  });
+
   test.each(['overflows', 'unreadableMaps'])('bytes are unknown after %s', (name) => {
     const totals = TOTALS.map((each) => Number(each === name || each === 'readSectors'));
     expect(countsOf(BODY, [[1, 0]], [], totals)).not.toHaveProperty('readBytes');

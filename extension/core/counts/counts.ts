@@ -30,7 +30,7 @@ export const countsSchema = z.extend(accessesSchema, {
   /** The distinct 32-byte sectors of global memory, in bytes. Both are present, or neither. */
   readBytes: amount,
   writtenBytes: amount,
-  /** Why the operations or the bytes are unknown, although the copy ran. Each is a sentence. */
+  /** Why some figures are unknown, although the copy ran. Each is a sentence. */
   gaps: optional(array(string())),
   loadSectorsPerRequest: amount,
   storeSectorsPerRequest: amount,

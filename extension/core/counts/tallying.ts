@@ -10,6 +10,9 @@ import { isLoadedAsMatrix } from './probes';
 const MOST_LINES = 100;
 const MAX_TEXT_CHARACTERS = 200;
 
+const UNKNOWN_WIDTHS =
+  'Bank conflicts are unknown, because `nvdisasm` is needed to see how wide the accesses are.';
+
 type Amounts = Record<Exclude<(typeof PATTERN)[number], 'samples'>, number>;
 
 export interface Tallying {
@@ -17,6 +20,8 @@ export interface Tallying {
   readonly sources: Record<string, string>;
   /** Without local memory, ptxas has moved the PTX's local arrays into registers. */
   readonly hasLocalMemory: boolean;
+  /** Whether the widths of accesses to shared memory are in doubt, and so are their passes. */
+  readonly hasUnknownWidths?: boolean;
 }
 
 export function threadsAt(sums: readonly number[], counter: number): number {
@@ -102,7 +107,10 @@ function byteCounts(
 }
 
 /** An inlined instruction counts for the innermost line that is the user's. */
-function linesOf(reached: readonly Tallied[], { sums, sources, hasLocalMemory }: Tallying): CountedLine[] {
+function linesOf(
+  reached: readonly Tallied[],
+  { sums, sources, hasLocalMemory, hasUnknownWidths }: Tallying,
+): CountedLine[] {
   const own = ownPlaces(sources);
   const issuedIn = (instructions: readonly Tallied[], count = warpsAt): number =>
     sum(instructions.map((each) => (each.isFree ? 0 : count(sums, each.reached))));
@@ -125,7 +133,7 @@ function linesOf(reached: readonly Tallied[], { sums, sources, hasLocalMemory }:
         instructionShare: issued / allIssued,
         idleLaneShare: 1 - issuedIn(instructions, threadsAt) / (WARP_LANES * issued),
         ...(requests > 0 && { requests, sectors, idealSectors }),
-        ...(wavefronts > 0 && { wavefronts, idealWavefronts }),
+        ...(wavefronts > 0 && !hasUnknownWidths && { wavefronts, idealWavefronts }),
         ...(hasLocalMemory && localBytes > 0 && { localBytes }),
       },
     ];
@@ -144,11 +152,14 @@ function linesOf(reached: readonly Tallied[], { sums, sources, hasLocalMemory }:
 }
 
 export function tally({ instructions }: Instrumented, tallying: Tallying): Counts {
-  const { sums } = tallying;
+  const { sums, hasUnknownWidths } = tallying;
   const reached = instructions.filter((each) => warpsAt(sums, each.reached) > 0);
   const ran = reached.filter(({ executed }) => threadsAt(sums, executed) > 0);
   const work = [operationCounts(ran, sums), byteCounts(ran, sums)];
-  const gaps = work.filter((each) => typeof each === 'string');
+  const gaps = [
+    ...work.filter((each) => typeof each === 'string'),
+    ...(hasUnknownWidths ? [UNKNOWN_WIDTHS] : []),
+  ];
   const { sectors, idealSectors, wavefronts, idealWavefronts } = amountsOf(reached, sums);
   const perRequest = (direction: number): number | undefined => {
     const amounts = amountsOf(reached, sums, direction);
@@ -166,7 +177,7 @@ export function tally({ instructions }: Instrumented, tallying: Tallying): Count
       loadSectorsPerRequest: perRequest(READS),
       storeSectorsPerRequest: perRequest(WRITES),
     }),
-    ...(!hidesPattern(reached, 'shared') && { wavefronts, idealWavefronts }),
+    ...(!hasUnknownWidths && !hidesPattern(reached, 'shared') && { wavefronts, idealWavefronts }),
     lines: linesOf(reached, tallying),
   };
 }

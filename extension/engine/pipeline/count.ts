@@ -93,12 +93,14 @@ async function count(
   const blocksPerSm = resources?.occupancy?.blocksPerSm ?? 1;
   const launch = { ...countable, ptx, symbol, medianUs, blocksPerSm };
   let instrumented = instrument(launch, probes);
+  let hasUnknownWidths = false;
   if (instrumented.hasDoubtfulMerges) {
-    // The machine code shows where ptxas did not merge after all. Without nvdisasm, the rules alone decide.
+    // The machine code shows where ptxas did not merge after all.
     const sass = await sassOf(code, { ...request, environment: platform.environment, python }).catch(
       () => [],
     );
-    instrumented = instrument({ ...launch, widestAt: widestIn(sass) }, probes);
+    hasUnknownWidths = sass.length === 0;
+    if (!hasUnknownWidths) instrumented = instrument({ ...launch, widestAt: widestIn(sass) }, probes);
   }
   // The counters are cached, and not the counts, so that a later release reads them in its own way.
   const key =
@@ -119,7 +121,7 @@ async function count(
   if (agreement === 'other buffers' || (agreement === 'other values' && !varies())) throw DIFFERS;
   const isPartOfCall = countable.isPartOfCall || threadCount !== (countable.threadCount ?? threadCount);
   return {
-    ...tally(instrumented, { sums, sources, hasLocalMemory: resources?.stackBytes !== 0 }),
+    ...tally(instrumented, { sums, sources, hasUnknownWidths, hasLocalMemory: resources?.stackBytes !== 0 }),
     ...(isPartOfCall && { isPartOfCall }),
     ...(agreement !== 'same' && { isOutputUnchecked: true }),
   };
