@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
+import { capitalised } from '../core/result/format';
 import { lensText } from '../core/result/lensText';
 import { whyStale } from '../core/result/staleness';
 import { wordResult } from '../core/result/wording';
@@ -32,7 +33,7 @@ function stateLenses(entry: Entry, kind: Kind, isStale: boolean): vscode.Command
   const { headline, brief, tone } = wording;
   const text =
     kind === 'benchmark' && result ? lensText(result, isStale) : `${isStale ? 'stale: ' : ''}sweep: ${brief}`;
-  const reason = whyStale(result).replace(/^./, (first) => first.toUpperCase());
+  const reason = capitalised(whyStale(result));
   return [
     lens(
       (isStale ? '$(history)\u00a0' : TONE_ICONS[tone]) + plainLabel(text),

@@ -1,6 +1,7 @@
 // Picks the few lines whose counted waste costs the launch a real part of its time. They are shown unasked,
 // so a doubtful line is left out.
 import { sum } from '../aggregation';
+import { volume } from '../launch/plan';
 import {
   bySourceOrder,
   LEAST_SHARE,
@@ -45,7 +46,6 @@ interface CountedLaunch {
 type Cost = (line: CountedLine) => number;
 const NO_COST: Cost = () => 0;
 
-const product = (sizes: readonly number[]): number => sizes.reduce((all, size) => all * size, 1);
 const isAtLimit = ({ roofline }: Result): boolean => (roofline?.share ?? 0) >= LITTLE_TO_GAIN;
 
 function uncoalescedCost({ result, counts, timeUs, smCycles }: CountedLaunch): Cost {
@@ -95,7 +95,7 @@ function idleCost({ result, counts, timeUs }: CountedLaunch): Cost {
   if (isByDesign || waitsForMemory || timeUs < LEAST_BUSY_US || isAtLimit(result)) return NO_COST;
 
   // The lanes that a block's last warp lacks are no line's fault.
-  const threads = product(launch?.block ?? [WARP_LANES]);
+  const threads = volume(launch?.block ?? [WARP_LANES, 1, 1]);
   const filledShare = threads / (WARP_LANES * Math.ceil(threads / WARP_LANES));
   const idleOf: Cost = ({ idleLaneShare, instructionShare, wavefronts, text }) => {
     // Ever fewer lanes on shared memory are the tail of a reduction or a scan.
@@ -119,7 +119,7 @@ export function blamedLines(result: Result): BlamedLine[] {
   if (!counts?.lines || !timing || timing.belowUs !== undefined) return [];
   const { gpu, smClockMhz } = result.environment;
   if (!gpu) return [];
-  const busySms = Math.min(gpu.smCount, product(launch?.grid ?? [gpu.smCount]));
+  const busySms = Math.min(gpu.smCount, volume(launch?.grid ?? [gpu.smCount, 1, 1]));
   const timeUs = timing.medianUs;
   const smCycles = timeUs * (smClockMhz ?? gpu.smClockKhz / 1000) * busySms;
   if (!(smCycles > 0)) return [];

@@ -1,4 +1,5 @@
 // The counts of each line as a table, and the reasons for the counts that are missing.
+import { sum } from '../aggregation';
 import type { Table } from '../call/wording';
 import { bySourceOrder } from '../profile/lines';
 import type { Row } from '../result/details';
@@ -34,7 +35,7 @@ export function lineTable(counts: Counts): LineTable | undefined {
   const { lines: all = [], isPartOfCall } = counts;
   if (all.length === 0) return undefined;
   const shareOf = (part = 0, whole = 0): number => (whole > 0 ? part / whole : 0);
-  const localBytes = all.reduce((total, line) => total + (line.localBytes ?? 0), 0);
+  const localBytes = sum(all.map((line) => line.localBytes ?? 0));
   const weightOf = (line: CountedLine): number =>
     Math.max(
       line.instructionShare,

@@ -1,6 +1,7 @@
 // Turns the counters of an instrumented copy into the counts of the launch and of its lines.
 import { groupBy, sum } from '../aggregation';
 import { ownPlaces } from '../assembly/listing';
+import { bySourceOrder } from '../profile/lines';
 import type { PeakName } from '../roofline/peaks';
 import type { CountedLine, Counts } from './counts';
 import type { Instrumented, Tallied } from './instrumenting';
@@ -148,7 +149,7 @@ function linesOf(
   return lines
     .sort((a, b) => weightOf(b) - weightOf(a))
     .slice(0, MOST_LINES)
-    .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+    .sort(bySourceOrder);
 }
 
 export function tally({ instructions }: Instrumented, tallying: Tallying): Counts {

@@ -15,11 +15,11 @@ export const addressSchema = z.object({
 });
 export type Address = z.infer<typeof addressSchema>;
 
-/** A kernel of a sweep, with what it takes to run one of its points alone. */
 /** A kernel, and the fingerprint of its code when it was run. */
 export const runKernelSchema = z.object({ address: addressSchema, fingerprint: z.string() });
 export type RunKernel = z.infer<typeof runKernelSchema>;
 
+/** A kernel of a sweep, with what it takes to run one of its points alone. */
 const sweptKernelSchema = z.extend(runKernelSchema, {
   /** The place that the kernel's results have. */
   file: z.string(),
