@@ -6,7 +6,12 @@ import { buildNative, missingForNative } from './nativeBuild';
 import { noticesOf } from './notices';
 import { DIST, ROOT } from './project';
 
-const GRAMMAR = ['web-tree-sitter/web-tree-sitter.wasm', 'tree-sitter-cuda/tree-sitter-cuda.wasm'];
+/** The libraries load these from beside the bundle. */
+const WEB_ASSEMBLY = [
+  'web-tree-sitter/web-tree-sitter.wasm',
+  'tree-sitter-cuda/tree-sitter-cuda.wasm',
+  'node-sqlite3-wasm/dist/node-sqlite3-wasm.wasm',
+];
 
 async function bundle(): Promise<void> {
   const { resolve } = createRequire(join(ROOT, 'package.json'));
@@ -32,6 +37,8 @@ async function bundle(): Promise<void> {
         cli: 'extension/cli/main.ts',
         measure: 'extension/worker/measure.ts',
         traceThread: 'extension/engine/trace/thread.ts',
+        differenceThread: 'extension/engine/trace/difference/thread.ts',
+        rankThread: 'extension/engine/trace/ranks/thread.ts',
         compile: 'extension/worker/compile.ts',
         agent: 'extension/engine/gpu/launcher/agent.ts',
         supervisor: 'extension/engine/gpu/launcher/supervisor.ts',
@@ -44,13 +51,15 @@ async function bundle(): Promise<void> {
       entryPoints: {
         panel: 'webview/main.ts',
         trace: 'webview/trace/main.ts',
+        difference: 'webview/difference/main.ts',
+        ranks: 'webview/ranks/main.ts',
         report: 'webview/report/main.ts',
       },
     }),
   ]);
   const inputs = built.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
   writeFileSync(join(DIST, 'THIRD-PARTY-NOTICES.txt'), noticesOf(inputs));
-  for (const file of GRAMMAR) copyFileSync(join(ROOT, 'node_modules', file), join(DIST, basename(file)));
+  for (const file of WEB_ASSEMBLY) copyFileSync(join(ROOT, 'node_modules', file), join(DIST, basename(file)));
   copyFileSync(join(ROOT, 'native/kernels/counting.ptx'), join(DIST, 'counting.ptx'));
   rmSync(join(DIST, 'runner'), { recursive: true, force: true });
   cpSync(join(ROOT, 'extension/runner'), join(DIST, 'runner'), {

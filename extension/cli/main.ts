@@ -3,6 +3,7 @@ import { Command, CommanderError, Option } from 'commander';
 import { version } from '../../package.json';
 import { writeDocument } from '../core/result/document';
 import { problemOf } from '../core/result/failure';
+import { isFolder } from '../engine';
 import { capture } from './capture';
 import { manageCaptures } from './captures';
 import { doctor, list, run, type Options } from './commands';
@@ -14,6 +15,8 @@ import { lostOutput, print, printAside } from './output';
 import { record, type RecordOptions } from './record';
 import { sweep } from './sweep';
 import { summariseTrace } from './trace';
+import { compareTraces } from './traceDifference';
+import { summariseRanks } from './traceRanks';
 
 const PRINTING_RESULTS = ['inspect', 'run', 'profile', 'capture', 'history'];
 
@@ -141,18 +144,31 @@ function createProgram(report: (status: number) => void): Command {
     recording('--native', "do without PyTorch's profiler"),
     recording('--output <folder>', 'where the traces go (default: here)'),
   ];
-  const trace = command('trace <file...>', "say where the GPU's time went in a Chrome trace, or in a program")
+  const trace = command(
+    'trace <file...>',
+    "say where the GPU's time went in a trace, in several ranks' traces, or in a program",
+  )
     .addOption(new Option('--step <number>', 'only this profiler step').conflicts('range'))
     .option('--range <from:to>', "only this time, in microseconds from the trace's first event")
     .option('--top <count>', 'how many rows of each list to print', '15')
+    .addOption(
+      new Option('--against <file>', 'say what changed since this older trace').conflicts([
+        'range',
+        'record',
+      ]),
+    )
     .option('--record', 'record the command after --, one trace for each process');
   for (const option of RECORDING) trace.addOption(option);
   addSettingOptions(trace, 'machine').action(async (words: string[], options: RecordOptions) => {
     const stray = RECORDING.find((option) => options[option.attributeName()] !== undefined);
+    const [first = ''] = words;
+    const isSeveral = words.length > 1 || isFolder(first);
     if (options.record) report(await record(words, options));
     else if (stray) trace.error(`error: ${stray.long ?? ''} needs --record`);
-    else if (words.length > 1) trace.error('error: give one file, or --record and a command');
-    else report(await summariseTrace(words[0] ?? '', options));
+    else if (options.against !== undefined && isSeveral)
+      trace.error('error: --against compares one file with one file');
+    else if (options.against !== undefined) report(await compareTraces(first, options.against, options));
+    else report(await (isSeveral ? summariseRanks(words, options) : summariseTrace(first, options)));
   });
   addSettingOptions(command('doctor', 'say what was found and what is missing'), 'machine')
     .option('--measure', 'also time known waits, and print the errors')

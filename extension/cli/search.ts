@@ -9,6 +9,7 @@ import {
   filesUnder,
   fileTypeOf,
   foldersAbove,
+  isFolder,
   MAX_SOURCE_BYTES,
   readText,
   reasonOf,
@@ -110,8 +111,6 @@ export class Search {
     }
   }
 }
-
-const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
 
 /** A dangling link without an extension may have been a folder, so it is opened as one, and reported. */
 function leadsToFolder(folder: string, entry: Dirent): boolean {

@@ -5,7 +5,7 @@ import { formatCount, formatPercent, formatTime, plural } from '../core/result/f
 import { Summariser, type DeviceSummary } from '../core/trace/analysis/summary';
 import { selectionOfStep, type Selection, type Trace } from '../core/trace/model';
 import { CAUSE_MEANINGS, deviceHeadline, shareOf, shownIdle } from '../core/trace/wording';
-import { TraceFile } from '../engine';
+import { openTraceSource } from '../engine';
 import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
 import { table } from './printing';
@@ -15,6 +15,7 @@ export interface TraceOptions {
   readonly step?: string;
   readonly range?: string;
   readonly top: string;
+  readonly against?: string;
 }
 
 const BARS = ' ▁▂▃▄▅▆▇█';
@@ -126,7 +127,7 @@ export interface Summary {
 
 export async function readSummary(path: string, options: TraceOptions): Promise<Summary> {
   const top = numberOf('top', options.top, isCount, 'a whole number above 0');
-  const file = await TraceFile.open(resolve(path));
+  const file = await openTraceSource({ path: resolve(path), isTrusted: true });
   const trace = await file
     .read((fraction) => showProgress(`Reading… ${Math.round(100 * fraction)}%`))
     .finally(() => showProgress(''));

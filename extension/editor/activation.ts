@@ -19,7 +19,9 @@ import { Results } from './results';
 import { Runs } from './runs';
 import { Sweeps } from './sweeps';
 import { Targets } from './targets';
+import { registerDifferencePages } from './traceDifference';
 import { registerTraceEditor } from './traceEditor';
+import { registerRankPages } from './traceRanks';
 import { TypedAxes } from './typedAxes';
 import { tickStepsOf } from './walkthroughSteps';
 import { Watched } from './watched';
@@ -168,11 +170,13 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.languages.registerCodeLensProvider(selectorOf(), lenses),
     registerAnnotationEditing(results),
     registerTraceEditor(dist),
+    registerDifferencePages(dist),
+    registerRankPages(dist),
     vscode.window.registerWebviewPanelSerializer(PANEL_TYPE, panel),
     panel.onDidRequest((request) => reporting(() => answerPanel(parts, request))),
     ...Object.entries(commandsOf(parts)).map(([name, command]) =>
-      vscode.commands.registerCommand(`${SECTION}.${name}`, (argument: unknown) =>
-        reporting(() => command(argument)),
+      vscode.commands.registerCommand(`${SECTION}.${name}`, (argument: unknown, selected: unknown) =>
+        reporting(() => command(argument, selected)),
       ),
     ),
   );

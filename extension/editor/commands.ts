@@ -25,8 +25,10 @@ import { pickSavedResult, saveCopy, saveResult, saveSweep } from './savedResults
 import { chooseAxes, chooseKernels } from './sweepChoices';
 import type { Sweeps } from './sweeps';
 import type { Targets } from './targets';
+import { compareTraces } from './traceDifference';
 import { openAsTrace } from './traceEditor';
 import { traceProgram } from './traceProgram';
+import { openRanks } from './traceRanks';
 import { useValues } from './useValues';
 import { tickStep } from './walkthroughSteps';
 import type { Watched } from './watched';
@@ -104,7 +106,7 @@ async function compare({ engine, runs }: Parts, address: Address, point?: View['
 }
 
 /** The keys are the names after `kernelLens.`. `Targets` says which kernel an argument means. */
-export function commandsOf(parts: Parts): Record<string, (argument: unknown) => unknown> {
+export function commandsOf(parts: Parts): Record<string, (argument: unknown, selected?: unknown) => unknown> {
   const { engine, runs, sweeps, results, panel, watched, targets, kernelFiles, assemblies, log, distFolder } =
     parts;
   const atKernel = (action: (address: Address) => Promise<void>) => async (argument: unknown) => {
@@ -164,6 +166,8 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown) => 
     exportSweep: () => saveSweep(panel.view.sweep, undefined, distFolder),
     showSweep: (address) => sweeps.show(addressSchema.parse(address)),
     openTrace: openAsTrace,
+    compareTraces: (clicked, selected) => compareTraces(vscode.Uri.file(distFolder), clicked, selected),
+    openRanks: (clicked, selected) => openRanks(vscode.Uri.file(distFolder), clicked, selected),
     check: runningAt(async (address) => {
       await requireGpu(engine, vscode.Uri.parse(address.uri));
       const picked = await vscode.window.showQuickPick(OTHER_TOOLS, { title: 'Look for' });

@@ -6,7 +6,11 @@ export function pageOptions(dist: vscode.Uri): vscode.WebviewOptions {
 }
 
 /** A page that may load its own bundle and nothing else. */
-export function pageHtml(webview: vscode.Webview, dist: vscode.Uri, bundle: 'panel' | 'trace'): string {
+export function pageHtml(
+  webview: vscode.Webview,
+  dist: vscode.Uri,
+  bundle: 'panel' | 'trace' | 'difference' | 'ranks',
+): string {
   const nonce = randomBytes(16).toString('hex');
   const address = (ending: string): string =>
     webview.asWebviewUri(vscode.Uri.joinPath(dist, `${bundle}.${ending}`)).toString();

@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import { traceRequestSchema, type TraceMessage, type TraceQuery } from '../core/protocol/trace';
 import { problemOf } from '../core/result/failure';
 import { functionName } from '../core/trace/kernelNames';
-import { OpenTrace } from '../engine';
+import { OpenTrace, type TraceOrigin } from '../engine';
 import { reveal } from './documents';
 import { findKernelSources, type KernelPlaces } from './kernelSources';
 
@@ -18,7 +18,8 @@ export class TraceLink implements vscode.Disposable {
     dist: vscode.Uri,
     readonly path: string,
   ) {
-    this.trace = new OpenTrace(dist.fsPath, path, (message) => this.post(message));
+    const origin = (): TraceOrigin => ({ path, isTrusted: vscode.workspace.isTrusted });
+    this.trace = new OpenTrace(dist.fsPath, origin, (message) => this.post(message));
     this.listener = webview.onDidReceiveMessage((message: unknown) => {
       const request = traceRequestSchema.safeParse(message).data;
       if (request) this.route(request.id, request.query);

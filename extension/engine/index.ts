@@ -24,6 +24,7 @@ export {
   decodeText,
   foldersAbove,
   isFile,
+  isFolder,
   MAX_SOURCE_BYTES,
   normaliseText,
   readText,
@@ -38,4 +39,6 @@ export { assemblyOf } from './tools/assembly';
 export { findCompilers } from './tools/toolchain';
 export { OpenTrace } from './trace/openTrace';
 export type { RecordingRequest } from './trace/programRecording';
-export { TraceFile } from './trace/traceFile';
+export * from './trace/difference/index';
+export * from './trace/ranks/index';
+export { openTraceSource, type TraceOrigin } from './trace/traceSource';

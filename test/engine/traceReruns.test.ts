@@ -26,7 +26,11 @@ function wordsOf(message: TraceMessage): string[] {
 
 async function open(path: string, outcome = 'answered') {
   const messages: TraceMessage[] = [];
-  const trace = new OpenTrace(DIST, path, (message) => messages.push(message));
+  const trace = new OpenTrace(
+    DIST,
+    () => ({ path, isTrusted: false }),
+    (message) => messages.push(message),
+  );
   onTestFinished(() => trace.close());
   const until = (words: string): Promise<void> =>
     vi.waitFor(() => expect(messages.flatMap(wordsOf).at(-1)).toBe(words), 60_000);

@@ -1,5 +1,6 @@
 import {
   closeSync,
+  existsSync,
   fstatSync,
   openSync,
   readdirSync,
@@ -60,6 +61,8 @@ export function isFile(path: string): boolean {
     return false;
   }
 }
+
+export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
 
 /** A folder that cannot be read has no entries. */
 export function entriesOf(folder: string): Dirent[] {

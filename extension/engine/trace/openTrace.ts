@@ -1,6 +1,7 @@
 import type { FileState, Outline, TraceMessage, TraceQuery } from '../../core/protocol/trace';
 import type { Problem } from '../../core/result/failure';
 import { currentStamp, MISSING } from './fileStamp';
+import type { TraceOrigin } from './traceSource';
 import { TraceVersion } from './traceVersion';
 
 /** The file is polled, because a cluster's file systems send no events for what another node writes. */
@@ -21,7 +22,7 @@ export class OpenTrace {
 
   constructor(
     private readonly distFolder: string,
-    readonly path: string,
+    private readonly origin: () => TraceOrigin,
     private readonly post: (message: TraceMessage) => void,
   ) {}
 
@@ -55,7 +56,7 @@ export class OpenTrace {
   }
 
   private start(): TraceVersion {
-    const version: TraceVersion = new TraceVersion(this.distFolder, this.path, (message) => {
+    const version: TraceVersion = new TraceVersion(this.distFolder, this.origin(), (message) => {
       if (version === this.shown) this.post(message);
     });
     return version;
@@ -64,7 +65,7 @@ export class OpenTrace {
   private watch(shown: TraceVersion, lastStamp: string | undefined): void {
     clearTimeout(this.timer);
     const poll = async (): Promise<void> => {
-      const [shownStamp, stamp] = await Promise.all([shown.stamp, currentStamp(this.path)]);
+      const [shownStamp, stamp] = await Promise.all([shown.stamp, currentStamp(this.origin().path)]);
       if (shown !== this.shown) return;
       this.watch(shown, stamp);
       if (this.newer?.stamp !== stamp) this.dropNewer();

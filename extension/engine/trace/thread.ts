@@ -4,7 +4,7 @@ import type { Outline, TraceMessage, TraceQuery } from '../../core/protocol/trac
 import { problemOf, type Problem } from '../../core/result/failure';
 import { CUT_SHORT_WARNING } from '../../core/trace/reading/reader';
 import { Viewer } from '../../core/trace/viewing/viewer';
-import { TraceFile } from './traceFile';
+import { openTraceSource, type TraceOrigin, type TraceSource } from './traceSource';
 
 const PROGRESS_STEP = 0.01;
 
@@ -17,8 +17,8 @@ export type ThreadMessage = TraceMessage | { readonly kind: 'read'; readonly rea
 
 const post = (message: ThreadMessage): void => parentPort?.postMessage(message);
 
-async function load(path: string): Promise<{ file: TraceFile; viewer: Viewer; outline: Outline }> {
-  const file = await TraceFile.open(path);
+async function load(origin: TraceOrigin): Promise<{ file: TraceSource; viewer: Viewer; outline: Outline }> {
+  const file = await openTraceSource(origin);
   let reported = 0;
   const trace = await file.read((fraction) => {
     if (fraction - reported >= PROGRESS_STEP)
@@ -29,7 +29,7 @@ async function load(path: string): Promise<{ file: TraceFile; viewer: Viewer; ou
 }
 
 let loading: ReturnType<typeof load> | undefined;
-const loaded = (): ReturnType<typeof load> => (loading ??= load(workerData as string));
+const loaded = (): ReturnType<typeof load> => (loading ??= load(workerData as TraceOrigin));
 
 function read(): Promise<Reading> {
   return loaded().then(

@@ -4,6 +4,7 @@ import type { TraceMessage, TraceQuery } from '../../core/protocol/trace';
 import type { Problem } from '../../core/result/failure';
 import { currentStamp } from './fileStamp';
 import type { Reading, ThreadMessage } from './thread';
+import type { TraceOrigin } from './traceSource';
 
 const HEAP_MB = 4096;
 
@@ -19,11 +20,11 @@ export class TraceVersion {
 
   constructor(
     distFolder: string,
-    path: string,
+    origin: TraceOrigin,
     private readonly post: (message: TraceMessage) => void,
   ) {
     this.worker = new Worker(join(distFolder, 'traceThread.js'), {
-      workerData: path,
+      workerData: origin,
       resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
     });
     this.worker.on('message', (message: ThreadMessage) => this.receive(message));
@@ -34,7 +35,7 @@ export class TraceVersion {
         remedy: 'Record fewer steps.',
       }),
     );
-    this.stamp = currentStamp(path);
+    this.stamp = currentStamp(origin.path);
     void this.stamp.then(() => this.worker.postMessage('read'));
   }
 

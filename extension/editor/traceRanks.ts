@@ -1,0 +1,11 @@
+import * as vscode from 'vscode';
+import { Failure } from '../core/result/failure';
+
+export function registerRankPages(_dist: vscode.Uri): vscode.Disposable {
+  return vscode.Disposable.from();
+}
+
+/** From the explorer, the arguments are the clicked file and all that are selected. */
+export function openRanks(_dist: vscode.Uri, _clicked: unknown, _selected: unknown): Promise<void> {
+  throw new Failure('input', 'Only one trace can be read at a time.', 'Give one file.');
+}
