@@ -1,9 +1,33 @@
 import * as vscode from 'vscode';
+import { LISTENING, type Destination } from '../core/trace/viewing/place';
 import { pageHtml, pageOptions } from './page';
 import { TraceLink } from './traceLink';
 import { tickStep } from './walkthroughSteps';
 
 const TRACE_EDITOR = 'kernelLens.trace';
+
+/** By a trace's address: the page that has loaded, and the destination that it has yet to be sent. */
+const listening = new Map<string, vscode.Webview>();
+const destinations = new Map<string, Destination>();
+
+function sendDestination(address: string): void {
+  const [webview, destination] = [listening.get(address), destinations.get(address)];
+  if (!webview || !destination) return;
+  destinations.delete(address);
+  void webview.postMessage({ kind: 'trace-go-to', destination });
+}
+
+function takeDestinations(panel: vscode.WebviewPanel, address: string): void {
+  const { webview } = panel;
+  webview.onDidReceiveMessage((message: { kind?: unknown } | undefined) => {
+    if (message?.kind !== LISTENING.kind) return;
+    listening.set(address, webview);
+    sendDestination(address);
+  });
+  panel.onDidDispose(() => {
+    if (listening.get(address) === webview) listening.delete(address);
+  });
+}
 
 /** Traces need no GPU, toolkit or trust: they are only read. */
 export function registerTraceEditor(dist: vscode.Uri): vscode.Disposable {
@@ -12,6 +36,7 @@ export function registerTraceEditor(dist: vscode.Uri): vscode.Disposable {
     resolveCustomEditor: ({ uri }, panel) => {
       const link = new TraceLink(panel.webview, dist, uri.fsPath);
       panel.onDidDispose(() => link.dispose());
+      takeDestinations(panel, uri.toString());
       panel.webview.options = pageOptions(dist);
       panel.webview.html = pageHtml(panel.webview, dist, 'trace');
       tickStep('traces');
@@ -33,4 +58,16 @@ export async function openAsTrace(given: unknown): Promise<void> {
       ? given
       : (active ?? (await vscode.window.showOpenDialog({ title: 'Open as Trace' }))?.[0]);
   if (uri) await vscode.commands.executeCommand('vscode.openWith', uri, TRACE_EDITOR);
+}
+
+/** Opens a trace's timeline at a place, or moves the one that is open. The focus stays where it is. */
+export async function openTraceAt(
+  uri: vscode.Uri,
+  destination: Destination,
+  viewColumn: vscode.ViewColumn,
+): Promise<void> {
+  const options: vscode.TextDocumentShowOptions = { viewColumn, preserveFocus: true, preview: false };
+  await vscode.commands.executeCommand('vscode.openWith', uri, TRACE_EDITOR, options);
+  destinations.set(uri.toString(), destination);
+  sendDestination(uri.toString());
 }

@@ -2,7 +2,13 @@ import type { Chart, Details, Outline, SearchTerms } from '../../extension/core/
 import { problemOf } from '../../extension/core/result/failure';
 import { formatTime, plural } from '../../extension/core/result/format';
 import type { Selection } from '../../extension/core/trace/model';
-import { CHART_START, carryOver, type Place } from '../../extension/core/trace/viewing/place';
+import {
+  CHART_START,
+  carryOver,
+  selectionIn,
+  type Destination,
+  type Place,
+} from '../../extension/core/trace/viewing/place';
 import { button } from '../controls';
 import { element, prose, setContent } from '../elements';
 import { ActionQueue } from './actionQueue';
@@ -128,6 +134,27 @@ export class TraceView {
       search,
       exact,
     };
+  }
+
+  goTo(destination: Destination): void {
+    const { flame, outline } = this;
+    const { zoom, step, device, event } = destination;
+    const selection = selectionIn(outline, destination);
+    if (device !== undefined) this.deviceReport.chosen = { name: device, step };
+    this.notices.querySelector('.loss')?.remove();
+    this.search.set('', undefined);
+    this.setSelection(selection);
+    const shown = zoom ?? selection;
+    this.turnTo('timeline', ({ timeline = CHART_START }) => ({
+      timeline: { ...timeline, zoom: shown && withMargin(shown), selected: event },
+    }));
+    this.queue.add(async () => {
+      if (flame.selected) return flame.select(flame.selected.slice, { reveal: zoom ? 'pan' : 'fit' });
+      const track = flame.viewport.tracks.findIndex(({ group, kind }) => group === device && kind === 'work');
+      if (track >= 0) flame.viewport.scrollTo(track, 0);
+      flame.refresh();
+    });
+    window.scrollTo({ top: 0 });
   }
 
   focus(): void {

@@ -5,13 +5,16 @@ import { selectionOfStep, type Selection, type TimeRange } from '../model';
 
 const index = z.int().check(z.gte(0));
 
+/** The name is checked, because a rerun gives the same index to another event. */
+const eventSchema = z.object({ slice: index, fullName: z.string() });
+
 const chartPlaceSchema = z.object({
   /** Absent while the whole chart is in view. */
   zoom: z.optional(rangeSchema),
   scrollPx: z.number().check(z.gte(0)),
   /** The index and the label of each folded track. */
   folded: z.array(z.tuple([index, z.string()])),
-  selected: z.optional(z.object({ slice: index, fullName: z.string() })),
+  selected: z.optional(eventSchema),
 });
 export type ChartPlace = z.infer<typeof chartPlaceSchema>;
 
@@ -30,6 +33,24 @@ export const placeSchema = z.object({
 });
 export type Place = z.infer<typeof placeSchema>;
 
+/** Where another page sends the user in a trace's timeline. Times count from the trace's first event. */
+const destinationSchema = z.object({
+  /** The time to bring into view. Without it, that is the event, or else the selection. */
+  zoom: z.optional(rangeSchema),
+  /** The range to select, which the summary is then about. */
+  range: z.optional(rangeSchema),
+  /** The label of a step to select instead of a range. */
+  step: z.optional(z.string()),
+  /** The name of the device whose summary and tracks to show. */
+  device: z.optional(z.string()),
+  event: z.optional(eventSchema),
+});
+export type Destination = z.infer<typeof destinationSchema>;
+
+/** The editor sends this once a trace's page has sent `LISTENING`. */
+export const goToSchema = z.object({ kind: z.literal('trace-go-to'), destination: destinationSchema });
+export const LISTENING = { kind: 'trace-listening' } as const;
+
 export const START: Place = { events: 0, chart: 'timeline', charts: {}, search: '' };
 export const CHART_START: ChartPlace = { scrollPx: 0, folded: [] };
 
@@ -40,7 +61,10 @@ export interface CarriedPlace {
   readonly loss: string | undefined;
 }
 
-function selectionIn({ steps, endUs }: Outline, { step, range }: Place): Selection | undefined {
+export function selectionIn(
+  { steps, endUs }: Outline,
+  { step, range }: Pick<Place, 'step' | 'range'>,
+): Selection | undefined {
   if (step !== undefined)
     return selectionOfStep(
       steps,
