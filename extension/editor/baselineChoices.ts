@@ -1,10 +1,11 @@
 // Asks what to compare a kernel with.
-import * as vscode from 'vscode';
+import type * as vscode from 'vscode';
 import { isSound } from '../core/history/record';
 import type { Address } from '../core/protocol/panel';
 import { Repository, type BaselineChoice, type History } from '../engine';
 import { addressOf, findBenchmark, keyOf, ownerAt, plainLabel } from './documents';
 import { pickRun, runItem } from './keptRuns';
+import { askForText, pickOne } from './prompts';
 import { workspaceKernels } from './workspaceKernels';
 
 const LISTED_COMMITS = 30;
@@ -24,10 +25,9 @@ async function chooseRevision(address: Address, title: string): Promise<Chosen> 
     })),
     { label: 'Another revision…', alwaysShow: true, revision: undefined },
   ];
-  const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
+  const picked = await pickOne(items, { title, matchOnDescription: true });
   const revision =
-    picked &&
-    (picked.revision ?? (await vscode.window.showInputBox({ title, prompt: 'A branch, a tag or a commit' })));
+    picked && (picked.revision ?? (await askForText({ title, prompt: 'A branch, a tag or a commit' })));
   return revision?.trim() ? { kind: 'revision', revision: revision.trim() } : undefined;
 }
 
@@ -37,7 +37,7 @@ async function chooseKernel(address: Address, title: string): Promise<Chosen> {
     ({ document, benchmark }) =>
       benchmark.source.backend === backend && keyOf(addressOf(document, benchmark)) !== keyOf(address),
   );
-  const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
+  const picked = await pickOne(items, { title, matchOnDescription: true });
   return picked && { kind: 'kernel', benchmark: picked.opened.benchmark };
 }
 
@@ -60,5 +60,5 @@ export async function chooseBaseline(history: History, address: Address): Promis
     { label: 'A git revision…', choose: () => chooseRevision(address, title) },
     { label: 'Another kernel…', choose: () => chooseKernel(address, title) },
   );
-  return (await vscode.window.showQuickPick(items, { title }))?.choose();
+  return (await pickOne(items, { title }))?.choose();
 }

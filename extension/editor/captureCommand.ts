@@ -18,6 +18,7 @@ import { settingsToRun } from './configuration';
 import { findBenchmark, folderOf, plainLabel, type OpenBenchmark } from './documents';
 import { askForLaunchNumber, chooseLaunch, chooseRecordedLaunch, type Recorder } from './launchChoices';
 import { chooseProgram, placeOf, programOffered, SHELL } from './programs';
+import { askForText, pickSeveral } from './prompts';
 
 /** What to ask the user: as little as can be, only which launch, or the program too. */
 export type Asking = 'least' | 'launch' | 'all';
@@ -37,7 +38,7 @@ async function askForScriptCommand(
 ): Promise<ProgramCommand | undefined> {
   const { name } = benchmark.kernel;
   const earlier = lastWordsOf(benchmark);
-  const typed = await vscode.window.showInputBox({
+  const typed = await askForText({
     title: `Capture a launch of ${name}`,
     value: earlier.length > 0 ? commandText(earlier) : '',
     placeHolder: 'pytest tests/test_ops.py -k large',
@@ -116,9 +117,8 @@ export async function deleteCaptures(): Promise<void> {
     };
   });
   if (items.length === 0) return void vscode.window.showInformationMessage('There are no captures.');
-  const picked = await vscode.window.showQuickPick(items, {
+  const picked = await pickSeveral(items, {
     title: 'Captures: tick those to delete',
-    canPickMany: true,
   });
   for (const { stored } of picked ?? []) store.delete(stored);
 }

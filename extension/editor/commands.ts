@@ -19,6 +19,7 @@ import type { KernelFiles } from './kernelFiles';
 import { fileOfRow } from './kernelsView';
 import { takeOffer } from './offers';
 import type { Panel } from './panel';
+import { pickOne } from './prompts';
 import type { Results } from './results';
 import type { Runs } from './runs';
 import { pickSavedResult, saveCopy, saveResult, saveSweep } from './savedResults';
@@ -170,7 +171,7 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown, sel
     openRanks: (clicked, selected) => openRanks(vscode.Uri.file(distFolder), clicked, selected),
     check: runningAt(async (address) => {
       await requireGpu(engine, vscode.Uri.parse(address.uri));
-      const picked = await vscode.window.showQuickPick(OTHER_TOOLS, { title: 'Look for' });
+      const picked = await pickOne(OTHER_TOOLS, { title: 'Look for' });
       if (picked) await runs.run(address, { tools: [picked.label] });
     }),
     cancel: () => runs.cancel(),

@@ -7,6 +7,7 @@ import { addressSchema, type Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
 import { isFile, readText, type History } from '../engine';
 import { ownerAt, plainLabel, unsavedBuffers, uriOf } from './documents';
+import { pickOne } from './prompts';
 
 const SCHEME = 'kernel-lens-run';
 const querySchema = z.object({ address: addressSchema, id: z.string() });
@@ -30,7 +31,7 @@ export async function pickRun(history: History, address: Address, title: string)
       'Benchmark it first.',
     );
   const items = runs.map((run) => ({ ...runItem(run), run }));
-  return (await vscode.window.showQuickPick(items, { title, matchOnDescription: true }))?.run;
+  return (await pickOne(items, { title, matchOnDescription: true }))?.run;
 }
 
 export function registerKeptSources(history: History): vscode.Disposable {
@@ -52,9 +53,7 @@ export async function diffSource(history: History, address: Address, id: string)
   );
   const items = differing.map((path) => ({ label: plainLabel(vscode.workspace.asRelativePath(path)), path }));
   const path =
-    items.length > 1
-      ? (await vscode.window.showQuickPick(items, { title: 'Which file?' }))?.path
-      : (differing[0] ?? run.file);
+    items.length > 1 ? (await pickOne(items, { title: 'Which file?' }))?.path : (differing[0] ?? run.file);
   if (path === undefined) return;
   await vscode.commands.executeCommand(
     'vscode.diff',

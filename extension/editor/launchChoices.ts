@@ -6,6 +6,7 @@ import type { Parts } from './commands';
 import { settingsToRun } from './configuration';
 import { folderOf, plainLabel, withoutLinks, type OpenBenchmark } from './documents';
 import { askForNumber } from './programs';
+import { pickOne } from './prompts';
 
 export type Recorder = Pick<Parts, 'engine' | 'runs'>;
 
@@ -39,13 +40,11 @@ export async function chooseRecordedLaunch(
       detail: plainLabel(group.instance),
       number: group.number,
     }));
-  const picked = await vscode.window.showQuickPick(items, {
+  const picked = await pickOne(items, {
     title: `Capture which launch of ${name}?`,
     placeHolder: notes.join(' '),
     matchOnDescription: true,
     matchOnDetail: true,
-    // The recording may end while the user works elsewhere.
-    ignoreFocusOut: true,
   });
   return picked?.number;
 }
@@ -70,5 +69,5 @@ export async function chooseLaunch(
     { label: 'The first launch', ask: () => Promise.resolve(1) },
     { label: 'Enter its number…', ask: () => askForLaunchNumber(name) },
   ];
-  return (await vscode.window.showQuickPick(ways, { title: `Capture which launch of ${name}?` }))?.ask();
+  return (await pickOne(ways, { title: `Capture which launch of ${name}?` }))?.ask();
 }

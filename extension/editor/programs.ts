@@ -10,6 +10,7 @@ import { Failure } from '../core/result/failure';
 import { MASK } from '../core/result/secrets';
 import { lastCommandFor, type ProgramCommand } from '../engine';
 import { folderOf, pathOf, plainLabel } from './documents';
+import { askForText } from './prompts';
 
 export const SHELL = ['/bin/sh', '-c'];
 const MAX_SEARCHED = 5000;
@@ -107,7 +108,7 @@ const shellCommand = (typed: string, folder: string): ProgramCommand => ({
 });
 
 async function typeCommand(folder: string, value: string): Promise<ProgramCommand | undefined> {
-  const typed = await vscode.window.showInputBox({
+  const typed = await askForText({
     value,
     valueSelection: [value.length, value.length],
     placeHolder: './build/train --steps 3',
@@ -135,7 +136,12 @@ async function pickOrType(
     const typed = typedItem();
     picker.items = !typed || listed.some(({ label }) => label === typed.label) ? listed : [typed, ...listed];
   };
-  Object.assign(picker, { title, placeholder: 'Type a shell command, or choose a program', busy: true });
+  Object.assign(picker, {
+    ignoreFocusOut: true,
+    title,
+    placeholder: 'Type a shell command, or choose a program',
+    busy: true,
+  });
   try {
     return await new Promise((resolve, reject) => {
       picker.onDidChangeValue(update);
@@ -186,7 +192,7 @@ function offeredItem(offer: ProgramOffer, uri: vscode.Uri): Item {
   const choose = async (): Promise<ProgramCommand | undefined> => {
     const program = programOffered(offer, place);
     if (offer.kind !== 'main') return typeCommand(place.folder, `${quote([...program.words])} `);
-    const typed = await vscode.window.showInputBox({ prompt: "The program's arguments, if any." });
+    const typed = await askForText({ prompt: "The program's arguments, if any." });
     return typed === undefined ? undefined : { ...program, args: splitWords(typed) };
   };
   return { label: plainLabel(action), description: plainLabel(reason.replaceAll('`', '')), choose };
@@ -219,6 +225,6 @@ export async function askForNumber(
   hint = 'Give a number.',
 ): Promise<number | undefined> {
   const validateInput = (text: string): string | undefined => (pattern.test(text.trim()) ? undefined : hint);
-  const typed = await vscode.window.showInputBox({ prompt, value, validateInput });
+  const typed = await askForText({ prompt, value, validateInput });
   return typed === undefined ? undefined : Number(typed);
 }

@@ -9,6 +9,7 @@ import { wordResult } from '../core/result/wording';
 import { EXPORT_FORMATS, withoutRunning, type ExportFormat, type Sweep } from '../core/sweep/sweep';
 import { isFile, readText, renderSweep, saveCopyOf, saveText } from '../engine';
 import { folderOf } from './documents';
+import { pickOne } from './prompts';
 
 const FILTERS = { 'Kernel Lens results': ['json'] };
 
@@ -39,7 +40,7 @@ export async function pickSavedResult(given: vscode.Uri | undefined): Promise<Vi
     const { title, brief } = wordResult(result);
     return { label: title, description: brief, result };
   });
-  const picked = items.length === 1 ? items[0] : await vscode.window.showQuickPick(items, { title: savedIn });
+  const picked = items.length === 1 ? items[0] : await pickOne(items, { title: savedIn });
   return picked && { result: withoutPending(picked.result), savedIn };
 }
 
@@ -72,7 +73,7 @@ export async function saveSweep(
   if (!sweep || !first)
     throw new Failure('input', 'The panel shows no sweep with a finished point.', 'Run Sweep Kernel first.');
   const items = EXPORT_FORMATS.map((format) => ({ label: EXPORTS[format][0], format }));
-  const format = given ?? (await vscode.window.showQuickPick(items, { title: 'Export Sweep' }))?.format;
+  const format = given ?? (await pickOne(items, { title: 'Export Sweep' }))?.format;
   if (!format) return;
   const [title, ending] = EXPORTS[format];
   const name = `${first.kernel.replace(/[^\w-]+/g, '_')}-sweep.${ending}`;

@@ -1,11 +1,11 @@
 // Asks what to sweep.
-import * as vscode from 'vscode';
 import type { Address } from '../core/protocol/panel';
 import { Failure, messageOf } from '../core/result/failure';
 import { itemsOf, partsOf } from '../core/sweep/pointValues';
 import { asAxis, type Suggestion } from '../core/sweep/suggestions';
 import type { Benchmark } from '../engine';
 import { addressOf, type OpenBenchmark } from './documents';
+import { askForText, pickSeveral } from './prompts';
 import type { TypedAxes } from './typedAxes';
 import { workspaceKernels } from './workspaceKernels';
 
@@ -21,7 +21,7 @@ async function editAxes(
   text: string,
   benchmarks: readonly Benchmark[],
 ): Promise<string[] | undefined> {
-  const typed = await vscode.window.showInputBox({
+  const typed = await askForText({
     title,
     value: text,
     valueSelection: [text.length, text.length],
@@ -90,10 +90,9 @@ export async function chooseAxes(opened: OpenBenchmark, memory: TypedAxes): Prom
       'Write an axis in its annotation, such as block = sweep(128, 256).',
     );
   }
-  const picked = await vscode.window.showQuickPick(items, {
+  const picked = await pickSeveral(items, {
     title,
     placeHolder: 'Which variables?',
-    canPickMany: true,
   });
   if (!picked?.length) return undefined;
   const text = axesText(picked.map(({ axis }) => axis));
@@ -120,9 +119,8 @@ function sharedAxesText(benchmarks: readonly Benchmark[]): string {
 export async function chooseKernels(memory: TypedAxes): Promise<Swept[] | undefined> {
   const title = 'Sweep Kernels Against Each Other';
   const items = await workspaceKernels();
-  const picked = await vscode.window.showQuickPick(items, {
+  const picked = await pickSeveral(items, {
     title,
-    canPickMany: true,
     matchOnDescription: true,
   });
   if (!picked?.length) return undefined;

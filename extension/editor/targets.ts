@@ -5,6 +5,7 @@ import { addressSchema, type Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
 import { addressOf, hasKernels, kernelNear, plainLabel, sourceOf } from './documents';
 import type { Panel } from './panel';
+import { pickOne } from './prompts';
 
 /** A lens passes one address, or one for each case. A row of the Kernels view passes itself. */
 const givenSchema = z.union([
@@ -56,7 +57,7 @@ export class Targets implements vscode.Disposable {
       );
     if (cases.length === 1) return first;
     const items = cases.map((address) => ({ label: plainLabel(address.case ?? ''), address }));
-    return (await vscode.window.showQuickPick(items, { title: `Which case of ${first.kernel}?` }))?.address;
+    return (await pickOne(items, { title: `Which case of ${first.kernel}?` }))?.address;
   }
 
   file(): vscode.Uri | undefined {

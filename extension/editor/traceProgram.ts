@@ -4,6 +4,7 @@ import { rememberWorkspaceCommand, type Engine, type RecordingRequest } from '..
 import { settingsToRun } from './configuration';
 import { requireGpu } from './gpuCheck';
 import { askForNumber, chooseProgram, placeOf } from './programs';
+import { askForText, pickOne } from './prompts';
 import { openAsTrace } from './traceEditor';
 
 type Part = Pick<
@@ -22,7 +23,7 @@ const PARTS: (vscode.QuickPickItem & { ask: () => Promise<Part | undefined> })[]
     label: 'One named range',
     description: 'an NVTX range or a record_function',
     ask: async () => {
-      const scope = await vscode.window.showInputBox({ prompt: "The range's name." });
+      const scope = await askForText({ prompt: "The range's name." });
       const skip = scope
         ? await askForNumber('How many of them to pass over first?', '0', /^\d{1,9}$/)
         : undefined;
@@ -54,7 +55,7 @@ export async function traceProgram(engine: Engine, file: vscode.Uri | undefined)
   if (!uri) throw new Failure('input', 'No folder is open.', 'Open the folder of the program.');
   await requireGpu(engine, uri);
   const program = await chooseProgram('Trace a program', uri);
-  const part = program && (await (await vscode.window.showQuickPick(PARTS, { title: 'Record' }))?.ask());
+  const part = program && (await (await pickOne(PARTS, { title: 'Record' }))?.ask());
   if (!program || !part) return;
   const settings = await settingsToRun(uri);
   const progress = {

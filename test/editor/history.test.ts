@@ -97,6 +97,10 @@ test('a pinned run is the baseline, and a revision can be', async () => {
   await runs().nth(4).waitFor();
   await editor.act('Compare…');
   await editor.pick('A git revision');
+  // The panel can take the focus back after the second prompt has opened.
+  await editor.page.locator('.quick-input-list', { hasText: 'the last commit' }).waitFor();
+  await editor.panel.locator('#button-more').focus();
+  await editor.page.locator('.quick-input-widget:not(:focus-within)').waitFor({ state: 'attached' });
   await editor.pick('the last commit');
   await editor.lens(/1.96× faster than HEAD.*✓ memcheck/).waitFor();
   await runs().nth(5).waitFor();
