@@ -1,3 +1,5 @@
+import type { SliceArguments } from './sliceArguments';
+
 /** Slices as columns, laid out in rows. The timeline is a layout, and so is each merged view. */
 export interface Layout {
   readonly names: readonly string[];
@@ -24,11 +26,43 @@ export interface Track {
   /** The same slices, in rows by depth. The slices of a row do not overlap. */
   readonly rows: readonly Uint32Array[];
   /** `least` and `most` include 0. */
-  readonly counter?: Readonly<Record<'timesUs' | 'values', Float64Array> & Record<'least' | 'most', number>>;
+  readonly counter?: Readonly<
+    Record<'timesUs' | 'values', Float64Array> & Record<'least' | 'most', number> & { unit?: 'bytes' }
+  >;
+}
+
+/** An entry of the file's `deviceProperties`. */
+export interface Gpu {
+  readonly id: number;
+  readonly name: string;
+  readonly computeCapability: { readonly major: number; readonly minor: number } | undefined;
+  readonly smCount: number | undefined;
+  readonly memoryBytes: number | undefined;
+  readonly clockKhz: number | undefined;
+  readonly memoryClockKhz: number | undefined;
+  readonly memoryBusBits: number | undefined;
+}
+
+/** PyTorch's `[memory]` events as columns, by time. A value that an event lacks is NaN. */
+export interface MemoryEvents {
+  /** The instant slice, which gives the event's time, its thread and the operators around it. */
+  readonly slice: Uint32Array;
+  /** PyTorch's `c10::DeviceType`: 0 for the CPU, and 1 for CUDA. */
+  readonly deviceType: Float64Array;
+  readonly deviceId: Float64Array;
+  /** The index into the trace's devices, or -1 if the memory is not known to be of one of them. */
+  readonly device: Int32Array;
+  readonly address: Float64Array;
+  /** Negative when memory is freed. It is never NaN. */
+  readonly bytes: Float64Array;
+  /** The totals of that process on that device, after the event. */
+  readonly allocatedBytes: Float64Array;
+  readonly reservedBytes: Float64Array;
 }
 
 export interface Device {
   readonly name: string;
+  readonly gpu: Gpu | undefined;
   /** Its kernels, copies and memsets, by start. */
   readonly work: Uint32Array;
 }
@@ -76,6 +110,10 @@ export interface Trace extends Layout {
   readonly category: Uint32Array;
   /** Where each slice's JSON is in the unpacked text. */
   readonly offset: Float64Array;
+  /** Slices with the same kept arguments have the same id. It is 0 for a slice with none. */
+  readonly argumentsId: Uint32Array;
+  /** Parses an id's arguments, the first time that they are asked for. */
+  readonly argumentsById: (id: number) => SliceArguments;
   /** For GPU work, the host's call that launched it. Else -1. */
   readonly launch: Int32Array;
   /** Every arrow, launches included. */
@@ -88,6 +126,13 @@ export interface Trace extends Layout {
   readonly lostLaunches: Uint32Array;
   /** Why the trace has no GPU work. Undefined if it has some. */
   readonly whyNoWork: string | undefined;
+  readonly memory: MemoryEvents;
+  /** The first event's time as the file gives it. A time since 1970 is exact only to 0.25 µs. */
+  readonly originUs: number;
+  /** The process's place in a distributed job, and the job's size, if the file says. */
+  readonly rank: number | undefined;
+  readonly worldSize: number | undefined;
+  readonly hostName: string | undefined;
   readonly events: number;
   readonly warnings: readonly string[];
   /** The wall time of the same launches without a profiler, if the file has it. */
@@ -115,6 +160,13 @@ export function workNames({ names, name, devices }: Trace): Uint8Array {
 
 export function nameOf({ names, name }: Pick<Layout, 'names' | 'name'>, slice: number): string {
   return names[name[slice]!] ?? '';
+}
+
+export function argumentsOf(
+  trace: Pick<Trace, 'argumentsId' | 'argumentsById'>,
+  slice: number,
+): SliceArguments {
+  return trace.argumentsById(trace.argumentsId[slice] ?? 0);
 }
 
 /** The first index below `length` for which a condition holds, given that it holds from there on. */

@@ -6,12 +6,15 @@ import {
   memoise,
   sortIndices,
   type Device,
+  type Gpu,
   type Layout,
   type Trace,
   type Track,
 } from '../model';
 import { ASYNC_BEGIN, ASYNC_END, ASYNC_INSTANT, END, INSTANT, LEFT_OUT, type Collector } from './collector';
+import { counterOf } from './counters';
 import { findLinks } from './links';
+import { MemoryTracks } from './memory';
 import { nest } from './nesting';
 import { pairBeginsWithEnds } from './pairing';
 import { comparePlaces, MARKER, Places, roleOf, type Place, type Role } from './places';
@@ -19,8 +22,8 @@ import { findSteps } from './steps';
 
 const NO_TRACK = 2 ** 32 - 1;
 
-/** Makes every time count from the first event. Returns the time of the last. */
-function rebase({ slices, flows, counters }: Collector): number {
+/** Makes every time count from the first event. Returns the file's own time of that event, and the time of the last. */
+function rebase({ slices, flows, counters, baseUs = 0 }: Collector): { originUs: number; endUs: number } {
   const [startUs, durationUs] = [slices.startUs.view(), slices.durationUs.view()];
   const counterTimes = [...counters.values()].map(({ timesUs }) => timesUs);
   let [firstUs, lastUs] = [Infinity, -Infinity];
@@ -33,13 +36,14 @@ function rebase({ slices, flows, counters }: Collector): number {
   for (const times of [startUs, flows.timeUs.view(), ...counterTimes]) {
     for (let i = 0; i < times.length; i++) times[i] = times[i]! - firstUs;
   }
-  return Math.max(lastUs - firstUs, 0);
+  return { originUs: firstUs === Infinity ? 0 : baseUs + firstUs, endUs: Math.max(lastUs - firstUs, 0) };
 }
 
-/** The place of each slice, as an index into the places in their final order, and its class of work. */
+/** The place of each slice, as an index into the places in their final order, and its class of work. `morePlaces` adds places without slices. */
 function placeSlices(
   collector: Collector,
   places: Places,
+  morePlaces: (ofSlices: readonly Place[]) => Place[],
 ): { found: Place[]; track: Uint32Array; workClass: Uint8Array; ofThread: Set<Place>[] } {
   const { slices, threads } = collector;
   const { texts } = collector.names;
@@ -95,7 +99,7 @@ function placeSlices(
     if (all[i]?.role !== 'async') ofThread[all[i]?.thread ?? 0]?.add(shared);
     return shared;
   });
-  const found = [...distinct.values()].sort(comparePlaces);
+  const found = [...distinct.values(), ...morePlaces([...distinct.values()])].sort(comparePlaces);
   const indexOf = new Map(found.map((place, i) => [place, i]));
   const trackOfKind = placeOfKind.map((place) => indexOf.get(place) ?? 0);
 
@@ -117,44 +121,61 @@ function counterTracks(collector: Collector, places: Places): Track[] {
   }));
   return placed
     .sort((a, b) => comparePlaces(a.place, b.place))
-    .map(({ place: { group, label, kind }, timesUs, values }) => {
-      const order = sortIndices(indices(timesUs.length), (a, b) => timesUs[a]! - timesUs[b]!);
-      const counter = {
-        timesUs: Float64Array.from(order, (i) => timesUs[i]!),
-        values: Float64Array.from(order, (i) => values[i]!),
-        least: values.reduce((a, b) => Math.min(a, b), 0),
-        most: values.reduce((a, b) => Math.max(a, b), 0),
-      };
-      return { group, label, kind, slices: new Uint32Array(0), rows: [], counter };
-    });
+    .map(({ place: { group, label, kind }, timesUs, values }) => ({
+      group,
+      label,
+      kind,
+      slices: new Uint32Array(0),
+      rows: [],
+      counter: counterOf(timesUs, values),
+    }));
 }
 
-function findDevices(found: readonly Place[], { tracks, startUs }: Layout): Device[] {
-  const byDevice = new Map<string, Track[]>();
-  for (const [i, track] of tracks.entries()) {
-    const device = found[i]?.device;
-    if (device === undefined) continue;
-    const own = byDevice.get(device) ?? [];
-    byDevice.set(device, own);
-    own.push(track);
+/** The devices by their keys. */
+function findDevices(
+  found: readonly Place[],
+  { tracks, startUs }: Layout,
+  gpus: ReadonlyMap<number, Gpu>,
+): Map<string, Device> {
+  const byDevice = new Map<string, { place: Place; own: Track[] }>();
+  for (const [i, place] of found.entries()) {
+    if (place.device === undefined) continue;
+    if (!byDevice.has(place.device)) byDevice.set(place.device, { place, own: [] });
+    byDevice.get(place.device)!.own.push(tracks[i]!);
   }
   if (byDevice.size > MAX_GPUS) throw pastLimit(`over ${MAX_GPUS} GPUs`);
-  return Array.from(byDevice.values(), (own) => {
-    const work = Uint32Array.from(own.flatMap(({ slices }) => Array.from(slices)));
-    return { name: own[0]?.group ?? '', work: sortIndices(work, (a, b) => startUs[a]! - startUs[b]!) };
-  });
+  return new Map(
+    Array.from(byDevice, ([key, { place, own }]) => {
+      const work = Uint32Array.from(own.flatMap(({ slices }) => Array.from(slices)));
+      sortIndices(work, (a, b) => startUs[a]! - startUs[b]!);
+      return [key, { name: place.group, gpu: gpus.get(place.gpuId ?? NaN), work }];
+    }),
+  );
 }
 
 /** Puts the collected events in order: pairs, tracks, rows, devices and arrows. */
 export function assemble(
   collector: Collector,
-  gpuNames: ReadonlyMap<number, string>,
-): Omit<Trace, 'events' | 'warnings' | 'unprofiledWallUs' | 'lostLaunches' | 'whyNoWork'> {
+  gpus: ReadonlyMap<number, Gpu>,
+): Omit<
+  Trace,
+  | 'events'
+  | 'warnings'
+  | 'unprofiledWallUs'
+  | 'lostLaunches'
+  | 'whyNoWork'
+  | 'rank'
+  | 'worldSize'
+  | 'hostName'
+> {
   const { slices } = collector;
-  const endUs = rebase(collector);
+  const { originUs, endUs } = rebase(collector);
   pairBeginsWithEnds(collector, endUs);
-  const places = new Places(collector, gpuNames);
-  const { found, track, workClass, ofThread } = placeSlices(collector, places);
+  const places = new Places(collector, gpus);
+  const memory = new MemoryTracks(collector, places);
+  const { found, track, workClass, ofThread } = placeSlices(collector, places, (ofSlices) =>
+    memory.place(ofSlices),
+  );
 
   const count = track.length;
   const columns = {
@@ -167,9 +188,17 @@ export function assemble(
   const trackOf = new Map(
     found.map((place, i): [Place, Track] => {
       const own = members[i] ?? new Uint32Array(0);
+      const counter = memory.counters.get(place);
       return [
         place,
-        { group: place.group, label: place.label, kind: place.kind, slices: own, rows: nest(own, columns) },
+        {
+          group: place.group,
+          label: place.label,
+          kind: place.kind,
+          slices: own,
+          rows: nest(own, columns),
+          ...(counter && { counter }),
+        },
       ];
     }),
   );
@@ -187,12 +216,17 @@ export function assemble(
     [...own].sort(comparePlaces).flatMap((place) => trackOf.get(place) ?? []),
   );
   const linked = findLinks(collector, layout, tracksOfThread);
+  const devices = findDevices(found, layout, gpus);
   return {
     ...layout,
     ...linked,
     ...findSteps(layout, linked.launch),
     category: slices.category.view(),
     offset: slices.offset.view(),
-    devices: findDevices(found, layout),
+    argumentsId: slices.argumentsId.view(),
+    argumentsById: collector.keptArguments.parser(),
+    devices: [...devices.values()],
+    memory: memory.events([...devices.keys()]),
+    originUs,
   };
 }

@@ -2,6 +2,7 @@ import { MAX_EVENTS, pastLimit } from '../limits';
 import { Column } from './column';
 import type { EventSink } from './documentReader';
 import type { EventScanner } from './eventScanner';
+import { KeptArguments } from './keptArguments';
 import { decodeUtf8, type Names } from './names';
 
 /** A process and thread of the file. Their ids are numbers of `Names`. */
@@ -78,6 +79,17 @@ export class Collector implements EventSink {
     /** An async event's id, or any other's correlation. */
     id: new Column(Float64Array),
     offset: new Column(Float64Array),
+    argumentsId: new Column(Uint32Array),
+  };
+  readonly keptArguments = new KeptArguments();
+  readonly memory = {
+    slice: new Column(Uint32Array),
+    deviceType: new Column(Float64Array),
+    deviceId: new Column(Float64Array),
+    address: new Column(Float64Array),
+    bytes: new Column(Float64Array),
+    allocatedBytes: new Column(Float64Array),
+    reservedBytes: new Column(Float64Array),
   };
   readonly flows = {
     timeUs: new Column(Float64Array),
@@ -92,9 +104,10 @@ export class Collector implements EventSink {
   readonly metadata = new Map<string, Metadata>();
   /** How many events were left out or changed, keyed by the end of the sentence that reports it. */
   readonly notes = new Map<string, number>();
+  /** The file's time that the collected times count from. */
+  baseUs: number | undefined;
 
   private readonly threadIndex = new Map<number, Map<number, number>>();
-  private baseUs: number | undefined;
   private count = 0;
 
   constructor(readonly names: Names) {}
@@ -115,7 +128,7 @@ export class Collector implements EventSink {
     if (wholeUs === 0 && this.baseUs > FAR_US) return this.note(UNTIMED);
     const timeUs = wholeUs - this.baseUs + event.fractionUs;
     const slicePhase = SLICE_PHASES[phase]!;
-    if (slicePhase !== 0) this.acceptSlice(event, slicePhase, timeUs, offset);
+    if (slicePhase !== 0) this.acceptSlice(event, bytes, slicePhase, timeUs, offset);
     else if (phase === COUNTER) this.acceptCounter(event, bytes, timeUs);
     else if (phase === FLOW_START || phase === FLOW_STEP || phase === FLOW_END)
       this.acceptFlow(event, timeUs);
@@ -148,7 +161,13 @@ export class Collector implements EventSink {
     return index;
   }
 
-  private acceptSlice(event: EventScanner, phase: number, timeUs: number, offset: number): void {
+  private acceptSlice(
+    event: EventScanner,
+    bytes: Uint8Array,
+    phase: number,
+    timeUs: number,
+    offset: number,
+  ): void {
     const { slices } = this;
     const hasDuration = phase === COMPLETE && event.durationUs >= 0;
     if (phase === COMPLETE && !hasDuration) this.note('shown as instant for want of a valid duration');
@@ -160,6 +179,22 @@ export class Collector implements EventSink {
     slices.phase.push(phase);
     slices.id.push(phase === ASYNC_BEGIN || phase === ASYNC_END ? event.id : event.correlation);
     slices.offset.push(offset);
+    slices.argumentsId.push(this.keptArguments.idOf(bytes, event.members));
+    if (phase === INSTANT && this.names.texts[event.name] === '[memory]') this.acceptMemory(event, bytes);
+  }
+
+  private acceptMemory(event: EventScanner, bytes: Uint8Array): void {
+    const { memory } = this;
+    const args = this.argsOf(event, bytes);
+    const numberOf = (key: string): number => (Number.isFinite(args[key]) ? (args[key] as number) : NaN);
+    if (['Bytes', 'Device Type', 'Device Id'].map(numberOf).some(Number.isNaN)) return;
+    memory.slice.push(this.slices.phase.length - 1);
+    memory.deviceType.push(numberOf('Device Type'));
+    memory.deviceId.push(numberOf('Device Id'));
+    memory.address.push(numberOf('Addr'));
+    memory.bytes.push(numberOf('Bytes'));
+    memory.allocatedBytes.push(numberOf('Total Allocated'));
+    memory.reservedBytes.push(numberOf('Total Reserved'));
   }
 
   private acceptFlow(event: EventScanner, timeUs: number): void {

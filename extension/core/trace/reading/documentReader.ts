@@ -11,6 +11,7 @@ import {
   QUOTE,
 } from './bytes';
 import type { EventScanner } from './eventScanner';
+import { HEADER_KEYS } from './header';
 import { explainArray, explainObject, explainStart } from './otherFormats';
 import { decodeString, decodeUtf8 } from './names';
 
@@ -33,7 +34,6 @@ export interface DocumentFacts {
   readonly kept: Map<string, string>;
 }
 
-const KEPT_KEYS = ['deviceProperties', 'kernelLens'];
 const EVENTS_KEY = Array.from('"traceEvents":', (letter) => letter.charCodeAt(0));
 const MAX_KEPT_BYTES = 1 << 20;
 const MAX_ITEMS_WITHOUT_PHASE = 1000;
@@ -144,7 +144,7 @@ export class DocumentReader {
       this.state = 'events';
       this.at++;
     } else {
-      this.startSkipping(KEPT_KEYS.includes(this.key));
+      this.startSkipping(HEADER_KEYS.includes(this.key));
     }
     return true;
   }

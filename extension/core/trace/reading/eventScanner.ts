@@ -60,6 +60,8 @@ export class EventScanner {
   argsStart = 0;
   argsEnd = 0;
   isEmpty = true;
+  /** Where each key of the arguments starts, and then where the arguments end. */
+  members: number[] = [];
 
   private bytes: Uint8Array = new Uint8Array(0);
   private readonly openers = new Uint8Array(MAX_NESTING + 2);
@@ -104,6 +106,7 @@ export class EventScanner {
     this.wholeUs = this.durationUs = this.id = this.correlation = NaN;
     this.bindsToEnclosing = false;
     this.isEmpty = true;
+    this.members = [];
     for (let i = this.skipSpace(start + 1); ; i = this.skipSpace(i + 1)) {
       if (bytes[i] === CLOSE_OBJECT) return i + 1;
       if (bytes[i] !== QUOTE || i >= end) return this.fail(i);
@@ -204,6 +207,7 @@ export class EventScanner {
         const next = bytes[i];
         if (next !== COMMA && next !== COLON && next !== CLOSE_ARRAY && next !== CLOSE_OBJECT)
           return this.fail(i);
+        if (isArgs && depth === 1 && next === COLON) this.members.push(from - 1);
         if (isArgs && depth === 1 && next === COLON && (to - from === 11 || to - from === 14))
           this.readCorrelation(from, to, i + 1);
       } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
@@ -212,6 +216,7 @@ export class EventScanner {
         this.openers[depth + 1] = byte;
         if (++depth > MAX_NESTING) throw pastLimit(`JSON nested over ${MAX_NESTING} deep`);
       } else if (--depth === 0) {
+        if (isArgs) this.members.push(i - 1);
         return i;
       }
     }

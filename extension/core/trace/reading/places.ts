@@ -1,5 +1,5 @@
 // Which track an event goes on, and which events are GPU work. Each producer has its own way to say so.
-import type { Track } from '../model';
+import type { Gpu, Track } from '../model';
 import type { Collector, Metadata } from './collector';
 
 export interface Place {
@@ -8,6 +8,8 @@ export interface Place {
   readonly kind: Track['kind'];
   /** For GPU work, the key that identifies its device. */
   readonly device: string | undefined;
+  /** For GPU work, the number that its process gives its GPU, if that is known. */
+  readonly gpuId?: number | undefined;
   /** The key that tracks are sorted by. */
   readonly order: readonly (number | string)[];
 }
@@ -42,7 +44,7 @@ function unmarkedDevice(processName: string, threadName: string, process: number
 export class Places {
   constructor(
     private readonly collector: Collector,
-    private readonly gpuNames: ReadonlyMap<number, string>,
+    private readonly gpus: ReadonlyMap<number, Gpu>,
   ) {}
 
   private text(id: number): string {
@@ -71,12 +73,26 @@ export class Places {
     return /^[\d-]/.test(id) ? `Process ${id}` : id;
   }
 
-  private deviceLabel(device: string, process: number): string {
+  private deviceOf(device: string, process: number): Pick<Place, 'group' | 'gpuId'> {
     const own = device.startsWith('#') ? this.processLabel(process) : device;
     const id = this.text(process);
     const label = /gpu/i.test(own) ? own : /^\d{1,2}$/.test(id) ? `GPU ${id}` : id ? `GPU of ${own}` : 'GPU';
-    const model = this.gpuNames.get(Number(/^GPU (\d+)$/.exec(label)?.[1]));
-    return model ? `${label} (${model})` : label;
+    const number = /^GPU (\d+)$/.exec(label)?.[1];
+    const model = this.gpus.get(Number(number))?.name;
+    return {
+      group: model ? `${label} (${model})` : label,
+      gpuId: number === undefined ? undefined : Number(number),
+    };
+  }
+
+  /** A counter below a device's other tracks. Its label names the `process`, if one is given. */
+  belowWork({ group, order }: Place, name: string, process: number | undefined): Place {
+    const label = process === undefined ? name : `${name}, ${this.processLabel(process)}`;
+    return { group, label, kind: 'counter', device: undefined, order: [...order.slice(0, 2), 2, label] };
+  }
+
+  belowThreads(process: number, label: string): Place {
+    return { ...this.ofCounter(process, label), order: [1, ...this.processOrder(process), 2, 0, label] };
   }
 
   ofCounter(process: number, label: string): Place {
@@ -107,7 +123,7 @@ export class Places {
       const stream = /stream:\d+/.exec(processName)?.[0];
       const label = stream ? `${stream}${id === '0' ? '' : ` (${id})`}` : named('stream');
       return {
-        group: this.deviceLabel(device, process),
+        ...this.deviceOf(device, process),
         label,
         kind: 'work',
         device,
@@ -120,7 +136,7 @@ export class Places {
     if (isOnGpu) {
       const label = `${named('stream')} (not counted as work)`;
       return {
-        group: this.deviceLabel(`#${process}`, process),
+        group: this.deviceOf(`#${process}`, process).group,
         label,
         kind: 'other',
         device,

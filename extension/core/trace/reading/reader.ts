@@ -1,4 +1,3 @@
-import * as z from 'zod/mini';
 import { plural } from '../../result/format';
 import { MAX_ROWS_PER_TRACK } from '../limits';
 import type { Trace } from '../model';
@@ -6,24 +5,11 @@ import { assemble } from './assembly';
 import { Collector } from './collector';
 import { DocumentReader } from './documentReader';
 import { EventScanner } from './eventScanner';
+import { readHeader } from './header';
 import { findLaunches, lostWarning, whyNoWork } from './missingWork';
 import { decodeUtf8, Names } from './names';
 
 export const CUT_SHORT_WARNING = 'The file is cut short. What it holds is shown.';
-
-const gpusSchema = z.array(z.object({ id: z.number(), name: z.string() }));
-const recordingSchema = z.object({ unprofiledWallUs: z.number().check(z.positive()) });
-
-const lossSchema = z.object({ lostCount: z.number().check(z.positive()) });
-
-function parseKept<Value>(text: string | undefined, schema: z.ZodMiniType<Value>): Value | undefined {
-  try {
-    return schema.parse(JSON.parse(text ?? ''));
-  } catch {
-    // These values are optional, so a malformed one is ignored.
-    return undefined;
-  }
-}
 
 /**
  * Turns the chunks of a Chrome trace's text into a `Trace`. Throws a `Failure` for any other kind of file.
@@ -40,17 +26,16 @@ export class TraceReader {
   finish(damage?: string): Trace {
     const { collector } = this;
     const { events, damaged, repaired, cutShort, hasTrailingText, kept } = this.document.finish();
-    const gpus = parseKept(kept.get('deviceProperties'), gpusSchema) ?? [];
-    const trace = assemble(collector, new Map(gpus.map(({ id, name }) => [id, name])));
+    const { gpus, lostCount, unprofiledWallUs, ...job } = readHeader(kept);
+    const trace = assemble(collector, gpus);
     collector.note('left out as too damaged to read', damaged);
     collector.note('read despite stray quotes or backslashes', repaired);
-    const lost = parseKept(kept.get('kernelLens'), lossSchema);
     const launches = findLaunches(trace, trace.launch, collector.slices.id.view());
     const warnings = [
       damage,
-      lost &&
-        `The recording lacks ${plural(lost.lostCount, 'event')}, unfinished or dropped, so the GPU may look idler than it was.`,
-      !lost && trace.devices.length > 0 && lostWarning(launches),
+      lostCount !== undefined &&
+        `The recording lacks ${plural(lostCount, 'event')}, unfinished or dropped, so the GPU may look idler than it was.`,
+      lostCount === undefined && trace.devices.length > 0 && lostWarning(launches),
       cutShort && CUT_SHORT_WARNING,
       hasTrailingText && 'Text after the end of the trace was ignored.',
       events === 0 && 'The trace has no events.',
@@ -62,13 +47,12 @@ export class TraceReader {
     ];
     return {
       ...trace,
+      ...job,
       events,
       lostLaunches: launches.lost,
       whyNoWork: whyNoWork(trace, launches, cutShort),
       warnings: warnings.filter((warning) => typeof warning === 'string'),
-      unprofiledWallUs: cutShort
-        ? undefined
-        : parseKept(kept.get('kernelLens'), recordingSchema)?.unprofiledWallUs,
+      unprofiledWallUs: cutShort ? undefined : unprofiledWallUs,
     };
   }
 }
