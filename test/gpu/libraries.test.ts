@@ -159,6 +159,12 @@ describe('JAX', () => {
     expect(kinds, why).toEqual([]);
   });
 
+  test('work on a stream that is not seen is in the time of a sweep', async () => {
+    const { results } = await bench.sweep(FILE, { kernel: 'jax_aside' });
+    const { us, kinds, why } = described(results[0]!, bench.log);
+    expect([us > 2990 && us < 3150, kinds], why).toEqual([true, ['side-stream']]);
+  });
+
   test.each([2, 20, 200])('a wait of %i µs reads within 0.3 µs + 1%', async (wanted) => {
     const { us, why } = await run('jax_wait', { set: [`us=${wanted}`] });
     expect(Math.abs(us - wanted), why).toBeLessThan(0.3 + 0.01 * wanted);

@@ -63,6 +63,12 @@ test('work on a stream that only the profiler sees is in the time', async () => 
   expect(suspicions).toEqual(['side-stream']);
 });
 
+test('so it is in a sweep, which does not profile its points', async () => {
+  const { results } = await bench.sweep(fixture('python/reference.py'), { kernel: 'spin_aside' });
+  expectNear(results[0]!.timing!.medianUs, 202, 8);
+  expect(results.map(suspicions)).toEqual([['side-stream']]);
+});
+
 test('a call that zeroes its input is timed on the input that it was given', async () => {
   const { us, suspicions, timing } = await call('zeroing');
   expectNear(us, 203, 4);

@@ -226,3 +226,14 @@ RAW_KERNEL = cp.RawKernel.__base__
     expect(/\.shared .*\[(\d+)\]/.exec(ptx)?.[1]).toBe(String(4 * n));
   }
 });
+
+test('a sweep includes the work that only some of its points leave on a stream which Python does not see', async () => {
+  const top = 'import ctypes; aside = ctypes.CDLL("libcuda.so.1").stand_in_spend_aside';
+  const lines = ['us = sweep(0, 300); x = torch.ones(4, device="cuda")', 'f(x, us)'];
+  const text = file(lines, 'aside(ctypes.c_double(y))\nreturn x + 1', top);
+  const { results } = await bench.sweep(bench.write('aside.py', text));
+  expect(results.map((each) => [Math.round(each.timing!.medianUs / 10), warningKinds(each)])).toEqual([
+    [4, []],
+    [30, ['side-stream']],
+  ]);
+});

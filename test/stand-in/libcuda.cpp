@@ -69,6 +69,11 @@ void stand_in_observe(void (*given)(const StandInCall&)) { observer = given; }
 // For work that runs outside it, as in the Python stand-in.
 extern "C" void stand_in_spend(double us) { now_us += kLaunchUs + us; }
 
+// When the work on a stream other than the default one ends. Only a wait for every stream takes
+// that time.
+static double aside_ends_us = 0;
+extern "C" void stand_in_spend_aside(double us) { aside_ends_us = now_us + kLaunchUs + us; }
+
 #define SUCCEEDS(name, ...) \
   CUresult name(__VA_ARGS__) { return CUDA_SUCCESS; }
 
@@ -153,7 +158,9 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice device) {
 SUCCEEDS(cuDevicePrimaryCtxRelease, CUdevice)
 SUCCEEDS(cuCtxSetCurrent, CUcontext)
 SUCCEEDS(cuCtxGetCurrent, CUcontext*)
-SUCCEEDS(cuCtxRecordEvent, CUcontext, CUevent)
+CUresult cuCtxRecordEvent(CUcontext, CUevent) {
+  return now_us = std::max(now_us, aside_ends_us), CUDA_SUCCESS;
+}
 SUCCEEDS(cuCtxWaitEvent, CUcontext, CUevent)
 SUCCEEDS(cuStreamWaitEvent, CUstream, CUevent, unsigned)
 SUCCEEDS(cuCtxResetPersistingL2Cache)

@@ -384,7 +384,12 @@ export const collect = method(
 /** From here on, samples wait for every stream. */
 export const join = method('join', nothing, nothing);
 
-export const sample = method('sample', object({ request: workerSample.params }), workerSample.reply);
+/** With `joinsStreams`, these samples alone wait for every stream. */
+export const sample = method(
+  'sample',
+  object({ request: workerSample.params, joinsStreams: optional(boolean()) }),
+  workerSample.reply,
+);
 
 // The record requests write a Chrome trace to `path`. Afterwards the runner must not be used for timing.
 const path = string();

@@ -55,6 +55,8 @@ export interface Prepared extends Preparation {
   withoutReference(failure: Pick<ReferenceFailure, 'problem' | 'cause'>): Prepared;
   /** Gives the measurement with what can follow the time, such as a trace. It never throws. */
   followUp?(measurement: Measurement, request: StageRequest): Promise<Measurement>;
+  /** In a sweep, which skips `followUp`, measures again if the time missed some work. It never throws. */
+  confirmTime?(measurement: Measurement, request: StageRequest): Promise<Measurement>;
   /** Times it and a baseline by turns. Undefined if the baseline cannot be run as it was. */
   alternate?(baseline: BaselineRun, request: ComparedRun): Promise<Alternation | undefined>;
   /** Differences from a baseline's inputs that results do not show, as clauses. */

@@ -197,8 +197,9 @@ export class SweepRun {
     const request = { ...this.requestOn(gpu), isBrief, seriesOn: gpu.seriesOn };
     const earlier = latestPreparation(stages);
     const preparation = earlier ?? (await prepare(stages.benchmark, request));
-    const measurement = isPrepared(preparation) ? await measure(preparation, request) : undefined;
-    await measurement?.released;
+    const first = isPrepared(preparation) ? await measure(preparation, request) : undefined;
+    await first?.released;
+    const measurement = (await first?.prepared.confirmTime?.(first, request)) ?? first;
     const { failure } = measurement ?? preparation;
     const problem = failure === undefined ? undefined : problemOf(failure);
     const isNew = measurement !== undefined || !earlier;

@@ -221,8 +221,8 @@ class Runtime:
     def join(self) -> None:
         self._ready.join_streams()
 
-    def sample(self, request: Json) -> list[Json]:
-        return self._ready.sample(request)
+    def sample(self, request: Json, joins_streams: bool = False) -> list[Json]:
+        return self._ready.sample(request, joins_streams)
 
     def count(self, kernel_hash: str, copy: Json) -> Json:
         return instrumented.count(self._ready, kernel_hash, copy)

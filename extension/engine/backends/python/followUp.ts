@@ -16,18 +16,13 @@ import type { PreparedCall } from './prepared';
 import { profileCall, type Profiled } from './profiling';
 import { runnersOf } from './runners';
 import { openCallSession } from './session';
+import { exceeds } from './streamTrial';
 
 const NO_GPU_WORK = new Failure(
   'input',
   'The call does no work on the GPU.',
   'Give it tensors with `device="cuda"`.',
 );
-
-/** If joining every stream adds less than the sum of these, the first measurement missed no work. */
-const JOIN_SLACK = { share: 0.05, us: 2 };
-
-const exceeds = (us: number, medianUs: number): boolean =>
-  us > medianUs * (1 + JOIN_SLACK.share) + JOIN_SLACK.us;
 
 type Measured = Measurement<PreparedCall>;
 
@@ -114,4 +109,17 @@ export async function followCall(measured: Measured, request: StageRequest): Pro
       ...(bursts && { trace: { problem } }),
     });
   }
+}
+
+/** A point of a sweep is profiled only if its samples leave it open whether they missed any work. */
+export async function confirmCallTime(measured: Measured, request: StageRequest): Promise<Measured> {
+  const { streamTrial } = measured.prepared.call;
+  const { timing } = measured.report;
+  if (timing && streamTrial === 'longer')
+    return withStreamsJoined(measured, timing, request).catch((failure: unknown) => ({
+      ...measured,
+      report: {},
+      failure,
+    }));
+  return streamTrial === 'undecided' ? followCall(measured, request) : measured;
 }

@@ -11,10 +11,11 @@ import type { Preparation, Prepared, Report } from '../prepared';
 import { alternateCalls, identityOf, remadeTensors } from './alternation';
 import type { PythonBenchmark } from './benchmark';
 import { countableCall } from './countable';
-import { followCall } from './followUp';
+import { confirmCallTime, followCall } from './followUp';
 import { importedModules } from './imports';
 import { tunedPlanOf } from './plan';
 import { openCallSession, type Bursts } from './session';
+import type { StreamTrial } from './streamTrial';
 import { checkableCall, profilableCall } from './underTool';
 
 const GUESSED_TYPES =
@@ -41,6 +42,8 @@ export interface ReadyCall extends FoundCall {
   readonly facts?: CallFacts;
   /** Present if a trace was asked for. */
   readonly bursts?: Bursts;
+  /** Present for a point of a sweep, unless it is a bare launch. */
+  readonly streamTrial?: StreamTrial;
 }
 
 export interface PreparedCall extends Prepared {
@@ -98,6 +101,8 @@ export function preparedCall(call: ReadyCall): PreparedCall {
       return preparedCall({ ...call, report, skipsReference: true });
     },
     followUp: (measurement, request) => followCall({ ...measurement, prepared: preparedCall(call) }, request),
+    confirmTime: (measurement, request) =>
+      confirmCallTime({ ...measurement, prepared: preparedCall(call) }, request),
     alternate: (baseline, request) => alternateCalls(call, baseline, request),
     doubtsAbout: (baseline) => remadeTensors(plan, baseline),
     countable: (result) => countableCall(call, result),

@@ -21,6 +21,7 @@ import type { PythonBenchmark } from './benchmark';
 import { followedFiles } from './imports';
 import { preparedCall, type FoundCall, type PreparedCall, type ReadyCall } from './prepared';
 import { runnersOf, whileLoading, type Runner } from './runners';
+import { tryJoiningStreams } from './streamTrial';
 import { codeOfString } from './stringKernels';
 import { verifyCall, type Verification } from './verifying';
 
@@ -121,7 +122,7 @@ export class CallSession implements Session<PreparedCall> {
       restored: outcome.restored,
       waits: observation.waits.length > 0,
       // Joining streams takes time, which raises the floor.
-      hasOwnFloor: Boolean(outcome.streams ?? ran?.joins),
+      hasOwnFloor: this.joinsStreams || Boolean(outcome.streams ?? ran?.joins),
       surplusUs: callbackUsIf(
         observation.libraries.includes('jax') && (this.joinsStreams || outcome.streams === 'left'),
       ),
@@ -141,7 +142,12 @@ export class CallSession implements Session<PreparedCall> {
         return describeCall(facts, outcome, benchmark, runner);
       },
       verify: async (timing) => {
-        // The bursts come first, because verifying may replace the loaded call.
+        // The trial and the bursts come first, because verifying may replace the loaded call.
+        if (request.seriesOn && !prepared.isLaunch && !this.joinsStreams)
+          this.call = {
+            ...this.call,
+            streamTrial: await tryJoiningStreams(child, outcome, timing, forRound),
+          };
         if (request.recordTrace) {
           const calls = launchesToRecord(Math.max(timing.medianUs, timing.hostUs));
           this.call = {

@@ -351,7 +351,7 @@ class Prepared:
     def join_streams(self) -> None:
         self._own_streams[0].join_all()
 
-    def sample(self, request: Json) -> list[Json]:
+    def sample(self, request: Json, joins_streams: bool = False) -> list[Json]:
         work, launches = int(request["of"] == "reference"), request["launchesPerSample"]
         self._timer = self._timer or self._make_timer()
         is_graph = request["mode"] == "graph"
@@ -360,6 +360,8 @@ class Prepared:
         counts = (request["sampleCount"], launches, request["samplesPerFloor"])
         streams = self._streams_of(work, is_graph)
         sampling = Sampling(MODES.index(request["mode"]), work, *counts, request["gated"], *streams)
+        if joins_streams:
+            sampling.joins_streams = Joining.ALL
         sampling.times_flush = request.get("timesFlush", False)
         sampling.starts_dirty = request.get("startsDirty", False)
         if stream := self._own_streams[work].stream:
