@@ -51,6 +51,27 @@ test('so is that of `x * 2` in PyTorch', async () => {
   expectSteadyShares(results);
 });
 
+test('the time and the write-back of a fill are what each costs in a run over far more memory than L2', async () => {
+  const LAUNCHES = 32;
+  const eachUs = async (blocks: string) => {
+    const { timing, message } = await bench.runText(
+      `// @bench n = 64ll << 16; in_turn(${blocks}, n, rand(${LAUNCHES} * n), stream)
+      __global__ void fill(float4* y) { size_t i = blockIdx.x * 256ull + threadIdx.x; ${KERNELS.fill[1]} }
+      void in_turn(int blocks, size_t n, float4* y, cudaStream_t stream) {
+        for (int k = 0; k < ${LAUNCHES}; k++) fill<<<blocks, 256, 0, stream>>>(y + k * n);
+      }`,
+    );
+    expect(timing, message).toBeDefined();
+    return timing!.medianUs / LAUNCHES;
+  };
+  // One block's time is the gap between launches, which a single launch's time leaves out too.
+  const inRunUs = (await eachUs('n / 256')) - (await eachUs('1'));
+  const { medianUs, writeBackUs } = (await run('fill', 64)).timing!;
+  const figures = `${medianUs} + ${writeBackUs} µs alone, and ${inRunUs} µs in a run`;
+  console.log(figures);
+  expect(Math.abs((medianUs + writeBackUs!) / inRunUs - 1), figures).toBeLessThan(0.05);
+});
+
 test('a kernel that only reads leaves nothing to write back', async () => {
   expect((await run('read', 64)).timing?.writeBackUs).toBeLessThan(1);
 });
