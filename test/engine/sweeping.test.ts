@@ -275,16 +275,23 @@ describe('an unannotated kernel', () => {
   });
 });
 
-test("an inferred launch's block cannot be swept if a function of the file has shared memory", async () => {
+test("an inferred launch's block cannot be swept if a function in a header has shared memory, or assumes its size", async () => {
   const takesBlock = async (helper: string) => {
+    bench.write(
+      'one.cuh',
+      `__device__ float inner() { ${helper} return 1; }\n__device__ float one() { return inner(); }`,
+    );
     const file = bench.write(
       'free.cu',
-      `__device__ float one() { ${helper} return 1; }
+      `#include "one.cuh"
+__device__ float unused() { __shared__ float other[32]; return other[0]; }
 __global__ void k(int n, float* y) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = one(); }
 int main() { int n = 4096; float* y; cudaMalloc(&y, 4 * n); k<<<(n + 63) / 64, 64>>>(n, y); }`,
     );
     const { benchmark, ...conditions } = bench.requestFor(file);
     return (await bench.engine.withLaunch(benchmark, conditions)).takesOverride('block');
   };
-  expect([await takesBlock(''), await takesBlock('__shared__ float parts[128];')]).toEqual([true, false]);
+  expect(await takesBlock('')).toBe(true);
+  expect(await takesBlock('__shared__ float parts[128];')).toBe(false);
+  expect(await takesBlock('int threads = 64;')).toBe(false);
 });

@@ -25,17 +25,20 @@ function shapeIn(annotation: string): { written: string; sizes: string[]; extent
 /**
  * Undefined unless another block is likely to do the same work. The grid must only cover the problem with
  * blocks, the kernel must read `blockDim` and have no shared memory, and the size must appear nowhere else.
+ * `kernelText` includes the functions that the kernel calls. CUB's are not read, and have shared memory.
  */
 export function withBlockVariable(annotation: string, kernelText: string): string | undefined {
   const shape = shapeIn(annotation);
   if (!shape || settingsIn(annotation).some(({ name }) => name === BLOCK)) return undefined;
   const { written, sizes, extents } = shape;
   const words = new Set([annotation.replace(written, ''), ...extents, kernelText].join(' ').match(/\w+/g));
-  const readsBlockDim = sizes.every((_, i) => kernelText.includes(`blockDim.${'xy'.charAt(i)}`));
+  const readsBlockDim = sizes.every((_, i) =>
+    new RegExp(`blockDim ?\\. ?${'xy'.charAt(i)}`).test(kernelText),
+  );
   if (
     !readsBlockDim ||
     !extents.every(isBalanced) ||
-    ['__shared__', ...sizes].some((word) => words.has(word))
+    ['__shared__', 'cub', ...sizes].some((word) => words.has(word))
   )
     return undefined;
   const [value, grid] =

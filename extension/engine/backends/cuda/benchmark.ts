@@ -31,6 +31,8 @@ export interface KernelCase {
   readonly point?: Point | undefined;
   readonly capture?: { readonly saved: Capture; readonly annotation?: string; readonly variables: Setting[] };
   readonly inference?: Inference | undefined;
+  /** With an inferred launch, the code of the kernel and of all that it calls. */
+  readonly reachedCode?: string | undefined;
 }
 
 export type CudaBenchmark = KernelCase & Omit<Benchmark, keyof KernelCase>;

@@ -47,7 +47,7 @@ export async function withCudaLaunch(
 async function withInferredLaunch(benchmark: CudaBenchmark, request: PrepareRequest): Promise<CudaBenchmark> {
   const { source, kernel } = benchmark;
   const found = await infer(benchmark, request);
-  const { instance, isInstanceAssumed, files, offers } = found;
+  const { instance, isInstanceAssumed, files, offers, reachedCode } = found;
   const dependencies = files.flatMap(({ path, text }) =>
     path === source.file ? [] : codeDependency(path, text),
   );
@@ -60,9 +60,14 @@ async function withInferredLaunch(benchmark: CudaBenchmark, request: PrepareRequ
     };
 
   const isFixed = found.isFixed && benchmark.case.definitions.size === 0 && !benchmark.overrides?.length;
-  const { case: target, ...text } = withFoundAnnotation(benchmark, found.annotation, 'inferred');
+  const { case: target, ...text } = withFoundAnnotation(
+    { ...benchmark, reachedCode },
+    found.annotation,
+    'inferred',
+  );
   return {
     ...benchmark,
+    reachedCode,
     case: target,
     dependencies,
     inference: {

@@ -21,21 +21,10 @@ function valuesOf(overrides: readonly string[]): Map<string, string> {
   );
 }
 
-/** A function that the kernel calls may have shared memory for a block of one size. */
-function withBlockFreed(
-  annotation: string,
-  { source: { text, kernels }, kernel }: CudaBenchmark,
-): string | undefined {
-  const isOutsideKernels = ({ index }: RegExpExecArray): boolean =>
-    !kernels.some(({ start, end }) => start <= index && index < end);
-  if ([...text.matchAll(/\b__shared__\b/g)].some(isOutsideKernels)) return undefined;
-  return withBlockVariable(annotation, text.slice(kernel.start, kernel.end));
-}
-
 /** The same benchmark, whose inferred launch has a variable for its block if it can have one. */
 export function withFreeBlock(benchmark: CudaBenchmark): CudaBenchmark {
-  const { kernel, case: own, inference } = benchmark;
-  const annotation = inference?.annotation && withBlockFreed(inference.annotation, benchmark);
+  const { kernel, case: own, inference, reachedCode = '' } = benchmark;
+  const annotation = inference?.annotation && withBlockVariable(inference.annotation, reachedCode);
   if (!annotation || own.definitions.has(BLOCK)) return benchmark;
   const [free = own] = readCases({ ...kernel, comments: tokenize(annotation) });
   const added = settingsIn(annotation).filter(({ name }) => name === BLOCK);
@@ -56,10 +45,10 @@ export function withFoundAnnotation(
   foundText: string,
   origin: 'inferred' | 'captured',
 ): { case: Case; annotation: string; variables: Setting[] } {
-  const { kernel, case: own, overrides = [] } = benchmark;
+  const { kernel, case: own, overrides = [], reachedCode = '' } = benchmark;
   const values = valuesOf(overrides);
   const setsBlock = origin === 'inferred' && (values.has(BLOCK) || own.definitions.has(BLOCK));
-  const text = (setsBlock ? withBlockFreed(foundText, benchmark) : undefined) ?? foundText;
+  const text = (setsBlock ? withBlockVariable(foundText, reachedCode) : undefined) ?? foundText;
   const names = settingsIn(text).map(({ name }) => name);
   const unknown = [...values.keys()].find(
     (name) =>

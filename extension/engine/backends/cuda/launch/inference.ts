@@ -4,6 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Language, Parser } from 'web-tree-sitter';
 import { findCallers } from '../../../../core/infer/parsing/callers';
 import { Module, type Entity } from '../../../../core/infer/parsing/module';
+import { reachedCodeOf } from '../../../../core/infer/parsing/reachedCode';
 import { parserOf, type Parse } from '../../../../core/infer/parsing/syntax';
 import { inferLaunch, type Inferred, type NotInferred } from '../../../../core/infer/inference';
 import { cancelled } from '../../../../core/result/failure';
@@ -138,7 +139,7 @@ type Offers = Pick<Inference, 'instances' | 'needsInstance' | 'fullSize'>;
 export async function infer(
   benchmark: CudaBenchmark,
   request: PrepareRequest,
-): Promise<(Inferred | NotInferred) & { files: File[]; offers: Offers }> {
+): Promise<(Inferred | NotInferred) & { files: File[]; offers: Offers; reachedCode: string | undefined }> {
   const { source, kernel } = benchmark;
   const context = await CudaBuildContext.of(request);
   const { arch, limits } = context.target;
@@ -173,6 +174,7 @@ export async function infer(
   const fullSize = 'reason' in found || isAltered ? undefined : found.fullSize;
   return {
     ...found,
+    reachedCode: gathered && reachedCodeOf(gathered.entity),
     files: [...new Set(paths)].flatMap((path) =>
       path === source.file ? [] : translationUnits.filesOf(path),
     ),
