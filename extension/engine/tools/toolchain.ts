@@ -282,6 +282,23 @@ export function findNcu(
   ].find(isNsight);
 }
 
+/** On PATH, then in a toolkit, then where its own installers put it. Nsight Compute comes with a copy. */
+export function findNsys(environment: Environment): string | undefined {
+  const prefixes = installations({ toolkitPath: '' }, environment).flat();
+  const own = ['nsight-systems', 'nsight-systems-cli'].flatMap((name) =>
+    matching(`/opt/nvidia/${name}`, /^\d/),
+  );
+  const ofCompute = [
+    ...prefixes.flatMap((prefix) => matching(prefix, /^nsight-compute/)),
+    ...matching('/opt/nvidia/nsight-compute', /^\d/),
+  ];
+  return [
+    ...findOnPath('nsys', environment),
+    ...pathsIn([...prefixes, ...own], ['bin/nsys']),
+    ...pathsIn(ofCompute, ['host/target-linux-x64/nsys']),
+  ].find(isFile);
+}
+
 function loaderFolders({ LD_LIBRARY_PATH = '' }: Environment): string[] {
   return LD_LIBRARY_PATH.split(delimiter).filter((folder) => folder.startsWith('/'));
 }

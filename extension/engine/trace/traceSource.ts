@@ -1,3 +1,5 @@
+import { createReadStream } from 'node:fs';
+import { text } from 'node:stream/consumers';
 import type { Trace } from '../../core/trace/model';
 import { TraceFile } from './traceFile';
 
@@ -14,6 +16,17 @@ export interface TraceOrigin {
   readonly isTrusted: boolean;
 }
 
-export function openTraceSource({ path }: TraceOrigin): Promise<TraceSource> {
-  return TraceFile.open(path);
+const SQLITE_START = 'SQLite format 3\0';
+const REPORT_START = 'NVIDIA Tegra Profiler';
+
+/** The format is told by the file's content. */
+export async function openTraceSource(origin: TraceOrigin): Promise<TraceSource> {
+  // This comes first, since it says why a path cannot be read.
+  const chromeTrace = await TraceFile.open(origin.path);
+  const start = await text(createReadStream(origin.path, { end: REPORT_START.length }));
+  const isReport = start.startsWith(REPORT_START);
+  if (!isReport && !start.startsWith(SQLITE_START)) return chromeTrace;
+  // SQLite is loaded only here, because that takes as long as reading a small trace.
+  const { openNsight } = await import('./nsight/opening');
+  return openNsight(origin, isReport);
 }
