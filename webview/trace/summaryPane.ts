@@ -1,8 +1,10 @@
-import { formatTime, plural } from '../../extension/core/result/format';
+import { sum } from '../../extension/core/aggregation';
+import { formatBytes, formatTime, plural } from '../../extension/core/result/format';
 import type { KernelRow } from '../../extension/core/trace/analysis/kernelRows';
+import type { MemoryPeak } from '../../extension/core/trace/analysis/memoryPeak';
 import type { DeviceSummary } from '../../extension/core/trace/analysis/summary';
 import { cutText } from '../../extension/core/trace/viewing/labels';
-import { CAUSE_MEANINGS, shareOf, shownIdle } from '../../extension/core/trace/wording';
+import { CAUSE_MEANINGS, memorySentence, shareOf, shownIdle } from '../../extension/core/trace/wording';
 import { link } from '../controls';
 import { element, section, type Content } from '../elements';
 import { kernelTable, swatch } from './kernelTable';
@@ -15,17 +17,19 @@ function bar(share: number, property: 'width' | 'height'): HTMLElement {
   return filled;
 }
 
-function shareList(
-  parts: readonly { label: Content; us: number; title?: string }[],
-  wholeUs: number,
-): Content {
-  const rows = parts.map(({ label, us, title = '' }) =>
+interface Part {
+  readonly label: Content;
+  readonly amount: number;
+}
+
+function shareList(parts: readonly Part[], whole: number, format = formatTime): Content {
+  const rows = parts.map(({ label, amount }) =>
     element(
       'tr',
-      { title },
-      element('td', {}, label, element('div', { class: 'share' }, bar(us / wholeUs, 'width'))),
-      element('td', {}, formatTime(us)),
-      element('td', {}, shareOf(us, wholeUs)),
+      {},
+      element('td', {}, label, element('div', { class: 'share' }, bar(amount / whole, 'width'))),
+      element('td', {}, format(amount)),
+      element('td', {}, shareOf(amount, whole)),
     ),
   );
   return rows.length > 0 && element('table', { class: 'shares' }, element('tbody', {}, rows));
@@ -37,27 +41,46 @@ export interface Finders {
   readonly source: (name: string) => void;
 }
 
+/** The largest of the host's operators and ranges, each with a link to the chart, and then the rest together. */
+function hostParts(named: readonly { name: string; amount: number }[], find: Finders): Part[] {
+  const rest = named.slice(TOP_SOURCES);
+  return [
+    ...named.slice(0, TOP_SOURCES).map(({ name, amount }) => ({
+      label: name.startsWith('(')
+        ? name
+        : link(cutText(name, 160), 'Find it in the chart', () => find.source(name)),
+      amount,
+    })),
+    ...(rest.length > 0
+      ? [{ label: plural(rest.length, 'other'), amount: sum(rest.map(({ amount }) => amount)) }]
+      : []),
+  ];
+}
+
+function memorySection(memory: MemoryPeak, find: Finders): Content {
+  const holders = hostParts(
+    memory.holders.map(({ name, bytes }) => ({ name, amount: bytes })),
+    find,
+  );
+  return section('Memory at its peak', [
+    element('p', { class: 'memory-peak' }, memorySentence(memory)),
+    shareList(holders, memory.allocatedBytes, formatBytes),
+  ]);
+}
+
 export function deviceSections(device: DeviceSummary, find: Finders): Content {
   const { busyUs, classes, kernels, exposedCommunicationUs } = device;
   const { idle, idleUs, title } = shownIdle(device);
   const exposed = classes.some((part) => part.class === 'communication')
-    ? [{ label: 'communication not hidden by compute', us: exposedCommunicationUs }]
+    ? [{ label: 'communication not hidden by compute', amount: exposedCommunicationUs }]
     : [];
-  const rest = idle.sources.slice(TOP_SOURCES);
-  const sources = [
-    ...idle.sources.slice(0, TOP_SOURCES).map(({ name, us }) => ({
-      label: name.startsWith('(')
-        ? name
-        : link(cutText(name, 160), 'Find it in the chart', () => find.source(name)),
-      us,
-    })),
-    ...(rest.length > 0
-      ? [{ label: plural(rest.length, 'other'), us: rest.reduce((sum, { us }) => sum + us, 0) }]
-      : []),
-  ];
+  const sources = hostParts(
+    idle.sources.map(({ name, us }) => ({ name, amount: us })),
+    find,
+  );
   const causes = idle.causes.map(({ cause, us }) => ({
     label: [cause, element('span', { class: 'muted' }, ` · ${CAUSE_MEANINGS[cause]}`)],
-    us,
+    amount: us,
   }));
   const overTime = element(
     'div',
@@ -75,7 +98,7 @@ export function deviceSections(device: DeviceSummary, find: Finders): Content {
           `Busy for ${formatTime(busyUs)}`,
           shareList(
             [
-              ...classes.map((part) => ({ label: [swatch(part.class), part.class], us: part.us })),
+              ...classes.map((part) => ({ label: [swatch(part.class), part.class], amount: part.us })),
               ...exposed,
             ],
             busyUs,
@@ -89,6 +112,7 @@ export function deviceSections(device: DeviceSummary, find: Finders): Content {
       ),
       section('What the host was in while the GPU idled', shareList(sources, idleUs)),
     ),
+    device.memory && memorySection(device.memory, find),
     section('Kernels', kernels.length > 0 && kernelTable(kernels, find.kernel)),
   ];
 }

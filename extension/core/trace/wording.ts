@@ -1,6 +1,10 @@
-import { formatCount, formatPercent, formatTime } from '../result/format';
+import { formatBytes, formatCount, formatPercent, formatTime } from '../result/format';
 import type { Cause } from './analysis/idle';
+import type { MemoryPeak } from './analysis/memoryPeak';
 import type { DeviceSummary, StepsSummary } from './analysis/summary';
+import { cutText } from './viewing/labels';
+
+const MAX_NAME_LENGTH = 160;
 
 export const CAUSE_MEANINGS: Record<Cause, string> = {
   'launch-bound': 'The host had not launched the next work yet.',
@@ -75,4 +79,21 @@ export function deviceHeadline(device: DeviceSummary): string {
   ]
     .filter(Boolean)
     .join(' ');
+}
+
+/** When PyTorch's memory was at its peak, and what the host was doing. */
+export function memorySentence({
+  allocatedBytes,
+  isGrowth,
+  reservedBytes,
+  atUs,
+  process,
+  during,
+}: MemoryPeak): string {
+  const whose = process === undefined ? 'PyTorch' : `PyTorch in ${process}`;
+  const bytes = formatBytes(allocatedBytes);
+  const reserved = reservedBytes === undefined ? '' : `, of ${formatBytes(reservedBytes)} reserved`;
+  const amount = isGrowth ? `${bytes} more than at the start of the recording` : `${bytes}${reserved}`;
+  const place = during === undefined ? '' : `, in ${cutText(during, MAX_NAME_LENGTH)}`;
+  return `${whose} had allocated at most ${amount}. That was ${formatTime(atUs)} into the trace${place}.`;
 }

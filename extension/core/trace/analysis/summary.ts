@@ -15,6 +15,7 @@ import { HostActivity } from './hostActivity';
 import { explainIdle, type IdleTime } from './idle';
 import { Intervals } from './intervals';
 import { kernelRows, type KernelRow } from './kernelRows';
+import { memoryPeakOf, type MemoryPeak } from './memoryPeak';
 import { stepWorkOf, type StepWork } from './stepWork';
 
 /** The steps of a whole trace, each from its start to the end of the work that it launched. They may overlap. */
@@ -54,6 +55,8 @@ export interface DeviceSummary extends TimeRange {
   /** Communication while no compute kernel ran. */
   readonly exposedCommunicationUs: number;
   readonly idle: IdleTime;
+  /** Present if the trace has PyTorch's memory events for the device. */
+  readonly memory: MemoryPeak | undefined;
   readonly kernels: KernelRow[];
 }
 
@@ -133,6 +136,8 @@ export class Summariser {
     const steps = selection ? [] : this.stepWork(index);
     const rangeSets = (steps.length > 0 ? [[range], steps] : [[range]]).map((each) => Intervals.over(each));
     const [idle, idleInSteps] = explainIdle(trace, this.host, device, rangeSets);
+    const ownStep =
+      selection?.step === undefined ? undefined : trace.steps[trace.step[work[0] ?? -1] ?? selection.step];
     const wallUs = selection ? undefined : trace.unprofiledWallUs;
     return {
       name: device.name,
@@ -154,6 +159,12 @@ export class Summariser {
         ? unionUs((own) => own !== copy) - unionUs((own) => own !== copy && own !== communication)
         : 0,
       idle: idle!,
+      memory: memoryPeakOf(
+        trace,
+        this.host,
+        index,
+        ownStep ?? selection ?? { startUs: 0, endUs: trace.endUs },
+      ),
       kernels: kernelRows(trace, work, range),
     };
   }

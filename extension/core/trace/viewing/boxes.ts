@@ -1,4 +1,5 @@
 import { DIMMED, HOST_COLOUR, HOST_COLOURS, type Boxes, type QueryOf } from '../../protocol/trace';
+import { formatBytes } from '../../result/format';
 import { CLASSES } from '../kernelNames';
 import { endOf, firstWhere, memoise, type Layout, type TimeRange, type Track } from '../model';
 import type { Labels } from './labels';
@@ -108,7 +109,7 @@ class BoxList {
 /** Each value holds until the next. A bucket shows its largest. */
 function addCounter(
   list: BoxList,
-  { timesUs, values, least, most }: NonNullable<Track['counter']>,
+  { timesUs, values, least, most, unit }: NonNullable<Track['counter']>,
   range: TimeRange,
   bucketUs: number,
   lastUs: number,
@@ -123,7 +124,9 @@ function addCounter(
       startUs,
       timesUs[i] ?? lastUs,
       0,
-      list.labels.push(String(value)) - 1,
+      list.labels.push(
+        unit === 'bytes' ? `${value < 0 ? '−' : ''}${formatBytes(Math.abs(value))}` : String(value),
+      ) - 1,
       HOST_COLOUR,
       (value - least) / (most - least || 1),
     );
