@@ -4,11 +4,13 @@ import { Failure } from '../core/result/failure';
 import { formatCount, formatPercent, formatTime, plural } from '../core/result/format';
 import { Summariser, type DeviceSummary } from '../core/trace/analysis/summary';
 import { selectionOfStep, type Selection, type Trace } from '../core/trace/model';
+import { byGain, OperatorTables, type OperatorRow } from '../core/trace/operators/table';
 import { CAUSE_MEANINGS, deviceHeadline, shareOf, shownIdle } from '../core/trace/wording';
 import { openTraceSource } from '../engine';
 import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
 import { table } from './printing';
+import { printOperators } from './traceOperators';
 
 export interface TraceOptions {
   readonly json?: boolean;
@@ -121,7 +123,10 @@ function rounded<Value>(value: Value): Value {
 }
 
 export interface Summary {
-  readonly content: Pick<Trace, 'events' | 'warnings' | 'steps'> & { readonly devices: DeviceSummary[] };
+  readonly content: Pick<Trace, 'events' | 'warnings' | 'steps'> & {
+    readonly devices: DeviceSummary[];
+    readonly operators: OperatorRow[];
+  };
   readonly text: () => string;
 }
 
@@ -135,15 +140,29 @@ export async function readSummary(path: string, options: TraceOptions): Promise<
   const selection =
     range?.selection ?? (options.step === undefined ? undefined : stepOf(options.step, trace));
   const devices = new Summariser(trace).summarise(selection);
+  const tables = new OperatorTables(trace);
+  const ofDevices = devices.map((_, device) => tables.of(device, selection));
+  const operators = ofDevices.flatMap(({ rows }) => rows).sort(byGain);
   const { events, steps, whyNoWork } = trace;
   const warnings = [...trace.warnings, ...(range?.warnings ?? [])];
   const text = (): string =>
     [
       `${path}: ${plural(events, 'event')} over ${formatTime(trace.endUs)}${steps.length > 0 ? `, ${plural(steps.length, 'step')}` : ''}\n${warnings.map((warning) => `warning: ${warning}\n`).join('')}`,
-      ...(whyNoWork === undefined ? devices.map((device) => printDevice(device, top)) : [`${whyNoWork}\n`]),
+      ...(whyNoWork === undefined
+        ? devices.map((device, i) => printDevice(device, top) + printOperators(ofDevices[i], operators, top))
+        : [`${whyNoWork}\n`]),
     ].join('\n');
   const said = whyNoWork === undefined ? warnings : [...warnings, whyNoWork];
-  return { content: { events, warnings: said, steps: rounded(steps), devices: rounded(devices) }, text };
+  return {
+    content: {
+      events,
+      warnings: said,
+      steps: rounded(steps),
+      devices: rounded(devices),
+      operators: rounded(operators),
+    },
+    text,
+  };
 }
 
 export async function summariseTrace(path: string, options: TraceOptions): Promise<number> {

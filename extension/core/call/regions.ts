@@ -6,7 +6,7 @@ import { ATTAINABLE_SHARE, totalFlops } from '../roofline/limit';
 import {
   hasKnownBandwidth,
   peakBandwidthGbps,
-  peakTflops,
+  productPeakTflops,
   type Hardware,
   type PeakName,
 } from '../roofline/peaks';
@@ -19,10 +19,6 @@ export type RegionTimes = readonly number[] | undefined;
 /** The sum, or undefined if any value is unknown. */
 function totalOf(values: readonly (number | undefined)[]): number | undefined {
   return values.every((value) => value !== undefined) ? sum(values) : undefined;
-}
-
-function peakFor(hardware: Hardware, name: PeakName): number | undefined {
-  return peakTflops(hardware, name) ?? (name === 'fp64_tensor' ? peakTflops(hardware, 'fp64') : undefined);
 }
 
 export function operatorsOf(
@@ -40,7 +36,7 @@ export function operatorsOf(
       totalOf(calls.map((call) => call[key])),
     );
     const bytes = totalOf([readBytes, writtenBytes]);
-    const tflops = hardware && peak && peakFor(hardware, peak);
+    const tflops = hardware && peak && productPeakTflops(hardware, peak);
     const computeUs = flops === 0 ? 0 : flops && tflops && flops / (ATTAINABLE_SHARE * tflops * 1e6);
     const transferUs = bytes === undefined || gbps === undefined ? undefined : bytes / (gbps * 1e3);
     const known = [computeUs, transferUs].filter((us) => us !== undefined);

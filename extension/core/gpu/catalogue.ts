@@ -74,18 +74,29 @@ function wordsOf(name: string): string[] {
 const keyOf = (name: string): string => wordsOf(name).join('');
 const namesOf = (gpus: readonly Hardware[]): string => gpus.map(({ name }) => name).join(', ');
 
-export function findGpu(name: string): Hardware {
+/** The GPUs that a name may mean. */
+function gpusCalled(name: string): Hardware[] {
   const alias = Object.entries(ALIASES).find(([other]) => keyOf(other) === keyOf(name));
   const exact = CATALOGUE.find((gpu) => keyOf(gpu.name) === keyOf(alias?.[1] ?? name));
-  if (exact) return exact;
+  if (exact) return [exact];
 
   // The model's number must be whole and complete: an RTX 2080 is no RTX 2080 Ti.
   const words = wordsOf(name);
-  const variants = CATALOGUE.filter((gpu) => {
+  return CATALOGUE.filter((gpu) => {
     const own = wordsOf(gpu.name);
     const model = own.filter((word) => !/^(?:sxm|pcie|\d+gb)$/.test(word));
     return words.every((word) => own.includes(word)) && model.every((word) => words.includes(word));
   });
+}
+
+/** Undefined if the name means no GPU of the catalogue, or several. */
+export function knownGpu(name: string): Hardware | undefined {
+  const [first, second] = gpusCalled(name);
+  return second ? undefined : first;
+}
+
+export function findGpu(name: string): Hardware {
+  const variants = gpusCalled(name);
   const [first, second] = variants;
   if (first && !second) return first;
   throw first

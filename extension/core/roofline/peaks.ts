@@ -153,6 +153,11 @@ export function peakTflops(hardware: Hardware, name: PeakName): number | undefin
   return tflops > 0 ? tflops : undefined;
 }
 
+/** The peak for a product of matrices. A GPU without tensor cores for `fp64` uses its ordinary ones. */
+export function productPeakTflops(hardware: Hardware, name: PeakName): number | undefined {
+  return peakTflops(hardware, name) ?? (name === 'fp64_tensor' ? peakTflops(hardware, 'fp64') : undefined);
+}
+
 /** The memory moves a bus-width of bits on both edges of its clock. */
 export function peakBandwidthGbps({ memoryClockKhz, memoryBusBits }: Hardware): number {
   return (memoryClockKhz * 1e3 * memoryBusBits * 2) / 8 / 1e9;

@@ -1,5 +1,6 @@
 // Says which of PyTorch's operators a kernel, a copy or a memset counts towards.
-import { argumentsOf, memoise, nameOf, type Trace } from '../model';
+import { argumentsOf, nameOf, type Trace } from '../model';
+import { definitionOf, withoutResults } from './definitions';
 import { inputsOf, shapesText } from './inputs';
 
 export interface OperatorIdentity {
@@ -16,10 +17,15 @@ const OPERATOR_CATEGORY = /^(?:cpu_op|Operator)$/;
 const RANGE = /#|^(?:Torch-Compiled Region|record_param_comms$|nccl:|autograd::engine::)/;
 /** A graph's replay runs the kernels of operators that the trace does not have. */
 const REPLAY = /GraphLaunch/;
-const WHOLE =
-  /^aten::(?:convolution(?:_backward)?|_scaled_dot_product_(?!attention_math)\w+|\w*mm|embedding\w*|native_\w+|relu_?|sum|mean|cat|\w+_loss\w*|\w*pool\w*)$/;
 
-const [OTHER, OPERATOR, WHOLE_OPERATOR] = [0, 1, 2];
+/** What a text means as an event's name or category. 0 stands for a text that has not been looked at yet. */
+const [OTHER, GRAPH_LAUNCH, OPERATOR, WHOLE_OPERATOR] = [1, 2, 3, 4];
+
+function roleOfName(name: string): number {
+  const definition = definitionOf(name);
+  if (definition) return definition.leavesInnerWork ? OPERATOR : WHOLE_OPERATOR;
+  return RANGE.test(name) ? OTHER : OPERATOR;
+}
 
 /**
  * Work counts towards the outermost operator around its launch that has a formula, and else the innermost. So
@@ -27,30 +33,44 @@ const [OTHER, OPERATOR, WHOLE_OPERATOR] = [0, 1, 2];
  */
 export class Attribution {
   private readonly identities = new Map<number, OperatorIdentity>();
+  private readonly launchRoles: Uint8Array;
+  private readonly categoryRoles: Uint8Array;
+  private readonly nameRoles: Uint8Array;
 
-  constructor(private readonly trace: Trace) {}
-
-  private readonly isOperatorCategory = memoise((id) => OPERATOR_CATEGORY.test(this.trace.names[id] ?? ''));
-
-  private readonly isReplay = memoise((id) => REPLAY.test(this.trace.names[id] ?? ''));
-
-  private readonly roleOfName = memoise((id) => {
-    const name = this.trace.names[id] ?? '';
-    return RANGE.test(name) ? OTHER : WHOLE.test(name) ? WHOLE_OPERATOR : OPERATOR;
-  });
+  constructor(private readonly trace: Trace) {
+    this.launchRoles = new Uint8Array(trace.names.length);
+    this.categoryRoles = new Uint8Array(trace.names.length);
+    this.nameRoles = new Uint8Array(trace.names.length);
+  }
 
   /** The operator's slice for a slice of GPU work, or -1. */
   operatorOf(work: number): number {
-    const { launch, parent, category, name } = this.trace;
-    let slice = launch[work] ?? -1;
-    if (slice < 0 || this.isReplay(name[slice]!)) return -1;
-    let found = -1;
-    for (; slice >= 0; slice = parent[slice]!) {
-      if (!this.isOperatorCategory(category[slice]!)) continue;
-      const role = this.roleOfName(name[slice]!);
-      if (role === WHOLE_OPERATOR || (role === OPERATOR && found < 0)) found = slice;
+    return this.operatorsOf([work])[0]!;
+  }
+
+  /** The same for many slices. It calls nothing for each, since it is over before it has been compiled. */
+  operatorsOf(work: ArrayLike<number>): number[] {
+    const { launch, parent, category, name, names } = this.trace;
+    const { launchRoles, categoryRoles, nameRoles } = this;
+    const operators = new Array<number>(work.length).fill(-1);
+    for (let i = 0; i < work.length; i++) {
+      let slice = launch[work[i]!] ?? -1;
+      if (slice < 0) continue;
+      let id = name[slice]!;
+      if ((launchRoles[id] ||= REPLAY.test(names[id]!) ? GRAPH_LAUNCH : OTHER) === GRAPH_LAUNCH) continue;
+      for (; slice >= 0; slice = parent[slice]!) {
+        id = category[slice]!;
+        if ((categoryRoles[id] ||= OPERATOR_CATEGORY.test(names[id]!) ? OPERATOR : OTHER) === OTHER) {
+          // An operator that runs Python code is no part of those that the code calls.
+          if (operators[i]! >= 0) break;
+          continue;
+        }
+        id = name[slice]!;
+        const role = (nameRoles[id] ||= roleOfName(names[id]!));
+        if (role === WHOLE_OPERATOR || (role === OPERATOR && operators[i]! < 0)) operators[i] = slice;
+      }
     }
-    return found;
+    return operators;
   }
 
   /** Operators with the same name and recorded arguments get the same object. */
@@ -60,7 +80,7 @@ export class Attribution {
     let identity = this.identities.get(id);
     if (!identity) {
       const name = nameOf(trace, operator);
-      const inputs = inputsOf(argumentsOf(trace, operator)) ?? [];
+      const inputs = withoutResults(name, inputsOf(argumentsOf(trace, operator)) ?? []);
       const sizes = inputs.flatMap((input) => {
         if (input.kind === 'tensors') return input.items.map(({ dims }) => dims.join());
         return input.kind === 'tensor' && input.dims.length > 0

@@ -45,12 +45,16 @@ const byCppName = new Map(
 
 export const typeOfCode = (code: number | undefined): ElementType | undefined => byCode.get(code ?? -1);
 
+export const typeOfName = (name: string): ElementType | undefined =>
+  [...byCode.values()].find((type) => type.name === name);
+
 export const typeOfCppName = (name: string): ElementType | undefined =>
   byCppName.get(name.replace(/^(?:struct|class) /, '').replace('torch::headeronly::', 'c10::'));
 
-export const [UINT8, INT16, INT32, INT64, FLOAT32, BOOL, BFLOAT16] = [0, 2, 3, 4, 6, 11, 15].map((code) =>
-  byCode.get(code)!,
-) as [ElementType, ElementType, ElementType, ElementType, ElementType, ElementType, ElementType];
+export const INT32 = typeOfName('int32')!;
+export const INT64 = typeOfName('int64')!;
+export const FLOAT32 = typeOfName('float32')!;
+export const BOOL = typeOfName('bool')!;
 
 export const rankOfKind = ({ kind }: Pick<ElementType, 'kind'>): number => KINDS.indexOf(kind);
 

@@ -25,6 +25,8 @@ export type Input =
   | { readonly kind: 'scalars'; readonly items: readonly Scalar[] }
   /** A trace has no element types for a list, and no shapes either if it has over 30 tensors. */
   | { readonly kind: 'tensors'; readonly items: readonly Shape[] }
+  /** The indices of `x[indices]`, for adjacent dimensions from `firstAxis` on. */
+  | { readonly kind: 'indices'; readonly firstAxis: number; readonly items: readonly Tensor[] }
   /** `None`, or something that PyTorch does not record: a string, a generator or a list of indices. */
   | { readonly kind: 'absent' }
   /** A number or a list of numbers whose value was not recorded. */
@@ -116,8 +118,36 @@ export function shapesText(inputs: readonly Input[]): string {
   const hasDims = inputs.some((input) => isTensor(input) && input.dims.length > 0);
   const parts = inputs.flatMap((input) => {
     if (isTensor(input)) return hasDims && input.dims.length === 0 ? [] : input.type.name + dimsText(input);
+    if (input.kind === 'indices') return input.items.map((index) => index.type.name + dimsText(index));
     if (input.kind !== 'tensors' || input.items.length === 0) return [];
     return `(${shortened(input.items.map(dimsText), MAX_SHOWN_ITEMS)})`;
   });
   return shortened(parts, MAX_SHOWN_TENSORS);
+}
+
+/** The dimensions from the outermost in memory to the innermost. Undefined if the elements are not packed. */
+export function orderInMemory({ dims, strides }: Shape): number[] | undefined {
+  const axes = dims.map((_, axis) => axis);
+  const isPackedIn = (order: readonly number[]): boolean =>
+    order.every(
+      (axis, i) =>
+        dims[axis] === 1 || strides?.[axis] === product(order.slice(i + 1).map((inner) => dims[inner]!)),
+    );
+  if (!strides || dims.includes(0) || isPackedIn(axes)) return axes;
+  const order = axes.sort((a, b) => strides[b]! - strides[a]!);
+  return isPackedIn(order) ? order : undefined;
+}
+
+function layoutOf(shape: Shape): string {
+  const order = orderInMemory(shape);
+  if (!order)
+    return shape.strides?.some((stride, i) => stride === 0 && shape.dims[i] !== 1) ? 'broadcast' : 'strided';
+  if (order.every((axis, i) => axis === i)) return 'contiguous';
+  return order.length === 2 ? 'transposed' : 'permuted';
+}
+
+/** A word for each tensor's layout, as in `contiguous, transposed`. Undefined if all are contiguous. */
+export function layoutText(inputs: readonly Input[]): string | undefined {
+  const words = inputs.flatMap((input) => (isTensor(input) && input.dims.length > 0 ? layoutOf(input) : []));
+  return words.every((word) => word === 'contiguous') ? undefined : shortened(words, MAX_SHOWN_TENSORS);
 }

@@ -11,6 +11,7 @@ from torch.utils.flop_counter import flop_registry
 
 from ..tensors import distinct_bytes, shape_text, tensors_in, type_name
 from ..wire import Json, present
+from .operations import multiply_adds_of
 
 # Operators that queue no work. Most views are not listed, since their schema identifies them.
 _BOOKKEEPING = set(
@@ -22,7 +23,11 @@ _CREATING = set(
     "full_like rand_like randn_like randint_like new_zeros new_ones new_full".split()
 )
 # Operators that write their first argument without reading it.
-_OVERWRITING = set("copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_ exponential_".split())
+_OVERWRITING = set(
+    "copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_ exponential_ _foreach_copy_ _foreach_zero_".split()
+)
+# Operators that take the forward pass's input only for its shape.
+_SHAPED_BY_SELF = re.compile(r"(?:pool\dd(?:_with_indices)?|nll_loss(?:2d)?)_backward$")
 # Operators that read only as much of their first argument as they return.
 _GATHERING = {"embedding", "index_select", "index", "gather", "take"}
 # Operators that change only as many elements of their first argument as the named argument has.
@@ -33,7 +38,13 @@ _SCATTERING = {
 }
 # Matrix products. PyTorch has no formula for some of them, depending on its version.
 _PRODUCT = re.compile(r"mm(?:_v\d)?_?$|attention|convolution")
-_PEAKS = {"float16": "fp16", "bfloat16": "bf16", "float64": "fp64_tensor", "int8": "int8"}
+_PEAKS = {
+    "float16": "fp16",
+    "bfloat16": "bf16",
+    "float64": "fp64_tensor",
+    "int8": "int8",
+    "float4_e2m1fn_x2": "fp4",
+}
 
 
 def name_of(operator: Any) -> str:
@@ -72,7 +83,9 @@ def _peak_for(name: str, operands: Sequence[torch.Tensor]) -> str | None:
     return "fp8" if kind.startswith("float8") else _PEAKS.get(kind)
 
 
-def _flops(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: object) -> float | None:
+def _counter_flops(
+    operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: object
+) -> float | None:
     if not has_formula(operator):
         return None
     try:
@@ -94,6 +107,15 @@ def _scattered_count(target: torch.Tensor, given: Any) -> int | None:
     return target.to("meta")[index].numel()
 
 
+def _unread(name: str, given: Mapping[str, Any]) -> list[str]:
+    """The arguments whose values the operator does not need."""
+    if name in _OVERWRITING or _SHAPED_BY_SELF.search(name):
+        return ["self"]
+    if name == "convolution_backward":
+        return [each for each, is_wanted in zip(["weight", "input"], given["output_mask"]) if not is_wanted]
+    return ["self"] if re.search(r"add(?:b?mm|mv)", name) and given.get("beta") == 0 else []
+
+
 def cost_of(
     operator: Any,
     args: Sequence[Any],
@@ -105,12 +127,17 @@ def cost_of(
     name = name_of(operator)
     parameters = getattr(getattr(operator, "_schema", None), "arguments", [])
     given = {**{parameter.name: arg for parameter, arg in zip(parameters, args)}, **kwargs}
-    changed = [given.get(each.name) for each in parameters if each.alias_info and each.alias_info.is_write]
-    outputs = {each.name for each in parameters if each.is_out}
-    read_kwargs = {key: value for key, value in kwargs.items() if key not in outputs}
-    read = list(tensors_in((args[1:] if name in _OVERWRITING else args, read_kwargs)))
-    written = list(tensors_in((result, changed)))
     is_foreign = getattr(operator, "namespace", None) not in ("aten", "prims")
+    changed = {each.name for each in parameters if each.alias_info and each.alias_info.is_write}
+    if name.startswith("_fused_") and given.get("grad_scale") is None:
+        # An optimizer writes the gradients only to take their scale out.
+        changed.discard("grads")
+    skipped = {each.name for each in parameters if each.is_out}.union(
+        [] if is_foreign else _unread(name, given)
+    )
+    # An operator without a schema has only unnamed arguments.
+    read = list(tensors_in((args[len(parameters) :], [given[key] for key in given if key not in skipped])))
+    written = list(tensors_in((result, [given[key] for key in given if key in changed])))
     if is_foreign:
         unread = set(map(id, blank)) & set(map(id, written))
         read = [each for each in read if id(each) not in unread]
@@ -128,13 +155,23 @@ def cost_of(
         written_bytes = count * args[0].element_size()
         adds = "add" in name or "reduce" in name or bool(given.get("accumulate"))
         read_bytes = _total(read[1:]) + adds * written_bytes
-    flops = _flops(operator, args, kwargs, result)
-    operands = [each for each in read if each.dim() > 1 and each.dtype != torch.bool]
+    if name in ("nll_loss_forward", "nll_loss2d_forward"):
+        read_bytes = _total(read[1:]) + args[1].numel() * args[0].element_size()
+    counter_flops = _counter_flops(operator, args, kwargs, result)
+    multiply_adds = None if is_foreign else multiply_adds_of(name, args, given)
+    flops = counter_flops if multiply_adds is None else 2 * multiply_adds
+    operands = [each for each in read if each.dim() > 1 and each.dtype != torch.bool] or read
     peak = _peak_for(name, operands) if flops and operands else None
     if peak == "fp8" and any(type_name(each) == "float8_e8m0fnu" for each in read):
         peak = "mxfp8"
     # Another library's operator may be a matrix product, so its operations count as unknown.
     is_opaque = flops is None and (is_foreign or bool(_PRODUCT.search(name)))
     return present(
-        **head, flops=flops, peak=peak, isOpaque=is_opaque, readBytes=read_bytes, writtenBytes=written_bytes
+        **head,
+        flops=flops,
+        counterFlops=counter_flops,
+        peak=peak,
+        isOpaque=is_opaque,
+        readBytes=read_bytes,
+        writtenBytes=written_bytes,
     )

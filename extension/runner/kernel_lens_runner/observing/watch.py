@@ -263,10 +263,12 @@ class Watch:
     def products(self) -> Json:
         """The call's matrix products: the names of their peaks, and where they are done."""
         peaks = {peak for each in self.launches.values() for peak in product_peaks_of(each["ptx"])}
-        operators = [part.facts for part in self.regions.parts if part.facts.get("peak")]
+        # PyTorch's counter ignores masks, so fused attention has the count of the products that it replaces.
+        facts = (part.facts for part in self.regions.parts)
+        operators = [each for each in facts if each.get("peak") and each.get("counterFlops")]
         return {
             "peaks": sorted(peaks | {each["peak"] for each in operators}),
-            "flops": sum(each.get("flops", 0) for each in operators),
+            "flops": sum(each["counterFlops"] for each in operators),
             "areInKernels": any(peaks),
         }
 

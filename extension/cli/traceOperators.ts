@@ -1,0 +1,49 @@
+// The table of a trace's operators in the terminal.
+import { formatCount } from '../core/result/format';
+import type { OperatorRow, OperatorTable } from '../core/trace/operators/table';
+import {
+  boundText,
+  LIMITED_COLUMNS,
+  operatorsHeadline,
+  shortName,
+  UNLIMITED_COLUMNS,
+  withoutRepeats,
+  type Column,
+} from '../core/trace/operators/wording';
+import { cutText } from '../core/trace/viewing/labels';
+import { table } from './printing';
+
+const MAX_NAME_LENGTH = 60;
+const MAX_SHAPES_LENGTH = 80;
+
+const oneLine = (text: string, length: number): string => cutText(text, length).replace(/\s+/g, ' ');
+
+/** `all` has the rows of every device. A row's place in it is the number that `--benchmark` takes. */
+export function printOperators(
+  operators: OperatorTable | undefined,
+  all: readonly OperatorRow[],
+  top: number,
+): string {
+  if (!operators?.rows.length) return '';
+  const block = (rows: readonly OperatorRow[], columns: readonly Column[], last: string): string => {
+    if (rows.length === 0) return '';
+    const known = columns.filter(({ value }) => rows.some((row) => value(row) !== undefined));
+    const lines = rows
+      .slice(0, top)
+      .map((row) => [
+        String(all.indexOf(row) + 1),
+        ...known.map(({ text }) => text(row)),
+        boundText(row),
+        `${oneLine(shortName(row.name), MAX_NAME_LENGTH)} ${oneLine(withoutRepeats(row.shapes), MAX_SHAPES_LENGTH)}${row.layout ? ` (${withoutRepeats(row.layout)})` : ''}`,
+      ]);
+    const more = rows.length > top ? `  and ${formatCount(rows.length - top)} more\n` : '';
+    return `\n${table([['#', ...known.map(({ label }) => label), last, 'Operator'], ...lines], '  ')}${more}`;
+  };
+  const having = (hasLimit: boolean): OperatorRow[] =>
+    operators.rows.filter(({ limitUs }) => (limitUs !== undefined) === hasLimit);
+  return [
+    `\n  ${operatorsHeadline(operators).replace(/\s+/g, ' ')}\n`,
+    block(having(true), LIMITED_COLUMNS, 'Bound by'),
+    block(having(false), UNLIMITED_COLUMNS, 'No limit'),
+  ].join('');
+}
