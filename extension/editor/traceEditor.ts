@@ -71,3 +71,9 @@ export async function openTraceAt(
   destinations.set(uri.toString(), destination);
   sendDestination(uri.toString());
 }
+
+/** The trace whose timeline is in the active tab. */
+export function activeTrace(): vscode.Uri | undefined {
+  const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+  return input instanceof vscode.TabInputCustom && input.viewType === TRACE_EDITOR ? input.uri : undefined;
+}

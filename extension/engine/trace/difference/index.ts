@@ -1,1 +1,2 @@
-export {};
+export { OpenComparison } from './openComparison';
+export { readBoth } from './reading';
