@@ -76,10 +76,10 @@ class DifferencePage {
     switch (request.kind) {
       case 'ready':
         this.show(this.outcome);
-return;
+        return;
       case 'cancel':
         this.comparison.close();
-return;
+        return;
       case 'reread':
         this.comparison.close();
         this.comparison = this.open();

@@ -19,22 +19,26 @@ function shorterMeanUs({ groups }: Match): number {
   return Math.min(...SIDES.map(meanUs));
 }
 
+/** Breaks ties in a way that does not depend on which trace is the new one. */
+const labelOf = ({ groups }: Match): string =>
+  groups.map(({ kernel, origin }) => `${kernel} ${origin?.key ?? ''}`).reduce((a, b) => (a < b ? a : b));
+
 /**
  * The groups in the order in which they take a moment that several share. Within a tier, long calls hide short
  * ones. One order serves both traces, or else time would move between two rows of which neither changed.
  */
 export function byPrecedence(matches: readonly Match[]): CallGroup[] {
   return matches
-    .map((match) => ({ groups: match.groups, meanUs: shorterMeanUs(match) }))
-    .sort((a, b) => b.meanUs - a.meanUs)
+    .map((match) => ({ groups: match.groups, meanUs: shorterMeanUs(match), label: labelOf(match) }))
+    .sort((a, b) => b.meanUs - a.meanUs || (a.label < b.label ? -1 : 1))
     .flatMap(({ groups }) => groups)
     .sort((a, b) => tierOf(a.class) - tierOf(b.class));
 }
 
 /** A kernel that was launched to overlap the one before it on its stream waits for that one's results. */
-function ownStartsUs(trace: Trace, work: Uint32Array): Float64Array {
+function ownStartsUs(trace: Trace, work: Uint32Array, fromUs: number): Float64Array {
   const startsUs = trace.startUs.slice();
-  const reachedUs = new Float64Array(trace.tracks.length).fill(-Infinity);
+  const reachedUs = new Float64Array(trace.tracks.length).fill(fromUs);
   for (const slice of work) {
     const [track, endUs] = [trace.track[slice]!, endOf(trace, slice)];
     startsUs[slice] = Math.min(Math.max(startsUs[slice]!, reachedUs[track]!), endUs);
@@ -43,13 +47,14 @@ function ownStartsUs(trace: Trace, work: Uint32Array): Float64Array {
   return startsUs;
 }
 
-/** The time that counts for each group of one trace. `work` has all the groups' slices, by start. */
+/** The time from `fromUs` on that counts for each group of a trace. `work` has all their slices, by start. */
 export function countedTimes(
   trace: Trace,
   work: Uint32Array,
   groups: readonly CallGroup[],
+  fromUs: number,
 ): Map<CallGroup, number> {
-  const startsUs = ownStartsUs(trace, work);
+  const startsUs = ownStartsUs(trace, work, fromUs);
   const edgesUs = new Float64Array(2 * work.length);
   work.forEach((slice, i) => {
     edgesUs[2 * i] = startsUs[slice]!;

@@ -6,7 +6,7 @@ import { Intervals } from '../analysis/intervals';
 import { select } from '../model';
 import { callGroupsOf, type CallGroup } from './callGroups';
 import { byPrecedence, countedTimes } from './countedTime';
-import { pairOf, SIDES, type Change, type Difference, type Pair, type Row } from './difference';
+import { pairOf, SIDES, type Change, type Difference, type Pair, type Row, type Side } from './difference';
 import { matchCalls } from './matching';
 import {
   choosePeriods,
@@ -57,7 +57,7 @@ function timesIn(
   const [allBusy, ownBusy] = [Intervals.of(trace, device.work), Intervals.of(trace, work)];
   const idle = explainIdle(trace, host, device, [covered])[0]!;
   return {
-    counted: countedTimes(trace, work, groups),
+    counted: countedTimes(trace, work, groups, periods[0]!.startUs),
     causes: idle.causes.map(({ cause, us }) => [cause, us]),
     sources: idle.sources.map(({ name, us }) => [lastingName(name), us]),
     otherWorkUs: sum(covered.ranges.map((range) => allBusy.coveredUs(range) - ownBusy.coveredUs(range))),
@@ -66,7 +66,7 @@ function timesIn(
 
 /** Changes in times that have names, and no calls. */
 function changesIn(times: Pair<readonly [string, number][]>, periods: Pair<number>): Change[] {
-  const byName = new Map<string, Record<'old' | 'new', number>>();
+  const byName = new Map<string, Record<Side, number>>();
   for (const side of SIDES) {
     for (const [name, us] of times[side]) {
       const known = byName.get(name) ?? { old: 0, new: 0 };
@@ -101,10 +101,12 @@ export function compareDevices(
     ),
   );
   const countedUs = (group: CallGroup): number => times[group.side].counted.get(group)!;
+  const operatorCalls = (side: Side, slices: readonly number[], operator: string): number =>
+    subjects[side].origins.callsOf(operator, slices);
   const withoutCalls = (kind: Row['kind'], named: Pair<[string, number][]>): RowSource[] =>
     changesIn(named, counts).map((change) => ({ row: { ...change, kind, parts: [] }, groups: [] }));
   const sources = [
-    ...workRows(matches, { periods: counts, countedUs, shownName }),
+    ...workRows(matches, { periods: counts, countedUs, shownName, operatorCalls }),
     ...withoutCalls(
       'idle',
       pairOf((side) => times[side].causes),

@@ -13,6 +13,7 @@ export const pairOf = <Value>(valueOf: (side: Side) => Value): Pair<Value> => ({
 export const otherSide = (side: Side): Side => (side === 'old' ? 'new' : 'old');
 
 export interface Cost {
+  /** In an operator's row these are the operator's calls, and elsewhere those of kernels, copies and memsets. */
   readonly calls: number;
   /** The time that counts towards the step. Each moment of a step counts for one row only. */
   readonly us: number;

@@ -1,5 +1,5 @@
 // The operators that launched a trace's GPU work, in a form that two traces can be matched by.
-import { argumentsOf, memoise, type Trace } from '../model';
+import { argumentsOf, memoise, nameOf, type Trace } from '../model';
 import { Attribution } from '../operators/attribution';
 import { inputsOf } from '../operators/inputs';
 
@@ -51,6 +51,17 @@ export class Origins {
     )
       if (this.isLibraryOperator(name[slice]!)) slices.push(slice);
     return slices.reduceRight<Origin | undefined>((outer, slice) => this.within(outer, slice), undefined);
+  }
+
+  /** How many calls of an operator launched some work. */
+  callsOf(operator: string, work: readonly number[]): number {
+    const { trace } = this;
+    const callAround = (slice: number): number => {
+      let call = this.attribution.operatorOf(slice);
+      while (call >= 0 && nameOf(trace, call) !== operator) call = trace.parent[call]!;
+      return call;
+    };
+    return new Set(work.map(callAround)).size;
   }
 
   private within(outer: Origin | undefined, operator: number): Origin {

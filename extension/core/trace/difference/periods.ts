@@ -28,7 +28,13 @@ export type ChosenSteps = Pair<number | undefined>;
 
 /** A warm-up takes this many times as long as every later step, or as the only later one. */
 const [WARM_UP_RATIO, LONE_WARM_UP_RATIO] = [1.5, 3];
+/** Once one warm-up is found, a smaller one in the other trace must go too, or that trace would look slower. */
+const SHARED_WARM_UP_RATIO = 1.2;
 const MAX_WARM_UP_STEPS = 3;
+/** A last step is incomplete if it has less than this share of every other step's calls. */
+const INCOMPLETE_SHARE = 0.25;
+/** Steps count as overlapping if the second begins this share of the first before that one's end. */
+const OVERLAP_SHARE = 0.1;
 /** Two lists of work are passes of the same loop if this share of their calls is the same. */
 const ALIKE_SHARE = 0.8;
 /** Counts of calls that differ by this ratio may come from different numbers of iterations. */
@@ -58,37 +64,68 @@ function stepsOf({ trace, device }: Subject): Period[] {
   }));
 }
 
-function warmUpCount(steps: readonly Period[]): number {
-  const lengthsUs = steps.map(({ startUs, endUs }) => endUs - startUs);
-  const ratio = steps.length > 2 ? WARM_UP_RATIO : LONE_WARM_UP_RATIO;
+/** How many steps at the start are far longer than all the later ones. */
+function warmUpCount(steps: readonly Period[], ratio: number): number {
   const most = steps.length === 2 ? 1 : Math.min(MAX_WARM_UP_STEPS, Math.ceil(steps.length / 2) - 1);
+  // A step that overlaps the next one holds that one's work too, which does not make it slow.
+  const ownUs = ({ startUs, endUs }: Period, i: number): number =>
+    Math.min(endUs, steps[i + 1]!.startUs) - startUs;
   for (let count = most; count > 0; count--) {
-    const shortestUs = Math.min(...lengthsUs.slice(0, count));
-    if (lengthsUs.slice(count).every((us) => shortestUs > ratio * us)) return count;
+    const shortestUs = Math.min(...steps.slice(0, count).map(ownUs));
+    if (steps.slice(count).every(({ startUs, endUs }) => shortestUs > ratio * (endUs - startUs)))
+      return count;
   }
   return 0;
 }
 
+/** Later steps may have begun while the first ones ran. That time goes with the steps that are left out. */
+function after(steps: readonly Period[], count: number): readonly Period[] {
+  const cutUs = Math.max(...steps.slice(0, count).map(({ endUs }) => endUs));
+  return steps
+    .slice(count)
+    .map((step) => ({ ...step, startUs: Math.max(step.startUs, cutUs), endUs: Math.max(step.endUs, cutUs) }));
+}
+
+/** Overlapping steps are timed from one's end to the next one's, and the first has no end before it. */
+function atSteadyPace(steps: readonly Period[], side: Side, notes: string[]): readonly Period[] {
+  const [first, second] = steps;
+  if (!first || !second || steps.length < 3 || second.endUs <= first.endUs) return steps;
+  if (first.endUs - second.startUs <= OVERLAP_SHARE * (first.endUs - first.startUs)) return steps;
+  notes.push(
+    `The ${side} trace's steps overlap, so each is timed from the end of the one before it, and ${first.label} is left out.`,
+  );
+  return after(steps, 1);
+}
+
 /** A slow step in the middle stays in, since a stall that comes now and then is a real cost. */
-function usualSteps(all: readonly Period[], side: Side, notes: string[]): readonly Period[] {
-  const last = all.at(-1);
-  const earlier = all.slice(0, -1);
-  // After a loop's last `step()`, the profiler opens one more step, which holds only what follows the loop.
-  const isCutShort =
-    last !== undefined &&
-    earlier.length > 0 &&
-    earlier.every(({ work }) => work.length > 4 * last.work.length);
-  if (isCutShort)
-    notes.push(
-      `${last.label} of the ${side} trace is left out as incomplete, because it has only ${plural(last.work.length, 'call')}.`,
-    );
-  const steps = isCutShort ? earlier : all;
-  const count = warmUpCount(steps);
-  for (const { label, startUs, endUs } of steps.slice(0, count))
-    notes.push(
-      `${label} of the ${side} trace is left out as a warm-up, because it took ${formatTime(endUs - startUs)}.`,
-    );
-  return steps.slice(count);
+function withoutWarmUps(steps: Pair<readonly Period[]>, notes: string[]): Pair<readonly Period[]> {
+  const hasWarmUp = SIDES.some(
+    (side) => warmUpCount(steps[side], steps[side].length > 2 ? WARM_UP_RATIO : LONE_WARM_UP_RATIO) > 0,
+  );
+  if (!hasWarmUp) return steps;
+  return pairOf((side) => {
+    const count = warmUpCount(steps[side], SHARED_WARM_UP_RATIO);
+    for (const { label, startUs, endUs } of steps[side].slice(0, count))
+      notes.push(
+        `${label} of the ${side} trace is left out as a warm-up, because it took ${formatTime(endUs - startUs)}.`,
+      );
+    return after(steps[side], count);
+  });
+}
+
+/** After a loop's last `step()`, the profiler opens one more step, which holds only what follows the loop. */
+function completeSteps(all: readonly Period[], side: Side, notes: string[]): readonly Period[] {
+  const [earlier, last] = [all.slice(0, -1), all.at(-1)];
+  if (
+    !last ||
+    earlier.length === 0 ||
+    earlier.some(({ work }) => last.work.length >= INCOMPLETE_SHARE * work.length)
+  )
+    return all;
+  notes.push(
+    `${last.label} of the ${side} trace is left out as incomplete, because it has only ${plural(last.work.length, 'call')}.`,
+  );
+  return earlier;
 }
 
 function onlyStep({ trace, device }: Subject, steps: readonly Period[], index: number, side: Side): Period {
@@ -177,10 +214,16 @@ function withoutCommonSteps(
 
 export function choosePeriods(subjects: Pair<Subject>, chosen: ChosenSteps): ChosenPeriods {
   const notes: string[] = [];
-  const steps = pairOf((side) => {
+  const complete = pairOf((side) => {
     const [all, index] = [stepsOf(subjects[side]), chosen[side]];
-    return index === undefined ? usualSteps(all, side, notes) : [onlyStep(subjects[side], all, index, side)];
+    return index === undefined
+      ? completeSteps(all, side, notes)
+      : [onlyStep(subjects[side], all, index, side)];
   });
+  const warm = withoutWarmUps(complete, notes);
+  const steps = pairOf((side) =>
+    warm[side].length < complete[side].length ? warm[side] : atSteadyPace(warm[side], side, notes),
+  );
   if (SIDES.some((side) => steps[side].length === 0)) return withoutCommonSteps(subjects, steps, notes);
   noteTimeBetween(steps, notes);
   return { ...steps, basis: 'step', notes };

@@ -14,6 +14,7 @@ export interface RowSource {
 export interface Measures {
   readonly periods: Pair<number>;
   readonly countedUs: (group: CallGroup) => number;
+  readonly operatorCalls: (side: Side, slices: readonly number[], operator: string) => number;
   readonly shownName: (kernel: string) => string;
 }
 
@@ -38,12 +39,15 @@ export function largestFirst(a: Change, b: Change): number {
   return Math.abs(b.deltaUs) - Math.abs(a.deltaUs) || b.deltaUs - a.deltaUs || ranUs(b) - ranUs(a);
 }
 
-function changeIn(name: string, groups: readonly CallGroup[], { periods, countedUs }: Measures): Change {
+/** With `operator`, its calls are counted, since one call may run one kernel in one trace and three in the other. */
+function changeIn(name: string, groups: readonly CallGroup[], measures: Measures, operator?: string): Change {
+  const { periods, countedUs, operatorCalls } = measures;
   const costOf = (side: Side): Cost => {
     const own = groups.filter((group) => group.side === side);
     const mean = (valueOf: (group: CallGroup) => number): number => sum(own.map(valueOf)) / periods[side];
+    const work = own.flatMap(({ slices }) => slices);
     return {
-      calls: mean(({ slices }) => slices.length),
+      calls: (operator === undefined ? work.length : operatorCalls(side, work, operator)) / periods[side],
       us: mean(countedUs),
       gpuUs: mean(({ gpuUs }) => gpuUs),
     };
@@ -104,7 +108,7 @@ function rowOf({ kind, name, shapes, groups }: Match, measures: Measures): RowSo
         : (name ?? measures.shownName(fullName!));
   const operator = kind === 'operator' ? name : onlyValue(groups, operatorOf);
   const row: Row = {
-    ...changeIn(shown, groups, measures),
+    ...changeIn(shown, groups, measures, kind === 'operator' ? name : undefined),
     kind,
     fullName,
     class: groups.reduce((most, group) => (group.gpuUs > most.gpuUs ? group : most)).class,

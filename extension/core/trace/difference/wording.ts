@@ -1,4 +1,5 @@
 // The words of a comparison, which the page and the terminal share.
+import { sum } from '../../aggregation';
 import { formatCount, formatNumber, formatPercent, formatTime, listWords, plural } from '../../result/format';
 import type { Cause } from '../analysis/idle';
 import { cutText } from '../viewing/labels';
@@ -15,8 +16,10 @@ import {
   type Row,
 } from './difference';
 
-/** A row is given as the reason if it has this share of the change. */
-const MAIN_SHARE = 0.5;
+/** A row is given as the reason if it has these shares of the change, and of all the rows that go its way. */
+const [MAIN_SHARE, LEADING_SHARE] = [0.5, 1 / 3];
+/** If the reason is this many times the change, the sentence says that the other rows went the other way. */
+const OFFSET_SHARE = 1.25;
 /** A count or a time that changed by less than this share is not mentioned. */
 const MENTIONED_SHARE = 0.05;
 /** Times are printed no finer than this. */
@@ -26,14 +29,15 @@ const LISTED_KERNELS = 2;
 
 export const UNITS: Record<Basis, string> = { step: 'a step', repeat: 'a pass', whole: 'in all' };
 
-const IDLE_WORDS: Record<Cause, string> = {
-  'launch-bound': 'waiting for the host to launch work',
-  'host synchronisation': 'idle after the host synchronises',
-  'data loading': 'waiting for data loading',
-  'waiting on a stream': 'waiting on an event or another stream',
-  'between queued kernels': 'between queued kernels',
-  'missing records': 'in time whose records are missing',
-  unknown: 'idle for a reason that the trace does not show',
+/** What the GPU does, in the words that stand before and after the time. */
+const IDLE_WORDS: Record<Cause, [verb: string, rest: string]> = {
+  'launch-bound': ['waits', 'for the host to launch work'],
+  'host synchronisation': ['idles', 'after the host synchronises'],
+  'data loading': ['waits', 'for data loading'],
+  'waiting on a stream': ['waits', 'for an event or another stream'],
+  'between queued kernels': ['pauses', 'between queued kernels'],
+  'missing records': ['spends', 'in work whose records may be missing'],
+  unknown: ['idles', 'for a reason that the trace does not show'],
 };
 
 const TOTAL_WORDS = {
@@ -139,7 +143,8 @@ function idleClause(row: Row, sources: readonly Change[]): string {
     !source.name.startsWith('(') &&
     source.deltaUs / row.deltaUs >= MAIN_SHARE;
   const where = isMain ? `, above all in ${code(source.name)}` : '';
-  return `the GPU spends ${moreOrLess(row.deltaUs)} ${IDLE_WORDS[row.name as Cause]}${where}`;
+  const [verb, rest] = IDLE_WORDS[row.name as Cause];
+  return `the GPU ${verb} ${formatTime(Math.abs(row.deltaUs))} ${row.deltaUs > 0 ? 'longer' : 'less'} ${rest}${where}`;
 }
 
 /** A clause that says what happened in a row. */
@@ -159,14 +164,19 @@ function clauseOn(row: Row, { idleSources }: Difference): string {
 }
 
 function reasonFor(difference: Difference, row: Row): string {
-  const { totalUs, totals, variation } = difference;
+  const { totalUs, totals, variation, rows } = difference;
   const clause = clauseOn(row, difference);
+  const largest = `the largest ${totalUs > 0 ? 'increase' : 'saving'} is that ${clause}`;
   if (variation.verdict === 'within')
-    return `, which is within the variation between ${difference.basis === 'step' ? 'steps' : 'passes'}; the largest part is that ${clause}`;
+    return `, which is within the variation between ${difference.basis === 'step' ? 'steps' : 'passes'}; ${largest}`;
   const share = row.deltaUs / totalUs;
-  if (share >= MAIN_SHARE) return `, ${share < 1 - MENTIONED_SHARE ? 'mostly ' : ''}because ${clause}`;
-  const main = TOTALS.find((key) => totals[key] / totalUs >= MAIN_SHARE);
-  return `, from many changes${main ? `, mostly in ${TOTAL_WORDS[main]}` : ''}; the largest is that ${clause}`;
+  const alikeUs = sum(rows.map(({ deltaUs }) => (deltaUs * totalUs > 0 ? deltaUs : 0)));
+  if (share < MAIN_SHARE || row.deltaUs / alikeUs < LEADING_SHARE) {
+    const main = TOTALS.reduce((a, b) => (totals[b] / totalUs > totals[a] / totalUs ? b : a));
+    return `, from many changes${totals[main] / totalUs >= MAIN_SHARE ? `, mostly in ${TOTAL_WORDS[main]}` : ''}; ${largest}`;
+  }
+  const offset = share > OFFSET_SHARE ? `, while the rest takes ${moreOrLess(totalUs - row.deltaUs)}` : '';
+  return `, ${share < 1 - MENTIONED_SHARE ? 'mostly ' : ''}because ${clause}${offset}`;
 }
 
 /** One sentence that says how the time changed, and why. */

@@ -22,12 +22,15 @@ export async function readBoth(
   onProgress: (fraction: number) => void,
 ): Promise<Pair<Trace>> {
   const open = (side: Side): Promise<TraceSource> => naming(origins[side], openTraceSource(origins[side]));
-const sources = { new: await open('new'), old: await open('old') };
+  const sources = { new: await open('new'), old: await open('old') };
   let reported = 0;
   const read = (side: Side, done: number): Promise<Trace> =>
-    naming(origins[side], sources[side].read((own) => {
-      const fraction = done + own / 2;
-      if (fraction - reported >= PROGRESS_STEP) onProgress((reported = fraction));
-    }));
+    naming(
+      origins[side],
+      sources[side].read((own) => {
+        const fraction = done + own / 2;
+        if (fraction - reported >= PROGRESS_STEP) onProgress((reported = fraction));
+      }),
+    );
   return { new: await read('new', 0), old: await read('old', 0.5) };
 }
