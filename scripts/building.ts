@@ -1,7 +1,7 @@
-import { copyFileSync, cpSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, join } from 'node:path';
-import { build, type BuildOptions } from 'esbuild';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { buildNative, missingForNative } from './nativeBuild';
 import { noticesOf } from './notices';
 import { DIST, ROOT } from './project';
@@ -13,7 +13,25 @@ const WEB_ASSEMBLY = [
   'node-sqlite3-wasm/dist/node-sqlite3-wasm.wasm',
 ];
 
-async function bundle(): Promise<void> {
+/**
+ * The engine's index exports all of the engine. Its modules are imported only for their exports, which this
+ * tells esbuild, so that a bundle leaves out those that it does not use.
+ */
+const DROP_UNUSED_MODULES: Plugin = {
+  name: 'drop-unused-modules',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
+      const base = join(resolveDir, path);
+      const file = [`${base}.ts`, join(base, 'index.ts')].find((candidate) => existsSync(candidate));
+      const isLibrary = ['core', 'engine'].some((folder) =>
+        file?.startsWith(join(ROOT, 'extension', folder, '/')),
+      );
+      return file !== undefined && isLibrary ? { path: file, sideEffects: false } : undefined;
+    });
+  },
+};
+
+export async function bundle(): Promise<void> {
   const { resolve } = createRequire(join(ROOT, 'package.json'));
   const shared: BuildOptions = {
     absWorkingDir: ROOT,
@@ -30,11 +48,14 @@ async function bundle(): Promise<void> {
       // Inlines constants, which the trace reader's speed depends on. Names stay, for stack traces.
       minifySyntax: true,
       external: ['vscode'],
+      plugins: [DROP_UNUSED_MODULES],
       // These packages' ES module builds need `import.meta`, which a bundle lacks.
       alias: { 'web-tree-sitter': resolve('web-tree-sitter'), tinyglobby: resolve('tinyglobby') },
       entryPoints: {
         extension: 'extension/editor/activation.ts',
         cli: 'extension/cli/main.ts',
+        cliFull: 'extension/cli/fullProgram.ts',
+        cliTrace: 'extension/cli/traceProgram.ts',
         measure: 'extension/worker/measure.ts',
         traceThread: 'extension/engine/trace/thread.ts',
         differenceThread: 'extension/engine/trace/difference/thread.ts',

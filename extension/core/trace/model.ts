@@ -26,9 +26,11 @@ export interface Track {
   /** The same slices, in rows by depth. The slices of a row do not overlap. */
   readonly rows: readonly Uint32Array[];
   /** `least` and `most` include 0. */
-  readonly counter?: Readonly<
-    Record<'timesUs' | 'values', Float64Array> & Record<'least' | 'most', number> & { unit?: 'bytes' }
-  >;
+  readonly counter?:
+    | undefined
+    | Readonly<
+        Record<'timesUs' | 'values', Float64Array> & Record<'least' | 'most', number> & { unit?: 'bytes' }
+      >;
 }
 
 /** An entry of the file's `deviceProperties`. */
@@ -219,6 +221,31 @@ export function sortIndices(list: Uint32Array, compare: (a: number, b: number) =
   for (let i = 0; i < list.length; i++) plain[i] = list[i]!;
   list.set(plain.sort(compare));
   return list;
+}
+
+/** The indices whose entry in a column is wanted, such as the slices with one of some names. */
+export function selectBy(list: Uint32Array, column: Uint32Array, isWanted: Uint8Array): Uint32Array {
+  const kept = new Uint32Array(list.length);
+  return kept.slice(0, copyWanted(list, column, isWanted, kept));
+}
+
+function copyWanted(list: Uint32Array, column: Uint32Array, isWanted: Uint8Array, kept: Uint32Array): number {
+  let count = 0;
+  for (let i = 0; i < list.length; i++) {
+    kept[count] = list[i]!;
+    count += isWanted[column[list[i]!]!]! > 0 ? 1 : 0;
+  }
+  return count;
+}
+
+export function concatenate(lists: readonly Uint32Array[]): Uint32Array {
+  const all = new Uint32Array(lists.reduce((count, { length }) => count + length, 0));
+  let filled = 0;
+  for (const list of lists) {
+    all.set(list, filled);
+    filled += list.length;
+  }
+  return all;
 }
 
 /** Several times faster than a typed array's own `filter`. */

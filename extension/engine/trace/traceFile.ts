@@ -13,6 +13,7 @@ import { currentStamp, stampOf } from './fileStamp';
 const CHUNK_BYTES = 1 << 20;
 /** Any compression ratio is accepted up to this size. */
 const HARMLESS_BYTES = 64 << 20;
+const USUAL_GZIP_RATIO = 15;
 const SLOW_TAIL_BYTES = 64;
 const MAX_ARGUMENT_BYTES = 1 << 20;
 const CHANGED: [string, string][] = [['args', '(the file has changed since it was opened)']];
@@ -45,7 +46,7 @@ export class TraceFile {
 
   async read(onProgress?: (fraction: number) => void): Promise<Trace> {
     if (this.stats.size > MAX_TRACE_BYTES) throw tooLarge();
-    const reader = new TraceReader();
+    const reader = new TraceReader(this.stats.size * (this.encoding === 'gzip' ? USUAL_GZIP_RATIO : 1));
     if (this.encoding === 'plain') {
       this.feedPlain(reader, onProgress);
       return reader.finish();

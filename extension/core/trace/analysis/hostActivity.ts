@@ -1,4 +1,5 @@
-import { endOf, memoise, select, sortIndices, type Trace } from '../model';
+import { memoise, selectBy, sortIndices, type Trace } from '../model';
+import { Timelines, type Timeline } from './hostTimeline';
 import { Intervals } from './intervals';
 
 const SYNCHRONISES =
@@ -9,27 +10,33 @@ const NAME_KINDS = [
   ['load', LOADS_DATA],
   ['wait', /StreamWait/],
 ] as const;
-const PYTHON_LINE = /\.py[(:]\d+/;
-
-/** What a thread was doing at each moment, as adjacent intervals with a name each. */
-export interface Timeline {
-  readonly parts: Intervals;
-  readonly names: number[];
-}
+const NOTABLE = new RegExp(NAME_KINDS.map(([, pattern]) => pattern.source).join('|'));
 
 /** What the host's threads were doing. Each answer is worked out when first asked for. */
 export class HostActivity {
-  private readonly labels: Int32Array;
+  private readonly timelines: Timelines;
   private readonly processLoading = new Map<string, Intervals>();
   private readonly blockingCopies = new Set<number>();
+  /** It is 1 for the names of waits and loads, and of the calls that started a blocking copy. */
+  private readonly isNotable: Uint8Array;
 
   constructor(private readonly trace: Trace) {
-    this.labels = new Int32Array(trace.startUs.length).fill(-1);
-    // A copy to pageable memory waits for the GPU, whatever its call is named.
-    const isPageable = memoise((name) => (trace.names[name] ?? '').includes('Device -> Pageable'));
-    for (const { work } of trace.devices)
-      for (const slice of work)
-        if (isPageable(trace.name[slice]!)) this.blockingCopies.add(trace.launch[slice]!);
+    const { names, name, devices, launch } = trace;
+    this.timelines = new Timelines(trace);
+    this.isNotable = new Uint8Array(names.length);
+    const isPageable = new Uint8Array(names.length);
+    names.forEach((text, id) => {
+      // A copy to pageable memory waits for the GPU, whatever its call is named.
+      isPageable[id] = Number(text.includes('Device -> Pageable'));
+      this.isNotable[id] = Number(NOTABLE.test(text));
+    });
+    for (const { work } of devices) {
+      for (const slice of selectBy(work, name, isPageable)) {
+        if (launch[slice]! < 0) continue;
+        this.blockingCopies.add(launch[slice]!);
+        this.isNotable[name[launch[slice]!]!] = 1;
+      }
+    }
   }
 
   private readonly kindOfName = memoise(
@@ -40,14 +47,10 @@ export class HostActivity {
     return this.kindOfName(this.trace.name[slice]!) === kind;
   }
 
-  /** A thread's waits and loads, which are few, found in one pass. */
-  private readonly slicesOf = memoise((track) => {
-    const { tracks, name } = this.trace;
-    const isNotable = (slice: number): boolean =>
-      this.kindOfName(name[slice]!) !== 'other' ||
-      (this.blockingCopies.size > 0 && this.blockingCopies.has(slice));
-    return select(tracks[track]?.slices ?? new Uint32Array(0), isNotable);
-  });
+  /** The few slices of a thread that may be waits or loads. */
+  private readonly slicesOf = memoise((track) =>
+    selectBy(this.trace.tracks[track]?.slices ?? new Uint32Array(0), this.trace.name, this.isNotable),
+  );
 
   /** When a thread was waiting for the GPU. */
   readonly synchronising = memoise((track) =>
@@ -87,62 +90,26 @@ export class HostActivity {
     return known;
   }
 
+  private readonly waitsAndLoads = memoise((track) =>
+    Intervals.over(
+      [...this.synchronising(track).ranges, ...this.loadingInProcess(track).ranges].sort(
+        (a, b) => a.startUs - b.startUs,
+      ),
+    ),
+  );
+
+  /** Whether, in a range, a thread waited for the GPU or any thread of its process waited for data. */
+  waitsOrLoadsIn(track: number, startUs: number, endUs: number): boolean {
+    const intervals = this.waitsAndLoads(track);
+    const i = intervals.firstEndingAfter(startUs);
+    return i < intervals.starts.length && intervals.starts[i]! < endUs;
+  }
+
   /** The name of the outermost operator around a slice, or else of the innermost Python line or range. */
   labelOf(slice: number): number {
     this.timeline(this.trace.track[slice]!);
-    return this.trace.name[this.labels[slice]!]!;
+    return this.trace.name[this.timelines.labels[slice]!]!;
   }
 
-  readonly timeline = memoise((track): Timeline => {
-    const { trace, labels } = this;
-    const kindOf = memoise(
-      (category) =>
-        /^(?:(cpu_op|Operator)|(python_function)|(cuda_\w+|Runtime|overhead))?/
-          .exec(trace.names[category] ?? '')
-          ?.slice(1)
-          .findIndex(Boolean) ?? -1,
-    );
-    const [OPERATOR, PYTHON, CALL] = [0, 1, 2];
-    const hasLine = memoise((name) => PYTHON_LINE.test(trace.names[name] ?? ''));
-    // Older traces put the user's ranges in the operators' category.
-    const isRange = memoise((name) => /#/.test(trace.names[name] ?? ''));
-    const isOperator = (slice: number): boolean =>
-      kindOf(trace.category[slice]!) === OPERATOR && !isRange(trace.name[slice]!);
-
-    const timeline: Timeline = { parts: new Intervals(), names: [] };
-    const { starts, ends } = timeline.parts;
-    const open: number[] = [];
-    let reachedUs = -Infinity;
-    const advanceTo = (timeUs: number): void => {
-      for (; open.length > 0; open.pop()) {
-        const slice = open[open.length - 1]!;
-        const last = ends.length - 1;
-        const endUs = Math.min(endOf(trace, slice), timeUs);
-        const name = trace.name[labels[slice]!]!;
-        if (endUs > reachedUs && last >= 0 && ends[last] === reachedUs && timeline.names[last] === name) {
-          ends[last] = endUs;
-        } else if (endUs > reachedUs) {
-          starts.push(reachedUs);
-          ends.push(endUs);
-          timeline.names.push(name);
-        }
-        reachedUs = Math.max(reachedUs, endUs);
-        if (endOf(trace, slice) > timeUs) break;
-      }
-      reachedUs = timeUs;
-    };
-    const slices = trace.tracks[track]?.slices ?? [];
-    for (let i = 0; i < slices.length; i++) {
-      const slice = slices[i]!;
-      const inherited = trace.parent[slice]! < 0 ? -1 : labels[trace.parent[slice]!]!;
-      const kind = kindOf(trace.category[slice]!);
-      const saysLittle = kind === CALL || (kind === PYTHON && !hasLine(trace.name[slice]!));
-      labels[slice] = inherited >= 0 && (saysLittle || isOperator(inherited)) ? inherited : slice;
-      if (labels[slice] === inherited || trace.durationUs[slice]! === 0) continue;
-      advanceTo(trace.startUs[slice]!);
-      open.push(slice);
-    }
-    advanceTo(Infinity);
-    return timeline;
-  });
+  readonly timeline = memoise((track): Timeline => this.timelines.of(track));
 }

@@ -26,13 +26,25 @@ const START_LATENCY_US = 30;
 const CLOCK_SKEW_US = 5;
 const [NO_SOURCE, UNRECORDED] = [-1, -2];
 
-class Totals<Key> extends Map<Key, number> {
+/** Shorter times are errors of rounding. */
+const LEAST_US = 1e-7;
+
+class Totals<Key> {
+  private readonly cells = new Map<Key, { us: number }>();
+
   add(key: Key, us: number): void {
-    if (us > 1e-7) this.set(key, (this.get(key) ?? 0) + us);
+    if (!(us > LEAST_US)) return;
+    const cell = this.cells.get(key);
+    if (cell) cell.us += us;
+    else this.cells.set(key, { us });
+  }
+
+  addAll(other: Totals<Key>): void {
+    for (const [key, { us }] of other.cells) this.add(key, us);
   }
 
   largestFirst(): [Key, number][] {
-    return [...this].sort((a, b) => b[1] - a[1]);
+    return Array.from(this.cells, ([key, { us }]): [Key, number] => [key, us]).sort((a, b) => b[1] - a[1]);
   }
 }
 
@@ -43,8 +55,8 @@ class Explained {
   gaps = 0;
 
   with(other: Explained, { names }: Trace): IdleTime {
-    for (const [cause, us] of other.causes) this.causes.add(cause, us);
-    for (const [name, us] of other.sources) this.sources.add(name, us);
+    this.causes.addAll(other.causes);
+    this.sources.addAll(other.sources);
     return {
       causes: this.causes.largestFirst().map(([cause, us]) => ({ cause, us })),
       sources: this.sources.largestFirst().map(([name, us]) => ({
@@ -64,13 +76,138 @@ interface Gap extends TimeRange {
   readonly next: number;
 }
 
-function* gapsOf(trace: Trace, { work }: Device): Generator<Gap> {
-  let [previous, startUs] = [-1, -Infinity];
-  for (const next of work) {
-    if (trace.startUs[next]! > startUs) yield { previous, next, startUs, endUs: trace.startUs[next]! };
-    if (endOf(trace, next) > startUs) [previous, startUs] = [next, endOf(trace, next)];
+/** Attributes a time range to a thread's activity, and where it had none, to another's. Either may be -1. */
+function addSources(
+  sources: Totals<number>,
+  host: HostActivity,
+  startUs: number,
+  endUs: number,
+  track: number,
+  otherTrack: number,
+): void {
+  if (track < 0) return sources.add(NO_SOURCE, endUs - startUs);
+  const { parts, names } = host.timeline(track);
+  const { starts, ends } = parts;
+  for (let i = parts.firstEndingAfter(startUs), reachedUs = startUs; reachedUs < endUs; i++) {
+    const fromUs = i < starts.length ? Math.min(starts[i]!, endUs) : endUs;
+    if (fromUs > reachedUs) addSources(sources, host, reachedUs, fromUs, otherTrack, -1);
+    if (fromUs === endUs) break;
+    const toUs = Math.min(ends[i]!, endUs);
+    sources.add(names[i]!, toUs - Math.max(fromUs, reachedUs));
+    reachedUs = toUs;
   }
-  yield { previous, next: -1, startUs, endUs: Infinity };
+}
+
+/** Divides the `late` part of a gap among a thread's waits for the GPU, the loading of data, and the rest. */
+function addHostCauses(
+  causes: Totals<Cause>,
+  host: HostActivity,
+  gap: Gap,
+  late: TimeRange,
+  track: number,
+  otherwise: Cause,
+): void {
+  const synchronising = host.synchronising(track);
+  // After a wait that drains the queue, the host is no longer ahead of the GPU. Idle time up to the length
+  // of that wait is attributed to it.
+  let costEndsUs = -Infinity;
+  synchronising.forEachIn(gap.startUs - CLOCK_SKEW_US, gap.startUs, (_from, _to, i) => {
+    costEndsUs = gap.startUs + synchronising.ends[i]! - synchronising.starts[i]!;
+  });
+  let reachedUs = late.startUs;
+  const addUpTo = (endUs: number): void => {
+    const splitUs = Math.min(Math.max(costEndsUs, reachedUs), endUs);
+    const waitedUs = splitUs - reachedUs + synchronising.coveredUs({ startUs: splitUs, endUs });
+    causes.add('host synchronisation', waitedUs);
+    causes.add(otherwise, endUs - reachedUs - waitedUs);
+  };
+  host.loadingInProcess(track).forEachIn(late.startUs, late.endUs, (fromUs, toUs) => {
+    addUpTo(fromUs);
+    // Another thread's loading delays this thread only while this thread has nothing to do.
+    const part = { startUs: fromUs, endUs: toUs };
+    const workingUs = Math.max(
+      host.timeline(track).parts.coveredUs(part) - host.loading(track).coveredUs(part),
+      0,
+    );
+    causes.add('data loading', toUs - fromUs - workingUs);
+    causes.add(otherwise, workingUs);
+    reachedUs = toUs;
+  });
+  addUpTo(late.endUs);
+}
+
+/**
+ * The time from which unrecorded work may have run in a gap, if the trace lacks work that was launched between
+ * the gap's two sides.
+ */
+function unrecordedFromUs(trace: Trace, { previous, next, startUs, endUs }: Gap): number {
+  const { lostLaunches, launch, tracks, track } = trace;
+  const [before, after] = [launch[previous] ?? -1, launch[next] ?? -1];
+  const [fromUs, toUs] = [trace.startUs[before] ?? startUs, trace.startUs[after] ?? endUs];
+  const group = tracks[track[Math.max(before, after)] ?? -1]?.group;
+  for (
+    let i = firstWhere(lostLaunches.length, (at) => trace.startUs[lostLaunches[at]!]! >= fromUs);
+    i < lostLaunches.length;
+    i++
+  ) {
+    const call = lostLaunches[i]!;
+    if (trace.startUs[call]! >= toUs) break;
+    if (group === undefined || tracks[track[call]!]?.group === group) return endOf(trace, call);
+  }
+  return Infinity;
+}
+
+/** Explains the part of a gap from `startUs` to `partEndUs`. */
+function addPart(
+  into: Explained,
+  trace: Trace,
+  host: HostActivity,
+  gap: Gap,
+  startUs: number,
+  partEndUs: number,
+): void {
+  if (partEndUs - startUs <= LEAST_US) return;
+  into.gaps++;
+  const { causes, sources } = into;
+  const { track, lostLaunches } = trace;
+  const { previous, next } = gap;
+  const endUs =
+    lostLaunches.length === 0
+      ? partEndUs
+      : Math.min(Math.max(unrecordedFromUs(trace, gap), startUs), partEndUs);
+
+  const launch = next < 0 ? -1 : trace.launch[next]!;
+  const before = previous < 0 ? -1 : trace.launch[previous]!;
+  const earlierThread = before < 0 ? -1 : track[before]!;
+  const thread = launch < 0 ? earlierThread : track[launch]!;
+  const queuedAtUs = launch < 0 ? Infinity : trace.startUs[launch]! + trace.durationUs[launch]!;
+  const wasQueued = queuedAtUs <= gap.startUs;
+  const changesStream = previous >= 0 && (next < 0 || track[previous] !== track[next]);
+  const wasHeld =
+    gap.endUs - Math.max(queuedAtUs, gap.startUs) > START_LATENCY_US || (wasQueued && changesStream);
+  const splitUs = wasQueued || wasHeld ? Math.min(Math.max(queuedAtUs, startUs), endUs) : endUs;
+
+  if (splitUs > startUs) {
+    const otherwise = launch < 0 ? 'unknown' : 'launch-bound';
+    // Most gaps are near no wait and no load.
+    if (thread < 0 || !host.waitsOrLoadsIn(thread, gap.startUs - CLOCK_SKEW_US, splitUs))
+      causes.add(otherwise, splitUs - startUs);
+    else addHostCauses(causes, host, gap, { startUs, endUs: splitUs }, thread, otherwise);
+    addSources(sources, host, startUs, splitUs, thread, earlierThread === thread ? -1 : earlierThread);
+  }
+  if (splitUs < endUs) {
+    // Without evidence of another stream, the delay could equally be another process's turn on the GPU.
+    const hasOtherStream = changesStream || host.firstStreamWaitUs(thread) < queuedAtUs;
+    causes.add(
+      !wasHeld ? 'between queued kernels' : hasOtherStream ? 'waiting on a stream' : 'unknown',
+      endUs - splitUs,
+    );
+    sources.add(host.labelOf(launch), endUs - splitUs);
+  }
+  if (endUs < partEndUs) {
+    causes.add('missing records', partEndUs - endUs);
+    sources.add(UNRECORDED, partEndUs - endUs);
+  }
 }
 
 /**
@@ -82,123 +219,33 @@ function* gapsOf(trace: Trace, { work }: Device): Generator<Gap> {
 export function explainIdle(
   trace: Trace,
   host: HostActivity,
-  device: Device,
+  { work }: Device,
   rangeSets: readonly Intervals[],
 ): IdleTime[] {
   const common = new Explained();
-  let { causes, sources } = common;
-  const launchOf = (slice: number): number => (slice < 0 ? -1 : trace.launch[slice]!);
-
-  /** Attributes a time range to the activity of the first thread that was busy at each moment. */
-  function addSources(startUs: number, endUs: number, threads: readonly number[], first = 0): void {
-    if (endUs <= startUs) return;
-    const track = threads[first];
-    if (track === undefined) return sources.add(NO_SOURCE, endUs - startUs);
-    const { parts, names } = host.timeline(track);
-    let reachedUs = startUs;
-    parts.forEachIn(startUs, endUs, (fromUs, toUs, i) => {
-      addSources(reachedUs, fromUs, threads, first + 1);
-      sources.add(names[i]!, toUs - fromUs);
-      reachedUs = toUs;
-    });
-    addSources(reachedUs, endUs, threads, first + 1);
-  }
-
-  function addHostCauses(gap: Gap, late: TimeRange, track: number, otherwise: Cause): void {
-    const synchronising = host.synchronising(track);
-    // After a wait that drains the queue, the host is no longer ahead of the GPU. Idle time up to the length
-    // of that wait is attributed to it.
-    let costEndsUs = -Infinity;
-    synchronising.forEachIn(gap.startUs - CLOCK_SKEW_US, gap.startUs, (_from, _to, i) => {
-      costEndsUs = gap.startUs + synchronising.ends[i]! - synchronising.starts[i]!;
-    });
-    let reachedUs = late.startUs;
-    const addUpTo = (endUs: number): void => {
-      const splitUs = Math.min(Math.max(costEndsUs, reachedUs), endUs);
-      const waitedUs = splitUs - reachedUs + synchronising.coveredUs({ startUs: splitUs, endUs });
-      causes.add('host synchronisation', waitedUs);
-      causes.add(otherwise, endUs - reachedUs - waitedUs);
-    };
-    host.loadingInProcess(track).forEachIn(late.startUs, late.endUs, (fromUs, toUs) => {
-      addUpTo(fromUs);
-      // Another thread's loading delays this thread only while this thread has nothing to do.
-      const part = { startUs: fromUs, endUs: toUs };
-      const workingUs = Math.max(
-        host.timeline(track).parts.coveredUs(part) - host.loading(track).coveredUs(part),
-        0,
-      );
-      causes.add('data loading', toUs - fromUs - workingUs);
-      causes.add(otherwise, workingUs);
-      reachedUs = toUs;
-    });
-    addUpTo(late.endUs);
-  }
-
-  /**
-   * The time from which unrecorded work may have run in a gap, if the trace lacks work that was launched
-   * between the gap's two sides.
-   */
-  function unrecordedFromUs({ previous, next, startUs, endUs }: Gap): number {
-    const { lostLaunches, tracks, track } = trace;
-    if (lostLaunches.length === 0) return Infinity;
-    const [before, after] = [launchOf(previous), launchOf(next)];
-    const [fromUs, toUs] = [trace.startUs[before] ?? startUs, trace.startUs[after] ?? endUs];
-    const group = tracks[track[Math.max(before, after)] ?? -1]?.group;
-    for (
-      let i = firstWhere(lostLaunches.length, (at) => trace.startUs[lostLaunches[at]!]! >= fromUs);
-      i < lostLaunches.length;
-      i++
-    ) {
-      const call = lostLaunches[i]!;
-      if (trace.startUs[call]! >= toUs) break;
-      if (group === undefined || tracks[track[call]!]?.group === group) return endOf(trace, call);
-    }
-    return Infinity;
-  }
-
-  function explain(gap: Gap, startUs: number, endUs: number): void {
-    const launch = launchOf(gap.next);
-    const before = launchOf(gap.previous);
-    const threads = launch < 0 ? [] : [trace.track[launch]!];
-    if (before >= 0 && trace.track[before] !== threads[0]) threads.push(trace.track[before]!);
-    const queuedAtUs = launch < 0 ? Infinity : endOf(trace, launch);
-    const wasQueued = queuedAtUs <= gap.startUs;
-    const changesStream = gap.previous >= 0 && trace.track[gap.previous] !== trace.track[gap.next];
-    const wasHeld =
-      gap.endUs - Math.max(queuedAtUs, gap.startUs) > START_LATENCY_US || (wasQueued && changesStream);
-    const splitUs = wasQueued || wasHeld ? Math.min(Math.max(queuedAtUs, startUs), endUs) : endUs;
-
-    const [thread] = threads;
-    if (thread === undefined) causes.add('unknown', splitUs - startUs);
-    else if (splitUs > startUs)
-      addHostCauses(gap, { startUs, endUs: splitUs }, thread, launch < 0 ? 'unknown' : 'launch-bound');
-    addSources(startUs, splitUs, threads);
-    if (splitUs === endUs) return;
-    // Without evidence of another stream, the delay could equally be another process's turn on the GPU.
-    const hasOtherStream = changesStream || host.firstStreamWaitUs(trace.track[launch]!) < queuedAtUs;
-    causes.add(
-      !wasHeld ? 'between queued kernels' : hasOtherStream ? 'waiting on a stream' : 'unknown',
-      endUs - splitUs,
-    );
-    sources.add(host.labelOf(launch), endUs - splitUs);
-  }
-
-  function addPart(into: Explained, gap: Gap, startUs: number, endUs: number): void {
-    if (endUs - startUs <= 1e-7) return;
-    ({ causes, sources } = into);
-    into.gaps++;
-    const knownUs = Math.min(Math.max(unrecordedFromUs(gap), startUs), endUs);
-    if (knownUs > startUs) explain(gap, startUs, knownUs);
-    causes.add('missing records', endUs - knownUs);
-    sources.add(UNRECORDED, endUs - knownUs);
-  }
-
   const answers = rangeSets.map((ranges) => ({ ranges, own: new Explained() }));
-  for (const gap of gapsOf(trace, device)) {
-    if (rangeSets.every((ranges) => ranges.holds(gap))) addPart(common, gap, gap.startUs, gap.endUs);
-    else
-      for (const { ranges, own } of answers)
-        ranges.forEachIn(gap.startUs, gap.endUs, (startUs, endUs) => addPart(own, gap, startUs, endUs));
+  const addToEach = (gap: Gap): void => {
+    for (const { ranges, own } of answers)
+      ranges.forEachIn(gap.startUs, gap.endUs, (startUs, endUs) =>
+        addPart(own, trace, host, gap, startUs, endUs),
+      );
+  };
+  let previous = -1;
+  let startUs = -Infinity;
+  for (let i = 0; i < work.length; i++) {
+    const next = work[i]!;
+    const endUs = trace.startUs[next]!;
+    if (endUs > startUs) {
+      const gap = { previous, next, startUs, endUs };
+      let holding = 0;
+      while (holding < rangeSets.length && rangeSets[holding]!.holds(gap)) holding++;
+      if (holding === rangeSets.length) addPart(common, trace, host, gap, startUs, endUs);
+      else addToEach(gap);
+    }
+    const nextEndUs = endUs + trace.durationUs[next]!;
+    previous = nextEndUs > startUs ? next : previous;
+    startUs = Math.max(startUs, nextEndUs);
   }
+  addToEach({ previous, next: -1, startUs, endUs: Infinity });
   return answers.map(({ own }) => own.with(common, trace));
 }

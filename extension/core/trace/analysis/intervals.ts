@@ -1,16 +1,21 @@
-import { endOf, type Layout, type TimeRange } from '../model';
+import { select, type Layout, type TimeRange } from '../model';
 
-/** Disjoint intervals in order. They are added in the order of their starts. */
-export class Intervals {
-  readonly starts: number[] = [];
-  readonly ends: number[] = [];
+/** Disjoint intervals in order. They are added in the order of their starts, or come as finished lists. */
+export class Intervals<List extends ArrayLike<number> = number[]> {
+  constructor(
+    readonly starts = [] as ArrayLike<number> as List,
+    readonly ends = [] as ArrayLike<number> as List,
+  ) {}
 
-  static of(layout: Layout, slices: Uint32Array, keep: (slice: number) => boolean = () => true): Intervals {
+  static of(
+    { startUs, durationUs }: Layout,
+    slices: Uint32Array,
+    keep?: (slice: number) => boolean,
+  ): Intervals {
+    const kept = keep ? select(slices, keep) : slices;
     const union = new Intervals();
-    for (let i = 0; i < slices.length; i++) {
-      const slice = slices[i]!;
-      if (keep(slice)) union.add(layout.startUs[slice]!, endOf(layout, slice));
-    }
+    for (let i = 0; i < kept.length; i++)
+      union.add(startUs[kept[i]!]!, startUs[kept[i]!]! + durationUs[kept[i]!]!);
     return union;
   }
 
@@ -22,10 +27,10 @@ export class Intervals {
   }
 
   get ranges(): TimeRange[] {
-    return this.starts.map((startUs, i) => ({ startUs, endUs: this.ends[i]! }));
+    return Array.from(this.starts, (startUs, i) => ({ startUs, endUs: this.ends[i]! }));
   }
 
-  add(startUs: number, endUs: number): void {
+  add(this: Intervals, startUs: number, endUs: number): void {
     const last = this.ends.length - 1;
     if (last >= 0 && startUs <= this.ends[last]!) {
       this.ends[last] = Math.max(this.ends[last]!, endUs);
@@ -36,7 +41,7 @@ export class Intervals {
   }
 
   /** A binary search without a closure, because it runs several times for every gap of a trace. */
-  private firstEndingAfter(timeUs: number): number {
+  firstEndingAfter(timeUs: number): number {
     const { ends } = this;
     let low = 0;
     for (let high = ends.length; low < high;) {
@@ -66,8 +71,10 @@ export class Intervals {
   }
 
   coveredUs({ startUs, endUs }: TimeRange): number {
+    const { starts, ends } = this;
     let sum = 0;
-    this.forEachIn(startUs, endUs, (fromUs, toUs) => (sum += toUs - fromUs));
+    for (let i = this.firstEndingAfter(startUs); i < starts.length && starts[i]! < endUs; i++)
+      sum += Math.min(ends[i]!, endUs) - Math.max(starts[i]!, startUs);
     return sum;
   }
 

@@ -1,117 +1,66 @@
-import { CLASSES, classify } from '../kernelNames';
-import { MAX_GPUS, pastLimit } from '../limits';
-import {
-  groupBy,
-  indices,
-  memoise,
-  sortIndices,
-  type Device,
-  type Gpu,
-  type Layout,
-  type Trace,
-  type Track,
-} from '../model';
-import { ASYNC_BEGIN, ASYNC_END, ASYNC_INSTANT, END, INSTANT, LEFT_OUT, type Collector } from './collector';
+import { MAX_GPUS, MAX_ROWS_PER_TRACK, pastLimit } from '../limits';
+import { concatenate, groupBy, type Device, type Gpu, type Layout, type Trace, type Track } from '../model';
+import type { Collector } from './collector';
 import { counterOf } from './counters';
 import { findLinks } from './links';
 import { MemoryTracks } from './memory';
 import { nest } from './nesting';
 import { pairBeginsWithEnds } from './pairing';
-import { comparePlaces, MARKER, Places, roleOf, type Place, type Role } from './places';
+import { comparePlaces, Places, type Place } from './places';
+import { sortByColumns } from './sorting';
 import { findSteps } from './steps';
+import { placeSlices } from './tracks';
 
-const NO_TRACK = 2 ** 32 - 1;
+/** Widens `bounds`, which are the first start and the last end, to hold some slices. */
+function widen(bounds: Float64Array, startUs: Float64Array, durationUs: Float64Array): void {
+  for (let i = 0; i < startUs.length; i++) {
+    bounds[0] = Math.min(bounds[0]!, startUs[i]!);
+    bounds[1] = Math.max(bounds[1]!, startUs[i]! + durationUs[i]!);
+  }
+}
 
-/** Makes every time count from the first event. Returns the file's own time of that event, and the time of the last. */
+function subtract(timesUs: Float64Array, us: number): void {
+  for (let i = 0; i < timesUs.length; i++) timesUs[i]! -= us;
+}
+
+/**
+ * Makes every time count from the first event. Returns the file's own time of that event, and the time of the
+ * last.
+ */
 function rebase({ slices, flows, counters, baseUs = 0 }: Collector): { originUs: number; endUs: number } {
-  const [startUs, durationUs] = [slices.startUs.view(), slices.durationUs.view()];
-  const counterTimes = [...counters.values()].map(({ timesUs }) => timesUs);
-  let [firstUs, lastUs] = [Infinity, -Infinity];
-  for (const times of [startUs, ...counterTimes]) {
-    for (let i = 0; i < times.length; i++) {
-      firstUs = Math.min(firstUs, times[i]!);
-      lastUs = Math.max(lastUs, times[i]! + (times === startUs ? durationUs[i]! : 0));
-    }
-  }
-  for (const times of [startUs, flows.timeUs.view(), ...counterTimes]) {
-    for (let i = 0; i < times.length; i++) times[i] = times[i]! - firstUs;
-  }
+  const { startUs, durationUs } = slices.view();
+  const bounds = Float64Array.of(Infinity, -Infinity);
+  widen(bounds, startUs, durationUs);
+  for (const { timesUs } of counters.values())
+    widen(bounds, Float64Array.from(timesUs), new Float64Array(timesUs.length));
+  const [firstUs, lastUs] = [bounds[0]!, bounds[1]!];
+  subtract(startUs, firstUs);
+  subtract(flows.view().timeUs, firstUs);
+  for (const { timesUs } of counters.values()) timesUs.forEach((us, i) => (timesUs[i] = us - firstUs));
   return { originUs: firstUs === Infinity ? 0 : baseUs + firstUs, endUs: Math.max(lastUs - firstUs, 0) };
 }
 
-/** The place of each slice, as an index into the places in their final order, and its class of work. `morePlaces` adds places without slices. */
-function placeSlices(
-  collector: Collector,
-  places: Places,
-  morePlaces: (ofSlices: readonly Place[]) => Place[],
-): { found: Place[]; track: Uint32Array; workClass: Uint8Array; ofThread: Set<Place>[] } {
-  const { slices, threads } = collector;
-  const { texts } = collector.names;
-  const [thread, category, name, phase] = [
-    slices.thread.view(),
-    slices.category.view(),
-    slices.name.view(),
-    slices.phase.view(),
-  ];
-  const categoryRole = memoise((id) => roleOf(texts[id] ?? ''));
-  const isMarker = memoise((id) => MARKER.test(texts[id] ?? ''));
-  const classOf = memoise((id) => 1 + CLASSES.indexOf(classify(texts[id] ?? '')));
-  const ROLES: Role[] = ['kernel', 'copy', 'unmarked', 'other', 'async'];
+/** Only a chart needs a track's rows, so they are made when first asked for. */
+class NestedTrack implements Track {
+  readonly group: string;
+  readonly label: string;
+  readonly kind: Track['kind'];
+  readonly rowCount: number;
+  private knownRows: Uint32Array[] | undefined;
 
-  // First find the distinct combinations of thread, category and role, of which there are few.
-  const kinds = new Map<number, { index: number; thread: number; category: string; role: Role }>();
-  const track = new Uint32Array(phase.length);
-  for (let i = 0; i < phase.length; i++) {
-    const own = phase[i]!;
-    if (own === END || own === ASYNC_END || own === LEFT_OUT) {
-      track[i] = NO_TRACK;
-      continue;
-    }
-    let role =
-      own === ASYNC_BEGIN || own === ASYNC_INSTANT
-        ? 'async'
-        : own === INSTANT
-          ? 'other'
-          : categoryRole(category[i]!);
-    if (role === 'unmarked' && isMarker(name[i]!)) role = 'other';
-    const key = (category[i]! * threads.length + thread[i]!) * ROLES.length + ROLES.indexOf(role);
-    let kind = kinds.get(key);
-    if (!kind)
-      kinds.set(
-        key,
-        (kind = { index: kinds.size, thread: thread[i]!, category: texts[category[i]!] ?? '', role }),
-      );
-    track[i] = kind.index;
+  constructor(
+    place: Place,
+    readonly slices: Uint32Array,
+    private readonly layout: Pick<Layout, 'startUs' | 'durationUs' | 'parent' | 'depth'>,
+    readonly counter: Track['counter'],
+  ) {
+    ({ group: this.group, label: this.label, kind: this.kind } = place);
+    this.rowCount = nest(sortByColumns(slices, layout.startUs, layout.durationUs), layout);
   }
 
-  const all = [...kinds.values()];
-  const placeAll = (gpuProcesses: Set<number>): Place[] =>
-    all.map((kind) => places.of(kind.thread, kind.role, kind.category, gpuProcesses));
-  const working = placeAll(new Set()).flatMap(({ device }, i) =>
-    device === undefined ? [] : [threads[all[i]?.thread ?? 0]?.process ?? 0],
-  );
-  const distinct = new Map<string, Place>();
-  const ofThread = threads.map(() => new Set<Place>());
-  const placeOfKind = placeAll(new Set(working)).map((place, i) => {
-    const key = JSON.stringify([place.order, place.kind]);
-    const shared = distinct.get(key) ?? place;
-    distinct.set(key, shared);
-    if (all[i]?.role !== 'async') ofThread[all[i]?.thread ?? 0]?.add(shared);
-    return shared;
-  });
-  const found = [...distinct.values(), ...morePlaces([...distinct.values()])].sort(comparePlaces);
-  const indexOf = new Map(found.map((place, i) => [place, i]));
-  const trackOfKind = placeOfKind.map((place) => indexOf.get(place) ?? 0);
-
-  const workClass = new Uint8Array(phase.length);
-  for (let i = 0; i < track.length; i++) {
-    const kind = track[i]!;
-    if (kind === NO_TRACK) continue;
-    track[i] = trackOfKind[kind]!;
-    if (placeOfKind[kind]?.kind === 'work')
-      workClass[i] = all[kind]?.role === 'copy' ? 1 + CLASSES.indexOf('copy/memset') : classOf(name[i]!);
+  get rows(): Uint32Array[] {
+    return (this.knownRows ??= groupBy(this.slices, this.layout.depth, this.rowCount));
   }
-  return { found, track, workClass, ofThread };
 }
 
 function counterTracks(collector: Collector, places: Places): Track[] {
@@ -146,18 +95,14 @@ function findDevices(
   if (byDevice.size > MAX_GPUS) throw pastLimit(`over ${MAX_GPUS} GPUs`);
   return new Map(
     Array.from(byDevice, ([key, { place, own }]) => {
-      const work = Uint32Array.from(own.flatMap(({ slices }) => Array.from(slices)));
-      sortIndices(work, (a, b) => startUs[a]! - startUs[b]!);
+      const work = sortByColumns(concatenate(own.map(({ slices }) => slices)), startUs);
       return [key, { name: place.group, gpu: gpus.get(place.gpuId ?? NaN), work }];
     }),
   );
 }
 
-/** Puts the collected events in order: pairs, tracks, rows, devices and arrows. */
-export function assemble(
-  collector: Collector,
-  gpus: ReadonlyMap<number, Gpu>,
-): Omit<
+/** The part of a trace that its events decide. */
+type Assembled = Omit<
   Trace,
   | 'events'
   | 'warnings'
@@ -167,66 +112,50 @@ export function assemble(
   | 'rank'
   | 'worldSize'
   | 'hostName'
-> {
-  const { slices } = collector;
+>;
+
+/** Puts the collected events in order: pairs, tracks, rows, devices and arrows. */
+export function assemble(
+  collector: Collector,
+  gpus: ReadonlyMap<number, Gpu>,
+): { trace: Assembled; sharesLastRow: boolean } {
+  const { startUs, durationUs, name, category, offset, argumentsId } = collector.slices.view();
   const { originUs, endUs } = rebase(collector);
   pairBeginsWithEnds(collector, endUs);
   const places = new Places(collector, gpus);
   const memory = new MemoryTracks(collector, places);
-  const { found, track, workClass, ofThread } = placeSlices(collector, places, (ofSlices) =>
+  const { found, track, members, workClass, ofThread } = placeSlices(collector, places, (ofSlices) =>
     memory.place(ofSlices),
   );
 
-  const count = track.length;
   const columns = {
-    startUs: slices.startUs.view(),
-    durationUs: slices.durationUs.view(),
-    parent: new Int32Array(count).fill(-1),
-    depth: new Uint16Array(count),
+    startUs,
+    durationUs,
+    parent: new Int32Array(track.length).fill(-1),
+    depth: new Uint16Array(track.length),
   };
-  const members = groupBy(indices(count), track, found.length);
-  const trackOf = new Map(
-    found.map((place, i): [Place, Track] => {
-      const own = members[i] ?? new Uint32Array(0);
-      const counter = memory.counters.get(place);
-      return [
-        place,
-        {
-          group: place.group,
-          label: place.label,
-          kind: place.kind,
-          slices: own,
-          rows: nest(own, columns),
-          ...(counter && { counter }),
-        },
-      ];
-    }),
+  const nested = found.map(
+    (place, i) => new NestedTrack(place, members[i]!, columns, memory.counters.get(place)),
   );
-  const tracks = [...trackOf.values(), ...counterTracks(collector, places)];
-  const layout: Layout = {
-    ...columns,
-    names: collector.names.texts,
-    name: slices.name.view(),
-    track,
-    workClass,
-    tracks,
-    endUs,
-  };
+  const tracks = [...nested, ...counterTracks(collector, places)];
+  const layout: Layout = { ...columns, names: collector.names.texts, name, track, workClass, tracks, endUs };
+  const trackOf = new Map(found.map((place, i) => [place, nested[i]!]));
   const tracksOfThread = ofThread.map((own) =>
-    [...own].sort(comparePlaces).flatMap((place) => trackOf.get(place) ?? []),
+    [...own].sort(comparePlaces).map((place) => trackOf.get(place)!),
   );
   const linked = findLinks(collector, layout, tracksOfThread);
   const devices = findDevices(found, layout, gpus);
-  return {
+  const trace = {
     ...layout,
     ...linked,
     ...findSteps(layout, linked.launch),
-    category: slices.category.view(),
-    offset: slices.offset.view(),
-    argumentsId: slices.argumentsId.view(),
+    category,
+    offset,
+    argumentsId,
     argumentsById: collector.keptArguments.parser(),
     devices: [...devices.values()],
     memory: memory.events([...devices.keys()]),
     originUs,
   };
+  return { trace, sharesLastRow: nested.some(({ rowCount }) => rowCount === MAX_ROWS_PER_TRACK) };
 }

@@ -10,17 +10,18 @@ import {
   OPEN_OBJECT,
   QUOTE,
 } from './bytes';
+import type { TraceEvent } from './event';
 import type { EventScanner } from './eventScanner';
 import { HEADER_KEYS } from './header';
 import { explainArray, explainObject, explainStart } from './otherFormats';
 import { decodeString, decodeUtf8 } from './names';
+import { Patterns } from './patterns';
 
 export interface EventSink {
-  /**
-   * The scanner holds the event's fields. The event is at `offset` in the whole text, and stays in `bytes`
-   * only until the next event.
-   */
-  accept(event: EventScanner, bytes: Uint8Array, offset: number): void;
+  /** The event is at `offset` in the whole text, and stays in `bytes` only until the next event. */
+  accept(event: TraceEvent, bytes: Uint8Array, offset: number): void;
+  /** Whether it reads the text of the arguments of events of a phase. Those get no pattern. */
+  readsArguments(phase: number): boolean;
 }
 
 export interface DocumentFacts {
@@ -38,6 +39,7 @@ const EVENTS_KEY = Array.from('"traceEvents":', (letter) => letter.charCodeAt(0)
 const MAX_KEPT_BYTES = 1 << 20;
 const MAX_ITEMS_WITHOUT_PHASE = 1000;
 const SNIFF_BYTES = 512;
+const USUAL_EVENT_BYTES = 4096;
 
 /** Finds the events in a trace that arrives in chunks, without holding the text that it has passed. */
 export class DocumentReader {
@@ -50,6 +52,7 @@ export class DocumentReader {
     kept: new Map(),
   };
   private bytes = new Uint8Array(1024);
+  private view = new DataView(this.bytes.buffer);
   private at = 0;
   private end = 0;
   /** Where `bytes` starts in the whole text. */
@@ -65,17 +68,21 @@ export class DocumentReader {
   private readonly keys: string[] = [];
   private key = '';
   private skip = { depth: 0, inString: false, escaped: false, kept: undefined as number[] | undefined };
+  private readonly patterns: Patterns;
 
   constructor(
     private readonly scanner: EventScanner,
     private readonly sink: EventSink,
-  ) {}
+  ) {
+    this.patterns = new Patterns(scanner.event);
+  }
 
   push(chunk: Uint8Array): void {
     const waiting = this.end - this.at;
     if (this.end + chunk.length >= this.bytes.length) {
       const needed = waiting + chunk.length + 1;
       const bytes = needed > this.bytes.length ? new Uint8Array(2 * needed) : this.bytes;
+      if (bytes !== this.bytes) this.view = new DataView(bytes.buffer);
       bytes.set(this.bytes.subarray(this.at, this.end));
       [this.bytes, this.base, this.at, this.end] = [bytes, this.base + this.at, 0, waiting];
     }
@@ -131,7 +138,11 @@ export class DocumentReader {
 
   private step(isFinal: boolean): boolean {
     const byte = this.bytes[this.at];
-    if (this.state === 'events') return this.readItem(isFinal);
+    if (this.state === 'events') {
+      if (!this.readKnownEvents()) return this.readItem(isFinal);
+      // The next event is most likely a known one too, which has not arrived in full.
+      return isFinal || this.end - this.at > USUAL_EVENT_BYTES;
+    }
     if (this.state === 'done') {
       this.facts.hasTrailingText = true;
       this.at = this.end;
@@ -201,6 +212,20 @@ export class DocumentReader {
     );
   }
 
+  /** Reads events for as long as they fit a pattern. Returns whether there were any. */
+  private readKnownEvents(): boolean {
+    const { bytes, view, end, base, patterns, sink, facts } = this;
+    const { event } = this.scanner;
+    const before = facts.events;
+    for (let after; (after = patterns.read(bytes, view, this.at, end)) >= 0;) {
+      facts.events++;
+      sink.accept(event, bytes, base + this.at);
+      this.at = after;
+      this.skipSeparators();
+    }
+    return facts.events > before;
+  }
+
   private readItem(isFinal: boolean): boolean {
     const { bytes, scanner, facts, at } = this;
     if (bytes[at] === CLOSE_ARRAY) {
@@ -223,14 +248,17 @@ export class DocumentReader {
       return true;
     }
     if (scanner.wasRepaired) facts.repaired++;
-    if (!scanner.isEmpty) this.sink.accept(scanner, bytes, this.base + at);
+    const { event, blanks } = scanner;
+    if (!scanner.isEmpty) this.sink.accept(event, bytes, this.base + at);
+    if (blanks && event.kind.phase !== 0 && !this.sink.readsArguments(event.kind.phase))
+      this.patterns.learn(bytes, at, after, blanks);
     this.at = after;
     return true;
   }
 
   /** Refuses an array whose first items are not events, without reading all of it. */
   private checkForPhase(after: number): void {
-    this.hasPhase = after >= 0 && this.scanner.phase !== 0;
+    this.hasPhase = after >= 0 && this.scanner.event.kind.phase !== 0;
     if (after >= 0 && this.scanner.isEmpty) return;
     this.firstItem ||= decodeUtf8(this.bytes.subarray(this.at, Math.min(this.at + SNIFF_BYTES, this.end)));
     if (!this.hasPhase && ++this.itemsWithoutPhase > MAX_ITEMS_WITHOUT_PHASE)

@@ -1,16 +1,20 @@
 import {
   ARGS,
-  BACKSLASH,
   BP,
   CAT,
   CLOSE_ARRAY,
   CLOSE_OBJECT,
   COLON,
   COMMA,
+  CORRELATION,
   DUR,
+  DURATION_US,
+  EVENT_ID,
+  FRACTION_US,
   ID,
   ID2,
   MALFORMED,
+  MINUS,
   NAME,
   NEEDS_MORE,
   OPEN_ARRAY,
@@ -20,14 +24,19 @@ import {
   QUOTE,
   TID,
   TS,
+  UNUSED_NUMBER,
+  UNUSED_TEXT,
+  WHOLE_US,
 } from './bytes';
 import { MAX_NESTING, pastLimit } from '../limits';
+import { useOfKey } from './argumentKeys';
+import { EventKind, TraceEvent, type Blank } from './event';
+import type { KeptArguments } from './keptArguments';
 import { decodeUtf8, type Names } from './names';
+import { numberEnd, readNumber, textEnd } from './values';
 
 const STRUCTURAL = new Uint8Array(256);
 for (const byte of [QUOTE, OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY]) STRUCTURAL[byte] = 1;
-
-const CORRELATION = Array.from('correlation_id', (letter) => letter.charCodeAt(0));
 
 /** After the quote that really ends a value comes the next key, or the end of the event. */
 const AFTER_VALUE = /^\s*(?:,\s*"[\w .-]{1,60}"\s*:|\}\s*(?:[\]{]|,\s*[\]{]|,?\s*$))/;
@@ -35,43 +44,33 @@ const AFTER_INNER_VALUE =
   /^\s*(?::\s*[-"[{\dtfnNI]|,\s*(?:"[^"]*"\s*[,:\]]|[-\d[{tfn])|[\]}]\s*(?:[,\]}]|$))/;
 const LOOKAHEAD_BYTES = 256;
 
+/** An event with more blanks gets no pattern. */
+const MAX_BLANKS = 100;
+
 /**
- * Reads one event's fields straight from bytes, into its own properties. The buffer must hold a
- * quote at `end`, which stops every loop without a check of its bounds.
+ * Reads one event's fields straight from bytes. The buffer must hold a quote at `end`, which stops every loop
+ * without a check of its bounds.
  */
 export class EventScanner {
-  /** A character code, or 0. */
-  phase = 0;
-  name = 0;
-  category = 0;
-  process = 0;
-  thread = 0;
-  /**
-   * The whole and the fractional time are kept apart, since their sum may not fit a double. NaN if there is
-   * no time.
-   */
-  wholeUs = NaN;
-  fractionUs = 0;
-  durationUs = NaN;
-  /** A numeric id is stored as it is, and any other id as the negated number of its name. */
-  id = NaN;
-  bindsToEnclosing = false;
-  correlation = NaN;
-  argsStart = 0;
-  argsEnd = 0;
+  readonly event = new TraceEvent();
   isEmpty = true;
-  /** Where each key of the arguments starts, and then where the arguments end. */
-  members: number[] = [];
+  /**
+   * The values in which a later event may differ and still be of the same kind. It is undefined if the event
+   * cannot serve as a pattern.
+   */
+  blanks: Blank[] | undefined;
 
   private bytes: Uint8Array = new Uint8Array(0);
   private readonly openers = new Uint8Array(MAX_NESTING + 2);
   private end = 0;
   private lenient = false;
   private isFinal = false;
-  private whole = 0;
-  private fraction = 0;
+  private keptMembers: string[] = [];
 
-  constructor(private readonly names: Names) {}
+  constructor(
+    private readonly names: Names,
+    private readonly keptArguments: KeptArguments,
+  ) {}
 
   /** Scans the object at `start`, and gives the position after it. Only bad JSON is read leniently. */
   scan(bytes: Uint8Array, start: number, end: number, isFinal: boolean): number {
@@ -79,10 +78,14 @@ export class EventScanner {
     this.end = end;
     this.isFinal = isFinal;
     this.lenient = false;
-    const after = this.scanObject(start);
-    if (after >= 0 || (after === NEEDS_MORE && !isFinal)) return after;
-    this.lenient = true;
-    return this.scanObject(start);
+    let after = this.scanObject(start);
+    if (after === MALFORMED || (after === NEEDS_MORE && isFinal)) {
+      this.lenient = true;
+      after = this.scanObject(start);
+    }
+    if (after >= 0 && this.keptMembers.length > 0)
+      this.event.kind.argumentsId = this.keptArguments.idOf(this.keptMembers);
+    return after;
   }
 
   get wasRepaired(): boolean {
@@ -101,16 +104,17 @@ export class EventScanner {
   }
 
   private scanObject(start: number): number {
-    const { bytes, end } = this;
-    this.phase = this.name = this.category = this.process = this.thread = this.argsStart = this.argsEnd = 0;
-    this.wholeUs = this.durationUs = this.id = this.correlation = NaN;
-    this.bindsToEnclosing = false;
+    const { bytes, end, event } = this;
+    event.kind = new EventKind();
+    event.numbers.fill(NaN);
+    event.argsStart = event.argsEnd = 0;
     this.isEmpty = true;
-    this.members = [];
+    this.blanks = this.lenient ? undefined : [];
+    this.keptMembers = [];
     for (let i = this.skipSpace(start + 1); ; i = this.skipSpace(i + 1)) {
       if (bytes[i] === CLOSE_OBJECT) return i + 1;
       if (bytes[i] !== QUOTE || i >= end) return this.fail(i);
-      const keyEnd = this.strictStringEnd(i + 1);
+      const keyEnd = textEnd(bytes, i + 1, end);
       if (keyEnd < 0) return keyEnd;
       let key = 0;
       if (keyEnd - i <= 5) for (let at = i + 1; at < keyEnd; at++) key = (key << 8) | bytes[at]!;
@@ -126,35 +130,32 @@ export class EventScanner {
   }
 
   private scanValue(key: number, start: number): number {
-    const { bytes } = this;
+    const { bytes, event, names } = this;
     const first = bytes[start];
     if (start >= this.end) return NEEDS_MORE;
     if (first === OPEN_OBJECT || first === OPEN_ARRAY) {
       const after = this.skipContainer(start, key === ARGS);
       if (key === ARGS && after >= 0) {
-        this.argsStart = start;
-        this.argsEnd = after;
+        event.argsStart = start;
+        event.argsEnd = after;
       }
-      if (key === ID2 && after >= 0) this.id = -this.names.ofBytes(bytes, start, after);
+      if (key === ID2 && after >= 0) this.setIrregular(EVENT_ID, -names.ofBytes(bytes, start, after));
       return after;
     }
     const from = first === QUOTE ? start + 1 : start;
     const to = first === QUOTE ? this.stringEnd(from, AFTER_VALUE) : this.wordEnd(from);
     if (to < 0) return to;
-    if (key === TS) {
-      this.readNumber(from, to);
-      this.wholeUs = this.whole;
-      this.fractionUs = this.fraction;
-    } else if (key === DUR) {
-      this.readNumber(from, to);
-      this.durationUs = this.whole + this.fraction;
-    } else if (key === PH) this.phase = to > from ? bytes[from]! : 0;
-    else if (key === NAME) this.name = this.names.ofBytes(bytes, from, to);
-    else if (key === CAT) this.category = this.names.ofBytes(bytes, from, to);
-    else if (key === PID) this.process = this.names.ofBytes(bytes, from, to);
-    else if (key === TID) this.thread = this.names.ofBytes(bytes, from, to);
-    else if (key === ID) this.id = this.readId(from, to);
-    else if (key === BP) this.bindsToEnclosing = bytes[from] === 0x65;
+    const { kind } = event;
+    if (key === TS) this.readTime(WHOLE_US, from, to);
+    else if (key === DUR) this.readTime(DURATION_US, from, to);
+    else if (key === PH) kind.phase = to > from ? bytes[from]! : 0;
+    else if (key === NAME) kind.name = names.ofBytes(bytes, from, to);
+    else if (key === CAT) kind.category = names.ofBytes(bytes, from, to);
+    else if (key === PID) kind.process = names.ofBytes(bytes, from, to);
+    else if (key === TID) kind.thread = names.ofBytes(bytes, from, to);
+    else if (key === ID) this.readId(EVENT_ID, from, to);
+    else if (key === BP) kind.bindsToEnclosing = bytes[from] === 0x65;
+    else this.noteUnused(start);
     return first === QUOTE ? to + 1 : to;
   }
 
@@ -165,21 +166,12 @@ export class EventScanner {
     return i >= this.end || i === from ? this.fail(i) : i;
   }
 
-  private strictStringEnd(from: number): number {
-    const { bytes, end } = this;
-    for (let i = from; i < end; i += 2) {
-      for (let byte = bytes[i]; byte !== QUOTE && byte !== BACKSLASH; byte = bytes[++i]);
-      if (bytes[i] === QUOTE) return i < end ? i : NEEDS_MORE;
-    }
-    return NEEDS_MORE;
-  }
-
   /**
    * Finds the end of a string. Producers that escape nothing leave quotes and backslashes in names, so in
    * lenient mode the text after a quote decides whether it is the end.
    */
   private stringEnd(from: number, follows: RegExp): number {
-    if (!this.lenient) return this.strictStringEnd(from);
+    if (!this.lenient) return textEnd(this.bytes, from, this.end);
     const { bytes, end } = this;
     for (let i = bytes.indexOf(QUOTE, from); i < end; i = bytes.indexOf(QUOTE, i + 1)) {
       if (i + LOOKAHEAD_BYTES > end && !this.isFinal) break;
@@ -195,6 +187,7 @@ export class EventScanner {
     const { bytes, end } = this;
     const structural = STRUCTURAL;
     let depth = 0;
+    let keptStart = -1;
     for (let i = start; ;) {
       while (structural[bytes[i]!] === 0) i++;
       if (i >= end) return NEEDS_MORE;
@@ -207,16 +200,18 @@ export class EventScanner {
         const next = bytes[i];
         if (next !== COMMA && next !== COLON && next !== CLOSE_ARRAY && next !== CLOSE_OBJECT)
           return this.fail(i);
-        if (isArgs && depth === 1 && next === COLON) this.members.push(from - 1);
-        if (isArgs && depth === 1 && next === COLON && (to - from === 11 || to - from === 14))
-          this.readCorrelation(from, to, i + 1);
+        if (!isArgs || depth !== 1 || next !== COLON) continue;
+        if (keptStart >= 0) this.keepMember(keptStart, from - 1);
+        const use = useOfKey(bytes, from, to);
+        keptStart = use === 'kept' ? from - 1 : -1;
+        if (use !== 'kept') this.readArgument(use, this.skipSpace(i + 1));
       } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
         // In an object, a value without a key is the next event, so the end of the current event was lost.
         if (depth > 0 && this.openers[depth] === OPEN_OBJECT && !this.followsColon(i - 1)) return MALFORMED;
         this.openers[depth + 1] = byte;
         if (++depth > MAX_NESTING) throw pastLimit(`JSON nested over ${MAX_NESTING} deep`);
       } else if (--depth === 0) {
-        if (isArgs) this.members.push(i - 1);
+        if (keptStart >= 0) this.keepMember(keptStart, i - 1);
         return i;
       }
     }
@@ -228,43 +223,72 @@ export class EventScanner {
     return this.bytes[i] === COLON;
   }
 
-  private readCorrelation(keyStart: number, keyEnd: number, valueStart: number): void {
+  /** `end` is where the next key starts, or where the arguments end. */
+  private keepMember(start: number, end: number): void {
     const { bytes } = this;
-    for (let i = keyStart; i < keyEnd; i++) if (bytes[i] !== CORRELATION[i - keyStart]) return;
-    let from = this.skipSpace(valueStart);
-    if (bytes[from] === QUOTE && from < this.end) from++;
+    let last = end - 1;
+    while (bytes[last]! <= 0x20 || bytes[last] === COMMA) last--;
+    this.keptMembers.push(decodeUtf8(bytes.subarray(start, last + 1)));
+  }
+
+  private readArgument(place: number | undefined, start: number): void {
+    const { bytes } = this;
+    if (place === undefined) return this.noteUnused(start);
+    const from = bytes[start] === QUOTE && start < this.end ? start + 1 : start;
     const to = this.wordEnd(from);
-    if (to >= 0) this.correlation = this.readId(from, to) || NaN;
+    if (to < 0) return;
+    this.event.kind.hasCorrelation ||= place === CORRELATION;
+    if (place === CORRELATION) this.readId(place, from, to);
+    else if (!this.readPlain(place, bytes[from] === MINUS ? from + 1 : from, to))
+      this.setIrregular(place, this.anyNumber(from, to));
   }
 
-  private readId(from: number, to: number): number {
-    let value = 0;
-    for (let i = from; i < to; i++) {
-      const digit = this.bytes[i]! - 0x30;
-      if (digit < 0 || digit > 9 || i - from >= 15) return -this.names.ofBytes(this.bytes, from, to);
-      value = value * 10 + digit;
-    }
-    return value;
+  private addBlank(start: number, end: number, holds: number): void {
+    if (this.blanks && this.blanks.push({ start, end, holds }) > MAX_BLANKS) this.blanks = undefined;
   }
 
-  private readNumber(from: number, to: number): void {
+  /** A string or a number that nothing reads may be anything in a later event. */
+  private noteUnused(start: number): void {
     const { bytes } = this;
-    let whole = 0;
-    let fraction = 0;
-    let scale = 1;
-    let i = from;
-    for (let digit; i < to && (digit = bytes[i]! - 0x30) >= 0 && digit <= 9; i++) whole = whole * 10 + digit;
-    if (bytes[i] === 0x2e && i < to) {
-      for (let digit; ++i < to && (digit = bytes[i]! - 0x30) >= 0 && digit <= 9;) {
-        if (scale > 1e14) continue;
-        fraction = fraction * 10 + digit;
-        scale *= 10;
-      }
+    if (!this.blanks) return;
+    if (bytes[start] === QUOTE) {
+      const end = textEnd(bytes, start + 1, this.end);
+      // A string before a colon counts as a key.
+      if (end >= 0 && bytes[this.skipSpace(end + 1)] !== COLON) this.addBlank(start + 1, end, UNUSED_TEXT);
+    } else {
+      const from = bytes[start] === MINUS ? start + 1 : start;
+      const end = numberEnd(bytes, from);
+      if (end >= 0) this.addBlank(from, end, UNUSED_NUMBER);
     }
-    // A sign or an exponent is rare enough for the slow way.
-    const plain = i === to && to > from;
-    const value = plain ? whole : to > from ? Number(decodeUtf8(bytes.subarray(from, to))) : NaN;
-    this.whole = Number.isFinite(value) ? Math.trunc(value) : NaN;
-    this.fraction = plain ? fraction / scale : value - this.whole;
+  }
+
+  /** Reads a number as a pattern would, and says whether that was all of the value. */
+  private readPlain(place: number, from: number, to: number): boolean {
+    const isPlain = readNumber(this.bytes, from, place, this.event.numbers) === to;
+    if (isPlain) this.addBlank(from, to, place);
+    return isPlain;
+  }
+
+  /** Sets a number that a pattern cannot read. */
+  private setIrregular(place: number, value: number): void {
+    this.event.numbers[place] = value;
+    this.blanks = undefined;
+  }
+
+  /** A sign or an exponent is rare enough for the slow way. */
+  private anyNumber(from: number, to: number): number {
+    const value = to > from ? Number(decodeUtf8(this.bytes.subarray(from, to))) : NaN;
+    return Number.isFinite(value) ? value : NaN;
+  }
+
+  private readId(place: number, from: number, to: number): void {
+    if (!this.readPlain(place, from, to)) this.setIrregular(place, -this.names.ofBytes(this.bytes, from, to));
+  }
+
+  private readTime(place: number, from: number, to: number): void {
+    if (this.readPlain(place, from, to)) return;
+    const us = this.anyNumber(from, to);
+    this.setIrregular(place, place === WHOLE_US ? Math.trunc(us) : us);
+    if (place === WHOLE_US) this.event.numbers[FRACTION_US] = us - Math.trunc(us);
   }
 }

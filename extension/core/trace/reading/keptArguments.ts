@@ -1,35 +1,34 @@
+import { MAX_ARGUMENT_CHARACTERS, MAX_ARGUMENT_SETS } from '../limits';
 import { memoise } from '../model';
-import { KEPT_ARGUMENT_KEYS, parseArguments, type SliceArguments } from '../sliceArguments';
-import { QUOTE } from './bytes';
-import { decodeUtf8, Names } from './names';
+import { parseArguments, type SliceArguments } from '../sliceArguments';
+import { Names } from './names';
+
+/** JSON has no such character outside an escape. */
+const SEPARATOR = '\0';
 
 /** Numbers the distinct sets of the arguments that analyses need, and keeps their text. */
 export class KeptArguments {
-  private readonly keys = new Names();
+  /** Whether any set was left out, because a limit had been reached. */
+  hasLeftOut = false;
   private readonly sets = new Names();
+  private characters = 0;
 
-  constructor() {
-    for (const key of KEPT_ARGUMENT_KEYS) this.keys.ofText(key);
-  }
-
-  /** `members` has the start of each key, and then the end of the last value. */
-  idOf(bytes: Uint8Array, members: readonly number[]): number {
-    const kept: string[] = [];
-    for (let i = 0; i + 1 < members.length; i++) {
-      const start = members[i]!;
-      const key = this.keys.ofBytes(bytes, start + 1, bytes.indexOf(QUOTE, start + 1));
-      if (key > 0 && key <= KEPT_ARGUMENT_KEYS.length)
-        kept.push(
-          decodeUtf8(bytes.subarray(start, members[i + 1]))
-            .trimEnd()
-            .replace(/,$/, ''),
-        );
+  /** Each member is the text `"key": value`. */
+  idOf(members: string[]): number {
+    const { sets } = this;
+    const known = sets.texts.length;
+    if (known > MAX_ARGUMENT_SETS || this.characters > MAX_ARGUMENT_CHARACTERS) {
+      this.hasLeftOut = true;
+      return 0;
     }
-    return this.sets.ofText(kept.sort().join('\0'));
+    const text = members.sort().join(SEPARATOR);
+    const id = sets.ofText(text);
+    if (id === known) this.characters += text.length;
+    return id;
   }
 
   parser(): (id: number) => SliceArguments {
     const { texts } = this.sets;
-    return memoise((id) => parseArguments((texts[id] ?? '').split('\0')));
+    return memoise((id) => (texts[id] ? parseArguments(texts[id].split(SEPARATOR)) : {}));
   }
 }

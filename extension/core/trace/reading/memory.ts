@@ -11,7 +11,9 @@ const [CPU, CUDA, HIP] = [0, 1, 6];
 
 /** The collected events by time, without their devices, which are known only once there are tracks. */
 function orderMemoryEvents({ memory, slices }: Collector): Omit<MemoryEvents, 'device'> {
-  const [slice, startUs, phase] = [memory.slice.view(), slices.startUs.view(), slices.phase.view()];
+  const collected = memory.view();
+  const { slice } = collected;
+  const { startUs, phase } = slices.view();
   const order = sortIndices(
     select(indices(slice.length), (i) => phase[slice[i]!] !== LEFT_OUT),
     (a, b) => startUs[slice[a]!]! - startUs[slice[b]!]!,
@@ -23,12 +25,12 @@ function orderMemoryEvents({ memory, slices }: Collector): Omit<MemoryEvents, 'd
   };
   return {
     slice: new Uint32Array(ordered(slice)),
-    deviceType: ordered(memory.deviceType.view()),
-    deviceId: ordered(memory.deviceId.view()),
-    address: ordered(memory.address.view()),
-    bytes: ordered(memory.bytes.view()),
-    allocatedBytes: ordered(memory.allocatedBytes.view()),
-    reservedBytes: ordered(memory.reservedBytes.view()),
+    deviceType: ordered(collected.deviceType),
+    deviceId: ordered(collected.deviceId),
+    address: ordered(collected.address),
+    bytes: ordered(collected.bytes),
+    allocatedBytes: ordered(collected.allocatedBytes),
+    reservedBytes: ordered(collected.reservedBytes),
   };
 }
 
@@ -52,7 +54,7 @@ function ownerOf(allocator: Allocator): string {
 const MAX_ALLOCATORS = 10_000;
 
 function findAllocators(collector: Collector, memory: Omit<MemoryEvents, 'device'>): Allocator[] {
-  const thread = collector.slices.thread.view();
+  const thread = collector.slices.view().thread;
   const allocators = new Map<string, Allocator>();
   let last: Allocator | undefined;
   for (let i = 0; i < memory.slice.length; i++) {
@@ -108,7 +110,7 @@ export class MemoryTracks {
    */
   place(ofSlices: readonly Place[]): Place[] {
     const { memory, places, allocators } = this;
-    const startUs = this.collector.slices.startUs.view();
+    const startUs = this.collector.slices.view().startUs;
     const worksOfGpu = groupBy(ofSlices, ({ gpuId }) => gpuId);
     const ofOwner = groupBy(allocators, ownerOf);
     for (const allocator of allocators) {

@@ -1,6 +1,7 @@
 // Finds out what GPU work a trace lacks, so that the program is not blamed for it.
 import { formatCount } from '../../result/format';
-import { endOf, firstWhere, type Layout, type TimeRange, type Trace } from '../model';
+import { concatenate, endOf, firstWhere, selectBy, type Layout, type TimeRange, type Trace } from '../model';
+import { sortByColumns } from './sorting';
 
 const LAUNCH = /^(?:cuda|cu|hip)(?:\w*Launch\w*Kernel\w*|GraphLaunch\w*)$/;
 const CAPTURE = /^(?:cuda|cu|hip)Stream(Begin|End)Capture/;
@@ -16,11 +17,7 @@ export interface Launches {
  * The ranges in which graphs were captured, where a launch runs nothing. `calls` are the calls that begin and
  * end them, by start time.
  */
-function capturesOf(
-  layout: Layout,
-  calls: readonly number[],
-  isBegin: (slice: number) => boolean,
-): TimeRange[] {
+function capturesOf(layout: Layout, calls: Uint32Array, isBegin: (slice: number) => boolean): TimeRange[] {
   const captures: { startUs: number; endUs: number }[] = [];
   for (const call of calls) {
     const last = captures.at(-1);
@@ -40,44 +37,67 @@ function kindOfCall(name: string): number {
   return LAUNCH.test(name) ? LAUNCHES : word === undefined ? 0 : word === 'Begin' ? BEGINS : ENDS;
 }
 
-/** A launch is lost if no GPU work has its correlation id, or a flow from it. */
-export function findLaunches(layout: Layout, launch: Int32Array, correlation: Float64Array): Launches {
-  const { name, parent, startUs, track, tracks, workClass } = layout;
-  const kinds = Uint8Array.from(layout.names, kindOfCall);
-  const kindOf = (slice: number): number | undefined => kinds[name[slice]!];
-  const [calls, marks]: [number[], number[]] = [[], []];
-  const [ids, launchers] = [new Set<number>(), new Uint8Array(launch.length)];
-  let untiedCount = 0;
-  for (let slice = 0; slice < launch.length; slice++) {
-    if (workClass[slice] === 0) {
-      const kind = kinds[name[slice]!];
-      if (kind !== 0 && tracks[track[slice]!]?.kind === 'host')
-        (kind === LAUNCHES ? calls : marks).push(slice);
-      continue;
-    }
+/** What ties the GPU's work to launches. */
+interface Ties {
+  /** It is 1 for a call that some work is linked to. */
+  readonly launchers: Uint8Array;
+  /** The correlation ids of the work without a link. */
+  readonly ids: Set<number>;
+  untiedCount: number;
+}
+
+function addTies(
+  ties: Ties,
+  work: Uint32Array,
+  launch: Int32Array,
+  parent: Int32Array,
+  correlation: Float64Array,
+): void {
+  for (let i = 0; i < work.length; i++) {
+    const slice = work[i]!;
     const call = launch[slice]!;
     // A runtime call may have the driver's call inside it, and either may be the one that is linked.
-    if (call >= 0) launchers[call] = launchers[parent[call]! < 0 ? call : parent[call]!] = 1;
-    else if (Number.isNaN(correlation[slice])) untiedCount++;
-    else ids.add(correlation[slice]!);
+    if (call >= 0) ties.launchers[call] = ties.launchers[parent[call]! < 0 ? call : parent[call]!] = 1;
+    else if (Number.isNaN(correlation[slice])) ties.untiedCount++;
+    else ties.ids.add(correlation[slice]!);
   }
+}
 
-  const byStart = (a: number, b: number): number => startUs[a]! - startUs[b]!;
-  const captures = capturesOf(layout, marks.sort(byStart), (call) => kindOf(call) === BEGINS);
+/** A launch is lost if no GPU work has its correlation id, or a flow from it. */
+export function findLaunches(layout: Layout, launch: Int32Array, correlation: Float64Array): Launches {
+  const { name, parent, startUs, tracks } = layout;
+  const ties: Ties = { launchers: new Uint8Array(launch.length), ids: new Set(), untiedCount: 0 };
+  for (const { kind, slices } of tracks)
+    if (kind === 'work') addTies(ties, slices, launch, parent, correlation);
+
+  const kinds = Uint8Array.from(layout.names, kindOfCall);
+  const isLaunch = kinds.map((kind) => Number(kind === LAUNCHES));
+  const isMark = kinds.map((kind) => Number(kind > LAUNCHES));
+  const calls = concatenate(
+    tracks.flatMap(({ kind, slices }) => (kind === 'host' ? [selectBy(slices, name, kinds)] : [])),
+  );
+  const byStart = (slices: Uint32Array): Uint32Array => sortByColumns(slices.sort(), startUs);
+  const captures = capturesOf(
+    layout,
+    byStart(selectBy(calls, name, isMark)),
+    (call) => kinds[name[call]!] === BEGINS,
+  );
   const isCaptured = (timeUs: number): boolean =>
     timeUs >=
     (captures[firstWhere(captures.length, (i) => captures[i]!.endUs >= timeUs)]?.startUs ?? Infinity);
-  const launches = calls.filter(
-    (call) =>
-      (parent[call]! < 0 || kindOf(parent[call]!) !== LAUNCHES) &&
-      (marks.length === 0 || !isCaptured(startUs[call]!)),
-  );
-  const lost = launches.filter((call) => launchers[call] === 0 && !ids.has(correlation[call]!));
+
+  const launches = selectBy(calls, name, isLaunch);
+  const lost: number[] = [];
+  let count = 0;
+  for (let i = 0; i < launches.length; i++) {
+    const call = launches[i]!;
+    if (parent[call]! >= 0 && isLaunch[name[parent[call]!]!] === 1) continue;
+    if (captures.length > 0 && isCaptured(startUs[call]!)) continue;
+    count++;
+    if (ties.launchers[call] === 0 && !ties.ids.has(correlation[call]!)) lost.push(call);
+  }
   // If enough work has no link to any launch, it may belong to these launches, so none counts as lost.
-  return {
-    count: launches.length,
-    lost: Uint32Array.from(2 * untiedCount >= lost.length ? [] : lost.sort(byStart)),
-  };
+  return { count, lost: byStart(new Uint32Array(2 * ties.untiedCount >= lost.length ? [] : lost)) };
 }
 
 const launchesText = (count: number): string => `${formatCount(count)} launch${count === 1 ? '' : 'es'}`;

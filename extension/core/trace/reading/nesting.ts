@@ -1,38 +1,46 @@
 import { MAX_ROWS_PER_TRACK } from '../limits';
-import { endOf, groupBy, sortIndices, type Layout } from '../model';
+import type { Layout } from '../model';
 
 /** Times are rounded to a nanosecond at best. */
 const ROUNDING_US = 0.002;
 
+// The latest slice of each row and its end, by the row's level: its depth plus 1. A slice that is still open is
+// always the latest of its row. Level 0 stands for the track itself, which never ends.
+const latest = new Int32Array(MAX_ROWS_PER_TRACK + 2).fill(-1);
+const latestEndUs = new Float64Array(MAX_ROWS_PER_TRACK + 2).fill(Infinity);
+
 /**
- * Sorts a track's slices, and gives each its parent and depth. A slice that only partly overlaps another is
- * not its child, and takes the next free row. Returns the rows.
+ * Gives each of a track's slices its parent and depth. They come by start, the longer first. A slice that only
+ * partly overlaps another is not its child, and takes the next free row. Returns the number of rows.
  */
 export function nest(
   slices: Uint32Array,
-  layout: Pick<Layout, 'startUs' | 'durationUs' | 'parent' | 'depth'>,
-): Uint32Array[] {
-  const { startUs, durationUs, parent, depth } = layout;
-  sortIndices(slices, (a, b) => startUs[a]! - startUs[b]! || durationUs[b]! - durationUs[a]!);
-  // The latest slice of each row. A slice that is still open is always the latest of its row.
-  const latest: number[] = [];
-  let reached = -1;
-  for (let i = 0; i < slices.length; i++) {
+  { startUs, durationUs, parent, depth }: Pick<Layout, 'startUs' | 'durationUs' | 'parent' | 'depth'>,
+): number {
+  let rowCount = 0;
+  for (let i = 0, reached = 0; i < slices.length; i++) {
     const slice = slices[i]!;
-    const start = startUs[slice]!;
-    const duration = durationUs[slice]!;
+    const begunUs = startUs[slice]! + ROUNDING_US;
+    const endUs = startUs[slice]! + durationUs[slice]!;
     // Older traces round to microseconds, so a child may stick out by one.
-    const end = start + duration - Math.max(ROUNDING_US, Math.min(1.001, duration / 10));
-    while (reached >= 0 && endOf(layout, latest[reached]!) <= start + ROUNDING_US) reached--;
-    let row = reached;
-    while (row >= 0 && endOf(layout, latest[row]!) < Math.max(end, start + ROUNDING_US)) row--;
-    parent[slice] = row < 0 ? -1 : latest[row]!;
-    do row++;
-    while (row <= reached && endOf(layout, latest[row]!) > start + ROUNDING_US);
-    row = Math.min(row, MAX_ROWS_PER_TRACK - 1);
-    depth[slice] = row;
-    latest[row] = slice;
-    reached = Math.max(reached, row);
+    const leastEndUs = Math.max(
+      endUs - Math.max(ROUNDING_US, Math.min(1.001, durationUs[slice]! / 10)),
+      begunUs,
+    );
+    while (reached > 0 && latestEndUs[reached]! <= begunUs) reached--;
+    let level = reached;
+    // Steps are added and not branched on where they are rare, since V8 compiles a loop again at a new branch.
+    for (let sticksOut = true; sticksOut; level -= Number(sticksOut))
+      sticksOut = latestEndUs[level]! < leastEndUs;
+    parent[slice] = latest[level]!;
+    do level++;
+    while (latestEndUs[level]! > begunUs && level <= reached);
+    level = Math.min(level, MAX_ROWS_PER_TRACK);
+    depth[slice] = level - 1;
+    latest[level] = slice;
+    latestEndUs[level] = endUs;
+    reached = Math.max(reached, level);
+    rowCount = Math.max(rowCount, level);
   }
-  return groupBy(slices, depth, latest.length);
+  return rowCount;
 }

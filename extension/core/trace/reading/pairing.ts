@@ -5,14 +5,9 @@ const PAIRED = new Set([BEGIN, END, ASYNC_BEGIN, ASYNC_END]);
 
 /** Gives each begin event the duration up to its end event, or up to `lastUs` if it has none. */
 export function pairBeginsWithEnds(collector: Collector, lastUs: number): void {
-  const { slices, threads } = collector;
-  const [startUs, durationUs, phase, name] = [
-    slices.startUs.view(),
-    slices.durationUs.view(),
-    slices.phase.view(),
-    slices.name.view(),
-  ];
-  const [thread, category, id] = [slices.thread.view(), slices.category.view(), slices.id.view()];
+  const { slices, threads, hasPairs } = collector;
+  if (!hasPairs) return;
+  const { startUs, durationUs, phase, name, thread, category, id } = slices.view();
   const events = select(indices(phase.length), (i) => phase[i] !== COMPLETE && PAIRED.has(phase[i]!));
   const open = new Map<string | number, number[]>();
 

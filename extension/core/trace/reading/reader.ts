@@ -6,17 +6,30 @@ import { Collector } from './collector';
 import { DocumentReader } from './documentReader';
 import { EventScanner } from './eventScanner';
 import { readHeader } from './header';
+import { KeptArguments } from './keptArguments';
 import { findLaunches, lostWarning, whyNoWork } from './missingWork';
 import { decodeUtf8, Names } from './names';
 
 export const CUT_SHORT_WARNING = 'The file is cut short. What it holds is shown.';
 
+/** The events of a profiler are longer than this on average. */
+const SHORT_EVENT_BYTES = 200;
+const MAX_EXPECTED_EVENTS = 500_000;
+
 /**
  * Turns the chunks of a Chrome trace's text into a `Trace`. Throws a `Failure` for any other kind of file.
  */
 export class TraceReader {
-  private readonly collector = new Collector(new Names());
-  private readonly document = new DocumentReader(new EventScanner(this.collector.names), this.collector);
+  private readonly collector: Collector;
+  private readonly document: DocumentReader;
+
+  /** A rough length of the text saves the copying of columns as they grow. */
+  constructor(expectedBytes = 0) {
+    const collector = (this.collector = new Collector(
+      Math.min(Math.ceil(expectedBytes / SHORT_EVENT_BYTES), MAX_EXPECTED_EVENTS),
+    ));
+    this.document = new DocumentReader(new EventScanner(collector.names, collector.keptArguments), collector);
+  }
 
   push(chunk: Uint8Array): void {
     this.document.push(chunk);
@@ -27,10 +40,10 @@ export class TraceReader {
     const { collector } = this;
     const { events, damaged, repaired, cutShort, hasTrailingText, kept } = this.document.finish();
     const { gpus, lostCount, unprofiledWallUs, ...job } = readHeader(kept);
-    const trace = assemble(collector, gpus);
+    const { trace, sharesLastRow } = assemble(collector, gpus);
     collector.note('left out as too damaged to read', damaged);
     collector.note('read despite stray quotes or backslashes', repaired);
-    const launches = findLaunches(trace, trace.launch, collector.slices.id.view());
+    const launches = findLaunches(trace, trace.launch, collector.slices.view().id);
     const warnings = [
       damage,
       lostCount !== undefined &&
@@ -42,8 +55,9 @@ export class TraceReader {
       ...[...collector.notes].map(
         ([what, count]) => `${plural(count, 'event')} ${count === 1 ? 'is' : 'are'} ${what}.`,
       ),
-      trace.tracks.some(({ rows }) => rows.length === MAX_ROWS_PER_TRACK) &&
-        `Slices nested deeper than ${MAX_ROWS_PER_TRACK} share the last row.`,
+      collector.keptArguments.hasLeftOut &&
+        'The trace has too many different shapes, so its later operators are shown without them.',
+      sharesLastRow && `Slices nested deeper than ${MAX_ROWS_PER_TRACK} share the last row.`,
     ];
     return {
       ...trace,
@@ -62,11 +76,11 @@ const MAX_ARGUMENT_CHARACTERS = 20_000;
 
 /** The arguments of the event that `bytes` starts with, as names and text. */
 export function readArguments(bytes: Uint8Array): [string, string][] {
-  const scanner = new EventScanner(new Names());
+  const scanner = new EventScanner(new Names(), new KeptArguments());
   const padded = new Uint8Array(bytes.length + 1).fill(0x22);
   padded.set(bytes);
   if (scanner.scan(padded, 0, bytes.length, true) < 0) return [['args', '(too long to show)']];
-  const text = decodeUtf8(padded.subarray(scanner.argsStart, scanner.argsEnd));
+  const text = decodeUtf8(padded.subarray(scanner.event.argsStart, scanner.event.argsEnd));
   const shorten = (long: string): string =>
     long.length > MAX_ARGUMENT_CHARACTERS ? `${long.slice(0, MAX_ARGUMENT_CHARACTERS)}…` : long;
   try {

@@ -1,6 +1,6 @@
 // Finds a trace's steps, and the GPU work that each launched.
 import { groupBy } from '../../aggregation';
-import { endOf, firstWhere, nameOf, type Layout, type Trace } from '../model';
+import { endOf, firstWhere, nameOf, selectBy, type Layout, type Trace } from '../model';
 
 interface Mark {
   readonly name: string;
@@ -13,22 +13,19 @@ interface Mark {
 function findMarks(layout: Layout): Mark[] {
   const { name, startUs } = layout;
   const isStep = Uint8Array.from(layout.names, (text) => Number(/^ProfilerStep#\d+$/.test(text)));
-  const hasSteps = isStep.includes(1);
-  const marks: Mark[] = [];
-  for (const { kind, group, label, slices } of layout.tracks) {
-    const isAll = label.startsWith('Steps');
-    if (!isAll && !(kind === 'host' && hasSteps)) continue;
-    for (let i = 0; i < slices.length; i++) {
-      const slice = slices[i]!;
-      if (isAll || isStep[name[slice]!] === 1)
-        marks.push({
-          name: nameOf(layout, slice),
-          startUs: startUs[slice]!,
-          endUs: endOf(layout, slice),
-          group,
-        });
-    }
-  }
+  const marks = layout.tracks.flatMap(({ kind, group, label, slices }) => {
+    const marking = label.startsWith('Steps')
+      ? slices
+      : kind === 'host'
+        ? selectBy(slices, name, isStep)
+        : [];
+    return Array.from(marking, (slice) => ({
+      name: nameOf(layout, slice),
+      startUs: startUs[slice]!,
+      endUs: endOf(layout, slice),
+      group,
+    }));
+  });
   return marks.sort((a, b) => a.startUs - b.startUs);
 }
 

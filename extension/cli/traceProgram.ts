@@ -1,0 +1,5 @@
+// The entry of the bundle that only reads traces.
+import { runProgram } from './program';
+import { addTraceCommand } from './traceCommand';
+
+void runProgram(addTraceCommand);
