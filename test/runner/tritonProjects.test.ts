@@ -36,20 +36,18 @@ def test_add(n):
 );
 
 test('a wrapper in another file gives the launch, and follows edits to the kernel and to itself', async () => {
-  // Each run has its own size. The stand-in does not poison freed memory, which could hold an earlier answer.
-  const sized = (n: number) => ({ folder, set: [`n=${n}`] });
-  const { inference, output, launch, message } = await bench.run(kernel, sized(16));
+  const { inference, output, launch, message } = await bench.run(kernel, { ...SMALL, set: ['n=16'] });
   expect([inference?.site?.file, output.verdict, launch?.grid], message).toEqual([
     wrapper,
     'match',
     [2, 1, 1],
   ]);
 
-  const edited = await bench.run(kernel, { ...sized(12), unsaved: { [kernel]: kernelText('a - b') } });
+  const edited = await bench.run(kernel, { ...SMALL, unsaved: { [kernel]: kernelText('a - b') } });
   expect(edited.output.verdict).toBe('mismatch');
 
   const renamed = `${IMPORTS}from .kernels import add_kernel\n${ADD_WRAPPER.replace('def add', 'def plus')}`;
-  const moved = await bench.run(kernel, { ...sized(20), unsaved: { [wrapper]: renamed } });
+  const moved = await bench.run(kernel, { ...SMALL, unsaved: { [wrapper]: renamed } });
   expect([moved.output.verdict, moved.inference?.annotation]).toEqual([
     'match',
     expect.stringContaining('plus('),

@@ -141,6 +141,15 @@ def shorten_triton_key():
             sys.modules[name].triton_key = lambda: key
 
 
+def poison_new_memory():
+    """The host's allocator lists no free blocks to poison, so one could hold an earlier call's answer.
+
+    With this option, glibc fills what it hands out with the complement of the value's low byte.
+    """
+    m_perturb = -6
+    ctypes.CDLL(None).mallopt(m_perturb, 0x100)
+
+
 def cache_bytecode(runner):
     """Under PYTHONDONTWRITEBYTECODE, each process would compile the whole runner."""
     if not os.path.exists(importlib.util.cache_from_source(os.path.join(runner, "__main__.py"))):
@@ -162,6 +171,7 @@ def pretend():
 
     after_import("torch.utils.cpp_extension", pretend_extensions)
     shorten_triton_key()
+    poison_new_memory()
     device.pretend_device(LIMITS)
     streams.pretend_streams()
     pretend_graphs(torch, native.Gpu)
