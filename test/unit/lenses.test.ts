@@ -1,7 +1,9 @@
 import { expect, test, vi } from 'vitest';
 import type * as vscode from 'vscode';
+import type { Address } from '../../extension/core/protocol/panel';
+import type { Result } from '../../extension/core/result/result';
 import { Lenses } from '../../extension/editor/lenses';
-import type { Results } from '../../extension/editor/results';
+import { Results } from '../../extension/editor/results';
 
 const { fire, visibleTextEditors } = vi.hoisted(() => ({
   fire: vi.fn(),
@@ -26,6 +28,7 @@ vi.mock('vscode', () => ({
   },
   workspace: {
     textDocuments: [],
+    onDidChangeTextDocument: () => undefined,
     getWorkspaceFolder: () => undefined,
     getConfiguration: () => ({ get: () => undefined, inspect: () => undefined }),
   },
@@ -99,4 +102,25 @@ test('a refresh does not put off the first lenses, and reaches them once they sh
   lenses.provideCodeLenses(document as unknown as vscode.TextDocument);
   lenses.refresh();
   expect(fire).toHaveBeenCalledOnce();
+});
+
+test('a kernel that a cancelled Benchmark All did not reach gets its earlier result back', () => {
+  const results = new Results();
+  const resultOf = (message: string) => ({ result: { message } as Result });
+  const [reached, skipped, rerun] = ['reached', 'skipped', 'rerun'].map((kernel) => {
+    const address = { uri: 'file:///k.cu', kernel } as Address;
+    const earlier = results.begin(address, 'old');
+    results.update(earlier, resultOf('earlier'));
+    return { address, earlier, begun: results.begin(address, 'new') };
+  });
+  results.update(reached!.begun, resultOf('later'));
+  results.begin(rerun!.address, 'newest');
+
+  const all = [reached!, skipped!, rerun!];
+  for (const { earlier, begun } of all) results.putBack(earlier, begun);
+  expect(all.map(({ address }) => results.get(address))).toMatchObject([
+    { fingerprint: 'new', ...resultOf('later') },
+    { fingerprint: 'old', ...resultOf('earlier') },
+    { fingerprint: 'newest' },
+  ]);
 });
