@@ -1,1 +1,1 @@
-export {};
+export { RankFiles } from './rankFiles';
