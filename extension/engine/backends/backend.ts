@@ -157,6 +157,11 @@ export interface Benchmark {
   listLaunches?(request: PrepareRequest & ListingRequest): Promise<LaunchListing>;
   /** The points of a sweep over its axes. It is called after `findLaunch`. */
   listPoints(request: PrepareRequest): Promise<SweepPoint[]>;
+  /**
+   * Compiles on a spare core what its first launch would compile, if its back end `compilesAtLaunch`. Call it for
+   * the next points in their order, and do not wait for it. It never throws, and the request's signal ends it.
+   */
+  compileAhead?(request: PrepareRequest): Promise<void>;
   /** Finds the launch and compiles it. It returns a failure as part of the value, and never throws. */
   prepare(request: PrepareRequest): Promise<Preparation>;
 }

@@ -12,6 +12,7 @@ import { hasPythonAxes, pythonTemplate, suggestPythonAxes } from '../../../core/
 import type { Benchmark, SweepPoint } from '../backend';
 import type { PrepareRequest } from '../prepared';
 import type { TritonCapture } from './captures';
+import { compileCallAhead } from './compilingAhead';
 import { wantsPythonLaunch, withPythonLaunch } from './finding';
 import { findOffers } from './offers';
 import { hasOwnLaunch, planOf } from './plan';
@@ -95,6 +96,9 @@ export function pythonBenchmark(
     },
     listPoints(request) {
       return pointsOf(this, request);
+    },
+    compileAhead(request) {
+      return compileCallAhead(this, request);
     },
     prepare(request) {
       return preparePython(this, request);
