@@ -9,7 +9,7 @@ const opensArguments = (tokens: readonly Token[], at: number): boolean =>
   !tokens.slice(at, findClosing(tokens, at) ?? at).some(({ text }) => text === '=');
 
 /** The initialiser of the constant that is declared at this token, if one is. */
-function initialiserAt(tokens: readonly Token[], at: number): Token[] | undefined {
+export function initialiserAt(tokens: readonly Token[], at: number): Token[] | undefined {
   const isBraced = tokens[at + 1]?.text === '{';
   if (tokens[at + 1]?.text !== '=' && !isBraced) return undefined;
   const start = tokens.findLastIndex(({ text }, i) => i < at && STATEMENT_START.test(text)) + 1;

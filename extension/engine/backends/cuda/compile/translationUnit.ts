@@ -18,6 +18,7 @@ import {
   locateHeader,
   readSourceTree,
   SYSTEM_FOLDERS,
+  withHeaders,
   withMacros,
   type Header,
   type SourceTree,
@@ -113,13 +114,18 @@ export class TranslationUnit {
           each.includes(name) &&
           new RegExp(`#\\s*(?:define|if\\w*|elif)\\b[\\s!(]*(?:defined[\\s(]*)?${name}\\b`).test(each),
       );
-    const constants = redefineConstants(
-      changed.text,
-      new Map([...macros].filter(([name]) => !isMacro(name))),
-    );
+    const others = [...macros].filter(([name]) => !isMacro(name));
+    const constants = redefineConstants(changed.text, new Map(others));
+    // A constant that the kernel's own file does not declare may be in a header.
+    const elsewhere = new Map(others.filter(([name]) => !constants.found.has(name)));
+    const headers = [...(elsewhere.size > 0 ? this.tree.headers : [])].flatMap(([path, header]) => {
+      const { text, found } = redefineConstants(header.text, elsewhere);
+      for (const name of found) constants.found.add(name);
+      return found.size > 0 ? [[path, text] as const] : [];
+    });
     const { preamble, text, tree } = withMacros(
       isMain ? constants.text : this.file.text,
-      this.tree,
+      withHeaders(this.tree, headers),
       new Map([...macros].filter(([name]) => !constants.found.has(name))),
       isMain ? undefined : { ...changed, text: constants.text },
     );

@@ -1,0 +1,115 @@
+// Axes for a Triton launch that has none.
+import { bracketedAt } from '../../python/calls';
+import type { Line } from '../../python/lines';
+import type { Variable } from '../../result/result';
+import { halvesAndDoubles, roleOf } from './names';
+import { LAUNCH_OPTIONS, namesComputedFrom, stringValue, wordsIn, type TritonSource } from './tritonSource';
+
+/** `tl.dot` takes no smaller side. */
+const LEAST_DOT_SIDE = 16;
+const MOST_TILE_SIDE = 256;
+const MOST_BLOCK_ELEMENTS = 16_384;
+const WARPS = [1, 2, 4, 8, 16];
+const STAGES = [1, 2, 3, 4, 5];
+const GROUPS = [1, 4, 8, 16];
+
+export interface TritonAxis {
+  readonly name: string;
+  readonly current: number;
+  readonly others: readonly number[];
+  /** Whether it divides the work among programs, so that the grid must follow it. */
+  readonly needsGrid: boolean;
+}
+
+/** Whether a name is the step of a loop, or divides a length into steps. */
+function isLoopStep(name: string, body: readonly Line[]): boolean {
+  const steps = body.flatMap(({ tokens }) =>
+    tokens.flatMap(({ text }, at) => {
+      const items = /^(?:(?:static_)?range|cdiv)$/.test(text)
+        ? bracketedAt(tokens, at + 1)?.items
+        : undefined;
+      return items?.[text === 'cdiv' ? 1 : 2]?.value ?? [];
+    }),
+  );
+  const isAdvanced = body.some(({ code }) => code.includes(' += ') && wordsIn({ code }).includes(name));
+  return isAdvanced || steps.some(({ text }) => text === name);
+}
+
+/** Whether a name is multiplied with a program's index. */
+function placesPrograms(name: string, body: readonly Line[]): boolean {
+  const indices = namesComputedFrom(body, ['program_id'], (value) => !/ (?:arange|load) /.test(value));
+  return body.some(({ code }) =>
+    code.split(/ [-+,=] /).some((term) => {
+      const words = wordsIn({ code: term });
+      return words.includes('*') && words.includes(name) && words.some((word) => indices.has(word));
+    }),
+  );
+}
+
+/** The integers that the file's configurations give a name, as in `{"BLOCK": 64}` or `num_warps=8`. */
+function writtenValues(name: string, lines: readonly Line[]): number[] {
+  return lines
+    .filter((line) => wordsIn(line).includes('Config'))
+    .flatMap(({ tokens }) =>
+      tokens.flatMap(({ text }, at) => {
+        const written = tokens.slice(at + 1, at + 4).map((token) => token.text);
+        return (stringValue(text) ?? text) === name && /^[:=] \d+ [,)}]$/.test(written.join(' '))
+          ? Number(written[1])
+          : [];
+      }),
+    );
+}
+
+/**
+ * `configuration` has the values that the kernel was launched with, and `tunedNames` those that its autotuner
+ * sets. A block that is neither a loop's step nor a program's share covers a whole dimension, and is left alone.
+ */
+export function tritonAxesFor(
+  { body, computed }: TritonSource,
+  fileLines: readonly Line[],
+  configuration: Readonly<Record<string, Variable>>,
+  tunedNames: ReadonlySet<string>,
+): TritonAxis[] {
+  const words = new Set(body.flatMap(wordsIn));
+  const numbers = Object.entries(configuration).flatMap(([name, current]) =>
+    typeof current === 'number' && Number.isInteger(current) && current > 0 && !computed.has(name)
+      ? { name, current }
+      : [],
+  );
+  const isGroup = (name: string): boolean => /^group_(?:size_)?m$/i.test(name);
+  const isStages = (name: string): boolean => /stages?$/i.test(name);
+  const constexprs = numbers.filter(({ name }) => {
+    if (LAUNCH_OPTIONS.includes(name) || !words.has(name)) return false;
+    if (tunedNames.has(name)) return true;
+    return (
+      roleOf(name) === 'tuning' &&
+      (isGroup(name) || isStages(name) || isLoopStep(name, body) || placesPrograms(name, body))
+    );
+  });
+  const sides = constexprs.filter(({ name }) => !isGroup(name) && !isStages(name));
+  const hasDot = words.has('dot') || words.has('dot_scaled');
+  const valuesFor = (name: string, current: number): number[] => {
+    if (name === 'num_warps') return hasDot ? WARPS.slice(1) : WARPS;
+    if (isStages(name)) return STAGES;
+    if (isGroup(name)) return GROUPS;
+    if (roleOf(name) !== 'tuning') return [];
+    if (hasDot) return halvesAndDoubles(current, Math.max(LEAST_DOT_SIDE, current / 4), MOST_TILE_SIDE);
+    const factor = sides.length > 1 ? 4 : 8;
+    return halvesAndDoubles(current, current / factor, Math.min(current * factor, MOST_BLOCK_ELEMENTS));
+  };
+  // The stages pipeline a loop's loads. The loop may be in a function that the kernel calls.
+  const usesStages =
+    words.has('for') ||
+    (tunedNames.has('num_stages') && writtenValues('num_stages', fileLines).length > 0) ||
+    hasDot;
+  const options = numbers.filter(({ name }) => name === 'num_warps' || (name === 'num_stages' && usesStages));
+  return [...constexprs, ...options].map(({ name, current }) => ({
+    name,
+    current,
+    others: [
+      ...valuesFor(name, current),
+      ...(tunedNames.has(name) ? writtenValues(name, fileLines) : []),
+    ].sort((a, b) => a - b),
+    needsGrid: !tunedNames.has(name) && !LAUNCH_OPTIONS.includes(name) && placesPrograms(name, body),
+  }));
+}
