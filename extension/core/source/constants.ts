@@ -1,4 +1,5 @@
 // Gives new values to constants, for a `define.NAME` that names no macro.
+import { splitDeclarations } from './declarations';
 import { findClosing, tokenize, type Token } from './tokens';
 
 const STATEMENT_START = /^[;{}]$/;
@@ -26,20 +27,27 @@ export function initialiserAt(tokens: readonly Token[], at: number): Token[] | u
   return tokens.slice(at + 2, end);
 }
 
-/** Rewrites each `constexpr int NAME = ...` of the text, keeping its line numbers. `found` has those names. */
+/**
+ * Rewrites each `constexpr int NAME = ...` of the text, keeping its line numbers. `found` has those names.
+ * `skipsInner` leaves the constants of functions and classes alone.
+ */
 export function redefineConstants(
   text: string,
   values: ReadonlyMap<string, string>,
+  skipsInner = false,
 ): { text: string; found: Set<string> } {
   const found = new Set<string>();
   if (![...values.keys()].some((name) => text.includes(name))) return { text, found };
   const tokens = tokenize(text).filter(({ kind }) => kind !== 'comment' && kind !== 'directive');
+  const outer = skipsInner
+    ? new Set(splitDeclarations(tokens).flatMap(({ kind, tokens: own }) => (kind === 'variable' ? own : [])))
+    : undefined;
   let [rewritten, copied] = ['', 0];
   for (const [at, { text: name }] of tokens.entries()) {
     const value = values.get(name);
     const old = value === undefined ? undefined : initialiserAt(tokens, at);
     const [first, last] = [old?.[0], old?.at(-1)];
-    if (!first || !last || first.start < copied) continue;
+    if (!first || !last || first.start < copied || outer?.has(first) === false) continue;
     found.add(name);
     rewritten += `${text.slice(copied, first.start)}${value ?? ''}${text.slice(first.start, last.end).replace(/[^\n]/g, '')}`;
     copied = last.end;

@@ -69,11 +69,11 @@ export function servesOtherKernel({ name, file, value }: Constant, program: Prog
   const placeOf = (part: Part): string => `${part.file.path}:${part.tokens[0]?.start ?? 0}`;
   return program.kernels().some((kernel) => {
     if (placeOf(kernel) === placeOf(own)) return false;
-    const { names, parts } = program.reach([kernel]);
+    const { names, allConstants } = program.reach([kernel]);
     if (file === undefined) return names.has(name);
     const isSame = (other: Constant): boolean =>
       other.file === file && other.value[0]?.start === value[0]?.start;
-    return [...parts].some(({ constants }) => constants.some(isSame));
+    return allConstants.some(isSame);
   });
 }
 

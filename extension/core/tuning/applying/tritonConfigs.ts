@@ -44,40 +44,25 @@ export function configsText(
 export const indentStep = (text: string): string => (/^\t/m.test(text) ? '\t' : '    ');
 
 /** The `pre_hook` of the old configurations as an argument, if they may have one. */
-export function hookOf({ configs }: Autotuner, { text }: File, lines: readonly Line[]): string[] {
-  const own = configs.value;
-  const names = new Set(own.map((token) => token.text));
-  let isInside = false;
-  const helpers = lines.filter(({ indent, code }) => {
-    if (indent === 0) isInside = names.has(/^(?:def )?(\w+) [(=]/.exec(code)?.[1] ?? '');
-    return isInside;
-  });
-  const tokens = [...own, ...helpers.flatMap((line) => line.tokens)];
-  const isVisible = tokens.some((token) => token.text === 'Config');
-  if (isVisible && !tokens.some((token) => token.text === 'pre_hook')) return [];
-  const hooks = new Set(
-    own.flatMap((token, i) =>
-      token.text === 'pre_hook'
-        ? own
-            .slice(i + 2, i + 4)
-            .map((each) => each.text)
-            .join('')
-        : [],
-    ),
+export function hookOf({ configs: { value } }: Autotuner, { text }: File, lines: readonly Line[]): string[] {
+  const words = value.map((token) => token.text);
+  const isImported = lines.some(
+    (line) => /^(?:from|import) /.test(line.code) && wordsIn(line).includes(words[0] ?? ''),
   );
-  const named = hooks.size === 1 ? /^(\w+)[,)]$/.exec([...hooks].join())?.[1] : undefined;
-  const { start, end } = spanOf(own);
-  if (
-    !isVisible &&
-    !lines.some(
-      (line) =>
-        line.code.includes('import') &&
-        wordsIn(line).some((word) => word !== 'triton' && /^\w+$/.test(word) && names.has(word)),
-    ) &&
-    !text.includes('pre_hook')
-  )
-    return [];
-  return [`pre_hook=${named ?? `[*(${text.slice(start, end)})][0].pre_hook`}`];
+  const mayHaveHook = words.includes('Config')
+    ? words.includes('pre_hook')
+    : isImported || text.includes('pre_hook');
+  if (!mayHaveHook) return [];
+  const named = new Set(Array.from(words.join(' ').matchAll(/pre_hook = (\w+) [,)]/g), ([, name]) => name));
+  const { start, end } = spanOf(value);
+  return [`pre_hook=${named.size === 1 ? [...named].join() : `[*(${text.slice(start, end)})][0].pre_hook`}`];
+}
+
+/** Whether the autotuner is seen to have one configuration, and so has never launched the kernel twice. */
+export function hasOneConfig({ configs: { value } }: Autotuner): boolean {
+  return (
+    value.filter(({ text }) => text === 'Config').length === 1 && !value.some(({ text }) => text === 'for')
+  );
 }
 
 /**
@@ -96,7 +81,10 @@ export function writtenTensors({ body }: TritonSource, tensors: readonly string[
     const pointers = namesComputedFrom(body, [tensor], (value) => !value.includes(' load '));
     return targets.some(({ text }) => pointers.has(text));
   });
-  return written.length > 0 ? written : [...tensors];
+  // An autotuner cannot copy a tensor descriptor, nor an argument that is `None` in another call.
+  const canCopy = (name: string): boolean =>
+    !body.some(({ code }) => new RegExp(`\\b${name} (?:is |\\. (?:load|store) )`).test(code));
+  return (written.length > 0 ? written : tensors).filter(canCopy);
 }
 
 /** The names in the autotuner's `key`. Undefined if that is not a list of strings. */
@@ -169,7 +157,7 @@ export function newAutotuner(
   const items = [
     `configs=${configsText(configs, indent + step, step)}`,
     `key=${listText(key)}`,
-    `restore_value=${listText(restored)}`,
+    ...(restored.length > 0 ? [`restore_value=${listText(restored)}`] : []),
   ];
   const text = `@triton.autotune(\n${items.map((item) => `${indent}${step}${item},\n`).join('')}${indent})\n${indent}`;
   return { file: file.path, start: at, end: at, text };

@@ -67,6 +67,16 @@ function functionAround({ lines, line }: Site): readonly Line[] | undefined {
   return undefined;
 }
 
+/** The lines outside the functions that have a constexpr of this name, in which the name means that. */
+function outsideKernels(lines: readonly Line[], name: string): Line[] {
+  let skipped: Line | undefined;
+  return lines.filter((line) => {
+    if (skipped && line.indent <= skipped.indent) skipped = undefined;
+    if (line.code.startsWith('def ') && line.code.includes(` ${name} : tl . constexpr`)) skipped ??= line;
+    return !skipped;
+  });
+}
+
 const isLiteral = (value: readonly Piece[]): boolean =>
   value.length === 1 && /^(?:\d\w*|True|False|["'].*)$/.test(value[0]?.text ?? '');
 
@@ -75,37 +85,32 @@ const isLiteral = (value: readonly Piece[]): boolean =>
  * by the launch and its grid, since nothing else was run with another value.
  */
 function literalBehind(site: Site, { value }: Argument): Piece | undefined {
-  const [first] = value;
-  if (isLiteral(value) || !first || value.length > 1) return isLiteral(value) ? first : undefined;
-  const reads = ({ tokens }: Line): boolean =>
-    tokens.some(
-      ({ text }, i) => text === first.text && tokens[i - 1]?.text !== '.' && tokens[i + 1]?.text !== '=',
-    );
-  const sets = ({ code }: Line): boolean => new RegExp(`^${first.text} (?::[^=]*)?[-+*/]?= `).test(code);
-  if (!/^\w+$/.test(first.text)) return undefined;
-  const inFunction = functionAround(site);
-  const scope =
-    inFunction?.some(sets) || inFunction?.[0]?.tokens.some(({ text }) => text === first.text)
-      ? inFunction
-      : site.lines;
-  const [setting, second] = scope.filter(sets);
-  const isForGrid = (line: Line): boolean =>
-    /^\w*grid\w* = /i.test(line.code) && wordsIn(site.line).includes(line.tokens[0]?.text ?? '');
-  const isPrivate = scope.every(
-    (line) =>
-      line === setting ||
-      line === site.line ||
-      !reads(line) ||
-      isForGrid(line) ||
-      line.code.includes(`${first.text} : tl . constexpr`),
+  if (isLiteral(value)) return value[0];
+  const name = value.length === 1 ? value[0]?.text : undefined;
+  if (name === undefined) return undefined;
+  // A call's keyword and an attribute only have the same name.
+  const mentionsIn = (tokens: readonly Piece[]): number =>
+    tokens.filter(({ text }, i) => {
+      const [before, after] = [tokens[i - 1]?.text ?? '', tokens[i + 1]?.text];
+      return (
+        text === name &&
+        before !== '.' &&
+        !(/^[(,]$/.test(before) && after === '=' && tokens[0]?.text !== 'def')
+      );
+    }).length;
+  const inFunction = functionAround(site) ?? [];
+  const isLocal = inFunction.some(({ tokens }, i) =>
+    i === 0 ? mentionsIn(tokens) > 0 : tokens[0]?.text === name,
   );
-  const literal = setting?.tokens.slice(setting.tokens.findIndex(({ text }) => text === '=') + 1) ?? [];
-  return !second &&
-    isPrivate &&
-    isLiteral(literal) &&
-    site.line.tokens.filter(({ text }, i, all) => text === first.text && all[i - 1]?.text === '=').length <= 1
-    ? literal[0]
-    : undefined;
+  const isGrid = ({ code, tokens }: Line): boolean =>
+    /^\w*grid\w* = /i.test(code) && wordsIn(site.line).includes(tokens[0]?.text ?? '');
+  const [setting, other] = (isLocal ? inFunction : outsideKernels(site.lines, name)).filter(
+    (line) => line !== site.line && mentionsIn(line.tokens) > 0 && !isGrid(line),
+  );
+  const [target, equals, ...literal] = setting?.tokens ?? [];
+  const isPassedOnce = mentionsIn(site.call.items.flatMap((item) => item.value)) === 1;
+  const isSet = target?.text === name && equals?.text === '=' && isLiteral(literal);
+  return isSet && !other && isPassedOnce ? literal[0] : undefined;
 }
 
 /** The edits that make a launch pass these values. Undefined if it computes one, perhaps from the problem's size. */

@@ -8,7 +8,7 @@ import type { Kernel } from '../../source/kernels';
 import { spell, type Token } from '../../source/tokens';
 import { certainConditions, MAX_BLOCK_THREADS } from './conditions';
 import { DEFINE, LaunchTerms, type Scope } from './launchTerms';
-import { axisText, halvesAndDoubles, isPadding, roleOf, valuesNear } from './names';
+import { axisText, halvesAndDoubles, isPadding, mayBeShare, roleOf, valuesNear } from './names';
 import { isKernel, namesIn, tokensInside, type Part, type Program, type Reached } from './program';
 
 export interface ProposedFor {
@@ -30,17 +30,21 @@ const BLOCK_SHAPES = ['8, 8', '16, 8', '16, 16', '32, 4', '32, 8', '32, 16', '32
 const buffersIn = (node: Expression): Expression[] =>
   BUFFER_MAKER.test(calledName(node) ?? '') ? [node] : childrenOf(node).flatMap(buffersIn);
 
-/** The tokens of the statements that find a block's place, such as `row = blockIdx.y * TILE`. */
+/** The tokens of the products that find a block's place, such as `blockIdx.y * TILE`. */
 function placingTokens(code: readonly Token[]): Token[] {
   const aliases = Array.from(
     spell(code).matchAll(/(\w+) ?= ?blockIdx ?\. ?[xyz] ?[;,]/g),
     ([, name]) => name,
   );
-  const statements: Token[][] = [[]];
-  for (const token of code)
-    if (/^[;{}]$/.test(token.text)) statements.push([]);
-    else statements.at(-1)?.push(token);
-  return statements
+  const products: Token[][] = [[]];
+  let depth = 0;
+  for (const token of code) {
+    depth =
+      token.text === ';' ? 0 : Math.max(0, depth + Number(token.text === '(') - Number(token.text === ')'));
+    if (/^[;{}]$/.test(token.text) || (depth === 0 && /^[-+,=]$/.test(token.text))) products.push([]);
+    else products.at(-1)?.push(token);
+  }
+  return products
     .filter((each) => each.some(({ text }) => text === 'blockIdx' || aliases.includes(text)))
     .flat();
 }
@@ -155,7 +159,9 @@ class Proposal {
     const blockSizes = launch ? terms.sizesOf(launch.block.tokens, 'annotation') : [];
     const threads = blockSizes.reduce((product, size) => product * size, 1);
 
-    const constants = [...(launch ? code : this.reached).constants.keys()];
+    const constants = [...(launch ? code : this.reached).constants.values()]
+      .filter((each) => given.program.isOverridable(each, given.part.file))
+      .map((each) => each.name);
     const variables = [...definitions.keys()].filter((name) => isVariable(name) && !name.startsWith(DEFINE));
     for (const name of new Set([...variables, ...constants.map((each) => DEFINE + each)])) {
       const bare = name.replace(DEFINE, '');
@@ -176,10 +182,12 @@ class Proposal {
             isCompiled &&
             !isIn(inArguments) &&
             (isIn(inShape) || isIn(shaping) || isIn(inTemplate));
-      if (!isTuning || isIn(problem) || (value === 0 && !isPadding(bare))) continue;
+      const isShare =
+        isCompiled && isIn(placing) && isIn(inShape) && !isIn(inArguments) && mayBeShare(bare, value);
+      if (!(isTuning || isShare) || isIn(problem) || (value === 0 && !isPadding(bare))) continue;
 
       const isLikeBlock = inBlock.size === 0 && value > 1 && [...blockSizes, threads].includes(value);
-      const needsLaunch = onHost ? name !== bare && onHost.has(bare) : isIn(placing) || isLikeBlock;
+      const needsLaunch = onHost && name !== bare ? onHost.has(bare) : isIn(placing) || isLikeBlock;
       if (launch && needsLaunch && !isIn(inShape) && !(onHost && hasTwin)) continue;
       const isWholeBlock = isIn(inBlock) && value === threads && value >= WARP_THREADS;
       const others = isWholeBlock

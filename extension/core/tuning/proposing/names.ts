@@ -20,6 +20,7 @@ const TUNING = anyOf(
   '[xyzr]?block(?:size|dim)?[xyzmnkd]? blk tile(?:size|dim)?[xyzmnk]? n?thread(?:block)? tpb n?warp unroll stage ' +
     'vec(?:tor)?_(?:size|width) item ilp coarsen(?:ing)? pad(?:ding)? skew per_thread group_(?:size_)?m',
 );
+const MOST_SHARE = 32;
 const TILE_SIDE = /^(?:[btw][mnk]|b[cdrstv])$/;
 const SIZE = anyOf(
   '[bcdhkmntw] n[xyz] size len(?:gth)? dim width height row col(?:umn)? batch channel count num ' +
@@ -32,6 +33,12 @@ export function roleOf(name: string): 'tuning' | 'problem' | undefined {
   if (FIXED.test(words) || /^(?:n|num|total|max)_?(?:block|tile|item)s$/.test(words)) return 'problem';
   if (TUNING.test(words) || TILE_SIDE.test(words)) return 'tuning';
   return SIZE.test(words) ? 'problem' : undefined;
+}
+
+/** Whether a name that sounds like a size may count each thread's share, as `ROWS_RESULT_STEPS = 8` does. */
+export function mayBeShare(name: string, value: number): boolean {
+  const words = wordsOf(name);
+  return !FIXED.test(words) && words.includes('_') && value <= MOST_SHARE;
 }
 
 export const isPadding = (name: string): boolean => anyOf('pad(?:ding)? skew').test(wordsOf(name));

@@ -1,7 +1,7 @@
 // The macros and constants of a translation unit, and which code reaches them. It follows names as they are
 // written, since the preprocessor's tokens no longer have the macros' names.
 import { groupBy } from '../../aggregation';
-import { initialiserAt } from '../../source/constants';
+import { initialiserAt, redefineConstants } from '../../source/constants';
 import { isForDevice, splitDeclarations, type Declaration } from '../../source/declarations';
 import type { Expansion, File, Placed } from '../../source/preprocessor';
 import { findClosing, tokenize, type Span, type Token } from '../../source/tokens';
@@ -32,6 +32,7 @@ export interface Reached {
   readonly names: ReadonlySet<string>;
   /** The constants by name. A name that stands for several is left out. */
   readonly constants: ReadonlyMap<string, Constant>;
+  readonly allConstants: readonly Constant[];
 }
 
 export const INTEGER_TYPE = /^(?:u?int(?:\d+_t)?|unsigned|long|short|size_t|auto)$/;
@@ -123,10 +124,12 @@ export class Program {
   ): Reached {
     const parts = new Set<Part>();
     const names = new Set<string>();
-    const macros: Constant[] = [];
+    const constants: Constant[] = [];
     const bodies: (readonly Token[])[] = [];
     const enter = (part: Part): void => {
+      if (parts.has(part)) return;
       parts.add(part);
+      constants.push(...part.constants);
       for (const name of part.uses) names.add(name);
     };
     for (const root of roots)
@@ -134,22 +137,41 @@ export class Program {
       else enter(root);
     for (const name of names) {
       const macro = this.expansion.macros.get(name);
-      if (macro && !macro.parameters) macros.push({ name, value: macro.body, file: undefined });
+      if (macro && !macro.parameters) constants.push({ name, value: macro.body, file: undefined });
       if (macro) bodies.push(macro.body);
       for (const used of namesIn(macro?.body ?? [])) if (!macro?.parameters?.includes(used)) names.add(used);
-      for (const { declaration } of this.byName.get(name) ?? [])
-        if (declaration.bodyAt === undefined || declaration.kind !== 'function' || follows(declaration))
-          enter(this.partOf(declaration));
+      for (const { declaration } of this.byName.get(name) ?? []) {
+        if (declaration.kind === 'function' && declaration.bodyAt !== undefined && !follows(declaration))
+          continue;
+        const part = this.partOf(declaration);
+        // One declaration may have several constants, of which only this one is reached.
+        const named =
+          declaration.kind === 'variable' ? part.constants.filter((each) => each.name === name) : [];
+        if (named.length === 0) enter(part);
+        constants.push(...named);
+        for (const used of named.flatMap(({ value }) => namesIn(value))) names.add(used);
+      }
     }
-    const all = groupBy([...macros, ...[...parts].flatMap(({ constants }) => constants)], ({ name }) => name);
+    const all = groupBy(new Set(constants), ({ name }) => name);
     return {
       tokens: [...[...parts].map(({ tokens }) => tokens), ...bodies].flat(),
       parts,
       names,
+      allConstants: constants,
       constants: new Map(
         [...all].flatMap(([name, [only, second]]) => (only && !second ? [[name, only]] : [])),
       ),
     };
+  }
+
+  /** Whether `define.NAME` gives a constant its value, for a kernel in this file. */
+  isOverridable({ name, file }: Constant, { path, text }: File): boolean {
+    if (file === undefined) return !new RegExp(`#\\s*undef\\s+${name}\\b`).test(text);
+    if (file === path) return true;
+    const isOuter =
+      this.byName.get(name)?.some(({ declaration }) => declaration.kind === 'variable') ?? false;
+    const isHidden = redefineConstants(text, new Map([[name, '']])).found.size > 0;
+    return isOuter && !isHidden && file !== this.expansion.root.file.path;
   }
 
   private partOf(declaration: Declaration<Placed>): Part {

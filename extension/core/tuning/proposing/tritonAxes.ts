@@ -79,9 +79,11 @@ export function tritonAxesFor(
   const isGroup = (name: string): boolean => /^group_(?:size_)?m$/i.test(name);
   const isStages = (name: string): boolean => /stages?$/i.test(name);
   const constexprs = numbers.filter(({ name }) => {
-    if (LAUNCH_OPTIONS.includes(name) || !words.has(name)) return false;
-    if (tunedNames.has(name)) return true;
+    if (LAUNCH_OPTIONS.includes(name)) return false;
+    // An autotuner's author has said what may be tuned.
+    if (tunedNames.size > 0) return tunedNames.has(name);
     return (
+      words.has(name) &&
       roleOf(name) === 'tuning' &&
       (isGroup(name) || isStages(name) || isLoopStep(name, body) || placesPrograms(name, body))
     );
@@ -98,10 +100,8 @@ export function tritonAxesFor(
     return halvesAndDoubles(current, current / factor, Math.min(current * factor, MOST_BLOCK_ELEMENTS));
   };
   // The stages pipeline a loop's loads. The loop may be in a function that the kernel calls.
-  const usesStages =
-    words.has('for') ||
-    (tunedNames.has('num_stages') && writtenValues('num_stages', fileLines).length > 0) ||
-    hasDot;
+  const isStaged = tunedNames.size > 0 && writtenValues('num_stages', fileLines).length > 0;
+  const usesStages = words.has('for') || hasDot || isStaged;
   const options = numbers.filter(({ name }) => name === 'num_warps' || (name === 'num_stages' && usesStages));
   return [...constexprs, ...options].map(({ name, current }) => ({
     name,

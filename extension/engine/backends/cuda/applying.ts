@@ -1,12 +1,21 @@
 // Writes a tuning's winner into a CUDA kernel's macros and constants, or else into its annotation.
 import { sep } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { groupBy } from '../../../core/aggregation';
+import { applyOverrides } from '../../../core/launch/annotation';
 import { isVariable } from '../../../core/launch/names';
 import { isCall } from '../../../core/launch/statements';
 import { spell } from '../../../core/source/tokens';
 import { nameAxes } from '../../../core/sweep/axes';
 import { assignmentsAt, hasAxis, itemsOf, partsOf, withValueFirst } from '../../../core/sweep/pointValues';
 import { annotationEdits, asWritten } from '../../../core/tuning/applying/annotationEdits';
-import { cannotWrite, editsOrByHand, type FileEdit, type Winner } from '../../../core/tuning/applying/edits';
+import {
+  applyEdits,
+  cannotWrite,
+  editsOrByHand,
+  type FileEdit,
+  type Winner,
+} from '../../../core/tuning/applying/edits';
 import {
   literalEdit,
   literalOf,
@@ -15,12 +24,14 @@ import {
   type Literal,
 } from '../../../core/tuning/applying/sourceEdits';
 import { reachedBy } from '../../../core/tuning/proposing/cudaAxes';
+import { shapeOf } from '../../../core/tuning/proposing/launchLiterals';
 import { DEFINE, LaunchTerms } from '../../../core/tuning/proposing/launchTerms';
 import { Program, type Constant } from '../../../core/tuning/proposing/program';
 import { rootOf } from '../../system/workspace';
 import type { PrepareRequest } from '../prepared';
 import type { CudaBenchmark } from './benchmark';
 import { CudaBuildContext } from './buildContext';
+import { inferredWith } from './tunableLaunch';
 import { findInProgram, type KernelInProgram } from './tuningAxes';
 
 /** A header that more files include is taken to be shared with other kernels. */
@@ -30,7 +41,10 @@ const MAX_INCLUDERS = 8;
 type Values = ReadonlyMap<string, string>;
 
 /** The winner's values for the axes that are variables, and the edits for those that stand in the launch. */
-function readWinner(benchmark: CudaBenchmark, winner: Winner): { values: Values; inLaunch: FileEdit[] } {
+function readWinner(
+  benchmark: CudaBenchmark,
+  winner: Winner,
+): { values: Map<string, string>; inLaunch: FileEdit[] } {
   const { source, kernel, case: target } = benchmark;
   const axes = [...nameAxes(kernel, target)];
   const values = new Map<string, string>();
@@ -51,6 +65,34 @@ function readWinner(benchmark: CudaBenchmark, winner: Winner): { values: Values;
     else throw cannotWrite(`The axis ${name} is not in the annotation.`);
   }
   return { values, inLaunch };
+}
+
+/**
+ * The edits that write values into the annotation's launch, where `withTunableLaunch` put variables in place of
+ * its literals. Those variables are taken out of `values`.
+ */
+function takeLiterals(
+  benchmark: CudaBenchmark,
+  written: CudaBenchmark,
+  values: Map<string, string>,
+): FileEdit[] {
+  const { launch } = benchmark.case;
+  const added = [...benchmark.variables()].filter(([name]) => !written.takesOverride(name));
+  const literals = new Map(
+    added.map(([name, text]) => [name, values.get(name) ?? itemsOf(text)?.[0] ?? text]),
+  );
+  for (const [name] of added) values.delete(name);
+  return (!launch || isCall(launch) ? [] : shapeOf(launch))
+    .filter(({ tokens }) => tokens.some(({ text }) => literals.has(text)))
+    .map(({ start, end, tokens }) => {
+      const text = spell(tokens.map((token) => ({ ...token, text: literals.get(token.text) ?? token.text })));
+      return {
+        file: written.source.file,
+        start,
+        end,
+        text: text.replace(/(?<=\+ )(\d+) - 1(?=\))/, (_, size) => String(size - 1)),
+      };
+    });
 }
 
 /** The programs of the workspace that have a file, the kernel's own first. Undefined if they are too many. */
@@ -99,53 +141,84 @@ async function isSafeToChange(
   );
 }
 
+/** Where the code sets a `define.NAME`, or a variable of an inferred launch. A function's own has no `constant`. */
+function settingOf(
+  name: string,
+  found: KernelInProgram,
+): { literal: Literal | undefined; constant?: Constant } {
+  const { files, program, launcher, part } = found;
+  let constant: Constant | undefined;
+  if (name.startsWith(DEFINE)) {
+    constant = reachedBy(found).constants.get(name.slice(DEFINE.length));
+    if (constant && !program.isOverridable(constant, part.file)) constant = undefined;
+  } else if (launcher) {
+    const literal = localLiteral(name, launcher, program);
+    if (literal || launcher.constants.some((each) => each.name === name)) return { literal };
+    constant = program.reach([launcher]).constants.get(name);
+  }
+  return constant ? { literal: literalOf(constant, files), constant } : { literal: undefined };
+}
+
+/** Whether the launch that is inferred from the edited code has the winner's block and template arguments. */
+async function isInferredAfter(
+  edits: readonly FileEdit[],
+  benchmark: CudaBenchmark,
+  values: Values,
+  found: KernelInProgram,
+  request: PrepareRequest,
+): Promise<boolean> {
+  const texts = new Map(found.files.map(({ path, text }) => [path, text]));
+  const edited = Array.from(
+    groupBy(edits, ({ file }) => file),
+    ([path, own]) => ({ path, text: applyEdits(texts.get(path) ?? '', own) }),
+  );
+  const next = await inferredWith(edited, benchmark, request);
+  const winning = applyOverrides(
+    benchmark.case,
+    Array.from(values, (parts) => parts.join(' = ')),
+  );
+  const [inferred, wanted] = [next.case, winning].map((target) => {
+    const terms = new LaunchTerms(benchmark.kernel, target, new Map(), found.limits);
+    const { templateArguments = [], block = [] } = target.launch ?? {};
+    return [templateArguments, block].flat().map(({ tokens }) => terms.sizesOf(tokens, 'annotation'));
+  });
+  return isDeepStrictEqual(inferred, wanted);
+}
+
 /**
- * The edits of the code, and the names whose values the code then has. The program gets all of the winner or
- * none of it, because a mix of two configurations has not been checked.
+ * The edits of the code, and the names whose values the code then has. A program gets all of the winner or none
+ * of it, because a mix of two configurations has not been checked.
  */
 async function codeEdits(
   benchmark: CudaBenchmark,
   values: Values,
-  before: Values,
   changesLaunch: boolean,
   request: PrepareRequest,
 ): Promise<{ edits: FileEdit[]; inCode: Set<string> }> {
+  const { kernel, case: target, inference, capture } = benchmark;
   const found = await findInProgram(benchmark, request);
   const unchanged = new Set<string>();
-  const edits = new Map<string, FileEdit>();
-  if (!found) return { edits: [], inCode: unchanged };
-  const { unit, program, launcher } = found;
-  const files = [unit.file, ...Array.from(unit.tree.headers, ([path, { text }]) => ({ path, text }))];
-  const { constants } = reachedBy(found);
+  const none = { edits: [], inCode: unchanged };
+  if (!found) return none;
   const isLaunched =
-    benchmark.inference !== undefined ||
-    benchmark.capture !== undefined ||
-    program.launchersOf(benchmark.kernel.name).length > 0;
+    (inference ?? capture) !== undefined || found.program.launchersOf(kernel.name).length > 0;
+  const edits = new Map<string, FileEdit>();
   let isWhole = !(changesLaunch && isLaunched);
   for (const [name, value] of values) {
-    const isDefine = name.startsWith(DEFINE);
-    const local = !isDefine && launcher ? localLiteral(name, launcher, program) : undefined;
-    const onHost =
-      launcher && !launcher.constants.some((each) => each.name === name)
-        ? program.reach([launcher]).constants.get(name)
-        : undefined;
-    const constant = isDefine ? constants.get(name.slice(DEFINE.length)) : onHost;
-    const literal = local ?? (constant && literalOf(constant, files));
+    const { literal, constant } = settingOf(name, found);
     const edit = literal && literalEdit(literal, value);
-    const wasInferred = isDefine || literal?.token.text.replace(/[ul]+$/i, '') === before.get(name);
-    if (edit && wasInferred && edit.text === literal.token.text) unchanged.add(name);
-    else if (
-      edit &&
-      wasInferred &&
-      (local || (constant && (await isSafeToChange(constant, literal, benchmark, found, request))))
-    )
+    const own = target.definitions.get(name);
+    const before = spell((own?.replaces ?? own)?.value.tokens ?? []);
+    const isDefine = name.startsWith(DEFINE);
+    if (isDefine ? edit && edit.text === literal.token.text : value === (itemsOf(before)?.[0] ?? before))
+      unchanged.add(name);
+    else if (edit && (!constant || (await isSafeToChange(constant, literal, benchmark, found, request))))
       edits.set(name, edit);
-    else if (!isDefine && before.get(name) === value) unchanged.add(name);
     else if (isDefine || isLaunched) isWhole = false;
   }
-  return isWhole
-    ? { edits: [...edits.values()], inCode: new Set([...unchanged, ...edits.keys()]) }
-    : { edits: [], inCode: unchanged };
+  if (isWhole && inference && edits.size > 0)
+    isWhole = await isInferredAfter([...edits.values()], benchmark, values, found, request);
+  return isWhole ? { edits: [...edits.values()], inCode: new Set([...unchanged, ...edits.keys()]) } : none;
 }
 
 /** The overrides that are no axes and depend on one, such as a captured launch's `grid`. */
@@ -173,18 +246,14 @@ export function cudaEditsFor(
 ): Promise<FileEdit[]> {
   return editsOrByHand(winners, async (winner) => {
     const written = asWritten(benchmark);
+    const isChanged = ({ file, start, end, text }: FileEdit): boolean =>
+      file !== written.source.file || text !== written.source.text.slice(start, end);
     const found = benchmark.inference?.annotation ?? benchmark.capture?.annotation;
     if (found !== undefined && written.case.launch)
       throw cannotWrite('The launch that was tuned is not the one in the annotation.');
     const { values, inLaunch } = readWinner(benchmark, winner);
-    const before = new Map(
-      [...values.keys()].map((name) => {
-        const own = benchmark.case.definitions.get(name);
-        const text = spell((own?.replaces ?? own)?.value.tokens ?? []);
-        return [name, itemsOf(text)?.[0] ?? text];
-      }),
-    );
-    const { edits, inCode } = await codeEdits(benchmark, values, before, inLaunch.length > 0, request);
+    if (found === undefined) inLaunch.push(...takeLiterals(benchmark, written, values));
+    const { edits, inCode } = await codeEdits(benchmark, values, inLaunch.some(isChanged), request);
     const isAllInCode = [...values.keys()].every((name) => inCode.has(name));
     // An inferred launch follows the code by itself. A captured one has the old grid.
     const needsLaunch = !isAllInCode || (benchmark.capture !== undefined && edits.length > 0);
@@ -196,8 +265,7 @@ export function cudaEditsFor(
     const assignments = [...[...values].filter(([name]) => isAssigned(name)), ...followers].map((parts) =>
       parts.join(' = '),
     );
-    const isChanged = ({ file, start, end, text }: FileEdit): boolean =>
-      file !== written.source.file || text !== written.source.text.slice(start, end);
+
     return [
       ...edits,
       ...inLaunch,

@@ -1,5 +1,6 @@
 // Proposes what to tune for a CUDA launch that has no axes.
 import { LineIndex } from '../../../core/source/positions';
+import type { File } from '../../../core/source/preprocessor';
 import { cudaAxesFor, type ProposedFor } from '../../../core/tuning/proposing/cudaAxes';
 import { Program } from '../../../core/tuning/proposing/program';
 import type { PrepareRequest } from '../prepared';
@@ -10,6 +11,8 @@ import { withFreeBlock } from './launch/foundLaunch';
 
 export interface KernelInProgram extends ProposedFor {
   readonly unit: TranslationUnit;
+  /** The unit's file and its headers. */
+  readonly files: readonly File[];
 }
 
 /**
@@ -41,7 +44,8 @@ export async function findInProgram(
   if (!program || !part) return undefined;
   const lineEnd = site && new LineIndex(siteIn(unit) ?? '').offsetOf(site.line + 1, 0);
   const launcher = site && program.partAt(site.file, { start: (lineEnd ?? 0) - 1 });
-  return { unit, program, part, kernel, case: benchmark.case, limits, launcher };
+  const files = [unit.file, ...Array.from(unit.tree.headers, ([path, { text }]) => ({ path, text }))];
+  return { unit, files, program, part, kernel, case: benchmark.case, limits, launcher };
 }
 
 /** Overrides for `withOverrides`. Each axis has its current value first. Empty if nothing can be tuned. */

@@ -1,8 +1,11 @@
 // Writes a tuning's winners into a Triton kernel's autotuner, its launch, or else its annotation.
+import { isDeepStrictEqual } from 'node:util';
+import { groupBy } from '../../../core/aggregation';
 import { assignmentsOf, parsePythonOverride } from '../../../core/python/annotation';
 import { piecesOf, readLines } from '../../../core/python/lines';
 import type { Observation } from '../../../core/protocol/runner';
 import { problemOf } from '../../../core/result/failure';
+import { LineIndex } from '../../../core/source/positions';
 import { assignmentsAt, partsOf } from '../../../core/sweep/pointValues';
 import { annotationEdits, asWritten } from '../../../core/tuning/applying/annotationEdits';
 import {
@@ -16,6 +19,7 @@ import {
 import {
   autotunerEdits,
   configsText,
+  hasOneConfig,
   hookOf,
   indentStep,
   keyNamesOf,
@@ -30,6 +34,7 @@ import {
   withoutArguments,
   type Site,
 } from '../../../core/tuning/applying/tritonLaunches';
+import { tritonAxesFor } from '../../../core/tuning/proposing/tritonAxes';
 import {
   LAUNCH_OPTIONS,
   META,
@@ -48,6 +53,8 @@ import { readPythonSource } from './source';
 /** The Python text of values, by axis name. */
 type Values = ReadonlyMap<string, string>;
 
+/** The most launches that are changed on trial, to find the one that the benchmark reaches. */
+const MAX_SITES = 4;
 /** What `triton.Config` takes for an option that it is not given. */
 const CONFIG_DEFAULTS = new Map([
   ['num_ctas', '1'],
@@ -70,21 +77,45 @@ const metaOf = (values: Values): Config =>
     [...values].flatMap(([name, text]) => (name.startsWith(META) ? [[name.slice(META.length), text]] : [])),
   );
 
-/** Launches the kernel at a winner's size and with its values. */
-async function observeWinner(
+/** The benchmark at a size, with these values. Undefined if a `where` drops that point. */
+async function pointAt(
   benchmark: PythonBenchmark,
   { problem, values }: Winner,
   request: PrepareRequest,
-  configCount: number,
-): Promise<Observation> {
+): Promise<PythonBenchmark | undefined> {
   const at = { ...problem, ...values };
-  // The point is found by its values, because a size's axis may stand inside an expression.
   const others = (benchmark.overrides ?? []).filter((text) => !(parsePythonOverride(text).name in values));
   const overrides = [...others, ...assignments(spelled(benchmark, values))];
+  // The point is found by its values, because a size's axis may stand inside an expression.
   const points = await { ...benchmark, overrides }.listPoints(request);
   const point = points.find((each) => Object.entries(each.at).every(([name, value]) => at[name] === value));
+  return point?.benchmark as PythonBenchmark | undefined;
+}
+
+/** Launches the kernel at a winner's size and with its values. */
+async function observeWinner(
+  benchmark: PythonBenchmark,
+  winner: Winner,
+  request: PrepareRequest,
+): Promise<Observation> {
+  const point = await pointAt(benchmark, winner, request);
   if (!point) throw cannotWrite('The winner is no longer among the points of the annotation.');
-  return observeLaunch(point.benchmark as PythonBenchmark, request, configCount);
+  // The configurations that the winner's values make equal are compiled once.
+  return observeLaunch(point, request, Infinity);
+}
+
+/** An autotuner tries every configuration at every size and checks no output, so each must be allowed there. */
+async function requireValidAtAllSizes(
+  benchmark: PythonBenchmark,
+  winners: readonly Winner[],
+  request: PrepareRequest,
+): Promise<void> {
+  for (const { values } of winners)
+    for (const { problem } of winners)
+      if (!(await pointAt(benchmark, { problem, values }, request)))
+        throw cannotWrite(
+          "A `where` rules out one size's winner for another size, where an autotuner would try it too.",
+        );
 }
 
 /** The launches in the kernel's file and in the files that call it. */
@@ -177,8 +208,7 @@ async function intoAutotuner(
   const configs: Config[] = [];
   for (const winner of winners) {
     const own = metaOf(spelled(benchmark, winner.values));
-    // The configurations that the winner's values make equal are compiled once.
-    const observation = await observeWinner(benchmark, winner, request, Number.MAX_SAFE_INTEGER);
+    const observation = await observeWinner(benchmark, winner, request);
     const chosen = valuesOfConfig(observation.choices[kernel.name] ?? '');
     if ([...own.keys()].some((name) => !chosen.has(name))) return undefined;
     const isConstexpr = (name: string): boolean => kernel.parameters.some((each) => each.name === name);
@@ -197,7 +227,7 @@ async function intoAutotuner(
   requireTriton(benchmark);
   const file = { path: source.file, text: source.text };
   const kept = keyNamesOf(autotuner) ?? [];
-  const choosesNow = distinctCount(configs) > 1;
+  const choosesNow = distinctCount(configs) > 1 && hasOneConfig(autotuner);
   const written =
     choosesNow && observed[0]
       ? writtenTensors(readTritonSource(source.index, kernel), argumentsOf(observed[0], []).tensors)
@@ -221,7 +251,7 @@ async function withNewAutotuner(
   const { source, kernel } = benchmark;
   requireTriton(benchmark);
   const observed: Observation[] = [];
-  for (const winner of winners) observed.push(await observeWinner(benchmark, winner, request, 1));
+  for (const winner of winners) observed.push(await observeWinner(benchmark, winner, request));
   // A configuration always sets the warps and the stages, so it must have those that were measured.
   const configs = winners.map(({ values }, i) => {
     const options = Object.entries(observed[i]?.kernel?.configuration ?? {}).filter(([name]) =>
@@ -233,9 +263,17 @@ async function withNewAutotuner(
     ]);
   });
   const names = [...(configs[0]?.keys() ?? [])];
-  if (observed.some(({ fixedGrid }) => fixedGrid.length > 0))
+  const written = readTritonSource(source.index, kernel);
+  const free = tritonAxesFor(written, [], observed[0]?.kernel?.configuration ?? {}, new Set());
+  const isGridFixed = observed.some(({ fixedGrid }) => fixedGrid.length > 0);
+  const bound = names.find(
+    (name) =>
+      !LAUNCH_OPTIONS.includes(name) &&
+      !free.some((axis) => axis.name === name && !(axis.needsGrid && isGridFixed)),
+  );
+  if (bound !== undefined)
     throw cannotWrite(
-      'The best values differ by size, and the grid is not a function that could follow an autotuner.',
+      `The best values differ by size, and one size's ${bound} may be wrong for another, so an autotuner must not choose it.`,
     );
   const annotated = source.kernels
     .flatMap((each) => source.benchmarksOf(each))
@@ -250,7 +288,7 @@ async function withNewAutotuner(
       'The best values differ by size, and not every launch of the kernel can leave them to an autotuner.',
     );
   const tensors = observed[0] ? argumentsOf(observed[0], names).tensors : [];
-  const restored = writtenTensors(readTritonSource(source.index, kernel), tensors);
+  const restored = writtenTensors(written, tensors);
   const added = newAutotuner(
     { path: source.file, text: source.text },
     kernel.start,
@@ -261,7 +299,7 @@ async function withNewAutotuner(
   return [added, ...removals.flatMap((edits) => edits ?? [])];
 }
 
-/** Writes the values where the kernel's one launch in the code sets them. Undefined if that is not safe. */
+/** Writes the values where the kernel's launch sets them. Undefined if that is not safe. */
 async function intoLaunch(
   benchmark: PythonBenchmark,
   winner: Winner,
@@ -269,55 +307,60 @@ async function intoLaunch(
 ): Promise<FileEdit[] | undefined> {
   const { kernel, capture, inference } = benchmark;
   const config = metaOf(spelled(benchmark, winner.values));
-  const all = await findSites(benchmark, request);
+  const [annotated] = annotatedSites(benchmark);
+  // The annotation's own launch says nothing about the grid or the other values of a launch in the code.
+  if (annotated) return editsAtSite(annotated, kernel, config);
   const seen = (capture ?? inference)?.site;
   const isSeen = ({ file, line }: Site): boolean => {
-    const [first, last] = [line.start, line.end].map(
-      (offset) => file.text.slice(0, offset).split('\n').length,
-    );
-    return file.path === seen?.file && (first ?? 0) <= seen.line && seen.line <= (last ?? 0);
+    const { line: first, endLine } = new LineIndex(file.text).rangeOf(line);
+    return file.path === seen?.file && first <= seen.line && seen.line <= endLine;
   };
-  const [site, other] = all.length > 1 ? all.filter(isSeen) : all;
-  // The annotation's own launch says nothing about the grid or the other values of a launch in the code.
-  if (!site || other || annotatedSites(benchmark).length > 0) return undefined;
-  const { fixedGrid, kernel: tuned } = await observeWinner(benchmark, winner, request, 1);
-  const edits = editsAtSite(site, kernel, config);
-  if (!edits || !tuned) return undefined;
-  // A capture's command reads the files as they are saved, so it cannot try the edits.
-  if (capture) return isSeen(site) && fixedGrid.length === 0 ? edits : undefined;
-  return (await launchesAs(tuned, benchmark, edits, winner, request)) ? edits : undefined;
+  const all = await findSites(benchmark, request);
+  const candidates = all.some(isSeen) ? all.filter(isSeen) : capture ? [] : all.slice(0, MAX_SITES);
+  if (candidates.length === 0) return undefined;
+  const { fixedGrid, kernel: tuned } = await observeWinner(benchmark, winner, request);
+  for (const site of candidates) {
+    const edits = editsAtSite(site, kernel, config);
+    if (!edits) continue;
+    // A capture's command reads the files as they are saved, so it cannot try the edits.
+    if (capture)
+      return fixedGrid.length === 0 || edits.every(({ start }) => start > site.line.start)
+        ? edits
+        : undefined;
+    const after = await launchAfter(edits, benchmark, winner, request);
+    if (after && isDeepStrictEqual([after.configuration, after.grid], [tuned?.configuration, tuned?.grid]))
+      return edits;
+  }
+  return undefined;
 }
 
-/** Whether the edited code launches the kernel as the winner did, with no `meta.NAME` of the tuning. */
-async function launchesAs(
-  tuned: NonNullable<Observation['kernel']>,
-  benchmark: PythonBenchmark,
+/** How the edited code launches the kernel at a winner's size, without the tuning's values. Undefined if it fails. */
+async function launchAfter(
   edits: readonly FileEdit[],
+  benchmark: PythonBenchmark,
   { problem, values }: Winner,
   request: PrepareRequest,
-): Promise<boolean> {
-  const { source } = benchmark;
-  const file = edits[0]?.file ?? source.file;
+): Promise<Observation['kernel']> {
+  const { source, origin, capture } = benchmark;
   const unsaved = new Map([...source.unsaved, [source.file, source.text]]);
-  unsaved.set(file, applyEdits(readText(file, unsaved), edits));
+  for (const [file, own] of groupBy(edits, (edit) => edit.file))
+    unsaved.set(file, applyEdits(readText(file, unsaved), own));
   const edited = asWritten(benchmark, readPythonSource(source.file, unsaved));
-  const isKept = (name: string | undefined): boolean =>
-    name === undefined || !(name in values || name === 'where');
-  const statements = edited.case.statements.filter(({ names }) => isKept(names[0]));
+  const isKept = (name = ''): boolean => !(name in values || name === 'where');
+  const target = {
+    ...edited.case,
+    statements: edited.case.statements.filter(({ names }) => isKept(names[0])),
+  };
   const overrides = (benchmark.overrides ?? []).filter((text) => isKept(parsePythonOverride(text).name));
   try {
     const plain = await withPythonLaunch(
-      { ...edited, case: { ...edited.case, statements }, overrides, origin: benchmark.origin },
+      { ...edited, case: target, overrides, origin, ...(capture && { capture }) },
       request,
     );
-    const { kernel } = await observeWinner(plain, { problem, values: {} }, request, 1);
-    return (
-      JSON.stringify([kernel?.configuration, kernel?.grid]) ===
-      JSON.stringify([tuned.configuration, tuned.grid])
-    );
+    return (await observeWinner(plain, { problem, values: {} }, request)).kernel;
   } catch (error) {
     if (problemOf(error).kind === 'cancelled') throw error;
-    return false;
+    return undefined;
   }
 }
 
@@ -335,10 +378,19 @@ async function codeEdits(
   const isGenerated = decorators.some(({ code }) => code.includes('triton_heuristics'));
   if (kernel.language !== 'triton' || isGenerated || names.length === 0 || !names.every(fitsConfig))
     return undefined;
-  if (autotuner) return intoAutotuner(benchmark, autotuner, winners, request);
+
   const differ =
     new Set(winners.map(({ values }) => JSON.stringify(names.map((name) => values[name])))).size > 1;
-  return differ ? withNewAutotuner(benchmark, winners, request) : intoLaunch(benchmark, first, request);
+  if (!autotuner && !differ) return intoLaunch(benchmark, first, request);
+  if (differ) await requireValidAtAllSizes(benchmark, winners, request);
+  const edits = await (autotuner
+    ? intoAutotuner(benchmark, autotuner, winners, request)
+    : withNewAutotuner(benchmark, winners, request));
+  // A kept launch still has the arguments that a new autotuner takes over.
+  const canTry = autotuner !== undefined || !benchmark.capture;
+  if (edits && canTry && !(await launchAfter(edits, benchmark, first, request)))
+    throw cannotWrite('The kernel does not launch with the winners as its `triton.Config` list.');
+  return edits;
 }
 
 /**

@@ -40,7 +40,7 @@ async function observePlan(plan: protocol.CallPlan, request: PrepareRequest): Pr
 /** The file's text with at most `count` of the autotuner's configurations, evenly spread. Its lines stay. */
 function withFewConfigs({ source, kernel }: PythonBenchmark, count: number): string {
   const { autotuner } = readTritonSource(source.index, kernel);
-  if (!autotuner) return source.text;
+  if (!autotuner || count === Infinity) return source.text;
   const { start, end } = spanOf(autotuner.configs.value);
   const text = `(lambda c: c[:: len(c) // ${count} + (len(c) % ${count} > 0) or 1])([*(${source.text.slice(start, end)})])`;
   return applyEdits(source.text, [{ file: source.file, start, end, text }]);

@@ -116,13 +116,15 @@ export class TranslationUnit {
       );
     const others = [...macros].filter(([name]) => !isMacro(name));
     const constants = redefineConstants(changed.text, new Map(others));
-    // A constant that the kernel's own file does not declare may be in a header.
+    // A constant that the kernel's own file does not declare may be in one of the project's headers.
     const elsewhere = new Map(others.filter(([name]) => !constants.found.has(name)));
-    const headers = [...(elsewhere.size > 0 ? this.tree.headers : [])].flatMap(([path, header]) => {
-      const { text, found } = redefineConstants(header.text, elsewhere);
-      for (const name of found) constants.found.add(name);
-      return found.size > 0 ? [[path, text] as const] : [];
-    });
+    const headers = [...(elsewhere.size > 0 && !this.isLarge ? this.tree.headers : [])].flatMap(
+      ([path, header]) => {
+        const { text, found } = redefineConstants(header.text, elsewhere, true);
+        for (const name of found) constants.found.add(name);
+        return found.size > 0 ? [[path, text] as const] : [];
+      },
+    );
     const { preamble, text, tree } = withMacros(
       isMain ? constants.text : this.file.text,
       withHeaders(this.tree, headers),
