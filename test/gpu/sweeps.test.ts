@@ -1,5 +1,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { Bench, fixture } from '../support/bench';
+import { sweepCompilingAhead } from '../support/compilingAhead';
+import { addFile, twoVectors } from '../support/python';
 
 const bench = new Bench();
 afterAll(() => bench.dispose());
@@ -47,4 +49,13 @@ test('a large saxpy is bound by memory, which a copy nearly saturates', async ()
     expect(share).toBeGreaterThan(0.6);
     expect(share).toBeLessThan(1);
   }
+});
+
+test('Triton on the GPU finds every kernel that a process without one has compiled ahead', async () => {
+  const lines = [twoVectors('1 << 24'), 'add(x, y)', 'reference = x + y'];
+  const text = addFile([...lines, 'meta.BLOCK = sweep(256, 1024); meta.num_warps = sweep(2, 4)']);
+  const { results, ahead, atEnd } = await sweepCompilingAhead(bench, 'ahead.py', text);
+  expect(results.map(({ output }) => output.verdict)).toEqual(Array(4).fill('match'));
+  expect(ahead).toHaveLength(4);
+  expect(atEnd).toEqual(ahead);
 });

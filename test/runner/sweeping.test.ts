@@ -1,5 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
-import { addFile, REPORT, twoVectors } from '../support/python';
+import { sweepCompilingAhead } from '../support/compilingAhead';
+import { processesWith } from '../support/processes';
+import { addFile, addKernel, annotation, IMPORTS, REPORT, twoVectors } from '../support/python';
 import { standInBench } from '../support/standIn';
 
 const bench = standInBench();
@@ -38,4 +41,51 @@ test('a perf_report is swept over its axis and providers, with the bytes of its 
 test('a meta value that nothing takes is an error', async () => {
   const { message } = await bench.runPython(addFile([twoVectors(8), 'add(x, y)', 'meta.BLOK = 64']));
   expect(message).toContain('`meta.BLOK` is no launch option');
+});
+
+test('the runner that times finds what was compiled ahead, except by code that would write or see other values', async () => {
+  const log = bench.write('log.txt', '');
+  const lines = [
+    'way = sweep("first", "tuned", "unaligned", "huge", "writes", "differs")',
+    'x = vector(way); y = torch.rand(256, device="cuda")',
+    'add(x, y, way)',
+    'reference = x + y',
+  ];
+  const { results, ahead, atEnd } = await sweepCompilingAhead(
+    bench,
+    'ahead.py',
+    `${IMPORTS}
+IS_AHEAD = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+EXTRA = tl.constexpr(0)
+
+${annotation(...lines)}${addKernel('a + b + EXTRA')}
+tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (32, 64)], key=[])(add_kernel)
+
+def vector(way):
+    if way == "writes":
+        open("${log}", "a").write("once")
+    if way == "differs" and IS_AHEAD:
+        globals()["EXTRA"] = tl.constexpr(1)
+    if way == "huge" and IS_AHEAD:
+        return (torch.randn(1 << 17, 1 << 16, device="cuda") * 2).flatten()[:256]
+    return torch.rand(257, device="cuda")[1:] if way == "unaligned" else torch.rand(256, device="cuda")
+
+def add(x, y, way):
+    out, grid = torch.empty_like(y), lambda meta: (256 // meta["BLOCK"],)
+    if way == "tuned":
+        tuned[grid](x, y, out, 256)
+    else:
+        add_kernel[grid](x, y, out, 256, BLOCK=256, num_warps={"huge": 1, "writes": 2, "differs": 8}.get(way, 4))
+    return out
+`,
+  );
+  expect(results.map(({ output, message }) => (output.verdict === 'match' ? '' : message))).toEqual(
+    Array(6).fill(''),
+  );
+  // The autotuner has two binaries. The runner that times adds only those of the last two points.
+  expect([ahead.length, atEnd.length]).toEqual([5, 7]);
+  // The leader is measured a second time.
+  expect(readFileSync(log, 'utf8')).toMatch(/^(once){1,2}$/);
+  const environments = processesWith(bench.folder).map((pid) => readFileSync(`/proc/${pid}/environ`, 'utf8'));
+  expect(environments.filter((text) => text.includes('CUDA_VISIBLE_DEVICES=\0'))).toEqual([]);
 });

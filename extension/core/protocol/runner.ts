@@ -63,9 +63,9 @@ export const planSchema = object({
 export type CallPlan = z.infer<typeof planSchema>;
 const withPlan = object({ plan: planSchema });
 
-export const ROLES = ['time', 'profile', 'check', 'offline'] as const;
+export const ROLES = ['time', 'profile', 'check', 'offline', 'ahead'] as const;
 
-/** Imports PyTorch. An `offline` runner uses no GPU, and assumes one with `limits`. */
+/** Imports PyTorch. An `offline` or `ahead` runner uses no GPU, and assumes one with `limits`. */
 export const begin = method('begin', object({ limits: limitsSchema, role: z.enum(ROLES) }), pythonSchema);
 
 /** Whether running the file could launch the kernel. It needs no `begin`. */
@@ -174,8 +174,27 @@ export const reference = method(
   }),
 );
 
+/** What Triton has done since the last `warm`. */
+const compiledSchema = object({
+  /** The time spent on kernels that its cache lacked. */
+  compileMs: number(),
+  /** By the key of a kernel's source, a digest of the values that it takes from outside its arguments. */
+  kernels: z.record(string(), string()),
+});
+export type Compiled = z.infer<typeof compiledSchema>;
+
 /** The first call, which compiles and tunes. It does not wait for the GPU. */
-export const warm = method('warm', nothing, nothing);
+export const warm = method('warm', nothing, compiledSchema);
+
+/**
+ * In an `ahead` runner: puts those of the call's kernels that are among `kernels` into Triton's cache. The runner
+ * ends if it grows by more than `mostGrowthBytes`.
+ */
+export const compileAhead = method(
+  'compileAhead',
+  z.extend(withPlan, { kernels: compiledSchema.shape.kernels, mostGrowthBytes: number() }),
+  nothing,
+);
 
 export const wait = method('wait', nothing, nothing);
 

@@ -85,7 +85,7 @@ export class SweepRun {
       this.points = await listSweepPoints(this.request, { ...request, onProgress: this.onProgress });
       this.planned = this.points.length;
       await this.measureAll();
-      await this.pool.dispose(this.pool.living);
+      await Promise.all([this.pool.dispose(this.pool.living), this.scope.dispose()]);
       if (this.usableGpu()) await this.countAll(await this.rankAll(), startMs);
     } finally {
       await Promise.all([this.services.worker.release(), this.dispose()]);
@@ -103,9 +103,9 @@ export class SweepRun {
     return this.publish(changed, '', 'checking');
   }
 
-  /** Gives back the GPUs that it has taken besides the engine's own. */
-  dispose(): Promise<void> {
-    return this.pool.dispose();
+  /** Gives back the GPUs that it has taken besides the engine's own, and stops compiling ahead. */
+  async dispose(): Promise<void> {
+    await Promise.all([this.pool.dispose(), this.scope.dispose()]);
   }
 
   private readonly onProgress: OnProgress = (text, code) => void this.publish([], text, code);
@@ -155,8 +155,10 @@ export class SweepRun {
 
   private async compileAhead(point: PointRecord): Promise<void> {
     const { benchmark, preparation } = point.stages;
-    if (preparation || benchmark.source.backend.compilesAtLaunch) return;
-    point.add({ preparation: await prepare(benchmark, this.requestOn(this.pool.first)) });
+    if (preparation) return;
+    const request = this.requestOn(this.pool.first);
+    if (benchmark.source.backend.compilesAtLaunch) void benchmark.compileAhead?.(request);
+    else point.add({ preparation: await prepare(benchmark, request) });
   }
 
   private async compileThrough(index: number): Promise<void> {

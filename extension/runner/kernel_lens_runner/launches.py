@@ -175,6 +175,8 @@ class Hooks:
         # timing.
         self.is_hasty = False
         self.choices: Mapping[str, str] = {}
+        # Whether a hasty autotuner still runs each of its configurations once.
+        self.tries_all = False
         # If set, the autotuners of all other kernels are hasty.
         self.only_tuned: Target | None = None
         # The last launch that reached the compiled function, and how it was tuned.
@@ -230,7 +232,7 @@ class Hooks:
         """Runs a copy of the autotuner, so that a later benchmark of this kernel does not find its choice."""
         tuner = copy.copy(launch.kernel)
         tuner.cache = dict(tuner.cache)
-        with replacing(self, is_hasty=True, only_tuned=None):
+        with replacing(self, is_hasty=True, tries_all=False, only_tuned=None):
             compiled = self._run_tuner(original, Launch(tuner, launch.grid, launch.args, launch.kwargs))
         launch.kernel.best_config = tuner.best_config
         return compiled
@@ -266,7 +268,7 @@ class Hooks:
 
         def once(call: Callable[[], object], **_: object) -> list[float]:
             call()
-            self._has_choice = True
+            self._has_choice = not self.tries_all
             return [0.0] * 3
 
         with _timing_with(tuner, once):

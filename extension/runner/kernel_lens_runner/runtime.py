@@ -11,6 +11,9 @@ import time
 import torch
 
 from . import collectives, dispatch_mode, offline
+from .ahead.background import limit_growth
+from .ahead.compilations import compilations
+from .ahead.compiling import compile_call
 from .calls import Call, Case, target_of
 from .extensions import scripts
 from .extensions.inference import infer_call
@@ -40,7 +43,7 @@ _KEPT_BYTES = 1 << 30
 
 
 class Runtime:
-    """A public method serves the request of its name. `role` is `time`, `profile`, `check` or `offline`."""
+    """A public method serves the request of its name. `role` is one of `ROLES` in the protocol."""
 
     def __init__(self, gpu: Gpu | None, limits: Json, role: str, guard: FileGuard) -> None:
         self._gpu, self._limits = gpu, limits
@@ -56,7 +59,7 @@ class Runtime:
                 cause,
                 "Install a build of PyTorch for this driver's CUDA, or choose another interpreter.",
             )
-        for part in (hooks, scopes, reports, collectives, dispatch_mode):
+        for part in (hooks, compilations, scopes, reports, collectives, dispatch_mode):
             part.install()
         adapting.install(is_checked=role == "check")
         hooks.compiles_only = gpu is None
@@ -73,6 +76,7 @@ class Runtime:
         self._is_anew = False
         self._buffers: list[Json] = []
         self._has_profiled = False
+        self._has_memory_limit = False
         # Garbage collections then scan only the objects that the user's code has made.
         gc.freeze()
 
@@ -160,6 +164,12 @@ class Runtime:
         watch = Watch(None, self._case.target)
         return report_of(watch, self._call, watch.run(self._call.run, self._call.launch is None))
 
+    def compile_ahead(self, plan: Json, kernels: dict[str, str], most_growth_bytes: int) -> None:
+        if not self._has_memory_limit:
+            limit_growth(most_growth_bytes)
+        self._has_memory_limit = True
+        compile_call(lambda: self._open_case(plan), kernels)
+
     @property
     def _ready(self) -> Prepared:
         assert self._prepared, "`prepare` must come first."
@@ -168,8 +178,9 @@ class Runtime:
     def reference(self) -> Json:
         return self._ready.run_reference()
 
-    def warm(self) -> None:
+    def warm(self) -> Json:
         self._ready.warm()
+        return compilations.take()
 
     def wait(self) -> None:
         self._ready.gpu.synchronize()

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from .ahead.background import yield_processor
 from .files.guard import FileGuard, stamp_of
 from .files.libraries import Libraries, is_driver_or_ours
 from .files.lookups import note_lookups
@@ -115,6 +116,8 @@ class Session:
 
     def begin(self, limits: Json, role: str) -> Json:
         if self._runtime is None:
+            if role == "ahead":
+                yield_processor()
             try:
                 import torch
 

@@ -15,6 +15,7 @@ import type { Conditions } from '../../system/conditions';
 import { isFile, realPathOf } from '../../system/files';
 import type { Platform } from '../../system/platform';
 import { extensionsOf, type Extensions } from '../cuda/extensions';
+import type { PythonBenchmark } from './benchmark';
 import { findPython, runnerCommand } from './interpreter';
 import type { ProgramInputs } from './programInputs';
 
@@ -65,6 +66,12 @@ function limitsOf({ limits, arch }: Target): Limits {
   throw new Failure('input', `The sizes of ${arch} are not known.`, 'Choose another architecture.');
 }
 
+/** Is told what the runner that times has compiled, and ends with the runners. */
+export interface CompileListener {
+  noteCompiled(benchmark: PythonBenchmark, compiled: protocol.Compiled, limits: Limits): void;
+  dispose(): Promise<void>;
+}
+
 type Role = 'time' | 'profile';
 
 /** Keeps one runner warm for timing, and one for the profiler, which slows its process for good. */
@@ -76,6 +83,7 @@ export class Runners {
   private readonly started = new Map<Role, { key: string; child: Child; runner: Promise<StartingRunner> }>();
 
   private libraries: Dependency[] = [];
+  private compileListener: CompileListener | undefined;
 
   constructor(
     private readonly platform: Platform,
@@ -86,6 +94,16 @@ export class Runners {
   /** Tells the user if the runner that times has yet to start, which takes seconds. */
   announceStart({ onProgress }: Conditions): void {
     if (!this.started.get('time')?.child.alive) onProgress?.('Starting Python', 'compiling');
+  }
+
+  /** It ends the earlier listener, whose sweep is over. */
+  setCompileListener(listener: CompileListener): void {
+    void this.compileListener?.dispose();
+    this.compileListener = listener;
+  }
+
+  noteCompiled(benchmark: PythonBenchmark, compiled: protocol.Compiled, { target }: Runner): void {
+    this.compileListener?.noteCompiled(benchmark, compiled, limitsOf(target));
   }
 
   /** The runner that times. It throws if that has no GPU. */
@@ -193,7 +211,8 @@ export class Runners {
     this.inferred.clear();
     this.scripts.clear();
     this.failedScripts.clear();
-    await Promise.all(children.map((child) => child.kill()));
+    await Promise.all([...children.map((child) => child.kill()), this.compileListener?.dispose()]);
+    this.compileListener = undefined;
   }
 }
 

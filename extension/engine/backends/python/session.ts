@@ -91,7 +91,8 @@ export class CallSession implements Session<PreparedCall> {
         ? undefined
         : { name, ...(await child.call(protocol.reference, {}, loading).catch(blameReference)) };
     onProgress?.('Compiling and tuning', 'compiling');
-    await child.call(protocol.warm, {}, loading);
+    const compiled = await child.call(protocol.warm, {}, loading);
+    runnersOf(request.services).noteCompiled(benchmark, compiled, runner);
     onProgress?.('Timing', 'timing');
     // Only a kernel that never ends keeps this call waiting.
     await child.call(protocol.wait, {}, forLaunches(1));
