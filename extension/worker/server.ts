@@ -1,9 +1,10 @@
-import { createWriteStream } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import {
+  AbstractMessageWriter,
   createMessageConnection,
   ResponseError,
   StreamMessageReader,
-  StreamMessageWriter,
+  type Message,
 } from 'vscode-jsonrpc/node';
 import { explainNativeError } from '../core/gpu/driverErrors';
 import { EXIT, PROBLEM_CODE, WAITING, type Method } from '../core/protocol/method';
@@ -22,14 +23,28 @@ function explain(error: unknown): unknown {
   return error;
 }
 
+/** The library's writer sends a header and then a body, each through another thread, while the GPU stands idle. */
+class DirectWriter extends AbstractMessageWriter {
+  constructor(private readonly descriptor: number) {
+    super();
+  }
+
+  write(message: Message): Promise<void> {
+    const body = JSON.stringify(message);
+    writeFileSync(this.descriptor, `Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+    return Promise.resolve();
+  }
+
+  end(): void {
+    // The descriptor closes with the process.
+  }
+}
+
 /** Serves JSON-RPC over the standard streams until the parent goes. */
 export function serve(register: (handle: Handle, sayWaiting: (holder: string) => void) => void): void {
-  const output = createWriteStream('', { fd: addon.takeStandardOutput() });
+  const output = new DirectWriter(addon.takeStandardOutput());
   addon.exitWhenInputCloses();
-  const connection = createMessageConnection(
-    new StreamMessageReader(process.stdin),
-    new StreamMessageWriter(output),
-  );
+  const connection = createMessageConnection(new StreamMessageReader(process.stdin), output);
   const handle: Handle = (method, handler) => {
     connection.onRequest(method.name, async (params: unknown) => {
       try {

@@ -8,7 +8,16 @@ import { logUnexpected } from '../backends/failures';
 import type { PrepareRequest } from '../backends/prepared';
 import { assemble, firstStages, type Stages } from '../pipeline/assemble';
 import type { PooledGpu } from './gpuPool';
+import { SampleFile } from './sampleFile';
 import type { SweepRequest } from './sweep';
+
+/** Assembling copies each timing with its samples. The result takes the measurement's own timings instead. */
+function withTimingsOf({ measurement }: Stages, result: Result): Result {
+  const { timing, reference } = measurement?.report ?? {};
+  if (timing && result.timing) result.timing = timing;
+  if (reference?.timing && result.reference?.timing) result.reference.timing = reference.timing;
+  return result;
+}
 
 /** A point of a sweep: the latest outputs of its stages, and the result that they give. */
 export class PointRecord {
@@ -18,17 +27,22 @@ export class PointRecord {
   isConfirmed = false;
   private assembled: Result | undefined;
 
-  constructor(private current: Stages) {}
+  constructor(
+    private current: Stages,
+    private readonly samples?: SampleFile,
+  ) {}
 
   get stages(): Stages {
     return this.current;
   }
 
   get result(): Result {
-    return (this.assembled ??= assemble(this.current));
+    return (this.assembled ??= withTimingsOf(this.current, assemble(this.current)));
   }
 
   add(outputs: Partial<Stages>): void {
+    const { timing, reference } = outputs.measurement?.report ?? {};
+    for (const each of [timing, reference?.timing]) if (each) this.samples?.moveOut(each);
     this.current = { ...this.current, ...outputs };
     this.assembled = undefined;
   }
@@ -80,11 +94,14 @@ export async function listSweepPoints(
 ): Promise<PointRecord[]> {
   const records: PointRecord[] = [];
   const secrets: Variable[] = [];
+  const samples = new SampleFile();
   for (const benchmark of benchmarks) {
     if (signal?.aborted) break;
     const first = firstStages(benchmark, request);
     for (const { at, ...own } of firstPointsOnly ? [{ at: {} }] : await pointsOf(benchmark, request))
-      records.push(new PointRecord({ ...first, ...own, point: { at: withoutSecrets(at, secrets) } }));
+      records.push(
+        new PointRecord({ ...first, ...own, point: { at: withoutSecrets(at, secrets) } }, samples),
+      );
     if (records.length > MAX_POINTS)
       throw new Failure(
         'input',
