@@ -86,6 +86,6 @@ def add(x, y, way):
   expect([ahead.length, atEnd.length]).toEqual([5, 7]);
   // The leader is measured a second time.
   expect(readFileSync(log, 'utf8')).toMatch(/^(once){1,2}$/);
-  const environments = processesWith(bench.folder).map((pid) => readFileSync(`/proc/${pid}/environ`, 'utf8'));
-  expect(environments.filter((text) => text.includes('CUDA_VISIBLE_DEVICES=\0'))).toEqual([]);
+  const withoutGpu = processesWith('CUDA_VISIBLE_DEVICES=\0');
+  expect(processesWith(bench.folder).filter((pid) => withoutGpu.includes(pid))).toEqual([]);
 });
