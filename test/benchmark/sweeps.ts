@@ -104,7 +104,7 @@ async function speed() {
   printTable(
     `Sweeps, in seconds over ${RUNS} runs`,
     ['Sweep', 'Points', 'Median', 'Slowest', 'Allowed', 'Target'],
-    [row('saxpy, sizes by blocks', small, 5), row('Template instances', instances, 4)],
+    [row('saxpy, sizes by blocks', small, 2), row('Template instances', instances, 4)],
   );
 }
 
