@@ -38,6 +38,7 @@ const ENGINE_FOLDERS = [
   'backends',
   'pipeline',
   'sweep',
+  'tuning',
   'doctor',
 ];
 
@@ -84,8 +85,8 @@ export default defineConfig(
     },
   },
   {
-    // These index typed arrays in loops over millions of events, where even a helper call shows.
-    files: ['extension/core/trace/**', 'webview/trace/**'],
+    // These index typed arrays in loops of millions of turns, where even a helper call shows.
+    files: ['extension/core/trace/**', 'extension/core/tuning/*.ts', 'webview/trace/**'],
     rules: { '@typescript-eslint/no-non-null-assertion': 'off' },
   },
   forbid(['extension/core/**'], OUTSIDE_WEBVIEW),

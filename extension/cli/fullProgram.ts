@@ -10,6 +10,7 @@ import { addCommand, runProgram, type Report } from './program';
 import { record } from './record';
 import { sweep } from './sweep';
 import { addTraceCommand } from './traceCommand';
+import { tune } from './tune';
 
 const PRINTING_RESULTS = ['inspect', 'run', 'profile', 'capture', 'history'];
 
@@ -81,6 +82,21 @@ function addAllCommands(program: Command, report: Report): void {
     .option('--markdown <file>', 'also write them as Markdown')
     .option('--html <file>', 'also write a self-contained report')
     .action(reporting(sweep));
+  addSettingOptions(
+    selecting('tune <path>', 'search the axes for the fastest point that is right'),
+    'timing',
+    'compiling',
+    'machine',
+  )
+    .option(
+      '--evaluations <count>',
+      'time at most this many points (default: 200, unless --seconds is given)',
+    )
+    .option('--seconds <seconds>', 'search for about this long (default: 60, unless --evaluations is given)')
+    .option('--seed <number>', 'choose other points at random', '0')
+    .option('--fresh', 'ignore earlier tunings and runs')
+    .option('--apply', 'write the winner into the source')
+    .action(reporting(tune));
   addSettingOptions(
     command(
       'capture <file> [command...]',

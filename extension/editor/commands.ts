@@ -5,6 +5,7 @@ import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
 import { followLine } from '../core/source/lineEdits';
 import { isFile, lineOf, readText, type Engine } from '../engine';
+import { applyTuning } from './applyTuning';
 import type { Assemblies } from './assemblies';
 import { chooseBaseline } from './baselineChoices';
 import { benchmarkFiles } from './benchmarkFiles';
@@ -120,6 +121,10 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown, sel
     benchmark: runningAt((address) => runs.run(address)),
     trace: runningAt((address) => runs.run(address, { recordTrace: true })),
     profile: runningAt((address) => runs.run(address, { ...runs.lastChoices(address), profile: true })),
+    tune: runningAt(async (address) => {
+      await requireGpu(engine, vscode.Uri.parse(address.uri));
+      await sweeps.tune(await findLaunch(parts, address));
+    }),
     sweep: runningAt(async (address) => {
       const openBenchmarks = await chooseAxes(await findLaunch(parts, address), sweeps.typedAxes);
       if (openBenchmarks) await sweeps.run(openBenchmarks);
@@ -222,6 +227,8 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
       return address && ifTrusted(() => editLaunch(parts, address, view));
     case 'useValues':
       return address && result && point && ifTrusted(() => useValues(address, view, point.values));
+    case 'applyTuning':
+      return ifTrusted(() => applyTuning(parts));
     case 'showSweep':
       return address && sweeps.show(address);
     case 'compare':
@@ -235,6 +242,7 @@ export async function answerPanel(parts: Parts, request: PanelRequest): Promise<
     case 'capture':
     case 'captureOther':
     case 'toggleOnSave':
+    case 'tune':
       await commandsOf(parts)[request.kind]?.(address);
       return;
     case 'openRun':

@@ -29,6 +29,7 @@ export async function showActions(address: Address, isWatched: boolean): Promise
         : action('toggleOnSave', 'eye', 'Benchmark on Save', 'see whether each edit helped'),
       action('check', 'shield', 'Run Another Check…', 'racecheck, initcheck or synccheck'),
       sweep,
+      action('tune', 'settings', 'Tune', 'search for its fastest configuration'),
       action('trace', 'pulse', 'Trace', 'record its launches'),
     ]),
     ...group('launch', [

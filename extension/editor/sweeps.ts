@@ -7,7 +7,7 @@ import { isAbout } from '../core/sweep/points';
 import { assignmentsAt, hasAxis, partsOf } from '../core/sweep/pointValues';
 import type { Sweep } from '../core/sweep/sweep';
 import { wordSweep } from '../core/sweep/wording';
-import { benchmarksIn, KeptSweeps, lineOf, type Engine } from '../engine';
+import { benchmarksIn, KeptSweeps, lineOf, type Engine, type SweepRequest } from '../engine';
 import { settingsToRun } from './configuration';
 import { addressOf, folderOf, hasKernels, ownerAt, sourceOf, withoutLinks } from './documents';
 import type { Panel } from './panel';
@@ -50,7 +50,22 @@ export class Sweeps {
   ) {}
 
   /** Cancels the previous run. With `firstPointsOnly`, each result also becomes its kernel's benchmark. */
-  async run(openBenchmarks: readonly Swept[], firstPointsOnly = false): Promise<void> {
+  run(openBenchmarks: readonly Swept[], firstPointsOnly = false): Promise<void> {
+    return this.follow(openBenchmarks, firstPointsOnly, (request) => this.engine.sweep(request));
+  }
+
+  /** Cancels the previous run. A tuning is shown and kept as the sweep of the points that it tries. */
+  tune(opened: Swept): Promise<void> {
+    return this.follow([opened], false, (request) =>
+      this.engine.tune({ ...request, benchmark: opened.benchmark, budget: {} }),
+    );
+  }
+
+  private async follow(
+    openBenchmarks: readonly Swept[],
+    firstPointsOnly: boolean,
+    start: (request: SweepRequest) => Promise<Sweep>,
+  ): Promise<void> {
     const [first] = openBenchmarks;
     if (!first) return;
     const { panel, results } = this;
@@ -108,7 +123,7 @@ export class Sweeps {
     };
     panel.show({ ...viewOf(latest), progress });
     try {
-      latest = await this.engine.sweep({
+      latest = await start({
         benchmarks: openBenchmarks.map(({ benchmark }) => benchmark),
         settings,
         folder: folderOf(first.document.uri),
@@ -163,7 +178,13 @@ export class Sweeps {
     const { address, fingerprint, assignments, instance } = kernel;
     const point =
       needsValues && assignments
-        ? { values: assignmentsAt(result.point?.at ?? {}, assignments), instance }
+        ? {
+            values: assignmentsAt(result.point?.at ?? {}, [
+              ...assignments,
+              ...(sweep.tuning?.proposed ?? []).filter(hasAxis),
+            ]),
+            instance,
+          }
         : undefined;
     return { result, address, fingerprint, point };
   }

@@ -3,6 +3,7 @@ import { Failure } from '../core/result/failure';
 import type { Result } from '../core/result/result';
 import type { SetupItem } from '../core/result/setup';
 import type { Sweep } from '../core/sweep/sweep';
+import type { FileEdit } from '../core/tuning/applying/edits';
 import type { Benchmark, ListingRequest } from './backends/backend';
 import { measureAccuracy } from './doctor/accuracy';
 import { examineSetup } from './doctor/setup';
@@ -14,6 +15,8 @@ import { SweepRun, type SweepRequest } from './sweep/sweep';
 import type { Conditions, OnProgress } from './system/conditions';
 import { announce, type Platform } from './system/platform';
 import { recordProgram, type ProgramRecording, type RecordingRequest } from './trace/programRecording';
+import { editsForTuning } from './tuning/applying';
+import { TuningRun, type TuningRequest } from './tuning/tuning';
 
 type Asking = Omit<Conditions, 'folder'>;
 
@@ -53,6 +56,20 @@ export class Engine {
       this.sweeping = new SweepRun(services, request);
       return this.sweeping.execute().finally(() => (this.sweeping = undefined));
     });
+  }
+
+  tune(request: TuningRequest): Promise<Sweep> {
+    this.laterStages.abort();
+    const onProgress: OnProgress = (text, code) =>
+      request.onUpdate?.({ axes: [], planned: 0, state: 'measuring', results: [] }, [], text, code);
+    return this.enqueue({ ...request, onProgress }, (services) => new TuningRun(services, request).execute());
+  }
+
+  /** The changes that write a tuning's winners into the files. */
+  editsForTuning(benchmark: Benchmark, sweep: Sweep, conditions: Conditions): Promise<FileEdit[]> {
+    return this.enqueue(conditions, (services) =>
+      editsForTuning(benchmark, sweep, { ...conditions, services, role: 'single', scope: new Scope() }),
+    );
   }
 
   /**

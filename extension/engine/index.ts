@@ -19,6 +19,7 @@ export { isCheckedOut, isOrdinaryFile, Repository, textsOf, type Change } from '
 export { History } from './store/history';
 export { KeptSweeps } from './store/sweeps';
 export { renderSweep } from './sweep/report';
+export type { SweepRequest } from './sweep/sweep';
 export type { ProgressCode } from './system/conditions';
 export {
   decodeText,
@@ -42,3 +43,4 @@ export type { RecordingRequest } from './trace/programRecording';
 export * from './trace/difference/index';
 export * from './trace/ranks/index';
 export { openTraceSource, type TraceOrigin } from './trace/traceSource';
+export { saveEdits } from './tuning/applying';

@@ -9,6 +9,7 @@ import { Engine } from '../../extension/engine/engine';
 import type { RunRequest } from '../../extension/engine/pipeline/run';
 import type { CaptureCommand } from '../../extension/engine/store/commands';
 import type { SweepRequest } from '../../extension/engine/sweep/sweep';
+import type { TuningRequest } from '../../extension/engine/tuning/tuning';
 import { DIST, ROOT } from '../../scripts/project';
 
 export const fixture = (name: string) => join(ROOT, 'test/fixtures', name);
@@ -103,6 +104,25 @@ export class Bench {
       settings: parseSettings({ ...this.settings, ...settings }),
       folder: this.folder,
       ...request,
+    });
+  }
+
+  tune(
+    file: string,
+    {
+      budget = {},
+      seed,
+      isFresh,
+      onUpdate,
+      ...options
+    }: Omit<BenchOptions, 'onUpdate'> & Partial<Omit<TuningRequest, 'settings'>> = {},
+  ) {
+    return this.engine.tune({
+      ...this.requestFor(file, options),
+      budget,
+      seed,
+      isFresh,
+      onUpdate: onUpdate ?? (() => undefined),
     });
   }
 

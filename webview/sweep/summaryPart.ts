@@ -2,6 +2,7 @@ import type { View } from '../../extension/core/protocol/panel';
 import { kernelKey } from '../../extension/core/sweep/points';
 import { EXPORT_FORMATS, type ExportFormat } from '../../extension/core/sweep/sweep';
 import { machineRows, wordSweep } from '../../extension/core/sweep/wording';
+import { canApply } from '../../extension/core/tuning/wording';
 import { button } from '../controls';
 import { element, factList, prose, section } from '../elements';
 import { isInEditor, send } from '../messaging';
@@ -22,6 +23,7 @@ export class SummaryPart implements Part {
   private readonly header = new Slot({}, 'header');
   private readonly staleNote = new Slot({ class: 'stale-note' }, 'p');
   private readonly headline = new Slot({}, 'p');
+  private readonly tuningActions = new Slot({ class: 'actions' });
   private readonly exports = element(
     'div',
     { class: 'actions exports', role: 'group', 'aria-label': 'Export' },
@@ -35,6 +37,7 @@ export class SummaryPart implements Part {
     this.header.root,
     this.staleNote.root,
     this.headline.root,
+    this.tuningActions.root,
     isInEditor && this.exports,
     this.options.root,
   );
@@ -45,7 +48,7 @@ export class SummaryPart implements Part {
   ) {}
 
   draw({ sweep, model: { metrics, measure, baselines } }: Scene): void {
-    const { stale, savedIn, progress } = this.view();
+    const { stale, savedIn, progress, address } = this.view();
     const { title, headline, tone } = wordSweep(sweep);
     const [first] = sweep.results;
     const key = first && kernelKey(first);
@@ -62,6 +65,13 @@ export class SummaryPart implements Part {
     this.staleNote.showText(stale && !progress ? 'Stale: the code has changed since this sweep.' : '');
     this.headline.root.className = `headline ${tone}`;
     this.headline.show(headline, () => prose(headline));
+    const canTune = isInEditor && sweep.tuning !== undefined && address !== undefined && !progress;
+    const applies = canTune && !stale && canApply(sweep);
+    this.tuningActions.root.hidden = !canTune;
+    this.tuningActions.show([applies, stale], () => [
+      applies && button('Apply the winner', () => send({ kind: 'applyTuning' }), 'primary'),
+      button(stale ? 'Tune again' : 'Tune further', () => send({ kind: 'tune' })),
+    ]);
     this.exports.hidden = !first;
     const { choose } = this.page;
     this.options.show([

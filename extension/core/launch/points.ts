@@ -171,6 +171,42 @@ export async function listPoints(
   return points;
 }
 
+/** Gives a function that finds the point at an index into each axis, in the order in which they are chosen. */
+export function pointFinder(
+  target: Case,
+  limits: Limits | undefined,
+  answer: (questionnaire: Questionnaire, macros: ReadonlyMap<string, string>) => Promise<unknown>,
+): (
+  indices: readonly number[],
+) => Promise<{ point: Point; evaluator: Evaluator; counts: number[]; isKept: boolean }> {
+  const nextAxis = axisFinder(target);
+  return async (indices) => {
+    const counts: number[] = [];
+    for (let [point, questionnaire]: [Point, Questionnaire] = [new Map(), new Questionnaire()]; ;) {
+      const evaluator = new Evaluator(target, { questionnaire, limits }, point);
+      let next: UnchosenAxis | undefined;
+      try {
+        next = nextAxis(evaluator);
+      } catch (error) {
+        if (!(error instanceof Pending)) throw error;
+        const macros = knownMacros(target, evaluator);
+        if (!(macros instanceof UnchosenAxis)) {
+          await answer(questionnaire, macros);
+          continue;
+        }
+        [next, questionnaire] = [macros, new Questionnaire()];
+      }
+      const value = next?.values[Math.min(indices[counts.length] ?? 0, next.values.length - 1)];
+      if (!next || !value) {
+        const fits = counts.every((count, axis) => (indices[axis] ?? 0) < count);
+        return { point, evaluator, counts, isKept: fits && !isSurelyDropped(target, limits, point) };
+      }
+      counts.push(next.values.length);
+      point = new Map(point).set(next.axis, value);
+    }
+  };
+}
+
 function knownMacros(target: Case, evaluator: Evaluator): ReadonlyMap<string, string> | UnchosenAxis {
   try {
     return macrosOf(target, evaluator);

@@ -89,6 +89,8 @@ const actionSchema = z.discriminatedUnion('kind', [
       'unpin',
       'useValues',
       'showSweep',
+      'tune',
+      'applyTuning',
     ]),
   }),
   /** Takes one of the result's offers, with its program's first launch or with one that the user chooses. */

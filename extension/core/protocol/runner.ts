@@ -108,6 +108,12 @@ export const usedFiles = method(
 
 export const points = method('points', withPlan, array(object({ point: array(number()), at: variables })));
 
+export const pointsAt = method(
+  'pointsAt',
+  z.extend(withPlan, { combinations: array(array(number())) }),
+  array(object({ point: array(number()), at: variables, counts: array(number()), isKept: boolean() })),
+);
+
 const preparedSchema = object({
   text: string(),
   variables,

@@ -16,6 +16,8 @@ export interface SamplingOptions {
   readonly series?: Series | undefined;
   /** Whether to take fewer samples, and to use the series' floor. */
   readonly isBrief?: boolean | undefined;
+  /** A launch whose every sample is longer than this gets only a few. */
+  readonly slowAboveUs?: number | undefined;
   /** Sampling goes on, within the budget, until this holds too. */
   readonly isSettled?: ((timing: Measured, reference: Measured) => boolean) | undefined;
 }
@@ -84,6 +86,12 @@ function isPrecise(summary: Summary, { patientSamples, gridMarginUs }: SamplingB
   return (high - low) / 2 <= Math.max(PRECISION * medianUs, leastUs);
 }
 
+const isSlow = (
+  samples: readonly Sample[],
+  { launchesPerSample }: Rounds,
+  { slowAboveUs = Infinity }: SamplingOptions,
+): boolean => samples.every(({ deviceUs }) => deviceUs > launchesPerSample * slowAboveUs);
+
 async function firstRound(rounds: Rounds, mode: Mode): Promise<Sample[]> {
   const single = await rounds.take(0);
   if (mode !== 'batch' && mode !== 'graph') return single;
@@ -99,8 +107,9 @@ async function firstRound(rounds: Rounds, mode: Mode): Promise<Sample[]> {
 async function warmUp(
   all: readonly Rounds[],
   nowMs: () => number,
-  { mode, budgetMs, series }: SamplingOptions,
+  options: SamplingOptions,
 ): Promise<Pick<Timing, 'warmUpMs' | 'steady'> & { flushed: FlushedSamples }> {
+  const { mode, budgetMs, series } = options;
   const startMs = nowMs();
   const isShared = series?.isWarm(startMs) ?? false;
   const previous: Sample[][] = [];
@@ -110,19 +119,21 @@ async function warmUp(
   }
   const flushed: FlushedSamples = { clean: [...(previous[0] ?? [])], dirty: [] };
   for (;;) {
-    let steady = true;
+    let [steady, givesUp] = [true, false];
     for (const [i, rounds] of all.entries()) {
       const next = await rounds.take(isShared ? 1 : 4);
       // A warm GPU may still change its clock for a kernel that draws more power than the last.
+      const isHopeless = isSlow([...(previous[i] ?? []), ...next], rounds, options);
       steady &&= agree(previous[i] ?? next, next);
+      givesUp ||= isHopeless;
       previous[i] = next;
-      if (!rounds.timesFlush) continue;
+      if (!rounds.timesFlush || isHopeless) continue;
       flushed.clean.push(...next);
       if (flushed.dirty.length === 0 && rounds.gated && mayOverlap(flushed.clean))
         flushed.dirty.push(...(await rounds.take(isShared ? 2 : 3, { startsDirty: true })));
     }
     const warmUpMs = nowMs() - startMs;
-    const isOver = steady || warmUpMs >= WARM_UP_SHARE_OF_BUDGET * budgetMs;
+    const isOver = steady || givesUp || warmUpMs >= WARM_UP_SHARE_OF_BUDGET * budgetMs;
     if (!isOver || (!isShared && warmUpMs < MIN_WARM_UP_MS)) continue;
     for (const rounds of all) rounds.timesFlush = false;
     return { warmUpMs: Math.round(warmUpMs), steady, flushed };
@@ -167,7 +178,8 @@ export async function measure(
     const count = Math.min(...counts);
     const spent =
       Math.max(...counts) >= MAX_SAMPLES ||
-      (elapsedMs >= Math.max(budgetMs, minimumMs) && count >= LEAST_SAMPLES);
+      (count >= LEAST_SAMPLES &&
+        (elapsedMs >= Math.max(budgetMs, minimumMs) || isSlow(own.samples, own.rounds, options)));
     const enough = count >= WANTED_SAMPLES || (count >= ENOUGH_SAMPLES && elapsedMs >= effort.enoughMs);
     if (!spent && !(enough && elapsedMs >= minimumMs)) continue;
 

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { problemSchema } from '../result/failure';
 import { resultSchema, variableSchema, withoutPending } from '../result/result';
+import { tuningSchema } from '../tuning/tuning';
 
 export const MAX_POINTS = 10_000;
 
@@ -25,6 +26,8 @@ export const sweepHeadSchema = z.object({
   problem: z.optional(problemSchema),
   /** Notes about the GPUs that the sweep was spread over. */
   notes: z.optional(z.array(z.string())),
+  /** Present if a search chose the points. */
+  tuning: z.optional(tuningSchema),
 });
 export type SweepHead = z.infer<typeof sweepHeadSchema>;
 

@@ -55,7 +55,7 @@ function spreadText({ timing }: Result): string {
 
 /** A point's rank and checks, or what is wrong with it. */
 export function pointVerdict(result: Result): string {
-  const { status, problem, memcheck, output, warnings, reference } = result;
+  const { status, problem, memcheck, output, warnings, reference, baseline } = result;
   if (status === 'not-timed' && result.resources)
     return ['not timed', ...(warnings.length > 0 ? [plural(warnings.length, 'warning')] : [])].join(' · ');
   if (status !== 'ok') {
@@ -65,6 +65,9 @@ export function pointVerdict(result: Result): string {
   return [
     flawOf(result) ?? rankOf(result),
     output.verdict === 'match' && 'output matches',
+    output.verdict === 'unchecked' &&
+      baseline &&
+      (baseline.output?.verdict === 'match' ? 'matches the start' : 'not comparable with the start'),
     precisionText(output),
     reference?.problem && 'reference failed',
     memcheck.verdict !== 'skipped' && verdictText(memcheck),

@@ -5,6 +5,7 @@ import type { Check, Result } from '../result/result';
 import { precisionText } from '../result/output';
 import { doubtsOf, flawOf, ratioText, timeText, type Wording } from '../result/wording';
 import { briefRateText } from '../roofline/wording';
+import { wordTuning } from '../tuning/wording';
 import {
   configurationText,
   hasRates,
@@ -260,6 +261,7 @@ function troubles(sweep: Sweep): { brief: string; sentence: string }[] {
 }
 
 export function wordSweep(sweep: Sweep): Wording {
+  if (sweep.tuning) return wordTuning(sweep, sweep.tuning);
   const { results, planned, state, axes, problem, notes = [] } = sweep;
   const kernels = kernelsOf(sweep);
   const answer = answerOf(sweep, kernels);

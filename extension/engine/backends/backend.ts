@@ -11,6 +11,8 @@ import type { Settings } from '../../core/settings';
 import type { LineIndex } from '../../core/source/positions';
 import type { Span } from '../../core/source/tokens';
 import type { Suggestion } from '../../core/sweep/suggestions';
+import type { FileEdit, Winner } from '../../core/tuning/applying/edits';
+import type { Combination } from '../../core/tuning/space';
 import type { CaptureCommand, ProgramCommand } from '../store/commands';
 import type { Conditions } from '../system/conditions';
 import type { Environment } from '../system/environment';
@@ -111,6 +113,14 @@ export interface SweepPoint {
   readonly at: Record<string, Variable>;
 }
 
+/** The point at an index into each axis. An index past an axis's end stands for its last value. */
+export interface IndexedPoint extends SweepPoint {
+  /** How many values each axis has. That may depend on the values of the axes before it. */
+  readonly counts: readonly number[];
+  /** False if `where` drops it, or an index is past an axis's end. */
+  readonly isKept: boolean;
+}
+
 /** A kernel and one of its cases. It is a plain value whose methods read `this`, so a spread gives a changed copy. */
 export interface Benchmark {
   readonly source: Source;
@@ -157,6 +167,12 @@ export interface Benchmark {
   listLaunches?(request: PrepareRequest & ListingRequest): Promise<LaunchListing>;
   /** The points of a sweep over its axes. It is called after `findLaunch`. */
   listPoints(request: PrepareRequest): Promise<SweepPoint[]>;
+  /** Some of those points, without listing the rest. A missing index is 0. Only a benchmark with this can be tuned. */
+  pointsAt?(combinations: readonly Combination[], request: PrepareRequest): Promise<IndexedPoint[]>;
+  /** Axes worth tuning, as overrides, for a benchmark that has its launch and no axes. */
+  proposeAxes?(request: PrepareRequest): Promise<string[]>;
+  /** The changes to files after which Benchmark runs a tuning's winners. */
+  editsFor?(winners: readonly Winner[], request: PrepareRequest): Promise<FileEdit[]>;
   /**
    * Compiles on a spare core what its first launch would compile, if its back end `compilesAtLaunch`. Call it for
    * the next points in their order, and do not wait for it. It never throws, and the request's signal ends it.

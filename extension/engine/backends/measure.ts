@@ -19,7 +19,8 @@ import type { Device, Loaded, Session } from './session';
 /** A sweep's points reuse a reading of the GPU's health for this long. */
 const HEALTH_AGE_IN_SWEEP_MS = 500;
 
-export interface MeasureRequest extends StageRequest, Pick<SamplingOptions, 'isBrief' | 'isSettled'> {
+export interface MeasureRequest
+  extends StageRequest, Pick<SamplingOptions, 'isBrief' | 'isSettled' | 'slowAboveUs'> {
   /** In a sweep: the warm-up and the floor that its points share on a device. */
   readonly seriesOn?: (device: Device) => Series;
   /** Called as soon as there is a time. The output's verdict is then pending, if there will be one. */
@@ -40,7 +41,7 @@ export interface Measurement<Own extends Prepared = Prepared> {
 export async function timeLoaded(
   device: Device,
   loaded: Loaded,
-  { settings, signal, seriesOn, isBrief, isSettled }: MeasureRequest,
+  { settings, signal, seriesOn, isBrief, isSettled, slowAboveUs }: MeasureRequest,
 ): Promise<{ timing: Timing; reportWith: (judgement: Judgement) => Report }> {
   const { gpu, node } = device;
   const { reference } = loaded;
@@ -62,6 +63,7 @@ export async function timeLoaded(
       series: loaded.hasOwnFloor ? undefined : seriesOn?.(device),
       isBrief,
       isSettled,
+      slowAboveUs,
     },
   );
   const health = await device.readHealth(signal, isBrief ? HEALTH_AGE_IN_SWEEP_MS : 0);

@@ -25,7 +25,7 @@ export function mergeReports<Earlier extends Report>(earlier: Earlier, later: Re
 }
 
 export interface PrepareRequest extends StageRequest {
-  /** A `baseline` is prepared without its reference. A `point` of a sweep gets no follow-up. */
+  /** A `baseline`, which a tuning's trial is too, is prepared without its reference. A `point` of a sweep gets no follow-up. */
   readonly role: 'single' | 'point' | 'baseline';
   /** It lasts for one run or one sweep, whose points can share compiled code in it. */
   readonly scope: Scope;

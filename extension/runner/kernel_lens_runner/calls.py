@@ -153,6 +153,12 @@ class Case:
             for inner in own
         ]
 
+    def points_at(self, combinations: list[list[int]]) -> list[Json]:
+        if self._report:
+            raise Problem("input", "A `perf_report` cannot be tuned.", "Tune the kernel that it calls.")
+        points = Points(self.annotation, self.namespace)
+        return [points.at(combination) for combination in combinations]
+
     def _evaluator(self, statement: Statement) -> Callable[[], Any]:
         code, namespace = self.annotation.compiled(statement.value), self.namespace
         return lambda: eval(code, namespace)

@@ -121,6 +121,9 @@ class Runtime:
     def points(self, plan: Json) -> list[Json]:
         return self._open_case(plan).points()
 
+    def points_at(self, plan: Json, combinations: list[list[int]]) -> list[Json]:
+        return self._open_case(plan).points_at(combinations)
+
     def prepare(self, plan: Json, for_graph: bool) -> Json:
         gpu, case = self._gpu, self._open_case(plan)
         start = time.perf_counter()

@@ -3,7 +3,7 @@ import { hasSameDeclaration } from '../../../core/capture/signature';
 import { acceptsOverride, applyOverrides, parseOverride, type Case } from '../../../core/launch/annotation';
 import { usesCapture } from '../../../core/launch/checking';
 import type { Point } from '../../../core/launch/evaluator';
-import { listPoints } from '../../../core/launch/points';
+import { listPoints, pointFinder } from '../../../core/launch/points';
 import { annotationTemplate } from '../../../core/launch/template';
 import type { Inference, Setting } from '../../../core/result/result';
 import type { Kernel } from '../../../core/source/kernels';
@@ -12,8 +12,10 @@ import { nameAxes, placeOf } from '../../../core/sweep/axes';
 import { BLOCK } from '../../../core/sweep/blockVariable';
 import { hasAxes, suggestAxes } from '../../../core/sweep/suggestions';
 import { Captures } from '../../store/captures';
-import type { Benchmark, SweepPoint } from '../backend';
+import type { Combination } from '../../../core/tuning/space';
+import type { Benchmark, IndexedPoint, SweepPoint } from '../backend';
 import type { PrepareRequest } from '../prepared';
+import { cudaEditsFor } from './applying';
 import { CudaBuildContext } from './buildContext';
 import { listLaunches } from './capture/listing';
 import { findOffers } from './capture/offers';
@@ -21,6 +23,7 @@ import { wantsCudaLaunch, withCudaLaunch } from './launch/finding';
 import { withFreeBlock } from './launch/foundLaunch';
 import { prepareCuda } from './preparing';
 import type { CudaSource } from './source';
+import { proposeCudaAxes } from './tuningAxes';
 
 /** What compiling a launch needs to know. */
 export interface KernelCase {
@@ -50,6 +53,27 @@ async function pointsOf(benchmark: CudaBenchmark, request: PrepareRequest): Prom
     benchmark: { ...benchmark, point },
     at: placeOf(names, point, evaluator),
   }));
+}
+
+async function indexedPointsOf(
+  benchmark: CudaBenchmark,
+  combinations: readonly Combination[],
+  request: PrepareRequest,
+): Promise<IndexedPoint[]> {
+  const { source, kernel, case: target } = benchmark;
+  const context = await CudaBuildContext.of(request);
+  const unit = context.unitOf(source, kernel);
+  const find = pointFinder(target, context.target.limits, (questionnaire, macros) =>
+    unit.compile(questionnaire, macros),
+  );
+  const names = nameAxes(kernel, target);
+  const points: IndexedPoint[] = [];
+  for (const combination of combinations) {
+    const { point, evaluator, ...rest } = await find(combination);
+    const own: CudaBenchmark = { ...benchmark, point };
+    points.push({ benchmark: own, at: placeOf(names, point, evaluator), ...rest });
+  }
+  return points;
 }
 
 export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case): CudaBenchmark {
@@ -112,6 +136,15 @@ export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case):
     },
     listLaunches(request) {
       return listLaunches(this, request);
+    },
+    pointsAt(combinations, request) {
+      return indexedPointsOf(this, combinations, request);
+    },
+    proposeAxes(request) {
+      return proposeCudaAxes(this, request);
+    },
+    editsFor(winners, request) {
+      return cudaEditsFor(this, winners, request);
     },
     listPoints(request) {
       return pointsOf(this, request);

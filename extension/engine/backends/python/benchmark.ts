@@ -9,8 +9,11 @@ import {
 } from '../../../core/python/annotation';
 import type { PythonKernel } from '../../../core/python/kernels';
 import { hasPythonAxes, pythonTemplate, suggestPythonAxes } from '../../../core/python/suggesting';
-import type { Benchmark, SweepPoint } from '../backend';
+import type { Combination } from '../../../core/tuning/space';
+import type { CallOptions, Child } from '../../system/child';
+import type { Benchmark, IndexedPoint, SweepPoint } from '../backend';
 import type { PrepareRequest } from '../prepared';
+import { pythonEditsFor } from './applying';
 import type { TritonCapture } from './captures';
 import { compileCallAhead } from './compilingAhead';
 import { wantsPythonLaunch, withPythonLaunch } from './finding';
@@ -19,6 +22,7 @@ import { hasOwnLaunch, planOf } from './plan';
 import { preparePython } from './preparing';
 import { awaitRunner, runnersOf, whileLoading } from './runners';
 import type { PythonSource } from './source';
+import { proposePythonAxes } from './tuningAxes';
 
 export interface PythonBenchmark extends Benchmark {
   readonly source: PythonSource;
@@ -31,15 +35,35 @@ export interface PythonBenchmark extends Benchmark {
   readonly script?: { readonly site: { readonly file: string; readonly line: number } };
 }
 
+function askRunner<Answer>(
+  request: PrepareRequest,
+  ask: (child: Child, options: CallOptions) => Promise<Answer>,
+): Promise<Answer> {
+  const runners = runnersOf(request.services);
+  return runners.withCurrentBuilds('time', async () => {
+    const { child } = await awaitRunner(await runners.open('time', request), request.signal);
+    return ask(child, whileLoading(request.signal));
+  });
+}
+
 async function pointsOf(benchmark: PythonBenchmark, request: PrepareRequest): Promise<SweepPoint[]> {
   if (benchmark.inference?.reason !== undefined) return [{ benchmark, at: {} }];
-  const { services, folder, signal } = request;
-  const runners = runnersOf(services);
-  const points = await runners.withCurrentBuilds('time', async () => {
-    const { child } = await awaitRunner(await runners.open('time', request), signal);
-    return child.call(protocol.points, { plan: planOf(benchmark, folder) }, whileLoading(signal));
-  });
+  const plan = planOf(benchmark, request.folder);
+  const points = await askRunner(request, (child, options) => child.call(protocol.points, { plan }, options));
   return points.map(({ point, at }) => ({ benchmark: { ...benchmark, point }, at }));
+}
+
+async function indexedPointsOf(
+  benchmark: PythonBenchmark,
+  combinations: readonly Combination[],
+  request: PrepareRequest,
+): Promise<IndexedPoint[]> {
+  const asked = {
+    plan: planOf(benchmark, request.folder),
+    combinations: combinations.map((each) => [...each]),
+  };
+  const points = await askRunner(request, (child, options) => child.call(protocol.pointsAt, asked, options));
+  return points.map(({ point, ...rest }) => ({ benchmark: { ...benchmark, point }, ...rest }));
 }
 
 export function pythonBenchmark(
@@ -93,6 +117,15 @@ export function pythonBenchmark(
     },
     findOffers(conditions, environment) {
       return findOffers(this, conditions, environment);
+    },
+    pointsAt(combinations, request) {
+      return indexedPointsOf(this, combinations, request);
+    },
+    proposeAxes(request) {
+      return proposePythonAxes(this, request);
+    },
+    editsFor(winners, request) {
+      return pythonEditsFor(this, winners, request);
     },
     listPoints(request) {
       return pointsOf(this, request);

@@ -17,7 +17,7 @@ function incomparable(differences: readonly string[]): Failure {
   );
 }
 
-const judged = (
+export const judged = (
   { leastChangeUs, output, notes = [], ...times }: Alternation,
   isAlternated: boolean,
 ): Judged => ({

@@ -94,6 +94,25 @@ class Points:
             chosen.append(self._values(chosen)[index])
         return chosen
 
+    def at(self, indices: Sequence[int]) -> Json:
+        """A missing index is 0. One past an axis's end stands for its last value, and is not kept."""
+        axes, conditions = self._annotation.axes, self._annotation.conditions
+        wanted = [*indices, *[0] * len(axes)]
+        counts: list[int] = []
+        chosen: list[object] = []
+        for index in wanted[: len(axes)]:
+            values = self._values(chosen)
+            counts.append(len(values))
+            chosen.append(values[min(index, len(values) - 1)])
+        point = [min(index, count - 1) for index, count in zip(wanted, counts)]
+        fits = point == wanted[: len(axes)]
+        return {
+            "point": point,
+            "at": {axis.name: shown(value) for axis, value in zip(axes, chosen)},
+            "counts": counts,
+            "isKept": fits and all(self._evaluate(each.value, each, chosen) for each in conditions),
+        }
+
     def all(self) -> list[Json]:
         axes = self._annotation.axes
         points = []

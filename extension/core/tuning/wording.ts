@@ -1,0 +1,182 @@
+// Says what a tuning has found. The editor and the terminal both show this.
+import { formatCount, formatNumber, formatPercent, listWords, plural } from '../result/format';
+import { checksOf, type Result, type Variable } from '../result/result';
+import { doubtsOf, timeText, type Wording } from '../result/wording';
+import { configurationText, isSound, kernelsOf, problemText, timeUs } from '../sweep/points';
+import type { Sweep } from '../sweep/sweep';
+import type { Lead, Tuning } from './tuning';
+
+/** An axis is named as mattering if its other values cost at least this much. */
+const LEAST_SLOWDOWN = 1.03;
+const MAX_NAMED_EFFECTS = 4;
+
+export interface Best {
+  /** The values of all the launch's variables. */
+  readonly variables: Record<string, Variable>;
+  /** The values of the axes that set the problem, and of those that were tuned. */
+  readonly problem: Record<string, Variable>;
+  readonly values: Record<string, Variable>;
+  readonly medianUs: number | undefined;
+  /** The start's time over the winner's, in alternation, and its 95% interval. It is 1 if the start has won. */
+  readonly speedup: number | undefined;
+  readonly speedupInterval: [number, number] | undefined;
+  readonly isStart: boolean;
+  /** Its index in the results. */
+  readonly result: number;
+}
+
+function bestOf({ results }: Sweep, { leader = -1, start, problem }: Lead): Best[] {
+  const result = results[leader];
+  if (!result) return [];
+  const { ratio, ratioInterval } = result.baseline ?? {};
+  const at = result.point?.at ?? {};
+  return [
+    {
+      variables: { ...result.variables, ...at },
+      problem,
+      values: Object.fromEntries(Object.entries(at).filter(([name]) => !Object.hasOwn(problem, name))),
+      medianUs: timeUs(result),
+      speedup: leader === start ? 1 : ratio && 1 / ratio,
+      speedupInterval: ratioInterval?.[0] ? [1 / ratioInterval[1], 1 / ratioInterval[0]] : undefined,
+      isStart: leader === start,
+      result: leader,
+    },
+  ];
+}
+
+/** The winner of each problem that was tuned to its end. */
+export const winnersOf = (sweep: Sweep): Best[] =>
+  (sweep.tuning?.leads ?? []).filter(({ isFinal }) => isFinal).flatMap((lead) => bestOf(sweep, lead));
+
+/** Whether every problem has a winner, and at least one of those is not its start. */
+export function canApply(sweep: Sweep): boolean {
+  const winners = winnersOf(sweep);
+  return (
+    sweep.state === 'finished' &&
+    winners.length === sweep.tuning?.leads.length &&
+    winners.some(({ isStart }) => !isStart)
+  );
+}
+
+const timeOf = (result: Result | undefined): string => (result?.timing ? timeText(result.timing) : '');
+
+function gainText({ speedup, speedupInterval }: Best): string {
+  if (speedup === undefined) return '';
+  const interval = speedupInterval?.map((each) => each.toFixed(2)).join(' to ');
+  return `${speedup.toFixed(2)}× as fast as the start${interval ? ` (${interval})` : ''}`;
+}
+
+function checksSentence(result: Result, isStart: boolean): string {
+  const against = result.output.verdict === 'match' ? 'the reference' : !isStart && "the start's";
+  const checks = checksOf(result).map(
+    ({ tool, verdict }) => `${tool} ${verdict === 'skipped' ? 'was' : 'is'} ${verdict}`,
+  );
+  const sentence = listWords([...(against ? [`its output matches ${against}`] : []), ...checks]);
+  return sentence && `${sentence.charAt(0).toUpperCase()}${sentence.slice(1)}.`;
+}
+
+function effectsSentence({ effects }: Lead): string {
+  const named = effects
+    .filter(({ slowdown }) => slowdown >= LEAST_SLOWDOWN)
+    .slice(0, MAX_NAMED_EFFECTS)
+    .map(
+      ({ name, slowdown }) =>
+        `${name} (${slowdown < 2 ? `+${formatPercent(slowdown - 1)}` : `${formatNumber(slowdown)}×`})`,
+    );
+  return named.length > 0
+    ? `What mattered most, by the time lost with the next best value: ${listWords(named)}.`
+    : '';
+}
+
+/** The sentences about one problem, and the few words for a lens. */
+export function wordLead(sweep: Sweep, lead: Lead): { sentences: string[]; brief: string } {
+  const [best] = bestOf(sweep, lead);
+  const result = best && sweep.results[best.result];
+  const passedOver =
+    lead.rejectedCount > 0
+      ? `${plural(lead.rejectedCount, 'faster point')} ${lead.rejectedCount === 1 ? 'was' : 'were'} passed over, as wrong, faulty or not comparable.`
+      : '';
+  if (!best || !result)
+    return {
+      sentences: [lead.isFinal ? 'No point is both right and free of faults.' : '', passedOver],
+      brief: '',
+    };
+  const problem = problemText(result, sweep.axes);
+  const [at, name] = [problem && `At ${problem}, `, configurationText(result, sweep.axes, kernelsOf(sweep))];
+  const time = timeOf(result);
+  if (!lead.isFinal) {
+    const from = !best.isStart && timeOf(sweep.results[lead.start]);
+    return {
+      sentences: [`${at}${name} leads so far: ${time}${from ? `, from ${from}` : ''}.`, passedOver],
+      brief: `best so far ${time}`,
+    };
+  }
+  const gain = best.isStart ? '' : gainText(best);
+  return {
+    sentences: [
+      best.isStart
+        ? `${at}${at ? 'n' : 'N'}o point was clearly faster than the start, ${name}: ${time}.`
+        : `${at}${name} wins: ${time}${gain && `, ${gain}`}.`,
+      checksSentence(result, best.isStart),
+      effectsSentence(lead),
+      passedOver,
+    ],
+    brief: best.isStart
+      ? `nothing faster than ${time}`
+      : `${time}${best.speedup ? `, ${best.speedup.toFixed(2)}× the start` : ''}`,
+  };
+}
+
+function progressSentence(
+  { results, state, problem }: Sweep,
+  { combinations, earlierCount }: Tuning,
+): string {
+  const earlier = earlierCount > 0 ? `, after ${formatCount(earlierCount)} in earlier runs` : '';
+  const failedCount = results.filter(({ timing }) => !timing).length;
+  const failed = failedCount > 0 ? ` ${formatCount(failedCount)} of them did not compile or run.` : '';
+  const tried = `It ${state === 'measuring' ? 'has tried' : 'tried'} ${formatCount(results.length)} of ${plural(combinations, 'combination')}${earlier}.${failed}`;
+  if (problem) return `${problem.cause} ${problem.remedy}`;
+  return state === 'cancelled'
+    ? `${tried} It was stopped before a winner was checked. Tune again to go on from here.`
+    : tried;
+}
+
+/** With several problems, it describes the one that takes longest. */
+export function wordTuning(sweep: Sweep, tuning: Tuning): Wording {
+  const usOf = ({ leader = -1 }: Lead): number => sweep.results[leader]?.timing?.medianUs ?? 0;
+  const lead =
+    sweep.state === 'finished' ? tuning.leads.toSorted((a, b) => usOf(b) - usOf(a))[0] : tuning.leads.at(-1);
+  const { sentences = [], brief = '' } = lead ? wordLead(sweep, lead) : {};
+  const leader = sweep.results[lead?.leader ?? -1];
+  const doubts = leader ? doubtsOf(leader) : [];
+  const tuned = sweep.axes.filter(({ setsProblem }) => !setsProblem).map(({ name }) => name);
+  const isGood = lead?.isFinal && leader?.memcheck.verdict === 'clean' && isSound(leader);
+  return {
+    title:
+      `Tuning ${kernelsOf(sweep).titles[0] ?? ''}`.trim() +
+      (tuned.length > 0 ? ` over ${listWords(tuned)}` : ''),
+    headline: [
+      ...sentences,
+      leader?.inference && 'The launch is inferred.',
+      doubts.length > 0 && `Take care: ${listWords(doubts)}.`,
+      progressSentence(sweep, tuning),
+    ]
+      .filter(Boolean)
+      .join(' '),
+    brief: [
+      brief || (sweep.problem && 'not tuned'),
+      plural(sweep.results.length, 'point'),
+      sweep.state === 'cancelled' && !sweep.problem && 'stopped',
+    ]
+      .filter(Boolean)
+      .join(' · '),
+    tone:
+      sweep.problem || (lead?.isFinal && !leader)
+        ? 'bad'
+        : doubts.length > 0
+          ? 'doubtful'
+          : isGood
+            ? 'good'
+            : 'neutral',
+  };
+}

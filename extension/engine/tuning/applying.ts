@@ -1,0 +1,56 @@
+// Turns a finished tuning into changes to the user's files.
+import { readFileSync } from 'node:fs';
+import { isUtf8 } from 'node:buffer';
+import { groupBy } from '../../core/aggregation';
+import { Failure } from '../../core/result/failure';
+import type { Sweep } from '../../core/sweep/sweep';
+import { applyEdits, writeByHand, type FileEdit } from '../../core/tuning/applying/edits';
+import { canApply, winnersOf } from '../../core/tuning/wording';
+import type { Benchmark } from '../backends/backend';
+import type { PrepareRequest } from '../backends/prepared';
+import { cannotWrite, requireSavable, saveText } from '../system/saving';
+
+/** `given` is the benchmark as it was given to the tuning, and its code must not have changed since. */
+export async function editsForTuning(
+  given: Benchmark,
+  sweep: Sweep,
+  request: PrepareRequest,
+): Promise<FileEdit[]> {
+  if (!canApply(sweep))
+    throw new Failure(
+      'input',
+      'There is no winner to write.',
+      'Let a tuning finish, and find a point that is faster than its start.',
+    );
+  const winners = winnersOf(sweep);
+  const { proposed = [] } = sweep.tuning ?? {};
+  const launched = await given.findLaunch(request);
+  const benchmark =
+    proposed.length > 0 ? await launched.withOverrides(proposed).findLaunch(request) : launched;
+  const edits = await benchmark.editsFor?.(winners, request);
+  if (!edits) throw writeByHand(`\`${benchmark.kernel.name}\` cannot be edited.`, winners);
+  return edits;
+}
+
+/** Writes the edits to the disk, and gives the changed files. It writes none unless all can be written. */
+export function saveEdits(edits: readonly FileEdit[], sweep: Sweep): string[] {
+  const texts = Array.from(
+    groupBy(edits, ({ file }) => file),
+    ([file, own]) => {
+      try {
+        requireSavable(file);
+      } catch (error) {
+        throw cannotWrite(file, error);
+      }
+      const bytes = readFileSync(file);
+      if (!isUtf8(bytes))
+        throw writeByHand(
+          `${file} is not in UTF-8, so writing it could change other text.`,
+          winnersOf(sweep),
+        );
+      return [file, applyEdits(bytes.toString(), own)] as const;
+    },
+  );
+  for (const [file, text] of texts) saveText(file, text);
+  return texts.map(([file]) => file);
+}
