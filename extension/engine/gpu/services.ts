@@ -21,6 +21,11 @@ export class Scope {
     return remember<unknown, Resource>(this.resources, key, create) as Value;
   }
 
+  /** The instance that is kept under its own class, if there is one. */
+  find<Value extends object>(key: abstract new (...args: never[]) => Value): Value | undefined {
+    return this.resources.get(key) as Value | undefined;
+  }
+
   trim(): void {
     for (const resource of this.resources.values()) resource.trim?.();
   }

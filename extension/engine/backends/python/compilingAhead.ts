@@ -186,13 +186,10 @@ export class CompilerPool implements CompileListener {
   }
 }
 
-export const compilerPoolOf = (request: PrepareRequest): CompilerPool =>
-  request.scope.get(CompilerPool, () => new CompilerPool(request));
-
 /**
  * Queues a point that will be measured with the same `scope`. It never throws. The processes end when that scope
  * is disposed of, or the request is cancelled.
  */
 export function compileCallAhead(benchmark: PythonBenchmark, request: PrepareRequest): Promise<void> {
-  return compilerPoolOf(request).add(benchmark);
+  return request.scope.get(CompilerPool, () => new CompilerPool(request)).add(benchmark);
 }

@@ -6,7 +6,7 @@ import { OpenWorker, releaseIn } from '../../gpu/worker';
 import { joined } from '../../store/dependencies';
 import { mergeReports, type Preparation, type PrepareRequest } from '../prepared';
 import type { PythonBenchmark } from './benchmark';
-import { compilerPoolOf } from './compilingAhead';
+import { CompilerPool } from './compilingAhead';
 import { withPythonLaunch } from './finding';
 import { planOf } from './plan';
 import { preparationOf, preparedCall, type FoundCall } from './prepared';
@@ -78,7 +78,7 @@ export async function preparePython(given: PythonBenchmark, request: PrepareRequ
     if (signal?.aborted) throw cancelled();
     const [error] = given.case.errors;
     if (error) throw error;
-    if (role === 'point') await compilerPoolOf(request).handOver(given);
+    await request.scope.find(CompilerPool)?.handOver(given);
     const starting = await startRunners(given, request);
     if (starting.offline && given.kernel.language === 'cuda')
       return await inspectString(found, await awaitRunner(starting, signal), request);
