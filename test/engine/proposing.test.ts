@@ -104,6 +104,11 @@ describe('proposed axes', () => {
     ]);
   });
 
+  test("a template's count of threads is left out if the block does not follow it", async () => {
+    const launch = '// @bench width = 512; k<128><<<4, width / 4>>>(width, rand(width))';
+    expect((await open(`${launch}\ntemplate <int NUM_THREADS> ${SCALE}`)).axes).toEqual([]);
+  });
+
   test('a block is left out if the kernel has its size as a number, or the grid is fixed', async () => {
     const launch = (grid: string) => `// @bench n = 1024; k<<<${grid}, 256>>>(n, rand(n))\n`;
     expect((await open(launch('n / 256') + SCALE.replace('blockDim.x', '256'))).axes).toEqual([]);
@@ -175,6 +180,11 @@ describe('applying a winner', () => {
     const { axes, apply } = await open(file(256));
     expect(axes[0]).toBe('block = sweep(256, 32, 64, 128, 512, 1024)');
     expect(await apply({ block: 64 })).toBe(file(64));
+  });
+
+  test('keeps the elements of each thread as it rewrites a literal block', async () => {
+    const { apply } = await open(`// @bench n = 4096; k<<<cdiv(n, 512), 128>>>(n, rand(n))\n${SCALE}`);
+    expect(await apply({ block: 64 })).toContain('k<<<cdiv(n, (4 * 64)), 64>>>');
   });
 
   test("changes the launching function's own variable", async () => {

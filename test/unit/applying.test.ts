@@ -6,6 +6,7 @@ import { applyEdits } from '../../extension/core/tuning/applying/edits';
 import { hookOf, keyTellingApart, writtenTensors } from '../../extension/core/tuning/applying/tritonConfigs';
 import { editsAtSite, sitesIn } from '../../extension/core/tuning/applying/tritonLaunches';
 import { roleOf } from '../../extension/core/tuning/proposing/names';
+import { withAskedWarps } from '../../extension/core/tuning/proposing/tritonAxes';
 import { readTritonSource } from '../../extension/core/tuning/proposing/tritonSource';
 import { readCudaSource } from '../../extension/engine/backends/cuda/source';
 import { readPythonSource } from '../../extension/engine/backends/python/source';
@@ -116,6 +117,17 @@ describe('a Triton kernel', () => {
   ])('keeps the hook of %s', (configs, rest, expected) => {
     const { autotuner, file, lines } = read(STORE, `@triton.autotune(${configs}, [])`, rest);
     expect(hookOf(autotuner!, file, lines)).toEqual(expected);
+  });
+
+  test.each([
+    ['its autotuner chose', [['num_warps', '8']], '', 8],
+    ['its launch gives', [], 'num_warps=8', 8],
+    ['are the default', [], '', 4],
+    ['are unknown', [], 'num_warps=warps', undefined],
+  ] as const)('with specialized warps starts from the warps that %s', (_, chosen, text, expected) => {
+    expect(withAskedWarps({ num_warps: 12 }, new Map(chosen), `warp_specialize ${text}`).num_warps).toBe(
+      expected,
+    );
   });
 
   test('has its key extended by only the arguments that tell different winners apart', () => {

@@ -186,7 +186,8 @@ class Proposal {
         isCompiled && isIn(placing) && isIn(inShape) && !isIn(inArguments) && mayBeShare(bare, value);
       if (!(isTuning || isShare) || isIn(problem) || (value === 0 && !isPadding(bare))) continue;
 
-      const isLikeBlock = inBlock.size === 0 && value > 1 && [...blockSizes, threads].includes(value);
+      const mayBeBlock = inBlock.size === 0 || /thread/i.test(bare);
+      const isLikeBlock = mayBeBlock && value > 1 && [...blockSizes, threads].includes(value);
       const needsLaunch = onHost && name !== bare ? onHost.has(bare) : isIn(placing) || isLikeBlock;
       if (launch && needsLaunch && !isIn(inShape) && !(onHost && hasTwin)) continue;
       const isWholeBlock = isIn(inBlock) && value === threads && value >= WARP_THREADS;

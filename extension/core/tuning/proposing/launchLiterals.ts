@@ -24,16 +24,27 @@ export const shapeOf = ({
 const sizesIn = (node: Expression): readonly Expression[] =>
   node.kind === 'call' && calledName(node) === 'dim3' ? node.args : [node];
 
-/** The new texts for the tokens that divide by a size, as in `cdiv(n, 256)` and `(n + 255) / 256`. */
+/** The new texts for the tokens that divide by a size or its multiple, as in `cdiv(n, 256)` and `(n + 255) / 256`. */
 function divisionsBy(size: number, name: string, { tokens }: Expression): [Token, string][] {
-  return tokens.flatMap((token, i): [Token, string][] => {
-    const [before, after] = [tokens[i - 1]?.text, tokens[i + 1]?.text];
-    const value = integerIn([token]);
-    if (value === size - 1 && before === '+' && after === ')') return [[token, `${name} - 1`]];
-    const isDivisor =
-      before === '/' || (before === ',' && after === ')') || (before === '+' && after === '-');
-    return value === size && isDivisor ? [[token, name]] : [];
-  });
+  const textsFrom = (start: number, end: number): string =>
+    tokens
+      .slice(start, end)
+      .map(({ text }) => text)
+      .join(' ');
+  const at = tokens.findLastIndex(
+    (token, i) =>
+      (integerIn([token]) ?? NaN) % size === 0 &&
+      /^(?:\/ \S+(?: \S+)?|, \S+ \))$/.test(textsFrom(i - 1, i + 2)),
+  );
+  const divisor = tokens[at];
+  if (!divisor) return [];
+  const value = integerIn([divisor]) ?? size;
+  const text = value === size ? name : `(${value / size} * ${name})`;
+  const texts: [Token, string][] = [[divisor, text]];
+  const [whole, lessOne] = [tokens[at - 5], tokens[at - 3]];
+  if (whole && textsFrom(at - 6, at) === `+ ${value} - 1 ) /`) texts.push([whole, text]);
+  if (lessOne && textsFrom(at - 4, at) === `+ ${value - 1} ) /`) texts.push([lessOne, `${text} - 1`]);
+  return texts;
 }
 
 /** The same case with variables in place of the literals. Undefined if none can be replaced. */

@@ -34,8 +34,10 @@ export class LaunchTerms {
     private readonly limits: Limits | undefined,
   ) {
     const { launch } = target;
-    for (const [i, { name = '' }] of isCall(launch) ? [] : kernel.templateParameters.entries())
-      this.templateArguments.set(name, launch?.templateArguments?.[i]?.tokens ?? []);
+    for (const [i, { name = '', defaultValue = [] }] of isCall(launch)
+      ? []
+      : kernel.templateParameters.entries())
+      this.templateArguments.set(name, launch?.templateArguments?.[i]?.tokens ?? defaultValue);
   }
 
   /** Replaces each name by what it stands for, except the `kept` ones. */

@@ -9,6 +9,7 @@ import { LAUNCH_OPTIONS, namesComputedFrom, stringValue, wordsIn, type TritonSou
 const LEAST_DOT_SIDE = 16;
 const MOST_TILE_SIDE = 256;
 const MOST_BLOCK_ELEMENTS = 16_384;
+const DEFAULT_WARPS = 4;
 const WARPS = [1, 2, 4, 8, 16];
 const STAGES = [1, 2, 3, 4, 5];
 const GROUPS = [1, 4, 8, 16];
@@ -44,6 +45,32 @@ function placesPrograms(name: string, body: readonly Line[]): boolean {
       return words.includes('*') && words.includes(name) && words.some((word) => indices.has(word));
     }),
   );
+}
+
+/** The words of a kernel's body, and of the file's functions that it calls. */
+function wordsReached(words: ReadonlySet<string>, lines: readonly Line[]): Set<string> {
+  let isCalled = false;
+  const called = lines.filter(({ indent, code }) => {
+    if (indent === 0) isCalled = words.has(/^def (\w+)/.exec(code)?.[1] ?? '');
+    return isCalled;
+  });
+  return new Set([...words, ...called.flatMap(wordsIn)]);
+}
+
+/**
+ * The configuration with the warps that were asked for, or without any if that is not known. Warp specialization
+ * adds warps of its own to those of the compiled kernel.
+ */
+export function withAskedWarps(
+  configuration: Readonly<Record<string, Variable>>,
+  chosen: ReadonlyMap<string, string>,
+  fileText: string,
+): Record<string, Variable> {
+  const { num_warps: compiled, ...others } = configuration;
+  const written = new Set(Array.from(fileText.matchAll(/num_warps *= *(\w+)/g), ([, value]) => value));
+  const known = written.size === 0 ? DEFAULT_WARPS : written.size === 1 && [...written].join();
+  const asked = Number(chosen.get('num_warps') ?? (fileText.includes('warp_specialize') ? known : compiled));
+  return asked > 0 ? { ...others, num_warps: asked } : others;
 }
 
 /** The integers that the file's configurations give a name, as in `{"BLOCK": 64}` or `num_warps=8`. */
@@ -89,7 +116,8 @@ export function tritonAxesFor(
     );
   });
   const sides = constexprs.filter(({ name }) => !isGroup(name) && !isStages(name));
-  const hasDot = words.has('dot') || words.has('dot_scaled');
+  const reached = wordsReached(words, fileLines);
+  const hasDot = reached.has('dot') || reached.has('dot_scaled');
   const valuesFor = (name: string, current: number): number[] => {
     if (name === 'num_warps') return hasDot ? WARPS.slice(1) : WARPS;
     if (isStages(name)) return STAGES;
@@ -101,9 +129,12 @@ export function tritonAxesFor(
   };
   // The stages pipeline a loop's loads. The loop may be in a function that the kernel calls.
   const isStaged = tunedNames.size > 0 && writtenValues('num_stages', fileLines).length > 0;
-  const usesStages = words.has('for') || hasDot || isStaged;
+  const usesStages = reached.has('for') || hasDot || isStaged;
   const options = numbers.filter(({ name }) => name === 'num_warps' || (name === 'num_stages' && usesStages));
-  return [...constexprs, ...options].map(({ name, current }) => ({
+  return [
+    ...constexprs,
+    ...options.toSorted((a, b) => LAUNCH_OPTIONS.indexOf(a.name) - LAUNCH_OPTIONS.indexOf(b.name)),
+  ].map(({ name, current }) => ({
     name,
     current,
     others: [

@@ -2,7 +2,7 @@
 import { caseOfText, settingsOf } from '../../../core/python/annotation';
 import { problemOf } from '../../../core/result/failure';
 import { axisText } from '../../../core/tuning/proposing/names';
-import { tritonAxesFor, type TritonAxis } from '../../../core/tuning/proposing/tritonAxes';
+import { tritonAxesFor, withAskedWarps, type TritonAxis } from '../../../core/tuning/proposing/tritonAxes';
 import { META, readTritonSource, valuesOfConfig } from '../../../core/tuning/proposing/tritonSource';
 import type { PrepareRequest } from '../prepared';
 import type { PythonBenchmark } from './benchmark';
@@ -62,12 +62,12 @@ export async function proposePythonAxes(
     choices,
   } = await observeLaunch(benchmark, request, START_CONFIGS);
   if (!launched || !launchesTarget) return [];
-  const tunedNames = new Set(valuesOfConfig(choices[kernel.name] ?? '').keys());
+  const chosen = valuesOfConfig(choices[kernel.name] ?? '');
   const axes = tritonAxesFor(
     readTritonSource(source.index, kernel),
     source.index.lines,
-    launched.configuration,
-    tunedNames,
+    withAskedWarps(launched.configuration, chosen, source.text),
+    new Set(chosen.keys()),
   );
   const needingGrid = axes.filter((axis) => axis.needsGrid && variableFor(axis, benchmark) === undefined);
   const dropped =
