@@ -90,8 +90,8 @@ describe('proposed axes', () => {
     const { axes } = await open(`
       constexpr int CELLS = 64, HEAD_DIM = 64, WARP_SIZE = 32, OTHER_TILE = 8, UNROLL = 4;
       #define USE_BLOCKS 1
-      // @bench STAGES = 2; ROWS = 8; k<STAGES, ROWS, true><<<4, 128>>>(rand(CELLS * ROWS))
-      template <int STAGES, int ROWS, bool IS_TILED> __global__ void k(float* x) {
+      // @bench STAGES = 2; ROWS = 8; k<STAGES, ROWS, true, 1><<<4, 128>>>(rand(CELLS * ROWS))
+      template <int STAGES, int ROWS, bool IS_TILED, int ASCENDS> __global__ void k(float* x) {
         static_assert(STAGES * UNROLL <= 16, "too many");
         float held[STAGES][CELLS][HEAD_DIM / WARP_SIZE];
         #pragma unroll UNROLL
@@ -107,6 +107,17 @@ describe('proposed axes', () => {
   test("a template's count of threads is left out if the block does not follow it", async () => {
     const launch = '// @bench width = 512; k<128><<<4, width / 4>>>(width, rand(width))';
     expect((await open(`${launch}\ntemplate <int NUM_THREADS> ${SCALE}`)).axes).toEqual([]);
+  });
+
+  test('a variable that stands for a macro of the kernel follows it, under the name that inference gives it', async () => {
+    const run = 'void run(float* x) { k<<<4, WARP_COUNT * 32>>>(x); }';
+    const { axes } = await open(`#define WARP_COUNT 4
+__global__ void k(float* x) { __shared__ float sums[WARP_COUNT]; x[blockDim.x] = sums[threadIdx.x / 32]; }
+${run}`);
+    expect(axes.slice(0, 2)).toEqual([
+      'define.WARP_COUNT = sweep(4, 1, 2, 8, 16)',
+      'WARP_COUNT_2 = define.WARP_COUNT',
+    ]);
   });
 
   test('a block is left out if the kernel has its size as a number, or the grid is fixed', async () => {

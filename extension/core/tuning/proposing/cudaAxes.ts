@@ -89,8 +89,8 @@ class Proposal {
   private readonly launch: KernelStatement | undefined;
   /** The axes by name, and the overrides that make the launch follow them. */
   private readonly axes = new Map<string, string>();
-  private readonly followers: string[] = [];
-  /** The variables that follow a constant of the same name. */
+  private readonly followers = new Map<string, string>();
+  /** The variables that stand for a constant of the kernel, and so cannot change alone. */
   private readonly tied = new Set<string>();
 
   constructor(private readonly given: ProposedFor) {
@@ -108,9 +108,10 @@ class Proposal {
       this.given.part.tokens,
       this.launch?.block.tokens,
       this.terms,
-      new Set([...this.axes.keys(), ...this.tied]),
+      new Set([...this.axes.keys(), ...this.followers.keys()]),
     );
-    return this.axes.size > 0 ? [...this.axes.values(), ...this.followers, ...conditions] : [];
+    const followers = Array.from(this.followers, (parts) => parts.join(' = '));
+    return this.axes.size > 0 ? [...this.axes.values(), ...followers, ...conditions] : [];
   }
 
   private namesOf(nodes: readonly (Expression | undefined)[]): Set<string> {
@@ -163,16 +164,24 @@ class Proposal {
       .filter((each) => given.program.isOverridable(each, given.part.file))
       .map((each) => each.name);
     const variables = [...definitions.keys()].filter((name) => isVariable(name) && !name.startsWith(DEFINE));
+    // An inferred launch has a variable for each constant that it uses. A reserved name gets a number.
+    const twins = new Map(
+      constants.flatMap((each) => {
+        const isTwin = (own: string): boolean =>
+          definitions.has(own) && terms.literalOf(own) === terms.literalOf(DEFINE + each);
+        return [each, `${each}_2`]
+          .filter(isTwin)
+          .slice(0, 1)
+          .map((own) => [DEFINE + each, own] as const);
+      }),
+    );
+    for (const own of twins.values()) this.tied.add(own);
     for (const name of new Set([...variables, ...constants.map((each) => DEFINE + each)])) {
       const bare = name.replace(DEFINE, '');
       const value = terms.literalOf(name);
-      // An inferred launch has a variable for each constant that it uses.
-      const hasTwin =
-        constants.includes(bare) &&
-        definitions.has(bare) &&
-        terms.literalOf(bare) === terms.literalOf(DEFINE + bare);
-      if (value === undefined || (hasTwin && name === bare)) continue;
-      const isIn = (names: ReadonlySet<string>): boolean => names.has(name) || (hasTwin && names.has(bare));
+      const twin = twins.get(name);
+      if (value === undefined || this.tied.has(name)) continue;
+      const isIn = (names: ReadonlySet<string>): boolean => names.has(name) || names.has(twin ?? name);
       const role = roleOf(this.parameterFor(name) ?? bare) ?? roleOf(bare);
       const isCompiled = name !== bare || isIn(inTemplate);
       const isTuning =
@@ -181,7 +190,7 @@ class Proposal {
           : role === undefined &&
             isCompiled &&
             !isIn(inArguments) &&
-            (isIn(inShape) || isIn(shaping) || isIn(inTemplate));
+            (isIn(inShape) || isIn(shaping) || (isIn(inTemplate) && value > 1));
       const isShare =
         isCompiled && isIn(placing) && isIn(inShape) && !isIn(inArguments) && mayBeShare(bare, value);
       if (!(isTuning || isShare) || isIn(problem) || (value === 0 && !isPadding(bare))) continue;
@@ -189,14 +198,12 @@ class Proposal {
       const mayBeBlock = inBlock.size === 0 || /thread/i.test(bare);
       const isLikeBlock = mayBeBlock && value > 1 && [...blockSizes, threads].includes(value);
       const needsLaunch = onHost && name !== bare ? onHost.has(bare) : isIn(placing) || isLikeBlock;
-      if (launch && needsLaunch && !isIn(inShape) && !(onHost && hasTwin)) continue;
+      if (launch && needsLaunch && !isIn(inShape) && !(onHost && twin !== undefined)) continue;
       const isWholeBlock = isIn(inBlock) && value === threads && value >= WARP_THREADS;
       const others = isWholeBlock
         ? halvesAndDoubles(value, WARP_THREADS, MAX_BLOCK_THREADS)
         : valuesNear(this.parameterFor(name) ?? bare, value);
-      if (!this.add(name, value, others) || !hasTwin) continue;
-      this.followers.push(`${bare} = ${name}`);
-      this.tied.add(bare);
+      if (this.add(name, value, others) && twin !== undefined) this.followers.set(twin, name);
     }
   }
 
@@ -231,8 +238,9 @@ class Proposal {
       )
         continue;
       if (roleOf(name) === 'problem' || (!own && code.names.has(name.slice(DEFINE.length)))) continue;
-      const grid = inGrid.has(name) || isGridFree ? [] : this.gridFollowing(name, sizes);
-      if (!grid) continue;
+      const isFollowed = inGrid.has(name) || isGridFree;
+      const grid = isFollowed ? undefined : this.gridFollowing(name, sizes);
+      if (!isFollowed && grid === undefined) continue;
       const [x = 1, y = 1, z = 1] = sizes;
       const isAdded =
         value !== undefined
@@ -250,12 +258,12 @@ class Proposal {
               `dim3(${x}, ${y})`,
               BLOCK_SHAPES.map((shape) => `dim3(${shape})`),
             );
-      if (isAdded) this.followers.push(...grid);
+      if (isAdded && grid !== undefined) this.followers.set(spell(launch.grid.tokens), grid);
     }
   }
 
-  /** For a grid that is a variable of its own, as a capture's is: an override that keeps its threads. */
-  private gridFollowing(block: string, blockSizes: readonly number[]): string[] | undefined {
+  /** For a grid that is a variable of its own, as a capture's is: a value that keeps its threads. */
+  private gridFollowing(block: string, blockSizes: readonly number[]): string | undefined {
     const { launch, terms } = this;
     const name = spell(launch?.grid.tokens ?? []);
     if (!launch || spell(launch.block.tokens) !== block || this.namesOf([launch.grid]).size !== 1)
@@ -266,9 +274,7 @@ class Proposal {
       if (size === undefined) return String(blocks);
       return `cdiv(${blocks * size}, ${blockSizes.length === 1 ? block : `${block}.${'xyz'.charAt(i)}`})`;
     });
-    return sizes.length === 0
-      ? undefined
-      : [`${name} = ${sizes.length === 1 ? sizes.join() : `dim3(${sizes.join(', ')})`}`];
+    return sizes.length > 1 ? `dim3(${sizes.join(', ')})` : sizes[0];
   }
 }
 

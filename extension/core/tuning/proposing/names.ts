@@ -14,7 +14,7 @@ const anyOf = (words: string): RegExp => new RegExp(`(?:^|_)(?:${words.replaceAl
 /** These are fixed by the hardware, by a data format or by the task, whatever else the name has. */
 const FIXED = anyOf(
   'warp_?size lane bank align(?:ment)? w?g?mma_[mnk] head headdim dmodel radius tap bin log page ' +
-    'mask seed mode is has use enable even quant qk vocab',
+    'mask seed mode dir order kind layout is has use enable even quant qk vocab',
 );
 const TUNING = anyOf(
   '[xyzr]?block(?:size|dim)?[xyzmnkd]? blk tile(?:size|dim)?[xyzmnk]? n?thread(?:block)? tpb n?warp unroll stage ' +

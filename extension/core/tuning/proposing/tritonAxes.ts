@@ -98,12 +98,15 @@ export function tritonAxesFor(
   tunedNames: ReadonlySet<string>,
 ): TritonAxis[] {
   const words = new Set(body.flatMap(wordsIn));
+  const reached = wordsReached(words, fileLines);
+  const hasDot = reached.has('dot') || reached.has('dot_scaled');
   const numbers = Object.entries(configuration).flatMap(([name, current]) =>
     typeof current === 'number' && Number.isInteger(current) && current > 0 && !computed.has(name)
       ? { name, current }
       : [],
   );
-  const isGroup = (name: string): boolean => /^group_(?:size_)?m$/i.test(name);
+  // Only in a matrix product is a group known to order the programs, and do nothing else.
+  const isGroup = (name: string): boolean => hasDot && /^group_(?:size_)?m$/i.test(name);
   const isStages = (name: string): boolean => /stages?$/i.test(name);
   const constexprs = numbers.filter(({ name }) => {
     if (LAUNCH_OPTIONS.includes(name)) return false;
@@ -116,8 +119,7 @@ export function tritonAxesFor(
     );
   });
   const sides = constexprs.filter(({ name }) => !isGroup(name) && !isStages(name));
-  const reached = wordsReached(words, fileLines);
-  const hasDot = reached.has('dot') || reached.has('dot_scaled');
+
   const valuesFor = (name: string, current: number): number[] => {
     if (name === 'num_warps') return hasDot ? WARPS.slice(1) : WARPS;
     if (isStages(name)) return STAGES;
