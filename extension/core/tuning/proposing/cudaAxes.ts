@@ -197,7 +197,7 @@ class Proposal {
 
       const mayBeBlock = inBlock.size === 0 || /thread/i.test(bare);
       const isLikeBlock = mayBeBlock && value > 1 && [...blockSizes, threads].includes(value);
-      const needsLaunch = onHost && name !== bare ? onHost.has(bare) : isIn(placing) || isLikeBlock;
+      const needsLaunch = isIn(placing) || (onHost && name !== bare ? onHost.has(bare) : isLikeBlock);
       if (launch && needsLaunch && !isIn(inShape) && !(onHost && twin !== undefined)) continue;
       const isWholeBlock = isIn(inBlock) && value === threads && value >= WARP_THREADS;
       const others = isWholeBlock
