@@ -97,11 +97,11 @@ export class Program {
     return this.declarations.filter(isKernel).map((each) => this.partOf(each));
   }
 
-  /** The declaration that covers an offset of a file. */
-  partAt(file: string, { start }: Pick<Span, 'start'>): Part | undefined {
-    const found = this.declarations.find(({ tokens }) => {
+  /** The last declaration that overlaps a span of a file. */
+  partAt(file: string, { start, end }: Span): Part | undefined {
+    const found = this.declarations.findLast(({ tokens }) => {
       const own = tokens.filter(({ reading }) => reading.file.path === file);
-      return (own[0]?.start ?? Infinity) <= start && start < (own.at(-1)?.end ?? 0);
+      return (own[0]?.start ?? Infinity) < end && start < (own.at(-1)?.end ?? 0);
     });
     return found && this.partOf(found);
   }

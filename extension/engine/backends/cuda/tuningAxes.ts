@@ -42,8 +42,9 @@ export async function findInProgram(
   const program = expansion && new Program(expansion);
   const part = program?.partAt(source.file, kernel.nameSpan);
   if (!program || !part) return undefined;
-  const lineEnd = site && new LineIndex(siteIn(unit) ?? '').offsetOf(site.line + 1, 0);
-  const launcher = site && program.partAt(site.file, { start: (lineEnd ?? 0) - 1 });
+  const siteText = siteIn(unit) ?? '';
+  const start = new LineIndex(siteText).offsetOf(site?.line ?? 1, 1);
+  const launcher = site && program.partAt(site.file, { start, end: `${siteText}\n`.indexOf('\n', start) });
   const files = [unit.file, ...Array.from(unit.tree.headers, ([path, { text }]) => ({ path, text }))];
   return { unit, files, program, part, kernel, case: benchmark.case, limits, launcher };
 }
