@@ -23,7 +23,7 @@ export class SummaryPart implements Part {
   private readonly header = new Slot({}, 'header');
   private readonly staleNote = new Slot({ class: 'stale-note' }, 'p');
   private readonly headline = new Slot({}, 'p');
-  private readonly tuningActions = new Slot({ class: 'actions' });
+  private readonly tuningActions = new Slot({ class: 'actions tuning' });
   private readonly exports = element(
     'div',
     { class: 'actions exports', role: 'group', 'aria-label': 'Export' },
@@ -67,10 +67,11 @@ export class SummaryPart implements Part {
     this.headline.show(headline, () => prose(headline));
     const canTune = isInEditor && sweep.tuning !== undefined && address !== undefined && !progress;
     const applies = canTune && !stale && canApply(sweep);
+    const isAnew = stale === true || sweep.problem !== undefined;
     this.tuningActions.root.hidden = !canTune;
-    this.tuningActions.show([applies, stale], () => [
+    this.tuningActions.show([applies, isAnew], () => [
       applies && button('Apply the winner', () => send({ kind: 'applyTuning' }), 'primary'),
-      button(stale ? 'Tune again' : 'Tune further', () => send({ kind: 'tune' })),
+      button(isAnew ? 'Tune again' : 'Tune further', () => send({ kind: 'tune' })),
     ]);
     this.exports.hidden = !first;
     const { choose } = this.page;

@@ -15,6 +15,10 @@ beforeAll(() =>
   editor.startOver({
     'axes.cu': kernel('tunable', 'n = sweep(2048, 4096); block = sweep(64, 128, 512)'),
     'fixed.cu': kernel('tunable_fixed', 'n = 4096; block = 64'),
+    'tuned.cu': kernel('tunable_picky_tuned', 'n = 4096; block = 512').replace(
+      'threadIdx.x',
+      'blockIdx.x * blockDim.x + $&',
+    ),
     'long.cu': kernel('dawdles', 'n = 4096; block = sweep(steps(4, 1024, 4))'),
     'bare.cu': `__global__ void tunable_bare(int n, float* y) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -205,4 +209,21 @@ test('kernels of two files are swept against each other', async () => {
     .waitFor();
   await editor.open('pair.cu');
   await editor.lens(/stale: sweep: plain is best/).waitFor();
+});
+
+test("Tune in the lens's menu finds a winner, and applying it is one edit that can be undone", async () => {
+  const annotation = (text: RegExp) =>
+    editor.page.locator('.monaco-editor[data-uri$="tuned.cu"] .view-line', { hasText: text });
+  await editor.open('tuned.cu');
+  await editor.lensAction(/Tune/);
+  await editor
+    .headline(/block = (?:128|256) wins: 20.0 µs.*memcheck is clean.*1 faster point was passed over/)
+    .waitFor();
+  await editor.lens(/20.0 µs, 1.50× the start/).waitFor();
+  await editor.panel.locator('#button-apply-the-winner').click();
+  await annotation(/block\s=\s(?:128|256)/).waitFor();
+  await editor.panel.locator('#button-tune-again').waitFor();
+  await editor.goTo(3);
+  await editor.page.keyboard.press('Control+z');
+  await annotation(/block\s=\s512/).waitFor();
 });
