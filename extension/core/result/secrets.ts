@@ -164,25 +164,25 @@ const TEXT_FIELDS = new Set(
 
 /**
  * Passes each field to `change`, and recurses into those that it leaves unchanged. A list's items get the
- * list's key.
+ * list's key. A part in which nothing changes is not copied, so the points of a sweep can share it.
  */
 function mapLeaves<Value>(
   value: Value,
   change: (key: string, field: unknown, holder: object) => unknown,
   key = '',
 ): Value {
-  if (typeof value !== 'object' || value === null || key === 'samplesUs') return value;
-  const mapped = (name: string, field: unknown): unknown => {
-    const changed = field === undefined ? field : change(name, field, value);
-    return changed === field ? mapLeaves(field, change, name) : changed;
-  };
-  return (
-    Array.isArray(value)
-      ? value.map((item: unknown) =>
-          typeof item === 'object' ? mapLeaves(item, change, key) : mapped(key, item),
-        )
-      : Object.fromEntries(Object.entries(value).map(([name, field]) => [name, mapped(name, field)]))
-  ) as Value;
+  if (typeof value !== 'object' || value === null) return value;
+  const isList = Array.isArray(value);
+  let copy: object | undefined;
+  for (const place of Object.keys(value)) {
+    if (place === 'samplesUs' && 'medianUs' in value) continue;
+    const [name, field] = [isList ? key : place, (value as Record<string, unknown>)[place]];
+    const isPassed = field !== undefined && !(isList && typeof field === 'object');
+    const changed = isPassed ? change(name, field, value) : field;
+    const mapped = changed === field ? mapLeaves(field, change, name) : changed;
+    if (mapped !== field) Reflect.set((copy ??= isList ? value.slice() : { ...value }), place, mapped);
+  }
+  return (copy ?? value) as Value;
 }
 
 export const maskWords = (words: readonly string[]): string[] => new Secrets().inWords(words);
