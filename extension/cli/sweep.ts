@@ -1,4 +1,5 @@
 import { statSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
 import { sweepPieces } from '../core/result/document';
 import { problemOf } from '../core/result/failure';
 import { notesOf } from '../core/sweep/notes';
@@ -58,6 +59,8 @@ export async function sweep(paths: readonly string[], options: Options): Promise
     printAside(`There is no axis, so each kernel has one point.${hint}\n`);
   }
 
+  // By default, V8 lets garbage grow to several times the size of the results.
+  setFlagsFromString('--heap-growing-percent=20');
   return withEngine(async (engine, signal) => {
     const done = await engine.sweep({
       benchmarks,
