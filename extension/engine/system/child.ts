@@ -113,9 +113,13 @@ export class Child {
     const reader = new StreamMessageReader(this.process.stdout);
     reader.partialMessageTimeout = 0;
     const writer = new StreamMessageWriter(this.process.stdin);
-    const write = writer.write.bind(writer);
-    // The library would turn a failed write into a rejection that nothing can handle.
-    writer.write = (message) => write(message).catch(() => undefined);
+    // The library would wake the child once for a header and once for a body. It would also turn a failed write
+    // into a rejection that nothing can handle.
+    writer.write = (message) => {
+      const body = JSON.stringify(message);
+      this.process.stdin.write(`Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+      return Promise.resolve();
+    };
     this.connection = createMessageConnection(reader, writer);
     this.connection.onNotification(WAITING, (params: unknown) => {
       // Time spent waiting for another benchmark does not count against this call's limit.
