@@ -1,10 +1,12 @@
 // Measures reading and viewing on a large trace, and prints Markdown. It needs no GPU.
-// Usage: npm run benchmark:traces -- TRACE. For the viewer it needs the editor that `npm test` sets up.
+// Usage: npm run benchmark:traces -- TRACE [--no-viewer]. For the viewer it needs the editor that `npm test` sets
+// up.
 import { spawnSync } from 'node:child_process';
 import { appendFileSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
+import { parseArgs } from 'node:util';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { ascending, median, quantile } from '../../extension/core/statistics/quantiles';
 import { DIST, main } from '../../scripts/project';
 import { Editor } from '../support/editor';
@@ -95,7 +97,11 @@ async function view(text: string, copies: number): Promise<void> {
 }
 
 main(async () => {
-  const bytes = readFileSync(process.argv[2] ?? '');
+  const { values, positionals } = parseArgs({
+    options: { 'no-viewer': { type: 'boolean' } },
+    allowPositionals: true,
+  });
+  const bytes = readFileSync(positionals[0] ?? '');
   const text = (bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString();
   const folder = mkdtempSync(join(tmpdir(), 'kernel-lens-traces-'));
   try {
@@ -106,29 +112,37 @@ main(async () => {
     const readers = {
       'JSON.parse': ['-e', 'JSON.parse(fs.readFileSync(process.argv[1], "utf8"))', path],
       'kernel-lens trace': [join(DIST, 'cli.js'), 'trace', path],
+      'kernel-lens trace, gzipped': [join(DIST, 'cli.js'), 'trace', `${path}.gz`],
       'kernel-lens trace --json': [join(DIST, 'cli.js'), 'trace', path, '--json'],
     };
     // In alternation, so that the machine's drift falls on both.
     const printRows = (names: (keyof typeof readers)[], runs: number, note = '') => {
       const rounds = Array.from({ length: runs }, () => names.map((name) => cost(folder, readers[name])));
-      names.forEach((name, i) => {
+      return names.map((name, i) => {
         const [seconds, megabytes] = (['seconds', 'megabytes'] as const).map((key) =>
           median(rounds.map((round) => round[i]![key])),
         );
         console.log(
           `| ${name}${note} | ${(statSync(path).size / 1e6).toFixed(0)} | ${seconds!.toFixed(2)} | ${megabytes!.toFixed(0)} |`,
         );
+        return seconds!;
       });
     };
     writeFileSync(path, text);
-    printRows(['JSON.parse', 'kernel-lens trace'], RUNS);
+    const [parsingSeconds, readingSeconds] = printRows(['JSON.parse', 'kernel-lens trace'], RUNS);
+    writeFileSync(`${path}.gz`, gzipSync(text));
+    printRows(['kernel-lens trace, gzipped'], RUNS);
     writeCopies(text, LARGE_COPIES, path);
     printRows(['kernel-lens trace'], 1);
     writeFileSync(path, traceOfLongNames(LONG_NAMES));
     printRows(['kernel-lens trace', 'kernel-lens trace --json'], RUNS, ', 20,000 names of 4 KB');
+    console.log(
+      `\nkernel-lens trace takes ${(readingSeconds! / parsingSeconds!).toFixed(2)} times as long as JSON.parse.`,
+    );
   } finally {
     rmSync(folder, { recursive: true });
   }
+  if (values['no-viewer']) return 0;
   console.log(
     '\n| Events | Seconds to open | Command during the read, ms | Frame, ms: median / most | Fresh detail, ms: median / most |\n| --- | --- | --- | --- | --- |',
   );

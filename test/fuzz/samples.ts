@@ -96,6 +96,9 @@ export const TRACE = material(
       (phase) => `{"ph":"${phase}","name":"n@@","cat":"kernel","id":1,"ts":@@,"dur":9e5,"args":{"a@@":1}},`,
     ),
     '{"ph":"X","cat":"kernel","pid":@@,"tid":@@,"ts":1,"dur":1},',
+    '{"ph":"i","name":"[memory]","ts":@@,"args":{"Device Type":1,"Device Id":@@,"Bytes":-@@}},',
+    '{"ph":"X","cat":"cpu_op","name":"aten::mm","ts":@@,"dur":1,"args":{"Input Dims":[[@@,2],[2,@<]]}},',
+    '"Input Dims":|"Input type":|"Total Allocated":|"correlation":|"deviceProperties":|"distributedInfo":',
   ].join('|'),
 );
 

@@ -10,8 +10,8 @@ export const MAX_NESTING = 500;
 /** Real traces unpack to between 10 and 100 times their size. */
 export const MAX_GZIP_RATIO = 500;
 /** Past either of these, further events go without their shapes and other kept arguments. */
-export const MAX_ARGUMENT_SETS = 1_000_000;
-export const MAX_ARGUMENT_CHARACTERS = 256 * 2 ** 20;
+export const MAX_ARGUMENT_SETS = 2_000_000;
+export const MAX_ARGUMENT_BYTES = 256 * 2 ** 20;
 /** Deeper slices share the last row. */
 export const MAX_ROWS_PER_TRACK = 1000;
 

@@ -91,7 +91,7 @@ const FIELDS = new Map<string, Field>([
 
 export const KEPT_ARGUMENT_KEYS: readonly string[] = [...FIELDS.keys()];
 
-/** Reads lines of the form `"key": value`. A line that is not JSON is left out. */
+/** Reads members of the form `"key": value`. One that is not JSON is left out. */
 export function parseArguments(members: readonly string[]): SliceArguments {
   const record: Record<string, unknown> = {};
   for (const member of members) {

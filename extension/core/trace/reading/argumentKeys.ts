@@ -9,10 +9,14 @@ import {
   MEMORY_RESERVED,
 } from './bytes';
 
-/** An argument's text is kept, or its number goes to a place in `TraceEvent.numbers`, or it is not used. */
-export type ArgumentUse = 'kept' | number | undefined;
+/** An argument that the reader uses. */
+export interface UsedKey {
+  readonly key: string;
+  /** Where in `TraceEvent.numbers` its number goes. Without a place, its text is kept. */
+  readonly place: number | undefined;
+}
 
-const USES: readonly (readonly [string, ArgumentUse])[] = [
+const USES: readonly (readonly [string, number?])[] = [
   ['correlation', CORRELATION],
   ['correlation_id', CORRELATION],
   ['Bytes', MEMORY_BYTES],
@@ -21,20 +25,20 @@ const USES: readonly (readonly [string, ArgumentUse])[] = [
   ['Device Id', MEMORY_DEVICE_ID],
   ['Total Allocated', MEMORY_ALLOCATED],
   ['Total Reserved', MEMORY_RESERVED],
-  ...KEPT_ARGUMENT_KEYS.map((key) => [key, 'kept'] as const),
+  ...KEPT_ARGUMENT_KEYS.map((key) => [key] as const),
 ];
 
-const BY_LENGTH: { key: string; use: ArgumentUse }[][] = [];
-for (const [key, use] of USES) (BY_LENGTH[key.length] ??= []).push({ key, use });
+const BY_LENGTH: UsedKey[][] = [];
+for (const [key, place] of USES) (BY_LENGTH[key.length] ??= []).push({ key, place });
 
 /** Looks a key up by its bytes, without decoding them. */
-export function useOfKey(bytes: Uint8Array, start: number, end: number): ArgumentUse {
+export function findUsedKey(bytes: Uint8Array, start: number, end: number): UsedKey | undefined {
   const candidates = BY_LENGTH[end - start] ?? [];
   for (let i = 0; i < candidates.length; i++) {
-    const { key, use } = candidates[i]!;
+    const { key } = candidates[i]!;
     let same = 0;
     while (same < key.length && bytes[start + same] === key.charCodeAt(same)) same++;
-    if (same === key.length) return use;
+    if (same === key.length) return candidates[i];
   }
   return undefined;
 }

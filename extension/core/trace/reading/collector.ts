@@ -1,4 +1,4 @@
-import { MAX_EVENTS, pastLimit } from '../limits';
+import { MAX_EVENTS, MAX_NAMES, pastLimit } from '../limits';
 import { memoise } from '../model';
 import {
   CORRELATION,
@@ -17,7 +17,7 @@ import type { EventSink } from './documentReader';
 import type { EventKind, TraceEvent } from './event';
 import { KeptArguments } from './keptArguments';
 import { decodeUtf8, Names } from './names';
-import { MARKER, roleOf, type Role } from './places';
+import { MARKER, roleOf, ROLES, type Role } from './places';
 import { Table } from './table';
 
 /** A process and thread of the file. Their ids are numbers of `Names`. */
@@ -146,8 +146,9 @@ export class Collector implements EventSink {
   baseUs: number | undefined;
 
   private readonly threadIndex = new Map<number, Map<number, number>>();
-  private readonly sourceIndex = new Map<string, number>();
+  private readonly sourceIndex = new Map<number, number>();
   private readonly roleOfCategory = memoise((id) => roleOf(this.names.texts[id] ?? ''));
+  private readonly isMarker = memoise((id) => MARKER.test(this.names.texts[id] ?? ''));
   private count = 0;
 
   constructor(expectedEvents: number) {
@@ -217,7 +218,7 @@ export class Collector implements EventSink {
   private roleOf({ category, name }: EventKind, phase: number): Role {
     if (phase === ASYNC_BEGIN || phase === ASYNC_INSTANT) return 'async';
     const role = phase === INSTANT ? 'other' : this.roleOfCategory(category);
-    return role === 'unmarked' && MARKER.test(this.names.texts[name] ?? '') ? 'other' : role;
+    return role === 'unmarked' && this.isMarker(name) ? 'other' : role;
   }
 
   /** Looks at the first slice of a kind, for what holds for them all. */
@@ -229,7 +230,7 @@ export class Collector implements EventSink {
     kind.sourceIndex = NO_TRACK_SOURCE;
     if (phase === END || phase === ASYNC_END) return;
     const role = this.roleOf(kind, phase);
-    const key = `${thread} ${category} ${role}`;
+    const key = (thread * ROLES.length + ROLES.indexOf(role)) * MAX_NAMES + category;
     const index = this.sourceIndex.get(key) ?? this.sources.length;
     if (index === this.sources.length) {
       this.sources.push({ index, thread, category, role, count: 0 });

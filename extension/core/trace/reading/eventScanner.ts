@@ -29,9 +29,9 @@ import {
   WHOLE_US,
 } from './bytes';
 import { MAX_NESTING, pastLimit } from '../limits';
-import { useOfKey } from './argumentKeys';
-import { EventKind, TraceEvent, type Blank } from './event';
-import type { KeptArguments } from './keptArguments';
+import { findUsedKey } from './argumentKeys';
+import { emptyKind, TraceEvent, type Blank } from './event';
+import type { KeptArguments, Member } from './keptArguments';
 import { decodeUtf8, type Names } from './names';
 import { numberEnd, readNumber, textEnd } from './values';
 
@@ -65,7 +65,7 @@ export class EventScanner {
   private end = 0;
   private lenient = false;
   private isFinal = false;
-  private keptMembers: string[] = [];
+  private keptMembers: Member[] = [];
 
   constructor(
     private readonly names: Names,
@@ -84,7 +84,7 @@ export class EventScanner {
       after = this.scanObject(start);
     }
     if (after >= 0 && this.keptMembers.length > 0)
-      this.event.kind.argumentsId = this.keptArguments.idOf(this.keptMembers);
+      this.event.kind.argumentsId = this.keptArguments.idOf(bytes, this.keptMembers);
     return after;
   }
 
@@ -105,7 +105,7 @@ export class EventScanner {
 
   private scanObject(start: number): number {
     const { bytes, end, event } = this;
-    event.kind = new EventKind();
+    event.kind = emptyKind();
     event.numbers.fill(NaN);
     event.argsStart = event.argsEnd = 0;
     this.isEmpty = true;
@@ -187,7 +187,9 @@ export class EventScanner {
     const { bytes, end } = this;
     const structural = STRUCTURAL;
     let depth = 0;
-    let keptStart = -1;
+    // The argument that is being passed, if it is kept.
+    let keptKey = '';
+    let keptStart = 0;
     for (let i = start; ;) {
       while (structural[bytes[i]!] === 0) i++;
       if (i >= end) return NEEDS_MORE;
@@ -201,17 +203,18 @@ export class EventScanner {
         if (next !== COMMA && next !== COLON && next !== CLOSE_ARRAY && next !== CLOSE_OBJECT)
           return this.fail(i);
         if (!isArgs || depth !== 1 || next !== COLON) continue;
-        if (keptStart >= 0) this.keepMember(keptStart, from - 1);
-        const use = useOfKey(bytes, from, to);
-        keptStart = use === 'kept' ? from - 1 : -1;
-        if (use !== 'kept') this.readArgument(use, this.skipSpace(i + 1));
+        if (keptKey !== '') this.keepMember(keptKey, keptStart, from - 1);
+        const used = findUsedKey(bytes, from, to);
+        keptKey = used && used.place === undefined ? used.key : '';
+        keptStart = from - 1;
+        if (keptKey === '') this.readArgument(used?.place, this.skipSpace(i + 1));
       } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
         // In an object, a value without a key is the next event, so the end of the current event was lost.
         if (depth > 0 && this.openers[depth] === OPEN_OBJECT && !this.followsColon(i - 1)) return MALFORMED;
         this.openers[depth + 1] = byte;
         if (++depth > MAX_NESTING) throw pastLimit(`JSON nested over ${MAX_NESTING} deep`);
       } else if (--depth === 0) {
-        if (keptStart >= 0) this.keepMember(keptStart, i - 1);
+        if (keptKey !== '') this.keepMember(keptKey, keptStart, i - 1);
         return i;
       }
     }
@@ -224,11 +227,11 @@ export class EventScanner {
   }
 
   /** `end` is where the next key starts, or where the arguments end. */
-  private keepMember(start: number, end: number): void {
+  private keepMember(key: string, start: number, end: number): void {
     const { bytes } = this;
     let last = end - 1;
     while (bytes[last]! <= 0x20 || bytes[last] === COMMA) last--;
-    this.keptMembers.push(decodeUtf8(bytes.subarray(start, last + 1)));
+    this.keptMembers.push({ key, start, end: last + 1 });
   }
 
   private readArgument(place: number | undefined, start: number): void {

@@ -1,4 +1,5 @@
 import { MAX_NAMES, pastLimit } from '../limits';
+import { areEqual, ByteStore, hashOf } from './byteStore';
 
 // Every JavaScript runtime has `TextDecoder`, but the language's own typings do not.
 declare const TextDecoder: new (
@@ -29,11 +30,10 @@ export function decodeString(bytes: Uint8Array): string {
   );
 }
 
-/** A text's bytes, as whole words and the one to three that are left. */
+/** Where a text's bytes are among the kept ones. */
 interface Entry {
+  readonly start: number;
   readonly length: number;
-  readonly words: Int32Array;
-  readonly tail: number;
   readonly id: number;
   readonly next: Entry | undefined;
 }
@@ -42,6 +42,8 @@ interface Entry {
 const MAX_BYTES_KEPT_AT_ONCE = 512;
 /** Once this much is kept, further long texts are decoded each time that they come. */
 const MAX_KEPT_BYTES = 8 << 20;
+/** The same for texts of any length. */
+const MAX_ALL_KEPT_BYTES = 64 << 20;
 /** V8 hashes a string of 16,384 characters or more by its length alone. */
 const MAX_KEY_LENGTH = 16_000;
 
@@ -52,7 +54,8 @@ export class Names {
   private readonly byHash = new Map<number, Entry>();
   private readonly byPieces = new Map<string, number>();
   private readonly pieces = new Map<string, number>();
-  private keptBytes = 0;
+  private readonly kept = new ByteStore();
+  private keptLongBytes = 0;
   private buffer: Uint8Array = new Uint8Array(0);
   private view: DataView = new DataView(this.buffer.buffer);
 
@@ -79,40 +82,28 @@ export class Names {
     return numbers.join();
   }
 
-  /** Reads four bytes at a time, since names are a fifth of a trace. */
   ofBytes(buffer: Uint8Array, start: number, end: number): number {
     if (buffer !== this.buffer)
       [this.buffer, this.view] = [buffer, new DataView(buffer.buffer, buffer.byteOffset)];
     const { view } = this;
     const length = end - start;
-    const words = length >> 2;
-    let tail = 0;
-    for (let i = start + 4 * words; i < end; i++) tail = (tail << 8) | buffer[i]!;
-    let hash = tail + length;
-    for (let i = 0; i < words; i++)
-      hash = Math.imul((hash ^ (hash >>> 15)) + view.getInt32(start + 4 * i, true), 0x9e3779b1);
-    // The hash is kept small enough for V8 to use it as an unboxed key.
-    hash = (hash ^ (hash >>> 16)) & 0x3fffffff;
-
+    const hash = hashOf(view, start, end);
     const first = this.byHash.get(hash);
     let tried = 0;
-    for (let entry = first; entry; entry = entry.next, tried++) {
-      if (entry.length !== length || entry.tail !== tail) continue;
-      let same = 0;
-      while (same < words && entry.words[same] === view.getInt32(start + 4 * same, true)) same++;
-      if (same === words) return entry.id;
-    }
+    for (let entry = first; entry; entry = entry.next, tried++)
+      if (entry.length === length && areEqual(view, start, this.kept.view, entry.start, length))
+        return entry.id;
+
     const known = this.texts.length;
-    const id = this.ofText(decodeString(buffer.subarray(start, end)));
+    const bytes = buffer.subarray(start, end);
+    const id = this.ofText(decodeString(bytes));
     const isWorthKeeping =
-      length <= MAX_BYTES_KEPT_AT_ONCE || (id < known && this.keptBytes < MAX_KEPT_BYTES);
+      length <= MAX_BYTES_KEPT_AT_ONCE || (id < known && this.keptLongBytes < MAX_KEPT_BYTES);
     // At most eight texts are kept for one hash. Further ones are decoded each time, to keep the search
     // short.
-    if (isWorthKeeping && tried < 8) {
-      if (length > MAX_BYTES_KEPT_AT_ONCE) this.keptBytes += length;
-      const stored = new Int32Array(words);
-      for (let i = 0; i < words; i++) stored[i] = view.getInt32(start + 4 * i, true);
-      this.byHash.set(hash, { length, tail, words: stored, id, next: first });
+    if (isWorthKeeping && tried < 8 && this.kept.length < MAX_ALL_KEPT_BYTES) {
+      if (length > MAX_BYTES_KEPT_AT_ONCE) this.keptLongBytes += length;
+      this.byHash.set(hash, { start: this.kept.add(bytes), length, id, next: first });
     }
     return id;
   }

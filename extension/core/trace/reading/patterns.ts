@@ -2,6 +2,7 @@
 // each scanned event is kept as a pattern: pieces of fixed text, with blanks between them. A later event that
 // fits a pattern is read by comparing eight bytes at a time, which is several times faster than scanning it.
 import { NO_BLANK, NUMBER_COUNT, UNUSED_NUMBER, UNUSED_TEXT } from './bytes';
+import { ByteStore } from './byteStore';
 import type { Blank, EventKind, TraceEvent } from './event';
 import { numberEnd, readNumber, textEnd } from './values';
 
@@ -13,35 +14,60 @@ const MAX_FORKS_ON_A_PATH = 64;
 
 /**
  * The pieces that may come next form a radix tree. A fork looks at half a byte of the text and chooses a
- * child, and only the piece at the end of that path is compared in full. Forks and pieces share a class, so
+ * child, and only the piece at the end of that path is compared in full. Forks and pieces share a type, so
  * that V8 compiles the walk for one kind of object.
  */
-class Node {
+interface Node {
   /** A fork's children by the value of its half byte. A piece has none. */
-  children: (Node | undefined)[] | undefined = undefined;
+  readonly children: (Node | undefined)[] | undefined;
   /** Which half byte a fork looks at. The high half of a byte comes first. */
-  half = 0;
+  readonly half: number;
   /** Where a piece's text is kept. A fork has the text of one of its pieces. */
-  start = 0;
-  length = 0;
+  readonly start: number;
+  readonly length: number;
   /** What the blank after the piece holds. */
-  holds = NO_BLANK;
+  readonly holds: number;
   /** The tree of the pieces that may follow that blank. */
-  next: Node | undefined = undefined;
+  next: Node | undefined;
   /** Only the last piece of a pattern has this. */
-  kind: EventKind | undefined = undefined;
+  kind: EventKind | undefined;
+}
+
+function nodeOf(
+  start: number,
+  length: number,
+  holds: number,
+  half = 0,
+  children?: (Node | undefined)[],
+): Node {
+  return { children, half, start, length, holds, next: undefined, kind: undefined };
+}
+
+/** A piece before a number also counts the high half of its first digit, which is the same for all digits. */
+function halvesOf(length: number, holds: number): number {
+  return 2 * length + Number(holds >= UNUSED_NUMBER);
 }
 
 function halfByte(bytes: Uint8Array, start: number, half: number): number {
   return (bytes[start + (half >> 1)]! >> ((~half & 1) << 2)) & 15;
 }
 
+function sharedLength(
+  bytes: Uint8Array,
+  start: number,
+  other: Uint8Array,
+  otherStart: number,
+  most: number,
+): number {
+  let length = 0;
+  while (length < most && bytes[start + length] === other[otherStart + length]) length++;
+  return length;
+}
+
 export class Patterns {
   /** Its `next` is the tree of the first pieces. */
-  private readonly root = new Node();
-  private kept = new Uint8Array(1024);
-  private keptView = new DataView(this.kept.buffer);
-  private keptBytes = 0;
+  private readonly root = nodeOf(0, 0, NO_BLANK);
+  private readonly kept = new ByteStore();
   private pieces = 0;
 
   constructor(private readonly event: TraceEvent) {}
@@ -51,7 +77,8 @@ export class Patterns {
    * the same bytes, which must hold a quote at `end`.
    */
   read(bytes: Uint8Array, view: DataView, start: number, end: number): number {
-    const { event, kept, keptView } = this;
+    const { event } = this;
+    const { bytes: kept, view: keptView } = this.kept;
     const { numbers } = event;
     for (let place = 0; place < NUMBER_COUNT; place++) numbers[place] = NaN;
     let i = start;
@@ -92,7 +119,8 @@ export class Patterns {
 
   /** Keeps the pattern of the event that has just been scanned, from `start` to `end`. */
   learn(bytes: Uint8Array, start: number, end: number, blanks: readonly Blank[]): void {
-    if (end - start > MAX_EVENT_BYTES || this.keptBytes > MAX_KEPT_BYTES || this.pieces > MAX_PIECES) return;
+    if (end - start > MAX_EVENT_BYTES || this.kept.length > MAX_KEPT_BYTES || this.pieces > MAX_PIECES)
+      return;
     if (bytes.subarray(start, end).includes(0)) return;
     let piece: Node | undefined = this.root;
     let from = start;
@@ -114,8 +142,6 @@ export class Patterns {
     holds: number,
   ): Node | undefined {
     if (before.next === undefined) return (before.next = this.keep(bytes, start, length, holds));
-    // A piece before a number also counts the high half of its first digit, which is the same for all digits.
-    const halvesOf = (count: number, blank: number): number => 2 * count + Number(blank >= UNUSED_NUMBER);
     const halves = halvesOf(length, holds);
     const path = [before.next];
     let nearest = before.next;
@@ -125,10 +151,9 @@ export class Patterns {
       path.push((nearest = child));
     }
 
-    const { kept } = this;
+    const kept = this.kept.bytes;
     const shared = Math.min(halves, halvesOf(nearest.length, nearest.holds));
-    let half = 0;
-    while (half < shared && bytes[start + (half >> 1)] === kept[nearest.start + (half >> 1)]) half += 2;
+    let half = 2 * sharedLength(bytes, start, kept, nearest.start, (shared + 1) >> 1);
     if (half < shared && halfByte(bytes, start, half) === halfByte(kept, nearest.start, half)) half++;
     if (half >= shared)
       return !nearest.children && nearest.length === length && nearest.holds === holds ? nearest : undefined;
@@ -137,36 +162,19 @@ export class Patterns {
     const depth = path.findIndex((node) => !node.children || node.half >= half);
     let fork = path[depth]!;
     if (!fork.children || fork.half > half) {
-      const below = fork;
-      fork = new Node();
-      fork.start = nearest.start;
-      fork.length = nearest.length;
-      fork.holds = nearest.holds;
-      fork.half = half;
-      fork.children = new Array<Node | undefined>(16).fill(undefined);
-      fork.children[halfByte(kept, nearest.start, half)] = below;
+      const children = new Array<Node | undefined>(16).fill(undefined);
+      children[halfByte(kept, nearest.start, half)] = fork;
+      fork = nodeOf(nearest.start, nearest.length, nearest.holds, half, children);
       const above = path[depth - 1];
       if (above) above.children![halfByte(bytes, start, above.half)] = fork;
       else before.next = fork;
     }
-    return (fork.children[halfByte(bytes, start, half)] = this.keep(bytes, start, length, holds));
+    return (fork.children![halfByte(bytes, start, half)] = this.keep(bytes, start, length, holds));
   }
 
   /** Keeps a piece's text, and the first byte of its blank. */
   private keep(bytes: Uint8Array, start: number, length: number, holds: number): Node {
-    if (this.keptBytes + length >= this.kept.length) {
-      const grown = new Uint8Array(2 * (this.keptBytes + length));
-      grown.set(this.kept);
-      this.kept = grown;
-      this.keptView = new DataView(grown.buffer);
-    }
-    const piece = new Node();
-    piece.start = this.keptBytes;
-    piece.length = length;
-    piece.holds = holds;
-    this.kept.set(bytes.subarray(start, start + length + 1), this.keptBytes);
-    this.keptBytes += length + 1;
     this.pieces++;
-    return piece;
+    return nodeOf(this.kept.add(bytes.subarray(start, start + length + 1)), length, holds);
   }
 }

@@ -14,8 +14,9 @@ export interface Place {
   readonly order: readonly (number | string)[];
 }
 
+export const ROLES = ['kernel', 'copy', 'unmarked', 'other', 'async'] as const;
 /** What an event's category says about it. */
-export type Role = 'kernel' | 'copy' | 'unmarked' | 'other' | 'async';
+export type Role = (typeof ROLES)[number];
 
 export function roleOf(category: string): Role {
   if (/^kernel$/i.test(category)) return 'kernel';

@@ -7,6 +7,7 @@ export class Table<Of extends Types> {
   length = 0;
   /** They are longer than the table, and are replaced when it grows. */
   columns: ColumnsOf<Of>;
+  private lastView: { length: number; columns: ColumnsOf<Of> } | undefined;
 
   /** Rows that are never used cost no memory, because the system maps a page when it is first written. */
   constructor(
@@ -24,11 +25,14 @@ export class Table<Of extends Types> {
 
   /** The rows that were added. They share the table's memory. */
   view(): ColumnsOf<Of> {
-    return this.map((name) => this.columns[name]!.subarray(0, this.length));
+    const { length } = this;
+    if (this.lastView?.length !== length)
+      this.lastView = { length, columns: this.map((name) => this.columns[name]!.subarray(0, length)) };
+    return this.lastView.columns;
   }
 
   private grow(): void {
-    this.capacity = Math.ceil(1.5 * this.capacity) + 64;
+    this.capacity = Math.ceil(1.5 * this.capacity) + 8;
     this.columns = this.map((name) => {
       const grown = new this.types[name]!(this.capacity);
       grown.set(this.columns[name]!);
@@ -37,6 +41,8 @@ export class Table<Of extends Types> {
   }
 
   private map(make: (name: string) => Numbers): ColumnsOf<Of> {
-    return Object.fromEntries(Object.keys(this.types).map((name) => [name, make(name)])) as ColumnsOf<Of>;
+    const columns: Record<string, Numbers> = {};
+    for (const name in this.types) columns[name] = make(name);
+    return columns as ColumnsOf<Of>;
   }
 }
