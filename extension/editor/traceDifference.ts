@@ -104,6 +104,8 @@ class DifferencePage {
           isSwapped: this.isSwapped,
         });
         if (places) for (const side of SIDES) await this.openTimeline(side, places[side]);
+        // Opening a column makes it the active one, and the keys would no longer reach the rows.
+        if (!this.isDisposed) this.panel.reveal();
       }
     }
   }

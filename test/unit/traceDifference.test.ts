@@ -250,6 +250,20 @@ describe('what is compared', () => {
     }
   });
 
+  test('loops that repeat equally often are compared whole, and their passes give the variation', () => {
+    const loop = (...lengthsUs: number[]) => program(stepsOf(...lengthsUs), { marks: false });
+    const older = loop(100, 90, 100, 110);
+    expect(differenceOf(older, loop(105, 95, 105, 115))).toMatchObject({
+      basis: 'whole',
+      totalUs: 20,
+      variation: { verdict: 'within' },
+    });
+    expect(differenceOf(older, loop(200, 190, 200, 210)).variation).toEqual({
+      verdict: 'larger',
+      marginUs: expect.closeTo(4 * 22.67, 0),
+    });
+  });
+
   test('a recording that lacks its last iteration is not taken for a faster one', () => {
     const events = recording('transformer-stack');
     const shorter = events.filter(({ ts }) => ts < iterationStarts(events)[2]!.ts - 30);
@@ -413,6 +427,32 @@ describe('matching', () => {
     ]);
   });
 
+  test("an operator's row leads to the same call in both traces, although one runs more kernels for it", () => {
+    const calls = (lengthsUs: number[], name: string, hasMemset: boolean) =>
+      lengthsUs.flatMap((us, i) => [
+        host('cpu_op', 'aten::mm', 100 * i, 100 * i + 5),
+        ...(hasMemset
+          ? [
+              call('cudaLaunchKernel', 100 * i, 100 * i + 1, 50 + i),
+              kernel('clear', 100 * i + 8, 100 * i + 9, 50 + i),
+            ]
+          : []),
+        ...[
+          call('cudaLaunchKernel', 100 * i + 2, 100 * i + 3, i + 1),
+          kernel(name, 100 * i + 10, 100 * i + 10 + us, i + 1),
+        ],
+      ]);
+    const [device] = compared(
+      calls([20, 20, 20], 'first', true),
+      calls([20, 20, 60], 'second', false),
+    ).devices;
+    const places = placesOf(device, 0);
+    const startsUs = (['old', 'new'] as const).map(
+      (side) => device.subjects[side].trace.startUs[places[side].event!.slice],
+    );
+    expect(startsUs).toEqual([210, 210]);
+  });
+
   test("each vendor's own operator is matched by the operator around it", () => {
     const difference = oneStep(
       [['bn_fw', 10, 'aten::batch_norm 8 4', 'aten::cudnn_batch_norm 8 4']],
@@ -480,6 +520,24 @@ describe('matching', () => {
       ['forward', -7],
     ]);
     expect(difference.rows[0]).toMatchObject({ kind: 'fusion', old: { calls: 2 }, new: { calls: 1 } });
+  });
+
+  test('a matmul whose bias was fused is not taken for fused itself', () => {
+    const fused = 'triton_poi_fused_addmm_relu_0';
+    const difference = oneStep(
+      [
+        ['nvjet_bias_TNT', 100, 'aten::addmm 8 8'],
+        ['clamp', 10, 'aten::relu 8 8'],
+      ],
+      [
+        ['nvjet_TNT', 98, 'aten::mm 8 8'],
+        [fused, 11, `${fused} 8 8`],
+      ],
+    );
+    expect(changes(difference)).toEqual([
+      ['other matmul/conv kernels', -2],
+      [`aten::relu → ${fused}`, 1],
+    ]);
   });
 
   test('without operators, renumbered kernels are matched, and other matmuls by their class', () => {

@@ -16,4 +16,11 @@ onMessage((message) => {
   saveState(view.saved);
   draw();
 });
+// The page narrows when a row opens the timelines, which would push that row out of view.
+let widthPx = innerWidth;
+addEventListener('resize', () => {
+  if (innerWidth !== widthPx)
+    main.querySelector('[aria-current="true"]')?.scrollIntoView({ block: 'nearest' });
+  widthPx = innerWidth;
+});
 request({ kind: 'ready' });

@@ -78,10 +78,11 @@ function changeTable(title: string, lines: Content): Content {
 function partLines(row: Row): Content {
   const shown = row.parts.slice(0, LISTED_PARTS);
   const lines = shown.map((part) => {
+    const origin = originText(part);
     const [first, second] =
       row.fullName === undefined
-        ? [oneLine(part.name), originText(part)]
-        : [originText(part) || '(no operator)'];
+        ? [oneLine(part.name), origin !== titleOf(row) && origin]
+        : [origin || '(no operator)'];
     return plainLine(
       'part',
       part.deltaUs,

@@ -36,13 +36,13 @@ export function byPrecedence(matches: readonly Match[]): CallGroup[] {
 }
 
 /** A kernel that was launched to overlap the one before it on its stream waits for that one's results. */
-function ownStartsUs(trace: Trace, work: Uint32Array, fromUs: number): Float64Array {
-  const startsUs = trace.startUs.slice();
-  const reachedUs = new Float64Array(trace.tracks.length).fill(fromUs);
+function delayedStartsUs(trace: Trace, work: Uint32Array, fromUs: number): Map<number, number> {
+  const [startsUs, reachedUs] = [new Map<number, number>(), new Map<number, number>()];
   for (const slice of work) {
     const [track, endUs] = [trace.track[slice]!, endOf(trace, slice)];
-    startsUs[slice] = Math.min(Math.max(startsUs[slice]!, reachedUs[track]!), endUs);
-    reachedUs[track] = Math.max(reachedUs[track]!, endUs);
+    const freeUs = reachedUs.get(track) ?? fromUs;
+    if (freeUs > trace.startUs[slice]!) startsUs.set(slice, Math.min(freeUs, endUs));
+    reachedUs.set(track, Math.max(freeUs, endUs));
   }
   return startsUs;
 }
@@ -54,10 +54,11 @@ export function countedTimes(
   groups: readonly CallGroup[],
   fromUs: number,
 ): Map<CallGroup, number> {
-  const startsUs = ownStartsUs(trace, work, fromUs);
+  const delayedUs = delayedStartsUs(trace, work, fromUs);
+  const startOf = (slice: number): number => delayedUs.get(slice) ?? trace.startUs[slice]!;
   const edgesUs = new Float64Array(2 * work.length);
   work.forEach((slice, i) => {
-    edgesUs[2 * i] = startsUs[slice]!;
+    edgesUs[2 * i] = startOf(slice);
     edgesUs[2 * i + 1] = endOf(trace, slice);
   });
   edgesUs.sort();
@@ -69,7 +70,7 @@ export function countedTimes(
     return piece;
   };
   const take = (slice: number): number => {
-    const [startUs, endUs] = [startsUs[slice]!, endOf(trace, slice)];
+    const [startUs, endUs] = [startOf(slice), endOf(trace, slice)];
     let takenUs = 0;
     let piece = firstFree(firstWhere(edgesUs.length, (i) => edgesUs[i]! >= startUs));
     for (; edgesUs[piece]! < endUs; piece = firstFree(piece)) {

@@ -3,7 +3,7 @@ import { sum } from '../../aggregation';
 import type { HostActivity } from '../analysis/hostActivity';
 import { explainIdle } from '../analysis/idle';
 import { Intervals } from '../analysis/intervals';
-import { select } from '../model';
+import { sortIndices } from '../model';
 import { callGroupsOf, type CallGroup } from './callGroups';
 import { byPrecedence, countedTimes } from './countedTime';
 import { pairOf, SIDES, type Change, type Difference, type Pair, type Row, type Side } from './difference';
@@ -50,9 +50,8 @@ function timesIn(
   periods: readonly Period[],
   groups: CallGroup[],
 ): Times {
-  const isOwn = new Uint8Array(trace.startUs.length);
-  for (const { work } of periods) for (const slice of work) isOwn[slice] = 1;
-  const work = select(device.work, (slice) => isOwn[slice] === 1);
+  const own = Uint32Array.from(periods.flatMap((period) => Array.from(period.work)));
+  const work = sortIndices(own, (a, b) => trace.startUs[a]! - trace.startUs[b]!);
   const covered = Intervals.over(periods);
   const [allBusy, ownBusy] = [Intervals.of(trace, device.work), Intervals.of(trace, work)];
   const idle = explainIdle(trace, host, device, [covered])[0]!;
@@ -102,7 +101,7 @@ export function compareDevices(
   );
   const countedUs = (group: CallGroup): number => times[group.side].counted.get(group)!;
   const operatorCalls = (side: Side, slices: readonly number[], operator: string): number =>
-    subjects[side].origins.callsOf(operator, slices);
+    new Set(slices.map((slice) => subjects[side].origins.callAround(slice, operator))).size;
   const withoutCalls = (kind: Row['kind'], named: Pair<[string, number][]>): RowSource[] =>
     changesIn(named, counts).map((change) => ({ row: { ...change, kind, parts: [] }, groups: [] }));
   const sources = [
@@ -137,7 +136,7 @@ export function compareDevices(
     totalUs,
     basis: periods.basis,
     ...compared,
-    variation: variationOf(lengthsUs, totalUs),
+    variation: variationOf(periods.estimatesUs ?? lengthsUs, totalUs),
     totals: { computeUs: tidy(totalUs - communicationUs - idleUs), communicationUs, idleUs },
     notes: periods.notes,
     rows,

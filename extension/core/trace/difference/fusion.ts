@@ -47,9 +47,12 @@ export function fusionsAmong(groups: readonly CallGroup[]): CallGroup[][] {
   const named = pairOf(
     (side) => new Set([...fused].flatMap(([group, names]) => (group.side === side ? names : []))),
   );
+  const hasTemplate = [...fused.keys()].some(({ kernel }) => kernel.startsWith('triton_tem_'));
+  // Only a template does a matmul. Any other kernel with `addmm` in its name merely adds the bias.
+  const canBeFused = (group: CallGroup): boolean => hasTemplate || !/^(?:matmul|attention)/.test(group.class);
   const linksOf = (group: CallGroup): string[] =>
     fused.get(group) ??
-    spellingsOf(group)
+    (canBeFused(group) ? spellingsOf(group) : [])
       .filter((name) => named[otherSide(group.side)].has(name))
       .slice(0, 1);
   const links = new Map(groups.map((group) => [group, linksOf(group)]));

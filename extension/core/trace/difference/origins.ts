@@ -53,15 +53,12 @@ export class Origins {
     return slices.reduceRight<Origin | undefined>((outer, slice) => this.within(outer, slice), undefined);
   }
 
-  /** How many calls of an operator launched some work. */
-  callsOf(operator: string, work: readonly number[]): number {
+  /** The slice of the operator of that name whose call launched some work, or -1. */
+  callAround(work: number, operator: string): number {
     const { trace } = this;
-    const callAround = (slice: number): number => {
-      let call = this.attribution.operatorOf(slice);
-      while (call >= 0 && nameOf(trace, call) !== operator) call = trace.parent[call]!;
-      return call;
-    };
-    return new Set(work.map(callAround)).size;
+    let call = this.attribution.operatorOf(work);
+    while (call >= 0 && nameOf(trace, call) !== operator) call = trace.parent[call]!;
+    return call;
   }
 
   private within(outer: Origin | undefined, operator: number): Origin {

@@ -20,6 +20,8 @@ export interface Period extends StepWork {
 
 export interface ChosenPeriods extends Pair<readonly Period[]> {
   readonly basis: Basis;
+  /** If whole traces repeat equally often, how long each would be at the pace of each of its passes. */
+  readonly estimatesUs?: Pair<readonly number[]> | undefined;
   readonly notes: readonly string[];
 }
 
@@ -202,12 +204,17 @@ function withoutCommonSteps(
     const periods = pairOf((side) => (hasWaits ? withWaits(passes[side]) : passes[side]));
     return { ...periods, basis: 'repeat', notes: [`${found} ${method}`, ...stepNotes] };
   }
+  const count = passes.new.length;
   const ratio = subjects.new.device.work.length / subjects.old.device.work.length;
   const [more, times] = ratio > 1 ? ['new', ratio] : ['old', 1 / ratio];
   const doubt = `${lack}, and the ${more} one has ${formatTimes(times)} as many calls. If it ran more iterations, record both with the profiler's \`step()\`, so that steps can be compared.`;
   return {
     ...pairOf((side) => [spanOf(subjects[side].trace, subjects[side].device.work, 'all work')]),
     basis: 'whole',
+    estimatesUs:
+      count > 2 && count === passes.old.length
+        ? pairOf((side) => lengthsOf(withWaits(passes[side])).map((us) => count * us))
+        : undefined,
     notes: times >= UNEQUAL_RATIO ? [doubt] : marked ? [`${lack}, so they are not used.`] : [],
   };
 }

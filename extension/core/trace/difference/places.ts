@@ -1,4 +1,5 @@
 // Finds where a row changed most, and the same place in the other trace.
+import { groupBy, sum } from '../../aggregation';
 import { explainIdle } from '../analysis/idle';
 import { Intervals } from '../analysis/intervals';
 import { endOf, nameOf, type TimeRange } from '../model';
@@ -8,7 +9,8 @@ import { otherSide, pairOf, type Pair, type Side } from './difference';
 
 /** A call is known in both traces by its period, its row, and how many calls of that row came before it. */
 interface Call {
-  readonly slice: number;
+  /** Its work, by start. An operator's call may have several. */
+  readonly slices: number[];
   readonly period: number;
   readonly row: number;
   readonly turn: number;
@@ -48,16 +50,23 @@ class Calls {
       for (const group of groups)
         if (group.side === side) for (const slice of group.slices) rowOf.set(slice, row);
     this.byRow = compared.periods[side].map(() => new Map<number, Call[]>());
-    this.inPeriods = compared.periods[side].map(({ work }, period) =>
-      Array.from(work, (slice) => {
+    this.inPeriods = compared.periods[side].map(({ work }, period) => {
+      const keyOf = (slice: number): string | number => {
         const row = rowOf.get(slice)!;
+        const { kind, name } = compared.difference.rows[row]!;
+        return kind === 'operator'
+          ? `${row} ${compared.subjects[side].origins.callAround(slice, name)}`
+          : slice;
+      };
+      return Array.from(groupBy(work, keyOf).values(), (slices) => {
+        const row = rowOf.get(slices[0]!)!;
         const earlier = this.byRow[period]!.get(row) ?? [];
-        const call = { slice, period, row, turn: earlier.length };
+        const call = { slices, period, row, turn: earlier.length };
         earlier.push(call);
         this.byRow[period]!.set(row, earlier);
         return call;
-      }),
-    );
+      });
+    });
   }
 
   /** The period that stands for one of the other trace. */
@@ -65,22 +74,33 @@ class Calls {
     return Math.min(period, this.inPeriods.length - 1);
   }
 
-  counterpartOf({ period, row, turn }: Call): Call | undefined {
-    return this.byRow[this.periodFor(period)]!.get(row)?.[turn];
+  /** Fused kernels and the calls that they replace differ in number, so they go by their share of the way. */
+  counterpartOf({ period, row, turn }: Call, others: Calls): Call | undefined {
+    const own = this.byRow[this.periodFor(period)]!.get(row) ?? [];
+    const { kind } = this.compared.difference.rows[row]!;
+    const scale =
+      kind === 'fusion' || kind === 'class' ? own.length / others.byRow[period]!.get(row)!.length : 1;
+    return own[Math.floor(turn * scale)];
   }
 
-  spotOf({ slice, period }: Call): Spot {
+  durationUsOf({ slices }: Call): number {
+    const { durationUs } = this.compared.subjects[this.side].trace;
+    return sum(slices.map((slice) => durationUs[slice]!));
+  }
+
+  spotOf({ slices, period }: Call): Spot {
     const { trace } = this.compared.subjects[this.side];
+    const slice = slices.reduce((a, b) => (trace.durationUs[b]! > trace.durationUs[a]! ? b : a));
     return { slice, period, startUs: trace.startUs[slice]!, endUs: endOf(trace, slice) };
   }
 
   /** Where a call of the other trace would be in this one: after the last call before it that both have. */
   momentFor(call: Call, others: Calls): Spot {
     const all = others.inPeriods[call.period]!;
-    const before = all.slice(0, all.indexOf(call)).findLast((other) => this.counterpartOf(other));
+    const before = all.slice(0, all.indexOf(call)).findLast((other) => this.counterpartOf(other, others));
     const period = this.periodFor(call.period);
     const timeUs = before
-      ? this.spotOf(this.counterpartOf(before)!).endUs
+      ? this.spotOf(this.counterpartOf(before, others)!).endUs
       : this.compared.periods[this.side][period]!.startUs;
     return { period, startUs: timeUs, endUs: timeUs };
   }
@@ -88,7 +108,7 @@ class Calls {
   gaps(): Gap[] {
     const { trace, device } = this.compared.subjects[this.side];
     const covered = Intervals.over(this.compared.periods[this.side]);
-    const calls = new Map(this.inPeriods.flat().map((call) => [call.slice, call]));
+    const calls = new Map(this.inPeriods.flat().flatMap((call) => call.slices.map((slice) => [slice, call])));
     const gaps: Gap[] = [];
     let [previous, reachedUs, lastCall] = [-1, -Infinity, this.inPeriods[0]![0]!];
     for (const next of [...device.work, -1]) {
@@ -115,13 +135,13 @@ class Calls {
 /** Both take the trace with more of the row's time first, and return the spots in the same order. */
 function callSpots(more: Calls, less: Calls, row: number): Spot[] {
   const grownUs = (call: Call): number => {
-    const other = less.counterpartOf(call);
-    return lengthOf(more.spotOf(call)) - (other ? lengthOf(less.spotOf(other)) : 0);
+    const other = less.counterpartOf(call, more);
+    return more.durationUsOf(call) - (other ? less.durationUsOf(other) : 0);
   };
   const calls = more.inPeriods.flat().filter((call) => call.row === row);
   if (calls.length === 0) return [];
   const call = calls.reduce((a, b) => (grownUs(b) > grownUs(a) ? b : a));
-  const other = less.counterpartOf(call);
+  const other = less.counterpartOf(call, more);
   return [more.spotOf(call), other ? less.spotOf(other) : less.momentFor(call, more)];
 }
 
@@ -133,7 +153,7 @@ function idleSpots(more: Calls, less: Calls, cause: string): Spot[] {
     if (best && lengthOf(gap) <= best.grownUs) break;
     const us = more.idleUsIn(gap, cause);
     if (us === 0) continue;
-    const other = otherGaps.get(less.counterpartOf(gap.call));
+    const other = otherGaps.get(less.counterpartOf(gap.call, more));
     const grownUs = us - (other ? less.idleUsIn(other, cause) : 0);
     if (!best || grownUs > best.grownUs) best = { gap, other, grownUs };
   }

@@ -204,9 +204,9 @@ export function comparedText({ device, us, periods }: Compared, basis: Basis): s
 }
 
 export function variationText({ basis, variation: { verdict, marginUs } }: Difference): string {
-  const periods = basis === 'repeat' ? 'passes' : 'steps';
+  const periods = basis === 'step' ? 'steps' : 'passes';
   if (marginUs === undefined)
-    return `How much the time varies by itself is unknown, because that takes several ${periods}.`;
+    return 'Whether this is more than the usual variation is unknown, because each trace gives only one time.';
   return `The change is ${verdict === 'larger' ? 'larger than' : 'within'} the ±${formatTime(marginUs)} that the variation between ${periods} could explain.`;
 }
 
