@@ -535,7 +535,7 @@ describe('matching', () => {
       ],
     );
     expect(changes(difference)).toEqual([
-      ['other matmul/conv kernels', -2],
+      ['matmul/conv kernels that differ', -2],
       [`aten::relu → ${fused}`, 1],
     ]);
   });
@@ -554,7 +554,7 @@ describe('matching', () => {
       ],
     );
     expect(changes(difference)).toEqual([
-      ['other matmul/conv kernels', 10],
+      ['matmul/conv kernels that differ', 10],
       ['loop_add_fusion', 2],
       ['triton_poi_fused_mul', 1],
     ]);

@@ -1,5 +1,5 @@
 import { capitalised } from '../../extension/core/result/format';
-import { pairOf, SIDES, type Difference, type Side } from '../../extension/core/trace/difference/difference';
+import { type Difference, type Side } from '../../extension/core/trace/difference/difference';
 import type { Answer, Choice, DifferenceView, Outcome } from '../../extension/core/trace/difference/protocol';
 import {
   comparedText,
@@ -18,17 +18,39 @@ const ALL_STEPS = 'All';
 let choice: Choice = { steps: {} };
 const choose = (change: Partial<Choice>): void =>
   request({ kind: 'choose', choice: { ...choice, ...change } });
-const stay = (): void => undefined;
 
-const deviceList = new ChoiceList('Device', (device) => choose({ device }), stay);
-const stepLists = pairOf(
-  (side) =>
-    new ChoiceList(
+const lists = new Map<string, { values: string; list: ChoiceList }>();
+
+/** A dropdown that is kept from one drawing to the next, for as long as it offers the same values. */
+function choiceList(
+  label: string,
+  values: readonly string[],
+  chosen: string,
+  onChoose: (value: string) => void,
+): HTMLElement {
+  let known = lists.get(label);
+  if (known?.values !== values.join())
+    lists.set(
+      label,
+      (known = { values: values.join(), list: new ChoiceList(label, onChoose, () => undefined) }),
+    );
+  known.list.show(values, chosen);
+  return known.list.root;
+}
+
+function stepList(side: Side, labels: readonly string[]): Content {
+  const onChoose = (label: string): void =>
+    choose({ steps: { ...choice.steps, [side]: label === ALL_STEPS ? undefined : label } });
+  return (
+    labels.length > 1 &&
+    choiceList(
       `${capitalised(side)} steps`,
-      (label) => choose({ steps: { ...choice.steps, [side]: label === ALL_STEPS ? undefined : label } }),
-      stay,
-    ),
-);
+      [ALL_STEPS, ...labels],
+      choice.steps[side] ?? ALL_STEPS,
+      onChoose,
+    )
+  );
+}
 
 function toneOf({ totalUs, variation }: Difference): string {
   if (!isChange(totalUs) || variation.verdict === 'within') return '';
@@ -63,15 +85,14 @@ function fileLine({ files }: DifferenceView, side: Side, difference: Difference 
 }
 
 function controls({ steps, outcome, isStale }: DifferenceView, answer: Answer | undefined): Content {
-  const hasDevices = answer !== undefined && answer.devices.length > 1;
-  if (hasDevices) deviceList.show(answer.devices, answer.difference.new.device);
-  const sides = SIDES.filter((side) => steps[side].length > 1).reverse();
-  for (const side of sides)
-    stepLists[side].show([ALL_STEPS, ...steps[side]], choice.steps[side] ?? ALL_STEPS);
+  const devices =
+    answer &&
+    answer.devices.length > 1 &&
+    choiceList('Device', answer.devices, answer.difference.new.device, (device) => choose({ device }));
   return html`<div class="actions">
     ${button('Swap old and new', () => request({ kind: 'swap' }))}
     ${(isStale || outcome.kind === 'problem') && button('Read again', () => request({ kind: 'reread' }), 'primary')}
-    ${sides.map((side) => stepLists[side].root)} ${hasDevices && deviceList.root}
+    ${stepList('new', steps.new)} ${stepList('old', steps.old)} ${devices}
   </div>`;
 }
 

@@ -104,7 +104,7 @@ function rowOf({ kind, name, shapes, groups }: Match, measures: Measures): RowSo
     kind === 'fusion'
       ? fusionName(groups, measures)
       : kind === 'class'
-        ? `other ${name!} kernels`
+        ? `${name!} kernels that differ`
         : (name ?? measures.shownName(fullName!));
   const operator = kind === 'operator' ? name : onlyValue(groups, operatorOf);
   const row: Row = {
