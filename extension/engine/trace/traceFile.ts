@@ -59,13 +59,12 @@ export class TraceFile {
     return reader.finish(damage);
   }
 
-  /** Reads through one buffer, because a stream's new buffer for each chunk costs a tenth of the time. */
+  /** Reads straight into the reader's buffer, because a stream makes a new buffer for each chunk. */
   private feedPlain(reader: TraceReader, onProgress?: (fraction: number) => void): void {
-    const chunk = new Uint8Array(CHUNK_BYTES / 4);
     const descriptor = openSync(this.path, 'r');
     try {
-      for (let done = 0, count; done < this.stats.size && (count = readSync(descriptor, chunk)) > 0;) {
-        reader.push(chunk.subarray(0, count));
+      for (let done = 0, count = 1; done < this.stats.size && count > 0;) {
+        count = reader.fill(CHUNK_BYTES / 4, (space) => readSync(descriptor, space));
         done += count;
         onProgress?.(done / this.stats.size);
       }

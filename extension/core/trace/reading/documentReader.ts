@@ -77,22 +77,24 @@ export class DocumentReader {
     this.patterns = new Patterns(scanner.event);
   }
 
-  push(chunk: Uint8Array): void {
+  /** Has `write` put the next bytes into a space of `length`. It gives their count, and so does this. */
+  fill(length: number, write: (space: Uint8Array) => number): number {
     const waiting = this.end - this.at;
-    if (this.end + chunk.length >= this.bytes.length) {
-      const needed = waiting + chunk.length + 1;
+    if (this.end + length >= this.bytes.length) {
+      const needed = waiting + length + 1;
       const bytes = needed > this.bytes.length ? new Uint8Array(2 * needed) : this.bytes;
       if (bytes !== this.bytes) this.view = new DataView(bytes.buffer);
       bytes.set(this.bytes.subarray(this.at, this.end));
       [this.bytes, this.base, this.at, this.end] = [bytes, this.base + this.at, 0, waiting];
     }
-    this.bytes.set(chunk, this.end);
-    this.end += chunk.length;
-    if (this.end - this.at < this.retryBytes) return;
+    const count = write(this.bytes.subarray(this.end, this.end + length));
+    this.end += count;
+    if (this.end - this.at < this.retryBytes) return count;
     this.advance(false);
     this.retryBytes = Math.min(2 * (this.end - this.at), MAX_EVENT_BYTES + 1);
     if (this.end - this.at > MAX_EVENT_BYTES)
       throw pastLimit(`one event is over ${MAX_EVENT_BYTES >> 20} MiB`);
+    return count;
   }
 
   finish(): DocumentFacts {

@@ -32,7 +32,15 @@ export class TraceReader {
   }
 
   push(chunk: Uint8Array): void {
-    this.document.push(chunk);
+    this.fill(chunk.length, (space) => {
+      space.set(chunk);
+      return chunk.length;
+    });
+  }
+
+  /** Like `push` without the copy: `write` puts up to `length` bytes in place, and gives their count. */
+  fill(length: number, write: (space: Uint8Array) => number): number {
+    return this.document.fill(length, write);
   }
 
   /** `damage` says what was wrong with the bytes' source, if anything. */
