@@ -10,7 +10,7 @@ import { openTraceSource } from '../engine';
 import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
 import { table } from './printing';
-import { printOperators } from './traceOperators';
+import { benchmarkText, printOperators } from './traceOperators';
 
 export interface TraceOptions {
   readonly json?: boolean;
@@ -18,6 +18,8 @@ export interface TraceOptions {
   readonly range?: string;
   readonly top: string;
   readonly against?: string;
+  /** The number of an operator's row. */
+  readonly benchmark?: string;
 }
 
 const BARS = ' ▁▂▃▄▅▆▇█';
@@ -128,6 +130,8 @@ export interface Summary {
     readonly operators: OperatorRow[];
   };
   readonly text: () => string;
+  /** The file that benchmarks the operator in a row, counted from 1. */
+  readonly benchmark: (row: number) => string;
 }
 
 export async function readSummary(path: string, options: TraceOptions): Promise<Summary> {
@@ -162,12 +166,18 @@ export async function readSummary(path: string, options: TraceOptions): Promise<
       operators: rounded(operators),
     },
     text,
+    benchmark: (row) => benchmarkText(tables, operators, row),
   };
 }
 
 export async function summariseTrace(path: string, options: TraceOptions): Promise<number> {
-  const { content, text } = await readSummary(path, options);
-  if (options.json) for (const piece of documentPieces(content, KERNEL_LEVEL)) await printInTurn(piece);
+  const row =
+    options.benchmark === undefined
+      ? undefined
+      : numberOf('benchmark', options.benchmark, isCount, "the number of an operator's row");
+  const { content, text, benchmark } = await readSummary(path, options);
+  if (row !== undefined) print(benchmark(row));
+  else if (options.json) for (const piece of documentPieces(content, KERNEL_LEVEL)) await printInTurn(piece);
   else print(text());
   return 0;
 }

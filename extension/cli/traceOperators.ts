@@ -1,6 +1,9 @@
 // The table of a trace's operators in the terminal.
+import { Failure } from '../core/result/failure';
 import { formatCount } from '../core/result/format';
-import type { OperatorRow, OperatorTable } from '../core/trace/operators/table';
+import { findGeneratedSource, inductorCache } from '../core/trace/operators/benchmark/generatedSource';
+import { noBenchmark } from '../core/trace/operators/benchmark/plan';
+import type { OperatorRow, OperatorTable, OperatorTables } from '../core/trace/operators/table';
 import {
   boundText,
   LIMITED_COLUMNS,
@@ -11,6 +14,7 @@ import {
   type Column,
 } from '../core/trace/operators/wording';
 import { cutText } from '../core/trace/viewing/labels';
+import { readText } from '../engine';
 import { table } from './printing';
 
 const MAX_NAME_LENGTH = 60;
@@ -46,4 +50,21 @@ export function printOperators(
     block(having(true), LIMITED_COLUMNS, 'Bound by'),
     block(having(false), UNLIMITED_COLUMNS, 'No limit'),
   ].join('');
+}
+
+/** For a kernel that `torch.compile` generated, it is a copy of the generated file. */
+export function benchmarkText(tables: OperatorTables, all: readonly OperatorRow[], number: number): string {
+  const row = all[number - 1];
+  if (!row)
+    throw new Failure(
+      'input',
+      `The table of operators has no row ${formatCount(number)}.`,
+      all.length > 0
+        ? `Choose from 1 to ${formatCount(all.length)}.`
+        : "Record the trace with PyTorch's profiler.",
+    );
+  const plan = tables.planOf(row);
+  if (plan.kind === 'none') throw noBenchmark(plan.reason);
+  if (plan.kind === 'file') return plan.text;
+  return readText(findGeneratedSource(plan.recordedPath, inductorCache(process.env), readText).path);
 }

@@ -1,16 +1,24 @@
 import * as vscode from 'vscode';
 import { traceRequestSchema, type TraceMessage, type TraceQuery } from '../core/protocol/trace';
-import { problemOf } from '../core/result/failure';
+import { problemOf, type Problem } from '../core/result/failure';
 import { functionName } from '../core/trace/kernelNames';
+import type { BenchmarkPlan } from '../core/trace/operators/benchmark/plan';
 import { OpenTrace, type TraceOrigin } from '../engine';
-import { reveal } from './documents';
+import { captureKernel, openBenchmark } from './benchmarkThis';
+import { reveal, withoutLinks } from './documents';
 import { findKernelSources, type KernelPlaces } from './kernelSources';
+
+function showProblem({ cause, remedy }: Problem): void {
+  void vscode.window.showErrorMessage(withoutLinks(`${cause} ${remedy}`));
+}
 
 /** Connects a page to a trace, and to the workspace for its kernels' sources. */
 export class TraceLink implements vscode.Disposable {
   private readonly trace: OpenTrace;
   private readonly listener: vscode.Disposable;
   private sources: Promise<KernelPlaces> | undefined;
+  /** The questions whose answers are plans for the editor to open. */
+  private readonly plansAsked = new Set<number>();
   private isDisposed = false;
 
   constructor(
@@ -19,7 +27,7 @@ export class TraceLink implements vscode.Disposable {
     readonly path: string,
   ) {
     const origin = (): TraceOrigin => ({ path, isTrusted: vscode.workspace.isTrusted });
-    this.trace = new OpenTrace(dist.fsPath, origin, (message) => this.post(message));
+    this.trace = new OpenTrace(dist.fsPath, origin, (message) => this.receive(message));
     this.listener = webview.onDidReceiveMessage((message: unknown) => {
       const request = traceRequestSchema.safeParse(message).data;
       if (request) this.route(request.id, request.query);
@@ -30,13 +38,23 @@ export class TraceLink implements vscode.Disposable {
     if (!this.isDisposed) void this.webview.postMessage(message);
   }
 
+  private receive(message: TraceMessage): void {
+    if (message.kind !== 'trace-answer' || !this.plansAsked.delete(message.id)) return this.post(message);
+    const { id, answer, problem } = message;
+    this.post({ kind: 'trace-answer', id, answer: null });
+    if (problem) showProblem(problem);
+    else openBenchmark(answer as BenchmarkPlan).catch((error: unknown) => showProblem(problemOf(error)));
+  }
+
   private route(id: number, query: TraceQuery): void {
     if (query.kind === 'cancel' || query.kind === 'showIncomplete') {
       if (query.kind === 'cancel') this.trace.close();
       else this.trace.showIncomplete();
       return this.post({ kind: 'trace-answer', id, answer: null });
     }
-    if (query.kind !== 'locate' && query.kind !== 'reveal') return this.trace.ask(id, query);
+    if (query.kind === 'benchmark') this.plansAsked.add(id);
+    if (query.kind !== 'locate' && query.kind !== 'reveal' && query.kind !== 'capture')
+      return this.trace.ask(id, query);
     this.answerFromSources(query).then(
       (answer) => this.post({ kind: 'trace-answer', id, answer }),
       (error: unknown) => this.post({ kind: 'trace-answer', id, problem: problemOf(error) }),
@@ -44,7 +62,7 @@ export class TraceLink implements vscode.Disposable {
   }
 
   private async answerFromSources(
-    query: Extract<TraceQuery, { kind: 'locate' | 'reveal' }>,
+    query: Extract<TraceQuery, { kind: 'locate' | 'reveal' | 'capture' }>,
   ): Promise<unknown> {
     const sources = await (this.sources ??= findKernelSources());
     if (query.kind === 'locate') return query.names.map((name) => sources.has(functionName(name)));
@@ -54,9 +72,14 @@ export class TraceLink implements vscode.Disposable {
     }));
     const picked =
       items.length > 1
-        ? await vscode.window.showQuickPick(items, { title: 'Several kernels have this name' })
+        ? await vscode.window.showQuickPick(items, {
+            title: 'Several kernels have this name',
+            ignoreFocusOut: true,
+          })
         : items[0];
-    if (picked) await reveal(picked.uri, picked.line, 1, vscode.ViewColumn.Beside);
+    if (!picked) return null;
+    const editor = await reveal(picked.uri, picked.line, 1, vscode.ViewColumn.Beside);
+    if (query.kind === 'capture') await captureKernel(editor, picked.line);
     return null;
   }
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { Editor } from '../support/editor';
+import { BF16, operatorTrace } from '../support/operatorTraces';
 import { ADD, laggingTrace, SPARSE, withEarlierStep } from '../support/viewerTraces';
 import { call, host, kernel, TRAINING } from '../support/traces';
 
@@ -30,6 +31,20 @@ const CROWDED = [
   ]).flat(),
 ];
 
+const IN_CACHE = '3h/c3hjsf23tstaqp2kowprasxx3asnle6dxq37zgjbektuwql2ga2w.py';
+const OPERATORS = operatorTrace([
+  {
+    name: 'aten::mm',
+    inputs: [
+      [BF16, [4096, 1024]],
+      [BF16, [1024, 512]],
+    ],
+    kernels: [['nvjet', 40]],
+  },
+  { name: 'triton_poi_fused_add_0', more: { kernel_file: `/elsewhere/${IN_CACHE}` }, kernels: [['k', 9]] },
+  { name: 'mine::relu', kernels: [['relu', 5]] },
+]);
+
 // Untrusted, without a toolkit, a GPU or the native parts.
 beforeAll(async () => {
   const hostile = JSON.stringify(TRAINING)
@@ -45,12 +60,14 @@ beforeAll(async () => {
       'lagging.trace.json': JSON.stringify(laggingTrace()),
       'sparse.trace.json': JSON.stringify(SPARSE),
       'crowded.trace.json': JSON.stringify(CROWDED),
+      'operators.trace.json': JSON.stringify(OPERATORS),
+      [`cache/${IN_CACHE}`]: '@triton.jit\ndef triton_poi_fused_add_0(x):\n    pass\n',
       'hostile.json': hostile,
       'long.trace.json.gz': Buffer.concat([gzipSync('['), ...Array(300).fill(block)]),
       'nodes.trace.json': '{"schema": "1", "nodes": []}',
     },
     settings: { 'kernelLens.toolkitPath': '/nowhere' },
-    environment: { CUDA_VISIBLE_DEVICES: '' },
+    environment: { CUDA_VISIBLE_DEVICES: '', TORCHINDUCTOR_CACHE_DIR: join(editor.workspace, 'cache') },
     restricted: true,
     universal: true,
   });
@@ -126,13 +143,31 @@ test('a search counts its matches and steps through them, in the merged view too
 });
 
 test("the kernel table sorts, and leads to a kernel's source", async () => {
-  await editor.panel.locator('[data-key="name"]').click();
+  await editor.panel.locator('.kernels th button', { hasText: 'Kernel' }).click();
   await editor.panel.locator('.kernels tbody tr:first-child', { hasText: 'flash_fwd_kernel' }).waitFor();
-  await editor.panel.locator('.kernels vscode-link').click();
+  await editor.panel.locator('.kernels vscode-link', { hasText: 'source' }).click();
   await editor.page.locator('.statusbar', { hasText: 'Ln 3, Col 1' }).waitFor();
   expect(await editor.page.locator('.editor-group-container.active .tab.active').textContent()).toContain(
     'relu.cu',
   );
+});
+
+test("Benchmark this opens an operator's benchmark or a generated kernel, and captures only with trust", async () => {
+  await openAlone('operators.trace.json');
+  await shows('.operators tr', /mm.*bfloat16\[4096, 1024\].*40.0 µs.*4.29 GFLOP/s);
+  // A key is sent to the link itself, since the editors that open move the page about.
+  const benchmark = (name: string) =>
+    editor.panel.locator('.operators summary', { hasText: name }).locator('vscode-link a').press('Enter');
+  await benchmark('mm');
+  await editor.page.locator('.view-line', { hasText: /def.my_mm\(a,.b\)/ }).waitFor();
+  await editor.lens('Benchmark').waitFor();
+  await editor.page.locator('.tab', { hasText: 'Untitled' }).click();
+  await editor.command('View: Revert and Close Editor');
+  await benchmark('triton_poi');
+  await editor.page.locator('.view-line', { hasText: /def.triton_poi_fused_add_0/ }).waitFor();
+  await benchmark('mine::relu');
+  await editor.page.locator('.notification-toast', { hasText: 'runs nothing in an untrusted' }).waitFor();
+  await editor.command('Notifications: Clear All Notifications');
 });
 
 test('the keys work from the moment of opening, after choosing a step, and after following a link', async () => {
@@ -314,7 +349,7 @@ test('any JSON opens as a trace on request, and names in it stay text', async ()
   await editor.command('Kernel Lens: Open as Trace');
   await editor.panel.locator('#field-search input').fill('onerror');
   await editor.page.keyboard.press('Enter');
-  for (const part of ['.details h2', '.kernels', '.shares']) await shows(part, HOSTILE);
+  for (const part of ['.details h2', '.kernels', '.operators', '.shares']) await shows(part, HOSTILE);
   expect(await editor.panel.locator('img').count()).toBe(0);
 });
 

@@ -1,7 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { benchmarkFile } from '../../extension/core/trace/operators/benchmark/file';
+import type { Cost } from '../../extension/core/trace/operators/cost';
 import { ROOT } from '../../scripts/project';
+import { callCases, costsIn, type Estimate } from '../support/operatorCases';
 import { annotation, IMPORTS, IS_OLDER_PYTHON } from '../support/python';
 import { PYTHON_SNIPPETS } from '../support/snippets';
 import { standInBench } from '../support/standIn';
@@ -144,4 +147,67 @@ def f(x):
     return out
 `);
   expect(roofline?.work.bytes).toBe(passes * 4000);
+});
+
+describe("a trace's operators", () => {
+  let estimates: Estimate[];
+  let costs: Cost[];
+  beforeAll(async () => {
+    await callCases(bench, 'record', IS_OLDER_PYTHON ? 'False' : 'True');
+    estimates = JSON.parse(readFileSync(join(bench.folder, 'estimates.json'), 'utf8')) as Estimate[];
+    costs = costsIn(bench, 'cases.json');
+  });
+  const fileOf = ({ call }: Cost) => benchmarkFile(call!, { calls: 1, gpuUs: 1, peak: undefined });
+  const costOf = (start: string) => costs[estimates.findIndex(({ line }) => line.includes(start))]!;
+
+  test("have the operations and bytes of the runner's estimates", () => {
+    expect(estimates.length).toBeGreaterThan(130);
+    const differing = estimates.flatMap(({ line, flops, readBytes, writtenBytes }, i) => {
+      const { work, noWork } = costs[i]!;
+      // Only the runner sees the few bytes of the seeds that attention returns.
+      const allowedBytes = /^meta .*attention/.test(line) ? 32 : 0;
+      const isSame =
+        work && work.flops === flops && Math.abs(work.bytes - readBytes - writtenBytes) <= allowedBytes;
+      return isSame
+        ? []
+        : { line, runner: [flops, readBytes + writtenBytes], trace: noWork ?? [work?.flops, work?.bytes] };
+    });
+    expect(differing).toEqual([]);
+  });
+
+  test("count only the pairs under a causal mask, and only a group's own channels", () => {
+    // Five queries see 1 to 5 keys.
+    expect(costOf('attention_for_cpu(').work?.flops).toBe(2 * 3 * (1 + 2 + 3 + 4 + 5) * 2 * (8 + 8));
+    // Each of 2 × 4 × 7 × 6 results depends on 3 channels of 3 × 3, and there are two gradients.
+    expect(costOf('convolution_backward(').work?.flops).toBe(2 * (2 * 4 * 7 * 6) * 2 * (3 * 3 * 3));
+  });
+
+  test('get benchmarks that run, and call the operator with the recorded shapes, strides, types and scalars', async () => {
+    const isMeta = (i: number) => estimates[i]!.line.startsWith('meta');
+    const texts = costs.map((cost, i) => fileOf(cost).replaceAll('"cuda"', isMeta(i) ? '"meta"' : '"cpu"'));
+    bench.write('files.json', JSON.stringify(texts));
+    await callCases(bench, 'replay');
+    // The forward pass lays out its own result and seeds, and a dimension of 1 may have any stride.
+    const described = ({ call }: Cost, i: number) => ({
+      line: estimates[i]!.line,
+      inputs: call?.parameters
+        .filter(({ name }) => !['out', 'seed', 'offset'].includes(name))
+        .map(({ name }) => call.input(name))
+        .map((input) =>
+          input.kind === 'tensor'
+            ? { ...input, strides: input.strides?.filter((_, axis) => input.dims[axis]! > 1) }
+            : input,
+        ),
+    });
+    expect(costsIn(bench, 'replayed.json').map(described)).toEqual(costs.map(described));
+  });
+
+  test.each(['addmm(', 'cat(', 'index(f(4', 'max_pool2d_with_indices_backward(', '_fused_adamw_('])(
+    'the runner takes the benchmark of %s as it is, and estimates the same work',
+    async (start) => {
+      const cost = costOf(start);
+      const { roofline, diagnostics } = await inspect(fileOf(cost));
+      expect([diagnostics, roofline?.work.bytes]).toEqual([[], cost.work?.bytes]);
+    },
+  );
 });

@@ -152,3 +152,14 @@ test("a generated kernel touches no more of a tensor than its loops reach, unles
     flops: 1024,
   });
 });
+
+test.each<[string, Given[], number]>([
+  // The diagonal ends in the last key, so 4 queries see 3 to 6 keys.
+  ['_scaled_dot_product_flash_attention', ['0.', 'True', 'False', null], 3 + 4 + 5 + 6],
+  ['_scaled_dot_product_efficient_attention', [null, 'True', '0.', 'True', null], 1 + 2 + 3 + 4],
+  ['_scaled_dot_product_cudnn_attention', [null, 'True', '0.', 'False', 'False', null], 4 * 6],
+])('%s with grouped queries counts the pairs that it scores', (name, settings, pairs) => {
+  const keys: Given = [BF16, [1, 2, 6, 16]];
+  const { flops } = rowOf(`aten::${name}`, [[BF16, [1, 8, 4, 16]], keys, keys, ...settings]);
+  expect(flops).toBe(8 * pairs * 2 * (16 + 16));
+});

@@ -1,5 +1,6 @@
 import type { Details } from '../../extension/core/protocol/trace';
 import { plural } from '../../extension/core/result/format';
+import type { RowAddress } from '../../extension/core/trace/operators/table';
 import { link } from '../controls';
 import { addContent, element, factList, termList, type Content } from '../elements';
 import { ask } from './client';
@@ -8,12 +9,34 @@ const HELP =
   'Click an event for its details. Drag to pan, pinch or Ctrl+wheel to zoom, Shift+drag to select a range. ' +
   'Arrows move between events, Enter zooms to one, Escape backs out, and M selects its range. W and S zoom, A and D pan, and F folds a track.';
 
-/** A link to a kernel's source, which appears if the workspace has it. */
+const BENCHMARK_THIS = 'Benchmark this';
+
+export function benchmarkLink({ device, group }: RowAddress): Content {
+  const open = (): void => void ask({ kind: 'benchmark', device, group });
+  return link(BENCHMARK_THIS, 'Open a file that benchmarks this operator', open);
+}
+
+export function captureLink({ name }: { name: string }, label = BENCHMARK_THIS): Content {
+  return link(
+    label,
+    'Capture a launch of this kernel from your program',
+    () => void ask({ kind: 'capture', name }),
+  );
+}
+
+/** Links to a kernel's source and to its capture, which appear if the workspace has it. */
 export function addSourceLinks(targets: readonly { name: string; holder: HTMLElement }[]): void {
   const reveal = (name: string) => (): void => void ask({ kind: 'reveal', name });
   void ask({ kind: 'locate', names: targets.map(({ name }) => name) }).then((found) => {
-    for (const [i, { name, holder }] of targets.entries())
-      if (found[i]) addContent(holder, ' ', link('source', 'Go to its source', reveal(name)));
+    for (const [i, target] of targets.entries())
+      if (found[i])
+        addContent(
+          target.holder,
+          ' ',
+          link('source', 'Go to its source', reveal(target.name)),
+          ' · ',
+          captureLink(target),
+        );
   });
 }
 
@@ -38,6 +61,7 @@ export function detailsContent(
   }
   const rows = [
     ...facts,
+    ...(details.benchmark ? [['Its operator', benchmarkLink(details.benchmark)] as const] : []),
     ...related.map(
       (other) => [other.relation, link(other.name, 'Select it', () => select(other.slice))] as const,
     ),

@@ -1,12 +1,12 @@
-import type { Outline, SearchTerms } from '../../extension/core/protocol/trace';
+import type { Outline, SearchTerms, TraceAnswers } from '../../extension/core/protocol/trace';
 import { formatTime, plural } from '../../extension/core/result/format';
-import type { DeviceSummary } from '../../extension/core/trace/analysis/summary';
 import type { Selection } from '../../extension/core/trace/model';
 import { deviceToShow, type Place } from '../../extension/core/trace/viewing/place';
 import { deviceHeadline } from '../../extension/core/trace/wording';
 import { element, setContent } from '../elements';
 import { ChoiceList } from './choiceList';
 import { ask, turns } from './client';
+import { operatorsSection } from './operatorTable';
 import { deviceSections } from './summaryPane';
 
 export interface ReportListener {
@@ -31,7 +31,7 @@ export class DeviceReport {
     () => this.listener.onChosen(),
   );
   private readonly turn = turns();
-  private devices: readonly DeviceSummary[] = [];
+  private devices: TraceAnswers['summary'] = [];
   private step: string | undefined;
 
   constructor(
@@ -81,6 +81,10 @@ export class DeviceReport {
           source: (name) => listener.onFind(name, { name }),
         }),
     );
+    if (device) {
+      const operators = operatorsSection(device.operators, (name) => listener.onFind(name, { name }));
+      this.tables.querySelector('section[aria-label="Kernels"]')?.before(element('div', {}, operators));
+    }
     listener.onShown();
   }
 }

@@ -3,6 +3,8 @@ import * as z from 'zod/mini';
 import type { Problem } from '../result/failure';
 import type { DeviceSummary } from '../trace/analysis/summary';
 import type { TimeRange, Trace, Track } from '../trace/model';
+import type { PageTable } from '../trace/operators/pageTable';
+import type { RowAddress } from '../trace/operators/table';
 
 const index = z.int().check(z.gte(0));
 export const rangeSchema = z.object({ startUs: z.number(), endUs: z.number() });
@@ -55,6 +57,10 @@ export const traceQuerySchema = z.discriminatedUnion('kind', [
   /** Which of these kernels have their source in the workspace. */
   z.object({ kind: z.literal('locate'), names: z.array(z.string()) }),
   z.object({ kind: z.literal('reveal'), name: z.string() }),
+  /** Captures a launch of a kernel that has its source in the workspace. */
+  z.object({ kind: z.literal('capture'), name: z.string() }),
+  /** Opens a benchmark of an operator's row. The editor takes the thread's answer, and the page gets none of it. */
+  z.object({ kind: z.literal('benchmark'), device: index, group: index }),
 ]);
 export type TraceQuery = z.infer<typeof traceQuerySchema>;
 export type QueryOf<Kind> = Extract<TraceQuery, { kind: Kind }>;
@@ -122,13 +128,15 @@ export interface Details extends TimeRange {
   readonly related: { relation: string; slice: number; name: string }[];
   /** How many related slices are left out. */
   readonly moreRelated: number;
+  /** The row of the operator that GPU work counts towards, if it can be benchmarked. */
+  readonly benchmark?: RowAddress | undefined;
 }
 
 export interface TraceAnswers {
   open: Outline;
   cancel: null;
   showIncomplete: null;
-  summary: DeviceSummary[];
+  summary: (DeviceSummary & { readonly operators: PageTable })[];
   tracks: { tracks: TrackHead[]; endUs: number; sliceCount: number };
   slices: Boxes;
   find: { count: number; position: number; slice: number | undefined };
@@ -136,6 +144,8 @@ export interface TraceAnswers {
   arguments: [string, string][];
   locate: boolean[];
   reveal: null;
+  capture: null;
+  benchmark: null;
 }
 
 /** How the file on disk compares with the trace that is shown. */

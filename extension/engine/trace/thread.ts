@@ -53,6 +53,8 @@ async function answer(query: TraceQuery): Promise<unknown> {
       return viewer.find(query);
     case 'details':
       return viewer.details(query);
+    case 'benchmark':
+      return viewer.benchmark(query);
     case 'arguments':
       return file.argumentsAt(viewer.trace.offset[query.slice] ?? 0);
     default:

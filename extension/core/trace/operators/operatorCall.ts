@@ -59,7 +59,7 @@ export interface Parameter {
   readonly isKeyword: boolean;
 }
 
-function parametersOf(signature: string): Parameter[] {
+export function parametersOf(signature: string): Parameter[] {
   return signature.split(' * ').flatMap((part, i) =>
     part.split(' ').map((word) => ({
       name: word.replace(/[=?]$/, ''),

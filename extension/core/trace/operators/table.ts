@@ -5,6 +5,7 @@ import { CLASSES } from '../kernelNames';
 import { endOf, isOfStep, memoise, nameOf, touches, type Selection, type Trace } from '../model';
 import { shownNames } from '../shownNames';
 import { Attribution } from './attribution';
+import { planOf, type BenchmarkPlan } from './benchmark/plan';
 import { callsOf, type Group } from './calls';
 import { layoutText, shapesText } from './inputs';
 import { hardwareOf, limitOf, type NoLimit } from './limit';
@@ -34,6 +35,8 @@ export interface OperatorRow {
   /** Identifies the row on its device, in any selection. */
   readonly group: number;
 }
+
+export type RowAddress = Pick<OperatorRow, 'device' | 'group'>;
 
 export interface OperatorTable {
   /** Those with a limit by the time that could be won back, and then the others by their time. */
@@ -78,8 +81,22 @@ export class OperatorTables {
     callsOf(this.trace, this.attribution, this.trace.devices[device]!),
   );
 
-  groupOf({ device, group }: Pick<OperatorRow, 'device' | 'group'>): Group | undefined {
-    return device < this.trace.devices.length ? this.calls(device).groups[group] : undefined;
+  groupOf({ device, group }: RowAddress): Group {
+    return this.calls(device).groups[group]!;
+  }
+
+  /** The row that a kernel, a copy or a memset counts towards. */
+  addressOf(work: number): RowAddress | undefined {
+    for (const [device, own] of this.trace.devices.entries()) {
+      const i = own.work.indexOf(work);
+      const group = i < 0 ? undefined : this.calls(device).groupOfCall[this.calls(device).callOfWork[i]!];
+      if (group !== undefined) return { device, group };
+    }
+    return undefined;
+  }
+
+  planOf(row: OperatorRow): BenchmarkPlan {
+    return planOf(this.trace, this.groupOf(row), row);
   }
 
   /** The time of the device's `i`th work within a selection, or -1 if it is not selected. */

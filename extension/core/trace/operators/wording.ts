@@ -59,7 +59,7 @@ function limitsSentence({ gpu, knownGpu, workUs, limitedUs, gainUs, lacksShapes 
   if (knownGpu === undefined)
     return `The peaks of ${cutText(gpu, MAX_GPU_NAME_LENGTH)} are not known, so the operators have no limits.`;
   if (limitedUs === 0) return 'No operator has a known limit.';
-  return `Operators with a known limit hold ${shareOf(limitedUs, workUs)} of the GPU time that is not communication. At the ${knownGpu}'s peaks, their ${formatTime(limitedUs)} would be ${formatTime(gainUs)} less.`;
+  return `Operators with a known limit hold ${shareOf(limitedUs, workUs)} of the GPU time that is not communication. At the ${knownGpu}'s peaks, they would take ${formatTime(limitedUs - gainUs)} instead of ${formatTime(limitedUs)}.`;
 }
 
 export function operatorsHeadline(table: OperatorTable): string {

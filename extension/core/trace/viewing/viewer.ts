@@ -1,8 +1,12 @@
 import type { Chart, Outline, QueryOf, SearchTerms, TraceAnswers } from '../../protocol/trace';
+import { Failure } from '../../result/failure';
 import { Intervals } from '../analysis/intervals';
 import { rowsForPage } from '../analysis/kernelRows';
 import { Summariser } from '../analysis/summary';
-import type { Layout, Trace } from '../model';
+import { memoise, type Layout, type Trace } from '../model';
+import type { BenchmarkPlan } from '../operators/benchmark/plan';
+import { tableForPage } from '../operators/pageTable';
+import { OperatorTables, type RowAddress } from '../operators/table';
 import { arrowsIn, linksOf } from './arrows';
 import { boxesOf } from './boxes';
 import { nodeDetails, sliceDetails } from './details';
@@ -27,6 +31,7 @@ function latest<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
 /** Answers a page's questions about one trace. */
 export class Viewer {
   private readonly summariser: Summariser;
+  private readonly operators: OperatorTables;
   private readonly labels: Labels;
   private readonly merged = latest(({ kind, selection }: Chart): Merged =>
     merge(this.trace, kind === 'gpu' ? 'gpu' : 'host', selection),
@@ -34,10 +39,12 @@ export class Viewer {
   private readonly matches = latest(([chart, terms]: [Chart, SearchTerms]) =>
     matchesOf(this.trace, this.labels, this.layoutOf(chart), chart, terms),
   );
+  private readonly wholeRows = memoise((device) => this.operators.of(device).rows);
   private readonly links = latest((slice: number) => linksOf(this.trace, slice));
 
   constructor(readonly trace: Trace) {
     this.summariser = new Summariser(trace);
+    this.operators = new OperatorTables(trace);
     this.labels = new Labels(trace);
   }
 
@@ -60,9 +67,18 @@ export class Viewer {
   }
 
   summary({ selection }: QueryOf<'summary'>): TraceAnswers['summary'] {
-    return this.summariser
-      .summarise(selection)
-      .map((device) => ({ ...device, kernels: rowsForPage(device.kernels) }));
+    return this.summariser.summarise(selection).map((device, i) => ({
+      ...device,
+      kernels: rowsForPage(device.kernels),
+      operators: tableForPage(this.trace, this.operators, this.operators.of(i, selection)),
+    }));
+  }
+
+  /** The benchmark states the operator's mean time in the whole trace. */
+  benchmark({ device, group }: RowAddress): BenchmarkPlan {
+    const row = this.trace.devices[device] && this.wholeRows(device).find((own) => own.group === group);
+    if (!row) throw new Failure('input', 'The trace no longer has that operator.', 'Choose it again.');
+    return this.operators.planOf(row);
   }
 
   tracks({ chart }: QueryOf<'tracks'>): TraceAnswers['tracks'] {
@@ -97,9 +113,10 @@ export class Viewer {
 
   details({ chart, slice: given, move }: QueryOf<'details'>): TraceAnswers['details'] {
     const slice = move ? neighbour(this.layoutOf(chart), given, move) : given;
-    return chart.kind === 'timeline'
-      ? sliceDetails(this.trace, this.labels, slice, this.links(slice))
-      : nodeDetails(this.merged(chart), this.labels, slice, chart.kind);
+    if (chart.kind !== 'timeline') return nodeDetails(this.merged(chart), this.labels, slice, chart.kind);
+    const details = sliceDetails(this.trace, this.labels, slice, this.links(slice));
+    const row = details.isWork ? this.operators.addressOf(slice) : undefined;
+    return row && this.benchmark(row).kind !== 'none' ? { ...details, benchmark: row } : details;
   }
 
   private matchesFor({ chart, search, exact, within }: QueryOf<'slices' | 'find'>): Matches {

@@ -2,7 +2,7 @@
 import { sum } from '../../../aggregation';
 import type { SliceArguments } from '../../sliceArguments';
 import { isTensor, product, type Input } from '../inputs';
-import { distinctBytes, expectThat, Unknown, type Work } from '../operatorCall';
+import { distinctBytes, elementsOf, expectThat, Unknown, type Work } from '../operatorCall';
 
 export const GENERATED_KERNEL = /^triton_(?:poi|red|per|tem|for|spl|mix)_/;
 
@@ -16,16 +16,22 @@ function templateWork(name: string, inputs: readonly Input[], flops: number | un
   return { flops, operand: narrowest?.type, bytes: sum(tensors.map(distinctBytes)) };
 }
 
+/** A kernel's last arguments are the lengths of its loops. A reduction has two, and so has a tiled kernel. */
+function iterationsOf(name: string, inputs: readonly Input[]): number {
+  const lengths = inputs.flatMap((input) => (input.kind === 'integer' ? input.value : [])).slice(-2);
+  if (lengths.length === 0) throw new Unknown(name.startsWith('triton_for_') ? 'no-formula' : 'no-values');
+  const isTiled = inputs.some((input) => isTensor(input) && elementsOf(input) === product(lengths));
+  return isTiled || !name.startsWith('triton_poi_') ? product(lengths) : lengths.at(-1)!;
+}
+
 /** Inductor's own figures are used where it recorded them. */
 export function generatedWork(name: string, inputs: readonly Input[], recorded: SliceArguments): Work {
   expectThat(inputs.every(({ kind }) => kind !== 'unreadable'));
   if (name.startsWith('triton_tem_')) return templateWork(name, inputs, recorded.kernelFlops);
   if (recorded.kernelGigabytes) return { bytes: Math.round(recorded.kernelGigabytes * 1e9) };
-  // The kernel's last arguments are the lengths of its loops. It may touch no more of a larger tensor.
-  const lengths = inputs.flatMap((input) => (input.kind === 'integer' ? input.value : []));
-  if (lengths.length === 0) throw new Unknown(name.startsWith('triton_for_') ? 'no-formula' : 'no-values');
-  const touched = inputs
-    .filter(isTensor)
-    .map((tensor) => Math.min(distinctBytes(tensor), product(lengths) * tensor.type.bytes));
+  const tensors = inputs.filter(isTensor);
+  const iterations = iterationsOf(name, inputs);
+  // Of a larger tensor, such as an embedding's table, it may touch no more elements than that.
+  const touched = tensors.map((tensor) => Math.min(distinctBytes(tensor), iterations * tensor.type.bytes));
   return { bytes: sum(touched), caveat: 'least-bytes' };
 }
