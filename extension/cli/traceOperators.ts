@@ -29,13 +29,14 @@ export function printOperators(
   top: number,
 ): string {
   if (!operators?.rows.length) return '';
+  const numbers = new Map(all.map((row, i) => [row, i + 1]));
   const block = (rows: readonly OperatorRow[], columns: readonly Column[], last: string): string => {
     if (rows.length === 0) return '';
     const known = columns.filter(({ value }) => rows.some((row) => value(row) !== undefined));
     const lines = rows
       .slice(0, top)
       .map((row) => [
-        String(all.indexOf(row) + 1),
+        String(numbers.get(row)),
         ...known.map(({ text }) => text(row)),
         boundText(row),
         `${oneLine(shortName(row.name), MAX_NAME_LENGTH)} ${oneLine(withoutRepeats(row.shapes), MAX_SHAPES_LENGTH)}${row.layout ? ` (${withoutRepeats(row.layout)})` : ''}`,

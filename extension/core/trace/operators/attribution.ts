@@ -17,6 +17,8 @@ const OPERATOR_CATEGORY = /^(?:cpu_op|Operator)$/;
 const RANGE = /#|^(?:Torch-Compiled Region|record_param_comms$|nccl:|autograd::engine::)/;
 /** A graph's replay runs the kernels of operators that the trace does not have. */
 const REPLAY = /GraphLaunch/;
+/** Only a few Python calls lie between an operator and its launch. This bounds the search in a made-up trace. */
+const MAX_LEVELS = 256;
 
 /** What a text means as an event's name or category. 0 stands for a text that has not been looked at yet. */
 const [OTHER, GRAPH_LAUNCH, OPERATOR, WHOLE_OPERATOR] = [1, 2, 3, 4];
@@ -58,7 +60,7 @@ export class Attribution {
       if (slice < 0) continue;
       let id = name[slice]!;
       if ((launchRoles[id] ||= REPLAY.test(names[id]!) ? GRAPH_LAUNCH : OTHER) === GRAPH_LAUNCH) continue;
-      for (; slice >= 0; slice = parent[slice]!) {
+      for (let level = 0; slice >= 0 && level < MAX_LEVELS; level++, slice = parent[slice]!) {
         id = category[slice]!;
         if ((categoryRoles[id] ||= OPERATOR_CATEGORY.test(names[id]!) ? OPERATOR : OTHER) === OTHER) {
           // An operator that runs Python code is no part of those that the code calls.
