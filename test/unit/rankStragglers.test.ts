@@ -38,14 +38,14 @@ describe('a planted straggler is named with its cause, although the clocks disag
   test.each<[string, Fault, string, RegExp]>([
     ['one slow kernel', SLOW_GRADIENTS, 'kernel', /spends [\d.]+ ms more on `aten::convolution_backward`\.$/],
     ['a slow GPU', { gpu: () => 1.25 }, 'all kernels', /its kernels take 2[3-6](\.\d)?% longer/],
-    ['slow loading', SLOW_LOADING, 'data loading', /idle for 12\.0 ms more on data loading\.$/],
+    ['slow loading', SLOW_LOADING, 'data loading', /idle for 12\.0 ms more, due to data loading\.$/],
     [
       'reading values',
       { synchronisesAfter: () => true },
       'host synchronisation',
-      /more on host synchronisation/,
+      /more, due to host synchronisation/,
     ],
-    ['a slow host', { host: 5 }, 'launch-bound', /more on launch-bound code/],
+    ['a slow host', { host: 5 }, 'launch-bound', /more, due to launch-bound code/],
   ])('%s', (_, fault, cause, words) => {
     const report = reportOf(apart(simulate({ ranks: 4, fault: on(2, fault) })));
     expect(report.verdict).toMatchObject({ kind: 'straggler', lateRanks: [2], explanation: { cause } });
@@ -145,11 +145,53 @@ test('collectives whose records were lost on one rank do not shift the later one
   expect(Math.abs(verdict.waitedUs / 16_000 - 1)).toBeLessThan(0.05);
 });
 
+test('collectives without arguments are matched although each rank runs them on other streams', () => {
+  const job: Job = { ranks: 2, tensor: 2, hasArguments: false, fault: on(1, SLOW_GRADIENTS) };
+  const traces = simulate(job);
+  traces.forEach(({ traceEvents }, rank) =>
+    traceEvents
+      .filter(isCollective)
+      .forEach((event, i) => (event.tid = 30 + ((i * i + rank * i) % (5 + 2 * rank)))),
+  );
+  expect(reportOf(apart(traces)).verdict).toMatchObject({
+    kind: 'straggler',
+    lateRanks: [1],
+    matchedShare: 1,
+  });
+});
+
+test('without steps, a rank that is a little slower throughout is named although all ranks wait by chance', () => {
+  const job: Job = { ranks: 4, tensor: 4, steps: 16, hasSteps: false, noise: 0.4 };
+  const { verdict, ranks } = reportOf(simulate({ ...job, fault: on(3, { gpu: () => 1.12 }) }));
+  expect(ranks[3]!.waiting!.waitedUs).toBeGreaterThan(ranks[0]!.waiting!.waitedUs / 3);
+  expect(verdict).toMatchObject({ kind: 'straggler', lateRanks: [3] });
+});
+
+test('clocks may drift apart by more than a whole collective between one and the next', () => {
+  const job: Job = { ranks: 2, steps: 2, gpuScale: 5000, hasArguments: false, fault: on(0, SLOW_GRADIENTS) };
+  expect(reportOf(apart(simulate(job))).verdict).toMatchObject({ kind: 'straggler', lateRanks: [0] });
+});
+
+test("without arguments, a group with few collectives is not taken for a part of another group's many", () => {
+  const job: Job = { ranks: 4, tensor: 2, steps: 2, hasArguments: false, hasSteps: false };
+  const { verdict } = reportOf(apart(simulate({ ...job, fault: on(2, SLOW_GRADIENTS) })));
+  expect(verdict).toMatchObject({ kind: 'straggler', lateRanks: [2], comparedRanks: 4, matchedShare: 1 });
+});
+
+test('without arguments, a slow group is not taken for the later steps of another group', () => {
+  const job: Job = { ranks: 8, tensor: 2, gradients: 'overlapped', hasArguments: false, hasSteps: false };
+  const lateStartUs = (rank: number): number => 9000 * ((4 * rank) % 5);
+  const traces = simulate({ ...job, seed: 5287, lateStartUs, fault: on(7, { host: 5 }) });
+  expect(reportOf(apart(traces)).verdict).toMatchObject({ lateRanks: [7], matchedShare: 1 });
+});
+
 test('a stall in one step is named, and the other steps have no late rank', () => {
   const fault = (rank: number, step: number) =>
     rank === 1 && step === 2 ? { loadingUs: 50_000 } : undefined;
   const traces = simulate({ ranks: 4, steps: 4, fault });
-  const { verdict, steps } = reportOf(traces);
+  const report = reportOf(traces);
+  const { verdict, steps } = report;
+  expect(ranksHeadline(report)).toContain('of 4 steps, late in 1 of them');
   expect([verdict.lateRanks, steps.map(({ lateRanks }) => lateRanks)]).toEqual([[1], [[], [1], [], []]]);
   expect([reportOf(traces, '2').verdict.kind, reportOf(traces, '3').verdict.kind]).toEqual([
     'straggler',
@@ -175,6 +217,15 @@ describe('no rank is named', () => {
     const report = reportOf(apart(simulate({ ranks, hasSteps, steps: ranks + 1, fault })));
     expect(report.verdict).toMatchObject({ kind: 'changing', lateRanks: [] });
     expect(ranksHeadline(report)).toContain(`the late rank changes ${words}`);
+  });
+
+  test('in nearly all jobs whose ranks vary widely by chance', () => {
+    const kinds = Array.from(
+      { length: 20 },
+      (_, seed) => reportOf(simulate({ ranks: 4, noise: 0.3, seed })).verdict.kind,
+    );
+    expect(kinds).toContain('uncertain');
+    expect(kinds.filter((kind) => kind === 'straggler' || kind === 'several').length).toBeLessThanOrEqual(2);
   });
 
   test('if compute hides the whole wait', () => {

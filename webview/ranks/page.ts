@@ -14,6 +14,7 @@ const TONES: Partial<Record<Verdict['kind'], string>> = {
   straggler: 'doubtful',
   several: 'doubtful',
   changing: 'doubtful',
+  uncertain: 'doubtful',
   'passed-on': 'doubtful',
 };
 

@@ -1,5 +1,5 @@
 // Finds which communication kernels of several ranks are one collective.
-import { groupBy } from '../../aggregation';
+import { groupBy, sum } from '../../aggregation';
 import { connectClocks } from './clocks';
 import type { CollectiveKind } from './communication';
 import type { DeviceDigest } from './digest';
@@ -50,6 +50,10 @@ export interface Group {
 /** The least shares of a series' kernels that must fit, where the traces name their group and where not. */
 const LEAST_OVERLAPPING = 0.5;
 const LEAST_TOGETHER = 0.6;
+const LEAST_PAIRED = 0.25;
+const CLEARLY_CHEAPER = 1;
+/** Few traces match in all their kernels, because they start and end at different ones. */
+const WELL_MATCHED = 0.9;
 /** Without groups' names a series is tried against the groups that look most like it, at most this many. */
 const MAX_CANDIDATES = 12;
 
@@ -57,20 +61,24 @@ export const stepOfKernel = ({ steps, communication }: DeviceDigest, kernel: num
   steps[communication.step[kernel]!]?.name;
 
 /** Without a group's name the stream stands for it, since PyTorch gave each group a stream of its own. */
-function seriesOf(device: DeviceDigest, owner: number, idOf: (text?: string) => number): RankSeries[] {
+function seriesOf(
+  device: DeviceDigest,
+  owner: number,
+  idOf: (text?: string) => number,
+  usesStreams: boolean,
+): RankSeries[] {
   const { kinds, kind, startUs, endUs, sequence } = device.communication;
-  const groupsOfStream = groupBy(
-    kinds.filter(({ group, pointToPoint }) => group !== undefined && pointToPoint === 'no'),
-    ({ stream }) => stream,
-  );
+  const onlyGroups = new Map<number, string | undefined>();
+  for (const { stream, group, pointToPoint } of kinds) {
+    if (group === undefined || pointToPoint !== 'no') continue;
+    onlyGroups.set(stream, !onlyGroups.has(stream) || onlyGroups.get(stream) === group ? group : undefined);
+  }
   // A kernel that was launched before the recording began has no arguments.
-  const grouped = kinds.map((own) => {
-    const [only, other] = new Set(groupsOfStream.get(own.stream)?.map(({ group }) => group));
-    const isLeftOver = own.group === undefined && own.pointToPoint === 'no' && other === undefined;
-    return isLeftOver ? { ...own, group: only } : own;
-  });
+  const grouped = kinds.map((own) =>
+    own.pointToPoint === 'no' ? { ...own, group: own.group ?? onlyGroups.get(own.stream) } : own,
+  );
   const keys = grouped.map(({ group, stream, pointToPoint }) =>
-    JSON.stringify([group, pointToPoint, group === undefined || pointToPoint !== 'no' ? stream : 0]),
+    JSON.stringify([group, pointToPoint, group === undefined && usesStreams && stream]),
   );
   return Array.from(groupBy(kind.keys(), (i) => keys[kind[i]!]).values(), (kernels) => {
     const { group, pointToPoint } = grouped[kind[kernels[0]!]!]!;
@@ -136,9 +144,25 @@ function canJoin(
   );
 }
 
-function fits({ group }: RankSeries, pairing: Pairing, isStrict: boolean): boolean {
-  if (group !== undefined) return pairing.overlappingShare >= LEAST_OVERLAPPING;
-  return pairing.togetherShare >= LEAST_TOGETHER && (pairing.isFlawless || !isStrict);
+function fits({ collectives }: Group, series: RankSeries, pairing: Pairing, isStrict: boolean): boolean {
+  if (series.group !== undefined) return pairing.overlappingShare >= LEAST_OVERLAPPING;
+  // A few kernels fit somewhere in any long series, and a single one fits anywhere.
+  const longest = Math.max(collectives.length, series.kernels.length);
+  const isEnough = pairing.pairs.length >= Math.max(LEAST_PAIRED * longest, Math.min(longest, 2));
+  return isEnough && pairing.togetherShare >= LEAST_TOGETHER && (pairing.isFlawless || !isStrict);
+}
+
+/** Another group's steps can fit a part of a series, while its real partner is still to come. */
+function hasBetterPartner(
+  series: RankSeries,
+  { pairs, cost }: Pairing,
+  later: readonly RankSeries[],
+): boolean {
+  return (
+    series.group === undefined &&
+    pairs.length < WELL_MATCHED * series.kernels.length &&
+    later.some((other) => other.owner !== series.owner && quickCost(series, other) < cost - CLEARLY_CHEAPER)
+  );
 }
 
 /** Each series joins the group that it fits best, or starts one. */
@@ -148,7 +172,7 @@ function addSeries(
   devices: readonly DeviceDigest[],
   isStrict: boolean,
 ): Group[] {
-  for (const series of alike) {
+  for (const [i, series] of alike.entries()) {
     const signatures = new Set(series.signature);
     const [best] = groups
       .filter((group) => canJoin(group, series, signatures))
@@ -156,9 +180,10 @@ function addSeries(
       .sort((a, b) => a.cost - b.cost)
       .slice(0, MAX_CANDIDATES)
       .map(({ group }) => ({ group, pairing: pairSeries(group.members[0]!.series, series) }))
-      .filter(({ pairing }) => fits(series, pairing, isStrict))
+      .filter(({ group, pairing }) => fits(group, series, pairing, isStrict))
       .sort((a, b) => a.pairing.cost - b.pairing.cost);
-    if (best) join(best.group, series, best.pairing, devices[series.owner]!);
+    if (best && !hasBetterPartner(series, best.pairing, alike.slice(i + 1)))
+      join(best.group, series, best.pairing, devices[series.owner]!);
     else groups.push(startGroup(series, devices[series.owner]!));
   }
   return groups;
@@ -168,12 +193,12 @@ function addSeries(
  * Groups that have no names run the same collectives at nearly the same times, so at first only a flawless
  * pairing puts two series into one group. A rough one will do for what is then left apart.
  */
-export function findGroups(devices: readonly DeviceDigest[]): Group[] {
+function groupsOf(devices: readonly DeviceDigest[], usesStreams: boolean): Group[] {
   const ids = new Map<string, number>();
   const idOf = (text?: string): number =>
     text === undefined ? -1 : (ids.get(text) ?? ids.set(text, ids.size).size - 1);
   const all = devices
-    .flatMap((device, owner) => seriesOf(device, owner, idOf))
+    .flatMap((device, owner) => seriesOf(device, owner, idOf, usesStreams))
     .sort((a, b) => b.kernels.length - a.kernels.length);
   const sets = [...groupBy(all, ({ group, pointToPoint }) => `${pointToPoint} ${group ?? ''}`).values()];
   const strict = sets.flatMap((alike) => {
@@ -186,4 +211,26 @@ export function findGroups(devices: readonly DeviceDigest[]): Group[] {
   if (connected === devices.length) return strict;
   const rough = sets.flatMap((alike) => addSeries([], alike, devices, false));
   return connectClocks(devices.length, rough).size > connected ? rough : strict;
+}
+
+function matchedKernels(groups: readonly Group[]): number {
+  return sum(
+    groups.map(({ members: { length }, collectives }) =>
+      length > 1 ? length * collectives.filter(({ count }) => count === length).length : 0,
+    ),
+  );
+}
+
+/** A graph's replay may run a collective on any stream, so streams are ignored if that matches far more. */
+export function findGroups(devices: readonly DeviceDigest[]): Group[] {
+  const byStream = groupsOf(devices, true);
+  const matched = matchedKernels(byStream);
+  const all = sum(devices.map(({ communication }) => communication.kind.length));
+  const isNamed = byStream.every(({ members }) => members[0]!.series.group !== undefined);
+  if (isNamed || matched >= WELL_MATCHED * all) return byStream;
+  const merged = groupsOf(devices, false);
+  const connected = (groups: readonly Group[]): number => connectClocks(devices.length, groups).size;
+  const isBetter =
+    matched < WELL_MATCHED * matchedKernels(merged) && connected(merged) >= connected(byStream);
+  return isBetter ? merged : byStream;
 }

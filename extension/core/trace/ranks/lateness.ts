@@ -2,6 +2,7 @@
 // has waited except the one that caused it. The late ranks are therefore those that waited least.
 import { groupBy, sum } from '../../aggregation';
 import { median } from '../../statistics/quantiles';
+import { chanceUs } from './chance';
 import type { RankWait, StepWaits } from './rankWait';
 
 export interface LateRanks {
@@ -12,16 +13,18 @@ export interface LateRanks {
 }
 
 export interface Lateness extends LateRanks {
-  /** With `hidden`, the ranks arrive last, but the others lose no time by it. */
-  readonly kind: 'late' | 'hidden' | 'changing' | 'balanced';
+  /** With `hidden`, the others lose no time by the late ranks. With `uncertain`, those may be late by chance. */
+  readonly kind: 'late' | 'uncertain' | 'hidden' | 'changing' | 'balanced';
 }
 
 /** A wait matters from this share of the time. */
 export const LEAST_SHARE = 0.02;
 /** Late ranks stand apart from the next rank by this share of their distance to the typical one. */
 const LEAST_SEPARATION = 1 / 3;
-/** The share of the steps' waits that late ranks must cause, if they are late in most steps, and if not. */
-const [USUAL_SHARE, DOMINANT_SHARE] = [2 / 3, 0.9];
+/** Late ranks are late in most of the steps that have a late rank, or else cause nearly all of those steps' waits. */
+const [MOST_STEPS, MOST_WAITS, NEARLY_ALL_WAITS] = [3 / 4, 2 / 3, 0.9];
+/** A wait of this share of the time is never put down to chance. */
+const CERTAIN_SHARE = 0.1;
 /** Ranks that each wait for this share of the time, with none standing out, take turns at being late. */
 const MUTUAL_SHARE = 0.05;
 
@@ -61,22 +64,41 @@ export function lateRanksOf(steps: readonly StepWaits[], measure: Measure = 'spa
   return { ranks: [], waitedUs: 0 };
 }
 
-export const typicalWaitUs = (steps: readonly StepWaits[]): number =>
+const typicalWaitUs = (steps: readonly StepWaits[]): number =>
   median([...totalsOf(steps, 'waitedUs').values()]);
 
+const othersIn = (step: StepWaits, late: LateRanks): RankWait[] =>
+  step.ranks.filter(({ trace }) => !late.ranks.includes(trace.rank));
+
+/** With only one step, its quarters show whether the others waited for the late ranks all along. */
+function isLateInEachQuarter([step, another]: readonly StepWaits[], late: LateRanks): boolean {
+  if (!step || another || step.isPipeline) return false;
+  const others = othersIn(step, late);
+  const { quartersUs } = step.ranks.find(({ trace }) => trace.rank === late.ranks[0])!;
+  const leastUs = late.waitedUs / quartersUs.length / 4;
+  return quartersUs.every((us, i) => median(others.map((other) => other.quartersUs[i]!)) - us > leastUs);
+}
+
 /** Whether the ranks that are late in total are also the late ones from step to step. */
-function isSteady(steps: readonly StepWaits[], { ranks, waitedUs }: LateRanks): boolean {
-  // Without steps to tell by, the others must have waited mostly for these ranks. A pipeline's stages all wait.
-  if (steps.length === 1) return steps[0]!.isPipeline || waitedUs > typicalWaitUs(steps) * USUAL_SHARE;
-  const late = steps.map((step) => lateRanksOf([step])).filter((step) => step.ranks.length > 0);
-  const agreeing = late.filter((step) => step.ranks.some((rank) => ranks.includes(rank)));
-  const share = sum(agreeing.map((step) => step.waitedUs)) / sum(late.map((step) => step.waitedUs));
-  return share >= (2 * agreeing.length > late.length ? USUAL_SHARE : DOMINANT_SHARE);
+function isSteady(steps: readonly StepWaits[], total: LateRanks): boolean {
+  if (steps.length === 1) {
+    // The others must then have waited mostly for these ranks. A pipeline's stages all wait.
+    const othersUs = median(othersIn(steps[0]!, total).map(({ waitedUs }) => waitedUs));
+    return steps[0]!.isPipeline || total.waitedUs > MOST_WAITS * othersUs;
+  }
+  const late = steps.map((step) => lateRanksOf([step])).filter(({ ranks }) => ranks.length > 0);
+  const agreeing = late.filter(({ ranks }) => ranks.some((rank) => total.ranks.includes(rank)));
+  const share = sum(agreeing.map(({ waitedUs }) => waitedUs)) / sum(late.map(({ waitedUs }) => waitedUs));
+  return share >= (agreeing.length >= MOST_STEPS * late.length ? MOST_WAITS : NEARLY_ALL_WAITS);
 }
 
 export function judgeLateness(steps: readonly StepWaits[]): Lateness {
   const late = lateRanksOf(steps);
-  if (late.ranks.length > 0 && isSteady(steps, late)) return { kind: 'late', ...late };
+  if (late.ranks.length > 0 && isLateInEachQuarter(steps, late)) return { kind: 'late', ...late };
+  if (late.ranks.length > 0 && isSteady(steps, late)) {
+    const certainUs = Math.min(chanceUs(steps, late.ranks), CERTAIN_SHARE * lengthOfSteps(steps));
+    return { kind: late.waitedUs >= certainUs ? 'late' : 'uncertain', ...late };
+  }
   const waitedUs = typicalWaitUs(steps);
   const share = waitedUs / lengthOfSteps(steps);
   const lateInSteps = new Set(steps.map((step) => [...lateRanksOf([step]).ranks].sort().join()));

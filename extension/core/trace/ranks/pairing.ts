@@ -135,9 +135,11 @@ function follow(a: Series, b: Series, [i, j]: [number, number], by: 1 | -1, offs
     a.signature[x] !== undefined && a.signature[x] === b.signature[y]
       ? Math.abs(a.endUs[x]! - b.endUs[y]! - offsetUs)
       : Infinity;
+  // The clocks drift between this pair and those that gave the offset, which at the start lie on either side.
   const slackUs = (x: number): number => {
-    const sinceUs = a.endUs[x]! - (a.endUs[x - by * RECENT_PAIRS] ?? a.endUs.at(by > 0 ? 0 : -1)!);
-    return END_SLACK_US + MAX_DRIFT * Math.abs(sinceUs);
+    const beforeUs = a.endUs[x]! - a.endUs[Math.max(x - RECENT_PAIRS, 0)]!;
+    const afterUs = a.endUs[Math.min(x + RECENT_PAIRS, a.endUs.length - 1)]! - a.endUs[x]!;
+    return END_SLACK_US + MAX_DRIFT * Math.max(beforeUs, afterUs);
   };
   const endTogether = (x: number, y: number): boolean =>
     missUs(x, y) <= slackUs(x) + Math.min(a.endUs[x]! - a.startUs[x]!, b.endUs[y]! - b.startUs[y]!) / 2;

@@ -10,6 +10,8 @@ export interface RankWait {
   readonly scale: number;
   /** The time that it lost by waiting for others. */
   readonly waitedUs: number;
+  /** Its waits in each quarter of its kernels. They stand in for steps where there is only one. */
+  readonly quartersUs: readonly number[];
   /** How much longer it could have taken. Outside a pipeline, that is how long it waited. */
   readonly spareUs: number;
   /** The same, but also counting the waits that its compute hid. */

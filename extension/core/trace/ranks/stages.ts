@@ -60,6 +60,7 @@ function stepWaits(
       waitedUs: sum(waits.map(({ us }) => us)),
       kernels: kernels.length,
       comparedKernels: kernels.length,
+      quartersUs: [],
       collectives: 0,
       lastArrivals: 0,
       longestWait: waits.reduce((longest, wait) => (wait.us > longest.us ? wait : longest)),

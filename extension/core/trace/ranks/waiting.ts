@@ -85,7 +85,8 @@ function waitOf(
   const totals = { longer: 0, blockedLonger: 0, blocked: 0, collectives: 0, lastArrivals: 0 };
   let longestWait: RankWait['longestWait'];
   let blockedToSkipUs = headStartUs;
-  for (const kernel of kernels) {
+  const quartersUs = [0, 0, 0, 0];
+  for (const [i, kernel] of kernels.entries()) {
     const shared = partners.collective[kernel];
     totals.blocked += blockedUs[kernel]!;
     if (!shared) continue;
@@ -95,6 +96,7 @@ function waitOf(
     const us = Math.max(blockedLongerUs - blockedToSkipUs, 0);
     totals.longer += Math.max(longerUs - (partners.opening.has(kernel) ? headStartUs : 0), 0);
     totals.blockedLonger += us;
+    quartersUs[Math.floor((quartersUs.length * i) / kernels.length)]! += us;
     totals.blocked -= blockedLongerUs - us;
     blockedToSkipUs = Math.max(blockedToSkipUs - blockedLongerUs, 0);
     totals.collectives++;
@@ -104,7 +106,7 @@ function waitOf(
   const waitedUs = Math.min(totals.longer, totals.blockedLonger);
   return {
     ...{ trace, longestWait, collectives: totals.collectives, lastArrivals: totals.lastArrivals },
-    ...{ range: rangeOfKernels(trace, kernels), scale: 1, waitedUs, spareUs: waitedUs },
+    ...{ range: rangeOfKernels(trace, kernels), scale: 1, quartersUs, waitedUs, spareUs: waitedUs },
     ...{ kernels: kernels.length, comparedKernels: totals.collectives },
     earlyUs: totals.longer,
     blockedUs: totals.blocked,

@@ -56,14 +56,20 @@ export function differenceNote({ kind, name, kernel, ownCalls, othersCalls }: Di
   return [kernel !== name && kernel, calls].filter(Boolean).join(', ');
 }
 
+const quoted = (name: string): string => `\`${name.replaceAll('`', "'")}\``;
+
 function becauseOf({ cause, differences, workUs, othersWorkUs }: Explanation, its: string): string {
   const [work, idle, host] = ['work', 'idle', 'host'].map((kind) =>
     differences.find((row) => row.kind === kind),
   );
-  if (cause === 'all kernels')
-    return `${its} kernels take ${shareOf(workUs - othersWorkUs, othersWorkUs)} longer, across many of them`;
+  if (cause === 'all kernels') {
+    const moreUs = workUs - othersWorkUs;
+    const standsOut = work && work.deltaUs * othersWorkUs > 2 * moreUs * work.othersUs;
+    const where = standsOut ? `most of all in ${quoted(work.name)}` : 'across many of them';
+    return `${its} kernels take ${shareOf(moreUs, othersWorkUs)} longer, ${where}`;
+  }
   if (cause === 'kernel' && work) {
-    const name = `\`${work.name.replaceAll('`', "'")}\``;
+    const name = quoted(work.name);
     return work.othersCalls === 0
       ? `${its} GPU spends ${formatTime(work.deltaUs)} on ${name}, which theirs do not run`
       : `${its} GPU spends ${formatTime(work.deltaUs)} more on ${name}`;
@@ -71,18 +77,18 @@ function becauseOf({ cause, differences, workUs, othersWorkUs }: Explanation, it
   if (cause === 'unknown' || !idle) return '';
   const more = `${its} GPU is idle for ${formatTime(idle.deltaUs)} more`;
   const isInRange = host && host.deltaUs >= idle.deltaUs / 2 && !host.name.startsWith('(');
-  const inRange = isInRange ? ` in \`${host.name.replaceAll('`', "'")}\`` : '';
+  const inRange = isInRange ? ` in ${quoted(host.name)}` : '';
   switch (cause) {
     case 'data loading':
-      return `${more} on data loading`;
+      return `${more}, due to data loading`;
     case 'host synchronisation':
-      return `${more} on host synchronisation${inRange}`;
+      return `${more}, due to host synchronisation${inRange}`;
     case 'launch-bound':
-      return `${more} on launch-bound code${inRange}`;
+      return `${more}, due to launch-bound code${inRange}`;
     case 'missing records':
       return `${its} trace lacks the kernels of ${formatTime(idle.deltaUs)} more`;
     default:
-      return `${more} ${cause}`;
+      return `${more}, ${cause}`;
   }
 }
 
@@ -92,7 +98,9 @@ export function ranksHeadline({ verdict, steps, ranks, worldSize }: RanksReport)
   const late = listRanks(lateRanks);
   const whole =
     steps.length === 0 ? 'the time' : steps.length === 1 ? 'the step' : plural(steps.length, 'step');
-  const time = `${formatTime(waitedUs)} (${shareOf(waitedUs, comparedUs)} of ${whole})`;
+  const lateSteps = steps.filter((step) => step.lateRanks.some((rank) => lateRanks.includes(rank))).length;
+  const how = explanation && lateSteps < steps.length ? `, late in ${formatCount(lateSteps)} of them` : '';
+  const time = `${formatTime(waitedUs)} (${shareOf(waitedUs, comparedUs)} of ${whole}${how})`;
   const others = comparedRanks - lateRanks.length;
   const theOthers = others === 1 ? 'the other rank' : `the other ${formatCount(others)} ranks`;
   const isOne = lateRanks.length === 1;
@@ -109,6 +117,8 @@ export function ranksHeadline({ verdict, steps, ranks, worldSize }: RanksReport)
       return `No straggler can be named: ${theOthers} waited ${time} for ${late}, which spent that time in other communication, with a rank that is missing here or over a slow link.`;
     case 'changing':
       return `No single rank is the straggler: the late rank changes ${steps.length > 1 ? 'from step to step' : 'over time'}, and a typical rank waits for ${time}.`;
+    case 'uncertain':
+      return `No straggler can be named from so few steps: ${theOthers} waited ${time} for ${late}, but the ranks vary so much that this may be chance.`;
     case 'hidden':
       return `No rank holds the others up: ${late} ${isOne ? 'arrives' : 'arrive'} last at collectives, but other work hides the wait.`;
     case 'balanced': {
