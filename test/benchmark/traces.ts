@@ -36,7 +36,11 @@ function writeCopies(text: string, copies: number, path: string): void {
 /** A Node process's wall time and peak memory. */
 function cost(folder: string, args: string[]): { seconds: number; megabytes: number } {
   const probe = join(folder, 'probe.cjs');
-  writeFileSync(probe, "process.on('exit', () => console.error(`peak ${process.resourceUsage().maxRSS}`));");
+  // Not `maxRSS`, which is at least the size that this process had when it started the other.
+  writeFileSync(
+    probe,
+    "process.on('exit', () => console.error(require('fs').readFileSync('/proc/self/status', 'utf8')));",
+  );
   const startMs = performance.now();
   const { status, stderr } = spawnSync(process.execPath, ['--require', probe, ...args], {
     encoding: 'utf8',
@@ -45,7 +49,7 @@ function cost(folder: string, args: string[]): { seconds: number; megabytes: num
   if (status !== 0) throw new Error(stderr);
   return {
     seconds: (performance.now() - startMs) / 1000,
-    megabytes: (Number(/peak (\d+)/.exec(stderr)![1]) * 1024) / 1e6,
+    megabytes: (Number(/VmHWM:\s*(\d+)/.exec(stderr)![1]) * 1024) / 1e6,
   };
 }
 
