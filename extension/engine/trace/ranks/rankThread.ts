@@ -4,6 +4,8 @@ import { Failure } from '../../../core/result/failure';
 import type { Answers, Jobs, ThreadMessage } from './thread';
 
 const HEAP_MB = 4096;
+/** V8 would let this part of the heap grow to four times the size over the first few traces, and gain no speed. */
+const YOUNG_HEAP_MB = 12;
 
 /** A thread that does one job at a time. It stays warm between jobs, and is replaced if it crashes. */
 export class RankThread {
@@ -21,7 +23,7 @@ export class RankThread {
   ): Promise<Answers[Kind]> {
     this.signal.throwIfAborted();
     const worker = (this.worker ??= new Worker(join(this.distFolder, 'rankThread.js'), {
-      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
     }));
     return new Promise((resolve, reject) => {
       worker.removeAllListeners('message').removeAllListeners('error').removeAllListeners('exit');
