@@ -10,7 +10,9 @@ import { DIST, main } from '../../scripts/project';
 
 const RANK_COUNTS = [1, 2, 8, 32];
 const KERNELS_PER_COLLECTIVE = 20;
-const PRINT_PEAK = `data:text/javascript,process.on('exit', () => console.error('peak', process.resourceUsage().maxRSS))`;
+/** Not `maxRSS`, which is at least the size that this process had when it started the other. */
+const PRINT_PEAK =
+  "process.on('exit', () => console.error(require('fs').readFileSync('/proc/self/status', 'utf8')));";
 
 /** Renames some kernels, so that the ranks also have collectives to match and waits to measure. */
 function withCollectives(text: string): string {
@@ -29,17 +31,19 @@ function writeRanks(folder: string, text: string, count: number): string {
   return count === 1 ? pathOf(0) : folder;
 }
 
-function cost(args: string[], count: number): { seconds: number; megabytes: number } {
+function cost(folder: string, args: string[], count: number): { seconds: number; megabytes: number } {
+  const probe = join(folder, 'probe.cjs');
+  writeFileSync(probe, PRINT_PEAK);
   const startMs = performance.now();
   const { status, stdout, stderr } = spawnSync(
     process.execPath,
-    ['--import', PRINT_PEAK, join(DIST, 'cli.js'), 'trace', ...args],
+    ['--require', probe, join(DIST, 'cli.js'), 'trace', ...args],
     { encoding: 'utf8', maxBuffer: 1 << 30 },
   );
   const seconds = (performance.now() - startMs) / 1000;
   if (status !== 0) throw new Error(stderr);
   if (count > 1 && !stdout.includes('rank1.json')) throw new Error(`A rank is missing from:\n${stdout}`);
-  const peaks = Array.from(stderr.matchAll(/peak (\d+)/g), ([, kibibytes]) => Number(kibibytes));
+  const peaks = Array.from(stderr.matchAll(/VmHWM:\s*(\d+)/g), ([, kibibytes]) => Number(kibibytes));
   return { seconds, megabytes: (Math.max(...peaks) * 1024) / 1e6 };
 }
 
@@ -63,7 +67,7 @@ main(async () => {
       const inputs = RANK_COUNTS.map((count) => writeRanks(join(folder, String(count)), content, count));
       // In alternation, so that the machine's drift falls on all.
       const rounds = Array.from({ length: Number(runs) }, () =>
-        inputs.map((input, i) => cost([input, ...flags], RANK_COUNTS[i]!)),
+        inputs.map((input, i) => cost(folder, [input, ...flags], RANK_COUNTS[i]!)),
       );
       const typical = (i: number, key: 'seconds' | 'megabytes'): number =>
         median(rounds.map((round) => round[i]![key]));
