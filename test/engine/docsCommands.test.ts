@@ -10,6 +10,7 @@ import { programLaunching, symbolOf } from '../support/capturable';
 import { buildProgram } from '../support/driverProgram';
 import { commitAll } from '../support/git';
 import { blocksOf, filesIn, read, shrunk } from '../support/manual';
+import { writeExport } from '../support/nsight';
 import { kernelNamed, STAND_IN_SETTINGS, standInBench } from '../support/standIn';
 import { TRAINING } from '../support/traces';
 
@@ -29,7 +30,7 @@ const PROGRAMS = {
   'kernel-lens': `command=$1; shift
 case $command in
   list | compare | history | captures) exec ${CLI} "$command" "$@" ;;
-  run | sweep | profile | capture) exec ${CLI} "$command" ${quote([...TOOLS, ...QUICKLY])} "$@" ;;
+  run | sweep | tune | profile | capture) exec ${CLI} "$command" ${quote([...TOOLS, ...QUICKLY])} "$@" ;;
   *) exec ${CLI} "$command" ${quote(TOOLS)} "$@" ;;
 esac`,
   // test/unit/docs.test.ts checks the scripts' names.
@@ -67,6 +68,9 @@ beforeAll(() => {
     bench.write(file, programLaunching(kernel));
   buildProgram(bench);
   bench.write('step.trace.json.gz', gzipSync(JSON.stringify(TRAINING).replace('Step#2', 'Step#3')));
+  writeExport(join(bench.folder, 'step.sqlite'), {
+    CUPTI_ACTIVITY_KIND_KERNEL: [{ start: 0, end: 1000, demangledName: 'k' }],
+  });
   runId = JSON.parse(shell('kernel-lens run examples/saxpy.cu --json')).results[0].history.id;
 });
 
