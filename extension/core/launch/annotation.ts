@@ -100,14 +100,17 @@ export function acceptsOverride(target: Case, name: string): boolean {
 
 export function applyOverrides(target: Case, overrides: readonly string[]): Case {
   const definitions = new Map(target.definitions);
+  const conditions = [...target.conditions];
   for (const text of overrides) {
     const { name, value } = parseOverride(text);
-    if (!acceptsOverride(target, name)) continue;
+    if (name !== 'where' && !acceptsOverride(target, name)) continue;
     // An override has no place in the file, so its errors point at the value that it replaces.
     const replaces = definitions.get(name);
     const { start, end } = replaces?.value ?? target.launch ?? { start: 0, end: 0 };
     const tokens = tokenize(`${name} = ${spell(value.tokens)}`).map((token) => ({ ...token, start, end }));
-    definitions.set(name, { ...(parseStatement(tokens) as Assignment), replaces });
+    const assignment = parseStatement(tokens) as Assignment;
+    if (name === 'where') conditions.push(assignment.value);
+    else definitions.set(name, { ...assignment, replaces });
   }
-  return { ...target, definitions };
+  return { ...target, definitions, conditions };
 }

@@ -169,6 +169,8 @@ export interface Benchmark {
   listPoints(request: PrepareRequest): Promise<SweepPoint[]>;
   /** Some of those points, without listing the rest. A missing index is 0. Only a benchmark with this can be tuned. */
   pointsAt?(combinations: readonly Combination[], request: PrepareRequest): Promise<IndexedPoint[]>;
+  /** The same launch, with variables for the literals that could be tuned. Axes are proposed for what this gives. */
+  withTunableLaunch?(request: PrepareRequest): Promise<Benchmark>;
   /** Axes worth tuning, as overrides, for a benchmark that has its launch and no axes. */
   proposeAxes?(request: PrepareRequest): Promise<string[]>;
   /** The changes to files after which Benchmark runs a tuning's winners. */

@@ -23,6 +23,7 @@ import { wantsCudaLaunch, withCudaLaunch } from './launch/finding';
 import { withFreeBlock } from './launch/foundLaunch';
 import { prepareCuda } from './preparing';
 import type { CudaSource } from './source';
+import { withTunableLaunch } from './tunableLaunch';
 import { proposeCudaAxes } from './tuningAxes';
 
 /** What compiling a launch needs to know. */
@@ -139,6 +140,9 @@ export function cudaBenchmark(source: CudaSource, kernel: Kernel, target: Case):
     },
     pointsAt(combinations, request) {
       return indexedPointsOf(this, combinations, request);
+    },
+    withTunableLaunch(request) {
+      return withTunableLaunch(this, request);
     },
     proposeAxes(request) {
       return proposeCudaAxes(this, request);
