@@ -42,6 +42,10 @@ export async function record(words: readonly string[], options: RecordOptions): 
     events: traces.reduce((sum, { events }) => sum + events, 0),
     warnings: [...(failure === undefined ? [] : [failure]), ...traces.flatMap(({ warnings }) => warnings)],
     devices: traces.flatMap(({ devices }) => devices),
+    operators: traces.flatMap(({ operators }, i) => {
+      const earlier = traces.slice(0, i).flatMap(({ devices }) => devices).length;
+      return operators.map((row) => ({ ...row, device: earlier + row.device }));
+    }),
     traces,
   };
   const texts = [...summaries.map(({ text }) => text()), ...(failure === undefined ? [] : [`${failure}\n`])];

@@ -33,6 +33,12 @@ export function addTraceCommand(
     .option('--range <from:to>', "only this time, in microseconds from the trace's first event")
     .option('--top <count>', 'how many rows of each list to print', '15')
     .addOption(
+      new Option(
+        '--benchmark <row>',
+        'print a Python file that benchmarks this row of the operators',
+      ).conflicts(['against', 'record', 'json']),
+    )
+    .addOption(
       new Option('--against <file>', 'say what changed since this older trace').conflicts([
         'range',
         'record',
@@ -46,6 +52,7 @@ export function addTraceCommand(
     const isSeveral = words.length > 1 || isFolder(first);
     if (record && options.record) report(await record(words, options));
     else if (stray) trace.error(`error: ${stray.long ?? ''} needs --record`);
+    else if (options.benchmark !== undefined && isSeveral) trace.error('error: --benchmark takes one file');
     else if (options.against !== undefined && isSeveral)
       trace.error('error: --against compares one file with one file');
     else if (options.against !== undefined) report(await compareTraces(first, options.against, options));

@@ -1,5 +1,6 @@
 // Opens what "Benchmark this" leads to, from a trace.
 import * as vscode from 'vscode';
+import type { TracedLaunch } from '../core/capture/tracedLaunch';
 import { findGeneratedSource, inductorCache } from '../core/trace/operators/benchmark/generatedSource';
 import { noBenchmark, type BenchmarkPlan } from '../core/trace/operators/benchmark/plan';
 import { readText } from '../engine';
@@ -18,10 +19,14 @@ export async function openBenchmark(plan: BenchmarkPlan): Promise<void> {
   }
 }
 
-/** Starts the usual capture of the kernel on a line, which asks for the program and for the launch. */
-export async function captureKernel({ document }: vscode.TextEditor, line: number): Promise<void> {
+/** Starts the usual capture of the kernel on a line, which asks for the program. */
+export async function captureKernel(
+  { document }: vscode.TextEditor,
+  line: number,
+  traced: TracedLaunch | undefined,
+): Promise<void> {
   const source = sourceOf(document);
   const kernel = kernelNear(source, line);
   const cases = kernel ? source.benchmarksOf(kernel).map((benchmark) => addressOf(document, benchmark)) : [];
-  await vscode.commands.executeCommand(`${SECTION}.captureOther`, cases);
+  await vscode.commands.executeCommand(`${SECTION}.captureOther`, cases, traced);
 }

@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import type { ProgramOffer } from '../core/capture/offers';
+import type { TracedLaunch } from '../core/capture/tracedLaunch';
 import { captureText, commandText } from '../core/capture/wording';
 import type { Address } from '../core/protocol/panel';
 import { Failure } from '../core/result/failure';
@@ -71,6 +72,7 @@ export async function askForCommand(
   recorder: Recorder,
   address: Address,
   asking: Asking,
+  traced?: TracedLaunch,
 ): Promise<CaptureCommand | undefined> {
   const open = await findBenchmark(address);
   const { document, benchmark } = open;
@@ -100,8 +102,9 @@ export async function askForCommand(
     (await (isProgram ? askForProgram(open, asking === 'all') : askForScriptCommand(benchmark, folder)));
   if (!program) return undefined;
   if (asking === 'least') return { ...program, launch: earlier?.number ?? 1 };
-  const choose = asking === 'launch' ? chooseRecordedLaunch : chooseLaunch;
-  const launch = await (isProgram ? choose(recorder, open, program) : askForLaunchNumber(name));
+  const choose: typeof chooseRecordedLaunch =
+    asking === 'launch' || traced ? chooseRecordedLaunch : chooseLaunch;
+  const launch = await (isProgram ? choose(recorder, open, program, traced) : askForLaunchNumber(name));
   return launch === undefined ? undefined : { ...program, launch };
 }
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import * as vscode from 'vscode';
+import { tracedLaunchSchema, type TracedLaunch } from '../core/capture/tracedLaunch';
 import { addressSchema, type Address, type PanelRequest, type View } from '../core/protocol/panel';
 import { Failure, problemOf } from '../core/result/failure';
 import type { Tool } from '../core/result/result';
@@ -94,9 +95,9 @@ function checkSetup({ engine, panel, runs, targets }: Parts): Promise<void> {
   });
 }
 
-async function capture(parts: Parts, address: Address, asking: Asking): Promise<void> {
+async function capture(parts: Parts, address: Address, asking: Asking, traced?: TracedLaunch): Promise<void> {
   await requireGpu(parts.engine, vscode.Uri.parse(address.uri));
-  const command = await askForCommand(parts, address, asking);
+  const command = await askForCommand(parts, address, asking, traced);
   if (command) await parts.runs.run(address, { command });
 }
 
@@ -139,7 +140,10 @@ export function commandsOf(parts: Parts): Record<string, (argument: unknown, sel
     showPtx: runningAt((address) => assemblies.showCurrent(address, 'ptx')),
     showSass: runningAt((address) => assemblies.showCurrent(address, 'sass')),
     capture: runningAt((address) => capture(parts, address, 'least')),
-    captureOther: runningAt((address) => capture(parts, address, 'all')),
+    captureOther: (argument, traced) =>
+      runningAt((address) => capture(parts, address, 'all', tracedLaunchSchema.safeParse(traced).data))(
+        argument,
+      ),
     deleteCaptures,
     traceProgram: () => ifTrusted(() => traceProgram(engine, targets.file())),
     editLaunch: runningAt((address) => editLaunch(parts, address, results.get(address))),

@@ -1,6 +1,7 @@
 // Asks which of a program's launches to capture.
 import * as vscode from 'vscode';
 import { costText, shapeText } from '../core/capture/launches';
+import { groupLike, type TracedLaunch } from '../core/capture/tracedLaunch';
 import type { ProgramCommand } from '../engine';
 import type { Parts } from './commands';
 import { settingsToRun } from './configuration';
@@ -10,11 +11,15 @@ import { pickOne } from './prompts';
 
 export type Recorder = Pick<Parts, 'engine' | 'runs'>;
 
-/** Records the program, and proposes its costliest launch. Undefined if the user declines. */
+/**
+ * Records the program, and takes its launch that is like `traced`, or else proposes its costliest. Undefined if
+ * the user declines.
+ */
 export async function chooseRecordedLaunch(
   { engine, runs }: Recorder,
   { document, benchmark }: OpenBenchmark,
   command: ProgramCommand,
+  traced?: TracedLaunch,
 ): Promise<number | undefined> {
   const { name } = benchmark.kernel;
   const conditions = { settings: await settingsToRun(document.uri), folder: folderOf(document.uri) };
@@ -32,6 +37,8 @@ export async function chooseRecordedLaunch(
       return engine.listLaunches(benchmark, { ...conditions, command, signal, onProgress });
     },
   );
+  const alike = traced && groupLike(traced, launches)?.number;
+  if (alike !== undefined) return alike;
   const items = launches
     .filter(({ number }) => number !== undefined)
     .map((group, i) => ({
@@ -42,7 +49,7 @@ export async function chooseRecordedLaunch(
     }));
   const picked = await pickOne(items, {
     title: `Capture which launch of ${name}?`,
-    placeHolder: notes.join(' '),
+    placeHolder: [...(traced ? ["None is like the trace's launch."] : []), ...notes].join(' '),
     matchOnDescription: true,
     matchOnDetail: true,
   });

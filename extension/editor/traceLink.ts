@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import type { TracedLaunch } from '../core/capture/tracedLaunch';
 import { traceRequestSchema, type TraceMessage, type TraceQuery } from '../core/protocol/trace';
 import { problemOf, type Problem } from '../core/result/failure';
 import { functionName } from '../core/trace/kernelNames';
@@ -17,8 +18,8 @@ export class TraceLink implements vscode.Disposable {
   private readonly trace: OpenTrace;
   private readonly listener: vscode.Disposable;
   private sources: Promise<KernelPlaces> | undefined;
-  /** The questions whose answers are plans for the editor to open. */
-  private readonly plansAsked = new Set<number>();
+  /** What the editor does with the thread's answers that are not meant for the page. */
+  private readonly actions = new Map<number, (answer: unknown) => Promise<unknown>>();
   private isDisposed = false;
 
   constructor(
@@ -39,11 +40,13 @@ export class TraceLink implements vscode.Disposable {
   }
 
   private receive(message: TraceMessage): void {
-    if (message.kind !== 'trace-answer' || !this.plansAsked.delete(message.id)) return this.post(message);
+    const action = message.kind === 'trace-answer' && this.actions.get(message.id);
+    if (!action) return this.post(message);
     const { id, answer, problem } = message;
+    this.actions.delete(id);
     this.post({ kind: 'trace-answer', id, answer: null });
     if (problem) showProblem(problem);
-    else openBenchmark(answer as BenchmarkPlan).catch((error: unknown) => showProblem(problemOf(error)));
+    else action(answer).catch((error: unknown) => showProblem(problemOf(error)));
   }
 
   private route(id: number, query: TraceQuery): void {
@@ -52,9 +55,10 @@ export class TraceLink implements vscode.Disposable {
       else this.trace.showIncomplete();
       return this.post({ kind: 'trace-answer', id, answer: null });
     }
-    if (query.kind === 'benchmark') this.plansAsked.add(id);
-    if (query.kind !== 'locate' && query.kind !== 'reveal' && query.kind !== 'capture')
-      return this.trace.ask(id, query);
+    if (query.kind === 'benchmark') this.actions.set(id, (plan) => openBenchmark(plan as BenchmarkPlan));
+    if (query.kind === 'capture')
+      this.actions.set(id, (traced) => this.answerFromSources(query, traced as TracedLaunch | undefined));
+    if (query.kind !== 'locate' && query.kind !== 'reveal') return this.trace.ask(id, query);
     this.answerFromSources(query).then(
       (answer) => this.post({ kind: 'trace-answer', id, answer }),
       (error: unknown) => this.post({ kind: 'trace-answer', id, problem: problemOf(error) }),
@@ -63,6 +67,7 @@ export class TraceLink implements vscode.Disposable {
 
   private async answerFromSources(
     query: Extract<TraceQuery, { kind: 'locate' | 'reveal' | 'capture' }>,
+    traced?: TracedLaunch,
   ): Promise<unknown> {
     const sources = await (this.sources ??= findKernelSources());
     if (query.kind === 'locate') return query.names.map((name) => sources.has(functionName(name)));
@@ -79,7 +84,7 @@ export class TraceLink implements vscode.Disposable {
         : items[0];
     if (!picked) return null;
     const editor = await reveal(picked.uri, picked.line, 1, vscode.ViewColumn.Beside);
-    if (query.kind === 'capture') await captureKernel(editor, picked.line);
+    if (query.kind === 'capture') await captureKernel(editor, picked.line, traced);
     return null;
   }
 

@@ -16,16 +16,21 @@ export function benchmarkLink({ device, group }: RowAddress): Content {
   return link(BENCHMARK_THIS, 'Open a file that benchmarks this operator', open);
 }
 
-export function captureLink({ name }: { name: string }, label = BENCHMARK_THIS): Content {
+export function captureLink(
+  { name, slice }: { name: string; slice?: number },
+  label = BENCHMARK_THIS,
+): Content {
   return link(
     label,
     'Capture a launch of this kernel from your program',
-    () => void ask({ kind: 'capture', name }),
+    () => void ask({ kind: 'capture', name, slice }),
   );
 }
 
 /** Links to a kernel's source and to its capture, which appear if the workspace has it. */
-export function addSourceLinks(targets: readonly { name: string; holder: HTMLElement }[]): void {
+export function addSourceLinks(
+  targets: readonly { name: string; slice?: number; holder: HTMLElement }[],
+): void {
   const reveal = (name: string) => (): void => void ask({ kind: 'reveal', name });
   void ask({ kind: 'locate', names: targets.map(({ name }) => name) }).then((found) => {
     for (const [i, target] of targets.entries())
@@ -49,7 +54,7 @@ export function detailsContent(
   const { slice, name, fullName, facts, related, moreRelated } = details;
   const title = element('h2', { role: 'status' }, name);
   const argumentList = element('div');
-  if (details.isWork) addSourceLinks([{ name: fullName, holder: title }]);
+  if (details.isWork) addSourceLinks([{ name: fullName, slice, holder: title }]);
   if (hasArguments) {
     // Wait briefly, so that stepping through a gzipped trace with the keys does not unpack it at each step.
     setTimeout(() => {

@@ -47,6 +47,13 @@ export function qualifiedNameIn(signature: string): string {
   return name.slice(name.lastIndexOf(' ') + 1);
 }
 
+export function instanceIn(signature: string): string {
+  const { templateArguments } = readSignature(signature);
+  return (
+    qualifiedNameIn(signature) + (templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '')
+  );
+}
+
 function splitByTime(launches: readonly RecordedLaunch[]): RecordedLaunch[][] {
   const parts: RecordedLaunch[][] = [];
   let lastUs = 0;
@@ -77,11 +84,9 @@ export function groupLaunches(processes: readonly (readonly RecordedLaunch[])[])
     const middle = launches[launches.length >> 1];
     if (!middle) return [];
     const { signature, grid, block, durationUs: medianUs } = middle;
-    const { templateArguments } = readSignature(signature);
     const first = launches.reduce((least, each) => Math.min(least, numbers.get(each) ?? Infinity), Infinity);
     const totalUs = launches.reduce((sum, { durationUs }) => sum + durationUs, 0);
-    const instance =
-      qualifiedNameIn(signature) + (templateArguments.length > 0 ? `<${templateArguments.join(', ')}>` : '');
+    const instance = instanceIn(signature);
     const number = first === Infinity ? undefined : first;
     return [{ number, instance, grid, block, count: launches.length, medianUs, totalUs }];
   });

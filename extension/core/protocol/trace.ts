@@ -57,8 +57,8 @@ export const traceQuerySchema = z.discriminatedUnion('kind', [
   /** Which of these kernels have their source in the workspace. */
   z.object({ kind: z.literal('locate'), names: z.array(z.string()) }),
   z.object({ kind: z.literal('reveal'), name: z.string() }),
-  /** Captures a launch of a kernel that has its source in the workspace. */
-  z.object({ kind: z.literal('capture'), name: z.string() }),
+  /** Captures a launch of a kernel that has its source in the workspace, like `slice` if that is given. */
+  z.object({ kind: z.literal('capture'), name: z.string(), slice: z.optional(index) }),
   /** Opens a benchmark of an operator's row. The editor takes the thread's answer, and the page gets none of it. */
   z.object({ kind: z.literal('benchmark'), device: index, group: index }),
 ]);

@@ -1,7 +1,9 @@
 // The entry of the thread that holds one trace, so that reading it never blocks the editor.
 import { parentPort, workerData } from 'node:worker_threads';
+import { tracedLaunchOf } from '../../core/capture/tracedLaunch';
 import type { Outline, TraceMessage, TraceQuery } from '../../core/protocol/trace';
 import { problemOf, type Problem } from '../../core/result/failure';
+import { nameOf } from '../../core/trace/model';
 import { CUT_SHORT_WARNING } from '../../core/trace/reading/reader';
 import { Viewer } from '../../core/trace/viewing/viewer';
 import { openTraceSource, type TraceOrigin, type TraceSource } from './traceSource';
@@ -55,6 +57,12 @@ async function answer(query: TraceQuery): Promise<unknown> {
       return viewer.details(query);
     case 'benchmark':
       return viewer.benchmark(query);
+    case 'capture': {
+      const [{ trace }, { slice }] = [viewer, query];
+      if (slice === undefined) return undefined;
+      const shown = await file.argumentsAt(trace.offset[slice] ?? 0);
+      return tracedLaunchOf(nameOf(trace, slice), trace.durationUs[slice] ?? 0, shown);
+    }
     case 'arguments':
       return file.argumentsAt(viewer.trace.offset[query.slice] ?? 0);
     default:

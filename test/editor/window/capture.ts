@@ -59,6 +59,19 @@ test('Trace a Program records the remembered command, and opens its trace', asyn
   expect(await editor.panel.locator('.kernels tbody tr').count()).toBe(2);
 });
 
+test("Benchmark this on a trace's launch captures the like launch, without asking for its number", async () => {
+  await editor.panel.locator('#field-search input').fill('picky');
+  await editor.panel.locator('#field-search input').press('Enter');
+  await editor.panel.locator('.details h2 vscode-link', { hasText: 'Benchmark this' }).click();
+  await editor.pick('library.cu');
+  await editor.pick('Two launches');
+  await editor.lens('20.0 µs').waitFor();
+  // The next test needs a kernel without a launch.
+  await editor.command('List and Delete Captures');
+  await editor.pick('library.cu');
+  await editor.page.keyboard.press('Enter');
+});
+
 test('the panel offers ways to get a launch, of which a built program lets the launch be chosen', async () => {
   copyFileSync(join(editor.root, 'program'), join(editor.workspace, 'test-kernels'));
   await editor.command('View: Close All Editors');
