@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { documentPieces } from '../core/result/document';
 import { Failure } from '../core/result/failure';
-import { formatCount, formatPercent, formatTime, plural } from '../core/result/format';
+import { formatBytes, formatCount, formatPercent, formatTime, plural } from '../core/result/format';
 import { Summariser, type DeviceSummary } from '../core/trace/analysis/summary';
 import { selectionOfStep, type Selection, type Trace } from '../core/trace/model';
 import { byGain, OperatorTables, type OperatorRow } from '../core/trace/operators/table';
-import { CAUSE_MEANINGS, deviceHeadline, shareOf, shownIdle } from '../core/trace/wording';
+import { CAUSE_MEANINGS, deviceHeadline, memorySentence, shareOf, shownIdle } from '../core/trace/wording';
 import { openTraceSource } from '../engine';
 import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
@@ -70,7 +70,7 @@ function stepOf(text: string, { steps }: Trace): Selection {
 const oneLine = (name: string): string => name.replace(/\s+/g, ' ').replace(/^(.{79}).{2,}$/, '$1…');
 
 function printDevice(device: DeviceSummary, top: number): string {
-  const { busyUs, kernels, utilizationOverTime: shares } = device;
+  const { busyUs, kernels, memory, utilizationOverTime: shares } = device;
   if (device.denominator === 'step' && device.events === 0) return `${deviceHeadline(device)}\n`;
   const { idle, idleUs, title } = shownIdle(device);
   const block = (header: string[], rows: string[][], all = rows.length): string =>
@@ -95,6 +95,18 @@ function printDevice(device: DeviceSummary, top: number): string {
       idle.sources.slice(0, top).map(({ name, us }) => [formatTime(us), shareOf(us, idleUs), oneLine(name)]),
       idle.sources.length,
     ),
+    memory &&
+      `  ${memorySentence(memory)}\n${block(
+        ['Memory', 'Share', 'Allocated in'],
+        memory.holders
+          .slice(0, top)
+          .map(({ name, bytes }) => [
+            formatBytes(bytes),
+            shareOf(bytes, memory.allocatedBytes),
+            oneLine(name),
+          ]),
+        memory.holders.length,
+      )}`,
     block(
       ['Total', 'Share', 'Calls', 'Mean', 'p20', 'p50', 'p80', 'Kernel'],
       kernels

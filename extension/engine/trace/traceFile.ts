@@ -166,7 +166,7 @@ function utf16DecoderFor(start: Uint8Array): InstanceType<typeof TextDecoder> | 
   return encoding === 'utf-8' ? undefined : new TextDecoder(encoding);
 }
 
-async function readAt(path: string, offset: number, length: number): Promise<Uint8Array> {
+export async function readAt(path: string, offset: number, length: number): Promise<Uint8Array> {
   const handle = await open(path);
   try {
     const { buffer, bytesRead } = await handle.read(Buffer.alloc(length), 0, length, offset);

@@ -1,7 +1,5 @@
-import { createReadStream } from 'node:fs';
-import { text } from 'node:stream/consumers';
 import type { Trace } from '../../core/trace/model';
-import { TraceFile } from './traceFile';
+import { readAt, TraceFile } from './traceFile';
 
 /** A trace on disk, in any format that can be read. */
 export interface TraceSource {
@@ -23,7 +21,7 @@ const REPORT_START = 'NVIDIA Tegra Profiler';
 export async function openTraceSource(origin: TraceOrigin): Promise<TraceSource> {
   // This comes first, since it says why a path cannot be read.
   const chromeTrace = await TraceFile.open(origin.path);
-  const start = await text(createReadStream(origin.path, { end: REPORT_START.length }));
+  const start = Buffer.from(await readAt(origin.path, 0, REPORT_START.length)).toString();
   const isReport = start.startsWith(REPORT_START);
   if (!isReport && !start.startsWith(SQLITE_START)) return chromeTrace;
   // SQLite is loaded only here, because that takes as long as reading a small trace.
