@@ -60,6 +60,13 @@ test("the trace's own rank counts before its file's name, unless all traces clai
   expect([verdict.lateRanks, warnings.at(-1)]).toEqual([[6], expect.stringContaining('calls itself rank 0')]);
 });
 
+test("a name gives no rank if the other files' names differ from their ranks", () => {
+  const { ranks } = reportOf(
+    named(['run1.json', 'run2.json', 'run3.json'], [UNNUMBERED[0]!, ...JOB.slice(1)]),
+  );
+  expect(ranks.map(({ rank, rankFrom }) => `${rank} ${rankFrom}`)).toEqual(['0 order', '1 trace', '2 trace']);
+});
+
 test('a process id is no rank, so such files are numbered in order, with a warning', () => {
   const { ranks, warnings } = reportOf(named(['a.4711.json', 'a.4712.json', 'a.4713.json'], UNNUMBERED));
   expect(ranks.map(({ rank, rankFrom }) => `${rank} ${rankFrom}`)).toEqual(['0 order', '1 order', '2 order']);

@@ -167,6 +167,19 @@ test('without steps, a rank that is a little slower throughout is named although
   expect(verdict).toMatchObject({ kind: 'straggler', lateRanks: [3] });
 });
 
+test.each<[string, number, Fault]>([
+  ['one step is enough for a GPU that is a little slower', 1, { gpu: () => 1.07 }],
+  [
+    'many steps show that it is no chance if each kernel of a rank differs by its own factor',
+    6,
+    { gpu: (launch) => 0.87 + 0.1 * (RECORDED.indexOf(launch) % 5) },
+  ],
+])('%s', (_, steps, fault) => {
+  const { verdict } = reportOf(simulate({ ranks: 3, steps, fault: on(1, fault) }));
+  expect(verdict).toMatchObject({ kind: 'straggler', lateRanks: [1] });
+  expect(verdict.waitedUs).toBeLessThan(verdict.comparedUs / 10);
+});
+
 test('clocks may drift apart by more than a whole collective between one and the next', () => {
   const job: Job = { ranks: 2, steps: 2, gpuScale: 5000, hasArguments: false, fault: on(0, SLOW_GRADIENTS) };
   expect(reportOf(apart(simulate(job))).verdict).toMatchObject({ kind: 'straggler', lateRanks: [0] });
@@ -219,13 +232,19 @@ describe('no rank is named', () => {
     expect(ranksHeadline(report)).toContain(`the late rank changes ${words}`);
   });
 
-  test('in nearly all jobs whose ranks vary widely by chance', () => {
-    const kinds = Array.from(
+  test.each<Job>([
+    { ranks: 4 },
+    { ranks: 2, steps: 1 },
+    { ranks: 2, steps: 2 },
+    { ranks: 2, tensor: 2, hasSteps: false },
+  ])('for a wait of under a tenth of the time, if kernels vary widely by chance: %j', (job) => {
+    const verdicts = Array.from(
       { length: 20 },
-      (_, seed) => reportOf(simulate({ ranks: 4, noise: 0.3, seed })).verdict.kind,
+      (_, seed) => reportOf(simulate({ ...job, noise: 0.3, seed })).verdict,
     );
+    const kinds = verdicts.filter((own) => own.waitedUs < own.comparedUs / 10).map(({ kind }) => kind);
     expect(kinds).toContain('uncertain');
-    expect(kinds.filter((kind) => kind === 'straggler' || kind === 'several').length).toBeLessThanOrEqual(2);
+    expect(kinds.filter((kind) => kind === 'straggler' || kind === 'several')).toEqual([]);
   });
 
   test('if compute hides the whole wait', () => {

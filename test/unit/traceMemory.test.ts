@@ -84,3 +84,23 @@ test('no holders are named if the totals show that some were freed unseen', () =
     holders: [],
   });
 });
+
+test.each([
+  ["ROCm's only GPU has the peak, although its kernels give it another number", 6, [2], [0], [100]],
+  ["ROCm's GPUs have their peaks if the numbers agree", 6, [0, 1], [1, 0], [200, 100]],
+  [
+    "ROCm's GPUs have no peaks if the numbers are shifted",
+    6,
+    [2, 3, 4],
+    [0, 1, 2],
+    [undefined, undefined, undefined],
+  ],
+  ["ROCm's only GPU has no peak if two GPUs have memory", 6, [2], [0, 1], [undefined]],
+  ["a CUDA GPU never has another number's peak", 1, [2], [0], [undefined]],
+])('%s', (_, type, gpus, ids, peaks) => {
+  const trace = readTrace([
+    ...gpus.map((pid) => ({ ...kernel('work', 0, 50, pid), pid })),
+    ...ids.map((id, i) => memory(10, i, 100, 100 * (i + 1), { 'Device Type': type, 'Device Id': id })),
+  ]);
+  expect(new Summariser(trace).summarise(undefined).map((own) => own.memory?.allocatedBytes)).toEqual(peaks);
+});

@@ -338,7 +338,6 @@ describe('files', () => {
 
   test.each([
     ['', 'an empty file'],
-    ['SQLite format 3\0', 'an SQLite database'],
     ['\n\x05\x08\x01', 'a protobuf'],
     ['<html>', 'HTML'],
     ['a,b\n1,2', 'plain text'],
@@ -349,6 +348,13 @@ describe('files', () => {
   ])('%j is refused as %s', async (content, looks) => {
     await expect((await saved(content)).read()).rejects.toThrow(looks);
   });
+
+  test.each(['SQLite format 3\0', 'NVIDIA Tegra Profiler'])(
+    'a gzipped %j is to be unpacked',
+    async (start) => {
+      await expect((await saved(gzipSync(start))).read()).rejects.toThrow(/Nsight Systems.* Unpack it/);
+    },
+  );
 
   test.each([
     ['nested over', () => `[{"ph": "X", "args": ${'['.repeat(1e6)}`],

@@ -56,7 +56,7 @@ export const placeIn = ({ file, device }: RankTrace, { startUs, endUs }: TimeRan
 type Total = ActivityTotal & { readonly trace: RankTrace };
 
 /** A rank's activity, scaled to all the steps if it lacks some. */
-function activityOf(steps: readonly StepWaits[], rank: number): Total[] {
+export function activityOf(steps: readonly StepWaits[], rank: number): Total[] {
   const waits = steps.flatMap(({ ranks }) => ranks.filter(({ trace }) => trace.rank === rank));
   const scale = (steps.length / waits.length) * (waits[0]?.scale ?? 1);
   return [...groupBy(waits, ({ trace }) => trace)].flatMap(([trace, own]) =>

@@ -94,9 +94,12 @@ function isSteady(steps: readonly StepWaits[], total: LateRanks): boolean {
 
 export function judgeLateness(steps: readonly StepWaits[]): Lateness {
   const late = lateRanksOf(steps);
-  if (late.ranks.length > 0 && isLateInEachQuarter(steps, late)) return { kind: 'late', ...late };
-  if (late.ranks.length > 0 && isSteady(steps, late)) {
-    const certainUs = Math.min(chanceUs(steps, late.ranks), CERTAIN_SHARE * lengthOfSteps(steps));
+  const isThroughout = late.ranks.length > 0 && isLateInEachQuarter(steps, late);
+  if (isThroughout || (late.ranks.length > 0 && isSteady(steps, late))) {
+    const certainUs = Math.min(
+      chanceUs(steps, late.ranks, isThroughout),
+      CERTAIN_SHARE * lengthOfSteps(steps),
+    );
     return { kind: late.waitedUs >= certainUs ? 'late' : 'uncertain', ...late };
   }
   const waitedUs = typicalWaitUs(steps);

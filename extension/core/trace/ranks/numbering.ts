@@ -70,13 +70,15 @@ export function numberRanks(files: readonly RankFile[]): RankTrace[] {
     new Set(inTraces).size === 1 &&
     files.every(({ name }) => numberIn(name, RANK) !== undefined) &&
     new Set(inNames).size > 1;
+  const namesMislead =
+    !namesKnowBetter && inTraces.some((rank, i) => rank !== undefined && (inNames[i] ?? rank) !== rank);
   const found = files.flatMap((file, i) => {
     const inTrace = namesKnowBetter ? undefined : inTraces[i];
     const parts = ranksOfFile(file, (inTrace ?? inNames[i]) !== undefined);
     const inDevices = parts.map(({ device }) => numberIn(device.name, RANK));
     return parts.map(({ isAlone, ...part }, j) => {
       const own = (isDistinct(inDevices) ? inDevices[j] : undefined) ?? (isAlone ? inTrace : undefined);
-      const rank = own ?? (isAlone ? inNames[i] : undefined);
+      const rank = own ?? (isAlone && !namesMislead ? inNames[i] : undefined);
       return { part, rank, rankFrom: own === undefined ? ('name' as const) : ('trace' as const) };
     });
   });

@@ -6,7 +6,7 @@ import { LEFT_OUT, type Collector } from './collector';
 import { counterOf } from './counters';
 import type { Place, Places } from './places';
 
-/** The values of PyTorch's `c10::DeviceType`. ROCm's builds call their GPUs CUDA too. */
+/** The values of PyTorch's `c10::DeviceType`. */
 const [CPU, CUDA, HIP] = [0, 1, 6];
 
 /** The collected events by time, without their devices, which are known only once there are tracks. */
@@ -90,6 +90,27 @@ function seriesOf({ events }: Allocator, memory: Omit<MemoryEvents, 'device'>): 
     : [['allocated', allocated]];
 }
 
+/**
+ * Gives a place of the work on an allocator's GPU, where it is clear which GPU that is. Some versions of ROCm
+ * count the CPUs too when they number the GPUs of kernels, so those numbers can differ from PyTorch's.
+ */
+function workFinder(
+  allocators: readonly Allocator[],
+  ofSlices: readonly Place[],
+): (allocator: Allocator) => Place | undefined {
+  const onOneDevice = (works: readonly Place[] = []): Place | undefined =>
+    works.every(({ device }) => device === works[0]?.device) ? works[0] : undefined;
+  const works = ofSlices.filter(({ device }) => device !== undefined);
+  const worksOfGpu = groupBy(works, ({ gpuId }) => gpuId);
+  const hipIds = new Set(allocators.flatMap((own) => (own.deviceType === HIP ? own.deviceId : [])));
+  const numbersAgree = [...hipIds].every((id) => worksOfGpu.has(id));
+  return (allocator) => {
+    if (allocator.deviceType === HIP && hipIds.size === 1 && onOneDevice(works)) return works[0];
+    const isNumbered = allocator.deviceType === CUDA || (allocator.deviceType === HIP && numbersAgree);
+    return isNumbered ? onOneDevice(worksOfGpu.get(allocator.deviceId)) : undefined;
+  };
+}
+
 export class MemoryTracks {
   readonly counters = new Map<Place, Track['counter']>();
   private readonly memory: Omit<MemoryEvents, 'device'>;
@@ -105,19 +126,18 @@ export class MemoryTracks {
   }
 
   /**
-   * Makes each allocator's counters, and returns their places. They go below their GPU's work if exactly one
-   * device has that GPU's number, and else below their process's threads.
+   * Makes each allocator's counters, and returns their places. They go below their GPU's work if that is known,
+   * and else below their process's threads.
    */
   place(ofSlices: readonly Place[]): Place[] {
     const { memory, places, allocators } = this;
     const startUs = this.collector.slices.view().startUs;
-    const worksOfGpu = groupBy(ofSlices, ({ gpuId }) => gpuId);
+    const workOf = workFinder(allocators, ofSlices);
     const ofOwner = groupBy(allocators, ownerOf);
     for (const allocator of allocators) {
-      const { process, deviceId, events } = allocator;
+      const { process, events } = allocator;
       const owner = ownerOf(allocator);
-      const works = (isOnGpu(allocator) && worksOfGpu.get(deviceId)) || [];
-      const work = works.every(({ device }) => device === works[0]?.device) ? works[0] : undefined;
+      const work = workOf(allocator);
       this.deviceKeys.set(allocator, work?.device);
       const timesUs = events.map((i) => startUs[memory.slice[i]!]!);
       for (const [what, values] of seriesOf(allocator, memory)) {

@@ -1,6 +1,8 @@
 import { Failure } from '../../result/failure';
 
 const CHROME_JSON = "Kernel Lens opens Chrome's JSON trace format, such as `export_chrome_trace` writes.";
+/** Nsight Systems' files have their own reader, so they get here only from inside a gzip. */
+const UNPACK = "Unpack it with `gunzip` first. Nsight Systems' files cannot be read while they are gzipped.";
 
 function refuse(looks: string, remedy = CHROME_JSON): Failure {
   return new Failure('input', `This is not a Chrome trace. It looks like ${looks}.`, remedy);
@@ -9,12 +11,8 @@ function refuse(looks: string, remedy = CHROME_JSON): Failure {
 /* eslint-disable no-control-regex -- these are files' magic numbers */
 const STARTS: readonly (readonly [RegExp, string, string?])[] = [
   [/^\s*$/, 'an empty file', 'Check that the program finished writing it.'],
-  [
-    /^SQLite format/,
-    'an SQLite database, such as Nsight Systems and ROCm write',
-    'Export it as Chrome JSON first.',
-  ],
-  [/^NVIDIA Tegra Profiler/, 'an Nsight Systems report', 'Open it in Nsight Systems.'],
+  [/^SQLite format/, 'an SQLite database, such as Nsight Systems exports', UNPACK],
+  [/^NVIDIA Tegra Profiler/, 'an Nsight Systems report', UNPACK],
   [/^NVR\0/, 'an Nsight Compute report', 'Open it in Nsight Compute.'],
   [
     /^(?:PK\x03\x04|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh|\x1f\x8b|[^]{257}ustar)/,
