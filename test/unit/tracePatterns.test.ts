@@ -52,6 +52,7 @@ test('every one of many similar names keeps its own pattern', () => {
         ...all.map(() => true),
       ]);
     }),
+    { seed: 1 },
   );
 });
 
@@ -98,7 +99,7 @@ test('events that are nearly alike are read as JSON.parse reads them, wherever a
         );
       },
     ),
-    { numRuns: 50 },
+    { numRuns: 50, seed: 1 },
   );
 });
 
@@ -110,5 +111,6 @@ test("sorting by columns agrees with the language's stable sort", () => {
         [...rows.keys()].sort((a, b) => rows[a]![0] - rows[b]![0] || rows[b]![1] - rows[a]![1]),
       );
     }),
+    { seed: 1 },
   );
 });
