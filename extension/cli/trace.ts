@@ -5,12 +5,13 @@ import { formatBytes, formatCount, formatPercent, formatTime, plural } from '../
 import { Summariser, type DeviceSummary } from '../core/trace/analysis/summary';
 import { selectionOfStep, type Selection, type Trace } from '../core/trace/model';
 import { byGain, OperatorTables, type OperatorRow } from '../core/trace/operators/table';
+import { findStep } from '../core/trace/stepNames';
 import { CAUSE_MEANINGS, deviceHeadline, memorySentence, shareOf, shownIdle } from '../core/trace/wording';
 import { openTraceSource } from '../engine';
 import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
-import { table } from './printing';
 import { benchmarkText, printOperators } from './traceOperators';
+import { cutTable, rounded, shortLine } from './traceText';
 
 export interface TraceOptions {
   readonly json?: boolean;
@@ -24,7 +25,6 @@ export interface TraceOptions {
 
 const BARS = ' ▁▂▃▄▅▆▇█';
 
-const LISTED_STEPS = 20;
 /** How deep a kernel's row lies in the JSON: `devices[].kernels[]`. */
 const KERNEL_LEVEL = 4;
 
@@ -50,64 +50,48 @@ function rangeOf(text: string, trace: Trace): { selection: Selection; warnings: 
   };
 }
 
-function stepOf(text: string, { steps }: Trace): Selection {
-  const index = steps.findIndex(
-    ({ name, label }) => [name, label].includes(text) || name.endsWith(`#${text}`),
+const stepOf = (text: string, { steps }: Trace): Selection | undefined =>
+  selectionOfStep(
+    steps,
+    findStep(steps, text, { subject: 'The trace', withoutSteps: 'It has no profiler steps. Use --range.' }),
   );
-  const selection = selectionOfStep(steps, index);
-  if (selection) return selection;
-  const names = [...new Set(steps.map(({ name }) => name))];
-  const more = names.length > LISTED_STEPS ? `, and ${formatCount(names.length - LISTED_STEPS)} more` : '';
-  throw new Failure(
-    'input',
-    `The trace has no step ${text}.`,
-    names.length > 0
-      ? `Choose from: ${names.slice(0, LISTED_STEPS).join(', ')}${more}.`
-      : 'It has no profiler steps. Use --range.',
-  );
-}
-
-const oneLine = (name: string): string => name.replace(/\s+/g, ' ').replace(/^(.{79}).{2,}$/, '$1…');
 
 function printDevice(device: DeviceSummary, top: number): string {
   const { busyUs, kernels, memory, utilizationOverTime: shares } = device;
   if (device.denominator === 'step' && device.events === 0) return `${deviceHeadline(device)}\n`;
   const { idle, idleUs, title } = shownIdle(device);
-  const block = (header: string[], rows: string[][], all = rows.length): string =>
-    rows.length === 0
-      ? ''
-      : table([header, ...rows], '  ') +
-        (all > rows.length ? `  and ${formatCount(all - rows.length)} more\n` : '');
   const pairs = shares.flatMap((share, i) => (i % 2 === 0 ? [(share + (shares[i + 1] ?? share)) / 2] : []));
   return [
     `${deviceHeadline(device)}\n`,
     `  Over time |${pairs.map((share) => BARS[Math.ceil(Math.min(share, 1) * 8 - 1e-6)] ?? '').join('')}|\n`,
-    block(
+    cutTable(
       ['Busy', formatTime(busyUs), ''],
       device.classes.map((part) => [part.class, formatTime(part.us), shareOf(part.us, busyUs)]),
     ),
-    block(
+    cutTable(
       [title, formatTime(idleUs), '', `in ${plural(idle.gaps, 'gap')}`],
       idle.causes.map(({ cause, us }) => [cause, formatTime(us), shareOf(us, idleUs), CAUSE_MEANINGS[cause]]),
     ),
-    block(
+    cutTable(
       ['Idle', 'Share', 'While the host was in'],
-      idle.sources.slice(0, top).map(({ name, us }) => [formatTime(us), shareOf(us, idleUs), oneLine(name)]),
+      idle.sources
+        .slice(0, top)
+        .map(({ name, us }) => [formatTime(us), shareOf(us, idleUs), shortLine(name)]),
       idle.sources.length,
     ),
     memory &&
-      `  ${memorySentence(memory)}\n${block(
+      `  ${memorySentence(memory)}\n${cutTable(
         ['Memory', 'Share', 'Allocated in'],
         memory.holders
           .slice(0, top)
           .map(({ name, bytes }) => [
             formatBytes(bytes),
             shareOf(bytes, memory.allocatedBytes),
-            oneLine(name),
+            shortLine(name),
           ]),
         memory.holders.length,
       )}`,
-    block(
+    cutTable(
       ['Total', 'Share', 'Calls', 'Mean', 'p20', 'p50', 'p80', 'Kernel'],
       kernels
         .slice(0, top)
@@ -116,24 +100,13 @@ function printDevice(device: DeviceSummary, top: number): string {
           formatPercent(row.share),
           formatCount(row.calls),
           ...[row.meanUs, row.p20Us, row.p50Us, row.p80Us].map(formatTime),
-          oneLine(row.name),
+          shortLine(row.name),
         ]),
       kernels.length,
     ),
   ]
     .filter(Boolean)
     .join('\n');
-}
-
-/** The trace's times are exact to a nanosecond, and their sums are printed no finer. */
-function rounded<Value>(value: Value): Value {
-  if (typeof value === 'number') return (Number.isInteger(value) ? value : Number(value.toFixed(4))) as Value;
-  if (Array.isArray(value)) return value.map(rounded) as Value;
-  if (typeof value !== 'object' || value === null) return value;
-  // The copy shares the names, which can be most of a trace.
-  const copy = { ...value };
-  for (const key in copy) copy[key] = rounded(copy[key]);
-  return copy;
 }
 
 export interface Summary {

@@ -1,6 +1,5 @@
 import { documentPieces } from '../core/result/document';
 import { Failure } from '../core/result/failure';
-import { formatCount } from '../core/result/format';
 import type { Difference } from '../core/trace/ranks/differences';
 import type { TimeSplit } from '../core/trace/ranks/digest';
 import type { RankRow, RanksReport } from '../core/trace/ranks/report';
@@ -21,15 +20,13 @@ import {
 import { RankFiles } from '../engine';
 import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
-import { table } from './printing';
 import type { TraceOptions } from './trace';
+import { cutTable, inOneLine, rounded } from './traceText';
 
 const BAR_LENGTH = 24;
 const BAR_MARKS = ['█', '▓', '▒', '+', '·'];
 /** How deep a rank's devices lie in the JSON: `ranks[].devices`. */
 const DEVICES_LEVEL = 3;
-
-const inOneLine = (text: string): string => text.replace(/\s+/g, ' ');
 
 function bar(time: TimeSplit, longestUs: number): string {
   let [text, reachedUs] = ['', 0];
@@ -38,11 +35,6 @@ function bar(time: TimeSplit, longestUs: number): string {
     text = text.padEnd(Math.round((BAR_LENGTH * reachedUs) / (longestUs || 1)), BAR_MARKS[i]);
   });
   return text;
-}
-
-function block(header: readonly string[], rows: readonly string[][], all: number): string {
-  const more = all > rows.length ? `  and ${formatCount(all - rows.length)} more\n` : '';
-  return all === 0 ? '' : table([header, ...rows.map((row) => row.map(inOneLine))], '  ') + more;
 }
 
 /** If not all fit, those that waited least are listed, since the late ranks are among them. */
@@ -54,14 +46,14 @@ function ranksBlock({ ranks }: RanksReport, top: number): string {
     .filter((row) => listed.has(row))
     .map((row) => [String(row.rank), bar(row.time, longestUs), ...rankCells(row), row.name]);
   const key = ranks.slice(0, 1).flatMap(({ time }) => barParts(time));
-  return `${block(['Rank', 'Time', ...RANK_COLUMNS, 'File'], rows, ranks.length)}  ${key.map(({ label }, i) => `${BAR_MARKS[i] ?? ''} ${label}`).join('   ')}\n`;
+  return `${cutTable(['Rank', 'Time', ...RANK_COLUMNS, 'File'], rows, ranks.length)}  ${key.map(({ label }, i) => `${BAR_MARKS[i] ?? ''} ${label}`).join('   ')}\n`;
 }
 
 function differenceBlocks({ verdict: { explanation } }: RanksReport, top: number): string[] {
   if (!explanation) return [];
   const { differences } = explanation;
   const listOf = (title: string, rows: readonly Difference[]): string =>
-    block(
+    cutTable(
       [...differenceColumns(explanation), title],
       rows.slice(0, top).map((row) => {
         const note = differenceNote(row);
@@ -89,20 +81,14 @@ function textOf(report: RanksReport, top: number): string {
     ranksBlock(report, top),
     ...differenceBlocks(report, top),
     steps.length > 1 &&
-      block(STEP_COLUMNS, steps.filter((step) => longest.has(step)).map(stepCells), steps.length),
+      cutTable(STEP_COLUMNS, steps.filter((step) => longest.has(step)).map(stepCells), steps.length),
   ]
     .filter(Boolean)
     .join('\n');
 }
 
-/** A copy whose numbers are as fine as those of one trace's JSON. */
-const plain = <Value>(value: Value): Value =>
-  JSON.parse(
-    JSON.stringify(value, (_, item: unknown) => (typeof item === 'number' ? Number(item.toFixed(4)) : item)),
-  ) as Value;
-
 function contentOf(report: RanksReport, files: RankFiles): object {
-  const { verdict, ranks, steps, worldSize, warnings, skipped } = plain(report);
+  const { verdict, ranks, steps, worldSize, warnings, skipped } = rounded(report);
   const { kind, explanation, ...figures } = verdict;
   return {
     headline: ranksHeadline(report),
@@ -115,7 +101,7 @@ function contentOf(report: RanksReport, files: RankFiles): object {
       ...{ ...row.time, ...row.waiting, place: row.place },
       // The summaries are unpacked one rank at a time, as they are printed.
       get devices() {
-        return plain(files.devicesOf(row));
+        return rounded(files.devicesOf(row));
       },
     })),
   };

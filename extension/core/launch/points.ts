@@ -124,37 +124,54 @@ function isSurelyDropped(target: Case, limits: Limits | undefined, point: Point)
   });
 }
 
-/**
- * The combinations to run, each with an evaluator that knows its axes. `answer` compiles, for axes
- * that use the source's constants. Those may depend on a swept macro, which is then chosen first.
- */
+/** Compiles, for axes that use the source's constants. */
+type Answer = (questionnaire: Questionnaire, macros: ReadonlyMap<string, string>) => Promise<unknown>;
+
+interface Choice {
+  readonly evaluator: Evaluator;
+  /** Undefined once every axis has its value. */
+  readonly next: UnchosenAxis | undefined;
+  /** Gives the questionnaire to go on with. Each value of a macro needs its own, since the answers depend on it. */
+  readonly onward: () => Questionnaire;
+}
+
+/** Gives a function that finds a point's next axis. A constant may depend on a swept macro, which then comes first. */
+function choiceFinder(
+  target: Case,
+  limits: Limits | undefined,
+  answer: Answer,
+): (point: Point, questionnaire: Questionnaire) => Promise<Choice> {
+  const nextAxis = axisFinder(target);
+  return async (point, questionnaire) => {
+    for (;;) {
+      const evaluator = new Evaluator(target, { questionnaire, limits }, point);
+      try {
+        return { evaluator, next: nextAxis(evaluator), onward: () => questionnaire };
+      } catch (error) {
+        if (!(error instanceof Pending)) throw error;
+        const macros = knownMacros(target, evaluator);
+        if (macros instanceof UnchosenAxis)
+          return { evaluator, next: macros, onward: () => new Questionnaire() };
+        await answer(questionnaire, macros);
+      }
+    }
+  };
+}
+
+/** The combinations to run, each with an evaluator that knows its axes. */
 export async function listPoints(
   target: Case,
   limits: Limits | undefined,
-  answer: (questionnaire: Questionnaire, macros: ReadonlyMap<string, string>) => Promise<unknown>,
+  answer: Answer,
 ): Promise<{ point: Point; evaluator: Evaluator }[]> {
-  const nextAxis = axisFinder(target);
+  const choiceAt = choiceFinder(target, limits, answer);
   const points: { point: Point; evaluator: Evaluator }[] = [];
   let tried = 0;
 
   const extend = async (point: Point, questionnaire: Questionnaire): Promise<void> => {
-    const evaluator = new Evaluator(target, { questionnaire, limits }, point);
-    let next: UnchosenAxis | undefined;
-    try {
-      next = nextAxis(evaluator);
-    } catch (error) {
-      if (!(error instanceof Pending)) throw error;
-      const macros = knownMacros(target, evaluator);
-      if (macros instanceof UnchosenAxis) {
-        for (const value of macros.values)
-          await extend(new Map(point).set(macros.axis, value), new Questionnaire());
-        return;
-      }
-      await answer(questionnaire, macros);
-      return extend(point, questionnaire);
-    }
+    const { evaluator, next, onward } = await choiceAt(point, questionnaire);
     if (next) {
-      for (const value of next.values) await extend(new Map(point).set(next.axis, value), questionnaire);
+      for (const value of next.values) await extend(new Map(point).set(next.axis, value), onward());
       return;
     }
     if (!isSurelyDropped(target, limits, point)) points.push({ point, evaluator });
@@ -175,34 +192,22 @@ export async function listPoints(
 export function pointFinder(
   target: Case,
   limits: Limits | undefined,
-  answer: (questionnaire: Questionnaire, macros: ReadonlyMap<string, string>) => Promise<unknown>,
+  answer: Answer,
 ): (
   indices: readonly number[],
 ) => Promise<{ point: Point; evaluator: Evaluator; counts: number[]; isKept: boolean }> {
-  const nextAxis = axisFinder(target);
+  const choiceAt = choiceFinder(target, limits, answer);
   return async (indices) => {
     const counts: number[] = [];
     for (let [point, questionnaire]: [Point, Questionnaire] = [new Map(), new Questionnaire()]; ;) {
-      const evaluator = new Evaluator(target, { questionnaire, limits }, point);
-      let next: UnchosenAxis | undefined;
-      try {
-        next = nextAxis(evaluator);
-      } catch (error) {
-        if (!(error instanceof Pending)) throw error;
-        const macros = knownMacros(target, evaluator);
-        if (!(macros instanceof UnchosenAxis)) {
-          await answer(questionnaire, macros);
-          continue;
-        }
-        [next, questionnaire] = [macros, new Questionnaire()];
-      }
+      const { evaluator, next, onward } = await choiceAt(point, questionnaire);
       const value = next?.values[Math.min(indices[counts.length] ?? 0, next.values.length - 1)];
       if (!next || !value) {
         const fits = counts.every((count, axis) => (indices[axis] ?? 0) < count);
         return { point, evaluator, counts, isKept: fits && !isSurelyDropped(target, limits, point) };
       }
       counts.push(next.values.length);
-      point = new Map(point).set(next.axis, value);
+      [point, questionnaire] = [new Map(point).set(next.axis, value), onward()];
     }
   };
 }

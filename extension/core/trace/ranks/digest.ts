@@ -4,6 +4,7 @@ import { HostActivity } from '../analysis/hostActivity';
 import { Intervals } from '../analysis/intervals';
 import { stepWorkOf } from '../analysis/stepWork';
 import { endOf, type Device, type Step, type TimeRange, type Trace } from '../model';
+import { isStepNamed } from '../stepNames';
 import { logActivity, type ActivityLog } from './activity';
 import { communicationOf, COPY, isCompute, type Communication } from './communication';
 
@@ -47,10 +48,6 @@ export interface TraceDigest extends Pick<
 }
 
 const sharedName = ({ name, turn }: Step): string => (turn === 0 ? name : `${name} (${turn + 1})`);
-
-/** Whether `--step` or the page means this step, which may be given by its number alone. */
-export const isStepNamed = (name: string, wanted: string): boolean =>
-  name === wanted || name.endsWith(`#${wanted}`);
 
 /** The index of the trace's step that a name means, or -1. */
 export const findStep = ({ steps }: Trace, wanted: string): number =>
