@@ -12,7 +12,7 @@ import { writeByHand } from '../core/tuning/applying/edits';
 import { canApply, winnersOf } from '../core/tuning/wording';
 import { lineOf, readSource, saveEdits, type Benchmark, type Engine } from '../engine';
 import type { Options } from './commands';
-import { FINDING, INTERRUPTED, lowestOf, statusOfProblem } from './exitStatus';
+import { FINDING, INTERRUPTED, lowestOf, statusOfProblem, statusOfResults } from './exitStatus';
 import { isCount, numberOf, settingsOf } from './options';
 import { printAside, printInTurn, showProgress } from './output';
 import { printDiagnostic, table } from './printing';
@@ -120,6 +120,8 @@ export async function tune(path: string, options: TuneOptions): Promise<number> 
     const statuses = [
       sweep.problem ? statusOfProblem(sweep.problem) : 0,
       signal.aborted ? INTERRUPTED : 0,
+      // A winner whose check could not run fails as it would in `run`.
+      statusOfResults(winners.flatMap(({ result }) => sweep.results[result] ?? [])),
       sweep.state === 'finished' && winners.length !== sweep.tuning?.leads.length ? FINDING : 0,
     ];
     let applied: string[] | undefined;

@@ -1,11 +1,17 @@
 // On the stand-in a `tunable` kernel takes 20 µs with 128 or 256 threads, and 30 µs otherwise. A `picky` one
 // takes 15 µs with 64 threads, where its output is wrong, and faults with 32.
-import { readFileSync, writeFileSync } from 'node:fs';
-import { afterAll, expect, test } from 'vitest';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
+import type { TakeSamples } from '../../extension/core/statistics/rounds';
+import { measure } from '../../extension/core/statistics/sampling';
 import type { Sweep } from '../../extension/core/sweep/sweep';
+import { readDocument, writeSweep } from '../../extension/core/result/document';
+import { effectsOf } from '../../extension/core/tuning/effects';
 import { wordSweep } from '../../extension/core/sweep/wording';
-import { winnersOf } from '../../extension/core/tuning/wording';
+import { canApply, winnersOf } from '../../extension/core/tuning/wording';
 import { saveEdits } from '../../extension/engine';
+import * as alternation from '../../extension/engine/backends/cuda/alternation';
 import { standInBench } from '../support/standIn';
 
 const bench = standInBench();
@@ -115,4 +121,130 @@ test('without axes it proposes some, and after the winner is applied Benchmark r
   expect(saveEdits(await bench.engine.editsForTuning(benchmark, sweep, conditions), sweep)).toEqual([file]);
   expect(readFileSync(file, 'utf8')).toContain(`block = ${block}\r\n`);
   expect((await bench.run(file)).launch!.block).toEqual([block, 1, 1]);
+});
+
+test('a faster point whose output cannot be compared does not win', async () => {
+  const text = kernel('tunable', 'n = 4096; block = sweep(512, 128)').replace('float* y', 'Pair* y');
+  const sweep = await bench.tune(
+    write(`struct Pair { int count; float sum; };\n${text.replace('] =', '].sum =')}`),
+  );
+  expect(winnersOf(sweep)).toMatchObject([{ isStart: true }]);
+  expect(wordSweep(sweep).headline).toMatch(/1 faster point was passed over.*taken to be right/);
+  expect(wordSweep(sweep).headline).not.toContain('matches');
+});
+
+test('a match that leaves out a buffer wins only if the annotation says which output counts', async () => {
+  // A kernel on the stand-in writes one buffer, so the note about a second one is added here.
+  const { alternateBuilds } = alternation;
+  const spy = vi.spyOn(alternation, 'alternateBuilds').mockImplementation(async (...given) => ({
+    ...(await alternateBuilds(...given))!,
+    notes: ['Not every buffer that it writes was compared.'],
+  }));
+  onTestFinished(() => spy.mockRestore());
+  const tune = (more: string) =>
+    bench.tune(write(kernel('tunable', `n = 4096; block = sweep(512, 128)${more}`)));
+  expect(winnersOf(await tune(''))).toMatchObject([{ isStart: true }]);
+  expect(wordSweep(await tune('; output = y')).headline).toMatch(
+    /^block = 128 wins.*as far as it was compared/,
+  );
+});
+
+test('if the fastest points of an earlier run are found wrong now, its next fastest are tried again', async () => {
+  const file = write(kernel('tunable_picky', 'n = 4096; block = sweep(512, 64, 128); a = sweep(1, 2, 3)'));
+  // In the first run, the wrong points with 64 threads go unnoticed.
+  const { alternateBuilds } = alternation;
+  const spy = vi.spyOn(alternation, 'alternateBuilds').mockImplementation(async (...given) => ({
+    ...(await alternateBuilds(...given))!,
+    output: { verdict: 'match' },
+  }));
+  onTestFinished(() => spy.mockRestore());
+  expect(winnersOf(await bench.tune(file))[0]?.values.block).toBe(64);
+  spy.mockRestore();
+  const continued = await bench.tune(file);
+  expect([continued.tuning!.earlierCount, winnersOf(continued)[0]?.values.block]).toEqual([9, 128]);
+});
+
+test('a point in which memcheck finds an error is never shown as the leader, and nothing wins if all have one', async () => {
+  const headlines: string[] = [];
+  const sweep = await bench.tune(write(kernel('tunable_past_end', 'n = 4096; block = sweep(512, 128)')), {
+    settings: { memcheck: true },
+    onUpdate: (update) => {
+      if (update.results[1]?.memcheck.verdict === 'errors') headlines.push(wordSweep(update).headline);
+    },
+  });
+  expect(headlines.length).toBeGreaterThan(0);
+  expect(headlines.filter((text) => text.includes('block = 128'))).toEqual([]);
+  expect([sweep.state, winnersOf(sweep), wordSweep(sweep).tone]).toEqual(['finished', [], 'bad']);
+});
+
+test('a later size whose start fails is not searched, is named, and keeps the others from being applied', async () => {
+  const axes = 'n = sweep(4096, 1024); block = sweep(32, 512, 128); where = n == 1024 || block != 32';
+  const sweep = await bench.tune(write(kernel('tunable_picky', axes)));
+  expect(blocksOf(sweep)).toEqual([512, 128, 32]);
+  expect([winnersOf(sweep).length, canApply(sweep), wordSweep(sweep).tone]).toEqual([1, false, 'bad']);
+  expect(wordSweep(sweep).headline).toMatch(/^At n = 1024, no point was shown.*The start does not count/);
+});
+
+test('sizes that the budget does not reach are counted, and not tried', async () => {
+  const file = write(kernel('tunable', 'n = sweep(4096, 2048, 1024); block = sweep(512, 128)'));
+  const sweep = await bench.tune(file, { budget: { evaluations: 2 } });
+  expect([sweep.results.length, canApply(sweep)]).toEqual([2, false]);
+  expect(wordSweep(sweep).headline).toMatch(
+    /no point was compared with the start.*before 1 more problem size/,
+  );
+  const timed = await bench.tune(file, { budget: { seconds: 1e-9 } });
+  expect([timed.state, timed.results.length, canApply(timed)]).toEqual(['finished', 1, false]);
+  expect(readDocument(writeSweep(sweep), 'saved').sweep?.tuning).toEqual(sweep.tuning);
+});
+
+test('the start is the first point that a `where` keeps, even if only the compiler knows which', async () => {
+  const axes = 'n = 4096; block = sweep(64, 512, 128); where = block >= LEAST';
+  const sweep = await bench.tune(write(`constexpr int LEAST = 2 * 64;\n${kernel('tunable', axes)}`));
+  expect([blocksOf(sweep), winnersOf(sweep)[0]?.values]).toEqual([[512, 128], { block: 128 }]);
+});
+
+test('an error inside an axis is reported at its line', async () => {
+  const sweep = await bench.tune(write(`\n${kernel('tunable', 'n = 4096; block = sweep(steps(1, 9, 0))')}`));
+  expect(sweep.problem).toMatchObject({ kind: 'input', cause: 'The annotation has an error on line 2.' });
+  expect(sweep.results[0]?.diagnostics).toMatchObject([{ line: 2, source: 'annotation' }]);
+});
+
+test('a secret value of an axis is in neither the result nor the stored trials, and its mask is never applied', async () => {
+  const axes = 'n = 4096; define.API_KEY = sweep(48151623, 42108642); block = sweep(512, 128)';
+  const file = write(kernel('tunable', axes));
+  const sweep = await bench.tune(file);
+  const home = join(bench.folder, 'home');
+  const stored = readdirSync(home, { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.json'))
+    .map((name) => readFileSync(join(home, name), 'utf8'))
+    .filter((text) => text.includes('"trials"') && text.includes('API_KEY'));
+  expect(stored).toHaveLength(1);
+  expect(writeSweep(sweep) + stored.join()).not.toMatch(/48151623|42108642/);
+  expect(sweep.axes[0]?.values).toEqual(['*** 1', '*** 2']);
+  const { benchmark, ...conditions } = bench.requestFor(file);
+  await expect(bench.engine.editsForTuning(benchmark, sweep, conditions)).rejects.toThrow('secret');
+});
+
+test('an axis is not said to matter when only another axis has caused the loss', () => {
+  const timed = [
+    { combination: [0, 0], us: 20 },
+    { combination: [1, 0], us: 30 },
+    { combination: [1, 1], us: 30 },
+  ];
+  expect(effectsOf(['block', 'spare'], [0, 0], timed)).toEqual([{ name: 'block', slowdown: 1.5 }]);
+});
+
+test('a launch whose every sample is clearly slow gets few, and one near the limit gets all', async () => {
+  const samplesTaken = async (slowAboveUs: number): Promise<number> => {
+    let nowMs = 0;
+    const sample = { deviceUs: 1000, floorUs: 3, hostUs: 4, smClockMhz: 1500 };
+    const take: TakeSamples = ({ sampleCount }) => {
+      nowMs += sampleCount;
+      return Promise.resolve(Array.from({ length: sampleCount }, () => sample));
+    };
+    const options = { mode: 'hot', budgetMs: 1000, minimumMs: 0, slowAboveUs } as const;
+    return (await measure({ take, nowMs: () => nowMs }, options)).timing.samplesUs.length;
+  };
+  expect(await samplesTaken(500)).toBeLessThanOrEqual(10);
+  expect(await samplesTaken(1100)).toBeGreaterThanOrEqual(50);
 });

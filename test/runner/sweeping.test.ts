@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
+import { winnersOf } from '../../extension/core/tuning/wording';
 import { sweepCompilingAhead } from '../support/compilingAhead';
 import { processesWith } from '../support/processes';
 import { addFile, addKernel, annotation, IMPORTS, REPORT, twoVectors } from '../support/python';
@@ -88,4 +89,20 @@ def add(x, y, way):
   expect(readFileSync(log, 'utf8')).toMatch(/^(once){1,2}$/);
   const withoutGpu = processesWith('CUDA_VISIBLE_DEVICES=\0');
   expect(processesWith(bench.folder).filter((pid) => withoutGpu.includes(pid))).toEqual([]);
+});
+
+test('Tune passes over a call that skips its work, and keeps to a budget of one point', async () => {
+  const repeated = `def repeated(x, y, times):
+    out = torch.zeros_like(x)
+    for _ in range(times):
+        add_kernel[(2,)](x, y, out, x.numel(), BLOCK=128)
+    return out
+`;
+  const lines = [twoVectors(256), 'times = sweep(3, 0, 1)', 'repeated(x, y, times)'];
+  const file = bench.write('tuned.py', addFile(lines) + repeated);
+  const least = await bench.tune(file, { budget: { evaluations: 1 } });
+  expect([least.state, least.results.length]).toEqual(['finished', 1]);
+  const sweep = await bench.tune(file);
+  expect(winnersOf(sweep).map(({ values }) => values)).toEqual([{ times: 1 }]);
+  expect(sweep.results.find(({ point }) => point?.at.times === 0)?.output.verdict).toBe('mismatch');
 });

@@ -17,6 +17,8 @@ const leadSchema = z.object({
   leader: z.optional(z.number()),
   /** Whether the leader has been measured again and checked, which makes it the winner. */
   isFinal: z.boolean(),
+  /** Whether the start was the only candidate, as when the budget ran out. */
+  isUnsearched: z.optional(z.boolean()),
   /** How many faster points were passed over, since their output was wrong or could not be compared. */
   rejectedCount: z.number(),
   /** Largest first. */
@@ -33,5 +35,7 @@ export const tuningSchema = z.object({
   proposed: z.array(z.string()),
   /** One for each problem that has been begun. */
   leads: z.array(leadSchema),
+  /** How many further problems were never begun, since the budget ran out. */
+  unreachedCount: z.optional(z.number()),
 });
 export type Tuning = z.infer<typeof tuningSchema>;

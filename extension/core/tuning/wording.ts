@@ -1,7 +1,8 @@
 // Says what a tuning has found. The editor and the terminal both show this.
 import { formatCount, formatNumber, formatPercent, listWords, plural } from '../result/format';
+import { precisionText } from '../result/output';
 import { checksOf, type Result, type Variable } from '../result/result';
-import { doubtsOf, timeText, type Wording } from '../result/wording';
+import { checkedPart, doubtsOf, timeText, type Wording } from '../result/wording';
 import { configurationText, isSound, kernelsOf, problemText, timeUs } from '../sweep/points';
 import type { Sweep } from '../sweep/sweep';
 import type { Lead, Tuning } from './tuning';
@@ -27,7 +28,8 @@ export interface Best {
 
 function bestOf({ results }: Sweep, { leader = -1, start, problem }: Lead): Best[] {
   const result = results[leader];
-  if (!result) return [];
+  // A leader's fault shows in its result before the next leader is named.
+  if (!result || !isSound(result)) return [];
   const { ratio, ratioInterval } = result.baseline ?? {};
   const at = result.point?.at ?? {};
   return [
@@ -54,6 +56,7 @@ export function canApply(sweep: Sweep): boolean {
   return (
     sweep.state === 'finished' &&
     winners.length === sweep.tuning?.leads.length &&
+    !sweep.tuning.unreachedCount &&
     winners.some(({ isStart }) => !isStart)
   );
 }
@@ -66,13 +69,45 @@ function gainText({ speedup, speedupInterval }: Best): string {
   return `${speedup.toFixed(2)}× as fast as the start${interval ? ` (${interval})` : ''}`;
 }
 
-function checksSentence(result: Result, isStart: boolean): string {
-  const against = result.output.verdict === 'match' ? 'the reference' : !isStart && "the start's";
-  const checks = checksOf(result).map(
-    ({ tool, verdict }) => `${tool} ${verdict === 'skipped' ? 'was' : 'is'} ${verdict}`,
-  );
-  const sentence = listWords([...(against ? [`its output matches ${against}`] : []), ...checks]);
+function matchText({ output, baseline }: Result): string | undefined {
+  const [compared, other] =
+    output.verdict === 'match' ? [output, 'the reference'] : [baseline?.output, "the start's"];
+  if (compared?.verdict !== 'match') return undefined;
+  const isPartial = compared !== output && baseline?.notes.length;
+  return [`its output matches ${other}`, isPartial && 'as far as it was compared', precisionText(compared)]
+    .filter(Boolean)
+    .join(' ');
+}
+
+function checksSentence(result: Result): string {
+  const checks = checksOf(result).map((check) => {
+    const { tool, verdict } = check;
+    const { part, size } = checkedPart(check);
+    return `${tool} ${verdict === 'skipped' ? 'was' : 'is'} ${verdict}${verdict === 'clean' ? part + size : ''}`;
+  });
+  const sentence = listWords([matchText(result) ?? [], checks].flat());
   return sentence && `${sentence.charAt(0).toUpperCase()}${sentence.slice(1)}.`;
+}
+
+function passedOverSentence({ rejectedCount }: Lead, start: Result | undefined): string {
+  if (rejectedCount === 0) return '';
+  const isTrusted = start && isSound(start) && start.output.verdict !== 'match';
+  return (
+    `${plural(rejectedCount, 'faster point')} ${rejectedCount === 1 ? 'was' : 'were'} passed over, as wrong, faulty or not comparable.` +
+    (isTrusted ? " No reference has checked the start's output, which was taken to be right." : '')
+  );
+}
+
+/** Such as `At n = 1024, no point`, or `No point` if there is one problem. */
+function noPointAt(result: Result | undefined, { axes }: Sweep): string {
+  const problem = result && problemText(result, axes);
+  return problem ? `At ${problem}, no point` : 'No point';
+}
+
+function noWinnerSentence(sweep: Sweep, lead: Lead): string {
+  const start = sweep.results[lead.start];
+  const why = start && !isSound(start) ? ` The start does not count: ${start.message}` : '';
+  return `${noPointAt(start, sweep)} was shown to be both right and free of faults.${why}`;
 }
 
 function effectsSentence({ effects }: Lead): string {
@@ -92,15 +127,9 @@ function effectsSentence({ effects }: Lead): string {
 export function wordLead(sweep: Sweep, lead: Lead): { sentences: string[]; brief: string } {
   const [best] = bestOf(sweep, lead);
   const result = best && sweep.results[best.result];
-  const passedOver =
-    lead.rejectedCount > 0
-      ? `${plural(lead.rejectedCount, 'faster point')} ${lead.rejectedCount === 1 ? 'was' : 'were'} passed over, as wrong, faulty or not comparable.`
-      : '';
+  const passedOver = passedOverSentence(lead, sweep.results[lead.start]);
   if (!best || !result)
-    return {
-      sentences: [lead.isFinal ? 'No point is both right and free of faults.' : '', passedOver],
-      brief: '',
-    };
+    return { sentences: [lead.isFinal ? noWinnerSentence(sweep, lead) : '', passedOver], brief: '' };
   const problem = problemText(result, sweep.axes);
   const [at, name] = [problem && `At ${problem}, `, configurationText(result, sweep.axes, kernelsOf(sweep))];
   const time = timeOf(result);
@@ -111,41 +140,46 @@ export function wordLead(sweep: Sweep, lead: Lead): { sentences: string[]; brief
       brief: `best so far ${time}`,
     };
   }
+  const outcome = lead.isUnsearched ? 'compared with' : 'clearly faster than';
   const gain = best.isStart ? '' : gainText(best);
   return {
     sentences: [
       best.isStart
-        ? `${at}${at ? 'n' : 'N'}o point was clearly faster than the start, ${name}: ${time}.`
+        ? `${noPointAt(result, sweep)} was ${outcome} the start, ${name}: ${time}.`
         : `${at}${name} wins: ${time}${gain && `, ${gain}`}.`,
-      checksSentence(result, best.isStart),
+      checksSentence(result),
       effectsSentence(lead),
       passedOver,
     ],
     brief: best.isStart
-      ? `nothing faster than ${time}`
+      ? `${lead.isUnsearched ? 'only the start,' : 'nothing faster than'} ${time}`
       : `${time}${best.speedup ? `, ${best.speedup.toFixed(2)}× the start` : ''}`,
   };
 }
 
 function progressSentence(
   { results, state, problem }: Sweep,
-  { combinations, earlierCount }: Tuning,
+  { combinations, earlierCount, leads, unreachedCount }: Tuning,
 ): string {
   const earlier = earlierCount > 0 ? `, after ${formatCount(earlierCount)} in earlier runs` : '';
   const failedCount = results.filter(({ timing }) => !timing).length;
   const failed = failedCount > 0 ? ` ${formatCount(failedCount)} of them did not compile or run.` : '';
   const tried = `It ${state === 'measuring' ? 'has tried' : 'tried'} ${formatCount(results.length)} of ${plural(combinations, 'combination')}${earlier}.${failed}`;
   if (problem) return `${problem.cause} ${problem.remedy}`;
+  if (unreachedCount)
+    return `${tried} The budget ran out before ${plural(unreachedCount, 'more problem size')}.`;
   return state === 'cancelled'
-    ? `${tried} It was stopped before a winner was checked. Tune again to go on from here.`
+    ? `${tried} It was stopped before ${leads.some(({ isFinal }) => isFinal) ? 'every size had a winner' : 'a winner was checked'}. Tune again to go on from here.`
     : tried;
 }
 
-/** With several problems, it describes the one that takes longest. */
+/** With several problems, it describes one that has no winner, or else the one that takes longest. */
 export function wordTuning(sweep: Sweep, tuning: Tuning): Wording {
-  const usOf = ({ leader = -1 }: Lead): number => sweep.results[leader]?.timing?.medianUs ?? 0;
+  const usOf = ({ leader = -1 }: Lead): number => sweep.results[leader]?.timing?.medianUs ?? Infinity;
   const lead =
-    sweep.state === 'finished' ? tuning.leads.toSorted((a, b) => usOf(b) - usOf(a))[0] : tuning.leads.at(-1);
+    sweep.state === 'finished'
+      ? tuning.leads.toSorted((a, b) => usOf(b) - usOf(a) || 0)[0]
+      : tuning.leads.at(-1);
   const { sentences = [], brief = '' } = lead ? wordLead(sweep, lead) : {};
   const leader = sweep.results[lead?.leader ?? -1];
   const doubts = leader ? doubtsOf(leader) : [];

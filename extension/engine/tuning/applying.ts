@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { isUtf8 } from 'node:buffer';
 import { groupBy } from '../../core/aggregation';
 import { Failure } from '../../core/result/failure';
+import { MASK } from '../../core/result/secrets';
 import type { Sweep } from '../../core/sweep/sweep';
 import { applyEdits, writeByHand, type FileEdit } from '../../core/tuning/applying/edits';
 import { canApply, winnersOf } from '../../core/tuning/wording';
@@ -23,6 +24,9 @@ export async function editsForTuning(
       'Let a tuning finish, and find a point that is faster than its start.',
     );
   const winners = winnersOf(sweep);
+  const values = winners.flatMap((each) => Object.values({ ...each.problem, ...each.values }));
+  if (values.some((value) => String(value).startsWith(MASK)))
+    throw writeByHand('A value looks like a secret, so only its place in its axis is known.', winners);
   const { proposed = [] } = sweep.tuning ?? {};
   const launched = await given.findLaunch(request);
   const benchmark =

@@ -1,11 +1,21 @@
 // The axes of a benchmark that is to be tuned, and its points by their indices.
 import { Failure } from '../../core/result/failure';
 import type { Variable } from '../../core/result/result';
+import { isSecretVariable, MASK } from '../../core/result/secrets';
 import { combinationsOf, type Combination, type Space } from '../../core/tuning/space';
 import type { Benchmark, IndexedPoint } from '../backends/backend';
 import type { PrepareRequest } from '../backends/prepared';
 
 const FIRST_POINT = { batch: 500, most: 100_000 };
+
+/** A secret value is shown as its place in its axis, so that its points stay apart. */
+function maskedPoint(point: IndexedPoint, combination: Combination = []): IndexedPoint {
+  const shown = Object.entries(point.at).map(([name, value], axis): [string, Variable] => [
+    name,
+    isSecretVariable(name, value) ? `${MASK} ${(combination[axis] ?? 0) + 1}` : value,
+  ]);
+  return { ...point, at: Object.fromEntries(shown) };
+}
 
 export class Axes {
   private constructor(
@@ -16,12 +26,14 @@ export class Axes {
 
   /** Looks along each axis from the first combination, which gives its values without listing the rest. */
   static async of(benchmark: Benchmark, request: PrepareRequest): Promise<Axes> {
-    const pointsAt = (combinations: readonly Combination[]): Promise<IndexedPoint[]> =>
-      benchmark.pointsAt?.(combinations, request) ??
-      Promise.reject(
-        new Failure('input', `\`${benchmark.kernel.name}\` cannot be tuned.`, 'Sweep it instead.'),
-      );
-    const [{ at = {}, counts = [] } = {}] = await pointsAt([[]]);
+    const pointsAt = async (combinations: readonly Combination[]): Promise<IndexedPoint[]> => {
+      const points = await benchmark.pointsAt?.(combinations, request);
+      if (!points)
+        throw new Failure('input', `\`${benchmark.kernel.name}\` cannot be tuned.`, 'Sweep it instead.');
+      return points.map((point, i) => maskedPoint(point, combinations[i]));
+    };
+    const [first] = await pointsAt([[]]);
+    const { at, counts } = first ?? { at: {}, counts: [] };
     const names = Object.keys(at);
     const zeros = counts.map(() => 0);
     const lines: IndexedPoint[][] = [];
@@ -63,18 +75,18 @@ export class Axes {
     return indices.includes(-1) ? undefined : indices;
   }
 
-  /** The first combination that `where` keeps, which is the one that Benchmark runs. */
-  async first(fixed: ReadonlyMap<number, number>): Promise<Combination | undefined> {
+  /** The combinations that `where` may keep, in order. A `where` that needs the compiler drops none here. */
+  async *kept(fixed: ReadonlyMap<number, number>): AsyncGenerator<Combination> {
     const { axes, keeps, whole } = this.spaceWith(fixed);
     const all = combinationsOf(axes);
     for (let count = 0; count < FIRST_POINT.most;) {
       const batch: Combination[] = [];
       for (let next; batch.length < (count === 0 ? 1 : FIRST_POINT.batch) && !(next = all.next()).done;)
         batch.push(next.value);
-      const kept = batch[(await keeps(batch)).indexOf(true)];
-      if (kept ?? batch.length === 0) return kept && whole(kept);
+      if (batch.length === 0) return;
+      const verdicts = await keeps(batch);
+      yield* batch.filter((_, i) => verdicts[i]).map(whole);
       count += batch.length;
     }
-    return undefined;
   }
 }

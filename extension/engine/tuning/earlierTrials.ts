@@ -8,7 +8,7 @@ import type { StageRequest } from '../gpu/services';
 import { digestOf } from '../store/cache';
 import type { Axes } from './axes';
 import type { Opening } from './opening';
-import type { Problem } from './problems';
+import { isAt, type Problem } from './problems';
 import type { ProblemRequest, ProblemTuning } from './problemTuning';
 
 const HISTORY_RUNS = 20;
@@ -91,10 +91,8 @@ export function hintsFor(
   known: EarlierTrials,
   tunings: readonly ProblemTuning[],
 ): Pick<ProblemRequest, 'earlier' | 'promising'> {
-  const isOwn = (combination: Combination): boolean =>
-    [...problem].every(([axis, index]) => combination[axis] === index);
   const earlier = known.timed
-    .filter(({ combination }) => isOwn(combination))
+    .filter(({ combination }) => isAt(problem, combination))
     .map(({ combination, us }) => ({ combination, us: us ?? Infinity }));
   const fastest = earlier
     .filter(({ us }) => us < Infinity)
@@ -120,7 +118,15 @@ export function hintsFor(
 
 export function timedSoFar(axes: Axes, known: EarlierTrials, tunings: readonly ProblemTuning[]): Timed[] {
   const all = new Map(known.timed.map((each) => [keyOf(each.combination), each]));
+  // A point that the machine could not time may run later.
+  const untimed = new Set(
+    tunings
+      .flatMap(({ timed }) => [...timed])
+      .filter(({ point }) => point.result.status === 'not-timed')
+      .map(({ combination }) => keyOf(combination)),
+  );
   for (const [key, { combination, us }] of tunings.flatMap(({ times }) => [...times])) {
+    if (untimed.has(key)) continue;
     const at = Object.fromEntries(
       axes.names.map((name, axis) => [name, axes.values[axis]?.[combination[axis] ?? 0] ?? '']),
     );

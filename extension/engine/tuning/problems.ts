@@ -3,18 +3,22 @@ import { Failure } from '../../core/result/failure';
 import type { Result } from '../../core/result/result';
 import { isSound } from '../../core/sweep/points';
 import { isOneProblem, tasksOf } from '../../core/sweep/problems';
-import { combinationsOf, neighboursOf, sizeOf } from '../../core/tuning/space';
+import { combinationsOf, neighboursOf, sizeOf, type Combination } from '../../core/tuning/space';
 import type { Axes } from './axes';
+import type { Allowance } from './budget';
 import type { Trial, Trials } from './trials';
 
 const MAX_PROBLEMS = 64;
 /** How many of an axis's other values are tried for one that compiles. */
 const TRIES = 3;
-/** These replace a kernel's own settings, and no argument. */
+/** These axes replace a Triton kernel's settings, and cannot change its arguments. */
 const ONLY_TUNING = /^meta\./;
 
 /** For each axis that sets the problem, the index of its value. */
 export type Problem = ReadonlyMap<number, number>;
+
+export const isAt = (problem: Problem, combination: Combination): boolean =>
+  [...problem].every(([axis, index]) => combination[axis] === index);
 
 /** If only scalar arguments differ, the two solve the same problem when their outputs are the same. */
 export function differenceOf(a: Result, b: Result): 'none' | 'scalars' | 'problem' {
@@ -23,34 +27,68 @@ export function differenceOf(a: Result, b: Result): 'none' | 'scalars' | 'proble
   return isOneProblem(tasks.map((task) => ({ ...task, scalars: '' }))) ? 'scalars' : 'problem';
 }
 
-async function changesProblem(axis: number, axes: Axes, trials: Trials, start: Trial): Promise<boolean> {
+interface Probing {
+  readonly axes: Axes;
+  readonly trials: Trials;
+  readonly start: Trial;
+  readonly allowance: Allowance;
+}
+
+/** Another output is no fault here, since it may be another problem's, so the point keeps no verdict. */
+async function matchesStart(trial: Trial, { trials, start }: Probing): Promise<boolean> {
+  const { measurement } = trial.point.stages;
+  const { output } = await trials.compare(trial, start, true);
+  trial.point.add({ measurement, baseline: undefined });
+  return output?.verdict === 'match';
+}
+
+/**
+ * An axis that changes only scalar arguments is tuned if any of the values tried gives the start's output, since
+ * one value may simply be wrong. Undefined if the budget does not suffice to find out.
+ */
+async function changesProblem(axis: number, probing: Probing): Promise<boolean | undefined> {
+  const { axes, trials, start, allowance } = probing;
   const others = neighboursOf(axes.values, start.combination).filter(
     (each) => each[axis] !== start.combination[axis],
   );
   const kept = await axes.pointsAt(others);
+  const timeIfAllowed = async (trial: Trial): Promise<boolean> => {
+    if (allowance.remaining(trials.tried.size) === 0) return false;
+    await trials.time(trial, { withReference: false, isBrief: true });
+    return true;
+  };
+  let hasOtherOutput = false;
   for (const combination of others.filter((_, i) => kept[i]?.isKept).slice(0, TRIES)) {
+    if (allowance.isOverdue) return undefined;
     const trial = await trials.begin(combination);
     if (!trial) continue;
-    const time = (): Promise<void> => trials.time(trial, { withReference: false, isBrief: true });
     await trial.compiled;
     // A Python call's arguments are known only once it has run.
-    if (!trial.point.stages.preparation) await time();
+    if (!trial.point.stages.preparation && !(await timeIfAllowed(trial))) return undefined;
     if (!trial.point.result.launch) continue;
     const difference = differenceOf(start.point.result, trial.point.result);
     if (difference !== 'scalars') return difference === 'problem';
-    if (!trial.point.stages.measurement) await time();
-    if (isSound(trial.point.result))
-      return (await trials.compare(trial, start, true)).output?.verdict !== 'match';
+    if (!trials.tried.has(trial) && !(await timeIfAllowed(trial))) return undefined;
+    if (!isSound(trial.point.result)) continue;
+    if (await matchesStart(trial, probing)) return false;
+    hasOtherOutput = true;
   }
-  return false;
+  return hasOtherOutput;
 }
 
-/** An axis sets the problem if changing it alone changes the inputs or the work. Undefined if no other axis has two values. */
-export async function problemsOf(axes: Axes, trials: Trials, start: Trial): Promise<Problem[] | undefined> {
+/**
+ * An axis sets the problem if changing it alone changes the inputs or the work. The answer is `only-sizes` if no
+ * other axis has two values, and `unknown` if the budget ran out first.
+ */
+export async function problemsOf(probing: Probing): Promise<Problem[] | 'only-sizes' | 'unknown'> {
+  const { axes } = probing;
   const setting: number[] = [];
-  for (const [axis, name] of axes.names.entries())
-    if (!ONLY_TUNING.test(name) && (await changesProblem(axis, axes, trials, start))) setting.push(axis);
-  if (axes.values.every((values, axis) => values.length < 2 || setting.includes(axis))) return undefined;
+  for (const [axis, name] of axes.names.entries()) {
+    const changes = !ONLY_TUNING.test(name) && (await changesProblem(axis, probing));
+    if (changes === undefined) return 'unknown';
+    if (changes) setting.push(axis);
+  }
+  if (axes.values.every((values, axis) => values.length < 2 || setting.includes(axis))) return 'only-sizes';
   const values = setting.map((axis) => axes.values[axis] ?? []);
   if (sizeOf(values) > MAX_PROBLEMS)
     throw new Failure(

@@ -55,14 +55,21 @@ export class Trials {
     return trial;
   }
 
-  /** The first point of a problem, measured in full. Undefined if `where` drops all its points. */
-  async startOf(problem: ReadonlyMap<number, number>): Promise<Trial | undefined> {
-    const first = await this.axes.first(problem);
-    const start = first && (await this.begin(first));
-    if (!start || start.point.isConfirmed) return start;
-    await this.time(start, { withReference: true });
+  /** A problem's first point, which is the one that Benchmark runs. Undefined if `where` drops all its points. */
+  async firstOf(problem: ReadonlyMap<number, number>): Promise<Trial | undefined> {
+    for await (const combination of this.axes.kept(problem)) {
+      const trial = await this.begin(combination);
+      await trial?.compiled;
+      if (this.request.signal?.aborted) throw cancelled();
+      if (trial && !trial.point.stages.preparation?.isDropped) return trial;
+    }
+    return undefined;
+  }
+
+  /** Measures a start in full, unless that has been done. */
+  async timeStart(start: Trial): Promise<void> {
+    if (!start.point.isConfirmed) await this.time(start, { withReference: true });
     start.point.isConfirmed = true;
-    return start;
   }
 
   /** Waits for the compiles that were begun for points which were never timed. */
@@ -94,7 +101,10 @@ export class Trials {
     this.onChange(point);
   }
 
-  /** Times a point and the start in alternation, and compares their outputs. The answer becomes its `baseline`. A match with the reference has the last word, since two right points may round differently, unless `ignoresReference`. */
+  /**
+   * Times a point and the start in alternation, and compares their outputs. The answer becomes its `baseline`.
+   * Two right points may round differently, so a match with the reference stands, unless `ignoresReference`.
+   */
   async compare({ point }: Trial, start: Trial, ignoresReference: boolean): Promise<Baseline> {
     const [prepared, other] = [point, start.point].map(({ stages }) => latestPreparation(stages));
     const { result, stages } = point;

@@ -1,20 +1,20 @@
 // Tunes a benchmark, and reports the points that it tries as a sweep.
-import { cancelled, problemOf, type Problem } from '../../core/result/failure';
+import { AnnotationError } from '../../core/expression/errors';
+import { cancelled, PlacedFailure, problemOf, type Problem } from '../../core/result/failure';
 import { formatCount, formatTime } from '../../core/result/format';
 import type { Result } from '../../core/result/result';
 import { timeUs } from '../../core/sweep/points';
-import { MAX_POINTS, type Axis, type Sweep } from '../../core/sweep/sweep';
-import { effectsOf } from '../../core/tuning/effects';
-import { keyOf, sizeOf } from '../../core/tuning/space';
-import type { Lead } from '../../core/tuning/tuning';
+import type { Sweep } from '../../core/sweep/sweep';
+import { sizeOf } from '../../core/tuning/space';
 import type { Benchmark } from '../backends/backend';
 import { logUnexpected } from '../backends/failures';
 import type { PrepareRequest } from '../backends/prepared';
 import { Scope, type Services } from '../gpu/services';
-import type { PointRecord } from '../sweep/points';
+import { firstStages } from '../pipeline/assemble';
+import { PointRecord } from '../sweep/points';
 import type { SweepRequest } from '../sweep/sweep';
-import { awakeMs } from '../system/awakeClock';
 import { onlyWaits, type OnProgress } from '../system/conditions';
+import { Allowance, type Budget } from './budget';
 import {
   conditionsOf,
   hintsFor,
@@ -23,13 +23,9 @@ import {
   timedSoFar,
   type EarlierTrials,
 } from './earlierTrials';
+import { leadOf, triedAxes } from './leads';
 import { openTuning, unusableStart, type Opening } from './opening';
 import { ProblemTuning } from './problemTuning';
-
-export interface Budget {
-  readonly evaluations?: number | undefined;
-  readonly seconds?: number | undefined;
-}
 
 export interface TuningRequest extends Omit<SweepRequest, 'benchmarks' | 'firstPointsOnly' | 'fingerprints'> {
   readonly benchmark: Benchmark;
@@ -40,19 +36,17 @@ export interface TuningRequest extends Omit<SweepRequest, 'benchmarks' | 'firstP
   readonly isFresh?: boolean | undefined;
 }
 
-const DEFAULT_BUDGET = { evaluations: 200, seconds: 60 };
-/** The rest of the seconds is left for the finalists. */
-const SEARCH_SHARE = 0.85;
-
 export class TuningRun {
   private readonly indices = new Map<PointRecord, number>();
   private readonly results: Result[] = [];
   private readonly tunings: ProblemTuning[] = [];
   private readonly request: PrepareRequest;
-  private readonly budget: Record<keyof Budget, number>;
-  private readonly startMs = awakeMs();
+  private readonly allowance: Allowance;
   /** Ends the compiles that are still running ahead. */
   private readonly ending = new AbortController();
+  /** It has its launch, once that is found. */
+  private benchmark: Benchmark;
+  private unreachedCount = 0;
   private opening: Opening | undefined;
   private earlier: EarlierTrials = { timed: [], promising: [] };
   private state: Sweep['state'] = 'measuring';
@@ -62,11 +56,8 @@ export class TuningRun {
     services: Services,
     private readonly given: TuningRequest,
   ) {
-    const { evaluations, seconds } = given.budget;
-    this.budget =
-      (evaluations ?? seconds) === undefined
-        ? DEFAULT_BUDGET
-        : { evaluations: evaluations ?? MAX_POINTS, seconds: seconds ?? Infinity };
+    this.benchmark = given.benchmark;
+    this.allowance = Allowance.of(given.budget);
     const signal = AbortSignal.any([this.ending.signal, ...(given.signal ? [given.signal] : [])]);
     const onProgress = onlyWaits((text, code) => void this.publish([], text, code));
     this.request = { ...given, services, signal, scope: new Scope(), role: 'point', onProgress };
@@ -80,7 +71,7 @@ export class TuningRun {
       await this.tune();
     } catch (error) {
       logUnexpected(services.platform, error);
-      if (!this.given.signal?.aborted) this.problem = problemOf(error);
+      if (!this.given.signal?.aborted) this.fail(error);
     }
     this.ending.abort();
     await Promise.all([services.worker.release(), this.opening?.trials.settled()]);
@@ -89,15 +80,30 @@ export class TuningRun {
     return this.publish([], '', 'checking');
   }
 
+  /** An error with a place in the file becomes a failed point, which shows it at its line. */
+  private fail(failure: unknown): void {
+    const { benchmark, request } = this;
+    this.problem = problemOf(failure);
+    if (!(failure instanceof AnnotationError || failure instanceof PlacedFailure)) return;
+    const report = { inference: benchmark.inference };
+    const preparation = { benchmark, report, failure, code: () => ({ sources: {} }) };
+    const point = new PointRecord({ ...firstStages(benchmark, request), preparation, point: { at: {} } });
+    this.problem = point.result.problem ?? this.problem;
+    this.publish([point]);
+  }
+
   private async tune(): Promise<void> {
-    const { request, given } = this;
+    const { request, given, allowance } = this;
+    const [error] = given.benchmark.case.errors;
+    if (error) throw error;
+    this.benchmark = await given.benchmark.findLaunch(request);
     // Until the axes are settled, the points are not shown, since they may lack the axes that get proposed.
-    const opening = await openTuning(
-      given.benchmark,
-      request,
-      (point) => this.opening && this.publish([point]),
-    );
+    const onChange = (point: PointRecord): void => {
+      if (this.opening) this.publish([point]);
+    };
+    const opening = await openTuning(this.benchmark, { request, allowance, onChange });
     const { benchmark, axes, trials, problems } = (this.opening = opening);
+    this.benchmark = benchmark;
     this.publish([...trials.tried].map(({ point }) => point));
     const unusable = unusableStart(opening.start);
     if (unusable) throw unusable;
@@ -106,17 +112,25 @@ export class TuningRun {
     if (!given.isFresh) this.earlier = await readEarlierTrials(benchmark, conditions, request);
     try {
       for (const [i, problem] of problems.entries()) {
-        const start = await trials.startOf(problem);
+        const start = await trials.firstOf(problem);
         if (!start) continue;
+        const isPaid = trials.tried.has(start) && (start === opening.start || !allowance.isOverdue);
+        if (!isPaid && allowance.remaining(trials.tried.size) === 0) {
+          this.unreachedCount = problems.length - i;
+          break;
+        }
+        await trials.timeStart(start);
         const tuning = new ProblemTuning({
           ...{ axes, trials, problem, start, seed: given.seed ?? 0 },
           ...hintsFor(axes, problem, this.earlier, this.tunings),
-          remaining: this.shareOfBudget(problems.length - i),
+          allowance: allowance.share(trials.tried.size, problems.length - i),
+          signal: request.signal,
           onChange: () => void this.publish([]),
         });
         this.tunings.push(tuning);
         this.state = 'measuring';
-        await tuning.searchWithinBudget();
+        // Without a usable start, nothing could show that another point is right.
+        if (!unusableStart(start)) await tuning.searchWithinBudget();
         this.state = 'checking';
         await tuning.chooseWinner();
         if (request.signal?.aborted) throw cancelled();
@@ -127,55 +141,11 @@ export class TuningRun {
     }
   }
 
-  /** The problems that are left share what is left equally. The starts of the later ones need a point each. */
-  private shareOfBudget(problemCount: number): () => number {
-    const { evaluations, seconds } = this.budget;
-    const nowMs = awakeMs();
-    const deadlineMs = nowMs + (SEARCH_SHARE * (this.startMs + 1000 * seconds - nowMs)) / problemCount;
-    const lastCount =
-      this.results.length +
-      Math.floor((evaluations - this.results.length - (problemCount - 1)) / problemCount);
-    return () => {
-      if (this.request.signal?.aborted) throw cancelled();
-      return awakeMs() < deadlineMs ? lastCount - this.results.length : 0;
-    };
-  }
-
-  private placePoints({ leader, times, request: { trials } }: ProblemTuning, group: number): void {
-    const own = [...trials.tried]
-      .filter(({ combination }) => times.has(keyOf(combination)))
-      .map(({ point }) => point);
+  private placePoints({ leader, timed, request: { start } }: ProblemTuning, group: number): void {
+    const own = [start, ...timed].map(({ point }) => point).filter((point) => this.indices.has(point));
     for (const point of own) point.place({ group });
     leader?.point.place({ rank: leader.point.result.memcheck.verdict === 'clean' ? 'best' : 'fastest' });
     this.publish(own);
-  }
-
-  private leadOf({
-    leader,
-    isFinal,
-    rejected,
-    times,
-    request: { axes, problem, start },
-  }: ProblemTuning): Lead {
-    const at = Object.entries(start.point.result.point?.at ?? {});
-    const leaderUs = (leader && timeUs(leader.point.result)) ?? Infinity;
-    return {
-      problem: Object.fromEntries(at.filter((_, axis) => problem.has(axis))),
-      start: this.indices.get(start.point) ?? 0,
-      leader: leader && this.indices.get(leader.point),
-      isFinal: isFinal && !this.given.signal?.aborted,
-      rejectedCount: [...rejected.values()].filter((us) => us < leaderUs).length,
-      effects: leader && isFinal ? effectsOf(axes.names, leader.combination, [...times.values()]) : [],
-    };
-  }
-
-  private shownAxes(): Axis[] {
-    return (this.opening?.axes.names ?? []).map((name, axis) => {
-      const order = this.opening?.axes.values[axis] ?? [];
-      const tried = new Set(this.results.flatMap(({ point }) => point?.at[name] ?? []));
-      const values = [...tried].sort((a, b) => order.indexOf(a) - order.indexOf(b));
-      return { name, values, setsProblem: this.opening?.problems[0]?.has(axis) ?? false };
-    });
   }
 
   private progressText(): string {
@@ -187,7 +157,7 @@ export class TuningRun {
   }
 
   private publish(changed: readonly PointRecord[], ...progress: Parameters<OnProgress> | []): Sweep {
-    const { results, state, problem } = this;
+    const { results, state, problem, opening } = this;
     const proposed = [...(this.opening?.proposed ?? [])];
     const indices = changed.map((point) => {
       const index = this.indices.get(point) ?? this.indices.size;
@@ -200,13 +170,21 @@ export class TuningRun {
       combinations,
       earlierCount: this.earlier.timed.length,
       proposed,
-      leads: this.tunings.map((each) => this.leadOf(each)),
+      leads: opening ? this.tunings.map((each) => leadOf(each, opening, this.indices)) : [],
+      unreachedCount: this.unreachedCount || undefined,
     };
     const planned =
       state === 'measuring'
-        ? Math.max(Math.min(this.budget.evaluations, combinations), results.length)
+        ? Math.max(Math.min(this.allowance.evaluations, combinations), results.length)
         : results.length;
-    const sweep = { axes: this.shownAxes(), planned, state, results, problem, tuning };
+    const sweep = {
+      axes: opening ? triedAxes(opening, results) : [],
+      planned,
+      state,
+      results,
+      problem,
+      tuning,
+    };
     const [text, code] = progress.length === 2 ? progress : [this.progressText(), 'timing' as const];
     this.given.onUpdate?.(sweep, indices, text, code);
     return sweep;
