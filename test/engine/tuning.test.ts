@@ -129,7 +129,9 @@ test('a faster point whose output cannot be compared does not win', async () => 
     write(`struct Pair { int count; float sum; };\n${text.replace('] =', '].sum =')}`),
   );
   expect(winnersOf(sweep)).toMatchObject([{ isStart: true }]);
-  expect(wordSweep(sweep).headline).toMatch(/1 faster point was passed over.*taken to be right/);
+  expect(wordSweep(sweep).headline).toMatch(
+    /^No point was shown to be both right and clearly faster.*1 faster point was passed over.*taken to be right/,
+  );
   expect(wordSweep(sweep).headline).not.toContain('matches');
 });
 

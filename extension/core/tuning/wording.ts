@@ -140,7 +140,8 @@ export function wordLead(sweep: Sweep, lead: Lead): { sentences: string[]; brief
       brief: `best so far ${time}`,
     };
   }
-  const outcome = lead.isUnsearched ? 'compared with' : 'clearly faster than';
+  const faster = `${passedOver && 'shown to be both right and '}clearly faster than`;
+  const outcome = lead.isUnsearched ? 'compared with' : faster;
   const gain = best.isStart ? '' : gainText(best);
   return {
     sentences: [
