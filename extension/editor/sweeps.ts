@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
 import type { Address, SweptKernel, View } from '../core/protocol/panel';
-import { problemOf } from '../core/result/failure';
+import { Failure, problemOf } from '../core/result/failure';
 import { markedPointOf } from '../core/sweep/marked';
 import { isAbout } from '../core/sweep/points';
 import { assignmentsAt, hasAxis, partsOf } from '../core/sweep/pointValues';
@@ -176,13 +176,18 @@ export class Sweeps {
     const kernel = result && sweptKernels?.find((each) => isAbout(each, result));
     if (!kernel) return { result };
     const { address, fingerprint, assignments, instance } = kernel;
+    const { proposed = [] } = sweep.tuning ?? {};
+    // Tune rewrites an inferred launch so that it follows the axes, and a plain run would not.
+    if (needsValues && proposed.length > 0 && result.inference)
+      throw new Failure(
+        'input',
+        "This point's launch exists only in its tuning.",
+        'Apply the winner, or write the launch with Edit Launch and tune again.',
+      );
     const point =
       needsValues && assignments
         ? {
-            values: assignmentsAt(result.point?.at ?? {}, [
-              ...assignments,
-              ...(sweep.tuning?.proposed ?? []).filter(hasAxis),
-            ]),
+            values: assignmentsAt(result.point?.at ?? {}, [...assignments, ...proposed.filter(hasAxis)]),
             instance,
           }
         : undefined;

@@ -250,3 +250,19 @@ test('a launch whose every sample is clearly slow gets few, and one near the lim
   expect(await samplesTaken(500)).toBeLessThanOrEqual(10);
   expect(await samplesTaken(1100)).toBeGreaterThanOrEqual(50);
 });
+
+test("a program's literal block is tuned with no annotation, and the winner goes into the program", async () => {
+  const file = write(`#define THREADS 512
+__global__ void tunable(int n, float* y) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = 1;
+}
+int main() { int n = 4096; float* y; cudaMalloc(&y, 4 * n); tunable<<<(n + THREADS - 1) / THREADS, THREADS>>>(n, y); }
+`);
+  const sweep = await bench.tune(file);
+  const { benchmark, ...conditions } = bench.requestFor(file);
+  saveEdits(await bench.engine.editsForTuning(benchmark, sweep, conditions), sweep);
+  expect(readFileSync(file, 'utf8')).toMatch(/^#define THREADS (?:128|256)\n__global__/);
+  const { launch, timing } = await bench.run(file);
+  expect([launch!.grid![0] * launch!.block![0], Math.round(timing!.medianUs)]).toEqual([4096, 20]);
+});

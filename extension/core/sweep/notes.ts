@@ -18,7 +18,14 @@ export function notesOf({ results }: Sweep, placed: (diagnostic: Diagnostic) => 
         ...checksOf(result).map(({ problem }) => problem),
       ].flatMap((problem) => (problem ? [`${problem.cause} ${problem.remedy}`] : [])),
       ...(flawOf(result)
-        ? (result.output.compared ?? []).filter(isWrong).map((compared) => comparedText(compared))
+        ? (result.output.compared ?? [])
+            .filter(isWrong)
+            .map((compared) =>
+              comparedText(
+                compared,
+                result.baseline?.output?.verdict === 'mismatch' ? 'the start' : undefined,
+              ),
+            )
         : []),
     ]),
   );

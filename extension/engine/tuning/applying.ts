@@ -28,9 +28,11 @@ export async function editsForTuning(
   if (values.some((value) => String(value).startsWith(MASK)))
     throw writeByHand('A value looks like a secret, so only its place in its axis is known.', winners);
   const { proposed = [] } = sweep.tuning ?? {};
-  const launched = await given.findLaunch(request);
-  const benchmark =
-    proposed.length > 0 ? await launched.withOverrides(proposed).findLaunch(request) : launched;
+  let benchmark = await given.findLaunch(request);
+  if (proposed.length > 0) {
+    const tunable = (await benchmark.withTunableLaunch?.(request)) ?? benchmark;
+    benchmark = await tunable.withOverrides(proposed).findLaunch(request);
+  }
   const edits = await benchmark.editsFor?.(winners, request);
   if (!edits) throw writeByHand(`\`${benchmark.kernel.name}\` cannot be edited.`, winners);
   return edits;

@@ -79,10 +79,11 @@ export async function openTuning(benchmark: Benchmark, opening: OpeningRequest):
   const own = hasAxes ? await openAxes(benchmark, opening) : undefined;
   if (own) return { ...own, proposed: [] };
 
-  const proposed = (await benchmark.proposeAxes?.(request)) ?? [];
+  const tunable = (await benchmark.withTunableLaunch?.(request)) ?? benchmark;
+  const proposed = (await tunable.proposeAxes?.(request)) ?? [];
   const opened =
     proposed.length > 0 &&
-    (await openAxes(await benchmark.withOverrides(proposed).findLaunch(request), opening));
+    (await openAxes(await tunable.withOverrides(proposed).findLaunch(request), opening));
   if (opened) return { ...opened, proposed };
   throw new Failure(
     'input',
