@@ -26,9 +26,41 @@ test.each([
   ],
   ['c10d::allreduce_ record_param_comms', 'c10d::allreduce_'],
   ['vllm::moe_forward', 'vllm::moe_forward'],
+  ['aten::add PythonSubclass aten::mul', 'aten::mul'],
+  ['aten::add PythonSubclass', 'aten::add'],
+  ['aten::mm aten::_scaled_mm', 'aten::_scaled_mm'],
+  ['aten::mm aten::mm aten::matmul aten::bmm', 'aten::bmm'],
+  ['aten::sum aten::to aten::_to_copy aten::copy_', 'aten::sum'],
   ['Optimizer.step#SGD.step', undefined],
 ])('work under %s counts towards %s', (names, expected) => {
   expect(identities(operatorTrace([chain(names.split(' '))]))[0]?.name).toBe(expected);
+});
+
+const product = (type: string, rows: number, rest: Partial<OperatorCall>): OperatorCall => ({
+  name: 'aten::mm',
+  inputs: [
+    [type, [rows, 8]],
+    [type, [8, 8]],
+  ],
+  ...rest,
+});
+
+test('under autocast, a product has the type that it ran in, and its casts are copies', () => {
+  const inner = [
+    chain(['aten::to', 'aten::_to_copy', 'aten::copy_']),
+    product(BF16, 4, { kernels: [['k', 5]] }),
+  ];
+  expect(identities(operatorTrace([product('float', 4, { inner })]))).toMatchObject([
+    { name: 'aten::copy_' },
+    { name: 'aten::mm', shapes: 'bfloat16[4, 8], bfloat16[8, 8]' },
+  ]);
+});
+
+test("a product of distributed tensors has the sizes of this rank's part", () => {
+  const inner = [product(BF16, 4, { kernels: [['k', 5]] })];
+  expect(identities(operatorTrace([product(BF16, 16, { inner })]))).toMatchObject([
+    { shapes: 'bfloat16[4, 8], bfloat16[8, 8]' },
+  ]);
 });
 
 test("a graph's replay and work without a launch have no operator", () => {

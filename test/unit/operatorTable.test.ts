@@ -66,6 +66,46 @@ test.each([
   expect(operatorsHeadline(table)).toContain(`The peaks of ${gpu.name} are not known`);
 });
 
+// The bandwidths are the datasheets', in GB/s.
+test.each([
+  ['NVIDIA A100-SXM4-40GB', 108, 1555],
+  ['A100-PCIE-40GB', 108, 1555],
+  ['NVIDIA A100-SXM4-80GB', 108, 2039],
+  ['NVIDIA A100 80GB PCIe', 108, 1935],
+  ['NVIDIA L4', 58, 300],
+  ['NVIDIA L40S', 142, 864],
+  ['NVIDIA GeForce RTX 4090', 128, 1008],
+  ['NVIDIA H100 PCIe', 114, 2039],
+  ['NVIDIA H200', 132, 4800],
+  ['NVIDIA B200', 148, 7700],
+])('the GPU that a trace calls %s has its own bandwidth', (name, numSms, gbps) => {
+  const [row] = tableOf([relu(2 ** 26, 1e4)], { id: 0, name, numSms }).rows;
+  expect(2 ** 29 / row!.limitUs! / 1e3 / gbps).toBeCloseTo(1, 1.5);
+});
+
+test.each([
+  ['NVIDIA A100-PG509-200', 108],
+  ['NVIDIA A800-SXM4-80GB', 108],
+  ['NVIDIA H100', 132],
+  ['NVIDIA H100 NVL', 132],
+  ['NVIDIA H200 NVL', 132],
+  ['NVIDIA GH200 480GB', 132],
+  ['NVIDIA GB200', 148],
+  ['NVIDIA GeForce RTX 4090 Laptop GPU', 76],
+])('%s does not get the peaks of a GPU with a similar name', (name, numSms) => {
+  expect(tableOf([relu(2 ** 26, 1e4)], { id: 0, name, numSms }).rows[0]?.noLimit).toBe('unknown-gpu');
+});
+
+// Ada's whitepaper gives these TFLOP/s.
+test.each([
+  ['ampere_fp16_s16816gemm_fp16_256x128_ldg8_f2f_stages_32x3_nn', 165.2],
+  ['ampere_h16816gemm_256x128_ldg8_stages_32x3_nn', 330.3],
+])('on a GeForce card, the limit of %s follows the type of its sums', (kernelName, tflops) => {
+  const gpu = { id: 0, name: 'NVIDIA GeForce RTX 4090', numSms: 128 };
+  const [row] = tableOf([mm(8192, 1e4, 'c10::Half', kernelName)], gpu).rows;
+  expect((2 * 8192 ** 3) / row!.limitUs! / 1e6).toBeCloseTo(tflops, 0);
+});
+
 test('a limit that an operator beats is not given, and L2 explains only what could fit in it', () => {
   const { rows, gainUs } = tableOf([relu(2 ** 22, 6), relu(2 ** 28, 100), mm(8192, 500)]);
   expect(rows.map(({ noLimit, limitUs, gainUs }) => [noLimit, limitUs, gainUs])).toEqual([
@@ -130,6 +170,10 @@ test.each<[string, Given[], string, string]>([
   ['aten::index', [X, null], 'k', 'depends-on-data'],
   ['aten::mm', [X, ['float', [9, 8]]], 'k', 'other-arguments'],
   ['aten::mm', [X, ['float', [8, -8]]], 'k', 'other-arguments'],
+  ['aten::mm', [['float', [8, 8], []], X], 'sparse', 'other-arguments'],
+  ['aten::add_', [X, ['float', [8, 8], []], '1'], 'sparse', 'other-arguments'],
+  ['aten::bmm', [X, ['float', [8, 8, 8]]], 'k', 'other-arguments'],
+  ['aten::convolution', [X, X, null, '[1]', '[0]', '[1]', 'False', '[0]', '1'], 'k', 'other-arguments'],
   ['aten::relu', [['c10::qint8', [8]]], 'k', 'other-arguments'],
 ])('the work of %s on %j in %s is unknown, with the reason %s', (name, inputs, kernelName, noLimit) => {
   expect(rowOf(name, inputs, kernelName)).toMatchObject({ noLimit, flops: undefined, bytes: undefined });

@@ -1,6 +1,7 @@
 // Says which of PyTorch's operators a kernel, a copy or a memset counts towards.
 import { argumentsOf, nameOf, type Trace } from '../model';
 import { definitionOf, withoutResults } from './definitions';
+import { childrenOf } from './indices';
 import { inputsOf, shapesText } from './inputs';
 
 export interface OperatorIdentity {
@@ -14,7 +15,13 @@ export interface OperatorIdentity {
 
 const OPERATOR_CATEGORY = /^(?:cpu_op|Operator)$/;
 /** Ranges that PyTorch puts in the operators' category. Older versions put the user's ranges there too. */
-const RANGE = /#|^(?:Torch-Compiled Region|record_param_comms$|nccl:|autograd::engine::)/;
+const RANGE =
+  /#|^(?:Torch-Compiled Region|record_param_comms$|nccl:|autograd::engine::|Python(?:Subclass|DispatchMode)$)/;
+/**
+ * No operator calls these by itself. A tensor subclass or `vmap` has then replaced the operator around them,
+ * whose recorded tensors are not those that were computed on.
+ */
+const REPLACEMENT = /^(?:Python(?:Subclass|DispatchMode)|aten::(?:matmul|_int_mm|_scaled_mm))$/;
 /** A graph's replay runs the kernels of operators that the trace does not have. */
 const REPLAY = /GraphLaunch/;
 /** Only a few Python calls lie between an operator and its launch. This bounds the search in a made-up trace. */
@@ -22,6 +29,9 @@ const MAX_LEVELS = 256;
 
 /** What a text means as an event's name or category. 0 stands for a text that has not been looked at yet. */
 const [OTHER, GRAPH_LAUNCH, OPERATOR, WHOLE_OPERATOR] = [1, 2, 3, 4];
+
+/** This is added to the role of a name that matches `REPLACEMENT`. */
+const REPLACES = 8;
 
 function roleOfName(name: string): number {
   const definition = definitionOf(name);
@@ -38,11 +48,13 @@ export class Attribution {
   private readonly launchRoles: Uint8Array;
   private readonly categoryRoles: Uint8Array;
   private readonly nameRoles: Uint8Array;
+  private readonly castName: number;
 
   constructor(private readonly trace: Trace) {
     this.launchRoles = new Uint8Array(trace.names.length);
     this.categoryRoles = new Uint8Array(trace.names.length);
     this.nameRoles = new Uint8Array(trace.names.length);
+    this.castName = trace.names.indexOf('aten::to');
   }
 
   /** The operator's slice for a slice of GPU work, or -1. */
@@ -60,6 +72,7 @@ export class Attribution {
       if (slice < 0) continue;
       let id = name[slice]!;
       if ((launchRoles[id] ||= REPLAY.test(names[id]!) ? GRAPH_LAUNCH : OTHER) === GRAPH_LAUNCH) continue;
+      let inner: number | undefined;
       for (let level = 0; slice >= 0 && level < MAX_LEVELS; level++, slice = parent[slice]!) {
         id = category[slice]!;
         if ((categoryRoles[id] ||= OPERATOR_CATEGORY.test(names[id]!) ? OPERATOR : OTHER) === OTHER) {
@@ -68,11 +81,26 @@ export class Attribution {
           continue;
         }
         id = name[slice]!;
-        const role = (nameRoles[id] ||= roleOfName(names[id]!));
+        const roles = (nameRoles[id] ||=
+          roleOfName(names[id]!) + (REPLACEMENT.test(names[id]!) ? REPLACES : 0));
+        const role = roles % REPLACES;
+        if (role === WHOLE_OPERATOR && (inner === id || inner === this.castName) && this.isRepeated(slice))
+          break;
         if (role === WHOLE_OPERATOR || (role === OPERATOR && operators[i]! < 0)) operators[i] = slice;
+        if (roles > REPLACES && operators[i]! >= 0) break;
+        inner = id;
       }
     }
     return operators;
+  }
+
+  /** Autocast, `vmap` and distributed tensors call an operator again, with the types and sizes that really run. */
+  private isRepeated(operator: number): boolean {
+    const { name } = this.trace;
+    return childrenOf(this.trace, operator).some(
+      (child) =>
+        name[child] === name[operator] && this.identityOf(child).key !== this.identityOf(operator).key,
+    );
   }
 
   /** Operators with the same name and recorded arguments get the same object. */

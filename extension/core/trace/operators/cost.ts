@@ -23,6 +23,8 @@ const COMMUNICATION = 1 + CLASSES.indexOf('communication');
 const TRANSFER = /^Memcpy (?:HtoD|DtoH|HtoH|PtoP)|^Copy(?:HostToDevice|DeviceToHost)/;
 /** What the kernels of cuBLAS, cuDNN and CUTLASS say when they multiply `float32` on tensor cores. */
 const TENSOR_CORES = /tf32|tensorop|s16?8[48]|s16816|wmma|gmma|nvjet|fmha_cutlass/i;
+/** What they say when they add up `float16` in `float16`, which a GeForce card does twice as fast. */
+const HALF_SUMS = /_h(?:884|1688|16816)|_f16f16_f16f16/;
 const PEAKS = new Map<string, PeakName>([
   ['float16', 'fp16'],
   ['bfloat16', 'bf16'],
@@ -34,6 +36,7 @@ const PEAKS = new Map<string, PeakName>([
 function peakOf({ operand, hasBlockScales }: Work, evidence: readonly string[]): PeakName | undefined {
   const type = operand?.name ?? '';
   if (type === 'float32') return evidence.some((text) => TENSOR_CORES.test(text)) ? 'tf32' : 'fp32';
+  if (type === 'float16' && evidence.some((text) => HALF_SUMS.test(text))) return 'fp16_acc16';
   return type.startsWith('float8') ? (hasBlockScales ? 'mxfp8' : 'fp8') : PEAKS.get(type);
 }
 

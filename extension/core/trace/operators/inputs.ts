@@ -65,6 +65,8 @@ const isCounts = (sizes: Sizes | number | undefined): sizes is readonly number[]
 
 function shapeOf(dims: Sizes | number | undefined, strides: Sizes | number | undefined): Shape | undefined {
   if (!isCounts(dims) || !Number.isSafeInteger(product(dims))) return undefined;
+  // A sparse tensor has sizes but no strides, and its sizes do not say how much it holds.
+  if (isCounts(strides) && strides.length === 0 && dims.length > 0) return undefined;
   return { dims, strides: isCounts(strides) && strides.length === dims.length ? strides : undefined };
 }
 

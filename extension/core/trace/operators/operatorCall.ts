@@ -82,10 +82,18 @@ function fits(parameters: readonly Parameter[], inputs: readonly Input[]): boole
   );
 }
 
+const overloadsOf = new Map<Definition, readonly (readonly Parameter[])[]>();
+
 /** The longest of the signatures that fit the inputs. */
-export function parametersFor({ signatures }: Definition, inputs: readonly Input[]): Parameter[] | undefined {
-  const fitting = signatures.map(parametersOf).filter((parameters) => fits(parameters, inputs));
-  return fitting.sort((a, b) => b.length - a.length)[0];
+export function parametersFor(
+  definition: Definition,
+  inputs: readonly Input[],
+): readonly Parameter[] | undefined {
+  const overloads =
+    overloadsOf.get(definition) ??
+    definition.signatures.map(parametersOf).sort((a, b) => b.length - a.length);
+  overloadsOf.set(definition, overloads);
+  return overloads.find((parameters) => fits(parameters, inputs));
 }
 
 export const elementsOf = ({ dims }: Tensor): number => product(dims);

@@ -13,7 +13,10 @@ export const NO_LIMIT: Record<NoLimit, readonly [brief: string, full: string]> =
     'no settings',
     'The trace lacks the values of its scalar arguments, which PyTorch records since 2.1.',
   ],
-  'long-list': ['long list', 'PyTorch records no shapes for a list of more than 30 tensors.'],
+  'long-list': [
+    'long list',
+    'PyTorch records no shapes for a list of more than 30 tensors, and old versions for no list.',
+  ],
   'list-type': [
     'no element type',
     "Neither the trace nor the kernel's name gives the type of its list of tensors.",
@@ -35,8 +38,8 @@ export const NO_LIMIT: Record<NoLimit, readonly [brief: string, full: string]> =
     "It ran faster than the GPU's memory allows, and its data is small enough for L2 to have served or kept much of it.",
   ],
   beaten: [
-    'less work than its shapes',
-    'It ran faster than the GPU could do the work that its shapes imply, so it did less than that.',
+    'faster than the peaks',
+    "It ran faster than the GPU's peaks allow for its shapes. Either it did less work than they imply, or the GPU ran above its rated clock.",
   ],
 };
 

@@ -39,7 +39,9 @@ function plain(call: OperatorCall): Work {
   const [a, b] = [call.tensor('a'), call.tensor('b')];
   const columns = b.dims.length > 1 ? b.dims.at(-1)! : 1;
   expectThat(a.dims.length > 0 && a.dims.at(-1) === (b.dims.at(-2) ?? b.dims[0]));
-  expectThat(b.dims.length < 3 || a.dims[0] === b.dims[0]);
+  const isBatched = call.name.includes('bmm');
+  expectThat([a, b].every(({ dims }) => (isBatched ? dims.length === 3 : dims.length < 3)));
+  expectThat(!isBatched || a.dims[0] === b.dims[0]);
   const rows = product(a.dims.slice(call.name.startsWith('addbmm') ? 1 : 0, -1));
   return workOf(call, elementsOf(a) * columns, rows * columns, call.name === '_int_mm' ? INT32 : undefined);
 }

@@ -40,6 +40,7 @@ function convolution(call: OperatorCall): Work {
   const { dims, type } = call.tensor('x');
   const [first = NaN, second = NaN, ...window] = call.tensor('weight', dims.length).dims;
   const sizes = window.map((size, axis) => outputSize(call, axis, dims[axis + 2]!, size));
+  expectThat(sizes.length > 0 && sizes.every((size) => size > 0));
   const channels = call.isSet('transposed') ? second * call.number('groups') : first;
   return {
     flops: convolutionFlops(call, sizes),
