@@ -163,6 +163,7 @@ test("Benchmark this opens an operator's benchmark or a generated kernel, and ca
   await editor.lens('Benchmark').waitFor();
   await editor.page.locator('.tab', { hasText: 'Untitled' }).click();
   await editor.command('View: Revert and Close Editor');
+  await editor.page.locator('.tab', { hasText: 'Untitled' }).waitFor({ state: 'detached' });
   await benchmark('triton_poi');
   await editor.page.locator('.view-line', { hasText: /def.triton_poi_fused_add_0/ }).waitFor();
   await benchmark('mine::relu');

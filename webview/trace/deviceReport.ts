@@ -73,18 +73,15 @@ export class DeviceReport {
       this.headline,
       element('p', { class: 'headline' }, device ? deviceHeadline(device) : this.outline.whyNoWork),
     );
+    const source = (name: string): void => listener.onFind(name, { name });
     setContent(
       this.tables,
       device &&
-        deviceSections(device, {
+        deviceSections(device, operatorsSection(device.operators, source), {
           kernel: ({ name }) => listener.onFind(name, { name, device: index }),
-          source: (name) => listener.onFind(name, { name }),
+          source,
         }),
     );
-    if (device) {
-      const operators = operatorsSection(device.operators, (name) => listener.onFind(name, { name }));
-      this.tables.querySelector('section[aria-label="Kernels"]')?.before(element('div', {}, operators));
-    }
     listener.onShown();
   }
 }

@@ -68,7 +68,7 @@ function memorySection(memory: MemoryPeak, find: Finders): Content {
   ]);
 }
 
-export function deviceSections(device: DeviceSummary, find: Finders): Content {
+export function deviceSections(device: DeviceSummary, operators: Content, find: Finders): Content {
   const { busyUs, classes, kernels, exposedCommunicationUs } = device;
   const { idle, idleUs, title } = shownIdle(device);
   const exposed = classes.some((part) => part.class === 'communication')
@@ -112,7 +112,8 @@ export function deviceSections(device: DeviceSummary, find: Finders): Content {
       ),
       section('What the host was in while the GPU idled', shareList(sources, idleUs)),
     ),
-    device.memory && memorySection(device.memory, find),
+    operators,
     section('Kernels', kernels.length > 0 && kernelTable(kernels, find.kernel)),
+    device.memory && memorySection(device.memory, find),
   ];
 }
