@@ -1,18 +1,23 @@
 // Finds the indices of `x[indices]`, which a trace does not record, in the operators that it calls.
-import { argumentsOf, firstWhere, nameOf, type Trace } from '../model';
+import { argumentsOf, endOf, firstWhere, nameOf, type Trace } from '../model';
 import { inputsOf, isTensor, type Input } from './inputs';
 
 export const TAKES_INDICES = /^aten::(?:index|_index_put_impl_)$/;
 
 /** PyTorch makes a few calls for each index, of which a tensor has no more than dimensions. */
 const MAX_CALLS = 256;
+/** No operator that has a formula has more slices than this below it. */
+const MAX_DESCENDANTS = 4096;
 
+/** A track's rows are built only for the chart, so this walks its slices in their order. */
 export function childrenOf(trace: Trace, slice: number): number[] {
-  const row = trace.tracks[trace.track[slice]!]?.rows[trace.depth[slice]! + 1] ?? new Uint32Array(0);
-  const first = firstWhere(row.length, (i) => trace.startUs[row[i]!]! >= trace.startUs[slice]!);
+  const { startUs, parent } = trace;
+  const { slices } = trace.tracks[trace.track[slice]!]!;
+  const first = firstWhere(slices.length, (i) => startUs[slices[i]!]! >= startUs[slice]!);
+  const [last, endUs] = [Math.min(first + MAX_DESCENDANTS, slices.length), endOf(trace, slice)];
   const children: number[] = [];
-  for (let i = first; trace.parent[row[i] ?? -1] === slice && children.length < MAX_CALLS; i++)
-    children.push(row[i]!);
+  for (let i = first; i < last && startUs[slices[i]!]! <= endUs && children.length < MAX_CALLS; i++)
+    if (parent[slices[i]!] === slice) children.push(slices[i]!);
   return children;
 }
 
