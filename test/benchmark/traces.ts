@@ -72,9 +72,9 @@ async function view(text: string, copies: number): Promise<void> {
     await editor.page.locator('.explorer-item', { hasText: 'large.trace.json' }).dblclick();
     await editor.panel.locator('.loading', { hasText: '%' }).waitFor();
     // A command that the extension host has to answer, in the middle of the read.
-    await editor.command('Kernel Lens: Benchmark Kernel at Cursor');
+    await editor.command('Kernel Lens: Export Sweep');
     const askedMs = performance.now();
-    await editor.page.locator('.notification-list-item', { hasText: 'no kernel here' }).waitFor();
+    await editor.page.locator('.notification-list-item', { hasText: 'shows no sweep' }).waitFor();
     const answeredMs = performance.now() - askedMs;
     await editor.headline('busy').waitFor({ timeout: 300_000 });
     const openSeconds = (performance.now() - startMs) / 1000;
