@@ -1,5 +1,5 @@
-import { readFileSync, truncateSync } from 'node:fs';
-import { join } from 'node:path';
+import { linkSync, readFileSync, truncateSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test, vi } from 'vitest';
 import { MAX_PARAMETER_BYTES } from '../../extension/core/capture/capture';
@@ -33,7 +33,9 @@ import {
 } from '../../extension/engine/backends/cuda/compile/buildSettings/compileCommands';
 import * as properties from '../../extension/engine/backends/cuda/compile/buildSettings/cppProperties';
 import { MAX_SOURCE_BYTES, readText } from '../../extension/engine/system/files';
+import { findFiles, MAX_ENTRIES } from '../../extension/engine/trace/ranks/findFiles';
 import { TraceFile } from '../../extension/engine/trace/traceFile';
+import { listProblems, MAX_PROBLEMS } from '../../extension/engine/tuning/problems';
 import { ROOT } from '../../scripts/project';
 import { numbered } from '../fuzz/mutations';
 import { findStored, RECORD } from '../support/captures';
@@ -234,6 +236,12 @@ const EXACT: Limit[] = [
     (count) => sweep(`n = sweep(steps(1, ${count}, 1))`),
   ],
   [
+    'Tuning: Problem sizes',
+    MAX_PROBLEMS,
+    '64 problem sizes',
+    (count) => listProblems([[1, 2], Array.from({ length: count }, (_, i) => i)], [1]),
+  ],
+  [
     'Trace: Nesting',
     trace.MAX_NESTING,
     'over 500 deep',
@@ -337,6 +345,28 @@ const LARGE: Limit[] = [
     trace.MAX_GPUS,
     'over 4096 GPUs',
     (count) => readTrace(Array.from({ length: count }, (_, pid) => ({ ...kernel('k', 0, 1), pid }))),
+  ],
+  [
+    'Trace: Devices with memory events',
+    trace.MAX_ALLOCATORS,
+    'over 10000 devices',
+    (count) =>
+      readTrace(
+        Array.from({ length: count }, (_, id) => ({
+          ...{ ph: 'i', name: '[memory]', pid: 1, tid: 1, ts: id },
+          args: { 'Device Type': 1, 'Device Id': id, Bytes: 512 },
+        })),
+      ),
+  ],
+  [
+    'Ranks: Entries in a folder and its subfolders',
+    MAX_ENTRIES,
+    'over 20,000 files',
+    (count) => {
+      const first = write('ranks/0.json', '[]');
+      for (let i = 1; i < count; i++) linkSync(first, join(dirname(first), `${i}.json`));
+      return findFiles([dirname(first)]);
+    },
   ],
   ['Trace: Events', trace.MAX_EVENTS, 'over 50 events', () => readWithLimit('MAX_EVENTS', 50, EVENTS)],
   [

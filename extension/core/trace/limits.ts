@@ -6,6 +6,8 @@ export const MAX_EVENT_BYTES = 32 * 2 ** 20;
 export const MAX_NAMES = 5_000_000;
 /** The most GPUs in a trace that merges ranks. Each GPU has its own summary. */
 export const MAX_GPUS = 4096;
+/** A real trace has a few allocators for each GPU. */
+export const MAX_ALLOCATORS = 10_000;
 export const MAX_NESTING = 500;
 /** Real traces unpack to between 10 and 100 times their size. */
 export const MAX_GZIP_RATIO = 500;

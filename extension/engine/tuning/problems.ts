@@ -8,7 +8,7 @@ import type { Axes } from './axes';
 import type { Allowance } from './budget';
 import type { Trial, Trials } from './trials';
 
-const MAX_PROBLEMS = 64;
+export const MAX_PROBLEMS = 64;
 /** How many of an axis's other values are tried for one that compiles. */
 const TRIES = 3;
 /** These axes replace a Triton kernel's settings, and cannot change its arguments. */
@@ -76,6 +76,21 @@ async function changesProblem(axis: number, probing: Probing): Promise<boolean |
   return hasOtherOutput;
 }
 
+/** Gives every combination of the axes whose indices are in `setting`. */
+export function listProblems(valuesOfAxes: Axes['values'], setting: readonly number[]): Problem[] {
+  const values = setting.map((axis) => valuesOfAxes[axis] ?? []);
+  if (sizeOf(values) > MAX_PROBLEMS)
+    throw new Failure(
+      'input',
+      `A tuning may have ${MAX_PROBLEMS} problem sizes at most.`,
+      'Give the axes that set the size fewer values.',
+    );
+  return Array.from(
+    combinationsOf(values),
+    (indices) => new Map(setting.map((axis, i) => [axis, indices[i] ?? 0])),
+  );
+}
+
 /**
  * An axis sets the problem if changing it alone changes the inputs or the work. The answer is `only-sizes` if no
  * other axis has two values, and `unknown` if the budget ran out first.
@@ -89,15 +104,5 @@ export async function problemsOf(probing: Probing): Promise<Problem[] | 'only-si
     if (changes) setting.push(axis);
   }
   if (axes.values.every((values, axis) => values.length < 2 || setting.includes(axis))) return 'only-sizes';
-  const values = setting.map((axis) => axes.values[axis] ?? []);
-  if (sizeOf(values) > MAX_PROBLEMS)
-    throw new Failure(
-      'input',
-      `A tuning may have ${MAX_PROBLEMS} problem sizes at most.`,
-      'Give the axes that set the size fewer values.',
-    );
-  return Array.from(
-    combinationsOf(values),
-    (indices) => new Map(setting.map((axis, i) => [axis, indices[i] ?? 0])),
-  );
+  return listProblems(axes.values, setting);
 }

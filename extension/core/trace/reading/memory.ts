@@ -1,6 +1,6 @@
 // PyTorch's `[memory]` events, as columns and as counter tracks.
 import { groupBy } from '../../aggregation';
-import { pastLimit } from '../limits';
+import { MAX_ALLOCATORS, pastLimit } from '../limits';
 import { indices, select, sortIndices, type MemoryEvents, type Track } from '../model';
 import { LEFT_OUT, type Collector } from './collector';
 import { counterOf } from './counters';
@@ -49,9 +49,6 @@ function ownerOf(allocator: Allocator): string {
   if (deviceType === CPU) return 'CPU';
   return isOnGpu(allocator) ? `GPU ${deviceId}` : `Device ${deviceId} of type ${deviceType}`;
 }
-
-/** A real trace has a few allocators for each GPU. */
-const MAX_ALLOCATORS = 10_000;
 
 function findAllocators(collector: Collector, memory: Omit<MemoryEvents, 'device'>): Allocator[] {
   const thread = collector.slices.view().thread;

@@ -15,7 +15,7 @@ export interface FoundFile {
 const TRACE_NAME = /\.(?:json|gz|chrome_trace|trace|sqlite|nsys-rep)$/i;
 /** How far below a folder with no traces of its own they are looked for. */
 const MAX_DEPTH = 2;
-const MAX_ENTRIES = 20_000;
+export const MAX_ENTRIES = 20_000;
 
 /** Of a report and its export, or a file and its gzip, the one that is quicker to read stands for both. */
 const quickerForm = (path: string): string => path.replace(/\.nsys-rep$/, '.sqlite').replace(/\.gz$/, '');
