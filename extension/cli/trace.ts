@@ -11,7 +11,7 @@ import { openTraceSource } from '../engine';
 import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
 import { benchmarkText, printOperators } from './traceOperators';
-import { cutTable, rounded, shortLine } from './traceText';
+import { cutTable, rounded, shortLine, topOf } from './traceText';
 
 export interface TraceOptions {
   readonly json?: boolean;
@@ -120,7 +120,7 @@ export interface Summary {
 }
 
 export async function readSummary(path: string, options: TraceOptions): Promise<Summary> {
-  const top = numberOf('top', options.top, isCount, 'a whole number above 0');
+  const top = topOf(options);
   const file = await openTraceSource({ path: resolve(path), isTrusted: true });
   const trace = await file
     .read((fraction) => showProgress(`Reading… ${Math.round(100 * fraction)}%`))

@@ -26,10 +26,10 @@ import {
   variationText,
 } from '../core/trace/difference/wording';
 import { readBoth } from '../engine';
-import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
 import { table } from './printing';
 import type { TraceOptions } from './trace';
+import { topOf } from './traceText';
 
 /** How deep a row lies in the JSON: `otherDevices[].rows[]`. */
 const ROW_LEVEL = 4;
@@ -122,7 +122,7 @@ function printDifference(
 }
 
 export async function compareTraces(newer: string, older: string, options: TraceOptions): Promise<number> {
-  const top = numberOf('top', options.top, isCount, 'a whole number above 0');
+  const top = topOf(options);
   const paths = { old: older, new: newer };
   const traces = await readBoth(
     pairOf((side) => ({ path: resolve(paths[side]), isTrusted: true })),

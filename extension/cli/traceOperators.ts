@@ -13,14 +13,12 @@ import {
   withoutRepeats,
   type Column,
 } from '../core/trace/operators/wording';
-import { cutText } from '../core/trace/viewing/labels';
 import { readText } from '../engine';
 import { table } from './printing';
+import { inOneLine, shortLine } from './traceText';
 
 const MAX_NAME_LENGTH = 60;
 const MAX_SHAPES_LENGTH = 80;
-
-const oneLine = (text: string, length: number): string => cutText(text, length).replace(/\s+/g, ' ');
 
 /** `all` has the rows of every device. A row's place in it is the number that `--benchmark` takes. */
 export function printOperators(
@@ -39,7 +37,7 @@ export function printOperators(
         String(numbers.get(row)),
         ...known.map(({ text }) => text(row)),
         boundText(row),
-        `${oneLine(shortName(row.name), MAX_NAME_LENGTH)} ${oneLine(withoutRepeats(row.shapes), MAX_SHAPES_LENGTH)}${row.layout ? ` (${withoutRepeats(row.layout)})` : ''}`,
+        `${shortLine(shortName(row.name), MAX_NAME_LENGTH)} ${shortLine(withoutRepeats(row.shapes), MAX_SHAPES_LENGTH)}${row.layout ? ` (${withoutRepeats(row.layout)})` : ''}`,
       ]);
     const more = rows.length > top ? `  and ${formatCount(rows.length - top)} more\n` : '';
     return `\n${table([['#', ...known.map(({ label }) => label), last, 'Operator'], ...lines], '  ')}${more}`;
@@ -47,7 +45,7 @@ export function printOperators(
   const having = (hasLimit: boolean): OperatorRow[] =>
     operators.rows.filter(({ limitUs }) => (limitUs !== undefined) === hasLimit);
   return [
-    `\n  ${operatorsHeadline(operators).replace(/\s+/g, ' ')}\n`,
+    `\n  ${inOneLine(operatorsHeadline(operators))}\n`,
     block(having(true), LIMITED_COLUMNS, 'Bound by'),
     block(having(false), UNLIMITED_COLUMNS, 'No limit'),
   ].join('');

@@ -18,10 +18,9 @@ import {
   stepCells,
 } from '../core/trace/ranks/wording';
 import { RankFiles } from '../engine';
-import { isCount, numberOf } from './options';
 import { print, printInTurn, showProgress } from './output';
 import type { TraceOptions } from './trace';
-import { cutTable, inOneLine, rounded } from './traceText';
+import { cutTable, inOneLine, rounded, topOf } from './traceText';
 
 const BAR_LENGTH = 24;
 const BAR_MARKS = ['█', '▓', '▒', '+', '·'];
@@ -108,7 +107,7 @@ function contentOf(report: RanksReport, files: RankFiles): object {
 }
 
 export async function summariseRanks(paths: readonly string[], options: TraceOptions): Promise<number> {
-  const top = numberOf('top', options.top, isCount, 'a whole number above 0');
+  const top = topOf(options);
   if (options.range !== undefined)
     throw new Failure(
       'input',

@@ -1,9 +1,14 @@
 // What the terminal's reports of traces share.
 import { formatCount } from '../core/result/format';
 import { cutText } from '../core/trace/viewing/labels';
+import { isCount, numberOf } from './options';
 import { table } from './printing';
 
 const MAX_NAME_LENGTH = 80;
+
+/** How many rows of each list to print. */
+export const topOf = (options: { readonly top: string }): number =>
+  numberOf('top', options.top, isCount, 'a whole number above 0');
 
 export const inOneLine = (text: string): string => text.replace(/\s+/g, ' ');
 

@@ -1,7 +1,8 @@
 import type { Occupancy, Resources } from '../result/result';
 import type { Limits } from './gpu';
 
-const WARP_THREADS = 32;
+export const WARP_THREADS = 32;
+export const MAX_BLOCK_THREADS = 1024;
 const REGISTER_GRANULARITY = 256;
 const SM_PARTITIONS = 4;
 

@@ -1,4 +1,5 @@
 // Checks a launch site, and completes it with buffers and constant memory.
+import { MAX_BLOCK_THREADS } from '../gpu/occupancy';
 import { isForDevice } from '../source/declarations';
 import { choicesOf, flatten, laneOf, parameterTypes, toArgument, toValue, type Argument } from './arguments';
 import { Buffers } from './buffers';
@@ -13,7 +14,6 @@ import { ANY, UNKNOWN, type Type, type Value } from './machine/values';
 import { Refusal, TooLarge } from './refusal';
 import type { Draft } from './writing';
 
-const MAX_BLOCK_THREADS = 1024;
 const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
 const MAX_THREAD_WORK = 4e7;
 const FEW_REPEATS = 16;

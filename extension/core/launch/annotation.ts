@@ -2,7 +2,7 @@ import type { Kernel } from '../source/kernels';
 import { spell, tokenize, type Span } from '../source/tokens';
 import { readStatements } from './comments';
 import { AnnotationError } from '../expression/errors';
-import { isVariable } from './names';
+import { DEFINE, isVariable } from './names';
 import { parseStatement } from './statementParser';
 import type { Expression } from '../expression/syntax';
 import { isCall, type Assignment, type LaunchStatement, type Statement } from './statements';
@@ -95,7 +95,7 @@ export function parseOverride(text: string): Assignment {
 
 /** A case takes a new value for its own variables, and for any name that the language defines. */
 export function acceptsOverride(target: Case, name: string): boolean {
-  return target.definitions.has(name) || !isVariable(name) || name.startsWith('define.');
+  return target.definitions.has(name) || !isVariable(name) || name.startsWith(DEFINE);
 }
 
 export function applyOverrides(target: Case, overrides: readonly string[]): Case {

@@ -1,12 +1,11 @@
 import type { Case } from './annotation';
 import { mapAll } from '../expression/errors';
 import type { Evaluator } from './evaluator';
-
-const PREFIX = 'define.';
+import { DEFINE } from './names';
 
 /** The text of each `define.NAME`. */
 export function macrosOf({ definitions }: Case, evaluator: Evaluator): Map<string, string> {
-  const defined = [...definitions.values()].filter(({ name }) => name.startsWith(PREFIX));
+  const defined = [...definitions.values()].filter(({ name }) => name.startsWith(DEFINE));
   return new Map(
     mapAll(defined, ({ name, value: node }) => {
       const value = evaluator.variable(name) ?? evaluator.evaluate(node);
@@ -15,7 +14,7 @@ export function macrosOf({ definitions }: Case, evaluator: Evaluator): Map<strin
         value.kind === 'boolean'
           ? String(Number(value.value))
           : evaluator.toSource(value).replace(/^-.*/, '($&)');
-      return [name.slice(PREFIX.length), text] as const;
+      return [name.slice(DEFINE.length), text] as const;
     }),
   );
 }

@@ -1,11 +1,10 @@
 // Turns a finished tuning into changes to the user's files.
 import { readFileSync } from 'node:fs';
 import { isUtf8 } from 'node:buffer';
-import { groupBy } from '../../core/aggregation';
 import { Failure } from '../../core/result/failure';
 import { MASK } from '../../core/result/secrets';
 import type { Sweep } from '../../core/sweep/sweep';
-import { applyEdits, writeByHand, type FileEdit } from '../../core/tuning/applying/edits';
+import { editedTexts, writeByHand, type FileEdit } from '../../core/tuning/applying/edits';
 import { canApply, winnersOf } from '../../core/tuning/wording';
 import type { Benchmark } from '../backends/backend';
 import type { PrepareRequest } from '../backends/prepared';
@@ -40,23 +39,17 @@ export async function editsForTuning(
 
 /** Writes the edits to the disk, and gives the changed files. It writes none unless all can be written. */
 export function saveEdits(edits: readonly FileEdit[], sweep: Sweep): string[] {
-  const texts = Array.from(
-    groupBy(edits, ({ file }) => file),
-    ([file, own]) => {
-      try {
-        requireSavable(file);
-      } catch (error) {
-        throw cannotWrite(file, error);
-      }
-      const bytes = readFileSync(file);
-      if (!isUtf8(bytes))
-        throw writeByHand(
-          `${file} is not in UTF-8, so writing it could change other text.`,
-          winnersOf(sweep),
-        );
-      return [file, applyEdits(bytes.toString(), own)] as const;
-    },
-  );
+  const texts = editedTexts(edits, (file) => {
+    try {
+      requireSavable(file);
+    } catch (error) {
+      throw cannotWrite(file, error);
+    }
+    const bytes = readFileSync(file);
+    if (!isUtf8(bytes))
+      throw writeByHand(`${file} is not in UTF-8, so writing it could change other text.`, winnersOf(sweep));
+    return bytes.toString();
+  });
   for (const [file, text] of texts) saveText(file, text);
-  return texts.map(([file]) => file);
+  return [...texts.keys()];
 }

@@ -3,6 +3,7 @@ import { Failure } from '../../core/result/failure';
 import type { Result } from '../../core/result/result';
 import { isSound } from '../../core/sweep/points';
 import { isOneProblem, tasksOf } from '../../core/sweep/problems';
+import { META } from '../../core/tuning/proposing/tritonSource';
 import { combinationsOf, neighboursOf, sizeOf, type Combination } from '../../core/tuning/space';
 import type { Axes } from './axes';
 import type { Allowance } from './budget';
@@ -11,8 +12,6 @@ import type { Trial, Trials } from './trials';
 export const MAX_PROBLEMS = 64;
 /** How many of an axis's other values are tried for one that compiles. */
 const TRIES = 3;
-/** These axes replace a Triton kernel's settings, and cannot change its arguments. */
-const ONLY_TUNING = /^meta\./;
 
 /** For each axis that sets the problem, the index of its value. */
 export type Problem = ReadonlyMap<number, number>;
@@ -99,7 +98,8 @@ export async function problemsOf(probing: Probing): Promise<Problem[] | 'only-si
   const { axes } = probing;
   const setting: number[] = [];
   for (const [axis, name] of axes.names.entries()) {
-    const changes = !ONLY_TUNING.test(name) && (await changesProblem(axis, probing));
+    // A `meta.NAME` replaces a Triton kernel's setting, and cannot change its arguments.
+    const changes = !name.startsWith(META) && (await changesProblem(axis, probing));
     if (changes === undefined) return 'unknown';
     if (changes) setting.push(axis);
   }

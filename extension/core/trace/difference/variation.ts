@@ -1,4 +1,4 @@
-import { sum } from '../../aggregation';
+import { squaredDeviations } from '../../aggregation';
 import type { Pair, Variation } from './difference';
 
 /** The 97.5% quantiles of Student's t for 1 to 10 degrees of freedom. */
@@ -10,12 +10,7 @@ function tQuantile(freedom: number): number {
   return T_QUANTILES[whole - 1] ?? 1.96 + 2.6 / whole;
 }
 
-const mean = (values: readonly number[]): number => sum(values) / values.length;
-
-function variance(values: readonly number[]): number {
-  const centre = mean(values);
-  return sum(values.map((value) => (value - centre) ** 2)) / (values.length - 1);
-}
+const variance = (values: readonly number[]): number => squaredDeviations(values) / (values.length - 1);
 
 /** Welch's interval. A trace with one period is taken to vary as much as the other. */
 function marginOf(lengthsUs: Pair<readonly number[]>): number | undefined {

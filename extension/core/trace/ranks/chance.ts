@@ -1,5 +1,5 @@
 // Estimates how far one rank's total wait differs from the others' by chance alone.
-import { groupBy, sum } from '../../aggregation';
+import { groupBy, mean, squaredDeviations, sum } from '../../aggregation';
 import { ascending, median } from '../../statistics/quantiles';
 import { activityOf } from './differences';
 import type { StepWaits } from './rankWait';
@@ -15,12 +15,6 @@ const [LEAST_KERNELS, MAX_KERNELS, MAX_OTHERS] = [6, 20, 8];
 const KERNEL_DEVIATIONS = 5;
 /** From this many steps, a wait of this many times the steps' own limit is no chance, whatever the kernels show. */
 const [MANY_STEPS, CLEAR_FACTOR] = [5, 2];
-
-const mean = (values: readonly number[]): number => sum(values) / values.length;
-const squares = (values: readonly number[]): number => {
-  const centre = mean(values);
-  return sum(values.map((value) => (value - centre) ** 2));
-};
 
 /** A standard deviation that up to half of the values cannot change, however far off they are. */
 function robustDeviation(values: readonly number[]): number {
@@ -43,7 +37,8 @@ function amongOthersUs(steps: readonly StepWaits[], late: readonly number[], oth
     return own.map(({ trace, spareUs }) => ({ rank: trace.rank, us: spareUs - centreUs }));
   });
   const sets = steps.length > 1 ? [...groupBy(excesses, ({ rank }) => rank).values()] : [excesses];
-  const variance = sum(sets.map((set) => squares(set.map(({ us }) => us)))) / freedomOf(steps, others);
+  const variance =
+    sum(sets.map((set) => squaredDeviations(set.map(({ us }) => us)))) / freedomOf(steps, others);
   return Math.sqrt(variance * (1 + 1 / others));
 }
 

@@ -1,4 +1,5 @@
 // The winners of a tuning, and the changes to files that make Benchmark run them.
+import { groupBy } from '../../aggregation';
 import { Failure } from '../../result/failure';
 import type { Variable } from '../../result/result';
 import { LineIndex } from '../../source/positions';
@@ -46,6 +47,12 @@ export function applyEdits(saved: string, edits: readonly FileEdit[]): string {
     (text, edit) => text.slice(0, edit.start) + edit.text + text.slice(edit.end),
     saved,
   );
+}
+
+/** The new text of each file that the edits change. `read` gives a file's present text. */
+export function editedTexts(edits: readonly FileEdit[], read: (file: string) => string): Map<string, string> {
+  const byFile = groupBy(edits, ({ file }) => file);
+  return new Map(Array.from(byFile, ([file, own]) => [file, applyEdits(read(file), own)]));
 }
 
 /** The white space at the start of the line that holds an offset, and where that line starts. */

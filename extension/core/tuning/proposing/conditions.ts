@@ -1,10 +1,10 @@
 // The conditions without which a CUDA kernel cannot compile or start, as `where` statements over its axes.
 import { builtinType } from '../../compile/types';
+import { MAX_BLOCK_THREADS } from '../../gpu/occupancy';
 import { findClosing, spell, splitAtCommas, tokenize, type Token } from '../../source/tokens';
 import type { LaunchTerms, Scope } from './launchTerms';
 import { tokensInside } from './program';
 
-export const MAX_BLOCK_THREADS = 1024;
 const MAX_STATIC_SHARED_BYTES = 48 << 10;
 
 /** The statements that always count: those at the top of the kernel's body, before any `#if`. */

@@ -1,13 +1,14 @@
 // Axes for a CUDA launch that has none. A number is proposed only if the launch follows it.
 import { calledName, childrenOf, type Expression } from '../../expression/syntax';
 import type { Limits } from '../../gpu/gpu';
+import { MAX_BLOCK_THREADS, WARP_THREADS } from '../../gpu/occupancy';
 import type { Case } from '../../launch/annotation';
-import { isVariable, WORK_NAMES } from '../../launch/names';
+import { DEFINE, isVariable, WORK_NAMES } from '../../launch/names';
 import { isCall, type KernelStatement } from '../../launch/statements';
 import type { Kernel } from '../../source/kernels';
 import { spell, type Token } from '../../source/tokens';
-import { certainConditions, MAX_BLOCK_THREADS } from './conditions';
-import { DEFINE, LaunchTerms, type Scope } from './launchTerms';
+import { certainConditions } from './conditions';
+import { LaunchTerms, type Scope } from './launchTerms';
 import { axisText, halvesAndDoubles, isPadding, mayBeShare, roleOf, valuesNear } from './names';
 import { isKernel, namesIn, tokensInside, type Part, type Program, type Reached } from './program';
 
@@ -22,7 +23,6 @@ export interface ProposedFor {
   readonly launcher: Part | undefined;
 }
 
-const WARP_THREADS = 32;
 const MAX_AXES = 12;
 const BUFFER_MAKER = /^(?:randn?|randint|zeros|ones|full|iota|empty)$/;
 const BLOCK_SHAPES = ['8, 8', '16, 8', '16, 16', '32, 4', '32, 8', '32, 16', '32, 32', '64, 4', '128, 2'];

@@ -4,13 +4,13 @@ import { AnnotationError, Pending } from '../../expression/errors';
 import type { Limits } from '../../gpu/gpu';
 import { parseOverride, type Case } from '../../launch/annotation';
 import { Evaluator, UnchosenAxis } from '../../launch/evaluator';
+import { DEFINE } from '../../launch/names';
 import { isCall } from '../../launch/statements';
 import type { Content } from '../../launch/values';
 import type { Kernel } from '../../source/kernels';
 import { spell, type Token } from '../../source/tokens';
 import { integerIn, type Constant } from './program';
 
-export const DEFINE = 'define.';
 /** A longer expression is not worth a condition, and names that each use another twice grow exponentially. */
 const MAX_EXPANDED_NAMES = 500;
 

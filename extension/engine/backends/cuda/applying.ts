@@ -1,17 +1,16 @@
 // Writes a tuning's winner into a CUDA kernel's macros and constants, or else into its annotation.
 import { sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { groupBy } from '../../../core/aggregation';
 import { applyOverrides } from '../../../core/launch/annotation';
-import { isVariable } from '../../../core/launch/names';
+import { DEFINE, isVariable } from '../../../core/launch/names';
 import { isCall } from '../../../core/launch/statements';
 import { spell } from '../../../core/source/tokens';
 import { nameAxes } from '../../../core/sweep/axes';
 import { assignmentsAt, hasAxis, itemsOf, partsOf, withValueFirst } from '../../../core/sweep/pointValues';
 import { annotationEdits, asWritten } from '../../../core/tuning/applying/annotationEdits';
 import {
-  applyEdits,
   cannotWrite,
+  editedTexts,
   editsOrByHand,
   type FileEdit,
   type Winner,
@@ -25,7 +24,7 @@ import {
 } from '../../../core/tuning/applying/sourceEdits';
 import { reachedBy } from '../../../core/tuning/proposing/cudaAxes';
 import { shapeOf } from '../../../core/tuning/proposing/launchLiterals';
-import { DEFINE, LaunchTerms } from '../../../core/tuning/proposing/launchTerms';
+import { LaunchTerms } from '../../../core/tuning/proposing/launchTerms';
 import { Program, type Constant } from '../../../core/tuning/proposing/program';
 import { rootOf } from '../../system/workspace';
 import type { PrepareRequest } from '../prepared';
@@ -169,8 +168,8 @@ async function isInferredAfter(
 ): Promise<boolean> {
   const texts = new Map(found.files.map(({ path, text }) => [path, text]));
   const edited = Array.from(
-    groupBy(edits, ({ file }) => file),
-    ([path, own]) => ({ path, text: applyEdits(texts.get(path) ?? '', own) }),
+    editedTexts(edits, (path) => texts.get(path) ?? ''),
+    ([path, text]) => ({ path, text }),
   );
   const next = await inferredWith(edited, benchmark, request);
   const winning = applyOverrides(

@@ -1,6 +1,5 @@
 // Writes a tuning's winners into a Triton kernel's autotuner, its launch, or else its annotation.
 import { isDeepStrictEqual } from 'node:util';
-import { groupBy } from '../../../core/aggregation';
 import { assignmentsOf, parsePythonOverride } from '../../../core/python/annotation';
 import { piecesOf, readLines } from '../../../core/python/lines';
 import type { Observation } from '../../../core/protocol/runner';
@@ -9,8 +8,8 @@ import { LineIndex } from '../../../core/source/positions';
 import { assignmentsAt, partsOf } from '../../../core/sweep/pointValues';
 import { annotationEdits, asWritten } from '../../../core/tuning/applying/annotationEdits';
 import {
-  applyEdits,
   cannotWrite,
+  editedTexts,
   editsOrByHand,
   lineAt,
   type FileEdit,
@@ -343,8 +342,7 @@ async function launchAfter(
 ): Promise<Observation['kernel']> {
   const { source, origin, capture } = benchmark;
   const unsaved = new Map([...source.unsaved, [source.file, source.text]]);
-  for (const [file, own] of groupBy(edits, (edit) => edit.file))
-    unsaved.set(file, applyEdits(readText(file, unsaved), own));
+  for (const [file, text] of editedTexts(edits, (path) => readText(path, unsaved))) unsaved.set(file, text);
   const edited = asWritten(benchmark, readPythonSource(source.file, unsaved));
   const isKept = (name = ''): boolean => !(name in values || name === 'where');
   const target = {

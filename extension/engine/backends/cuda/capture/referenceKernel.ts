@@ -7,7 +7,7 @@ import { declaredParameters, readSignature } from '../../../../core/capture/sign
 import { AnnotationError } from '../../../../core/expression/errors';
 import { parseOverride, readCases, type Case } from '../../../../core/launch/annotation';
 import { usesCapture } from '../../../../core/launch/checking';
-import { isReservedName, isVariable } from '../../../../core/launch/names';
+import { DEFINE, isReservedName, isVariable } from '../../../../core/launch/names';
 import type { LoweredReference } from '../../../../core/reference/lowering';
 import { readReference } from '../../../../core/reference/syntax';
 import { Failure, problemOf } from '../../../../core/result/failure';
@@ -97,7 +97,7 @@ function bareLaunch(
   const shared = code.values.filter((text) => {
     const name = text.slice(0, text.indexOf('='));
     const isGeometry = benchmark.capture?.annotation !== undefined && /^(?:grid|block|shared)$/.test(name);
-    return name.startsWith('define.') || (own.definitions.has(name) && !isGeometry);
+    return name.startsWith(DEFINE) || (own.definitions.has(name) && !isGeometry);
   });
   const sizes = (usesCapture(target) ? [] : (target.launch?.args ?? [])).flatMap((argument, i) => {
     const text = numberText(values[i]?.type, capture.launch.parameters[i] ?? '') ?? '';

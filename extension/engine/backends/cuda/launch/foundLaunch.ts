@@ -1,7 +1,7 @@
 // Joins a launch that was found for a kernel with its own annotation, and with the user's values.
 import { applyOverrides, parseOverride, readCases, type Case } from '../../../../core/launch/annotation';
 import { settingsIn, withSettings } from '../../../../core/launch/annotationText';
-import { isVariable } from '../../../../core/launch/names';
+import { DEFINE, isVariable } from '../../../../core/launch/names';
 import { Failure, messageOf } from '../../../../core/result/failure';
 import type { Setting } from '../../../../core/result/result';
 import { spell, tokenize } from '../../../../core/source/tokens';
@@ -52,7 +52,7 @@ export function withFoundAnnotation(
   const names = settingsIn(text).map(({ name }) => name);
   const unknown = [...values.keys()].find(
     (name) =>
-      isVariable(name) && !name.startsWith('define.') && !names.includes(name) && !own.definitions.has(name),
+      isVariable(name) && !name.startsWith(DEFINE) && !names.includes(name) && !own.definitions.has(name),
   );
   if (unknown !== undefined) {
     throw new Failure(

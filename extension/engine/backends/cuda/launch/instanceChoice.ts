@@ -6,6 +6,7 @@ import {
   sharedArgumentCount,
 } from '../../../../core/compile/instances';
 import type { Inferred, NotInferred } from '../../../../core/infer/inference';
+import { DEFINE } from '../../../../core/launch/names';
 import { Failure } from '../../../../core/result/failure';
 import { plural } from '../../../../core/result/format';
 import { needsTemplateArguments, type Kernel } from '../../../../core/source/kernels';
@@ -88,7 +89,7 @@ export async function inferForInstance(
   const context = await CudaBuildContext.of(request);
   const unit = context.unitOf(source, kernel);
   // An instance is tried without the annotation's macros, so with any the try would say nothing.
-  const canTry = ![...target.definitions.keys()].some((name) => name.startsWith('define.'));
+  const canTry = ![...target.definitions.keys()].some((name) => name.startsWith(DEFINE));
   const isWritable = async ({ instance }: Found): Promise<boolean> =>
     instance === undefined
       ? !needsTemplateArguments(kernel)
